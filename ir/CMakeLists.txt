@@ -1,0 +1,5 @@
+shardc_library(shardc_support FOLDERS support PUBLIC shardc_llvm fmt::fmt)
+add_subdirectory(job)
+shardc_library(shardc_ir FOLDERS core ops PUBLIC shardc_support)
+add_subdirectory(forms)
+add_subdirectory(import)

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "ir/core/cluster.h"
+#include "ir/core/comm_context.h"
+#include "ir/core/program.h"
+#include "ir/job/job.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardc::ir {
+
+/// Named f32 state that ops read and update.
+struct Parameter {
+  std::string name;
+  Shape shape; ///< Static.
+  bool frozen = false;
+  /// Only ever read and updated by row. Set by dedup-ids.
+  bool isTable = false;
+  /// The optimizer's values for each element, such as Adam's moments. They start at zero.
+  Strings state;
+  /// Empty where only the graph is kept, as in a checkpoint.
+  Bytes initial;
+
+  int64_t elements() const { return staticProduct(shape); }
+  /// A table's height and the elements in each of its rows.
+  int64_t rows() const { return shape.front().factor; }
+  int64_t width() const { return elements() / rows(); }
+  bool operator==(const Parameter &) const = default;
+};
+
+/// A run-time size, with the most that it is expected to be. `bound` may use an earlier symbol.
+struct Symbol {
+  std::string name;
+  Dim bound;
+
+  bool operator==(const Symbol &) const = default;
+};
+
+/// A model, a plan, or anything between: the passes fill it in step by step.
+struct Module {
+  std::string file; ///< Where it was read from, for errors. Never stored.
+  std::optional<Job> job;
+  Cluster cluster;
+  std::vector<Symbol> symbols;
+  std::vector<Parameter> parameters;
+  std::vector<Group> groups;
+  std::vector<CommContext> contexts;
+  std::vector<Program> programs;
+
+  /// Null where there is none.
+  const Parameter *findParameter(std::string_view name) const;
+  Parameter *findParameter(std::string_view name);
+  const CommContext *findContext(std::string_view name) const;
+  const Symbol *findSymbol(std::string_view name) const;
+  const Program *findProgram(Role role, std::string_view phase) const;
+  Program *findProgram(Role role, std::string_view phase);
+
+  /// For names that the verifier has checked.
+  const Parameter &parameter(std::string_view name) const;
+  const CommContext &context(std::string_view name) const;
+
+  /// Declares a symbol named `prefix` and the first free number.
+  std::string addSymbol(std::string_view prefix, Dim bound);
+  /// The most that `dim` is expected to be.
+  int64_t bound(const Dim &dim) const;
+
+  /// Whether it has been split into roles, and so can run.
+  bool isPlan() const { return findProgram(Role::Trainer, phase::kStartup) != nullptr; }
+};
+
+} // namespace shardc::ir

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "ir/core/cluster.h"
+#include "ir/core/type.h"
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace shardc::ir {
+
+struct OpDef;
+
+using Ints = std::vector<int64_t>;
+using Strings = std::vector<std::string>;
+using Attribute = std::variant<int64_t, double, std::string, Ints, Strings, Shape, Literal>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+/// In the order of Attribute's alternatives.
+enum class AttributeKind : uint8_t { Int, Float, String, Ints, Strings, Shape, Literal };
+constexpr auto namesOf(AttributeKind) {
+  return std::array{"int", "float", "string", "ints", "strings", "shape", "literal"};
+}
+
+/// How the copies of a value on several trainers relate to the value that `local` computes.
+enum class Sharding : uint8_t {
+  Unknown,    ///< Not analysed yet.
+  Replicated, ///< Each holds all of it.
+  PerExample, ///< Each holds the part that belongs to its examples.
+  PartialSum, ///< The copies add up to it.
+};
+constexpr auto namesOf(Sharding) {
+  return std::array{"unknown", "replicated", "per_example", "partial_sum"};
+}
+
+/// An index into Program::values.
+using ValueId = int32_t;
+using Values = std::vector<ValueId>;
+inline constexpr int kNoBuffer = -1;
+
+struct Value {
+  std::string name; ///< Any text, unique in its program.
+  Type type;
+  Sharding sharding = Sharding::Unknown;
+  int buffer = kNoBuffer; ///< An index into Program::buffers, set by plan-memory.
+};
+
+struct Op {
+  const OpDef *def = nullptr;
+  Values operands, results;
+  Attributes attributes;
+  std::string origin;   ///< The source model's node, if the op came from one.
+  std::string position; ///< "FILE:LINE:COLUMN" if parsed from text. Never stored.
+
+  std::string_view name() const;
+  bool is(std::string_view opName) const { return name() == opName; }
+
+  /// The attribute's value, or its default from the op's definition.
+  const Attribute &attribute(std::string_view key) const;
+  template <typename T> const T &get(std::string_view key) const {
+    return std::get<T>(attribute(key));
+  }
+};
+
+struct Output {
+  std::string name;
+  ValueId value = 0;
+};
+
+namespace phase {
+inline constexpr const char *kForward = "forward"; ///< The model as imported.
+inline constexpr const char *kStartup = "startup";
+inline constexpr const char *kStep = "step";
+inline constexpr const char *kEval = "eval";
+inline constexpr const char *kPredict = "predict";
+} // namespace phase
+
+/// Straight-line SSA. Inputs are fed by name from [data.inputs].
+struct Program {
+  Role role = Role::Model;
+  std::string phase;
+  std::vector<Value> values;
+  Values inputs;
+  std::vector<Op> ops;
+  std::vector<Output> outputs;
+  /// The expected bytes of each buffer of the arena; values that share one never live together.
+  std::vector<int64_t> buffers;
+
+  const Type &typeOf(ValueId value) const { return values[value].type; }
+  const std::string &nameOf(ValueId value) const { return values[value].name; }
+  /// "trainer.step"
+  std::string name() const;
+};
+
+} // namespace shardc::ir

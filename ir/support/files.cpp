@@ -1,0 +1,82 @@
+#include "ir/support/files.h"
+
+#include "ir/support/error.h"
+
+#include <fcntl.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace shardc {
+
+std::string lastSystemError() { return std::generic_category().message(errno); }
+
+Bytes readFile(const std::string &path) {
+  auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
+                                            /*RequiresNullTerminator=*/false);
+  if (!buffer)
+    throw badInput(path, "cannot read this file: {}", buffer.getError().message())
+        .fix("check the path and its permissions");
+  const std::string_view view = (*buffer)->getBuffer();
+  return {std::shared_ptr<llvm::MemoryBuffer>(std::move(*buffer)), view};
+}
+
+static Error alreadyExists(const std::string &path) {
+  return badInput(path, "this file already exists")
+      .fix("choose another name, or pass --force to replace it");
+}
+
+static Error cannotWrite(const std::string &path) {
+  return failure(path, "cannot write this file: {}", lastSystemError())
+      .fix("check the free space and the folder's permissions");
+}
+
+OutputFile::OutputFile(std::string path, IfExists ifExists)
+    : path_(std::move(path)), ifExists_(ifExists) {
+  namespace fs = llvm::sys::fs;
+  if (fs::exists(path_) && !fs::is_regular_file(path_))
+    throw badInput(path_, "this is a folder or a device").fix("name a regular file");
+  if (ifExists == IfExists::Refuse && fs::exists(path_))
+    throw alreadyExists(path_);
+  temporary_ = fmt::format("{}.{}.partial", path_, ::getpid());
+  descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0)
+    throw badInput(path_, "cannot create this file: {}", lastSystemError())
+        .fix("check that its folder exists and can be written");
+}
+
+OutputFile::~OutputFile() {
+  ::close(descriptor_);
+  ::unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes.remove_prefix(written);
+    else if (errno != EINTR)
+      throw cannotWrite(path_);
+  }
+}
+
+void OutputFile::commit() {
+  if (::fsync(descriptor_) != 0)
+    throw cannotWrite(path_);
+  if (ifExists_ == IfExists::Refuse && llvm::sys::fs::exists(path_))
+    throw alreadyExists(path_);
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0)
+    throw cannotWrite(path_);
+}
+
+void writeFile(const std::string &path, std::string_view bytes, IfExists ifExists) {
+  OutputFile file(path, ifExists);
+  file.write(bytes);
+  file.commit();
+}
+
+} // namespace shardc

@@ -1,0 +1,5 @@
+add_subdirectory(data)
+add_subdirectory(channel)
+shardc_library(shardc_state FOLDERS state PUBLIC shardc_ir)
+add_subdirectory(checkpoint)
+add_subdirectory(report)

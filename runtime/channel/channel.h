@@ -1,0 +1,60 @@
+#pragma once
+
+#include "runtime/channel/payload.h"
+#include "runtime/channel/peer.h"
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardc::runtime {
+
+using Seconds = std::chrono::duration<double>;
+
+struct ChannelOptions {
+  Peer self;
+  /// Whom it talks to. Links are mutual: each of these lists `self` too.
+  std::vector<Peer> peers;
+  /// Tells this job from any other; a peer that shows another is turned away.
+  std::string jobId;
+  /// The longest that any call waits.
+  Seconds timeout{60};
+};
+
+struct Traffic {
+  int64_t messages = 0;
+  int64_t bytes = 0; ///< Of payloads.
+};
+
+/// Carries messages between one process and its peers. A message travels on a named edge, and is
+/// matched by peer and edge, in the order sent. One thread uses a channel.
+///
+/// A wait that runs out throws Fault::Failure, naming the peer. Once any peer has aborted or
+/// vanished, every wait for a message that has not arrived throws Fault::Peer, naming that peer.
+/// These errors have no place: the caller knows the step and the op.
+class Channel {
+public:
+  virtual ~Channel() = default;
+
+  /// Waits until every peer is linked.
+  virtual void connect() = 0;
+
+  /// A buffer to fill and send. Buffers are reused, so a warm channel allocates none.
+  virtual Payload allocate(size_t bytes) = 0;
+  /// Queues the message, of any size, and returns at once.
+  virtual void send(Peer to, std::string_view edge, Payload payload) = 0;
+  virtual Payload receive(Peer from, std::string_view edge) = 0;
+  /// Waits for a message from this peer on any edge, and names the oldest without taking it.
+  virtual std::string nextEdge(Peer from) = 0;
+
+  /// Delivers what is queued and says goodbye, so that peers do not take the end for a failure.
+  virtual void close() = 0;
+  /// Tells the peers that this process failed, and why. Destroying an open channel aborts it.
+  virtual void abort(std::string_view reason) noexcept = 0;
+
+  virtual Traffic sent() const = 0;
+};
+
+} // namespace shardc::runtime

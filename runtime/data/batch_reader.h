@@ -1,0 +1,75 @@
+#pragma once
+
+#include "ir/core/type.h"
+#include "ir/job/job.h"
+#include "runtime/data/statistics.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace shardc::runtime {
+
+/// A program input that an entry of [data.inputs] fills, one element from each of its columns.
+/// The compiler has checked that the entry exists, and that its keys and columns suit the input.
+struct Feed {
+  std::string name;
+  ir::DType dtype = ir::DType::F32;
+};
+
+/// Files that have been found, and whose columns have been checked.
+struct Dataset {
+  ir::DataSpec spec;
+  std::vector<std::string> files;
+  std::vector<Feed> feeds;
+};
+
+/// Expands globs, and reads the top of each file, so that a missing file or column is reported
+/// before any work starts. Prints each file's notes, which readers then keep quiet about. Throws,
+/// naming the files, if none has a row.
+Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
+                    std::vector<Feed> feeds);
+
+/// Fits every standardized feed on the first 100,000 rows. Reads nothing if there is none.
+Statistics fitStatistics(const Dataset &dataset);
+
+/// Which rows a reader yields, and in which order.
+struct Sampling {
+  int64_t batch = 512; ///< Global.
+  /// Each global batch is cut into consecutive shares; the first `rows % trainers` get a row more.
+  int rank = 0;
+  int trainers = 1;
+  int64_t shuffleWindow = 0; ///< 0 keeps the files' order.
+  uint64_t seed = 0;
+  int64_t epoch = 0;
+};
+
+/// One trainer's share of a global batch, valid until the reader's next call.
+struct Batch {
+  int64_t rows = 0; ///< May be 0.
+  int64_t globalRows = 0;
+  /// For each feed, `rows` x its columns, row-major.
+  std::vector<const void *> inputs;
+};
+
+/// Streams one epoch. Every trainer walks all rows, so all agree on each global batch without a
+/// message, but each parses only its own. Batches run across files; only the last may be short.
+class BatchReader {
+public:
+  /// `dataset` must outlive the reader.
+  BatchReader(const Dataset &dataset, const Statistics &statistics, Sampling sampling);
+  ~BatchReader();
+
+  /// Null at the end of the epoch.
+  const Batch *next();
+  /// "FILE:LINE" of a row of the current batch.
+  std::string placeOf(int64_t row) const;
+  /// An estimate, from 0 to 1, of how much of the epoch has been yielded.
+  double fractionDone() const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+} // namespace shardc::runtime

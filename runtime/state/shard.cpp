@@ -1,0 +1,25 @@
+#include "runtime/state/shard.h"
+
+#include <algorithm>
+
+namespace shardc::runtime {
+
+static int64_t slotsOf(const ir::Parameter &parameter) { return 1 + std::ssize(parameter.state); }
+
+Shard::Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory)
+    : parameter_(&parameter), piece_(piece),
+      width_(parameter.isTable ? parameter.width() : piece.count),
+      rowStride_(width_ * slotsOf(parameter)), memory_(std::move(memory)) {}
+
+int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
+  const int64_t unit = parameter.isTable ? parameter.width() : 1;
+  return piece.count * unit * slotsOf(parameter) * ir::sizeOf(ir::DType::F32);
+}
+
+void Shard::loadWeights(llvm::ArrayRef<float> whole) {
+  const int64_t unit = parameter_->isTable ? width_ : 1;
+  for (int64_t index = 0; index < rows(); ++index)
+    std::copy_n(whole.data() + (piece_.first + index * piece_.stride) * unit, width_, row(index));
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ir/core/placement.h"
+#include "runtime/state/host_memory.h"
+
+namespace shardc::runtime {
+
+/// One process's piece of a parameter, with its optimizer state.
+///
+/// A row is `width` weights and then `width` values for each kind of state, so that one cache miss
+/// brings all that an update needs. A piece of a dense parameter is a single row.
+class Shard {
+public:
+  /// All zeros. `memory` holds at least `bytesFor(parameter, piece)`.
+  Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory);
+  static int64_t bytesFor(const ir::Parameter &parameter, ir::Piece piece);
+
+  const ir::Parameter &parameter() const { return *parameter_; }
+  ir::Piece piece() const { return piece_; }
+  int64_t rows() const { return parameter_->isTable ? piece_.count : 1; }
+  int64_t width() const { return width_; }
+  int64_t rowStride() const { return rowStride_; }
+
+  /// Slot 0 is the weights, and slot 1 + i is `parameter().state[i]`.
+  float *row(int64_t index, int64_t slot = 0) const {
+    return reinterpret_cast<float *>(memory_.get()) + index * rowStride_ + slot * width_;
+  }
+
+  /// Copies this piece's weights out of the whole parameter.
+  void loadWeights(llvm::ArrayRef<float> whole);
+
+private:
+  const ir::Parameter *parameter_;
+  ir::Piece piece_;
+  int64_t width_, rowStride_;
+  Allocation memory_;
+};
+
+} // namespace shardc::runtime
