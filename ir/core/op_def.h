@@ -60,6 +60,7 @@ inline AttributeSpec defaulted(std::string_view name, Attribute fallback) {
 enum class Effect : uint8_t {
   None,
   ReadsParameters,
+  Initializes,
   UpdatesParameters,
   Communicates,
   /// States a fact that a later check relies on.
@@ -114,6 +115,9 @@ struct OpDef {
   void (*gradient)(GradBuilder &) = nullptr;
   /// Whether one example's result depends on another example. Null means never, sums aside.
   bool (*mixesExamples)(const OpView &) = nullptr;
+
+  /// The symbols whose sizes the op finds out as it runs. Null for none.
+  Strings (*binds)(const Op &) = nullptr;
 
   /// The role that must run it; `Model` lets it go wherever its results are needed.
   Role role = Role::Model;

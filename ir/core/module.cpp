@@ -1,0 +1,70 @@
+#include "ir/core/module.h"
+
+#include "ir/support/error.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace shardc::ir {
+
+template <typename Item>
+static const Item *findNamed(const std::vector<Item> &items, std::string_view name) {
+  const auto found = std::ranges::find(items, name, &Item::name);
+  return found == items.end() ? nullptr : &*found;
+}
+
+template <typename Item>
+static const Item &getNamed(const std::vector<Item> &items, std::string_view name) {
+  if (const Item *item = findNamed(items, name))
+    return *item;
+  throw internalError("'{}' is used but not declared", name);
+}
+
+const Parameter *Module::findParameter(std::string_view name) const {
+  return findNamed(parameters, name);
+}
+
+Parameter *Module::findParameter(std::string_view name) {
+  return const_cast<Parameter *>(findNamed(parameters, name));
+}
+
+const CommContext *Module::findContext(std::string_view name) const {
+  return findNamed(contexts, name);
+}
+
+const Symbol *Module::findSymbol(std::string_view name) const { return findNamed(symbols, name); }
+
+const Program *Module::findProgram(Role role, std::string_view phase) const {
+  for (const Program &program : programs)
+    if (program.role == role && program.phase == phase)
+      return &program;
+  return nullptr;
+}
+
+Program *Module::findProgram(Role role, std::string_view phase) {
+  return const_cast<Program *>(std::as_const(*this).findProgram(role, phase));
+}
+
+const Parameter &Module::parameter(std::string_view name) const {
+  return getNamed(parameters, name);
+}
+
+const CommContext &Module::context(std::string_view name) const { return getNamed(contexts, name); }
+
+std::string Module::addSymbol(std::string_view prefix, Dim bound) {
+  auto number = std::ranges::count_if(
+      symbols, [&](const Symbol &symbol) { return symbol.name.starts_with(prefix); });
+  while (findSymbol(fmt::format("{}{}", prefix, number)) != nullptr)
+    ++number;
+  symbols.push_back({.name = fmt::format("{}{}", prefix, number), .bound = std::move(bound)});
+  return symbols.back().name;
+}
+
+int64_t Module::bound(const Dim &dim) const {
+  if (dim.isStatic())
+    return dim.factor;
+  const int64_t unit = bound(getNamed(symbols, dim.symbol).bound);
+  return unit > kMaxElements / dim.factor ? kMaxElements : unit * dim.factor;
+}
+
+} // namespace shardc::ir

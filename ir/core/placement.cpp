@@ -1,0 +1,44 @@
+#include "ir/core/placement.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir {
+
+Piece wholePiece(const Parameter &parameter) {
+  return {.count = parameter.isTable ? parameter.rows() : parameter.elements()};
+}
+
+std::vector<Piece> piecesOn(const Module &module, const CommContext &context, int server) {
+  if (context.kind == ContextKind::Sparse)
+    return {{.first = server,
+             .stride = std::ssize(context.sections),
+             .count = context.sections[server].size}};
+
+  int64_t begin = 0, size = 0;
+  for (const Section &section : context.sections) {
+    if (section.server == server) {
+      size = section.size;
+      break;
+    }
+    begin += section.size;
+  }
+  std::vector<Piece> pieces;
+  for (const std::string &name : context.parameters) {
+    const int64_t elements = module.parameter(name).elements();
+    const int64_t first = std::clamp<int64_t>(begin, 0, elements);
+    const int64_t end = std::clamp<int64_t>(begin + size, 0, elements);
+    pieces.push_back({.first = first, .count = end - first});
+    begin -= elements;
+  }
+  return pieces;
+}
+
+const CommContext *servingContext(const Module &module, std::string_view parameter) {
+  for (const CommContext &context : module.contexts)
+    if (context.direction == Direction::Receive &&
+        llvm::is_contained(context.parameters, parameter))
+      return &context;
+  return nullptr;
+}
+
+} // namespace shardc::ir

@@ -1,0 +1,21 @@
+#include "ir/core/program.h"
+
+#include "ir/core/op_def.h"
+#include "ir/support/enum_names.h"
+
+namespace shardc::ir {
+
+std::string_view Op::name() const { return def->name; }
+
+const Attribute &Op::attribute(std::string_view key) const {
+  if (const auto found = attributes.find(key); found != attributes.end())
+    return found->second;
+  const AttributeSpec *spec = def->findAttribute(key);
+  if (spec == nullptr || !spec->fallback)
+    throw internalError("{} has no attribute '{}'", name(), key);
+  return *spec->fallback;
+}
+
+std::string Program::name() const { return fmt::format("{}.{}", shardc::nameOf(role), phase); }
+
+} // namespace shardc::ir

@@ -1,0 +1,151 @@
+#include "ir/core/verifier.h"
+
+#include "ir/core/program_verifier.h"
+#include "ir/support/enum_names.h"
+
+#include <llvm/ADT/StringSet.h>
+
+#include <set>
+
+namespace shardc::ir {
+
+namespace {
+
+class ModuleVerifier {
+public:
+  explicit ModuleVerifier(const Module &module) : module_(module) {}
+
+  void run() {
+    checkCluster();
+    for (const Symbol &symbol : module_.symbols)
+      checkSymbol(symbol);
+    for (const Parameter &parameter : module_.parameters)
+      checkParameter(parameter);
+    for (const Group &group : module_.groups)
+      checkGroup(group);
+    for (const CommContext &context : module_.contexts)
+      checkContext(context);
+    for (const Program &program : module_.programs) {
+      declare("program", program.name());
+      verifyProgram(module_, program);
+    }
+  }
+
+private:
+  template <typename... Args> Error error(fmt::format_string<Args...> cause, Args &&...args) const {
+    return badInput(module_.file, cause, std::forward<Args>(args)...)
+        .fix("correct the file, or rebuild it with `shardc transpile`");
+  }
+
+  void declare(std::string_view kind, const std::string &name) {
+    if (!declared_.emplace(kind, name).second)
+      throw error("the {} '{}' is declared twice", kind, name);
+  }
+
+  void checkCluster() const {
+    const Cluster &cluster = module_.cluster;
+    const bool fits = cluster.mode == Mode::Local
+                          ? cluster.trainers == 1 && cluster.servers == 0
+                          : std::min(cluster.trainers, cluster.servers) >= 1 &&
+                                std::max(cluster.trainers, cluster.servers) <= kMaxProcessesPerRole;
+    if (!fits)
+      throw error("mode {} cannot run on {} and {}", nameOf(cluster.mode),
+                  counted(cluster.trainers, "trainer"), counted(cluster.servers, "server"));
+  }
+
+  void checkSymbol(const Symbol &symbol) {
+    const Dim &bound = symbol.bound;
+    if (symbol.name.empty() || shapeProblem({bound}) ||
+        (!bound.isStatic() && !declared_.contains({"symbol", bound.symbol})))
+      throw error("the symbol '{}' cannot have the bound {}", symbol.name, toString(bound));
+    declare("symbol", symbol.name);
+  }
+
+  void checkParameter(const Parameter &parameter) {
+    declare("parameter", parameter.name);
+    if (shapeProblem(parameter.shape) || !isStatic(parameter.shape) ||
+        (parameter.isTable && parameter.shape.empty()))
+      throw error("the parameter '{}' cannot have the shape {}", parameter.name,
+                  toString(parameter.shape));
+    const auto bytes = static_cast<size_t>(parameter.elements() * sizeOf(DType::F32));
+    if (!parameter.initial.empty() && parameter.initial.size() != bytes)
+      throw error("the parameter '{}' has {} bytes of values, but its shape {} needs {}",
+                  parameter.name, parameter.initial.size(), toString(parameter.shape), bytes);
+  }
+
+  /// Gives the rows of a table, or the elements of dense parameters.
+  int64_t checkMembers(const std::string &owner, const Strings &names, bool isSparse) const {
+    if (names.empty() || (isSparse && names.size() != 1))
+      throw error("'{}' has {}", owner, counted(std::ssize(names), "parameter"));
+    llvm::StringSet<> seen;
+    int64_t units = 0;
+    for (const std::string &name : names) {
+      const Parameter *parameter = module_.findParameter(name);
+      if (parameter == nullptr || parameter->isTable != isSparse)
+        throw error("'{}' holds '{}', which is not a {}", owner, name,
+                    isSparse ? "table" : "dense parameter");
+      if (!seen.insert(name).second)
+        throw error("'{}' holds '{}' twice", owner, name);
+      units += isSparse ? parameter->rows() : parameter->elements();
+    }
+    return units;
+  }
+
+  void checkSections(const std::string &owner, const std::vector<Section> &sections, int64_t units,
+                     bool isSparse) const {
+    const int servers = module_.cluster.servers;
+    std::set<int> used;
+    int64_t total = 0;
+    for (const Section &section : sections) {
+      if (section.server < 0 || section.server >= servers || section.size < 0 ||
+          section.size > units)
+        throw error("'{}' has a section of {} on server {}, which cannot be", owner, section.size,
+                    section.server);
+      if (isSparse && (section.server != std::ssize(used) ||
+                       section.size != (units - section.server + servers - 1) / servers))
+        throw error("'{}' must give each server s, in order, the rows with id % {} == s", owner,
+                    servers);
+      if (!used.insert(section.server).second)
+        throw error("'{}' has two sections on server {}", owner, section.server);
+      total += section.size;
+    }
+    if (total != units || (isSparse && std::ssize(sections) != servers))
+      throw error("the {} of '{}' add up to {}, but it holds {}",
+                  counted(std::ssize(sections), "section"), owner, total, units);
+  }
+
+  void checkGroup(const Group &group) {
+    declare("group", group.name);
+    const int64_t units = checkMembers(group.name, group.parameters, group.isSparse);
+    for (const std::string &name : group.parameters)
+      declare("group member", name);
+    if (!group.sections.empty())
+      checkSections(group.name, group.sections, units, group.isSparse);
+  }
+
+  void checkContext(const CommContext &context) {
+    declare("context", context.name);
+    if (context.kind == ContextKind::StepCounter) {
+      if (!context.parameters.empty() || context.direction != Direction::Send)
+        throw error("the step counter '{}' must be sent, and hold no parameter", context.name);
+      // A table with a row on each server has just the sections that a counter needs.
+      checkSections(context.name, context.sections, module_.cluster.servers, /*isSparse=*/true);
+      return;
+    }
+    const bool isSparse = context.kind == ContextKind::Sparse;
+    checkSections(context.name, context.sections,
+                  checkMembers(context.name, context.parameters, isSparse), isSparse);
+    if (context.direction == Direction::Receive)
+      for (const std::string &name : context.parameters)
+        declare("served parameter", name);
+  }
+
+  const Module &module_;
+  std::set<std::pair<std::string_view, std::string>> declared_;
+};
+
+} // namespace
+
+void verify(const Module &module) { ModuleVerifier(module).run(); }
+
+} // namespace shardc::ir

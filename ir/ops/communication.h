@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ir/core/op_def.h"
+
+#include <vector>
+
+namespace shardc::ir {
+
+inline constexpr int kNoIdSet = -1;
+
+/// One of the values that a pull or a push carries.
+struct Cargo {
+  const CommContext *context = nullptr;
+  /// Null for the step counter.
+  const Parameter *parameter = nullptr;
+  /// For a table, which of the op's sets of rows it uses. Each set travels once.
+  int idSet = kNoIdSet;
+};
+
+/// What the op's `contexts` and `id_sets` say that it carries, in order. Both ends of an edge have
+/// the same list. Throws unless every context exists and has this direction.
+std::vector<Cargo> cargoOf(const OpView &op, Direction direction);
+int countIdSets(const std::vector<Cargo> &cargo);
+
+/// The edge on which the answer to a message on `edge` travels.
+inline std::string replyEdge(const std::string &edge) { return edge + ".reply"; }
+
+} // namespace shardc::ir

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ir/core/grad_builder.h"
+#include "ir/core/op_def.h"
+
+#include <vector>
+
+/// Each file of this folder defines one family of ops.
+namespace shardc::ir {
+
+using OpDefs = std::vector<OpDef>;
+
+OpDefs communicationOps();
+OpDefs elementwiseOps();
+OpDefs lookupOps();
+OpDefs lossOps();
+OpDefs matmulOps();
+OpDefs optimizerOps();
+OpDefs shapeOps();
+OpDefs stateOps();
+
+/// The type rule of an op whose operands and result are all f32 of one shape.
+Types sameFloatType(const OpView &op);
+
+} // namespace shardc::ir

@@ -1,0 +1,107 @@
+#include "ir/ops/optimizer.h"
+
+#include "ir/ops/families.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir {
+
+static void expectOperand(const OpView &op, size_t index, const Type &type) {
+  if (op.operand(index) != type)
+    throw op.error("needs {} of type {}, but has {}", op.op.def->operands[index], toString(type),
+                   toString(op.operand(index)));
+}
+
+static bool suitsAsGradient(const Type &type, const Parameter &parameter) {
+  if (parameter.isTable)
+    return type.isRowSparse() && type.height == parameter.rows() &&
+           llvm::equal(llvm::drop_begin(type.shape), llvm::drop_begin(parameter.shape));
+  const bool isServersPiece = type.rank() == 1 && !isStatic(type.shape);
+  return type == Type::f32(isServersPiece ? type.shape : parameter.shape);
+}
+
+static Types updateType(const OpView &op) {
+  expectOperand(op, kUpdateStep, Type::i64({}));
+  expectOperand(op, kUpdateRateFactor, Type::f32({}));
+  expectOperand(op, kUpdateGradientScale, Type::f32({}));
+  const auto &names = op.get<Strings>("parameters");
+  if (op.operandCount() != kUpdateFirstGradient + names.size())
+    throw op.error("has {} parameters but {} gradients", names.size(),
+                   op.operandCount() - kUpdateFirstGradient);
+  for (const auto [index, name] : llvm::enumerate(names)) {
+    const Parameter &parameter = op.parameter(name);
+    const Type &gradient = op.operand(kUpdateFirstGradient + index);
+    if (parameter.frozen)
+      throw op.error("updates '{}', which is frozen", name);
+    if (!llvm::equal(parameter.state, op.op.def->state))
+      throw op.error("updates '{}', which keeps another rule's state", name);
+    if (!suitsAsGradient(gradient, parameter))
+      throw op.error("cannot update '{}' of shape {} with {}", name, toString(parameter.shape),
+                     toString(gradient));
+  }
+  return {};
+}
+
+/// Every rule first takes g = scale * gradient + weight_decay * w and rate = factor * lr.
+static OpDef update(std::string_view name, std::string_view summary,
+                    std::vector<AttributeSpec> settings, std::vector<std::string_view> state) {
+  settings.push_back(defaulted("weight_decay", 0.0));
+  settings.push_back(required("parameters", AttributeKind::Strings));
+  return {.name = name,
+          .summary = summary,
+          .operands = {"step", "factor", "scale", "gradients..."},
+          .attributes = std::move(settings),
+          .effect = Effect::UpdatesParameters,
+          .type = updateType,
+          .state = std::move(state)};
+}
+
+static Types sumSquaresType(const OpView &op) {
+  for (size_t index = 0; index < op.operandCount(); ++index)
+    if (!op.operand(index).isRowSparse())
+      op.dense(index, DType::F32);
+  return {Type::i64({kExactSumLimbs})};
+}
+
+static Types clipScaleType(const OpView &op) {
+  expectOperand(op, 0, Type::i64({kExactSumLimbs}));
+  return {Type::f32({})};
+}
+
+static Types stepScheduleType(const OpView &op) {
+  expectOperand(op, 0, Type::i64({}));
+  if (op.get<int64_t>("every") < 1)
+    throw op.error("needs `every` to be at least 1");
+  return {Type::f32({})};
+}
+
+OpDefs optimizerOps() {
+  return {
+      update("sgd", "w -= rate * g.", {defaulted("lr", 1e-3)}, {}),
+      update("momentum", "v = momentum * v + g; w -= rate * v.",
+             {defaulted("lr", 1e-3), defaulted("momentum", 0.9)}, {"velocity"}),
+      update("adagrad", "s += g * g; w -= rate * g / (sqrt(s) + epsilon).",
+             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10)}, {"sum_squares"}),
+      update("adam", "Adam as PyTorch has it, corrected by the global step.",
+             {defaulted("lr", 1e-3), defaulted("beta1", 0.9), defaulted("beta2", 0.999),
+              defaulted("epsilon", 1e-8)},
+             {"moment1", "moment2"}),
+      {.name = "sum_squares",
+       .summary = "The exact sum of the squares of all elements of all operands.",
+       .operands = {"values..."},
+       .type = sumSquaresType},
+      {.name = "clip_scale",
+       .summary = "max / max(norm, max), where the norm is the root of an exact sum.",
+       .operands = {"sum"},
+       .attributes = {required("max", AttributeKind::Float)},
+       .type = clipScaleType},
+      {.name = "step_schedule",
+       .summary = "`factor` to the power of step / every, rounded down.",
+       .operands = {"step"},
+       .attributes = {required("every", AttributeKind::Int),
+                      required("factor", AttributeKind::Float)},
+       .type = stepScheduleType},
+  };
+}
+
+} // namespace shardc::ir

@@ -1,0 +1,24 @@
+#include "ir/ops/families.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir {
+
+const std::vector<OpDef> &allOps() {
+  static const OpDefs ops = [] {
+    OpDefs all;
+    for (const auto family : {communicationOps, elementwiseOps, lookupOps, lossOps, matmulOps,
+                              optimizerOps, shapeOps, stateOps})
+      llvm::append_range(all, family());
+    std::ranges::sort(all, {}, &OpDef::name);
+    return all;
+  }();
+  return ops;
+}
+
+const OpDef *findOp(std::string_view name) {
+  const auto found = std::ranges::lower_bound(allOps(), name, {}, &OpDef::name);
+  return found != allOps().end() && found->name == name ? &*found : nullptr;
+}
+
+} // namespace shardc::ir
