@@ -1,0 +1,46 @@
+// Reads a model file of any supported kind.
+#pragma once
+
+#include "ir/core/module.h"
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace shardc::ir {
+
+enum class FileKind { Onnx, ShardcBinary, ShardcText, Other };
+
+/// Tells by content, never by name. A truncated model still counts as its kind, so that its own
+/// reader gets to say what is wrong. Throws if the file cannot be read.
+FileKind sniffFile(const std::string &path);
+
+struct ImportOptions {
+  /// How many columns the job gives each input. That fixes one symbolic dimension after the first.
+  std::map<std::string, int64_t> inputWidths;
+};
+
+/// An ONNX file gives a verified module with one program, of `Role::Model`. A shardc file gives
+/// whatever module it holds.
+Module loadModel(const std::string &path, const ImportOptions &options = {});
+
+struct TensorSummary {
+  std::string name;
+  std::string dtype; ///< As NumPy spells it: "float32", "int64".
+  std::vector<std::variant<int64_t, std::string>> shape;
+};
+
+struct ModelSummary {
+  std::vector<TensorSummary> inputs;
+  std::vector<TensorSummary> outputs;
+  std::vector<TensorSummary> parameters;
+  std::map<std::string, int64_t> ops; ///< By the file's own op types, subgraphs included.
+  std::vector<std::string> unsupported;
+};
+
+/// Also describes models that `loadModel` refuses for their ops.
+ModelSummary summarizeModel(const std::string &path);
+
+} // namespace shardc::ir
