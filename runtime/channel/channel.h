@@ -19,7 +19,7 @@ struct ChannelOptions {
   std::vector<Peer> peers;
   /// Tells this job from any other; a peer that shows another is turned away.
   std::string jobId;
-  /// The longest that any call waits.
+  /// The longest that any call waits, but for a few seconds spent finding whom to blame.
   Seconds timeout{60};
 };
 
@@ -50,6 +50,7 @@ public:
   virtual std::string nextEdge(Peer from) = 0;
 
   /// Delivers what is queued and says goodbye, so that peers do not take the end for a failure.
+  /// Throws if a peer that is still linked does not take it in time.
   virtual void close() = 0;
   /// Tells the peers that this process failed, and why. Destroying an open channel aborts it.
   virtual void abort(std::string_view reason) noexcept = 0;

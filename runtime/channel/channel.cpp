@@ -1,0 +1,123 @@
+#include "runtime/channel/mailbox.h"
+#include "runtime/channel/payload_pool.h"
+#include "runtime/channel/transport.h"
+
+#include <algorithm>
+
+namespace shardc::runtime {
+namespace {
+
+/// How long a failing process stays to see its last words delivered.
+constexpr Seconds kLinger{1};
+
+class LinkedChannel final : public Channel {
+public:
+  LinkedChannel(ChannelOptions options, std::shared_ptr<Mailbox> mailbox,
+                std::unique_ptr<Transport> transport)
+      : options_(std::move(options)), mailbox_(std::move(mailbox)),
+        transport_(std::move(transport)) {}
+
+  ~LinkedChannel() override {
+    const std::optional<Error> failure = mailbox_->firstFailure();
+    abort(failure ? failure->cause() : "it stopped before its work was done");
+  }
+
+  void connect() override {
+    requireOpen();
+    const std::vector<Peer> missing = mailbox_->awaitLinksUp(options_.timeout);
+    if (!missing.empty())
+      throw failure("", "{} did not join the job in {:g} s", describe(missing),
+                    options_.timeout.count())
+          .fix("check that every role was started, with the same endpoints, or raise --timeout");
+  }
+
+  Payload allocate(size_t bytes) override { return pool_->allocate(bytes); }
+
+  void send(Peer to, std::string_view edge, Payload payload) override {
+    requireLink(to);
+    if (edge.size() > kMaxLabelBytes)
+      throw badInput("", "the name '{}...' is longer than {} bytes", edge.substr(0, 40),
+                     kMaxLabelBytes)
+          .fix("give the model's parameters shorter names");
+    ++sent_.messages;
+    sent_.bytes += static_cast<int64_t>(payload.size());
+    transport_->post(to, {.label = std::string(edge), .payload = std::move(payload)});
+  }
+
+  Payload receive(Peer from, std::string_view edge) override {
+    requireLink(from);
+    return mailbox_->take(from, edge, options_.timeout, [this](Peer peer) { probe(peer); });
+  }
+
+  std::string nextEdge(Peer from) override {
+    requireLink(from);
+    return mailbox_->peekEdge(from, options_.timeout, [this](Peer peer) { probe(peer); });
+  }
+
+  void close() override {
+    if (!transport_)
+      return;
+    const Seconds limit = std::max(options_.timeout, kLinger);
+    const std::string deaf = describe(sayLastWord(FrameKind::Goodbye, "", limit));
+    transport_.reset();
+    if (!deaf.empty())
+      throw failure("", "{} did not take the last messages in {:g} s", deaf, limit.count())
+          .fix("check whether it was suspended or its machine is out of memory");
+  }
+
+  void abort(std::string_view reason) noexcept override {
+    if (!transport_)
+      return;
+    sayLastWord(FrameKind::Abort, reason.substr(0, kMaxLabelBytes), kLinger);
+    transport_.reset();
+  }
+
+  Traffic sent() const override { return sent_; }
+
+private:
+  void requireOpen() const {
+    if (!transport_)
+      throw internalError("{} used its channel after closing it", options_.self.name());
+  }
+
+  void requireLink(Peer peer) const {
+    requireOpen();
+    if (!mailbox_->knows(peer))
+      throw internalError("{} has no link to {}", options_.self.name(), peer.name());
+  }
+
+  void probe(Peer peer) { transport_->post(peer, {.kind = FrameKind::Probe}); }
+
+  /// Returns the peers that did not hang up in time.
+  std::vector<Peer> sayLastWord(FrameKind kind, std::string_view label, Seconds limit) {
+    for (const Peer peer : options_.peers)
+      transport_->post(peer, {.kind = kind, .label = std::string(label)});
+    return mailbox_->awaitLinksDown(limit);
+  }
+
+  std::string describe(const std::vector<Peer> &peers) const {
+    constexpr size_t kMostNamed = 4;
+    std::string text;
+    for (size_t i = 0; i < std::min(peers.size(), kMostNamed); ++i)
+      text += (i == 0 ? "" : ", ") + transport_->describe(peers[i]);
+    if (peers.size() > kMostNamed)
+      text += fmt::format(" and {} more", peers.size() - kMostNamed);
+    return text;
+  }
+
+  ChannelOptions options_;
+  std::shared_ptr<Mailbox> mailbox_;
+  std::unique_ptr<Transport> transport_; ///< Null once closed or aborted.
+  std::shared_ptr<PayloadPool> pool_ = std::make_shared<PayloadPool>();
+  Traffic sent_;
+};
+
+} // namespace
+
+std::unique_ptr<Channel> makeChannel(ChannelOptions options, std::shared_ptr<Mailbox> mailbox,
+                                     std::unique_ptr<Transport> transport) {
+  return std::make_unique<LinkedChannel>(std::move(options), std::move(mailbox),
+                                         std::move(transport));
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "ir/support/error.h"
+#include "runtime/channel/transport.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+
+namespace shardc::runtime {
+
+struct Stall;
+
+/// What has arrived from each peer and how each link stands. A transport fills it from any thread;
+/// the channel's one user waits on it.
+class Mailbox {
+public:
+  /// Sends a Probe to the peer.
+  using Prober = llvm::function_ref<void(Peer)>;
+
+  explicit Mailbox(const std::vector<Peer> &peers);
+
+  bool knows(Peer peer) const { return links_.contains(peer); }
+
+  void linkUp(Peer peer);
+  /// Returns the reply, if the frame calls for one.
+  std::optional<Frame> deliver(Peer from, Frame frame);
+  /// Unless the peer has said its last word, every wait from now on throws.
+  void linkDown(Peer peer);
+  /// The same, with an error that says more than that the peer vanished.
+  void linkFailed(Peer peer, Error error);
+
+  /// Both return the peers that they were still waiting for when time ran out.
+  std::vector<Peer> awaitLinksUp(Seconds timeout);
+  std::vector<Peer> awaitLinksDown(Seconds timeout);
+
+  Payload take(Peer from, std::string_view edge, Seconds timeout, Prober probe);
+  std::string peekEdge(Peer from, Seconds timeout, Prober probe);
+
+  /// The first thing that went wrong with any link.
+  std::optional<Error> firstFailure() const;
+
+private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Edge = std::optional<std::string_view>;
+  using Inbox = std::deque<Frame>;
+
+  enum class State : uint8_t { Pending, Up, SaidGoodbye, Failed };
+
+  struct Link {
+    State state = State::Pending;
+    Inbox inbox;
+    std::optional<std::string> status; ///< Its answer to the last probe.
+
+    bool isOver() const { return state == State::SaidGoodbye || state == State::Failed; }
+  };
+
+  void fail(Link &link, Error error);
+  std::vector<Peer> peersWhere(llvm::function_ref<bool(const Link &)> holds) const;
+  bool waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone);
+  Inbox::iterator awaitMessage(Lock &lock, Peer from, Edge edge, Seconds timeout, Prober probe);
+  void probePeers(Lock &lock, Stall &stall, Prober probe, llvm::function_ref<bool()> isSettled);
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<Peer, Link> links_; ///< The keys never change.
+  std::optional<Error> failure_;
+  std::optional<Peer> awaited_;
+};
+
+} // namespace shardc::runtime
