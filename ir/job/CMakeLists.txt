@@ -1,0 +1,1 @@
+shardc_library(shardc_job FOLDERS . PUBLIC shardc_support PRIVATE tomlplusplus::tomlplusplus)

@@ -74,7 +74,8 @@ struct InputSpec {
 
 struct DataSpec {
   std::string place;
-  /// Resolved against the job's folder. Globs are kept, and expand when the job runs.
+  /// Glob patterns, which expand when the job runs. They start with the job's folder, in which a
+  /// backslash escapes any glob character.
   std::vector<std::string> train, test;
   std::vector<std::string> columns;
   std::vector<InputSpec> inputs; ///< In name order.
@@ -86,6 +87,7 @@ struct TrainSpec {
   uint64_t seed = 1;
   bool shuffle = true;
   int64_t shuffleWindow = 65536;
+  bool dropLast = false;
 };
 
 struct Job {

@@ -1,0 +1,118 @@
+#include "ir/job/job.h"
+
+#include "ir/job/sections.h"
+#include "ir/support/files.h"
+
+namespace shardc::ir {
+namespace {
+
+namespace fs = std::filesystem;
+using job::Section;
+using job::Value;
+
+constexpr int64_t kMostRows = int64_t{1} << 24;
+constexpr int64_t kMostEpochs = 1'000'000'000;
+
+ModelSpec parseModel(const Value &value, const fs::path &folder) {
+  const Section section =
+      value.section({.known = {"file", "weights", "frozen"}, .unsupported = {"startup"}});
+  ModelSpec model{.place = section.place(),
+                  .file = folder / section.require("file", "\"model.onnx\"").word()};
+  if (const auto weights = section.find("weights"))
+    model.weights = folder / weights->word();
+  if (const auto frozen = section.find("frozen"))
+    model.frozen = frozen->words();
+  return model;
+}
+
+LossSpec parseLoss(const Value &value) {
+  if (value.isList())
+    throw badInput(value.place(), "this version does not support a list of losses, [[loss]]")
+        .fix("give one loss, under [loss]");
+  const Section section =
+      value.section({.known = {"kind", "output", "label", "reduction", "weight"},
+                     .unsupported = {"sample_weight"}});
+  LossSpec loss{.place = section.place(),
+                .kind = section.require("kind", "\"bce_with_logits\"").choice<LossKind>({"model"})};
+  if (const auto output = section.find("output"))
+    loss.output = output->word();
+  if (const auto label = section.find("label"))
+    loss.label = label->word();
+  if (const auto reduction = section.find("reduction"))
+    loss.reduction = reduction->choice<Reduction>();
+  if (const auto weight = section.find("weight"))
+    loss.weight = weight->number(job::kNotNegative);
+  return loss;
+}
+
+TrainSpec parseTrain(const Value &value) {
+  const Section section =
+      value.section({.known = {"batch", "epochs", "seed", "shuffle", "shuffle_window", "drop_last"},
+                     .unsupported = {"eval_every", "early_stop"}});
+  TrainSpec train;
+  if (const auto batch = section.find("batch"))
+    train.batch = batch->integer(1, kMostRows);
+  if (const auto epochs = section.find("epochs"))
+    train.epochs = epochs->integer(1, kMostEpochs);
+  if (const auto seed = section.find("seed"))
+    train.seed = seed->integer(0);
+  if (const auto shuffle = section.find("shuffle"))
+    train.shuffle = shuffle->flag();
+  if (const auto window = section.find("shuffle_window")) {
+    train.shuffleWindow = window->integer(1, kMostRows);
+    if (!train.shuffle)
+      throw badInput(window->place(), "'shuffle_window' does nothing with shuffle = false")
+          .fix("remove it, or set shuffle = true");
+  }
+  if (const auto dropLast = section.find("drop_last"))
+    train.dropLast = dropLast->flag();
+  return train;
+}
+
+toml::table parseToml(std::string_view text, const std::string &path) {
+  if (text.find('\0') != std::string_view::npos)
+    throw badInput(path, "this is no job file: it is binary, or UTF-16 text")
+        .fix("name a TOML file saved as UTF-8");
+  try {
+    return toml::parse(text, std::string_view(path));
+  } catch (const toml::parse_error &error) {
+    throw badInput(fmt::format("{}:{}", path, error.source().begin.line),
+                   "this is not valid TOML: {}", error.description())
+        .fix("correct the line: text goes in quotes, lists in [ ], and each key appears once");
+  }
+}
+
+} // namespace
+
+Job parseJob(std::string text, std::string path) {
+  const toml::table document = parseToml(text, path);
+  const Section top = Value(document, "")
+                          .section({.known = {"model", "loss", "optimizer", "data", "train"},
+                                    .unsupported = {"tables", "comm", "stage"}});
+  const fs::path folder = fs::path(path).parent_path();
+
+  // A section that is absent is placed at the file, for the error that asks for it.
+  Job job{.path = std::move(path), .text = std::move(text)};
+  job.model.place = job.data.place = job.path;
+  if (const auto model = top.find("model"))
+    job.model = parseModel(*model, folder);
+  if (const auto loss = top.find("loss"))
+    job.losses.push_back(parseLoss(*loss));
+  if (const auto optimizer = top.find("optimizer"))
+    job.optimizer = job::parseOptimizer(*optimizer);
+  if (const auto data = top.find("data"))
+    job.data = job::parseData(*data, folder);
+  if (const auto train = top.find("train"))
+    job.train = parseTrain(*train);
+  return job;
+}
+
+Job readJob(const std::string &path) {
+  const Bytes text = readFile(path);
+  // Only the folder is resolved: a job that is a link reads the files beside the link.
+  const fs::path absolute = fs::absolute(path);
+  return parseJob(std::string(text.view()),
+                  fs::weakly_canonical(absolute.parent_path()) / absolute.filename());
+}
+
+} // namespace shardc::ir

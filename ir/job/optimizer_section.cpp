@@ -1,0 +1,76 @@
+#include "ir/job/sections.h"
+
+namespace shardc::ir::job {
+namespace {
+
+constexpr Range kFraction{
+    .low = 0, .high = 1, .excludesHigh = true, .words = "a number from 0 up to, but not, 1"};
+
+struct Setting {
+  const char *key;
+  Range range;
+};
+
+// An epsilon of 0 would divide 0 by 0 for any weight whose first gradient is 0.
+constexpr std::array kSettings{
+    Setting{.key = "lr", .range = kNotNegative},
+    Setting{.key = "weight_decay", .range = kNotNegative},
+    Setting{.key = "momentum", .range = kFraction},
+    Setting{.key = "beta1", .range = kFraction},
+    Setting{.key = "beta2", .range = kFraction},
+    Setting{.key = "epsilon", .range = kPositive},
+};
+
+Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
+  Vocabulary keys{.known = {"rule"}, .unsupported = {"l1", "l2"}};
+  for (const Setting &setting : kSettings)
+    keys.known.emplace_back(setting.key);
+  keys.known.insert(keys.known.end(), others.begin(), others.end());
+  return keys;
+}
+
+RuleSpec parseRule(const Section &section) {
+  RuleSpec rule{.place = section.place()};
+  if (const auto name = section.find("rule"))
+    rule.rule = name->oneOf({.known = {"sgd", "momentum", "adagrad", "adam"},
+                             .unsupported = {"rowwise_adagrad", "ftrl"}});
+  for (const Setting &setting : kSettings)
+    if (const auto value = section.find(setting.key))
+      rule.settings[setting.key] = value->number(setting.range);
+  return rule;
+}
+
+RuleSpec parseTablesRule(const Value &value) {
+  for (const auto &[key, entry] : value.entries())
+    if (key == "clip_global_norm" || key == "schedule")
+      throw badInput(entry.place(), "'{}' cannot be set for the tables alone", key)
+          .fix("move it up into [optimizer], where it covers the tables too");
+  return parseRule(value.section(ruleKeysAnd({})));
+}
+
+StepSchedule parseSchedule(const Value &value) {
+  // The kind comes first, since it decides which other keys make sense.
+  for (const auto &[key, entry] : value.entries())
+    if (key == "kind")
+      entry.oneOf({.known = {"step"}, .unsupported = {"warmup_cosine", "plateau"}});
+  const Section section = value.section({.known = {"kind", "every", "factor"}});
+  section.require("kind", "\"step\"");
+  return {.every = section.require("every", "1000").integer(1),
+          .factor = section.require("factor", "0.5").number(kPositive)};
+}
+
+} // namespace
+
+OptimizerSpec parseOptimizer(const Value &value) {
+  const Section section = value.section(ruleKeysAnd({"clip_global_norm", "schedule", "tables"}));
+  OptimizerSpec optimizer{.dense = parseRule(section)};
+  if (const auto tables = section.find("tables"))
+    optimizer.tables = parseTablesRule(*tables);
+  if (const auto norm = section.find("clip_global_norm"))
+    optimizer.clipGlobalNorm = norm->number(kPositive);
+  if (const auto schedule = section.find("schedule"))
+    optimizer.schedule = parseSchedule(*schedule);
+  return optimizer;
+}
+
+} // namespace shardc::ir::job

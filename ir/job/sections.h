@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/job/job.h"
+#include "ir/job/toml_value.h"
+
+#include <filesystem>
+
+/// The job's larger sections, each parsed in a file of its own. Private to this folder.
+namespace shardc::ir::job {
+
+OptimizerSpec parseOptimizer(const Value &value);
+DataSpec parseData(const Value &value, const std::filesystem::path &folder);
+
+} // namespace shardc::ir::job

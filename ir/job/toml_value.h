@@ -1,0 +1,96 @@
+#pragma once
+
+#include "ir/support/enum_names.h"
+
+#include <llvm/ADT/ArrayRef.h>
+#include <toml++/toml.h>
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Checked access to a job's TOML. Private to this folder.
+namespace shardc::ir::job {
+
+/// Keys or values of one setting.
+struct Vocabulary {
+  std::vector<std::string> known;
+  /// Words of the job format that do nothing here. They are refused as such, not as typing errors.
+  std::vector<std::string> unsupported;
+};
+
+/// The finite numbers that a setting takes. Each default is the widest bound.
+struct Range {
+  double low = -std::numeric_limits<float>::max();
+  double high = std::numeric_limits<float>::max();
+  bool excludesLow = false;
+  bool excludesHigh = false;
+  std::string_view words = "a finite number that fits a 32-bit float";
+};
+inline constexpr Range kNotNegative{.low = 0, .words = "a finite number, 0 or more"};
+inline constexpr Range kPositive{.low = 0, .excludesLow = true, .words = "a finite number above 0"};
+
+class Section;
+
+/// One value with its dotted name. Every accessor throws, at the value's line, if it does not fit.
+class Value {
+public:
+  Value(const toml::node &node, std::string name) : node_(&node), name_(std::move(name)) {}
+
+  const std::string &name() const { return name_; }
+  std::string place() const;
+  bool isList() const { return node_->is_array(); }
+  bool isInteger() const { return node_->is_integer(); }
+
+  bool flag() const;
+  int64_t integer(int64_t low, int64_t high = std::numeric_limits<int64_t>::max()) const;
+  double number(const Range &range = {}) const;
+  std::string text() const;
+  /// Text that is not empty.
+  std::string word() const;
+  std::string oneOf(const Vocabulary &values) const;
+  template <typename Enum> Enum choice(std::vector<std::string> unsupported = {}) const {
+    const auto names = namesOf(Enum{});
+    return parseEnum<Enum>(oneOf({{names.begin(), names.end()}, std::move(unsupported)}), name_,
+                           place());
+  }
+
+  /// A value that is no list counts as a list of one.
+  std::vector<Value> items() const;
+  std::vector<std::string> words() const;
+  /// A table with no keys but these.
+  Section section(const Vocabulary &keys) const;
+  /// A table whose keys the user names, in name order.
+  std::vector<std::pair<std::string, Value>> entries() const;
+
+  /// "'NAME' must be WANTED, but it is VALUE".
+  Error mustBe(std::string_view wanted) const;
+
+private:
+  const toml::table &table() const;
+  std::string nameOfKey(std::string_view key) const;
+
+  const toml::node *node_;
+  std::string name_;
+
+  friend class Section;
+};
+
+class Section {
+public:
+  std::string place() const { return self_.place(); }
+  std::optional<Value> find(std::string_view key) const;
+  /// `example` is a value to show in the fix.
+  Value require(std::string_view key, std::string_view example) const;
+
+private:
+  explicit Section(Value self) : self_(std::move(self)) {}
+
+  Value self_;
+
+  friend class Value;
+};
+
+} // namespace shardc::ir::job
