@@ -2,6 +2,7 @@
 
 #include "ir/core/type.h"
 #include "ir/job/job.h"
+#include "runtime/data/csv_layout.h"
 #include "runtime/data/statistics.h"
 
 #include <memory>
@@ -22,6 +23,11 @@ struct Dataset {
   ir::DataSpec spec;
   std::vector<std::string> files;
   std::vector<Feed> feeds;
+  /// For each file. The wanted columns are those of each feed in turn.
+  std::vector<CsvLayout> layouts;
+
+  const ir::InputSpec &inputOf(const Feed &feed) const;
+  std::string placeOf(size_t file, int64_t line) const;
 };
 
 /// Expands globs, and reads the top of each file, so that a missing file or column is reported
@@ -42,6 +48,7 @@ struct Sampling {
   int64_t shuffleWindow = 0; ///< 0 keeps the files' order.
   uint64_t seed = 0;
   int64_t epoch = 0;
+  bool dropLast = false; ///< Leaves out a short last batch. Throws if that is the only one.
 };
 
 /// One trainer's share of a global batch, valid until the reader's next call.

@@ -1,0 +1,90 @@
+#include "runtime/data/cells.h"
+
+#define XXH_INLINE_ALL
+#include <fast_float/fast_float.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace shardc::runtime {
+
+static bool isDigit(char c) { return c >= '0' && c <= '9'; }
+
+static bool isDigits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, isDigit);
+}
+
+static std::string_view withoutSign(std::string_view text) {
+  return text.starts_with('-') || text.starts_with('+') ? text.substr(1) : text;
+}
+
+static std::string_view withoutPlus(std::string_view text) {
+  return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
+}
+
+bool couldGroupThousands(std::string_view text) {
+  text = withoutSign(text);
+  if (text.size() < 5 || text.size() > 7 || text.front() == '0')
+    return false;
+  const size_t at = text.size() - 4;
+  return (text[at] == '.' || text[at] == ',') && isDigits(text.substr(0, at)) &&
+         isDigits(text.substr(at + 1));
+}
+
+bool isAmbiguous(std::string_view text, DecimalMark mark) {
+  return couldGroupThousands(text) && text[text.size() - 4] != static_cast<char>(mark);
+}
+
+std::optional<double> parseNumber(std::string_view text, DecimalMark mark) {
+  if (isAmbiguous(text, mark))
+    return std::nullopt;
+  text = withoutPlus(text);
+  const fast_float::parse_options options(fast_float::general,
+                                          text.find(',') == std::string_view::npos ? '.' : ',');
+  const char *end = text.data() + text.size();
+  double value = 0;
+  const auto result = fast_float::from_chars_advanced(text.data(), end, value, options);
+  if (result.ec != std::errc() || result.ptr != end || !std::isfinite(value))
+    return std::nullopt;
+  return value;
+}
+
+std::optional<int64_t> parseInteger(std::string_view text, DecimalMark mark) {
+  if (isAmbiguous(text, mark))
+    return std::nullopt;
+  const std::string_view digits = withoutZeroFraction(withoutPlus(text), mark);
+  const char *end = digits.data() + digits.size();
+  int64_t value = 0;
+  const auto result = std::from_chars(digits.data(), end, value);
+  if (result.ec == std::errc() && result.ptr == end)
+    return value;
+
+  // R writes 100000 as 1e+05. From 12 digits on, spreadsheets use that form and drop digits.
+  constexpr double kLeastRounded = 1e11;
+  const std::optional<double> number = parseNumber(text, mark);
+  if (number && *number == std::trunc(*number) && std::abs(*number) < kLeastRounded)
+    return static_cast<int64_t>(*number);
+  return std::nullopt;
+}
+
+std::string_view withoutZeroFraction(std::string_view text, DecimalMark mark) {
+  if (!text.ends_with('0'))
+    return text;
+  const size_t at = text.find_last_not_of('0');
+  if (at == std::string_view::npos || (text[at] != '.' && text[at] != static_cast<char>(mark)))
+    return text;
+  const std::string_view whole = text.substr(0, at);
+  return isDigits(withoutSign(whole)) ? whole : text;
+}
+
+uint64_t hashSeed(std::string_view hashNamespace) {
+  return XXH3_64bits(hashNamespace.data(), hashNamespace.size());
+}
+
+uint64_t hashText(std::string_view text, uint64_t seed) {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,97 @@
+#include "runtime/data/csv_header.h"
+
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "runtime/data/csv_fields.h"
+
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/JSON.h>
+
+#include <algorithm>
+
+namespace shardc::runtime {
+
+/// Letter case counts only where some name matches exactly.
+static std::vector<size_t> matches(const std::vector<std::string> &names, llvm::StringRef name) {
+  std::vector<size_t> exact, loose;
+  for (size_t i = 0; i < names.size(); ++i)
+    if (name.equals_insensitive(names[i]))
+      (name == names[i] ? exact : loose).push_back(i);
+  return exact.empty() ? loose : exact;
+}
+
+static bool isNumber(const std::string &text) {
+  return parseNumber(text, DecimalMark::Point).has_value();
+}
+
+size_t countWanted(const std::vector<std::string> &names, const std::vector<WantedColumn> &wanted) {
+  return std::ranges::count_if(
+      wanted, [&](const WantedColumn &column) { return !matches(names, column.name).empty(); });
+}
+
+bool looksLikeHeader(const std::vector<std::string> &fields,
+                     const std::vector<std::string> &columns,
+                     const std::vector<WantedColumn> &wanted) {
+  size_t known = 0, unknown = 0;
+  for (const std::string &field : fields) {
+    if (!matches(columns, field).empty())
+      ++known;
+    else if (isNumber(field))
+      return false;
+    else if (!field.empty())
+      ++unknown;
+  }
+  const bool couldBeRow = fields.size() == columns.size();
+  return known > unknown ||
+         (known > 0 && !couldBeRow && countWanted(fields, wanted) == wanted.size());
+}
+
+static Error missingColumn(const std::vector<std::string> &names, const WantedColumn &column,
+                           const std::string &place) {
+  const Error error =
+      badInput(place, "the header has no column '{}'", column.name)
+          .note(column.place, fmt::format("input '{}' reads that column", column.input));
+  if (std::ranges::any_of(names, isNumber))
+    return error.fix("this line looks like a row: add a header, or list the file's columns under "
+                     "[data] as columns = [...]");
+  if (!std::ranges::all_of(names, [](const std::string &name) { return llvm::json::isUTF8(name); }))
+    return error.fix("save the file as UTF-8: this line is in another encoding");
+  if (names.size() == 1 && names[0].find(' ') != std::string::npos)
+    return error.fix(fmt::format("separate the fields with commas, semicolons, tabs or '|': {} "
+                                 "reads as one name",
+                                 excerpt(names[0])));
+  return error.fix(suggest(column.name, names));
+}
+
+std::vector<size_t> findInHeader(const std::vector<std::string> &names,
+                                 const std::vector<WantedColumn> &wanted,
+                                 const std::string &place) {
+  std::vector<size_t> fields;
+  for (const WantedColumn &column : wanted) {
+    const std::vector<size_t> found = matches(names, column.name);
+    if (found.empty())
+      throw missingColumn(names, column, place);
+    if (found.size() > 1)
+      throw badInput(place, "the header has column '{}' twice, as fields {} and {}", column.name,
+                     found[0] + 1, found[1] + 1)
+          .fix("rename or remove one of them");
+    fields.push_back(found[0]);
+  }
+  return fields;
+}
+
+std::vector<size_t> findInColumns(const std::vector<std::string> &columns,
+                                  const std::vector<WantedColumn> &wanted) {
+  std::vector<size_t> fields;
+  for (const WantedColumn &column : wanted) {
+    const std::vector<size_t> found = matches(columns, column.name);
+    if (found.size() != 1)
+      throw badInput(column.place, "input '{}' reads column '{}', which is not in data.columns",
+                     column.input, column.name)
+          .fix(suggest(column.name, columns));
+    fields.push_back(found[0]);
+  }
+  return fields;
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/data/cells.h"
+
+#include <string>
+#include <vector>
+
+namespace shardc::runtime {
+
+/// A column that a feed reads.
+struct WantedColumn {
+  std::string name;
+  std::string input, place; ///< The entry of [data.inputs] that asks for it.
+  bool numeric = false;
+};
+
+/// How one file is written, as its top shows.
+struct CsvLayout {
+  char separator = ',';
+  DecimalMark decimalMark = DecimalMark::Point;
+  std::string header;    ///< As written; empty if the job's `columns` name the fields.
+  int64_t firstLine = 0; ///< Of the first row; 0 in a file with no rows.
+  size_t width = 0;      ///< Fields in each row.
+  /// For each wanted column, the field that holds it.
+  std::vector<size_t> fieldOf;
+};
+
+/// `columns` names the fields of a file with no header. Prints a note for what it skips.
+CsvLayout readCsvLayout(const std::string &path, const std::vector<std::string> &columns,
+                        const std::vector<WantedColumn> &wanted);
+
+/// Throws if the record's quotes are malformed, or if it has another number of fields.
+void checkFields(std::string_view record, const CsvLayout &layout, const std::string &place);
+
+} // namespace shardc::runtime

@@ -1,0 +1,55 @@
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "runtime/data/batch_reader.h"
+#include "runtime/data/feature.h"
+#include "runtime/data/file_patterns.h"
+
+#include <algorithm>
+
+namespace shardc::runtime {
+
+const ir::InputSpec &Dataset::inputOf(const Feed &feed) const {
+  const auto input = std::ranges::find(spec.inputs, feed.name, &ir::InputSpec::name);
+  if (input == spec.inputs.end())
+    throw badInput(spec.place, "[data.inputs] has no entry for input '{}'", feed.name)
+        .fix(fmt::format("add {} = {{ columns = [...] }}", feed.name));
+  return *input;
+}
+
+std::string Dataset::placeOf(size_t file, int64_t line) const {
+  return fmt::format("{}:{}", files[file], line);
+}
+
+static std::vector<WantedColumn> wantedColumns(const Dataset &dataset) {
+  std::vector<WantedColumn> wanted;
+  for (const Feed &feed : dataset.feeds) {
+    const ir::InputSpec &input = dataset.inputOf(feed);
+    for (size_t column = 0; column < input.columns.size(); ++column) {
+      const Feature::Kind kind = Feature(input, column, feed.dtype).kind();
+      wanted.push_back(
+          {.name = input.columns[column],
+           .input = input.name,
+           .place = input.place,
+           .numeric = kind == Feature::Kind::Number || kind == Feature::Kind::Integer});
+    }
+  }
+  return wanted;
+}
+
+Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
+                    std::vector<Feed> feeds) {
+  if (patterns.empty())
+    throw badInput(spec.place, "no data files are named")
+        .fix("list them under [data], as in train = [\"train.csv\"]");
+  Dataset dataset{.spec = spec, .files = expandPatterns(patterns), .feeds = std::move(feeds)};
+  const std::vector<WantedColumn> wanted = wantedColumns(dataset);
+  for (const std::string &file : dataset.files)
+    dataset.layouts.push_back(readCsvLayout(file, spec.columns, wanted));
+  if (std::ranges::all_of(dataset.layouts,
+                          [](const CsvLayout &layout) { return layout.firstLine == 0; }))
+    throw badInput("", "there are no rows in {}", quotedList(dataset.files, "or"))
+        .fix("name at least one file that has a row of data");
+  return dataset;
+}
+
+} // namespace shardc::runtime

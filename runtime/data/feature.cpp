@@ -1,0 +1,160 @@
+#include "runtime/data/feature.h"
+
+#include "ir/support/enum_names.h"
+#include "ir/support/error.h"
+#include "runtime/data/csv_fields.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/JSON.h>
+
+namespace shardc::runtime {
+
+static Feature::Kind kindOf(const ir::InputSpec &input, ir::DType dtype) {
+  if (input.hash)
+    return Feature::Kind::Hash;
+  if (!input.positive.empty())
+    return Feature::Kind::Positive;
+  return dtype == ir::DType::I64 ? Feature::Kind::Integer : Feature::Kind::Number;
+}
+
+static int64_t wholeSetting(double value, std::string_view key, const ir::InputSpec &input) {
+  if (value != std::trunc(value) || std::abs(value) >= 0x1p63)
+    throw badInput(input.place, "input '{}' holds 64-bit integers, but its '{}' has {}", input.name,
+                   key, value)
+        .fix("give a whole number in that range");
+  return static_cast<int64_t>(value);
+}
+
+Feature::Feature(const ir::InputSpec &input, size_t column, ir::DType dtype,
+                 const ColumnStatistics &fitted)
+    : kind_(kindOf(input, dtype)), dtype_(dtype),
+      adjusts_(input.clip || input.transform != ir::Transform::None), mean_(fitted.mean),
+      deviation_(fitted.deviation),
+      seed_(hashSeed(input.hashNamespace.value_or(input.columns[column]))), input_(&input),
+      column_(&input.columns[column]) {
+  if (input.hash && dtype != ir::DType::I64)
+    throw badInput(input.place, "input '{}' holds floats, but 'hash' gives ids", input.name)
+        .fix("remove 'hash'");
+  if (input.transform != ir::Transform::None && dtype != ir::DType::F32)
+    throw badInput(input.place, "input '{}' holds integers, but 'transform' gives floats",
+                   input.name)
+        .fix("remove 'transform'");
+  if (input.clip) {
+    low_ = input.clip->front();
+    high_ = input.clip->back();
+  }
+  if (kind_ == Kind::Integer && input.clip) {
+    lowestInteger_ = wholeSetting(low_, "clip", input);
+    highestInteger_ = wholeSetting(high_, "clip", input);
+  }
+  if (kind_ == Kind::Integer && input.missing)
+    wholeSetting(*input.missing, "missing", input);
+}
+
+void Feature::refuse(std::string_view cell, std::string_view cause, std::string fix) const {
+  throw badInput("", "column '{}' holds {}, which {}", *column_, excerpt(cell), cause)
+      .fix(std::move(fix));
+}
+
+void Feature::refuseNumber(std::string_view cell, DecimalMark mark) const {
+  const std::string lower = llvm::StringRef(cell).lower();
+  if (isAmbiguous(cell, mark))
+    refuse(cell, "could have a decimal mark or a thousands separator",
+           "save numbers with a decimal point, and with no thousands separators");
+  if (llvm::is_contained({"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", "-"}, lower))
+    refuse(cell, "is not a number",
+           fmt::format("leave such cells empty, and give input '{}' a value for them with "
+                       "missing = 0",
+                       input_->name));
+  if (kind_ == Kind::Integer)
+    refuse(cell, "is not a 64-bit integer written in full",
+           fmt::format("correct the cell, or give input '{}' hash = true to make ids of any text",
+                       input_->name));
+  if (lower.ends_with("inf") || lower.ends_with("infinity"))
+    refuse(cell, "is not a finite number", "correct the cell, or remove the row");
+  refuse(cell, "is not a number",
+         llvm::any_of(cell, llvm::isDigit)
+             ? "write a plain, finite number, with no unit and no thousands separators"
+             : fmt::format("correct the cell; if input '{}' is a label, list the texts that mean 1 "
+                           "in positive = [...]",
+                           input_->name));
+}
+
+double Feature::missing() const {
+  if (!input_->missing)
+    throw badInput("", "column '{}' is empty", *column_)
+        .fix(fmt::format("fill the cell, or give input '{}' a value for empty cells with "
+                         "missing = 0",
+                         input_->name));
+  return *input_->missing;
+}
+
+double Feature::untransformed(std::string_view cell, DecimalMark mark) const {
+  const std::optional<double> parsed = cell.empty() ? missing() : parseNumber(cell, mark);
+  if (!parsed)
+    refuseNumber(cell, mark);
+  const double value = std::clamp(*parsed, low_, high_);
+  if (!fitsFloat(value))
+    refuse(cell, "is too large for a 32-bit float",
+           fmt::format("correct the cell, or give input '{}' a clip = [low, high]", input_->name));
+  return value;
+}
+
+double Feature::transformed(double value) const {
+  switch (input_->transform) {
+  case ir::Transform::Standardize:
+    return deviation_ == 0 ? 0 : (value - mean_) / deviation_;
+  case ir::Transform::Log1p:
+    return std::log1p(value);
+  case ir::Transform::None:
+    break;
+  }
+  return value;
+}
+
+int64_t Feature::integer(std::string_view cell, DecimalMark mark) const {
+  if (cell.empty())
+    return static_cast<int64_t>(missing());
+  const std::optional<int64_t> value = parseInteger(cell, mark);
+  if (!value)
+    refuseNumber(cell, mark);
+  return *value;
+}
+
+std::string_view Feature::text(std::string_view cell, DecimalMark mark) const {
+  // The same word in another encoding would silently be another id.
+  if (!llvm::json::isUTF8(cell))
+    refuse(cell, "is not UTF-8 text", "save the file as UTF-8");
+  return withoutZeroFraction(cell, mark);
+}
+
+void Feature::store(std::string_view cell, DecimalMark mark, void *element) const {
+  switch (kind_) {
+  case Kind::Number:
+    if (!storeNumber(untransformed(cell, mark), element))
+      refuse(cell, fmt::format("has no finite value after {}", nameOf(input_->transform)),
+             fmt::format("correct the cell, or give input '{}' a clip = [low, high]{}",
+                         input_->name,
+                         input_->transform == ir::Transform::Log1p ? " with low above -1" : ""));
+    return;
+  case Kind::Integer:
+    storeInteger(integer(cell, mark), element);
+    return;
+  case Kind::Hash:
+    write(hashText(text(cell, mark), seed_), element);
+    return;
+  case Kind::Positive: {
+    const std::string_view label = text(cell, mark);
+    const bool positive = llvm::any_of(input_->positive, [&](const std::string &listed) {
+      return label == withoutZeroFraction(listed, mark);
+    });
+    if (dtype_ == ir::DType::F32)
+      write(positive ? 1.0F : 0.0F, element);
+    else
+      write<int64_t>(positive ? 1 : 0, element);
+    return;
+  }
+  }
+}
+
+} // namespace shardc::runtime

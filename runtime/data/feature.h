@@ -1,0 +1,71 @@
+#pragma once
+
+#include "ir/core/type.h"
+#include "ir/job/job.h"
+#include "runtime/data/cells.h"
+#include "runtime/data/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace shardc::runtime {
+
+/// Turns the cells of one column into elements of one input.
+class Feature {
+public:
+  enum class Kind : uint8_t { Number, Integer, Hash, Positive };
+
+  /// `input` must outlive the feature. `fitted` matters only for `standardize`.
+  Feature(const ir::InputSpec &input, size_t column, ir::DType dtype,
+          const ColumnStatistics &fitted = {});
+
+  Kind kind() const { return kind_; }
+
+  /// Writes the cell's element. Its errors have no place, which the caller adds.
+  void store(std::string_view cell, DecimalMark mark, void *element) const;
+  /// The cell's value after `missing` and `clip`, but before the transform.
+  double untransformed(std::string_view cell, DecimalMark mark) const;
+
+  /// These two take a value that is already parsed and fits its type. False if `store` would throw.
+  bool storeNumber(double value, void *element) const {
+    if (adjusts_) {
+      value = transformed(std::clamp(value, low_, high_));
+      if (!fitsFloat(value))
+        return false;
+    }
+    write(static_cast<float>(value), element);
+    return true;
+  }
+  void storeInteger(int64_t value, void *element) const {
+    write(std::clamp(value, lowestInteger_, highestInteger_), element);
+  }
+
+private:
+  template <typename T> static void write(T value, void *element) {
+    std::memcpy(element, &value, sizeof value);
+  }
+  static bool fitsFloat(double value) {
+    return std::abs(value) <= std::numeric_limits<float>::max();
+  }
+  double transformed(double value) const;
+  int64_t integer(std::string_view cell, DecimalMark mark) const;
+  std::string_view text(std::string_view cell, DecimalMark mark) const;
+  double missing() const;
+  [[noreturn]] void refuseNumber(std::string_view cell, DecimalMark mark) const;
+  [[noreturn]] void refuse(std::string_view cell, std::string_view cause, std::string fix) const;
+
+  Kind kind_;
+  ir::DType dtype_;
+  bool adjusts_;
+  double low_ = -std::numeric_limits<double>::max(), high_ = std::numeric_limits<double>::max();
+  int64_t lowestInteger_ = std::numeric_limits<int64_t>::min();
+  int64_t highestInteger_ = std::numeric_limits<int64_t>::max();
+  double mean_, deviation_;
+  uint64_t seed_;
+  const ir::InputSpec *input_;
+  const std::string *column_;
+};
+
+} // namespace shardc::runtime

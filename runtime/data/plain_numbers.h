@@ -1,0 +1,58 @@
+#pragma once
+
+#include <llvm/Support/Endian.h>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+/// The fast path for short, bare numbers. It reads eight bytes at a time, with no branch on a
+/// number's length, and gives the same values as cells.h.
+namespace shardc::runtime {
+
+/// How far beyond a number these functions may read.
+inline constexpr size_t kPlainNumberSlack = 16;
+
+template <typename T> struct Scanned {
+  T value;
+  const char *end; ///< Null if no number starts here.
+};
+
+/// Up to eight digits.
+inline Scanned<uint64_t> scanDigits(const char *at) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  uint64_t word = llvm::support::endian::read64le(at) ^ (kEachByte * '0');
+  const uint64_t notDigits = ((word + kEachByte * (0x80 - 10)) | word) & (kEachByte * 0x80);
+  const int count = std::countr_zero(notDigits) / 8;
+  if (count == 0)
+    return {.value = 0, .end = nullptr};
+  // Pad with leading zeros, then join neighbours into numbers of two, four and eight digits.
+  word <<= 64 - 8 * count;
+  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
+  return {.value = (word * 10000 + (word >> 32)) & 0xFFFFFFFF, .end = at + count};
+}
+
+/// An optional minus, digits, and optionally `mark` and more digits.
+inline Scanned<double> scanDecimal(const char *at, char mark) {
+  static constexpr std::array<int64_t, 9> kPowersOfTen{
+      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
+  static constexpr std::array kSigns{1.0, -1.0};
+  constexpr int64_t kLargestExact = int64_t{1} << 53;
+
+  const size_t minus = *at == '-' ? 1 : 0;
+  const auto whole = scanDigits(at + minus);
+  auto digits = static_cast<int64_t>(whole.value);
+  if (whole.end == nullptr || *whole.end != mark)
+    return {.value = kSigns[minus] * static_cast<double>(digits), .end = whole.end};
+  const auto fraction = scanDigits(whole.end + 1);
+  if (fraction.end == nullptr)
+    return {.value = 0, .end = nullptr};
+  const int64_t scale = kPowersOfTen[fraction.end - whole.end - 1];
+  digits = digits * scale + static_cast<int64_t>(fraction.value);
+  // Both operands are exact, so the one division rounds correctly.
+  return {.value = kSigns[minus] * static_cast<double>(digits) / static_cast<double>(scale),
+          .end = digits <= kLargestExact ? fraction.end : nullptr};
+}
+
+} // namespace shardc::runtime

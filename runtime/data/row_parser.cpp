@@ -1,0 +1,150 @@
+#include "runtime/data/row_parser.h"
+
+#include "runtime/data/csv_fields.h"
+#include "runtime/data/plain_numbers.h"
+
+namespace shardc::runtime {
+
+static const std::vector<ColumnStatistics> &fittedFor(const ir::InputSpec &input,
+                                                      const Statistics &statistics) {
+  const auto fitted = statistics.find(input.name);
+  if (fitted == statistics.end() ||
+      !std::ranges::equal(fitted->second, input.columns, {}, &ColumnStatistics::column))
+    throw badInput(input.place, "input '{}' is standardized, but training did not fit its columns",
+                   input.name)
+        .fix("give it the columns and the transform that it was trained with");
+  return fitted->second;
+}
+
+RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
+    : dataset_(dataset), arrays_(dataset.feeds.size()), inputs_(dataset.feeds.size()) {
+  for (size_t feed = 0; feed < dataset.feeds.size(); ++feed) {
+    const ir::InputSpec &input = dataset.inputOf(dataset.feeds[feed]);
+    const ir::DType dtype = dataset.feeds[feed].dtype;
+    const std::vector<ColumnStatistics> fitted =
+        input.transform == ir::Transform::Standardize
+            ? fittedFor(input, statistics)
+            : std::vector<ColumnStatistics>(input.columns.size());
+    const size_t size = ir::sizeOf(dtype);
+    for (size_t column = 0; column < input.columns.size(); ++column)
+      targets_.push_back({.feature = Feature(input, column, dtype, fitted[column]),
+                          .feed = feed,
+                          .offset = column * size,
+                          .stride = input.columns.size() * size});
+  }
+  for (const CsvLayout &layout : dataset.layouts)
+    plans_.push_back(planFields(layout));
+  reserve(1);
+}
+
+std::vector<RowParser::FieldPlan> RowParser::planFields(const CsvLayout &layout) const {
+  std::vector<FieldPlan> plans(layout.width);
+  for (uint32_t target = 0; target < layout.fieldOf.size(); ++target)
+    plans[layout.fieldOf[target]].targets.push_back(target);
+  for (FieldPlan &plan : plans) {
+    if (plan.targets.size() != 1)
+      continue;
+    const Feature::Kind kind = targets_[plan.targets.front()].feature.kind();
+    if (kind == Feature::Kind::Integer)
+      plan.fastPath = FastPath::Integer;
+    if (kind == Feature::Kind::Number && static_cast<char>(layout.decimalMark) != layout.separator)
+      plan.fastPath = FastPath::Decimal;
+  }
+  return plans;
+}
+
+void RowParser::reserve(size_t rows) {
+  if (rows <= reservedRows_)
+    return;
+  reservedRows_ = rows;
+  for (Target &target : targets_) {
+    std::vector<char> &array = arrays_[target.feed];
+    array.resize(rows * target.stride);
+    target.first = array.data() + target.offset;
+    inputs_[target.feed] = array.data();
+  }
+}
+
+/// refuseRow finds what is wrong with the fields, and reports that in its place.
+static Error malformedRow() { return internalError("a well-formed row was refused"); }
+
+const char *RowParser::parseField(std::string_view rest, const FieldPlan &plan,
+                                  const CsvLayout &layout, size_t index) {
+  const Field field = firstField(rest, layout.separator, scratch_);
+  if (field.end == nullptr)
+    throw malformedRow();
+  for (const uint32_t number : plan.targets) {
+    const Target &target = targets_[number];
+    target.feature.store(field.text, layout.decimalMark, target.first + index * target.stride);
+  }
+  return field.end;
+}
+
+void RowParser::parseRow(std::string_view text, uint32_t file, size_t index) {
+  const CsvLayout &layout = dataset_.layouts[file];
+  const char separator = layout.separator, mark = static_cast<char>(layout.decimalMark);
+  const Target *const targets = targets_.data();
+  const char *at = text.data();
+  const char *const end = at + text.size();
+  const auto endsField = [&](const char *stop) {
+    return stop != nullptr && (*stop == separator || stop == end);
+  };
+
+  for (const FieldPlan &plan : plans_[file]) {
+    if (at > end)
+      throw malformedRow();
+    if (plan.fastPath == FastPath::Integer) {
+      const Target &target = targets[plan.targets.front()];
+      if (const auto number = scanDigits(at); endsField(number.end)) {
+        target.feature.storeInteger(static_cast<int64_t>(number.value),
+                                    target.first + index * target.stride);
+        at = number.end + 1;
+        continue;
+      }
+    } else if (plan.fastPath == FastPath::Decimal) {
+      const Target &target = targets[plan.targets.front()];
+      if (const auto number = scanDecimal(at, mark);
+          endsField(number.end) &&
+          target.feature.storeNumber(number.value, target.first + index * target.stride)) {
+        at = number.end + 1;
+        continue;
+      }
+    }
+    at = parseField({at, end}, plan, layout, index) + 1;
+  }
+  if (at <= end)
+    throw malformedRow();
+}
+
+const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
+                                                  std::span<const Row> rows) {
+  constexpr size_t kRowsAhead = 4, kCacheLine = 64;
+  reserve(rows.size());
+  for (size_t index = 0; index < rows.size(); ++index) {
+    // Shuffled rows lie all over a window that is larger than the cache.
+    if (index + kRowsAhead < rows.size()) {
+      const std::string_view later = buffer.textOf(rows[index + kRowsAhead]);
+      for (size_t offset = 0; offset < later.size(); offset += kCacheLine)
+        __builtin_prefetch(&later[offset]);
+    }
+    const Row &row = rows[index];
+    try {
+      parseRow(buffer.textOf(row), row.file, index);
+    } catch (const Error &error) {
+      refuseRow(dataset_, row, buffer.textOf(row), error);
+    }
+  }
+  return inputs_;
+}
+
+void refuseRow(const Dataset &dataset, const Row &row, std::string_view text, const Error &error) {
+  const CsvLayout &layout = dataset.layouts[row.file];
+  const std::string place = dataset.placeOf(row.file, row.line);
+  checkFields(text, layout, place);
+  if (layout.header.empty() && row.line == layout.firstLine)
+    throw error.at(place).note(dataset.spec.place, "data.columns is set, so the first line is a "
+                                                   "row unless it repeats those names");
+  throw error.at(place);
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/data/row_buffer.h"
+
+namespace shardc::runtime {
+
+/// Puts the rows in an order that depends only on their count and the three numbers.
+void shuffle(std::span<Row> rows, uint64_t seed, uint64_t epoch, uint64_t window);
+
+} // namespace shardc::runtime
