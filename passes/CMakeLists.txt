@@ -1,0 +1,1 @@
+shardc_library(shardc_passes FOLDERS . PUBLIC shardc_ir)

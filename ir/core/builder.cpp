@@ -9,6 +9,14 @@ Builder::Builder(const Module &module, Program &program) : module_(module), prog
     names_.try_emplace(value.name, 0);
 }
 
+Builder::Insertion::Insertion(std::vector<Op> &ops, size_t index)
+    : ops_(ops), later_(std::move_iterator(ops.begin() + static_cast<int64_t>(index)),
+                        std::move_iterator(ops.end())) {
+  ops.resize(index);
+}
+
+Builder::Insertion::~Insertion() { std::ranges::move(later_, std::back_inserter(ops_)); }
+
 std::string Builder::claimName(const std::string &wanted) {
   std::string name = wanted;
   while (!names_.try_emplace(name, 0).second)

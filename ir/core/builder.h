@@ -14,6 +14,20 @@ class Builder {
 public:
   Builder(const Module &module, Program &program);
 
+  /// Holds a program's later ops aside while it lives, so that new ops land before them.
+  class Insertion {
+  public:
+    Insertion(std::vector<Op> &ops, size_t index);
+    Insertion(const Insertion &) = delete;
+    Insertion &operator=(const Insertion &) = delete;
+    ~Insertion();
+
+  private:
+    std::vector<Op> &ops_;
+    std::vector<Op> later_;
+  };
+  Insertion insertAt(size_t index) { return {program_.ops, index}; }
+
   /// Stamped on every op that is added from now on.
   std::string origin;
 

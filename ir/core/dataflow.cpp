@@ -64,6 +64,19 @@ void removeDeadCode(Program &program) {
   keepNeeded(program, [](const Op &op) { return !op.def->isRemovable(); });
 }
 
+size_t hoist(Program &program, const Values &values) {
+  std::vector<bool> wanted(program.values.size());
+  const auto want = [&](ValueId value) { wanted[value] = true; };
+  const auto isWanted = [&](const Op &op) {
+    return llvm::any_of(op.results, [&](ValueId value) { return wanted[value]; });
+  };
+  llvm::for_each(values, want);
+  for (const Op &op : llvm::reverse(program.ops))
+    if (isWanted(op))
+      llvm::for_each(op.operands, want);
+  return std::ranges::stable_partition(program.ops, isWanted).begin() - program.ops.begin();
+}
+
 void replaceUses(Program &program, const std::map<ValueId, ValueId> &replacements) {
   forEachUse(program, [&](ValueId &value) {
     if (const auto found = replacements.find(value); found != replacements.end())

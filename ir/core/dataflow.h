@@ -20,6 +20,9 @@ void keepNeeded(Program &program, llvm::function_ref<bool(const Op &)> isRoot);
 /// Keeps what an output or an op with an effect needs.
 void removeDeadCode(Program &program);
 
+/// Moves the ops that these values depend on to the front, in their order. Gives their number.
+size_t hoist(Program &program, const Values &values);
+
 /// Makes every op and output use the mapped value in place of its key.
 void replaceUses(Program &program, const std::map<ValueId, ValueId> &replacements);
 

@@ -60,11 +60,23 @@ std::string Module::addSymbol(std::string_view prefix, Dim bound) {
   return symbols.back().name;
 }
 
+static int64_t cappedProduct(int64_t a, int64_t b) {
+  return a > kMaxElements / b ? kMaxElements : a * b;
+}
+
+int64_t Module::boundBytes(const Type &type) const {
+  int64_t elements = 1;
+  for (const Dim &dim : type.shape)
+    elements = cappedProduct(elements, bound(dim));
+  const int64_t rows = type.shape.empty() ? 1 : bound(type.shape.front());
+  return std::min(kMaxElements, bytesOf(type.kind, type.dtype, rows, elements));
+}
+
 int64_t Module::bound(const Dim &dim) const {
   if (dim.isStatic())
     return dim.factor;
-  const int64_t unit = bound(getNamed(symbols, dim.symbol).bound);
-  return unit > kMaxElements / dim.factor ? kMaxElements : unit * dim.factor;
+  const Symbol *symbol = findSymbol(dim.symbol);
+  return symbol == nullptr ? dim.factor : cappedProduct(bound(symbol->bound), dim.factor);
 }
 
 } // namespace shardc::ir

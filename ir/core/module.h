@@ -64,8 +64,10 @@ struct Module {
 
   /// Declares a symbol named `prefix` and the first free number.
   std::string addSymbol(std::string_view prefix, Dim bound);
-  /// The most that `dim` is expected to be.
+  /// The most that `dim` is expected to be. An undeclared symbol counts as 1.
   int64_t bound(const Dim &dim) const;
+  /// The most bytes that a value of this type is expected to take.
+  int64_t boundBytes(const Type &type) const;
 
   /// Whether it has been split into roles, and so can run.
   bool isPlan() const { return findProgram(Role::Trainer, phase::kStartup) != nullptr; }

@@ -16,6 +16,11 @@ const Attribute &Op::attribute(std::string_view key) const {
   return *spec->fallback;
 }
 
+const Output *Program::findOutput(std::string_view name) const {
+  const auto found = std::ranges::find(outputs, name, &Output::name);
+  return found == outputs.end() ? nullptr : &*found;
+}
+
 std::string Program::name() const { return fmt::format("{}.{}", shardc::nameOf(role), phase); }
 
 } // namespace shardc::ir

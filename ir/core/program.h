@@ -78,6 +78,14 @@ inline constexpr const char *kEval = "eval";
 inline constexpr const char *kPredict = "predict";
 } // namespace phase
 
+/// The outputs of the step and eval programs.
+namespace output {
+inline constexpr const char *kObjective = "objective"; ///< What derive-backward differentiates.
+inline constexpr const char *kLoss = "loss";           ///< Summed over this trainer's examples.
+inline constexpr const char *kPrediction = "prediction";
+inline constexpr const char *kLabel = "label";
+} // namespace output
+
 /// Straight-line SSA. Inputs are fed by name from [data.inputs].
 struct Program {
   Role role = Role::Model;
@@ -91,6 +99,8 @@ struct Program {
 
   const Type &typeOf(ValueId value) const { return values[value].type; }
   const std::string &nameOf(ValueId value) const { return values[value].name; }
+  /// Null where there is none.
+  const Output *findOutput(std::string_view name) const;
   /// "trainer.step"
   std::string name() const;
 };

@@ -78,6 +78,11 @@ struct Type {
 /// Why no value can have this shape, or nothing if one can.
 std::optional<std::string> shapeProblem(llvm::ArrayRef<Dim> shape);
 
+/// The memory for a value of this type with this many rows and elements.
+constexpr int64_t bytesOf(TypeKind kind, DType dtype, int64_t rows, int64_t elements) {
+  return elements * sizeOf(dtype) + (kind == TypeKind::RowSparse ? rows * sizeOf(DType::I64) : 0);
+}
+
 /// A dense tensor of static shape, row-major and little-endian.
 struct Literal {
   Type type;

@@ -11,6 +11,13 @@ IdRule idRuleOf(const Op &op) {
   return parseEnum<IdRule>(op.get<std::string>("ids"), "rule for ids", op.position);
 }
 
+std::vector<IdRule> idRulesOf(const Op &op) {
+  std::vector<IdRule> rules;
+  for (const std::string &name : op.get<Strings>("rules"))
+    rules.push_back(parseEnum<IdRule>(name, "rule for ids", op.position));
+  return rules;
+}
+
 static Type rowsChosenBy(const OpView &op, size_t idsIndex, const Type &table) {
   idRuleOf(op.op);
   if (table.shape.empty())
@@ -56,7 +63,8 @@ static const Parameter &tableOf(const OpView &op) {
 }
 
 static Types distinctIdsType(const OpView &op) {
-  idRuleOf(op.op);
+  if (idRulesOf(op.op).size() != op.operandCount())
+    throw op.error("needs one of `rules` for each operand");
   tableOf(op);
   Types types{Type::i64({Dim(1, op.get<std::string>("count"))})};
   for (size_t index = 0; index < op.operandCount(); ++index)
@@ -109,7 +117,8 @@ OpDefs lookupOps() {
        .summary = "The `count` distinct rows that the ids choose in a table, in the order first "
                   "seen; then each operand with its ids replaced by places in that list.",
        .operands = {"ids", "more..."},
-       .attributes = {idRule, parameter, required("count", AttributeKind::String)},
+       .attributes = {parameter, required("count", AttributeKind::String),
+                      required("rules", AttributeKind::Strings)},
        .type = distinctIdsType,
        .binds = [](const Op &op) { return Strings{op.get<std::string>("count")}; }},
       {.name = "read_rows",

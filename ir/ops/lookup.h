@@ -6,7 +6,7 @@
 
 namespace shardc::ir {
 
-/// How an id chooses among n rows: the `ids` attribute of `lookup` and `distinct_ids`.
+/// How an id chooses among n rows.
 enum class IdRule : uint8_t {
   Strict,  ///< From 0 to n - 1.
   FromEnd, ///< Also from -n to -1, counting from the end, as in ONNX.
@@ -14,6 +14,9 @@ enum class IdRule : uint8_t {
 };
 constexpr auto namesOf(IdRule) { return std::array{"strict", "from_end", "hashed"}; }
 
+/// The rule of a `lookup` or a `lookup_grad`.
 IdRule idRuleOf(const Op &op);
+/// The rule for each operand of a `distinct_ids`.
+std::vector<IdRule> idRulesOf(const Op &op);
 
 } // namespace shardc::ir

@@ -1,0 +1,95 @@
+#include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
+#include "ir/ops/lookup.h"
+#include "ir/support/enum_names.h"
+#include "passes/needs.h"
+#include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+static void freeze(Module &module, const ModelSpec &spec) {
+  for (const std::string &name : spec.frozen) {
+    if (Parameter *parameter = module.findParameter(name)) {
+      parameter->frozen = true;
+      continue;
+    }
+    Strings known;
+    for (const Parameter &parameter : module.parameters)
+      known.push_back(parameter.name);
+    throw badInput(spec.place, "`frozen` names '{}', which is no parameter of {}", name,
+                   module.file)
+        .fix(suggest(name, known));
+  }
+}
+
+static void checkEntries(const Job &job, const Program &forward) {
+  Strings known;
+  for (const ValueId input : forward.inputs)
+    known.push_back(forward.nameOf(input));
+  for (const LossSpec &loss : job.losses)
+    known.push_back(loss.label);
+  if (job.losses.empty())
+    known.push_back(LossSpec().label);
+  for (const InputSpec &entry : job.data.inputs)
+    if (!llvm::is_contained(known, entry.name))
+      throw badInput(entry.place, "'{}' is neither an input of the model nor the loss's label",
+                     entry.name)
+          .fix(suggest(entry.name, known));
+}
+
+namespace {
+
+/// The inputs from which an integer value was computed.
+struct IdSource {
+  bool hashed = false, plain = false;
+};
+
+} // namespace
+
+static void markHashedLookups(const Module &module, const Job &job, Program &forward) {
+  std::vector<IdSource> sources(forward.values.size());
+  const std::vector<int> lastUse = lastUses(forward);
+  for (const ValueId input : forward.inputs)
+    if (lastUse[input] >= 0) {
+      const bool hashed = needFeed(job, forward.nameOf(input), forward.typeOf(input)).hash;
+      sources[input] = {.hashed = hashed, .plain = !hashed};
+    }
+
+  const auto merged = [&](llvm::ArrayRef<ValueId> values) {
+    return IdSource{.hashed = llvm::any_of(values, [&](ValueId id) { return sources[id].hashed; }),
+                    .plain = llvm::any_of(values, [&](ValueId id) { return sources[id].plain; })};
+  };
+  for (Op &op : forward.ops) {
+    llvm::ArrayRef<ValueId> copied = op.operands;
+    if (op.is("lookup")) {
+      const IdSource ids = merged(copied.drop_front());
+      if (ids.hashed && ids.plain)
+        throw OpView{.module = module, .program = forward, .op = op}
+            .error("takes ids made from both a hashed and a plain input")
+            .fix("set hash = true for all of those inputs under [data.inputs], or for none");
+      if (ids.hashed)
+        op.attributes["ids"] = std::string(nameOf(IdRule::Hashed));
+      copied = copied.take_front();
+    }
+    for (const ValueId result : op.results)
+      sources[result] = merged(copied);
+  }
+}
+
+void bindJob(Module &module) {
+  const Job &job = needJob(module);
+  Program &forward = needForward(module);
+  freeze(module, job.model);
+  checkEntries(job, forward);
+  markHashedLookups(module, job, forward);
+
+  const int64_t share = (job.train.batch + module.cluster.trainers - 1) / module.cluster.trainers;
+  std::erase_if(module.symbols, [](const Symbol &symbol) { return symbol.name == kBatchSymbol; });
+  module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol, .bound = share});
+}
+
+} // namespace shardc::passes

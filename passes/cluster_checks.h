@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ir/core/op_def.h"
+
+#include <vector>
+
+/// The parts of verify-cluster, in the order that they run. Each may assume those before it.
+namespace shardc::passes {
+
+/// Every edge has one sending and one receiving op, which agree, and no waits form a cycle.
+void checkMessages(const ir::Module &plan);
+/// Each parameter is set up by the role that uses it, and each gradient reaches one update.
+void checkParameters(const ir::Module &plan);
+
+/// Every op of the roles' programs.
+std::vector<ir::OpView> opsOfRoles(const ir::Module &plan);
+
+/// "push 'step.push' in trainer.step"
+std::string describeInProgram(const ir::OpView &op);
+
+template <typename... Args>
+Error planError(const ir::OpView &op, fmt::format_string<Args...> cause, Args &&...args) {
+  return badInput(op.place(), "{} {}", describeInProgram(op),
+                  fmt::format(cause, std::forward<Args>(args)...))
+      .fix("make the roles' programs agree, or rebuild the plan with `shardc transpile`");
+}
+
+} // namespace shardc::passes

@@ -1,0 +1,134 @@
+#include "ir/core/builder.h"
+#include "ir/core/dataflow.h"
+#include "passes/needs.h"
+#include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+#include <tuple>
+#include <utility>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+/// For each value, the parameter that it is a whole read of, or empty.
+static Strings parametersRead(const Program &program) {
+  Strings names(program.values.size());
+  for (const Op &op : program.ops)
+    if (op.is("read"))
+      names[op.results.front()] = op.get<std::string>("parameter");
+  return names;
+}
+
+static void markTables(Module &module) {
+  std::set<std::string> byRow, whole;
+  for (const Program &program : module.programs) {
+    const Strings read = parametersRead(program);
+    const auto isByExample = [&](ValueId ids) {
+      const std::optional<Dim> count = product(program.typeOf(ids).shape);
+      return count && count->symbol == kBatchSymbol;
+    };
+    for (const Op &op : program.ops) {
+      const bool choosesRows =
+          op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), isByExample);
+      for (const auto [index, operand] : llvm::enumerate(op.operands))
+        (choosesRows && index == 0 ? byRow : whole).insert(read[operand]);
+      // A gradient that the program came with fixes the parameter's kind.
+      if (op.is("gradient"))
+        whole.insert(op.get<std::string>("parameter"));
+    }
+    for (const Output &output : program.outputs)
+      whole.insert(read[output.value]);
+  }
+  for (Parameter &parameter : module.parameters)
+    if (byRow.contains(parameter.name) && !whole.contains(parameter.name))
+      parameter.isTable = true;
+}
+
+namespace {
+
+/// All of one program's lookups in one table.
+struct TableUse {
+  const Parameter *table = nullptr;
+  std::string origin;
+  Values ids, results;
+  Strings rules;
+};
+
+} // namespace
+
+/// Takes the lookups in tables out of the program.
+static std::vector<TableUse> extractLookups(const Module &module, Program &program) {
+  const Strings read = parametersRead(program);
+  std::vector<TableUse> uses;
+  std::vector<Op> others;
+  for (Op &op : program.ops) {
+    const Parameter *table = op.is("lookup") ? module.findParameter(read[op.operands[0]]) : nullptr;
+    if (table == nullptr || !table->isTable) {
+      others.push_back(std::move(op));
+      continue;
+    }
+    auto use = std::ranges::find(uses, table, &TableUse::table);
+    if (use == uses.end())
+      use = uses.insert(use, {.table = table, .origin = op.origin});
+    llvm::append_range(use->ids, llvm::drop_begin(op.operands));
+    llvm::append_range(use->results, op.results);
+    use->rules.resize(use->ids.size(), op.get<std::string>("ids"));
+  }
+  program.ops = std::move(others);
+  return uses;
+}
+
+static Values addDistinctIds(Module &module, Builder &b, const TableUse &use) {
+  int64_t idsPerExample = 0;
+  for (const ValueId ids : use.ids)
+    idsPerExample += staticProduct(b.shapeOf(ids));
+  const std::string count = module.addSymbol("U", {idsPerExample, kBatchSymbol});
+  const Values results =
+      b.addOp("distinct_ids", use.ids,
+              {{"parameter", use.table->name}, {"count", count}, {"rules", use.rules}});
+  for (const auto [index, result] : llvm::enumerate(results))
+    b.rename(result, index == 0 ? "rows" : "places");
+  return results;
+}
+
+static void readRowsOnce(Module &module, Program &program) {
+  const std::vector<TableUse> uses = extractLookups(module, program);
+  if (uses.empty())
+    return;
+  if (module.findSymbol(kBatchSymbol) == nullptr)
+    module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol});
+
+  // No op makes integers from floats, so ids never depend on a parameter and can all come first.
+  Values allIds;
+  for (const TableUse &use : uses)
+    llvm::append_range(allIds, use.ids);
+  const size_t hoisted = hoist(program, allIds);
+
+  Builder b(module, program);
+  const Builder::Insertion insertion = b.insertAt(hoisted);
+  std::map<std::tuple<Values, Strings, int64_t>, Values> distinctIds;
+  for (const TableUse &use : uses) {
+    b.origin = use.origin;
+    Values &distinct = distinctIds[{use.ids, use.rules, use.table->rows()}];
+    if (distinct.empty())
+      distinct = addDistinctIds(module, b, use);
+    Values operands = distinct;
+    operands.front() = b.add("read_rows", {distinct.front()}, {{"parameter", use.table->name}});
+    b.rename(operands.front(), use.table->name + ".rows");
+    b.addOp("lookup", operands);
+    program.ops.back().results = use.results;
+  }
+}
+
+void dedupIds(Module &module) {
+  markTables(module);
+  for (Program *program : unsplitPrograms(module)) {
+    readRowsOnce(module, *program);
+    removeDeadCode(*program);
+  }
+}
+
+} // namespace shardc::passes

@@ -1,0 +1,74 @@
+#include "passes/needs.h"
+
+#include "ir/support/text.h"
+
+namespace shardc::passes {
+
+using namespace ir;
+
+Error lacks(const Module &module, std::string_view what, std::string_view earlierPass) {
+  return badInput(module.file, "this pass needs {}, which the module lacks", what)
+      .fix(fmt::format("run {} before it, on a module that is not yet a plan", earlierPass));
+}
+
+const Job &needJob(const Module &module) {
+  if (!module.job)
+    throw badInput(module.file, "this pass needs a job, and the file is only a model")
+        .fix("give the job file in place of the model");
+  return *module.job;
+}
+
+Program &needForward(Module &module) {
+  Program *forward = module.findProgram(Role::Model, phase::kForward);
+  if (forward == nullptr || module.isPlan())
+    throw badInput(module.file, "this is {}, where a model is needed",
+                   module.isPlan() ? "a plan" : "a module with no program model.forward")
+        .fix("name the model as it was exported");
+  return *forward;
+}
+
+Program &needStep(Module &module) {
+  if (Program *step = module.findProgram(Role::Model, phase::kStep))
+    return *step;
+  throw lacks(module, "the program model.step", "bind-job and attach-loss");
+}
+
+const InputSpec &needFeed(const Job &job, const std::string &name, const Type &type) {
+  const int64_t width = staticProduct(type.shape);
+  const auto entry = std::ranges::find(job.data.inputs, name, &InputSpec::name);
+  if (entry == job.data.inputs.end())
+    throw badInput(job.data.place.empty() ? job.path : job.data.place,
+                   "[data.inputs] has no entry for '{}' of type {}", name, toString(type))
+        .fix(fmt::format("add {} = {{ columns = [...] }} with {}", name, counted(width, "column")));
+  if (std::ssize(entry->columns) != width)
+    throw badInput(entry->place, "'{}' has {}, but its type {} takes {}", name,
+                   counted(std::ssize(entry->columns), "column"), toString(type), width)
+        .fix("list one column for each value of an example");
+  if (entry->hash && type.dtype != DType::I64)
+    throw badInput(entry->place, "'{}' is hashed, but its type {} is not one of ids", name,
+                   toString(type))
+        .fix("remove `hash`, or feed these columns to an integer input");
+  if ((entry->transform != Transform::None || entry->clip) && type.dtype != DType::F32)
+    throw badInput(entry->place, "'{}' is transformed, but its type {} holds whole numbers", name,
+                   toString(type))
+        .fix("remove `transform` and `clip`, or feed these columns to a float input");
+  return *entry;
+}
+
+std::vector<Program *> unsplitPrograms(Module &module) {
+  std::vector<Program *> programs;
+  for (Program &program : module.programs)
+    if (program.role == Role::Model && program.phase != phase::kForward)
+      programs.push_back(&program);
+  return programs;
+}
+
+std::map<std::string, ValueId> gradientsOf(const Program &program) {
+  std::map<std::string, ValueId> gradients;
+  for (const Op &op : program.ops)
+    if (op.is("gradient"))
+      gradients.emplace(op.get<std::string>("parameter"), op.results.front());
+  return gradients;
+}
+
+} // namespace shardc::passes

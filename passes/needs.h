@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ir/core/module.h"
+#include "ir/support/error.h"
+
+#include <vector>
+
+/// What passes ask of a module before they start. Each check throws, naming the pass to run first.
+namespace shardc::passes {
+
+Error lacks(const ir::Module &module, std::string_view what, std::string_view earlierPass);
+
+const ir::Job &needJob(const ir::Module &module);
+ir::Program &needForward(ir::Module &module);
+ir::Program &needStep(ir::Module &module);
+
+/// The entry of [data.inputs] with this name, checked against the type that it must fill.
+const ir::InputSpec &needFeed(const ir::Job &job, const std::string &name, const ir::Type &type);
+
+/// The programs that are yet to be split into roles. model.forward is not one: it stays as
+/// imported.
+std::vector<ir::Program *> unsplitPrograms(ir::Module &module);
+
+/// Each parameter's marked gradient in the program.
+std::map<std::string, ir::ValueId> gradientsOf(const ir::Program &program);
+
+} // namespace shardc::passes

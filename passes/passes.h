@@ -1,0 +1,83 @@
+#pragma once
+
+#include "ir/core/module.h"
+
+/// Each pass is a function in a file of its own name. One that lacks what it needs throws.
+namespace shardc::passes {
+
+/// Checks the job against the model, and applies what it says about it: the frozen parameters, the
+/// size of a trainer's share, and which lookups take hashed ids.
+///
+/// Needs: a job and model.forward.
+void bindJob(ir::Module &module);
+
+/// Makes model.step and model.eval: the forward program, a label input and the job's loss. A mean
+/// is a sum over the global batch size, so that the trainers' parts simply add up.
+///
+/// Needs: a job and model.forward.
+void attachLoss(ir::Module &module);
+
+/// Finds the tables, which are the parameters that only lookups by example read, and makes each
+/// program read their distinct rows once. Tables that are looked up by the same ids share the work.
+///
+/// Keeps: model.forward as it is.
+void dedupIds(ir::Module &module);
+
+/// Appends to model.step the gradient of its objective for each trained parameter, marked by a
+/// `gradient` op. Runs dedup-ids first, so that a table's gradient is row-sparse.
+///
+/// Declines: a program that already has gradients.
+void deriveBackward(ir::Module &module);
+
+/// Groups the parameters that have a gradient: the dense ones together or apart, as the layout
+/// says, and each table alone. A frozen table gets a group too, since servers must hold it.
+///
+/// Needs: derive-backward.
+void mergePairs(ir::Module &module);
+
+/// Appends the job's clip, schedule and update rules to model.step, and gives each trained
+/// parameter its rule's state. What results is the whole `local` step.
+///
+/// Needs: a job, and derive-backward.
+void insertUpdates(ir::Module &module);
+
+/// Cuts each group evenly over the servers.
+///
+/// Declines: a cluster with no servers.
+void place(ir::Module &module);
+
+/// Makes a send context for each placed group with a gradient, a receive context for each placed
+/// group, and the step counter's.
+///
+/// Needs: place. Declines: a cluster with no servers.
+void buildContexts(ir::Module &module);
+
+/// Marks each value replicated, per-example or a partial sum. With several trainers it refuses an
+/// op whose result would depend on how the batch is dealt.
+void analyzeSharding(ir::Module &module);
+
+/// Turns reads of served parameters into one pull, and cuts model.step between its gradients, which
+/// are partial sums, and the ops that need their totals, with one push.
+///
+/// Needs: build-contexts and analyze-sharding. Declines: a cluster with no servers.
+void insertComm(ir::Module &module);
+
+/// Replaces each program but model.forward by what trainers and servers run of it, with the updates
+/// beside their parameters, and adds each role's startup program.
+///
+/// Needs: insert-comm.
+void splitRoles(ir::Module &module);
+
+/// Gives each value of the roles' programs a buffer of its arena, shared between values that never
+/// live together.
+///
+/// Needs: split-roles.
+void planMemory(ir::Module &module);
+
+/// Changes nothing. Throws unless every message has one sender and one receiver that agree, no
+/// waits form a cycle, every gradient reaches one update, and each parameter is where it is used.
+///
+/// Needs: split-roles.
+void verifyCluster(const ir::Module &module);
+
+} // namespace shardc::passes

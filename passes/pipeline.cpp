@@ -1,0 +1,92 @@
+#include "passes/pipeline.h"
+
+#include "ir/core/dataflow.h"
+#include "ir/core/verifier.h"
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "passes/passes.h"
+
+#include <array>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+llvm::ArrayRef<Pass> allPasses() {
+  static constexpr auto kPasses = std::to_array<Pass>({
+      {.name = "bind-job", .run = bindJob},
+      {.name = "attach-loss", .run = attachLoss},
+      {.name = "dedup-ids", .run = dedupIds},
+      {.name = "derive-backward", .run = deriveBackward},
+      {.name = "merge-pairs", .run = mergePairs},
+      {.name = "insert-updates", .run = insertUpdates},
+      {.name = "place", .run = place},
+      {.name = "build-contexts", .run = buildContexts},
+      {.name = "analyze-sharding", .run = analyzeSharding},
+      {.name = "insert-comm", .run = insertComm},
+      {.name = "split-roles", .run = splitRoles},
+      {.name = "plan-memory", .run = planMemory},
+      {.name = "verify-cluster", .run = [](Module &module) { verifyCluster(module); }},
+  });
+  return kPasses;
+}
+
+std::vector<Pass> passesNamed(llvm::ArrayRef<std::string> names) {
+  Strings known;
+  for (const Pass &pass : allPasses())
+    known.emplace_back(pass.name);
+  std::vector<Pass> passes;
+  for (const std::string &name : names) {
+    const auto found = std::ranges::find(known, name);
+    if (found == known.end())
+      throw badInput("--passes", "unknown pass '{}'", name).fix(suggest(name, known));
+    passes.push_back(allPasses()[found - known.begin()]);
+  }
+  return passes;
+}
+
+void runPasses(Module &module, llvm::ArrayRef<Pass> passes) {
+  for (const Pass &pass : passes) {
+    pass.run(module);
+    try {
+      verify(module);
+    } catch (const Error &error) {
+      throw internalError("the pass {} broke the module: {}", pass.name, error.cause())
+          .at(error.place());
+    }
+  }
+}
+
+static void run(Module &module, llvm::ArrayRef<std::string> names) {
+  runPasses(module, passesNamed(names));
+}
+
+static void emitRoles(Module &module) {
+  run(module, {"split-roles", "plan-memory", "verify-cluster"});
+}
+
+void compileForTraining(Module &module) {
+  // First the step as one process would run it; all that follows only moves its ops apart.
+  run(module, {"bind-job", "attach-loss", "derive-backward", "merge-pairs", "insert-updates"});
+  run(module, {"place", "build-contexts", "analyze-sharding", "insert-comm"});
+  emitRoles(module);
+}
+
+void compileForEvaluation(Module &module) {
+  run(module, {"bind-job", "attach-loss", "dedup-ids"});
+  std::erase_if(module.programs,
+                [](const Program &program) { return program.phase == phase::kStep; });
+  emitRoles(module);
+}
+
+void compileForPrediction(Module &module) {
+  run(module, {"bind-job"});
+  Program predict = *module.findProgram(Role::Model, phase::kForward);
+  predict.phase = phase::kPredict;
+  removeDeadCode(predict);
+  module.programs.push_back(std::move(predict));
+  run(module, {"dedup-ids"});
+  emitRoles(module);
+}
+
+} // namespace shardc::passes

@@ -1,0 +1,85 @@
+#include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
+#include "passes/needs.h"
+#include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+namespace {
+
+class MemoryPlanner {
+public:
+  MemoryPlanner(const Module &module, Program &program)
+      : module_(module), program_(program), lastUse_(lastUses(program)),
+        inArena_(valuesInArena(program)) {}
+
+  void run() {
+    program_.buffers.clear();
+    for (const ValueId input : program_.inputs)
+      assign(input, freeBuffer(input, -1));
+    for (const auto [index, op] : llvm::enumerate(program_.ops)) {
+      const int now = static_cast<int>(index);
+      for (const ValueId result : op.results) {
+        if (!inArena_[result])
+          continue;
+        const int operand = bufferOfDyingOperand(op, result, now);
+        assign(result, operand != kNoBuffer ? operand : freeBuffer(result, now));
+      }
+    }
+  }
+
+private:
+  int64_t bytesOf(ValueId value) const { return module_.boundBytes(program_.typeOf(value)); }
+
+  int bufferOfDyingOperand(const Op &op, ValueId result, int now) const {
+    if (op.def->storage == Storage::InPlace)
+      for (const ValueId operand : op.operands)
+        if (inArena_[operand] && lastUse_[operand] == now &&
+            program_.typeOf(operand) == program_.typeOf(result))
+          return program_.values[operand].buffer;
+    return kNoBuffer;
+  }
+
+  /// Of the free buffers of about the right size, the one used last: it may still be in the cache.
+  int freeBuffer(ValueId value, int now) {
+    const int64_t bytes = bytesOf(value);
+    int best = kNoBuffer;
+    for (const auto [buffer, size] : llvm::enumerate(program_.buffers)) {
+      const bool suits = busyUntil_[buffer] < now && size <= 2 * bytes && bytes <= 2 * size;
+      if (suits && (best == kNoBuffer || busyUntil_[buffer] > busyUntil_[best]))
+        best = static_cast<int>(buffer);
+    }
+    if (best != kNoBuffer)
+      return best;
+    program_.buffers.push_back(0);
+    busyUntil_.push_back(0);
+    return static_cast<int>(program_.buffers.size()) - 1;
+  }
+
+  void assign(ValueId value, int buffer) {
+    program_.values[value].buffer = buffer;
+    program_.buffers[buffer] = std::max(program_.buffers[buffer], bytesOf(value));
+    busyUntil_[buffer] = lastUse_[value];
+  }
+
+  const Module &module_;
+  Program &program_;
+  std::vector<int> lastUse_, busyUntil_;
+  std::vector<bool> inArena_;
+};
+
+} // namespace
+
+void planMemory(Module &module) {
+  if (!module.isPlan())
+    throw lacks(module, "the roles' programs", "split-roles");
+  for (Program &program : module.programs)
+    if (program.role != Role::Model)
+      MemoryPlanner(module, program).run();
+}
+
+} // namespace shardc::passes

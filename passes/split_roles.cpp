@@ -1,0 +1,83 @@
+#include "ir/core/builder.h"
+#include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
+#include "ir/core/placement.h"
+#include "ir/support/enum_names.h"
+#include "passes/needs.h"
+#include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+static Role holderOf(const Module &module, const std::string &parameter) {
+  return servingContext(module, parameter) != nullptr ? Role::Server : Role::Trainer;
+}
+
+/// `Model` for an op that any role may compute for itself.
+static Role roleOf(const Module &module, const Op &op) {
+  if (op.def->effect == Effect::ReadsParameters)
+    return holderOf(module, op.get<std::string>("parameter"));
+  if (op.def->effect == Effect::UpdatesParameters && !op.get<Strings>("parameters").empty())
+    return holderOf(module, op.get<Strings>("parameters").front());
+  return op.def->role;
+}
+
+static Program partFor(const Module &module, const Program &whole, Role role) {
+  Program part = whole;
+  part.role = role;
+  if (role == Role::Server)
+    part.outputs.clear();
+  keepNeeded(part,
+             [&](const Op &op) { return !op.def->isRemovable() && roleOf(module, op) == role; });
+  for (const Op &op : part.ops)
+    if (const Role owner = roleOf(module, op); owner != Role::Model && owner != role)
+      throw OpView{.module = module, .program = part, .op = op}
+          .error("runs on a {}, but a {} needs its result and nothing sends it", nameOf(owner),
+                 nameOf(role))
+          .fix("run insert-comm before split-roles");
+  for (Value &value : part.values)
+    value.sharding = Sharding::Unknown;
+  return part;
+}
+
+static Program startupFor(const Module &module, Role role) {
+  Strings held;
+  for (const Parameter &parameter : module.parameters)
+    if (holderOf(module, parameter.name) == role)
+      held.push_back(parameter.name);
+  Program startup{.role = role, .phase = phase::kStartup};
+  Builder b(module, startup);
+  if (module.cluster.mode != Mode::Local)
+    b.addOp("wait_peers", {});
+  if (!held.empty())
+    b.addOp("initialize", {}, {{"parameters", held}});
+  return startup;
+}
+
+void splitRoles(Module &module) {
+  if (module.isPlan())
+    return;
+  const std::vector<Program *> wholes = unsplitPrograms(module);
+  if (wholes.empty())
+    throw lacks(module, "a program to split", "attach-loss");
+  if (module.cluster.servers > 0 && module.contexts.empty())
+    throw lacks(module, "contexts", "build-contexts and insert-comm");
+
+  std::vector<Program> programs;
+  if (const Program *forward = module.findProgram(Role::Model, phase::kForward))
+    programs.push_back(*forward);
+  for (const Role role : {Role::Trainer, Role::Server}) {
+    if (module.cluster.count(role) == 0)
+      continue;
+    programs.push_back(startupFor(module, role));
+    for (const Program *whole : wholes)
+      if (Program part = partFor(module, *whole, role); role == Role::Trainer || !part.ops.empty())
+        programs.push_back(std::move(part));
+  }
+  module.programs = std::move(programs);
+}
+
+} // namespace shardc::passes
