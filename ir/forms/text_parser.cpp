@@ -1,0 +1,211 @@
+#include "ir/core/verifier.h"
+#include "ir/forms/text_form.h"
+#include "ir/forms/text_program_parser.h"
+#include "ir/forms/version.h"
+
+#include <map>
+#include <set>
+
+namespace shardc::ir {
+
+namespace {
+
+class ModuleParser {
+public:
+  ModuleParser(std::string_view text, const std::string &file) : in_(text, file) {
+    module_.file = file;
+  }
+
+  Module run() {
+    parseVersion();
+    for (in_.endLine(); !in_.atEnd(); in_.endLine())
+      parseDeclaration();
+    if (!awaitingValues_.empty())
+      throw in_.expected(fmt::format("the values of '{}'", awaitingValues_.begin()->first));
+    return std::move(module_);
+  }
+
+private:
+  void parseVersion() {
+    in_.skipBlankLines();
+    const std::string place = in_.place();
+    if (!in_.acceptWord("shardc"))
+      throw badInput(place, "this is not shardc's text form")
+          .fix(fmt::format("start the file with the line `shardc {}`", kFormVersion));
+    checkVersion(in_.number<int64_t>(), kFormVersion, place);
+  }
+
+  void parseDeclaration() {
+    static const std::map<std::string, void (ModuleParser::*)()> kParsers{
+        {"cluster", &ModuleParser::parseCluster}, {"context", &ModuleParser::parseContext},
+        {"group", &ModuleParser::parseGroup},     {"job", &ModuleParser::parseJobBlock},
+        {"symbol", &ModuleParser::parseSymbol},   {"parameter", &ModuleParser::parseParameter},
+        {"program", &ModuleParser::parseProgram}, {"values", &ModuleParser::parseValues}};
+    start_ = in_.place();
+    const std::string keyword = in_.name("a declaration");
+    const auto found = kParsers.find(keyword);
+    if (found == kParsers.end()) {
+      Strings known;
+      for (const auto &entry : kParsers)
+        known.push_back(entry.first);
+      throw badInput(start_, "unknown declaration '{}'", keyword).fix(suggest(keyword, known));
+    }
+    (this->*found->second)();
+  }
+
+  void declareOnce(std::string_view keyword) {
+    if (!declared_.insert(keyword).second)
+      throw badInput(start_, "the {} is declared twice", keyword).fix("remove one of them");
+  }
+
+  /// Reads a declaration's optional words, which come in any order. Empty after the last.
+  std::string nextOption(const Strings &known) {
+    if (in_.nextWord().empty())
+      return "";
+    const std::string place = in_.place();
+    std::string option = in_.name("an option");
+    if (std::ranges::find(known, option) == known.end())
+      throw badInput(place, "unknown option '{}'", option).fix(suggest(option, known));
+    return option;
+  }
+
+  void parseCluster() {
+    declareOnce("cluster");
+    Cluster &cluster = module_.cluster;
+    cluster.mode = in_.enumerator<Mode>("mode");
+    for (std::string option; !(option = nextOption({"trainers", "servers", "layout"})).empty();)
+      if (option == "layout")
+        cluster.layout = in_.enumerator<Layout>("layout");
+      else
+        (option == "trainers" ? cluster.trainers : cluster.servers) = in_.number<int>();
+  }
+
+  void parseJobBlock() {
+    declareOnce("job");
+    std::string path = in_.name("the job's path"), text;
+    in_.expect("{");
+    for (in_.endLine(); !in_.accept("}"); in_.endLine()) {
+      if (in_.at("|"))
+        (text += in_.rawLine()) += '\n';
+      else if (in_.at("\""))
+        text += in_.name("a line");
+      else
+        throw in_.expected("'|' and a line of the job, or '}'");
+    }
+    try {
+      module_.job = parseJob(std::move(text), std::move(path));
+    } catch (const Error &error) {
+      throw error.note(start_, "the job is stored here");
+    }
+  }
+
+  void parseSymbol() {
+    std::string name = in_.name("a symbol");
+    in_.expect("<=");
+    module_.symbols.push_back({.name = std::move(name), .bound = text::parseDim(in_)});
+  }
+
+  void parseParameter() {
+    Parameter &parameter = module_.parameters.emplace_back();
+    parameter.name = in_.name("a parameter's name");
+    in_.expect(":");
+    if (!in_.acceptWord("f32"))
+      throw in_.expected("'f32'");
+    parameter.shape = text::parseShape(in_);
+    for (std::string option; !(option = nextOption({"table", "frozen", "state"})).empty();)
+      if (option == "state")
+        parameter.state = in_.names("the name of a state");
+      else
+        (option == "table" ? parameter.isTable : parameter.frozen) = true;
+    if (!in_.accept("="))
+      return;
+    if (in_.acceptWord("below"))
+      awaitingValues_.emplace(parameter.name, module_.parameters.size() - 1);
+    else
+      parseInitial(parameter);
+  }
+
+  void parseValues() {
+    const std::string name = in_.name("a parameter's name");
+    const auto awaiting = awaitingValues_.extract(name);
+    if (awaiting.empty())
+      throw badInput(start_, "no parameter '{}' is waiting for values", name)
+          .fix("give them once, after a declaration of the parameter that ends in `= below`");
+    parseInitial(module_.parameters[awaiting.mapped()]);
+  }
+
+  void parseInitial(Parameter &parameter) {
+    std::vector<float> values = in_.numbers<float>();
+    if (!shapeProblem(parameter.shape) && std::ssize(values) != parameter.elements())
+      throw badInput(start_, "the parameter '{}' has {}, but its shape {} needs {}", parameter.name,
+                     counted(std::ssize(values), "value"), toString(parameter.shape),
+                     parameter.elements())
+          .fix("correct the shape or the values");
+    parameter.initial = Bytes::own(std::move(values));
+  }
+
+  std::vector<Section> parseSections() {
+    std::vector<Section> sections;
+    in_.list("[", "]", [&] {
+      Section &section = sections.emplace_back();
+      section.server = in_.number<int>();
+      in_.expect(":");
+      section.size = in_.number<int64_t>();
+      if (in_.at("\"") || !in_.nextWord().empty())
+        section.name = in_.name("a section's name");
+    });
+    return sections;
+  }
+
+  void parseGroup() {
+    Group &group = module_.groups.emplace_back();
+    group.name = in_.name("a group's name");
+    group.parameters = in_.names("a parameter's name");
+    for (std::string option; !(option = nextOption({"sparse", "no_gradient", "sections"})).empty();)
+      if (option == "sparse")
+        group.isSparse = true;
+      else if (option == "no_gradient")
+        group.hasGradient = false;
+      else
+        group.sections = parseSections();
+  }
+
+  void parseContext() {
+    CommContext &context = module_.contexts.emplace_back();
+    context.name = in_.name("a context's name");
+    context.direction = in_.enumerator<Direction>("direction");
+    context.kind = in_.enumerator<ContextKind>("kind of context");
+    context.parameters = in_.names("a parameter's name");
+    for (std::string option; !(option = nextOption({"table_id", "sections"})).empty();)
+      if (option == "table_id")
+        context.tableId = in_.number<int>();
+      else
+        context.sections = parseSections();
+  }
+
+  void parseProgram() { module_.programs.push_back(text::parseProgram(in_)); }
+
+  text::Scanner in_;
+  Module module_;
+  /// The place of the declaration that is being read.
+  std::string start_;
+  std::set<std::string_view> declared_;
+  /// The index of each parameter that is declared `= below` and has no values yet.
+  std::map<std::string, size_t> awaitingValues_;
+};
+
+} // namespace
+
+Module parseText(std::string_view text, const std::string &file) {
+  Module module = ModuleParser(text, file).run();
+  verify(module);
+  return module;
+}
+
+bool looksLikeText(std::string_view content) {
+  text::Scanner in(content, "");
+  in.skipBlankLines();
+  return in.acceptWord("shardc");
+}
+
+} // namespace shardc::ir
