@@ -4,7 +4,7 @@ namespace shardc::ir::job {
 namespace {
 
 constexpr Range kFraction{
-    .low = 0, .high = 1, .excludesHigh = true, .words = "a number from 0 up to, but not, 1"};
+    .low = 0, .high = 1, .excludesHigh = true, .words = "a number that is 0 or more and below 1"};
 
 struct Setting {
   const char *key;

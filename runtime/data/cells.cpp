@@ -10,10 +10,8 @@
 
 namespace shardc::runtime {
 
-static bool isDigit(char c) { return c >= '0' && c <= '9'; }
-
 static bool isDigits(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, isDigit);
+  return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
 }
 
 static std::string_view withoutSign(std::string_view text) {

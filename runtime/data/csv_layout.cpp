@@ -77,7 +77,8 @@ Guess guess(std::vector<Line> lines, char separator, const std::vector<std::stri
     return result;
   }
   result.titles = countTitles(result.lines, [&](const Line &line) {
-    return line.fields.size() == 1 && columns.size() > 1;
+    const bool declaresSeparator = line.text == fmt::format("sep={}", separator);
+    return declaresSeparator || (line.fields.size() == 1 && columns.size() > 1);
   });
   const std::vector<std::string> &fields = result.first().fields;
   if (fields.size() >= columns.size() && isEmptyFrom(fields, columns.size()))

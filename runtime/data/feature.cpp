@@ -121,11 +121,10 @@ int64_t Feature::integer(std::string_view cell, DecimalMark mark) const {
   return *value;
 }
 
-std::string_view Feature::text(std::string_view cell, DecimalMark mark) const {
+void Feature::checkUtf8(std::string_view cell) const {
   // The same word in another encoding would silently be another id.
   if (!llvm::json::isUTF8(cell))
     refuse(cell, "is not UTF-8 text", "save the file as UTF-8");
-  return withoutZeroFraction(cell, mark);
 }
 
 void Feature::store(std::string_view cell, DecimalMark mark, void *element) const {
@@ -141,10 +140,12 @@ void Feature::store(std::string_view cell, DecimalMark mark, void *element) cons
     storeInteger(integer(cell, mark), element);
     return;
   case Kind::Hash:
-    write(hashText(text(cell, mark), seed_), element);
+    checkUtf8(cell);
+    storeHash(cell, mark, element);
     return;
   case Kind::Positive: {
-    const std::string_view label = text(cell, mark);
+    checkUtf8(cell);
+    const std::string_view label = withoutZeroFraction(cell, mark);
     const bool positive = llvm::any_of(input_->positive, [&](const std::string &listed) {
       return label == withoutZeroFraction(listed, mark);
     });

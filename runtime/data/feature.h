@@ -42,6 +42,11 @@ public:
     write(std::clamp(value, lowestInteger_, highestInteger_), element);
   }
 
+  /// For a hashed cell that is known to be UTF-8.
+  void storeHash(std::string_view cell, DecimalMark mark, void *element) const {
+    write(hashText(withoutZeroFraction(cell, mark), seed_), element);
+  }
+
 private:
   template <typename T> static void write(T value, void *element) {
     std::memcpy(element, &value, sizeof value);
@@ -51,7 +56,7 @@ private:
   }
   double transformed(double value) const;
   int64_t integer(std::string_view cell, DecimalMark mark) const;
-  std::string_view text(std::string_view cell, DecimalMark mark) const;
+  void checkUtf8(std::string_view cell) const;
   double missing() const;
   [[noreturn]] void refuseNumber(std::string_view cell, DecimalMark mark) const;
   [[noreturn]] void refuse(std::string_view cell, std::string_view cause, std::string fix) const;

@@ -1,6 +1,6 @@
 #include "runtime/data/row_buffer.h"
 
-#include "runtime/data/plain_numbers.h"
+#include "runtime/data/plain_cells.h"
 
 #include <cstring>
 
@@ -12,7 +12,7 @@ void RowBuffer::clear() {
 }
 
 void RowBuffer::add(std::string_view text, uint32_t file, int64_t line) {
-  const size_t needed = used_ + text.size() + 1 + kPlainNumberSlack;
+  const size_t needed = used_ + text.size() + 1 + kPlainCellSlack;
   if (needed > bytes_.size()) {
     // Growing in pages inside a larger reservation leaves the spare memory untouched.
     constexpr size_t kPage = 4096;

@@ -15,7 +15,7 @@ struct Row {
   int64_t line = 0;
 };
 
-/// Unparsed rows. Each is followed by a line feed and by enough readable bytes for plain_numbers.h.
+/// Unparsed rows. Each is followed by a line feed and by enough readable bytes for plain_cells.h.
 /// Keeps its memory when cleared.
 class RowBuffer {
 public:

@@ -1,7 +1,7 @@
 #include "runtime/data/row_parser.h"
 
 #include "runtime/data/csv_fields.h"
-#include "runtime/data/plain_numbers.h"
+#include "runtime/data/plain_cells.h"
 
 namespace shardc::runtime {
 
@@ -42,9 +42,13 @@ std::vector<RowParser::FieldPlan> RowParser::planFields(const CsvLayout &layout)
   for (uint32_t target = 0; target < layout.fieldOf.size(); ++target)
     plans[layout.fieldOf[target]].targets.push_back(target);
   for (FieldPlan &plan : plans) {
+    if (plan.targets.empty())
+      plan.fastPath = FastPath::Unused;
     if (plan.targets.size() != 1)
       continue;
     const Feature::Kind kind = targets_[plan.targets.front()].feature.kind();
+    if (kind == Feature::Kind::Hash)
+      plan.fastPath = FastPath::Hash;
     if (kind == Feature::Kind::Integer)
       plan.fastPath = FastPath::Integer;
     if (kind == Feature::Kind::Number && static_cast<char>(layout.decimalMark) != layout.separator)
@@ -80,37 +84,50 @@ const char *RowParser::parseField(std::string_view rest, const FieldPlan &plan,
   return field.end;
 }
 
+/// Null, with nothing stored, if the field needs parseField. Otherwise the field's end.
+inline const char *RowParser::parsePlainField(const char *at, const char *end,
+                                              const FieldPlan &plan, const CsvLayout &layout,
+                                              size_t index) const {
+  const auto endsField = [&](const char *stop) {
+    return stop != nullptr && (*stop == layout.separator || stop == end);
+  };
+  if (plan.fastPath == FastPath::Unused) {
+    const char *stop = scanPlainText(at, layout.separator);
+    return endsField(stop) ? stop : nullptr;
+  }
+  const Target &target = targets_[plan.targets.front()];
+  char *element = target.first + index * target.stride;
+  if (plan.fastPath == FastPath::Integer) {
+    const auto number = scanDigits(at);
+    if (!endsField(number.end))
+      return nullptr;
+    target.feature.storeInteger(static_cast<int64_t>(number.value), element);
+    return number.end;
+  }
+  if (plan.fastPath == FastPath::Decimal) {
+    const auto number = scanDecimal(at, static_cast<char>(layout.decimalMark));
+    const bool stored = endsField(number.end) && target.feature.storeNumber(number.value, element);
+    return stored ? number.end : nullptr;
+  }
+  if (plan.fastPath == FastPath::Hash) {
+    const char *stop = scanPlainText(at, layout.separator);
+    if (!endsField(stop))
+      return nullptr;
+    target.feature.storeHash({at, stop}, layout.decimalMark, element);
+    return stop;
+  }
+  return nullptr;
+}
+
 void RowParser::parseRow(std::string_view text, uint32_t file, size_t index) {
   const CsvLayout &layout = dataset_.layouts[file];
-  const char separator = layout.separator, mark = static_cast<char>(layout.decimalMark);
-  const Target *const targets = targets_.data();
   const char *at = text.data();
   const char *const end = at + text.size();
-  const auto endsField = [&](const char *stop) {
-    return stop != nullptr && (*stop == separator || stop == end);
-  };
-
   for (const FieldPlan &plan : plans_[file]) {
     if (at > end)
       throw malformedRow();
-    if (plan.fastPath == FastPath::Integer) {
-      const Target &target = targets[plan.targets.front()];
-      if (const auto number = scanDigits(at); endsField(number.end)) {
-        target.feature.storeInteger(static_cast<int64_t>(number.value),
-                                    target.first + index * target.stride);
-        at = number.end + 1;
-        continue;
-      }
-    } else if (plan.fastPath == FastPath::Decimal) {
-      const Target &target = targets[plan.targets.front()];
-      if (const auto number = scanDecimal(at, mark);
-          endsField(number.end) &&
-          target.feature.storeNumber(number.value, target.first + index * target.stride)) {
-        at = number.end + 1;
-        continue;
-      }
-    }
-    at = parseField({at, end}, plan, layout, index) + 1;
+    const char *stop = parsePlainField(at, end, plan, layout, index);
+    at = (stop != nullptr ? stop : parseField({at, end}, plan, layout, index)) + 1;
   }
   if (at <= end)
     throw malformedRow();
@@ -142,8 +159,9 @@ void refuseRow(const Dataset &dataset, const Row &row, std::string_view text, co
   const std::string place = dataset.placeOf(row.file, row.line);
   checkFields(text, layout, place);
   if (layout.header.empty() && row.line == layout.firstLine)
-    throw error.at(place).note(dataset.spec.place, "data.columns is set, so the first line is a "
-                                                   "row unless it repeats those names");
+    throw error.at(place).note(dataset.spec.place,
+                               "data.columns is set, so the first line is a "
+                               "row unless it repeats those names or has a single field");
   throw error.at(place);
 }
 

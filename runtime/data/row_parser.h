@@ -24,7 +24,7 @@ private:
     char *first = nullptr;         ///< Its element in row 0.
   };
 
-  enum class FastPath : uint8_t { None, Integer, Decimal };
+  enum class FastPath : uint8_t { None, Unused, Integer, Decimal, Hash };
 
   /// What to do with one field of a file's rows.
   struct FieldPlan {
@@ -34,6 +34,8 @@ private:
 
   std::vector<FieldPlan> planFields(const CsvLayout &layout) const;
   void reserve(size_t rows);
+  const char *parsePlainField(const char *at, const char *end, const FieldPlan &plan,
+                              const CsvLayout &layout, size_t index) const;
   void parseRow(std::string_view text, uint32_t file, size_t index);
   const char *parseField(std::string_view rest, const FieldPlan &plan, const CsvLayout &layout,
                          size_t index);

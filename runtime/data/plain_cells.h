@@ -6,21 +6,34 @@
 #include <bit>
 #include <cstdint>
 
-/// The fast path for short, bare numbers. It reads eight bytes at a time, with no branch on a
-/// number's length, and gives the same values as cells.h.
+/// The fast path for cells with no quotes and no spaces. It reads eight bytes at a time, with no
+/// branch on a number's length, and gives the same values as cells.h.
 namespace shardc::runtime {
 
-/// How far beyond a number these functions may read.
-inline constexpr size_t kPlainNumberSlack = 16;
+/// How far beyond a cell these functions may read.
+inline constexpr size_t kPlainCellSlack = 16;
+
+inline constexpr uint64_t kEachByte = 0x0101010101010101;
 
 template <typename T> struct Scanned {
   T value;
   const char *end; ///< Null if no number starts here.
 };
 
+/// The first separator, space, quote, control character or byte beyond ASCII.
+inline const char *scanPlainText(const char *at, char separator) {
+  for (;; at += 8) {
+    // A subtraction sets a byte's top bit where it wraps. A borrow only spoils later bytes.
+    const uint64_t word = llvm::support::endian::read64le(at);
+    const uint64_t low = word - kEachByte * ('"' + 1);
+    const uint64_t equal = (word ^ (kEachByte * static_cast<uint8_t>(separator))) - kEachByte;
+    if (const uint64_t stops = (word | low | equal) & (kEachByte * 0x80))
+      return at + std::countr_zero(stops) / 8;
+  }
+}
+
 /// Up to eight digits.
 inline Scanned<uint64_t> scanDigits(const char *at) {
-  constexpr uint64_t kEachByte = 0x0101010101010101;
   uint64_t word = llvm::support::endian::read64le(at) ^ (kEachByte * '0');
   const uint64_t notDigits = ((word + kEachByte * (0x80 - 10)) | word) & (kEachByte * 0x80);
   const int count = std::countr_zero(notDigits) / 8;
