@@ -15,7 +15,7 @@ struct GrpcServer;
 class GrpcListener {
 public:
   /// Throws Fault::Failure if the port is taken.
-  explicit GrpcListener(Endpoint endpoint);
+  explicit GrpcListener(const Endpoint &endpoint);
   GrpcListener(GrpcListener &&) noexcept;
   ~GrpcListener();
 
@@ -27,8 +27,8 @@ public:
                                 const std::map<Peer, Endpoint> &endpoints) &&;
 
 private:
-  Endpoint endpoint_;
   std::unique_ptr<GrpcServer> server_;
+  Endpoint endpoint_;
 };
 
 } // namespace shardc::runtime

@@ -22,6 +22,7 @@ enum class FrameKind : uint8_t {
   Abort, ///< The label says why.
 };
 
+inline constexpr FrameKind kLastFrameKind = FrameKind::Abort;
 inline constexpr size_t kMaxLabelBytes = 4096;
 
 struct Frame {

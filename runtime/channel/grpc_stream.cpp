@@ -1,0 +1,227 @@
+#include "runtime/channel/grpc_stream.h"
+
+#include "ir/support/files.h"
+
+#include <arpa/inet.h>
+#include <grpc/grpc.h>
+#include <grpc/support/log.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/server_builder.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/ADT/SmallVector.h>
+#include <malloc.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+namespace shardc::runtime {
+namespace {
+
+constexpr const char *kMethod = "/shardc.Channel/Link";
+
+/// For both ends of a connection: a step's messages go out without waiting for flow control, in few
+/// HTTP/2 frames, and the pings that size the window never count as abuse.
+constexpr std::array<std::pair<const char *, int>, 3> kTuning{{
+    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20},
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 2 * kPieceBytes},
+    {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
+}};
+
+/// gRPC mallocs and frees its read buffers as it goes. Left alone, glibc hands them back to the
+/// system after each message, and faulting them in again takes a third of a transfer's time. These
+/// are the values up to which glibc would raise the two thresholds by itself.
+void keepFreedMemory() {
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
+
+void startGrpcOnce() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    if (std::getenv("GRPC_VERBOSITY") == nullptr)
+      gpr_set_log_function([](gpr_log_func_args *) {});
+    keepFreedMemory();
+    // Never undone: shutting gRPC down waits for connections that a stopped peer can hold open.
+    grpc_init();
+  });
+}
+
+/// gRPC does not say why it could not bind, so ask the system again.
+Error whyCannotListen(const Endpoint &endpoint) {
+  const int socket = ::socket(endpoint.isIpv6() ? AF_INET6 : AF_INET, SOCK_STREAM, 0), on = 1;
+  const auto closeSocket = llvm::make_scope_exit([&] { ::close(socket); });
+  const auto binds = [&](const auto &address) {
+    return socket >= 0 && ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+           ::bind(socket, reinterpret_cast<const sockaddr *>(&address), sizeof address) == 0;
+  };
+  const uint16_t port = htons(endpoint.port);
+  const bool isFreeNow =
+      endpoint.isIpv6()
+          ? binds(sockaddr_in6{
+                .sin6_family = AF_INET6, .sin6_port = port, .sin6_addr = in6addr_loopback})
+          : binds(sockaddr_in{.sin_family = AF_INET,
+                              .sin_port = port,
+                              .sin_addr = {::inet_addr(endpoint.address.c_str())}});
+  const std::string why = isFreeNow || errno == EADDRINUSE
+                              ? fmt::format("port {} is in use", endpoint.port)
+                              : lastSystemError();
+  return failure("", "cannot listen on {}: {}", endpoint.text(), why)
+      .fix("choose another endpoint, or give none and shardc picks a free port");
+}
+
+class DialledStream final : public GrpcStream {
+public:
+  DialledStream(GrpcServer &server, const Endpoint &endpoint) {
+    grpc::ChannelArguments arguments;
+    for (const auto &[name, value] : kTuning)
+      arguments.SetInt(name, value);
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+    arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 250);
+    grpc::GenericStub stub(
+        grpc::CreateCustomChannel((endpoint.isIpv6() ? "ipv6:" : "ipv4:") + endpoint.text(),
+                                  grpc::InsecureChannelCredentials(), arguments));
+    context_.set_wait_for_ready(true);
+    call_ = stub.PrepareCall(&context_, kMethod, server.queue.get());
+    call_->StartCall(&openTag_);
+  }
+
+private:
+  void startRead(grpc::ByteBuffer &buffer, Tag &tag) override { call_->Read(&buffer, &tag); }
+  void startWrite(const grpc::ByteBuffer &buffer, Tag &tag) override { call_->Write(buffer, &tag); }
+  void cancel() override { context_.TryCancel(); }
+
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+};
+
+class AcceptedStream final : public GrpcStream {
+public:
+  explicit AcceptedStream(GrpcServer &server) {
+    server.service.RequestCall(&context_, &call_, server.queue.get(), server.queue.get(),
+                               &openTag_);
+  }
+
+private:
+  void startRead(grpc::ByteBuffer &buffer, Tag &tag) override { call_.Read(&buffer, &tag); }
+  void startWrite(const grpc::ByteBuffer &buffer, Tag &tag) override { call_.Write(buffer, &tag); }
+  void cancel() override {
+    if (context_.c_call() != nullptr)
+      context_.TryCancel();
+  }
+
+  grpc::GenericServerContext context_;
+  grpc::GenericServerAsyncReaderWriter call_{&context_};
+};
+
+/// Lends the piece's body to gRPC, which lets go of it once it is in the socket.
+grpc::ByteBuffer toBuffer(Piece piece) {
+  using Owner = std::shared_ptr<const Payload>;
+  llvm::SmallVector<grpc::Slice, 2> slices{grpc::Slice(piece.head)};
+  if (!piece.body.empty())
+    slices.emplace_back(
+        const_cast<char *>(piece.body.data()), piece.body.size(),
+        [](void *owner) { delete static_cast<Owner *>(owner); }, new Owner(std::move(piece.owner)));
+  return {slices.data(), slices.size()};
+}
+
+} // namespace
+
+GrpcServer::GrpcServer(const Endpoint &wanted) : endpoint(wanted) {
+  startGrpcOnce();
+  grpc::ServerBuilder builder;
+  for (const auto &[name, value] : kTuning)
+    builder.AddChannelArgument(name, value);
+  // Otherwise two jobs could bind one port, and each would get some of the other's calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  int port = 0;
+  builder.AddListeningPort(wanted.text(), grpc::InsecureServerCredentials(), &port);
+  builder.RegisterAsyncGenericService(&service);
+  queue = builder.AddCompletionQueue();
+  server = builder.BuildAndStart();
+  if (!server)
+    throw whyCannotListen(wanted);
+  endpoint.port = static_cast<uint16_t>(port);
+}
+
+GrpcServer::~GrpcServer() {
+  shutDown();
+  queue->Shutdown();
+  void *tag = nullptr;
+  bool succeeded = false;
+  while (queue->Next(&tag, &succeeded)) {
+  }
+}
+
+void GrpcServer::shutDown() { server->Shutdown(gpr_inf_past(GPR_CLOCK_MONOTONIC)); }
+
+std::unique_ptr<GrpcStream> GrpcStream::dial(GrpcServer &server, const Endpoint &endpoint) {
+  return std::make_unique<DialledStream>(server, endpoint);
+}
+
+std::unique_ptr<GrpcStream> GrpcStream::accept(GrpcServer &server) {
+  return std::make_unique<AcceptedStream>(server);
+}
+
+void GrpcStream::send(Frame frame) {
+  const std::scoped_lock lock(writeMutex_);
+  if (!canWrite_)
+    return;
+  splitter_.push(std::move(frame));
+  if (!isWriting_)
+    writeNextPiece();
+}
+
+void GrpcStream::writeNextPiece() {
+  std::optional<Piece> piece = canWrite_ ? splitter_.next() : std::nullopt;
+  isWriting_ = piece.has_value();
+  if (piece)
+    startWrite(toBuffer(std::move(*piece)), writeTag_);
+}
+
+std::optional<Frame> GrpcStream::complete(Step step, bool succeeded) {
+  if (step == Step::Write) {
+    const std::scoped_lock lock(writeMutex_);
+    canWrite_ = canWrite_ && succeeded;
+    writeNextPiece();
+    return std::nullopt;
+  }
+  isOpeningOrReading_ = false;
+  if (step == Step::Open || !succeeded || isHungUp_)
+    return std::nullopt;
+
+  std::vector<grpc::Slice> slices;
+  llvm::SmallVector<std::string_view, 32> fragments;
+  if (incoming_.Dump(&slices).ok())
+    for (const grpc::Slice &slice : slices)
+      fragments.emplace_back(reinterpret_cast<const char *>(slice.begin()), slice.size());
+  incoming_.Clear();
+  return joiner_.add(fragments);
+}
+
+void GrpcStream::read() {
+  isOpeningOrReading_ = true;
+  startRead(incoming_, readTag_);
+}
+
+void GrpcStream::hangUp() {
+  const std::scoped_lock lock(writeMutex_);
+  canWrite_ = false;
+  if (!std::exchange(isHungUp_, true))
+    cancel();
+}
+
+bool GrpcStream::isFinished() {
+  if (!isHungUp_ || isOpeningOrReading_)
+    return false;
+  const std::scoped_lock lock(writeMutex_);
+  return !isWriting_;
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "runtime/channel/payload_pool.h"
+#include "runtime/channel/transport.h"
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <deque>
+#include <optional>
+
+namespace shardc::runtime {
+
+inline constexpr int kWireVersion = 1;
+/// The most payload in one piece: below gRPC's cap of 4 MiB, and small enough that the receiver
+/// copies one piece while the next is on its way.
+inline constexpr size_t kPieceBytes = size_t{1} << 20;
+
+/// What travels as one gRPC message: `head`, then `body`.
+struct Piece {
+  std::string head;
+  std::string_view body;
+  std::shared_ptr<const Payload> owner; ///< Of `body`.
+};
+
+/// Cuts a link's outgoing frames into pieces.
+class Splitter {
+public:
+  void push(Frame frame);
+  std::optional<Piece> next();
+
+private:
+  std::deque<Frame> frames_;
+  /// Probes and their answers, which must not wait behind a long message.
+  std::deque<Frame> urgent_;
+  std::shared_ptr<const Payload> current_;
+  std::string_view unsent_; ///< Of `current_`.
+};
+
+/// Puts a link's incoming pieces together again.
+class Joiner {
+public:
+  /// Until this is called a message is malformed, so a stranger cannot make us allocate.
+  void acceptMessages(std::shared_ptr<PayloadPool> pool) { pool_ = std::move(pool); }
+  /// Takes one piece, in fragments of any size. Returns the frame that it completes, if any, and
+  /// throws if it is malformed.
+  std::optional<Frame> add(llvm::ArrayRef<std::string_view> fragments);
+
+private:
+  std::shared_ptr<PayloadPool> pool_;
+  std::optional<Frame> partial_;
+  size_t filled_ = 0;
+};
+
+Frame makeHello(const ChannelOptions &dialler, Peer callee);
+/// The peer that sent this Hello. Throws, with the reason to refuse it as the cause, unless it is
+/// one that should dial `callee`.
+Peer checkHello(const Frame &hello, const ChannelOptions &callee);
+
+} // namespace shardc::runtime

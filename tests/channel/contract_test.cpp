@@ -1,0 +1,205 @@
+#include "runtime/channel/grpc_channel.h"
+#include "runtime/channel/in_process.h"
+#include "runtime/channel/wire.h"
+#include "tests/channel/helpers.h"
+
+#include <cstdlib>
+#include <future>
+#include <numeric>
+#include <span>
+
+namespace shardc::runtime {
+namespace {
+
+using namespace test;
+
+/// A server and two trainers, each linked to the server alone.
+class Contract : public ::testing::TestWithParam<std::string> {
+protected:
+  Contract() {
+    if (GetParam() == "Grpc")
+      for (const Peer peer : {kServer, kTrainer, kOther})
+        endpoints_[peer] = listeners_.try_emplace(peer, Endpoint{}).first->second.endpoint();
+  }
+
+  std::unique_ptr<Channel> join(Peer self, std::vector<Peer> peers, Seconds timeout) {
+    ChannelOptions options{
+        .self = self, .peers = std::move(peers), .jobId = "job", .timeout = timeout};
+    return listeners_.empty() ? network_.join(options)
+                              : std::move(listeners_.at(self)).open(options, endpoints_);
+  }
+
+  void start(Seconds serverTimeout = kLong, Seconds trainerTimeout = kLong) {
+    trainer = join(kTrainer, {kServer}, trainerTimeout);
+    server = join(kServer, {kTrainer, kOther}, serverTimeout);
+    other = join(kOther, {kServer}, kLong);
+    for (Channel *channel : {server.get(), trainer.get(), other.get()})
+      connectPatiently(*channel);
+  }
+
+  /// Each word holds its own index, so that a misplaced piece shows.
+  void expectIntact(size_t words) {
+    Payload payload = trainer->allocate(words * sizeof(uint64_t));
+    const std::span sent(reinterpret_cast<uint64_t *>(payload.data()), words);
+    std::iota(sent.begin(), sent.end(), uint64_t{0});
+    trainer->send(kServer, "weights", std::move(payload));
+
+    payload = server->receive(kTrainer, "weights");
+    ASSERT_EQ(payload.size(), words * sizeof(uint64_t));
+    EXPECT_EQ(reinterpret_cast<uintptr_t>(payload.data()) % 64, 0U);
+    const auto *received = reinterpret_cast<const uint64_t *>(payload.data());
+    size_t intact = 0;
+    while (intact < words && received[intact] == intact)
+      ++intact;
+    EXPECT_EQ(intact, words);
+  }
+
+  std::unique_ptr<Channel> server, trainer, other;
+
+private:
+  InProcessNetwork network_;
+  std::map<Peer, GrpcListener> listeners_;
+  std::map<Peer, Endpoint> endpoints_;
+};
+
+TEST_P(Contract, MatchesByPeerAndEdgeInTheOrderSent) {
+  start();
+  sendText(*trainer, kServer, "a", "first");
+  sendText(*trainer, kServer, "b", "second");
+  sendText(*trainer, kServer, "a", "third");
+  sendText(*other, kServer, "a", "fourth");
+  EXPECT_EQ(receiveText(*server, kOther, "a"), "fourth");
+  EXPECT_EQ(receiveText(*server, kTrainer, "b"), "second");
+  EXPECT_EQ(receiveText(*server, kTrainer, "a"), "first");
+  EXPECT_EQ(receiveText(*server, kTrainer, "a"), "third");
+  EXPECT_EQ(trainer->sent().messages, 3);
+  EXPECT_EQ(trainer->sent().bytes, 16);
+}
+
+TEST_P(Contract, NextEdgeNamesTheOldestAndLeavesIt) {
+  start();
+  sendText(*server, kTrainer, "z", "1");
+  sendText(*server, kTrainer, "a", "2");
+  EXPECT_EQ(trainer->nextEdge(kServer), "z");
+  EXPECT_EQ(trainer->nextEdge(kServer), "z");
+  EXPECT_EQ(receiveText(*trainer, kServer, "z"), "1");
+  EXPECT_EQ(trainer->nextEdge(kServer), "a");
+}
+
+TEST_P(Contract, CarriesEverySize) {
+  start();
+  constexpr size_t kPiece = kPieceBytes / sizeof(uint64_t);
+  for (const size_t words : {0UL, 1UL, kPiece - 1, kPiece, kPiece + 1, 2 * kPiece, 10'000'000UL})
+    expectIntact(words);
+}
+
+TEST_P(Contract, CarriesMoreThanTwoGibibytes) {
+  if (std::getenv("SHARDC_SLOW_TESTS") == nullptr)
+    GTEST_SKIP() << "needs 5 GB of memory; set SHARDC_SLOW_TESTS=1";
+  start();
+  expectIntact((size_t{1} << 28) + 1000);
+}
+
+TEST_P(Contract, ThreadsExchangeManyRoundsAndCloseTogether) {
+  start();
+  constexpr int kRounds = 300;
+  const auto train = [](Channel *channel) {
+    int total = 0;
+    for (int round = 0; round < kRounds; ++round) {
+      sendText(*channel, kServer, "push", std::to_string(round));
+      total += std::stoi(receiveText(*channel, kServer, "pull"));
+    }
+    channel->close();
+    return total;
+  };
+  auto first = std::async(std::launch::async, train, trainer.get());
+  auto second = std::async(std::launch::async, train, other.get());
+  for (int round = 0; round < kRounds; ++round) {
+    const int sum = std::stoi(receiveText(*server, kTrainer, "push")) +
+                    std::stoi(receiveText(*server, kOther, "push"));
+    for (const Peer peer : {kTrainer, kOther})
+      sendText(*server, peer, "pull", std::to_string(sum));
+  }
+  server->close();
+  EXPECT_EQ(first.get(), kRounds * (kRounds - 1));
+  EXPECT_EQ(second.get(), kRounds * (kRounds - 1));
+}
+
+TEST_P(Contract, CloseDeliversWhatIsQueuedAndAlarmsNobody) {
+  start();
+  const std::string last(20 << 20, 'x');
+  sendText(*trainer, kServer, "last", last);
+  trainer->close();
+  trainer.reset();
+  EXPECT_TRUE(receiveText(*server, kTrainer, "last") == last);
+  sendText(*server, kTrainer, "late", "dropped");
+  sendText(*other, kServer, "a", "still here");
+  EXPECT_EQ(receiveText(*server, kOther, "a"), "still here");
+}
+
+TEST_P(Contract, WaitingForAPeerThatHasFinishedFails) {
+  start();
+  trainer->close();
+  EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "push"); }, Fault::Failure),
+              HasSubstr("trainer 0 finished without sending 'push'"));
+  EXPECT_THAT(errorOf([&] { server->nextEdge(kTrainer); }, Fault::Failure),
+              HasSubstr("trainer 0 finished"));
+}
+
+TEST_P(Contract, AnAbortEndsEveryWaitButLosesNoEarlierMessage) {
+  start();
+  sendText(*other, kServer, "a", "before");
+  other->abort("its disk is full");
+  EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "a"); }, Fault::Peer),
+              HasSubstr("trainer 1 failed: its disk is full"));
+  EXPECT_EQ(receiveText(*server, kOther, "a"), "before");
+}
+
+TEST_P(Contract, DestroyingAChannelAbortsItAndPassesTheCauseOn) {
+  start();
+  other.reset();
+  errorOf([&] { server->receive(kOther, "a"); }, Fault::Peer);
+  server.reset();
+  EXPECT_THAT(errorOf([&] { trainer->receive(kServer, "a"); }, Fault::Peer),
+              HasSubstr("server 0 failed: trainer 1 failed"));
+}
+
+TEST_P(Contract, AWaitThatRunsOutNamesThePeerAndTheEdge) {
+  start(kShort);
+  EXPECT_THAT(errorOf([&] { server->receive(kOther, "push"); }, Fault::Failure),
+              HasSubstr("no message 'push' came from trainer 1 in 0.1 s"));
+}
+
+TEST_P(Contract, BlameReachesThePeerBehindTheOneAwaited) {
+  start(kLong, kShort);
+  auto serving = std::async(std::launch::async, [&] { return receiveText(*server, kOther, "a"); });
+  // The first probes may find the server not yet waiting.
+  std::string error;
+  for (int attempt = 0; attempt < 100 && error.find("waiting") == std::string::npos; ++attempt)
+    error = errorOf([&] { trainer->receive(kServer, "pull"); }, Fault::Failure);
+  EXPECT_THAT(error, HasSubstr("it is waiting for trainer 1"));
+  sendText(*other, kServer, "a", "at last");
+  EXPECT_EQ(serving.get(), "at last");
+}
+
+TEST_P(Contract, ConnectNamesWhoIsMissing) {
+  server = join(kServer, {kOther}, kShort);
+  EXPECT_THAT(errorOf([&] { server->connect(); }, Fault::Failure),
+              AllOf(HasSubstr("trainer 1"), HasSubstr("did not join")));
+}
+
+TEST_P(Contract, AChannelWithNoPeersOpensAndClosesButSendsNothing) {
+  trainer = join(kTrainer, {}, kLong);
+  trainer->connect();
+  EXPECT_THAT(errorOf([&] { sendText(*trainer, kServer, "a", ""); }, Fault::Internal),
+              HasSubstr("no link to server 0"));
+  trainer->close();
+  EXPECT_THAT(errorOf([&] { trainer->receive(kServer, "a"); }, Fault::Internal),
+              HasSubstr("after closing"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Channel, Contract, ::testing::Values("InProcess", "Grpc"),
+                         [](const auto &info) { return info.param; });
+
+} // namespace
+} // namespace shardc::runtime

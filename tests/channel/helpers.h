@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/channel/channel.h"
+#include "tests/support/testing.h"
+
+namespace shardc::runtime {
+
+inline const Peer kServer = Peer::server(0), kTrainer = Peer::trainer(0), kOther = Peer::trainer(1);
+
+/// For waits that should end of themselves, and for those that are meant to run out.
+inline constexpr Seconds kLong{120}, kShort{0.1};
+
+inline void sendText(Channel &channel, Peer to, std::string_view edge, std::string_view text) {
+  Payload payload = channel.allocate(text.size());
+  text.copy(reinterpret_cast<char *>(payload.data()), text.size());
+  channel.send(to, edge, std::move(payload));
+}
+
+inline std::string receiveText(Channel &channel, Peer from, std::string_view edge) {
+  return std::string(channel.receive(from, edge).text());
+}
+
+/// Connects a channel whose timeout may be too short for a busy machine.
+inline void connectPatiently(Channel &channel) {
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return channel.connect();
+    } catch (const Error &) {
+      if (attempt * kShort > kLong)
+        throw;
+    }
+  }
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,137 @@
+#include "runtime/channel/blame.h"
+#include "runtime/channel/endpoint.h"
+#include "runtime/channel/wire.h"
+#include "tests/channel/helpers.h"
+
+namespace shardc::runtime {
+namespace {
+
+using namespace test;
+
+TEST(Endpoint, ReadsLoopbackAddresses) {
+  EXPECT_EQ(parseEndpoint("127.4.5.6:65535").text(), "127.4.5.6:65535");
+  EXPECT_EQ(parseEndpoint("localhost:0").text(), "127.0.0.1:0");
+  EXPECT_EQ(parseEndpoint("[0:0::1]:80").text(), "[::1]:80");
+}
+
+TEST(Endpoint, RefusesMalformedText) {
+  for (const char *text : {"", "7000", "localhost", "localhost:", ":7000", "localhost:65536",
+                           "localhost:-1", "localhost:7x", "::1:7000", "[x]:1", "127.0.0.256:1"})
+    EXPECT_THAT(errorOf([&] { parseEndpoint(text); }), HasSubstr("is not an endpoint")) << text;
+}
+
+TEST(Endpoint, RefusesAllButLoopback) {
+  for (const char *text : {"0.0.0.0:1", "192.0.2.1:1", "[::]:1", "127.0.0.1.invalid:1"})
+    EXPECT_THAT(errorOf([&] { parseEndpoint(text); }), HasSubstr("not a loopback")) << text;
+}
+
+TEST(PayloadPool, ReusesABufferForASimilarSize) {
+  const auto pool = std::make_shared<PayloadPool>();
+  Payload payload = pool->allocate(100'000);
+  const std::byte *first = payload.data();
+  EXPECT_NE(pool->allocate(100'000).data(), first);
+  payload = {};
+  EXPECT_EQ(pool->allocate(110'000).data(), first);
+}
+
+TEST(PayloadPool, RefusesASizeThatWraps) {
+  const auto pool = std::make_shared<PayloadPool>();
+  EXPECT_THAT(errorOf([&] { pool->allocate(SIZE_MAX); }, Fault::Failure),
+              HasSubstr("cannot allocate"));
+}
+
+TEST(Blame, PrefersASilentPeerToOneThatWaits) {
+  const Stall stall{.awaited = kServer,
+                    .timeout = Seconds(30),
+                    .answers = {{"server 0", "trainer 1"}, {"trainer 1", std::nullopt}}};
+  EXPECT_FALSE(stall.isSecondHand());
+  EXPECT_THAT(stall.blame().cause(), ::testing::StartsWith("trainer 1 has stopped answering"));
+}
+
+TEST(Blame, FollowsWaitsAndSurvivesACycle) {
+  const Stall stall{.awaited = kServer,
+                    .edge = "pull",
+                    .timeout = Seconds(30),
+                    .answers = {{"server 0", "server 1"}, {"server 1", "server 0"}}};
+  EXPECT_TRUE(stall.isSecondHand());
+  EXPECT_EQ(stall.blame().cause(),
+            "no message 'pull' came from server 0 in 30 s; it is waiting for server 1");
+}
+
+class Wire : public ::testing::Test {
+protected:
+  /// The pieces of a message that needs two.
+  std::vector<std::string> longMessage() {
+    splitter.push({.label = "edge", .payload = pool->allocate(kPieceBytes + 10)});
+    std::vector<std::string> pieces;
+    while (const auto piece = splitter.next())
+      pieces.push_back(piece->head + std::string(piece->body));
+    return pieces;
+  }
+
+  std::string refusal(const std::vector<std::string> &pieces) {
+    Joiner joiner;
+    joiner.acceptMessages(pool);
+    return errorOf(
+        [&] {
+          for (const std::string_view piece : pieces)
+            joiner.add(piece);
+        },
+        Fault::Failure);
+  }
+
+  std::shared_ptr<PayloadPool> pool = std::make_shared<PayloadPool>();
+  Splitter splitter;
+};
+
+TEST_F(Wire, AProbeOvertakesALongMessageButAGoodbyeDoesNot) {
+  Joiner joiner;
+  joiner.acceptMessages(pool);
+  std::vector<FrameKind> arrived;
+  splitter.push({.label = "edge", .payload = pool->allocate(3 * kPieceBytes)});
+  splitter.push({.kind = FrameKind::Goodbye});
+  for (int sent = 0; const auto piece = splitter.next(); ++sent) {
+    if (sent == 0)
+      splitter.push({.kind = FrameKind::Probe});
+    const std::string_view head = piece->head;
+    if (const auto frame = joiner.add({head.substr(0, 5), "", head.substr(5), piece->body}))
+      arrived.push_back(frame->kind);
+  }
+  EXPECT_THAT(arrived, ElementsAre(FrameKind::Probe, FrameKind::Message, FrameKind::Goodbye));
+}
+
+TEST_F(Wire, RefusesMalformedPieces) {
+  const std::vector<std::string> pieces = longMessage();
+  ASSERT_EQ(pieces.size(), 2U);
+  EXPECT_THAT(refusal({pieces[0].substr(0, 18)}), HasSubstr("cut short"));
+  EXPECT_THAT(refusal({std::string(16, 'x')}), HasSubstr("not one of ours"));
+  EXPECT_THAT(refusal({std::string(17, '\0')}), HasSubstr("has a payload"));
+  EXPECT_THAT(refusal({pieces[0], pieces[0]}), HasSubstr("out of turn"));
+  EXPECT_THAT(refusal({pieces[0], pieces[1] + "x"}), HasSubstr("longer"));
+  EXPECT_THAT(refusal({pieces[1]}), HasSubstr("longer"));
+}
+
+TEST_F(Wire, RefusesAMessageBeforeTheHandshake) {
+  const std::string piece = longMessage().front();
+  EXPECT_THAT(errorOf([&] { Joiner().add(std::string_view(piece)); }, Fault::Failure),
+              HasSubstr("out of turn"));
+}
+
+TEST(Handshake, AdmitsOnlyAnExpectedCaller) {
+  const ChannelOptions callee{.self = kServer, .peers = {kTrainer}, .jobId = "a"};
+  const auto refusal = [&](const Frame &hello) {
+    return errorOf([&] { checkHello(hello, callee); }, Fault::Failure);
+  };
+  EXPECT_EQ(checkHello(makeHello({.self = kTrainer, .jobId = "a"}, kServer), callee), kTrainer);
+  EXPECT_THAT(refusal(makeHello({.self = kTrainer, .jobId = "b"}, kServer)),
+              HasSubstr("another job"));
+  EXPECT_THAT(refusal(makeHello({.self = kOther, .jobId = "a"}, kServer)), HasSubstr("no call"));
+  EXPECT_THAT(refusal(makeHello({.self = kTrainer, .jobId = "a"}, Peer::server(1))),
+              HasSubstr("it is server 0"));
+  EXPECT_THAT(refusal({.kind = FrameKind::Hello, .label = R"({"version": 99})"}),
+              HasSubstr("not 99"));
+  EXPECT_THAT(refusal({.kind = FrameKind::Hello, .label = "{"}), HasSubstr("handshake"));
+}
+
+} // namespace
+} // namespace shardc::runtime
