@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/support/error.h"
+#include "ir/forms/damage.h"
 
 #include <cstdint>
 #include <string_view>
@@ -13,8 +13,7 @@ inline constexpr int64_t kFormVersion = 1;
 /// Accepts every version from 1 to `newest`.
 inline void checkVersion(int64_t version, int64_t newest, std::string_view place) {
   if (version < 1)
-    throw badInput(place, "this file is damaged: there is no format version {}", version)
-        .fix("restore it from a copy");
+    throw damaged(place, "there is no format version {}", version);
   if (version > newest)
     throw badInput(place, "this file has format version {}, but this shardc reads only up to {}",
                    version, newest)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/core/module.h"
+
+#include <string>
+
+namespace shardc::stored {
+class Module;
+}
+
+/// Between a module and its protobuf message. The parameters' values are the container's business.
+namespace shardc::ir {
+
+void toMessage(const Module &module, stored::Module &message);
+/// The result is not verified.
+Module fromMessage(const stored::Module &message, const std::string &file);
+
+} // namespace shardc::ir
