@@ -1,0 +1,207 @@
+#include "runtime/checkpoint/manifest.h"
+
+#include "ir/forms/json_view.h"
+#include "ir/forms/text_spelling.h"
+#include "ir/forms/version.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/JSON.h>
+
+namespace shardc::runtime::checkpoint {
+
+using ir::JsonView;
+using llvm::json::OStream;
+
+static constexpr const char *kFormat = "shardc-checkpoint";
+static constexpr int64_t kVersion = 1;
+/// The manifest's last key, whose value covers every byte before this.
+static constexpr std::string_view kSealStart = ",\n  \"checksum\": \"";
+
+static std::string hex(uint64_t checksum) { return fmt::format("{:016x}", checksum); }
+
+static std::string sealed(std::string_view body) {
+  return fmt::format("{}{}{}\"\n}}\n", body, kSealStart, hex(ir::checksumOf(body)));
+}
+
+std::string encodeName(std::string_view name) {
+  std::string encoded;
+  for (const char c : name)
+    if (llvm::isPrint(c) && c != '%')
+      encoded += c;
+    else
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  return encoded;
+}
+
+static std::string decodeName(const JsonView &json) {
+  const std::string encoded = json.text();
+  std::string name;
+  for (size_t index = 0; index < encoded.size(); ++index) {
+    auto byte = static_cast<uint8_t>(encoded[index]);
+    if (byte == '%') {
+      index += 2;
+      if (index >= encoded.size() ||
+          !llvm::tryGetHexFromNibbles(encoded[index - 1], encoded[index], byte))
+        throw json.mustBe("a name with two hex digits after each %");
+    }
+    name += static_cast<char>(byte);
+  }
+  return name;
+}
+
+static void write(OStream &out, const SavedPiece &saved) {
+  out.attribute("parameter", encodeName(saved.parameter));
+  out.attribute("first", saved.piece.first);
+  out.attribute("stride", saved.piece.stride);
+  out.attribute("count", saved.piece.count);
+  out.attribute("unit", saved.unit);
+  out.attribute("weights", saved.weights);
+  out.attributeArray("state", [&] {
+    for (const auto &entry : saved.state)
+      out.object([&] {
+        out.attribute("slot", encodeName(entry.first));
+        out.attribute("tensor", entry.second);
+      });
+  });
+}
+
+static SavedPiece readPiece(const JsonView &json) {
+  SavedPiece saved{.parameter = decodeName(json["parameter"]),
+                   .piece = {.first = json["first"].count(),
+                             .stride = json["stride"].count(),
+                             .count = json["count"].count()},
+                   .unit = json["unit"].count(),
+                   .weights = json["weights"].text()};
+  for (const JsonView &entry : json["state"].items())
+    saved.state[decodeName(entry["slot"])] = entry["tensor"].text();
+  return saved;
+}
+
+static void writeIdentity(OStream &out, const SavedFile &file) {
+  out.attribute("file", encodeName(file.name));
+  out.attribute("size", file.digest.size);
+  out.attribute("checksum", hex(file.digest.checksum));
+}
+
+static SavedFile readIdentity(const JsonView &json) {
+  SavedFile file{.name = decodeName(json["file"]), .digest = {.size = json["size"].count()}};
+  if (file.name.find('/') != std::string::npos)
+    throw json["file"].mustBe("a file in the checkpoint's own folder");
+  if (!llvm::to_integer(json["checksum"].text(), file.digest.checksum, 16))
+    throw json["checksum"].mustBe("16 hex digits");
+  return file;
+}
+
+static void write(OStream &out, const SavedFile &file) {
+  writeIdentity(out, file);
+  out.attributeArray("pieces", [&] {
+    for (const SavedPiece &piece : file.pieces)
+      out.object([&] { write(out, piece); });
+  });
+}
+
+static SavedFile readShardFile(const JsonView &json) {
+  SavedFile file = readIdentity(json);
+  for (const JsonView &piece : json["pieces"].items())
+    file.pieces.push_back(readPiece(piece));
+  return file;
+}
+
+// Numbers are strings here, since JSON's own cannot hold every double.
+static void write(OStream &out, const Statistics::value_type &input) {
+  out.attribute("input", encodeName(input.first));
+  out.attributeArray("columns", [&] {
+    for (const ColumnStatistics &column : input.second)
+      out.object([&] {
+        out.attribute("column", encodeName(column.column));
+        out.attribute("mean", ir::text::spellNumber(column.mean));
+        out.attribute("deviation", ir::text::spellNumber(column.deviation));
+      });
+  });
+}
+
+static double readDouble(const JsonView &json) {
+  if (const auto number = ir::text::parseNumber<double>(json.text()))
+    return *number;
+  throw json.mustBe("a number in quotes");
+}
+
+static Statistics readStatistics(const JsonView &json) {
+  Statistics statistics;
+  for (const JsonView &input : json.items()) {
+    std::vector<ColumnStatistics> &columns = statistics[decodeName(input["input"])];
+    for (const JsonView &column : input["columns"].items())
+      columns.push_back({.column = decodeName(column["column"]),
+                         .mean = readDouble(column["mean"]),
+                         .deviation = readDouble(column["deviation"])});
+  }
+  return statistics;
+}
+
+static void write(OStream &out, const TrainingPosition &position) {
+  out.attribute("step", position.step);
+  out.attribute("examples", position.examples);
+  out.attribute("epoch", position.epoch);
+  out.attribute("batch_in_epoch", position.batchInEpoch);
+}
+
+static TrainingPosition readPosition(const JsonView &json) {
+  return {.step = json["step"].count(),
+          .examples = json["examples"].count(),
+          .epoch = json["epoch"].count(),
+          .batchInEpoch = json["batch_in_epoch"].count()};
+}
+
+std::string printManifest(const Manifest &manifest) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  OStream out(stream, /*IndentSize=*/2);
+  out.object([&] {
+    out.attribute("format", kFormat);
+    out.attribute("version", kVersion);
+    out.attributeObject("position", [&] { write(out, manifest.position); });
+    out.attributeArray("statistics", [&] {
+      for (const auto &input : manifest.statistics)
+        out.object([&] { write(out, input); });
+    });
+    out.attributeObject("plan", [&] { writeIdentity(out, manifest.plan); });
+    out.attributeArray("shards", [&] {
+      for (const SavedFile &file : manifest.shards)
+        out.object([&] { write(out, file); });
+    });
+  });
+  return sealed(std::string_view(text).substr(0, text.rfind("\n}")));
+}
+
+Manifest parseManifest(std::string_view text, const std::string &file) {
+  const JsonView json = JsonView::parse(text, file);
+  if (json["format"].text() != kFormat)
+    throw json["format"].mustBe(fmt::format("'{}'", kFormat));
+  ir::checkVersion(json["version"].count(), kVersion, file);
+  if (text != sealed(text.substr(0, text.rfind(kSealStart))))
+    throw ir::damaged(file, "it fails its checksum");
+  Manifest manifest{.position = readPosition(json["position"]),
+                    .statistics = readStatistics(json["statistics"]),
+                    .plan = readIdentity(json["plan"])};
+  for (const JsonView &shard : json["shards"].items())
+    manifest.shards.push_back(readShardFile(shard));
+  return manifest;
+}
+
+std::string printRecord(const Record &record) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  OStream out(stream);
+  out.object([&] {
+    out.attribute("step", record.step);
+    write(out, record.file);
+  });
+  return text;
+}
+
+Record parseRecord(std::string_view text, const std::string &place) {
+  const JsonView json = JsonView::parse(text, place);
+  return {.step = json["step"].count(), .file = readShardFile(json)};
+}
+
+} // namespace shardc::runtime::checkpoint

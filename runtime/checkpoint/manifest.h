@@ -1,0 +1,56 @@
+#pragma once
+
+#include "ir/forms/checksum.h"
+#include "runtime/checkpoint/checkpoint.h"
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// What a checkpoint's manifest.json holds.
+namespace shardc::runtime::checkpoint {
+
+/// The number of elements in each unit of the parameter's pieces.
+inline int64_t unitOf(const ir::Parameter &parameter) {
+  return parameter.isTable ? parameter.width() : 1;
+}
+
+struct SavedPiece {
+  std::string parameter;
+  ir::Piece piece;
+  int64_t unit = 1;
+  /// The names of its tensors in its file; those of the optimizer's state by slot.
+  std::string weights;
+  std::map<std::string, std::string> state;
+};
+
+struct SavedFile {
+  std::string name; ///< Within the checkpoint's folder.
+  ir::FileDigest digest;
+  std::vector<SavedPiece> pieces;
+};
+
+struct Manifest {
+  TrainingPosition position;
+  Statistics statistics;
+  SavedFile plan;
+  std::vector<SavedFile> shards;
+};
+
+std::string printManifest(const Manifest &manifest);
+Manifest parseManifest(std::string_view text, const std::string &file);
+
+/// What one process tells the one that commits. It is never stored.
+struct Record {
+  int64_t step = 0;
+  SavedFile file;
+};
+
+std::string printRecord(const Record &record);
+Record parseRecord(std::string_view text, const std::string &place);
+
+/// JSON holds only UTF-8 and a name may be any bytes, so `%` and all but printable ASCII are %XX.
+std::string encodeName(std::string_view name);
+
+} // namespace shardc::runtime::checkpoint
