@@ -1,0 +1,87 @@
+#pragma once
+
+#include "ir/core/program.h"
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+/// An ONNX file as plain structs, which spare the importer protobuf's headers. Nothing in them has
+/// been checked.
+namespace shardc::ir::onnx {
+
+/// With ONNX's own numbers. A file may hold others.
+enum class ElementType : int32_t { // NOLINT(performance-enum-size)
+  Undefined = 0,
+  Float32 = 1,
+  Int32 = 6,
+  Int64 = 7,
+  Bool = 9,
+};
+
+/// As NumPy spells it.
+std::string toString(ElementType type);
+bool isFloatingPoint(ElementType type);
+constexpr bool isInteger(ElementType type) {
+  return type == ElementType::Int32 || type == ElementType::Int64;
+}
+
+using Metadata = std::map<std::string, std::string, std::less<>>;
+
+struct Tensor {
+  std::string name;
+  ElementType type = ElementType::Undefined;
+  Ints dims;
+  /// Little-endian elements of `type`, however the file spelled them.
+  Bytes data;
+  /// The location, offset and length of the elements, if another file holds them.
+  std::optional<Metadata> external;
+};
+
+/// A size, or its name. An unknown size without a name is "".
+using DeclaredDim = std::variant<int64_t, std::string>;
+
+struct ValueInfo {
+  std::string name;
+  ElementType type = ElementType::Undefined; ///< Undefined for anything but a tensor.
+  std::optional<std::vector<DeclaredDim>> shape;
+  Metadata metadata;
+};
+
+/// `monostate` stands for a graph and for the kinds that no supported op takes.
+using NodeAttribute =
+    std::variant<std::monostate, int64_t, float, std::string, Ints, std::vector<float>, Tensor>;
+
+struct Graph;
+
+struct Node {
+  std::string name; ///< Its first output's, where the file gives none.
+  std::string type; ///< Outside ONNX's own domain, "domain.Type".
+  Strings inputs;   ///< "" for an optional input that is left out.
+  Strings outputs;
+  std::map<std::string, NodeAttribute, std::less<>> attributes;
+  std::vector<Graph> subgraphs;
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<Tensor> initializers;
+  /// Without the initializers, which older files list as inputs too.
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  std::vector<ValueInfo> described;
+  Metadata metadata;
+  bool hasSparseInitializers = false;
+};
+
+struct Model {
+  std::string file;
+  std::string producer;
+  int64_t irVersion = 0;
+  int64_t opset = 0; ///< Of ONNX's own domain; 0 if the model does not import it.
+  Graph graph;
+};
+
+} // namespace shardc::ir::onnx

@@ -1,0 +1,217 @@
+#include "ir/import/onnx/importer.h"
+
+#include "ir/core/dataflow.h"
+#include "ir/core/verifier.h"
+#include "ir/import/onnx/inputs.h"
+#include "ir/import/onnx/lowering.h"
+#include "ir/import/onnx/parameters.h"
+#include "ir/support/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+
+namespace shardc::ir::onnx {
+
+constexpr const char *kExportAgain = "export the model again, and try it with onnx.checker";
+
+static void checkSupported(const Model &model) {
+  if (const Strings ops = unsupportedOps(model.graph); !ops.empty()) {
+    // Not `quotedList`, which cuts a long list short.
+    std::string list;
+    for (const std::string &op : ops)
+      list += (list.empty() ? "" : ", ") + op;
+    throw badInput(model.file, "this model has {}: {}", counted(std::ssize(ops), "unsupported op"),
+                   list)
+        .fix("rewrite those parts with the ops that docs/onnx.md lists");
+  }
+  // Before that, broadcasting followed other rules.
+  constexpr int64_t kOldestOpset = 7;
+  if (model.opset < kOldestOpset)
+    throw badInput(model.file, "this model has opset {}, and the oldest that shardc reads is {}",
+                   model.opset, kOldestOpset)
+        .fix("export it with an opset_version from 13 to 21");
+  if (model.graph.hasSparseInitializers)
+    throw badInput(model.file, "this model has sparse initializers, which shardc does not read")
+        .fix("store them as dense tensors");
+  if (model.graph.outputs.empty())
+    throw badInput(model.file, "this model has no outputs").fix(kExportAgain);
+}
+
+/// Unused inputs stay, since a job may still feed them.
+static void removeDeadOps(Program &program) {
+  const size_t outputs = program.outputs.size();
+  for (const ValueId input : program.inputs)
+    program.outputs.push_back({.value = input});
+  removeDeadCode(program);
+  program.outputs.resize(outputs);
+}
+
+namespace {
+
+class Importer {
+public:
+  Importer(const Model &model, const ImportOptions &options)
+      : model_(model), inputs_(resolveInputs(model, options)), loader_(model.file) {}
+
+  Module run() && {
+    for (const auto [input, type] : llvm::zip(model_.graph.inputs, inputs_.types))
+      define(input.name, builder_.addInput(input.name, type));
+    const FoundParameters found = findParameters(model_);
+    addInitializers(found);
+    for (const Node &node : model_.graph.nodes)
+      if (!aliasNodes_.contains(&node))
+        addNode(node);
+    for (const ValueInfo &output : model_.graph.outputs)
+      addOutput(output.name);
+
+    removeDeadOps(program_);
+    module_.programs.push_back(std::move(program_));
+    verify(module_);
+    warnAboutLossyExport(found, model_.file);
+    return std::move(module_);
+  }
+
+private:
+  void define(const std::string &name, Operand operand) {
+    if (name.empty())
+      throw badInput(model_.file, "an input or initializer has no name").fix(kExportAgain);
+    if (!operands_.try_emplace(name, std::move(operand)).second)
+      throw badInput(model_.file, "the tensor '{}' is defined twice", name).fix(kExportAgain);
+  }
+
+  void defineNamed(const std::string &name, const Operand &operand) {
+    define(name, operand);
+    if (const auto *value = std::get_if<ValueId>(&operand))
+      builder_.rename(*value, name);
+  }
+
+  void addInitializers(const FoundParameters &found) {
+    const auto load = [&](const Tensor &tensor) {
+      return loader_.load(tensor, fmt::format("the initializer '{}'", tensor.name));
+    };
+    std::set<const Tensor *> used;
+    for (const FoundParameter &parameter : found.parameters) {
+      const Literal literal = load(*parameter.tensor);
+      module_.parameters.push_back({.name = parameter.name,
+                                    .shape = literal.type.shape,
+                                    .frozen = parameter.isBuffer,
+                                    .initial = literal.data});
+      defineNamed(parameter.name, builder_.add("read", {}, {{"parameter", parameter.name}}));
+      used.insert(parameter.tensor);
+      aliasNodes_.insert(parameter.aliasNode);
+    }
+    for (const Tensor &tensor : model_.graph.initializers)
+      if (!used.contains(&tensor))
+        defineNamed(tensor.name, constantOperand(builder_, load(tensor)));
+  }
+
+  const Operand *findInput(const Node &node, const std::string &name) const {
+    if (name.empty())
+      return nullptr;
+    if (const auto found = operands_.find(name); found != operands_.end())
+      return &found->second;
+    const bool comesLater = llvm::any_of(model_.graph.nodes, [&](const Node &other) {
+      return llvm::is_contained(other.outputs, name);
+    });
+    if (comesLater)
+      throw badInput(model_.file, "{} '{}' reads '{}' before the node that makes it", node.type,
+                     node.name, name)
+          .fix("sort the nodes topologically, as ONNX requires");
+    throw badInput(model_.file, "{} '{}' reads '{}', which nothing defines", node.type, node.name,
+                   name)
+        .fix(kExportAgain);
+  }
+
+  Operands lower(const NodeContext &context) const {
+    const Node &node = context.node;
+    const Lowering &lowering = *findLowering(node.type);
+    if (node.inputs.size() > lowering.maxInputs)
+      throw context.error("has {}, but takes at most {}", counted(std::ssize(node.inputs), "input"),
+                          lowering.maxInputs);
+    for (const std::string &attribute : llvm::make_first_range(node.attributes))
+      if (!llvm::is_contained(lowering.attributes, attribute))
+        throw context.error("has the attribute '{}', which shardc does not support", attribute);
+    try {
+      return lowering.lower(context);
+    } catch (const Error &error) {
+      if (!inputs_.fixedBatch)
+        throw;
+      throw error.fix(fmt::format("the model has a fixed batch of {}, read here as B. If that is "
+                                  "the cause, {}. Otherwise, {}",
+                                  *inputs_.fixedBatch, kDynamicBatchAdvice, error.advice()));
+    }
+  }
+
+  void addNode(const Node &node) {
+    std::vector<const Operand *> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const std::string &name : node.inputs)
+      inputs.push_back(findInput(node, name));
+    const NodeContext context(
+        {.model = model_, .builder = builder_, .loader = loader_, .fixedBatch = inputs_.fixedBatch},
+        node, std::move(inputs));
+
+    builder_.origin = node.name;
+    const size_t firstOp = program_.ops.size();
+    const auto firstValue = static_cast<ValueId>(program_.values.size());
+    const Operands results = lower(context);
+    if (results.empty() || results.size() != node.outputs.size())
+      throw context.error("gives {}, but lists {}", counted(std::ssize(results), "output"),
+                          node.outputs.size());
+
+    // Helper values give up the builder's names: "add" and "mul" are also tensors' names.
+    for (const Op &op : llvm::drop_begin(program_.ops, firstOp))
+      for (const ValueId value : op.results)
+        builder_.rename(value, fmt::format("{}:{}", node.outputs[0], op.name()));
+    for (const auto [name, result] : llvm::zip(node.outputs, results)) {
+      if (name.empty())
+        continue;
+      // A node that changes nothing leaves its input's name alone.
+      if (const auto *value = std::get_if<ValueId>(&result);
+          value != nullptr && *value < firstValue)
+        define(name, result);
+      else
+        defineNamed(name, result);
+    }
+  }
+
+  void addOutput(const std::string &name) {
+    const auto found = operands_.find(name);
+    if (found == operands_.end())
+      throw badInput(model_.file, "nothing defines the output '{}'", name).fix(kExportAgain);
+    if (std::ranges::count(program_.outputs, name, &Output::name) > 0)
+      throw badInput(model_.file, "the output '{}' is listed twice", name).fix(kExportAgain);
+    if (const auto *value = std::get_if<ValueId>(&found->second)) {
+      program_.outputs.push_back({.name = name, .value = *value});
+      return;
+    }
+    builder_.origin.clear();
+    const std::optional<ValueId> constant =
+        materialize(builder_, std::get<KnownInts>(found->second));
+    if (!constant)
+      throw badInput(model_.file,
+                     "the output '{}' is a size that depends on the batch, or is empty", name)
+          .fix("remove that output from the model");
+    builder_.rename(*constant, name);
+    program_.outputs.push_back({.name = name, .value = *constant});
+  }
+
+  const Model &model_;
+  InputTypes inputs_;
+  TensorLoader loader_;
+  Module module_{.file = model_.file, .symbols = {{.name = kBatchSymbol, .bound = 1}}};
+  Program program_{.role = Role::Model, .phase = phase::kForward};
+  Builder builder_{module_, program_};
+  llvm::StringMap<Operand> operands_;
+  std::set<const Node *> aliasNodes_;
+};
+
+} // namespace
+
+Module importModel(const Model &model, const ImportOptions &options) {
+  checkSupported(model);
+  return Importer(model, options).run();
+}
+
+} // namespace shardc::ir::onnx

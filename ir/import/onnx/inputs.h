@@ -1,0 +1,24 @@
+#pragma once
+
+#include "ir/import/model.h"
+#include "ir/import/onnx/graph.h"
+
+#include <optional>
+#include <vector>
+
+namespace shardc::ir::onnx {
+
+inline constexpr const char *kDynamicBatchAdvice =
+    "export with a variable first dimension: dynamic_axes={name: {0: \"batch\"}} for each input, "
+    "or dynamic_shapes with dynamo=True";
+
+struct InputTypes {
+  /// One for each input of the graph, each [B, fixed sizes...].
+  std::vector<Type> types;
+  /// The size that stands for the batch, if the model was exported with a fixed one.
+  std::optional<int64_t> fixedBatch;
+};
+
+InputTypes resolveInputs(const Model &model, const ImportOptions &options);
+
+} // namespace shardc::ir::onnx

@@ -1,0 +1,167 @@
+// Ops that keep or repeat all of a tensor's elements, in another shape.
+#include "ir/import/onnx/lowering.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <numeric>
+
+namespace shardc::ir::onnx {
+
+static int64_t countBatchAxes(const Shape &shape) {
+  return llvm::count_if(shape, [](const Dim &dim) { return !dim.isStatic(); });
+}
+
+static void checkShape(const NodeContext &c, const Shape &shape) {
+  if (const auto problem = shapeProblem(shape))
+    throw c.error("cannot give the shape {}: {}", ir::toString(shape), *problem);
+}
+
+/// Reshape's second input, in which 0 copies a size and -1 takes what is left.
+static Shape resolveTarget(const NodeContext &c, const Shape &from,
+                           const std::vector<Size> &sizes) {
+  Shape target;
+  std::optional<size_t> open;
+  for (const auto [axis, size] : llvm::enumerate(sizes)) {
+    if (size == Size{.fixed = -1} && !open) {
+      open = axis;
+      target.emplace_back(1);
+    } else if (size == Size{} && c.get<int64_t>("allowzero", 0) == 0 && axis < from.size()) {
+      target.push_back(from[axis]);
+    } else {
+      target.push_back(c.dim(size));
+    }
+  }
+  checkShape(c, target);
+  const int64_t elements = staticProduct(from), taken = staticProduct(target);
+  const int64_t batchAxesLeft = countBatchAxes(from) - countBatchAxes(target);
+  const bool fits = open ? elements % taken == 0 && (batchAxesLeft == 0 || batchAxesLeft == 1)
+                         : elements == taken && batchAxesLeft == 0;
+  if (!fits) {
+    if (open)
+      target[*open] = -1;
+    throw c.error("cannot turn {} into {}", ir::toString(from), ir::toString(target));
+  }
+  if (open)
+    target[*open] = Dim(elements / taken, batchAxesLeft == 1 ? kBatchSymbol : "");
+  return target;
+}
+
+/// In an export with a fixed batch, the batch is a plain number in the target. It is put back on
+/// the axis that keeps each element with its example.
+static Shape resolveFixedBatchTarget(const NodeContext &c, int64_t batch) {
+  Shape exported = c.shape(0);
+  const auto batchAxis = llvm::find_if(exported, [](const Dim &dim) { return !dim.isStatic(); });
+  const int64_t outside = staticProduct(Shape(exported.begin(), batchAxis));
+  *batchAxis = batchAxis->factor * batch;
+
+  Shape target = resolveTarget(c, exported, c.sizes(1));
+  int64_t before = 1;
+  for (Dim &dim : target) {
+    if (before == outside && dim.factor % batch == 0) {
+      dim = Dim(dim.factor / batch, kBatchSymbol);
+      return target;
+    }
+    before *= dim.factor;
+  }
+  throw c.error("turns {} into {}, which has no axis for the batch", ir::toString(c.shape(0)),
+                ir::toString(target));
+}
+
+static Operands lowerReshape(const NodeContext &c) {
+  const std::vector<Size> &sizes = c.sizes(1);
+  if (c.fixedBatch && countBatchAxes(c.shape(0)) == 1 && std::ranges::all_of(sizes, &Size::isFixed))
+    return {c.reshaped(resolveFixedBatchTarget(c, *c.fixedBatch))};
+  return {c.reshaped(resolveTarget(c, c.shape(0), sizes))};
+}
+
+static Operands lowerFlatten(const NodeContext &c) {
+  const Shape shape = c.shape(0);
+  const int64_t rank = std::ssize(shape), given = c.get<int64_t>("axis", 1);
+  const int64_t axis = given == rank ? rank : c.axis(given, rank);
+  const std::optional<Dim> rows = product(llvm::ArrayRef(shape).take_front(axis));
+  const std::optional<Dim> columns = product(llvm::ArrayRef(shape).drop_front(axis));
+  if (!rows || !columns)
+    throw c.error("would merge two batch axes of {}", ir::toString(shape));
+  return {c.reshaped({*rows, *columns})};
+}
+
+static Operands lowerSqueeze(const NodeContext &c) {
+  const Shape shape = c.shape(0);
+  const Ints axes = c.axes(c.intsFrom(1, "axes").value_or(Ints{}), std::ssize(shape));
+  Shape kept;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    const bool isOne = shape[axis] == Dim(1);
+    if (axes.empty() ? !isOne : !llvm::is_contained(axes, axis))
+      kept.push_back(shape[axis]);
+    else if (!isOne)
+      throw c.error("drops axis {} of {}, whose size is not 1", axis, ir::toString(shape));
+  }
+  return {c.reshaped(kept)};
+}
+
+static Operands lowerUnsqueeze(const NodeContext &c) {
+  Shape shape = c.shape(0);
+  const Ints given = c.require(c.intsFrom(1, "axes"), "axes");
+  Ints axes = c.axes(given, std::ssize(shape) + std::ssize(given));
+  std::ranges::sort(axes);
+  for (const int64_t axis : axes)
+    shape.insert(shape.begin() + axis, Dim(1));
+  return {c.reshaped(shape)};
+}
+
+static Operands lowerTranspose(const NodeContext &c) {
+  const int64_t rank = std::ssize(c.shape(0));
+  Ints reversed(rank);
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  const Ints order = c.axes(c.get("perm", reversed), rank);
+  if (std::ssize(order) == rank && std::ranges::is_sorted(order))
+    return {c.input(0)};
+  return {c.builder.add("transpose", {c.value(0)}, {{"order", order}})};
+}
+
+/// Broadcasts `operand`, of shape `from`, with the shape that the input `index` lists.
+static Operand expand(const NodeContext &c, const Operand &operand, const Shape &from,
+                      size_t index) {
+  Shape target;
+  for (const Size &size : c.sizes(index))
+    target.push_back(c.dim(size));
+  // An export with a fixed batch has that number where the batch belongs.
+  if (c.fixedBatch && *c.fixedBatch > 1 && !target.empty() && target[0] == Dim(*c.fixedBatch)) {
+    Shape batched = target;
+    batched[0] = Dim::batch();
+    const bool isShapeArithmetic = std::holds_alternative<KnownInts>(operand) && target.size() == 1;
+    if (!isShapeArithmetic && broadcastShapes(from, batched))
+      target = batched;
+  }
+  const std::optional<Shape> shape = broadcastShapes(from, target);
+  if (!shape)
+    throw c.error("cannot broadcast {} with {}", ir::toString(from), ir::toString(target));
+  if (const auto *known = std::get_if<KnownInts>(&operand); known != nullptr && isSmall(*shape))
+    return KnownInts{.shape = *shape, .values = known->stretchedTo(*shape)};
+  return c.builder.broadcast(c.valueOf(operand), *shape);
+}
+
+static Operands lowerExpand(const NodeContext &c) { return {expand(c, c.input(0), c.shape(0), 1)}; }
+
+static Operands lowerConstantOfShape(const NodeContext &c) {
+  const auto *given = c.find<Tensor>("value");
+  Literal element = given != nullptr ? c.loader.load(*given, c.describe()) : Literal::scalar(0);
+  if (staticProduct(element.type.shape) != 1)
+    throw c.error("needs one value, but has {}", ir::toString(element.type.shape));
+  element.type.shape.clear();
+  return {expand(c, constantOperand(c.builder, element), {}, 0)};
+}
+
+Lowerings reshapeLowerings() {
+  return {
+      {.type = "Reshape", .lower = lowerReshape, .maxInputs = 2, .attributes = {"allowzero"}},
+      {.type = "Flatten", .lower = lowerFlatten, .attributes = {"axis"}},
+      {.type = "Squeeze", .lower = lowerSqueeze, .maxInputs = 2, .attributes = {"axes"}},
+      {.type = "Unsqueeze", .lower = lowerUnsqueeze, .maxInputs = 2, .attributes = {"axes"}},
+      {.type = "Transpose", .lower = lowerTranspose, .attributes = {"perm"}},
+      {.type = "Expand", .lower = lowerExpand, .maxInputs = 2},
+      {.type = "ConstantOfShape", .lower = lowerConstantOfShape, .attributes = {"value"}},
+  };
+}
+
+} // namespace shardc::ir::onnx

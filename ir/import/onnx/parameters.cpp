@@ -1,0 +1,185 @@
+#include "ir/import/onnx/parameters.h"
+
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
+
+namespace shardc::ir::onnx {
+
+namespace {
+
+enum class Kind : uint8_t { Weight, Doubtful, Folded, Buffer, Constant };
+
+constexpr std::string_view kSignatureKey = "pkg.torch.export.ExportedProgram.graph_signature";
+constexpr std::string_view kKindKey = "pkg.torch.export.graph_signature.InputSpec.kind";
+constexpr std::string_view kFoldedFromKey = "pkg.onnxscript.optimizer.folded_from";
+
+llvm::StringRef lookUp(const Metadata &metadata, std::string_view key) {
+  const auto found = metadata.find(key);
+  return found == metadata.end() ? llvm::StringRef() : found->second;
+}
+
+/// The names in the lines that read "p_fc_bias: PARAMETER target='fc.bias'".
+Strings parametersIn(llvm::StringRef signature) {
+  Strings names;
+  while (!(signature = signature.split(" PARAMETER target='").second).empty())
+    names.push_back(signature.split('\'').first.str());
+  return names;
+}
+
+/// Whether the dynamo exporter made the name up.
+bool isGenerated(llvm::StringRef name) {
+  const llvm::StringRef stem = name.rtrim("0123456789").rtrim('_');
+  return stem == "val" || stem == "const" || stem == "const_cast" ||
+         stem == "scalar_tensor_default";
+}
+
+/// For a tensor that bears its name in PyTorch's state_dict, which holds buffers too.
+Kind kindInStateDict(llvm::StringRef name) {
+  const llvm::StringRef attribute = name.substr(name.rfind('.') + 1);
+  if (attribute == "running_mean" || attribute == "running_var")
+    return Kind::Buffer;
+  return attribute.contains("weight") || attribute.contains("bias") ? Kind::Weight : Kind::Doubtful;
+}
+
+class Classifier {
+public:
+  explicit Classifier(const Model &model)
+      : isPyTorch_(model.producer == "pytorch"),
+        declared_(parametersIn(lookUp(model.graph.metadata, kSignatureKey))) {
+    for (const ValueInfo &info : model.graph.described)
+      metadata_[info.name] = &info.metadata;
+    const auto &initializers = model.graph.initializers;
+    // Only dynamo writes IR version 10, with a description of each initializer.
+    isDynamo_ = isPyTorch_ && model.irVersion >= 10 &&
+                llvm::all_of(initializers,
+                             [&](const Tensor &tensor) { return metadata_.contains(tensor.name); });
+    isOptimized_ =
+        llvm::any_of(initializers, [](const Tensor &tensor) { return isGenerated(tensor.name); });
+  }
+
+  bool isDynamo() const { return isDynamo_; }
+  /// The parameters of PyTorch's model, where the file lists them.
+  const Strings &declared() const { return declared_; }
+
+  Kind kindOf(llvm::StringRef name, const Tensor &tensor) const {
+    if (!isFloatingPoint(tensor.type))
+      return Kind::Constant;
+    if (!declared_.empty())
+      return kindByMetadata(name);
+    if (isDynamo_)
+      return kindByDynamoName(name, tensor.dims);
+    if (name.starts_with("onnx::"))
+      return Kind::Folded;
+    return isPyTorch_ ? kindInStateDict(name) : Kind::Weight;
+  }
+
+  /// The parameters that the exporter computed this tensor from.
+  Strings sourcesOf(llvm::StringRef name) const {
+    const llvm::StringRef list = entry(name, kFoldedFromKey);
+    Strings sources;
+    for (const std::string &parameter : declared_)
+      if (!list.empty() && list.contains("'" + parameter + "'"))
+        sources.push_back(parameter);
+    return sources;
+  }
+
+private:
+  llvm::StringRef entry(llvm::StringRef name, std::string_view key) const {
+    const Metadata *metadata = metadata_.lookup(name);
+    return metadata == nullptr ? "" : lookUp(*metadata, key);
+  }
+
+  Kind kindByMetadata(llvm::StringRef name) const {
+    if (entry(name, kKindKey) == "PARAMETER" || llvm::is_contained(declared_, name))
+      return Kind::Weight;
+    if (entry(name, kKindKey) == "BUFFER")
+      return Kind::Buffer;
+    return sourcesOf(name).empty() ? Kind::Constant : Kind::Folded;
+  }
+
+  Kind kindByDynamoName(llvm::StringRef name, const Ints &dims) const {
+    if (name.contains("lifted_tensor"))
+      return Kind::Constant;
+    if (isGenerated(name))
+      return dims.empty() || dims == Ints{1} ? Kind::Constant : Kind::Folded;
+    const Kind kind = kindInStateDict(name);
+    // The optimizer names what it folds after the last op, as in "exp" or "mul_3".
+    return kind == Kind::Doubtful && isOptimized_ && !name.contains('.') ? Kind::Folded : kind;
+  }
+
+  bool isPyTorch_, isDynamo_ = false, isOptimized_ = false;
+  Strings declared_;
+  llvm::StringMap<const Metadata *> metadata_;
+};
+
+} // namespace
+
+/// The TorchScript exporter keeps one of several equal weights, and copies it under the others'
+/// names. Its own values start with a slash.
+static bool mayDefineAlias(const Node &node, const Graph &graph) {
+  return node.type == "Identity" && node.inputs.size() == 1 && node.outputs.size() == 1 &&
+         !node.outputs[0].starts_with('/') &&
+         std::ranges::count(graph.outputs, node.outputs[0], &ValueInfo::name) == 0;
+}
+
+FoundParameters findParameters(const Model &model) {
+  const Classifier classifier(model);
+  FoundParameters found;
+  llvm::StringMap<const Tensor *> tensors;
+  llvm::StringSet<> accountedFor;
+  const auto add = [&](const std::string &name, const Tensor &tensor, const Node *aliasNode) {
+    const Kind kind = classifier.kindOf(name, tensor);
+    if (kind == Kind::Constant)
+      return;
+    found.parameters.push_back({.name = name,
+                                .tensor = &tensor,
+                                .aliasNode = aliasNode,
+                                .isBuffer = kind == Kind::Buffer});
+    tensors[name] = &tensor;
+    accountedFor.insert(name);
+    for (const std::string &source : classifier.sourcesOf(name))
+      accountedFor.insert(source);
+    if (kind == Kind::Folded)
+      found.folded.push_back(name);
+    if (kind == Kind::Doubtful)
+      found.doubtful.push_back(name);
+  };
+
+  for (const Tensor &tensor : model.graph.initializers)
+    add(tensor.name, tensor, nullptr);
+  // Dynamo's Identity is a clone(), whose gradient belongs to the original.
+  if (!classifier.isDynamo())
+    for (const Node &node : model.graph.nodes)
+      if (mayDefineAlias(node, model.graph))
+        if (const Tensor *tensor = tensors.lookup(node.inputs[0]))
+          add(node.outputs[0], *tensor, &node);
+  for (const std::string &name : classifier.declared())
+    if (!accountedFor.contains(name))
+      found.lost.push_back(name);
+  return found;
+}
+
+void warnAboutLossyExport(const FoundParameters &found, const std::string &file) {
+  constexpr const char *kRecipe =
+      "fix: export with dynamo=True, optimize=False, or with dynamo=False, "
+      "training=TrainingMode.TRAINING, do_constant_folding=False";
+  if (!found.folded.empty())
+    warn(file, fmt::format("the exporter seems to have folded weights into {}. Each is trained and "
+                           "saved as it stands, under that name, and perhaps transposed\n{}",
+                           quotedList(found.folded), kRecipe));
+  if (!found.lost.empty())
+    warn(file, fmt::format("PyTorch's model has {}, which this file lacks. Unless they are unused "
+                           "or tied, the exporter dropped or merged them, and training will "
+                           "differ\n{}",
+                           quotedList(found.lost), kRecipe));
+  if (!found.doubtful.empty())
+    remark(file, fmt::format("this export does not tell buffers from parameters. If {} is a "
+                             "buffer, list it under `frozen` in [model], or it will be trained",
+                             quotedList(found.doubtful, "or")));
+}
+
+} // namespace shardc::ir::onnx

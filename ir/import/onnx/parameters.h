@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ir/import/onnx/graph.h"
+
+#include <string>
+#include <vector>
+
+/// ONNX does not say which tensors are trained. This works it out from what each of PyTorch's
+/// exporters leaves behind; docs/onnx.md has the rule.
+namespace shardc::ir::onnx {
+
+struct FoundParameter {
+  std::string name;
+  const Tensor *tensor = nullptr;
+  /// The Identity that gives it another parameter's first values, if it is no initializer itself.
+  const Node *aliasNode = nullptr;
+  bool isBuffer = false; ///< Saved with the weights, but never trained.
+};
+
+struct FoundParameters {
+  /// Initializers in the file's order, and then aliases. Any other initializer is a constant.
+  std::vector<FoundParameter> parameters;
+  /// Made by the exporter from other weights, and trained in their place.
+  Strings folded;
+  /// In PyTorch's model, but not in the file.
+  Strings lost;
+  /// Trained, though they may be buffers.
+  Strings doubtful;
+};
+
+FoundParameters findParameters(const Model &model);
+
+/// Tells the user where training may differ from PyTorch's.
+void warnAboutLossyExport(const FoundParameters &found, const std::string &file);
+
+} // namespace shardc::ir::onnx

@@ -1,0 +1,114 @@
+#include "ir/import/onnx/tensor_loader.h"
+
+#include "ir/support/error.h"
+#include "ir/support/files.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <filesystem>
+
+namespace shardc::ir::onnx {
+
+constexpr const char *kExportAgain = "export the model again";
+
+/// 0 for a type that shardc does not compute with.
+static size_t elementSize(ElementType type) {
+  switch (type) {
+  case ElementType::Float32:
+  case ElementType::Int32:
+    return 4;
+  case ElementType::Int64:
+    return 8;
+  case ElementType::Bool:
+    return 1;
+  default:
+    return 0;
+  }
+}
+
+static Bytes aligned(const Bytes &data, size_t alignment) {
+  if (reinterpret_cast<uintptr_t>(data.view().data()) % alignment == 0)
+    return data;
+  return Bytes::own(std::vector<char>(data.view().begin(), data.view().end()));
+}
+
+template <typename T> static Bytes widened(const Bytes &data) {
+  return Bytes::own(Ints(data.as<T>().begin(), data.as<T>().end()));
+}
+
+Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
+  const size_t size = elementSize(tensor.type);
+  if (size == 0)
+    throw badInput(modelFile_, "{} is {}, and shardc computes with float32, int32 and int64 only",
+                   what, toString(tensor.type))
+        .fix("convert it, with model.float() in PyTorch, and export the model again");
+
+  const bool isFloat = tensor.type == ElementType::Float32;
+  const Shape shape(tensor.dims.begin(), tensor.dims.end());
+  const bool isEmptyList = !isFloat && tensor.dims == Ints{0};
+  if (const auto problem = shapeProblem(shape); problem && !isEmptyList)
+    throw badInput(modelFile_, "{} cannot have the shape {}: {}", what, ir::toString(shape),
+                   *problem)
+        .fix("correct its size in the model, and export that again");
+
+  const size_t expected = static_cast<size_t>(staticProduct(shape)) * size;
+  Bytes data = tensor.external ? externalData(*tensor.external, expected, what) : tensor.data;
+  if (data.size() != expected)
+    throw badInput(modelFile_, "{} has {} bytes of values, but {} {} needs {}", what, data.size(),
+                   toString(tensor.type), ir::toString(shape), expected)
+        .fix(kExportAgain);
+  data = aligned(data, size);
+  if (tensor.type == ElementType::Int32)
+    data = widened<int32_t>(data);
+  else if (tensor.type == ElementType::Bool)
+    data = widened<uint8_t>(data);
+  return {.type = isFloat ? Type::f32(shape) : Type::i64(shape), .data = std::move(data)};
+}
+
+Bytes TensorLoader::externalData(const Metadata &entries, size_t expectedSize,
+                                 const std::string &what) {
+  const auto number = [&](std::string_view key, size_t fallback) {
+    const auto found = entries.find(key);
+    if (found != entries.end() && llvm::StringRef(found->second).getAsInteger(10, fallback))
+      throw badInput(modelFile_, "{} has the {} '{}', which is no size", what, key, found->second)
+          .fix(kExportAgain);
+    return fallback;
+  };
+  const auto location = entries.find("location");
+  if (location == entries.end())
+    throw badInput(modelFile_, "{} is stored in another file, but names none", what)
+        .fix(kExportAgain);
+
+  const Bytes &file = externalFile(location->second, what);
+  const size_t offset = number("offset", 0), length = number("length", expectedSize);
+  if (offset > file.size() || length > file.size() - offset)
+    throw badInput(modelFile_, "{} needs {} bytes from offset {} of '{}', which has only {}", what,
+                   length, offset, location->second, file.size())
+        .fix("copy that file again, from the same export as the model");
+  return file.slice(offset, length);
+}
+
+const Bytes &TensorLoader::externalFile(const std::string &location, const std::string &what) {
+  namespace fs = std::filesystem;
+  if (const auto found = files_.find(location); found != files_.end())
+    return found->second;
+
+  // Links are resolved first, so that none leads out of the folder either.
+  std::error_code error;
+  const fs::path folder = fs::canonical(fs::absolute(modelFile_, error).parent_path(), error);
+  const fs::path path = fs::weakly_canonical(folder / location, error);
+  const bool isInside = std::ranges::mismatch(folder, path).in1 == folder.end();
+  if (fs::path(location).is_absolute() || (!error && !isInside))
+    throw badInput(modelFile_,
+                   "{} is stored in '{}', but only paths within the model's folder "
+                   "are followed",
+                   what, location)
+        .fix("save the model with its data file, not a link to one, beside it");
+  if (!fs::is_regular_file(path, error))
+    throw badInput(modelFile_, "{} is stored in '{}', which is missing", what, location)
+        .fix("put that file, which the exporter wrote, beside the model");
+  return files_[location] = readFile(path.string());
+}
+
+} // namespace shardc::ir::onnx
