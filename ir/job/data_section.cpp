@@ -74,7 +74,7 @@ InputSpec parseInput(const std::string &name, const Value &value) {
       {.known = {"columns", "hash", "namespace", "missing", "clip", "transform", "positive"},
        .unsupported = {"split", "max_length", "pad", "offsets_of"}});
   InputSpec input{.place = section.place(), .name = name};
-  for (const Value &column : someItems(section.require("columns", "[\"age\", \"height\"]")))
+  for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
     input.columns.push_back(column.word());
   if (const auto hash = section.find("hash"))
     input.hash = hash->flag();

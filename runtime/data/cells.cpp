@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 namespace shardc::runtime {
 
@@ -41,9 +42,9 @@ std::optional<double> parseNumber(std::string_view text, DecimalMark mark) {
   text = withoutPlus(text);
   const fast_float::parse_options options(fast_float::general,
                                           text.find(',') == std::string_view::npos ? '.' : ',');
-  const char *end = text.data() + text.size();
+  const char *begin = std::to_address(text.begin()), *end = std::to_address(text.end());
   double value = 0;
-  const auto result = fast_float::from_chars_advanced(text.data(), end, value, options);
+  const auto result = fast_float::from_chars_advanced(begin, end, value, options);
   if (result.ec != std::errc() || result.ptr != end || !std::isfinite(value))
     return std::nullopt;
   return value;
@@ -55,7 +56,7 @@ std::optional<int64_t> parseInteger(std::string_view text, DecimalMark mark) {
   const std::string_view digits = withoutZeroFraction(withoutPlus(text), mark);
   const char *end = digits.data() + digits.size();
   int64_t value = 0;
-  const auto result = std::from_chars(digits.data(), end, value);
+  const auto result = std::from_chars(std::to_address(digits.begin()), end, value);
   if (result.ec == std::errc() && result.ptr == end)
     return value;
 

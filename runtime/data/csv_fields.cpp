@@ -4,6 +4,7 @@
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
+#include <memory>
 
 namespace shardc::runtime {
 
@@ -33,7 +34,8 @@ static Field quotedField(std::string_view rest, char separator, std::string &scr
       const std::string_view after = skipSpaces(here.substr(1), separator);
       if (!after.empty() && after.front() != separator)
         break;
-      return {.text = dropTrailingSpaces(skipSpaces(scratch, '\0')), .end = after.data()};
+      return {.text = dropTrailingSpaces(skipSpaces(scratch, '\0')),
+              .end = std::to_address(after.begin())};
     }
   }
   return {};

@@ -37,17 +37,29 @@ struct Guess {
   }
 };
 
-std::vector<Line> readSample(const std::string &path, std::string_view separators) {
-  RecordReader reader(path, std::string(separators));
+struct Sample {
   std::vector<Line> lines;
-  for (size_t bytes = 0; lines.size() < kSampleLines && bytes < kSampleBytes;) {
-    const std::optional<Record> record = reader.next();
-    if (!record)
-      break;
-    lines.push_back({.text = std::string(record->text), .number = record->line});
-    bytes += record->text.size();
+  bool isWholeFile = false;
+};
+
+Sample readSample(const std::string &path, std::string_view separators) {
+  RecordReader reader(path, std::string(separators));
+  Sample sample;
+  try {
+    for (size_t bytes = 0; sample.lines.size() < kSampleLines && bytes < kSampleBytes;) {
+      const std::optional<Record> record = reader.next();
+      sample.isWholeFile = !record;
+      if (!record)
+        break;
+      sample.lines.push_back({.text = std::string(record->text), .number = record->line});
+      bytes += record->text.size();
+    }
+  } catch (const Error &) {
+    // A quote may seem unclosed only because it follows a separator that the file does not use.
+    if (separators.size() == 1 || sample.lines.empty())
+      throw;
   }
-  return lines;
+  return sample;
 }
 
 bool isEmptyFrom(const std::vector<std::string> &fields, size_t start) {
@@ -178,12 +190,13 @@ void checkFields(std::string_view record, const CsvLayout &layout, const std::st
 
 CsvLayout readCsvLayout(const std::string &path, const std::vector<std::string> &columns,
                         const std::vector<WantedColumn> &wanted) {
-  std::vector<Line> lines = readSample(path, kSeparators);
+  const std::vector<Line> lines = readSample(path, kSeparators).lines;
   if (lines.empty())
     return {};
   const char separator = bestGuess(lines, columns, wanted).separator;
   // Where records end depends a little on the separator, so cut them again as a reader will.
-  const Guess top = guess(readSample(path, {&separator, 1}), separator, columns, wanted);
+  const Sample sample = readSample(path, {&separator, 1});
+  const Guess top = guess(sample.lines, separator, columns, wanted);
 
   CsvLayout layout{.separator = separator};
   if (top.hasHeader) {
@@ -201,6 +214,8 @@ CsvLayout readCsvLayout(const std::string &path, const std::vector<std::string> 
     const Line &row = top.rows().front();
     layout.firstLine = row.number;
     checkFields(row.text, layout, placeOf(path, row));
+  } else if (!sample.isWholeFile) {
+    layout.firstLine = top.first().number + 1;
   }
   printNotes(path, top, !columns.empty());
   return layout;

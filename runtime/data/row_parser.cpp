@@ -39,14 +39,14 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
 
 std::vector<RowParser::FieldPlan> RowParser::planFields(const CsvLayout &layout) const {
   std::vector<FieldPlan> plans(layout.width);
-  for (uint32_t target = 0; target < layout.fieldOf.size(); ++target)
-    plans[layout.fieldOf[target]].targets.push_back(target);
+  for (size_t target = 0; target < layout.fieldOf.size(); ++target)
+    plans[layout.fieldOf[target]].targets.push_back(&targets_[target]);
   for (FieldPlan &plan : plans) {
     if (plan.targets.empty())
       plan.fastPath = FastPath::Unused;
     if (plan.targets.size() != 1)
       continue;
-    const Feature::Kind kind = targets_[plan.targets.front()].feature.kind();
+    const Feature::Kind kind = plan.targets.front()->feature.kind();
     if (kind == Feature::Kind::Hash)
       plan.fastPath = FastPath::Hash;
     if (kind == Feature::Kind::Integer)
@@ -77,25 +77,23 @@ const char *RowParser::parseField(std::string_view rest, const FieldPlan &plan,
   const Field field = firstField(rest, layout.separator, scratch_);
   if (field.end == nullptr)
     throw malformedRow();
-  for (const uint32_t number : plan.targets) {
-    const Target &target = targets_[number];
-    target.feature.store(field.text, layout.decimalMark, target.first + index * target.stride);
-  }
+  for (const Target *target : plan.targets)
+    target->feature.store(field.text, layout.decimalMark, target->first + index * target->stride);
   return field.end;
 }
 
 /// Null, with nothing stored, if the field needs parseField. Otherwise the field's end.
 inline const char *RowParser::parsePlainField(const char *at, const char *end,
-                                              const FieldPlan &plan, const CsvLayout &layout,
-                                              size_t index) const {
+                                              const FieldPlan &plan, char separator,
+                                              DecimalMark mark, size_t index) {
   const auto endsField = [&](const char *stop) {
-    return stop != nullptr && (*stop == layout.separator || stop == end);
+    return stop != nullptr && (*stop == separator || stop == end);
   };
   if (plan.fastPath == FastPath::Unused) {
-    const char *stop = scanPlainText(at, layout.separator);
+    const char *stop = scanPlainText(at, separator);
     return endsField(stop) ? stop : nullptr;
   }
-  const Target &target = targets_[plan.targets.front()];
+  const Target &target = *plan.targets.front();
   char *element = target.first + index * target.stride;
   if (plan.fastPath == FastPath::Integer) {
     const auto number = scanDigits(at);
@@ -105,15 +103,15 @@ inline const char *RowParser::parsePlainField(const char *at, const char *end,
     return number.end;
   }
   if (plan.fastPath == FastPath::Decimal) {
-    const auto number = scanDecimal(at, static_cast<char>(layout.decimalMark));
+    const auto number = scanDecimal(at, static_cast<char>(mark));
     const bool stored = endsField(number.end) && target.feature.storeNumber(number.value, element);
     return stored ? number.end : nullptr;
   }
   if (plan.fastPath == FastPath::Hash) {
-    const char *stop = scanPlainText(at, layout.separator);
+    const char *stop = scanPlainText(at, separator);
     if (!endsField(stop))
       return nullptr;
-    target.feature.storeHash({at, stop}, layout.decimalMark, element);
+    target.feature.storeHash({at, stop}, mark, element);
     return stop;
   }
   return nullptr;
@@ -121,12 +119,15 @@ inline const char *RowParser::parsePlainField(const char *at, const char *end,
 
 void RowParser::parseRow(std::string_view text, uint32_t file, size_t index) {
   const CsvLayout &layout = dataset_.layouts[file];
+  // Copies, which the compiler need not load again after each store.
+  const char separator = layout.separator;
+  const DecimalMark mark = layout.decimalMark;
   const char *at = text.data();
   const char *const end = at + text.size();
   for (const FieldPlan &plan : plans_[file]) {
     if (at > end)
       throw malformedRow();
-    const char *stop = parsePlainField(at, end, plan, layout, index);
+    const char *stop = parsePlainField(at, end, plan, separator, mark, index);
     at = (stop != nullptr ? stop : parseField({at, end}, plan, layout, index)) + 1;
   }
   if (at <= end)

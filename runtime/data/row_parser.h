@@ -11,6 +11,8 @@ namespace shardc::runtime {
 class RowParser {
 public:
   RowParser(const Dataset &dataset, const Statistics &statistics);
+  RowParser(const RowParser &) = delete;
+  RowParser &operator=(const RowParser &) = delete;
 
   /// The arrays are valid until the next call.
   const std::vector<const void *> &parse(const RowBuffer &buffer, std::span<const Row> rows);
@@ -29,13 +31,13 @@ private:
   /// What to do with one field of a file's rows.
   struct FieldPlan {
     FastPath fastPath = FastPath::None;
-    llvm::SmallVector<uint32_t, 1> targets;
+    llvm::SmallVector<const Target *, 1> targets;
   };
 
   std::vector<FieldPlan> planFields(const CsvLayout &layout) const;
   void reserve(size_t rows);
-  const char *parsePlainField(const char *at, const char *end, const FieldPlan &plan,
-                              const CsvLayout &layout, size_t index) const;
+  static const char *parsePlainField(const char *at, const char *end, const FieldPlan &plan,
+                                     char separator, DecimalMark mark, size_t index);
   void parseRow(std::string_view text, uint32_t file, size_t index);
   const char *parseField(std::string_view rest, const FieldPlan &plan, const CsvLayout &layout,
                          size_t index);

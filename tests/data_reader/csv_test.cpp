@@ -50,6 +50,7 @@ TEST(Csv, SpacesAndQuotes) {
           " user , price,size \n 7 ,\t1.5, 2\n260.0, -0.25 ,+4e0 \n",
           "\"user\",\"price\",\"size\"\n\"7\", \"1.5\" ,\" 2 \"\n\"260\",\"-0.25\",\"4\"",
           "user,note,price,size\n7,\"a,\"\"b\"\"\n\n,c\",1.5,2\n260,\"\",-0.25,4\n",
+          "user,note,price,size\n7,a; \"b,1.5,2\n260,c,-0.25,4\n",
           "user,note,price,size\n7,5\" nail,1.5,2\n260,6\" nail,-0.25,4\n",
       });
 }

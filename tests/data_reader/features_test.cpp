@@ -63,7 +63,7 @@ TEST(Integers, TakeWholeMissingAndClipValues) {
 }
 
 TEST(Numbers, EqualStrtodAtEveryLength) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const auto digits = [&](size_t count) {
     std::string text;
     while (text.size() < count)
@@ -155,9 +155,12 @@ TEST(Standardize, IsFittedOnTheFirstHundredThousandRows) {
 TEST(Standardize, AReaderUsesOnlyTheStatisticsThatItIsGiven) {
   const DataJob job("x = { columns = 'n', transform = 'standardize' }");
   const runtime::Dataset dataset = job.openText("n\n14\n");
-  runtime::BatchReader reader(dataset, {{"x", {{"n", 10, 2}}}}, {});
+  const auto fittedOn = [](const char *column) {
+    return runtime::Statistics{{"x", {{.column = column, .mean = 10, .deviation = 2}}}};
+  };
+  runtime::BatchReader reader(dataset, fittedOn("n"), {});
   EXPECT_EQ(*static_cast<const float *>(reader.next()->inputs[0]), 2);
-  EXPECT_THAT(errorOf([&] { runtime::BatchReader(dataset, {{"x", {{"m", 10, 2}}}}, {}); }),
+  EXPECT_THAT(errorOf([&] { runtime::BatchReader(dataset, fittedOn("m"), {}); }),
               HasSubstr("training did not fit its columns"));
 }
 

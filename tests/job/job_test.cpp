@@ -6,6 +6,7 @@
 namespace shardc::test {
 namespace {
 
+using ::testing::Optional;
 using ::testing::Pair;
 
 ir::Job parse(std::string text) { return ir::parseJob(std::move(text), "/jobs/job.toml"); }
@@ -75,17 +76,19 @@ TEST(Job, ReadsTheModelAndTheLoss) {
 }
 
 TEST(Job, KeepsOnlyTheOptimizerSettingsThatAreGiven) {
-  const ir::OptimizerSpec optimizer = parse(kEveryKey).optimizer.value();
+  const ir::OptimizerSpec optimizer = parse(kEveryKey).optimizer.value_or(ir::OptimizerSpec());
   EXPECT_EQ(optimizer.dense.rule, "adam");
   EXPECT_THAT(optimizer.dense.settings,
               ElementsAre(Pair("beta1", 0.5), Pair("beta2", 0.75), Pair("epsilon", 0.125),
                           Pair("lr", 1), Pair("weight_decay", 0.25)));
   EXPECT_EQ(optimizer.clipGlobalNorm, 5);
-  EXPECT_EQ(optimizer.schedule.value().every, 1000);
-  EXPECT_EQ(optimizer.schedule.value().factor, 0.5);
-  EXPECT_EQ(optimizer.tables.value().place, "/jobs/job.toml:23");
-  EXPECT_EQ(optimizer.tables.value().rule, "");
-  EXPECT_THAT(optimizer.tables.value().settings, ElementsAre(Pair("momentum", 0.5)));
+  const ir::StepSchedule schedule = optimizer.schedule.value_or(ir::StepSchedule());
+  EXPECT_EQ(schedule.every, 1000);
+  EXPECT_EQ(schedule.factor, 0.5);
+  const ir::RuleSpec tables = optimizer.tables.value_or(ir::RuleSpec());
+  EXPECT_EQ(tables.place, "/jobs/job.toml:23");
+  EXPECT_EQ(tables.rule, "");
+  EXPECT_THAT(tables.settings, ElementsAre(Pair("momentum", 0.5)));
 }
 
 TEST(Job, ReadsTheDataWithInputsInNameOrder) {
@@ -99,7 +102,7 @@ TEST(Job, ReadsTheDataWithInputsInNameOrder) {
   EXPECT_EQ(dense.place, "/jobs/job.toml:37");
   EXPECT_EQ(dense.transform, ir::Transform::Log1p);
   EXPECT_EQ(dense.missing, -1);
-  EXPECT_THAT(dense.clip.value(), ElementsAre(0, 99.5));
+  EXPECT_THAT(dense.clip, Optional(ElementsAre(0, 99.5)));
   EXPECT_TRUE(ids.hash);
   EXPECT_EQ(ids.hashNamespace, "place");
   EXPECT_THAT(rating.columns, ElementsAre("stars"));
