@@ -57,11 +57,13 @@ public:
     isDynamo_ = isPyTorch_ && model.irVersion >= 10 &&
                 llvm::all_of(initializers,
                              [&](const Tensor &tensor) { return metadata_.contains(tensor.name); });
-    isOptimized_ =
-        llvm::any_of(initializers, [](const Tensor &tensor) { return isGenerated(tensor.name); });
+    isOptimized_ = llvm::any_of(initializers, [&](const Tensor &tensor) {
+      return isGenerated(tensor.name) && entry(tensor.name, kKindKey).empty();
+    });
   }
 
   bool isDynamo() const { return isDynamo_; }
+  bool isOptimized() const { return isDynamo_ && isOptimized_; }
   /// The parameters of PyTorch's model, where the file lists them.
   const Strings &declared() const { return declared_; }
 
@@ -128,7 +130,7 @@ static bool mayDefineAlias(const Node &node, const Graph &graph) {
 
 FoundParameters findParameters(const Model &model) {
   const Classifier classifier(model);
-  FoundParameters found;
+  FoundParameters found{.wasOptimized = classifier.isOptimized()};
   llvm::StringMap<const Tensor *> tensors;
   llvm::StringSet<> accountedFor;
   const auto add = [&](const std::string &name, const Tensor &tensor, const Node *aliasNode) {
@@ -176,6 +178,11 @@ void warnAboutLossyExport(const FoundParameters &found, const std::string &file)
                            "or tied, the exporter dropped or merged them, and training will "
                            "differ\n{}",
                            quotedList(found.lost), kRecipe));
+  if (found.wasOptimized && found.folded.empty() && found.lost.empty())
+    warn(file,
+         fmt::format("the exporter optimised this model for inference, which folds batch norm "
+                     "away and drops dropout and zero biases\n{}",
+                     kRecipe));
   if (!found.doubtful.empty())
     remark(file, fmt::format("this export does not tell buffers from parameters. If {} is a "
                              "buffer, list it under `frozen` in [model], or it will be trained",

@@ -26,6 +26,8 @@ struct FoundParameters {
   Strings lost;
   /// Trained, though they may be buffers.
   Strings doubtful;
+  /// By dynamo's optimizer, some of whose changes leave no trace.
+  bool wasOptimized = false;
 };
 
 FoundParameters findParameters(const Model &model);
