@@ -1,5 +1,6 @@
 #include "ir/core/builder.h"
 #include "ir/core/dataflow.h"
+#include "ir/core/feeds.h"
 #include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
@@ -40,7 +41,7 @@ static ValueId addLabel(Builder &b, const Job &job, const LossSpec &loss, Shape 
   if (isClass)
     shape.pop_back();
   const Type type = isClass ? Type::i64(shape) : Type::f32(shape);
-  if (needFeed(job, loss.label, type).hash)
+  if (entryFor(job, loss.label, type).hash)
     throw badInput(loss.place, "the label '{}' is hashed", loss.label)
         .fix("give class numbers from 0, or use `positive`");
   for (const ValueId input : b.program().inputs)

@@ -1,4 +1,5 @@
 #include "ir/core/dataflow.h"
+#include "ir/core/feeds.h"
 #include "ir/core/op_def.h"
 #include "ir/ops/lookup.h"
 #include "ir/support/enum_names.h"
@@ -55,7 +56,7 @@ static void markHashedLookups(const Module &module, const Job &job, Program &for
   const std::vector<int> lastUse = lastUses(forward);
   for (const ValueId input : forward.inputs)
     if (lastUse[input] >= 0) {
-      const bool hashed = needFeed(job, forward.nameOf(input), forward.typeOf(input)).hash;
+      const bool hashed = entryFor(job, forward.nameOf(input), forward.typeOf(input)).hash;
       sources[input] = {.hashed = hashed, .plain = !hashed};
     }
 

@@ -14,9 +14,6 @@ const ir::Job &needJob(const ir::Module &module);
 ir::Program &needForward(ir::Module &module);
 ir::Program &needStep(ir::Module &module);
 
-/// The entry of [data.inputs] with this name, checked against the type that it must fill.
-const ir::InputSpec &needFeed(const ir::Job &job, const std::string &name, const ir::Type &type);
-
 /// The programs that are yet to be split into roles. model.forward is not one: it stays as
 /// imported.
 std::vector<ir::Program *> unsplitPrograms(ir::Module &module);

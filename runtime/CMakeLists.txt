@@ -3,3 +3,8 @@ add_subdirectory(channel)
 shardc_library(shardc_state FOLDERS state PUBLIC shardc_ir)
 add_subdirectory(checkpoint)
 add_subdirectory(report)
+add_subdirectory(simd)
+shardc_library(shardc_executor FOLDERS executor cpu comm
+               PUBLIC shardc_state shardc_channel PRIVATE shardc_simd Threads::Threads)
+shardc_library(shardc_runtime FOLDERS roles
+               PUBLIC shardc_executor shardc_data shardc_checkpoint shardc_report)

@@ -1,1 +1,8 @@
 add_subdirectory(launcher)
+
+shardc_library(shardc_commands FOLDERS commands
+               PUBLIC shardc_passes shardc_runtime PRIVATE shardc_import shardc_launcher)
+
+add_executable(shardc shardc/main.cpp)
+target_link_libraries(shardc PRIVATE shardc_commands CLI11::CLI11)
+target_compile_definitions(shardc PRIVATE SHARDC_VERSION="${PROJECT_VERSION}")

@@ -41,4 +41,10 @@ const CommContext *servingContext(const Module &module, std::string_view paramet
   return nullptr;
 }
 
+Piece pieceOn(const Module &module, std::string_view parameter, int server) {
+  const CommContext &context = *servingContext(module, parameter);
+  const size_t index = llvm::find(context.parameters, parameter) - context.parameters.begin();
+  return piecesOn(module, context, server)[index];
+}
+
 } // namespace shardc::ir

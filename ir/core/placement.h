@@ -24,4 +24,7 @@ std::vector<Piece> piecesOn(const Module &module, const CommContext &context, in
 /// The receive context through which servers hold this parameter, or null if trainers hold it.
 const CommContext *servingContext(const Module &module, std::string_view parameter);
 
+/// What `server` holds of a parameter that servers hold.
+Piece pieceOn(const Module &module, std::string_view parameter, int server);
+
 } // namespace shardc::ir

@@ -1,5 +1,7 @@
 #include "runtime/state/shard.h"
 
+#include "ir/support/error.h"
+
 #include <algorithm>
 
 namespace shardc::runtime {
@@ -14,6 +16,19 @@ Shard::Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory)
 int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
   const int64_t unit = parameter.isTable ? parameter.width() : 1;
   return piece.count * unit * slotsOf(parameter) * ir::sizeOf(ir::DType::F32);
+}
+
+void Shard::locate(llvm::ArrayRef<int64_t> ids, std::vector<int64_t> &indices) const {
+  indices.resize(ids.size());
+  const auto stride = static_cast<uint64_t>(piece_.stride);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const uint64_t offset = static_cast<uint64_t>(ids[i]) - piece_.first;
+    const uint64_t index = stride == 1 ? offset : offset / stride;
+    if (index >= static_cast<uint64_t>(piece_.count) || index * stride != offset)
+      throw failure("", "row {} of '{}' is not held here", ids[i], parameter_->name)
+          .fix("rebuild the plan with `shardc transpile`, and start every role from it");
+    indices[i] = static_cast<int64_t>(index);
+  }
 }
 
 void Shard::loadWeights(llvm::ArrayRef<float> whole) {

@@ -26,6 +26,10 @@ public:
     return reinterpret_cast<float *>(memory_.get()) + index * rowStride_ + slot * width_;
   }
 
+  /// Sets `indices` to where this piece keeps each of these rows of its table. Throws if it lacks
+  /// one.
+  void locate(llvm::ArrayRef<int64_t> ids, std::vector<int64_t> &indices) const;
+
   /// Copies this piece's weights out of the whole parameter.
   void loadWeights(llvm::ArrayRef<float> whole);
 

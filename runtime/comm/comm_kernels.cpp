@@ -1,0 +1,44 @@
+#include "runtime/comm/comm_kernels.h"
+
+#include "ir/ops/communication.h"
+#include "runtime/comm/message.h"
+
+namespace shardc::runtime {
+
+static Kernel waitPeers(const KernelSite &site) {
+  return [&channel = site.state.channel](const Call &) { channel.connect(); };
+}
+
+// Through server 0, so that links grow with the servers and not with their square.
+static Kernel sumServers(const KernelSite &site) {
+  const std::string edge = site.op.get<std::string>("edge");
+  return [&state = site.state, edge, reply = ir::replyEdge(edge)](const Call &call) {
+    const llvm::ArrayRef<int64_t> own = call.operand(0).integers();
+    int64_t *sum = call.result().i64();
+    const auto receive = [&](int server, const std::string &on) {
+      return MessageReader(state.channel, Peer::server(server), on);
+    };
+    if (state.self.index != 0) {
+      sendValues(state.channel, Peer::server(0), edge, own);
+      std::ranges::copy(receive(0, reply).take<int64_t>(std::ssize(own)), sum);
+      return;
+    }
+    std::ranges::copy(own, sum);
+    for (int server = 1; server < state.plan.cluster.servers; ++server)
+      std::ranges::transform(receive(server, edge).take<int64_t>(std::ssize(own)),
+                             call.result().integers(), sum, std::plus());
+    for (int server = 1; server < state.plan.cluster.servers; ++server)
+      sendValues(state.channel, Peer::server(server), reply, call.result().integers());
+  };
+}
+
+const KernelTable<KernelSite> &commKernels() {
+  static const KernelTable<KernelSite> table{
+      {"wait_peers", waitPeers},     {"pull_start", comm::pullStart},
+      {"pull_wait", comm::pullWait}, {"serve_pull", comm::servePull},
+      {"push", comm::push},          {"merge_push", comm::mergePush},
+      {"sum_servers", sumServers}};
+  return table;
+}
+
+} // namespace shardc::runtime

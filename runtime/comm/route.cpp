@@ -1,0 +1,46 @@
+#include "runtime/comm/route.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime::comm {
+
+Route::Route(const ir::OpView &op, ir::Direction direction)
+    : edge(op.get<std::string>("edge")), replyEdge(ir::replyEdge(edge)),
+      trainers(op.module.cluster.trainers), servers(op.module.cluster.servers) {
+  const std::vector<ir::Cargo> cargo = cargoOf(op, direction);
+  idSets = countIdSets(cargo);
+  for (const ir::Cargo &entry : cargo)
+    items.push_back({entry, {}});
+  for (size_t first = 0; first < items.size();) {
+    const ir::CommContext &context = *items[first].context;
+    for (int server = 0; server < servers; ++server)
+      for (const auto [index, piece] : llvm::enumerate(piecesOn(op.module, context, server)))
+        items[first + index].pieces.push_back(piece);
+    first += std::max<size_t>(context.parameters.size(), 1);
+  }
+}
+
+void DealtRows::deal(llvm::ArrayRef<int64_t> rows, int servers) {
+  rows_ = rows;
+  positions_.resize(servers);
+  for (std::vector<int64_t> &positions : positions_)
+    positions.clear();
+  for (int64_t position = 0; position < std::ssize(rows); ++position)
+    positions_[servers == 1 ? 0 : static_cast<uint64_t>(rows[position]) % servers].push_back(
+        position);
+}
+
+void DealtRows::writeIds(int server, MessageWriter &message) const {
+  *message.claim<int64_t>(1) = countOn(server);
+  std::ranges::transform(positions_[server], message.claim<int64_t>(countOn(server)),
+                         [&](int64_t position) { return rows_[position]; });
+}
+
+int64_t integersFor(llvm::ArrayRef<DealtRows> sets, int server) {
+  int64_t integers = 0;
+  for (const DealtRows &set : sets)
+    integers += 1 + set.countOn(server);
+  return integers;
+}
+
+} // namespace shardc::runtime::comm

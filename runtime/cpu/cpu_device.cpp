@@ -1,0 +1,48 @@
+#include "runtime/cpu/cpu_device.h"
+
+#include "runtime/cpu/cpu_kernels.h"
+
+#include <algorithm>
+
+namespace shardc::runtime {
+
+namespace {
+
+class CpuDevice final : public Device {
+public:
+  explicit CpuDevice(int threads) : pool_(threads) {
+    using namespace cpu;
+    for (const auto family : {elementwiseKernels, lookupKernels, lossKernels, matmulKernels,
+                              optimizerKernels, shapeKernels, stateKernels})
+      kernels_.merge(family());
+  }
+
+  Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
+  void upload(void *device, const void *host, size_t bytes) override { copy(device, host, bytes); }
+  void download(void *host, const void *device, size_t bytes) override {
+    copy(host, device, bytes);
+  }
+
+  Kernel makeKernel(const KernelSite &site) override {
+    const auto found = kernels_.find(site.op.op.name());
+    if (found == kernels_.end())
+      return {};
+    return found->second({.op = site.op, .state = site.state, .pool = pool_});
+  }
+
+  Kernel runOnHost(Kernel kernel) override { return kernel; }
+
+private:
+  static void copy(void *to, const void *from, size_t bytes) {
+    std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
+  }
+
+  ThreadPool pool_;
+  cpu::Kernels kernels_;
+};
+
+} // namespace
+
+std::unique_ptr<Device> makeCpuDevice(int threads) { return std::make_unique<CpuDevice>(threads); }
+
+} // namespace shardc::runtime

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/executor/kernel.h"
+
+/// Each *_kernels.cpp of this folder implements the family of ops with its name.
+namespace shardc::runtime::cpu {
+
+/// `state` and `pool` outlive the kernel.
+struct Site {
+  const ir::OpView &op;
+  RoleState &state;
+  ThreadPool &pool;
+};
+
+using Kernels = KernelTable<Site>;
+
+Kernels elementwiseKernels();
+Kernels lookupKernels();
+Kernels lossKernels();
+Kernels matmulKernels();
+Kernels optimizerKernels();
+Kernels shapeKernels();
+Kernels stateKernels();
+
+} // namespace shardc::runtime::cpu

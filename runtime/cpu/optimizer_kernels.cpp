@@ -1,0 +1,149 @@
+#include "ir/ops/optimizer.h"
+#include "runtime/cpu/cpu_kernels.h"
+#include "runtime/simd/update.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace shardc::runtime::cpu {
+
+using simd::Rule;
+
+namespace {
+
+class Update {
+public:
+  Update(const Site &site, Rule rule) : pool_(&site.pool), rule_(rule) {
+    for (const std::string &name : site.op.get<ir::Strings>("parameters"))
+      shards_.push_back(&site.state.parameters.at(name));
+  }
+
+  void operator()(const Call &call) {
+    const simd::UpdateStep step = stepFor(call);
+    for (const auto [index, shard] : llvm::enumerate(shards_)) {
+      const Tensor &gradient = call.operand(ir::kUpdateFirstGradient + index);
+      if (shard->parameter().isTable)
+        updateTable(step, *shard, gradient);
+      else
+        updateDense(step, *shard, gradient);
+    }
+  }
+
+private:
+  /// An update's division and root cost about as much as touching this many floats.
+  static constexpr int64_t kCostOfAWeight = 4;
+
+  simd::UpdateStep stepFor(const Call &call) const {
+    const auto setting = [&](std::string_view key) { return call.op().get<double>(key); };
+    double rate = setting("lr") * *call.operand(ir::kUpdateRateFactor).f32();
+    simd::UpdateStep step{.rule = rule_,
+                          .gradientScale = *call.operand(ir::kUpdateGradientScale).f32(),
+                          .weightDecay = static_cast<float>(setting("weight_decay"))};
+    if (rule_ == Rule::Momentum)
+      step.keep1 = static_cast<float>(setting("momentum"));
+    if (rule_ == Rule::Adagrad || rule_ == Rule::Adam)
+      step.epsilon = static_cast<float>(setting("epsilon"));
+    if (rule_ == Rule::Adam) {
+      const double beta1 = setting("beta1"), beta2 = setting("beta2");
+      const auto steps = static_cast<double>(*call.operand(ir::kUpdateStep).i64()) + 1;
+      rate /= 1 - std::pow(beta1, steps);
+      step.rootCorrection = static_cast<float>(1 / std::sqrt(1 - std::pow(beta2, steps)));
+      step.keep1 = static_cast<float>(beta1);
+      step.take1 = static_cast<float>(1 - beta1);
+      step.keep2 = static_cast<float>(beta2);
+      step.take2 = static_cast<float>(1 - beta2);
+    }
+    step.rate = static_cast<float>(rate);
+    return step;
+  }
+
+  void updateDense(const simd::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
+    pool_->split(shard.width(), kCostOfAWeight, [&](int64_t begin, int64_t end) {
+      const simd::UpdateTarget target{
+          .weights = shard.row(0) + begin, .width = end - begin, .stateStride = shard.width()};
+      simd::updateRows(step, target, {0}, gradient.f32() + begin);
+    });
+  }
+
+  void updateTable(const simd::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
+    shard.locate(gradient.ids(), rows_);
+    const simd::UpdateTarget target{.weights = shard.row(0),
+                                    .width = shard.width(),
+                                    .stateStride = shard.width(),
+                                    .rowStride = shard.rowStride()};
+    pool_->split(gradient.rows(), kCostOfAWeight * shard.rowStride(),
+                 [&](int64_t begin, int64_t end) {
+                   simd::updateRows(step, target, llvm::ArrayRef(rows_).slice(begin, end - begin),
+                                    gradient.f32() + begin * shard.width());
+                 });
+  }
+
+  ThreadPool *pool_;
+  Rule rule_;
+  std::vector<Shard *> shards_;
+  std::vector<int64_t> rows_;
+};
+
+} // namespace
+
+template <Rule Kind> static Kernel update(const Site &site) { return Update(site, Kind); }
+
+// An f32 is a 24-bit integer times a power of two. Its square is kept as two 24-bit halves under
+// that power, so that 2^39 squares fit before a limb could overflow.
+static constexpr int kLimbBits = 24, kFractionBits = 23, kExponentBias = 127, kNotFinite = 255;
+
+static Kernel sumSquares(const Site &) {
+  return [](const Call &call) {
+    int64_t *limbs = call.result().i64();
+    std::fill_n(limbs, ir::kExactSumLimbs, 0);
+    for (size_t index = 0; index < call.operandCount(); ++index)
+      for (const float value :
+           llvm::ArrayRef(call.operand(index).f32(), call.operand(index).elements())) {
+        const int64_t bits = std::bit_cast<uint32_t>(std::abs(value));
+        const int64_t exponent = std::max<int64_t>(bits >> kFractionBits, 1);
+        const int64_t integer = bits - ((exponent - 1) << kFractionBits);
+        limbs[2 * exponent] += integer * integer % (1 << kLimbBits);
+        limbs[2 * exponent + 1] += integer * integer >> kLimbBits;
+      }
+  };
+}
+
+static double valueOfExactSum(const int64_t *limbs) {
+  double sum = 0;
+  for (int exponent = 1; exponent <= kNotFinite; ++exponent)
+    for (const int half : {0, 1}) {
+      const int64_t limb = limbs[2 * exponent + half];
+      if (exponent == kNotFinite && limb != 0)
+        return std::numeric_limits<double>::quiet_NaN();
+      sum += std::ldexp(static_cast<double>(limb),
+                        2 * (exponent - kExponentBias - kFractionBits) + half * kLimbBits);
+    }
+  return sum;
+}
+
+static Kernel clipScale(const Site &site) {
+  return [most = site.op.get<double>("max")](const Call &call) {
+    const double norm = std::sqrt(valueOfExactSum(call.operand(0).i64()));
+    *call.result().f32() = static_cast<float>(most / std::max(norm, most));
+  };
+}
+
+static Kernel stepSchedule(const Site &site) {
+  return [every = site.op.get<int64_t>("every"),
+          factor = site.op.get<double>("factor")](const Call &call) {
+    const int64_t drops = *call.operand(0).i64() / every;
+    *call.result().f32() = static_cast<float>(std::pow(factor, drops));
+  };
+}
+
+Kernels optimizerKernels() {
+  return {{"sgd", update<Rule::Sgd>},         {"momentum", update<Rule::Momentum>},
+          {"adagrad", update<Rule::Adagrad>}, {"adam", update<Rule::Adam>},
+          {"sum_squares", sumSquares},        {"clip_scale", clipScale},
+          {"step_schedule", stepSchedule}};
+}
+
+} // namespace shardc::runtime::cpu

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/executor/kernel.h"
+#include "runtime/state/host_memory.h"
+
+namespace shardc::runtime {
+
+/// Where tensors live and kernels run. Kernels and copies take effect in the order of the calls.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// Zeroed.
+  virtual Allocation allocate(size_t bytes) = 0;
+  /// `host` may be reused as soon as this returns.
+  virtual void upload(void *device, const void *host, size_t bytes) = 0;
+  /// Waits for the work that writes these bytes.
+  virtual void download(void *host, const void *device, size_t bytes) = 0;
+
+  /// Empty if the device has no kernel for this op.
+  virtual Kernel makeKernel(const KernelSite &site) = 0;
+  /// Adapts a kernel that needs its tensors in host memory, as those that communicate do.
+  virtual Kernel runOnHost(Kernel kernel) = 0;
+};
+
+} // namespace shardc::runtime

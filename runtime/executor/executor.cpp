@@ -1,0 +1,84 @@
+#include "runtime/executor/executor.h"
+
+#include "ir/core/dataflow.h"
+#include "runtime/comm/comm_kernels.h"
+#include "runtime/executor/portable_kernels.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime {
+
+Kernel findKernel(const KernelSite &site) {
+  const std::string_view name = site.op.op.name();
+  if (const auto found = portableKernels().find(name); found != portableKernels().end())
+    return found->second(site);
+  if (const auto found = commKernels().find(name); found != commKernels().end())
+    return site.device.runOnHost(found->second(site));
+  return site.device.makeKernel(site);
+}
+
+static ir::Values resultsOfKnownSize(const ir::OpView &view) {
+  const ir::Strings bound =
+      view.op.def->binds != nullptr ? view.op.def->binds(view.op) : ir::Strings{};
+  ir::Values results = view.op.results;
+  std::erase_if(results, [&](ir::ValueId result) {
+    const ir::Shape &shape = view.program.typeOf(result).shape;
+    return !shape.empty() && llvm::is_contained(bound, shape.front().symbol);
+  });
+  return results;
+}
+
+Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
+    : program_(program), state_(state), device_(device), workspace_(program, device) {
+  if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
+    throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
+        .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
+  for (const ir::Op &op : program.ops) {
+    const ir::OpView view{.module = state.plan, .program = program, .op = op};
+    Kernel kernel = findKernel({.op = view, .state = state, .device = device});
+    if (!kernel)
+      throw internalError("the device has no kernel for {}", view.describe());
+    instructions_.push_back(
+        {.op = view, .kernel = std::move(kernel), .sized = resultsOfKnownSize(view)});
+  }
+}
+
+std::string Executor::place() const {
+  if (program_.phase == ir::phase::kStep)
+    return fmt::format("{}, step {}", state_.self.name(), state_.stepsDone + 1);
+  if (state_.stepsDone > 0)
+    return fmt::format("{}, {} after step {}", state_.self.name(), program_.phase,
+                       state_.stepsDone);
+  return fmt::format("{}, {}", state_.self.name(), program_.phase);
+}
+
+void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
+  workspace_.bindBatch(rows);
+  for (const auto [input, values] : llvm::zip_equal(program_.inputs, inputs)) {
+    workspace_.prepare(input);
+    device_.upload(workspace_[input].data, values, workspace_[input].bytes());
+  }
+  for (Instruction &instruction : instructions_) {
+    try {
+      for (const ir::ValueId result : instruction.sized)
+        workspace_.prepare(result);
+      instruction.kernel(Call(instruction.op, workspace_, state_));
+    } catch (const Error &error) {
+      if (!error.place().empty())
+        throw;
+      throw error.at(fmt::format("{}, {}", place(), instruction.op.describe()));
+    }
+  }
+}
+
+const Tensor &Executor::output(std::string_view name, size_t elementSize) const {
+  const ir::Output *output = program_.findOutput(name);
+  if (output == nullptr || !program_.typeOf(output->value).isDense() ||
+      sizeOf(workspace_[output->value].dtype) != static_cast<int64_t>(elementSize))
+    throw badInput(state_.plan.file, "the program {} has no output '{}' of the right type",
+                   program_.name(), name)
+        .fix("rebuild the plan with `shardc transpile`");
+  return workspace_[output->value];
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "ir/core/op_def.h"
+#include "runtime/executor/role_state.h"
+#include "runtime/executor/workspace.h"
+
+#include <llvm/ADT/FunctionExtras.h>
+
+#include <map>
+#include <string_view>
+
+namespace shardc::runtime {
+
+/// One run of one op. Its results have their shapes and memory, unless the op binds their size.
+class Call {
+public:
+  Call(const ir::OpView &op, Workspace &workspace, const RoleState &state)
+      : op_(op), workspace_(workspace), state_(state) {}
+
+  const ir::OpView &op() const { return op_; }
+  size_t operandCount() const { return op_.operandCount(); }
+  const Tensor &operand(size_t index) const { return workspace_[op_.op.operands[index]]; }
+  Tensor &result(size_t index = 0) const { return workspace_[op_.op.results[index]]; }
+  /// For an op that binds a size. Shrinking a dense result keeps its contents.
+  Tensor &resizeResult(size_t index, int64_t rows) const {
+    return workspace_.bindRows(op_.op.results[index], rows);
+  }
+
+  /// "FILE:LINE" of the example to which this element of an operand belongs, or else empty.
+  std::string placeOf(size_t operandIndex, int64_t element) const;
+
+private:
+  const ir::OpView &op_;
+  Workspace &workspace_;
+  const RoleState &state_;
+};
+
+/// Made once for each op, so that it reads attributes and sizes its scratch memory only once.
+using Kernel = llvm::unique_function<void(const Call &)>;
+
+template <typename Site> using KernelTable = std::map<std::string_view, Kernel (*)(const Site &)>;
+
+/// What a kernel is made from. `state` outlives the kernel.
+struct KernelSite {
+  const ir::OpView &op;
+  RoleState &state;
+  Device &device;
+};
+
+} // namespace shardc::runtime

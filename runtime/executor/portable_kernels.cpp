@@ -1,0 +1,56 @@
+#include "runtime/executor/portable_kernels.h"
+
+#include "runtime/executor/device.h"
+
+namespace shardc::runtime {
+
+static Kernel view(const KernelSite &) {
+  return [](const Call &call) {
+    call.result().data = call.operand(0).data;
+    call.result().rowIds = call.operand(0).rowIds;
+  };
+}
+
+static Kernel rowSparse(const KernelSite &) {
+  return [](const Call &call) {
+    call.result().rowIds = call.operand(0).i64();
+    call.result().data = call.operand(1).data;
+  };
+}
+
+static Kernel constant(const KernelSite &site) {
+  const std::string_view bytes = site.op.get<ir::Literal>("value").data.view();
+  const Allocation memory = site.device.allocate(bytes.size());
+  site.device.upload(memory.get(), bytes.data(), bytes.size());
+  return [memory](const Call &call) { call.result().data = memory.get(); };
+}
+
+static Kernel read(const KernelSite &site) {
+  const Shard &shard = site.state.parameters.at(site.op.get<std::string>("parameter"));
+  if (shard.parameter().isTable)
+    throw site.op.error("reads all of a table, which is kept only by row");
+  return [weights = shard.row(0)](const Call &call) { call.result().data = weights; };
+}
+
+static Kernel batchSize(const KernelSite &site) {
+  return [&state = site.state, &device = site.device](const Call &call) {
+    const auto rows = static_cast<float>(state.globalRows);
+    device.upload(call.result().data, &rows, sizeof rows);
+  };
+}
+
+static Kernel stepCount(const KernelSite &site) {
+  return [&state = site.state, &device = site.device](const Call &call) {
+    device.upload(call.result().data, &state.stepsDone, sizeof state.stepsDone);
+  };
+}
+
+const KernelTable<KernelSite> &portableKernels() {
+  static const KernelTable<KernelSite> table{{"batch_size", batchSize}, {"constant", constant},
+                                             {"gradient", view},        {"read", read},
+                                             {"reshape", view},         {"row_sparse", rowSparse},
+                                             {"step_count", stepCount}};
+  return table;
+}
+
+} // namespace shardc::runtime

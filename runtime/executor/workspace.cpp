@@ -1,0 +1,67 @@
+#include "runtime/executor/workspace.h"
+
+#include "runtime/executor/device.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/Support/MathExtras.h>
+
+namespace shardc::runtime {
+
+static int64_t padded(int64_t bytes) {
+  constexpr int64_t kCacheLine = 64;
+  return static_cast<int64_t>(llvm::alignTo(bytes, kCacheLine));
+}
+
+Workspace::Workspace(const ir::Program &program, Device &device)
+    : program_(program), device_(device) {
+  int64_t total = 0;
+  for (const int64_t bytes : program.buffers)
+    total += padded(bytes);
+  arena_ = device.allocate(total);
+  std::byte *next = arena_.get();
+  for (const int64_t bytes : program.buffers) {
+    buffers_.push_back({.data = next, .capacity = bytes});
+    next += padded(bytes);
+  }
+
+  llvm::StringMap<int> symbols{{"", kOne}, {ir::kBatchSymbol, kBatch}};
+  for (const ir::Value &value : program.values) {
+    Slot &slot = slots_.emplace_back();
+    slot.tensor = {.dtype = value.type.dtype, .shape = Sizes(value.type.shape.size())};
+    for (const ir::Dim &dim : value.type.shape) {
+      const int symbol = symbols.try_emplace(dim.symbol, symbols.size()).first->second;
+      slot.extents.push_back({.factor = dim.factor, .symbol = symbol});
+    }
+  }
+  sizes_.resize(symbols.size());
+  sizes_[kOne] = 1;
+}
+
+Tensor &Workspace::bindRows(ir::ValueId value, int64_t rows) {
+  sizes_[slots_[value].extents.front().symbol] = rows;
+  prepare(value);
+  return slots_[value].tensor;
+}
+
+void Workspace::prepare(ir::ValueId value) {
+  auto &[tensor, extents] = slots_[value];
+  for (size_t axis = 0; axis < extents.size(); ++axis)
+    tensor.shape[axis] = extents[axis].factor * sizes_[extents[axis].symbol];
+
+  const ir::Value &planned = program_.values[value];
+  if (planned.buffer == ir::kNoBuffer)
+    return;
+  const int64_t idCount = planned.type.isRowSparse() ? tensor.rows() : 0;
+  const int64_t bytes = bytesOf(planned.type.kind, tensor.dtype, idCount, tensor.elements());
+  Buffer &buffer = buffers_[planned.buffer];
+  // Nothing is copied: a buffer holds no live value when the next one is prepared.
+  if (bytes > buffer.capacity) {
+    buffer.capacity = bytes + bytes / 2;
+    buffer.overflow = device_.allocate(buffer.capacity);
+    buffer.data = buffer.overflow.get();
+  }
+  tensor.rowIds = reinterpret_cast<int64_t *>(buffer.data);
+  tensor.data = tensor.rowIds + idCount;
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "ir/core/program.h"
+#include "runtime/executor/tensor.h"
+#include "runtime/state/host_memory.h"
+
+#include <string>
+#include <vector>
+
+namespace shardc::runtime {
+
+class Device;
+
+/// A program's values, laid out in one arena as plan-memory said, and its symbols' sizes.
+class Workspace {
+public:
+  Workspace(const ir::Program &program, Device &device);
+
+  Tensor &operator[](ir::ValueId value) { return slots_[value].tensor; }
+  const Tensor &operator[](ir::ValueId value) const { return slots_[value].tensor; }
+
+  void bindBatch(int64_t rows) { sizes_[kBatch] = rows; }
+  /// Binds the symbol of the value's first dimension, and prepares the value.
+  Tensor &bindRows(ir::ValueId value, int64_t rows);
+  /// Gives the value its shape and, if it lives in the arena, its memory.
+  void prepare(ir::ValueId value);
+
+private:
+  static constexpr int kOne = 0, kBatch = 1;
+
+  struct Extent {
+    int64_t factor;
+    int symbol;
+  };
+  struct Slot {
+    Tensor tensor;
+    std::vector<Extent> extents;
+  };
+  struct Buffer {
+    std::byte *data = nullptr;
+    int64_t capacity = 0;
+    /// Takes over from the arena if a value turns out larger than the plan expected.
+    Allocation overflow;
+  };
+
+  const ir::Program &program_;
+  Device &device_;
+  Allocation arena_;
+  std::vector<Buffer> buffers_;
+  std::vector<Slot> slots_;
+  std::vector<int64_t> sizes_;
+};
+
+} // namespace shardc::runtime

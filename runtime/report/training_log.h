@@ -1,0 +1,55 @@
+#pragma once
+
+#include "runtime/report/progress.h"
+#include "runtime/report/results.h"
+
+#include <chrono>
+#include <optional>
+#include <string>
+
+namespace shardc::runtime {
+
+/// The file in a run's folder to which its metrics are appended.
+std::string metricsFileIn(const std::string &dir);
+
+/// Trainer 0's account of a run: the totals, the progress shown, and metrics.jsonl.
+class TrainingLog {
+public:
+  /// The steps since the last interval, over all trainers.
+  struct Interval {
+    int64_t step = 0;  ///< The steps done at its end.
+    int64_t epoch = 0; ///< From 0.
+    int64_t examples = 0;
+    double loss = 0; ///< Summed over the examples.
+    double fractionDone = 0;
+    bool endsEpoch = false;
+  };
+
+  /// Starts the clock. Writes no file if `dir` is empty, and no progress if `progress` is null.
+  TrainingLog(std::string dir, std::FILE *progress, int64_t epochs);
+
+  void add(const Interval &interval);
+  /// Takes the progress bar down.
+  void endTraining() { progress_.reset(); }
+  void add(const TestResult &test);
+  const RunResult &result() const { return result_; }
+
+private:
+  struct MeanLoss {
+    double sum = 0;
+    int64_t examples = 0;
+
+    void add(const Interval &interval);
+    double value() const { return sum / static_cast<double>(examples); }
+  };
+
+  void append(const std::string &line) const;
+
+  std::string dir_;
+  std::optional<Progress> progress_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  RunResult result_;
+  MeanLoss sinceEpoch_, sinceLine_;
+};
+
+} // namespace shardc::runtime

@@ -1,0 +1,62 @@
+#include "runtime/comm/message.h"
+#include "runtime/report/metrics.h"
+#include "runtime/roles/inference.h"
+#include "runtime/roles/topology.h"
+
+namespace shardc::runtime {
+
+static Metrics measureShare(RoleProcess &process, const Dataset &dataset,
+                            const Statistics &statistics) {
+  const ir::Job &job = jobOf(process.state().plan);
+  if (job.losses.empty())
+    throw badInput(job.path, "the job has no [loss] to test with").fix("add one");
+  const ir::LossKind kind = job.losses.front().kind;
+  Executor &eval = process.executor(ir::phase::kEval);
+  Metrics metrics;
+  std::vector<float> predictions, values;
+  std::vector<int64_t> classes;
+  BatchReader reader(dataset, statistics, samplingFor(process.state()));
+  while (const Batch *batch = reader.next()) {
+    process.run(eval, reader, *batch);
+    metrics.totals.examples += batch->rows;
+    metrics.totals.loss += process.fetchLoss(eval);
+    eval.fetch(ir::output::kPrediction, predictions);
+    if (kind == ir::LossKind::SoftmaxCrossEntropy) {
+      eval.fetch(ir::output::kLabel, classes);
+      metrics.addClasses(predictions, classes);
+    } else {
+      eval.fetch(ir::output::kLabel, values);
+      metrics.addValues(kind, predictions, values);
+    }
+  }
+  return metrics;
+}
+
+static void sendMetrics(Channel &channel, const Metrics &metrics) {
+  sendValues(channel, kChief, control::kMetrics, llvm::ArrayRef(metrics.totals));
+  sendValues<int64_t>(channel, kChief, control::kMetrics, metrics.scores.toNumbers());
+}
+
+static Metrics receiveMetrics(Channel &channel, Peer from) {
+  const Metrics::Totals totals =
+      MessageReader(channel, from, control::kMetrics).take<Metrics::Totals>(1).front();
+  const Payload scores = channel.receive(from, control::kMetrics);
+  return {.totals = totals,
+          .scores = ScoreHistogram::fromNumbers(reinterpret_cast<const int64_t *>(scores.data()),
+                                                scores.size() / sizeof(int64_t))};
+}
+
+std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
+                                   const Statistics &statistics) {
+  const RoleState &state = process.state();
+  Metrics metrics = measureShare(process, dataset, statistics);
+  if (state.self != kChief) {
+    sendMetrics(state.channel, metrics);
+    return std::nullopt;
+  }
+  for (int trainer = 1; trainer < state.plan.cluster.trainers; ++trainer)
+    metrics.merge(receiveMetrics(state.channel, Peer::trainer(trainer)));
+  return metrics.result();
+}
+
+} // namespace shardc::runtime

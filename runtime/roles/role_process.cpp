@@ -1,0 +1,73 @@
+#include "runtime/roles/role_process.h"
+
+#include "ir/core/feeds.h"
+
+#include <cmath>
+
+namespace shardc::runtime {
+
+static Error incomplete(const ir::Module &plan, const std::string &what) {
+  return badInput(plan.file, "the plan has no {}", what)
+      .fix("rebuild it with `shardc transpile JOB -o PLAN`");
+}
+
+const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase) {
+  if (const ir::Program *program = plan.findProgram(role, phase))
+    return *program;
+  throw incomplete(plan, fmt::format("program {}.{}", nameOf(role), phase));
+}
+
+const ir::Job &jobOf(const ir::Module &plan) {
+  if (!plan.job)
+    throw incomplete(plan, "job");
+  return *plan.job;
+}
+
+RoleProcess::RoleProcess(RoleState state, Device &device)
+    : state_(std::move(state)), device_(device) {
+  executor(ir::phase::kStartup).run();
+}
+
+Executor &RoleProcess::executor(const std::string &phase) {
+  return executors_
+      .try_emplace(phase, programOf(state_.plan, state_.self.role, phase), state_, device_)
+      .first->second;
+}
+
+void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch &batch) {
+  state_.globalRows = batch.globalRows;
+  state_.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
+  executor.run(batch.inputs, batch.rows);
+  state_.placeOfExample = nullptr;
+}
+
+double RoleProcess::fetchLoss(Executor &executor) {
+  executor.fetch(ir::output::kLoss, loss_);
+  const double loss = std::accumulate(loss_.begin(), loss_.end(), 0.0);
+  if (!std::isfinite(loss))
+    throw failure(executor.place(), "the loss is not finite: it is {}",
+                  std::isnan(loss) ? "NaN" : "infinite")
+        .fix(
+            "lower `lr`, set `clip_global_norm`, or give large inputs transform = \"standardize\"");
+  return loss;
+}
+
+Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
+                       const std::vector<std::string> &patterns) {
+  const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
+  std::vector<Feed> feeds;
+  for (const ir::ValueId input : program.inputs) {
+    const ir::InputSpec &entry =
+        entryFor(jobOf(plan), program.nameOf(input), program.typeOf(input));
+    feeds.push_back({.name = entry.name, .dtype = program.typeOf(input).dtype});
+  }
+  return openDataset(jobOf(plan).data, patterns, std::move(feeds));
+}
+
+Sampling samplingFor(const RoleState &state) {
+  return {.batch = jobOf(state.plan).train.batch,
+          .rank = state.self.index,
+          .trainers = state.plan.cluster.trainers};
+}
+
+} // namespace shardc::runtime

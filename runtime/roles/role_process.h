@@ -1,0 +1,42 @@
+#pragma once
+
+#include "runtime/data/batch_reader.h"
+#include "runtime/executor/executor.h"
+
+#include <map>
+#include <string>
+
+namespace shardc::runtime {
+
+/// One role's state and programs. Making it runs the startup program.
+class RoleProcess {
+public:
+  RoleProcess(RoleState state, Device &device);
+
+  RoleState &state() { return state_; }
+  Executor &executor(const std::string &phase);
+
+  /// Runs a program on the reader's current batch.
+  void run(Executor &executor, const BatchReader &reader, const Batch &batch);
+  /// The loss of its last run, summed over this trainer's examples. Throws unless it is finite.
+  double fetchLoss(Executor &executor);
+
+private:
+  RoleState state_;
+  Device &device_;
+  std::map<std::string, Executor> executors_;
+  std::vector<float> loss_;
+};
+
+/// Throws if the plan lacks it, as one that was edited by hand may.
+const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase);
+const ir::Job &jobOf(const ir::Module &plan);
+
+/// The files, checked against the inputs of a trainer's program.
+Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
+                       const std::vector<std::string> &patterns);
+
+/// This trainer's share of each global batch, in the files' order.
+Sampling samplingFor(const RoleState &state);
+
+} // namespace shardc::runtime

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/channel/peer.h"
+
+#include <vector>
+
+namespace shardc::runtime {
+
+/// Reports progress and results, and commits checkpoints.
+inline const Peer kChief = Peer::trainer(0);
+
+std::vector<Peer> rolesOf(const ir::Cluster &cluster);
+
+/// Every trainer talks to every server, and every process to the first of its own role.
+std::vector<Peer> peersOf(const ir::Cluster &cluster, Peer self);
+
+/// The edges that the roles' own loops use, beside those of the plan.
+namespace control {
+inline constexpr const char *kLoss = "control.loss";
+inline constexpr const char *kMetrics = "control.metrics";
+inline constexpr const char *kSave = "control.save";
+inline constexpr const char *kSaved = "control.saved";
+inline constexpr const char *kStop = "control.stop";
+} // namespace control
+
+} // namespace shardc::runtime

@@ -1,0 +1,137 @@
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/comm/message.h"
+#include "runtime/report/training_log.h"
+#include "runtime/roles/inference.h"
+#include "runtime/roles/topology.h"
+#include "runtime/roles/training.h"
+
+namespace shardc::runtime {
+
+TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::string> &trainFiles,
+                              const std::vector<std::string> &testFiles) {
+  if (trainFiles.empty())
+    throw badInput(jobOf(plan).path, "the job names no training files")
+        .fix("set `train` under [data], or pass --train");
+  TrainingSetup setup{.plan = plan, .train = openDatasetFor(plan, ir::phase::kStep, trainFiles)};
+  if (!testFiles.empty())
+    setup.test = openDatasetFor(plan, ir::phase::kEval, testFiles);
+  setup.statistics = fitStatistics(setup.train);
+  return setup;
+}
+
+namespace {
+
+class Trainer {
+public:
+  Trainer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
+      : setup_(setup), spec_(jobOf(setup.plan).train), channel_(channel), isChief_(self == kChief),
+        process_({.plan = setup.plan, .self = self, .channel = channel}, device),
+        step_(process_.executor(ir::phase::kStep)),
+        log_(setup.outDir, isChief_ ? setup.progress : nullptr, spec_.epochs) {}
+
+  std::optional<RunResult> run() {
+    while (position_.epoch < spec_.epochs && !isAtLimit())
+      trainEpoch();
+    log_.endTraining();
+    // Before the test, so that a bad test row cannot cost the trained weights.
+    if (isChief_ && !setup_.outDir.empty())
+      save();
+    if (setup_.test)
+      if (const auto test = evaluate(process_, *setup_.test, setup_.statistics))
+        log_.add(*test);
+    if (isChief_)
+      tellServers(control::kStop);
+    channel_.close();
+    return isChief_ ? std::optional(log_.result()) : std::nullopt;
+  }
+
+private:
+  /// Losses are gathered this seldom, to keep their messages off the step's cost.
+  static constexpr int64_t kStepsBetweenReports = 10;
+
+  bool isAtLimit() const { return setup_.stepLimit && position_.step >= *setup_.stepLimit; }
+
+  void trainEpoch() {
+    Sampling sampling = samplingFor(process_.state());
+    sampling.shuffleWindow = spec_.shuffle ? spec_.shuffleWindow : 0;
+    sampling.seed = spec_.seed;
+    sampling.epoch = position_.epoch;
+    sampling.dropLast = spec_.dropLast;
+    BatchReader reader(setup_.train, setup_.statistics, sampling);
+    while (!isAtLimit()) {
+      const Batch *batch = reader.next();
+      if (batch == nullptr) {
+        report(1, /*endsEpoch=*/true);
+        ++position_.epoch;
+        position_.batchInEpoch = 0;
+        return;
+      }
+      trainBatch(reader, *batch);
+      if (position_.step % kStepsBetweenReports == 0 || isAtLimit())
+        report(reader.fractionDone(), isAtLimit());
+    }
+  }
+
+  void trainBatch(const BatchReader &reader, const Batch &batch) {
+    process_.run(step_, reader, batch);
+    unreported_.loss += process_.fetchLoss(step_);
+    unreported_.examples += batch.globalRows;
+    position_.examples += batch.globalRows;
+    ++position_.batchInEpoch;
+    process_.state().stepsDone = ++position_.step;
+  }
+
+  void report(double fractionOfEpoch, bool endsEpoch) {
+    TrainingLog::Interval interval = std::exchange(unreported_, {});
+    if (!isChief_) {
+      sendValues(channel_, kChief, control::kLoss, llvm::ArrayRef(interval.loss));
+      return;
+    }
+    for (int trainer = 1; trainer < setup_.plan.cluster.trainers; ++trainer)
+      interval.loss +=
+          MessageReader(channel_, Peer::trainer(trainer), control::kLoss).take<double>(1).front();
+    interval.step = position_.step;
+    interval.epoch = position_.epoch;
+    interval.endsEpoch = endsEpoch;
+    interval.fractionDone = (static_cast<double>(position_.epoch) + fractionOfEpoch) /
+                            static_cast<double>(spec_.epochs);
+    if (setup_.stepLimit)
+      interval.fractionDone =
+          std::max(interval.fractionDone,
+                   static_cast<double>(position_.step) / static_cast<double>(*setup_.stepLimit));
+    log_.add(interval);
+  }
+
+  void tellServers(std::string_view edge) {
+    for (int server = 0; server < setup_.plan.cluster.servers; ++server)
+      sendValues(channel_, Peer::server(server), edge, llvm::ArrayRef(position_.step));
+  }
+
+  void save() {
+    tellServers(control::kSave);
+    std::vector<std::string> records{
+        writeShards(setup_.outDir, position_.step, "trainer-0", process_.state().parameters.all())};
+    for (int server = 0; server < setup_.plan.cluster.servers; ++server)
+      records.emplace_back(channel_.receive(Peer::server(server), control::kSaved).text());
+    commitCheckpoint(setup_.outDir, setup_.plan, position_, setup_.statistics, records);
+  }
+
+  const TrainingSetup &setup_;
+  const ir::TrainSpec &spec_;
+  Channel &channel_;
+  bool isChief_;
+  RoleProcess process_;
+  Executor &step_;
+  TrainingLog log_;
+  TrainingPosition position_;
+  TrainingLog::Interval unreported_;
+};
+
+} // namespace
+
+std::optional<RunResult> runTrainer(const TrainingSetup &setup, Peer self, Channel &channel,
+                                    Device &device) {
+  return Trainer(setup, self, channel, device).run();
+}
+
+} // namespace shardc::runtime

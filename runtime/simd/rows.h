@@ -1,0 +1,23 @@
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <cstdint>
+
+/// Moves between chosen rows of a matrix and a contiguous list. Callers check the indices.
+namespace shardc::runtime::simd {
+
+struct Rows {
+  float *data = nullptr;
+  int64_t width = 0;
+  int64_t stride = width;
+};
+
+/// list[i] = matrix[indices[i]]
+void gatherRows(const Rows &matrix, llvm::ArrayRef<int64_t> indices, float *list);
+/// matrix[indices[i]] = list[i]
+void scatterRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix);
+/// matrix[indices[i]] += list[i], in order.
+void scatterAddRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix);
+
+} // namespace shardc::runtime::simd

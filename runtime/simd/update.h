@@ -1,0 +1,36 @@
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <cstdint>
+
+namespace shardc::runtime::simd {
+
+enum class Rule : uint8_t { Sgd, Momentum, Adagrad, Adam };
+
+/// One step of a rule, with all that depends only on the step worked out.
+struct UpdateStep {
+  Rule rule = Rule::Sgd;
+  float rate = 0;
+  float gradientScale = 1;
+  float weightDecay = 0;
+  float epsilon = 0;
+  /// How much of the first and second kind of state is kept, and how much is new.
+  float keep1 = 0, take1 = 0, keep2 = 0, take2 = 0;
+  /// Adam's correction of the root of its second moment.
+  float rootCorrection = 1;
+};
+
+/// `width` weights of each row, whose kinds of state follow `stateStride` floats apart.
+struct UpdateTarget {
+  float *weights = nullptr;
+  int64_t width = 0;
+  int64_t stateStride = 0;
+  int64_t rowStride = 0;
+};
+
+/// `gradients` has a row for each of the distinct `indices`.
+void updateRows(const UpdateStep &step, const UpdateTarget &target, llvm::ArrayRef<int64_t> indices,
+                const float *gradients);
+
+} // namespace shardc::runtime::simd

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// One function for each command of `shardc`. Each prints its result, or throws an Error.
+namespace shardc::tools {
+
+/// As typed: what is left out follows from the rest, or from the plan.
+struct ClusterFlags {
+  std::optional<std::string> mode, layout;
+  std::optional<int> trainers, servers;
+};
+
+struct RunFlags {
+  std::string file;
+  ClusterFlags cluster;
+  std::vector<std::string> train, test;
+  std::vector<std::string> trainerEndpoints, serverEndpoints;
+  std::optional<int64_t> steps;
+  std::optional<int> threads;
+  std::string out;
+  double timeout = 60;
+  bool json = false;
+};
+
+struct InferenceFlags {
+  std::string file, from;
+  std::vector<std::string> inputs;
+  std::optional<int> threads;
+  bool json = false;
+};
+
+struct OutputFlags {
+  std::string path;
+  bool force = false;
+};
+
+void runCommand(const RunFlags &flags);
+void transpileCommand(const std::string &job, const ClusterFlags &cluster,
+                      const OutputFlags &output);
+void verifyCommand(const std::string &plan);
+void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot);
+void inspectCommand(const std::string &model, bool json);
+void optCommand(const std::string &file, const ClusterFlags &cluster,
+                const std::vector<std::string> &passes);
+void evalCommand(const InferenceFlags &flags);
+void predictCommand(const InferenceFlags &flags);
+void exportCommand(const std::string &dir, const OutputFlags &output);
+
+} // namespace shardc::tools

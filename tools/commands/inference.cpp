@@ -1,0 +1,75 @@
+#include "runtime/roles/inference.h"
+
+#include "passes/pipeline.h"
+#include "runtime/channel/in_process.h"
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/roles/topology.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/console.h"
+#include "tools/commands/load.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+/// With no checkpoint to take them from, they are fitted as training would fit them.
+static Statistics freshStatistics(const ir::Module &plan, const Dataset &dataset) {
+  const auto isStandardized = [&](const Feed &feed) {
+    return dataset.inputOf(feed).transform == ir::Transform::Standardize;
+  };
+  if (llvm::none_of(dataset.feeds, isStandardized))
+    return {};
+  if (dataset.spec.train.empty())
+    throw badInput(jobOf(plan).path, "`standardize` needs statistics, and there is no training "
+                                     "data to fit them on")
+        .fix("pass --from DIR with a trained run");
+  return fitStatistics(openDataset(dataset.spec, dataset.spec.train, dataset.feeds));
+}
+
+/// Runs `use` in one process that has the weights of `--from`, or else the model's own.
+static void
+withModel(const ir::Module &plan, const InferenceFlags &flags, const Dataset &dataset,
+          llvm::function_ref<void(RoleProcess &, const Dataset &, const Statistics &)> use) {
+  const std::unique_ptr<Device> device = makeCpuDevice(threadsFor(flags.threads, plan.cluster));
+  const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
+  RoleState state{.plan = plan, .self = kChief, .channel = *channel};
+  Statistics statistics;
+  if (flags.from.empty()) {
+    statistics = freshStatistics(plan, dataset);
+  } else {
+    const Checkpoint checkpoint = Checkpoint::open(flags.from);
+    statistics = checkpoint.statistics();
+    state.restore = [checkpoint](Shard &shard) { checkpoint.load(shard); };
+  }
+  RoleProcess process(std::move(state), *device);
+  use(process, dataset, statistics);
+}
+
+void evalCommand(const InferenceFlags &flags) {
+  ir::Module plan = loadJob(flags.file);
+  passes::compileForEvaluation(plan);
+  const std::vector<std::string> &files =
+      flags.inputs.empty() ? jobOf(plan).data.test : flags.inputs;
+  if (files.empty())
+    throw badInput(flags.file, "the job names no test files")
+        .fix("set `test` under [data], or pass --test");
+  withModel(plan, flags, openDatasetFor(plan, ir::phase::kEval, files),
+            [&](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
+              if (const std::optional<TestResult> result = evaluate(process, dataset, statistics))
+                printResult(flags.json ? toJson(*result) : describe(*result));
+            });
+}
+
+void predictCommand(const InferenceFlags &flags) {
+  ir::Module plan = loadJob(flags.file);
+  passes::compileForPrediction(plan);
+  withModel(plan, flags, openDatasetFor(plan, ir::phase::kPredict, flags.inputs),
+            [](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
+              predict(process, dataset, statistics, printResult);
+            });
+}
+
+} // namespace shardc::tools

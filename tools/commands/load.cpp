@@ -1,0 +1,118 @@
+#include "tools/commands/load.h"
+
+#include "ir/forms/safetensors.h"
+#include "ir/import/model.h"
+#include "ir/support/enum_names.h"
+#include "passes/passes.h"
+#include "passes/pipeline.h"
+
+#include <llvm/Support/Threading.h>
+
+namespace shardc::tools {
+
+using namespace ir;
+
+/// The model that a plan was made from. Only the parameters' kinds tell that it was compiled.
+static Module modelOf(Module module) {
+  if (!module.isPlan())
+    return module;
+  std::erase_if(module.programs,
+                [](const Program &program) { return program.role != Role::Model; });
+  std::erase_if(module.symbols, [](const Symbol &symbol) { return symbol.name != kBatchSymbol; });
+  for (Parameter &parameter : module.parameters)
+    parameter.state.clear();
+  module.cluster = {};
+  module.groups.clear();
+  module.contexts.clear();
+  return module;
+}
+
+static Module loadModelOf(Job job) {
+  if (job.model.file.empty())
+    throw badInput(job.path, "the job names no model")
+        .fix("add [model] with file = \"model.onnx\"");
+  ImportOptions options;
+  for (const InputSpec &input : job.data.inputs)
+    options.inputWidths[input.name] = std::ssize(input.columns);
+  Module module = loadModel(job.model.file, options);
+  if (!job.model.weights.empty())
+    loadWeights(module, job.model.weights);
+  module.job = std::move(job);
+  return module;
+}
+
+Module loadAny(const std::string &file) {
+  return sniffFile(file) == FileKind::Other ? loadModelOf(readJob(file)) : loadModel(file);
+}
+
+static Module loadWithJob(const std::string &file) {
+  Module module = loadAny(file);
+  if (!module.job)
+    throw badInput(file, "this is only a model, where a job file or a plan is needed")
+        .fix("write a job file that names it under [model], and give that");
+  return module;
+}
+
+Module loadJob(const std::string &file) {
+  Module module = modelOf(loadWithJob(file));
+  module.cluster = {};
+  return module;
+}
+
+std::string describeCluster(const Cluster &cluster) {
+  if (cluster.mode == Mode::Local)
+    return "local, one process";
+  return fmt::format("{}, {}, {}, {} layout", nameOf(cluster.mode),
+                     counted(cluster.trainers, "trainer"), counted(cluster.servers, "server"),
+                     nameOf(cluster.layout));
+}
+
+static Cluster overridden(Cluster cluster, const ClusterFlags &flags) {
+  if (flags.mode)
+    cluster.mode = parseEnum<Mode>(*flags.mode, "mode", "--mode");
+  if (flags.layout)
+    cluster.layout = parseEnum<Layout>(*flags.layout, "layout", "--layout");
+  cluster.trainers = flags.trainers.value_or(cluster.trainers);
+  cluster.servers = flags.servers.value_or(cluster.servers);
+  return cluster;
+}
+
+void applyCluster(Module &module, const ClusterFlags &flags) {
+  Cluster cluster = overridden(module.cluster, flags);
+  if (!module.groups.empty() || module.isPlan()) {
+    if (cluster != module.cluster)
+      throw badInput(module.file, "this was compiled for another cluster: {}",
+                     describeCluster(module.cluster))
+          .fix("leave out --mode, --trainers, --servers and --layout, or transpile the job again");
+    return;
+  }
+  if (!flags.mode && flags.servers)
+    cluster.mode = Mode::Sync;
+  if (cluster.mode != Mode::Local)
+    cluster.servers = std::max(cluster.servers, 1);
+  else if (cluster != Cluster{})
+    throw badInput("", "{} one process, which has no more trainers, no servers and no layout",
+                   flags.mode ? "mode local is" : "without --servers the job runs in")
+        .fix("to train on parameter servers, give --servers N and no other mode than sync");
+  module.cluster = cluster;
+}
+
+Module loadPlan(const std::string &file, const ClusterFlags &flags) {
+  Module module = loadWithJob(file);
+  applyCluster(module, flags);
+  if (module.isPlan() && module.file == file)
+    passes::verifyCluster(module);
+  else
+    passes::compileForTraining(module);
+  return module;
+}
+
+// Not by the servers too: the thread count decides the rounding, which their number must not
+// change.
+int threadsFor(std::optional<int> flag, const Cluster &cluster) {
+  constexpr int kMostByDefault = 8;
+  const auto cores = static_cast<int>(llvm::hardware_concurrency().compute_thread_count());
+  return flag.value_or(std::clamp(cores / cluster.trainers, 1, kMostByDefault));
+}
+
+} // namespace shardc::tools

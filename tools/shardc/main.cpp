@@ -1,0 +1,211 @@
+// The command line. This is the only file that includes CLI11, which is slow to compile.
+#include "ir/core/cluster.h"
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "passes/pipeline.h"
+#include "tools/commands/commands.h"
+
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include <cstdio>
+
+using namespace shardc;
+using namespace shardc::tools;
+
+namespace {
+
+/// Where every command's flags land. Only one command runs.
+struct Flags {
+  RunFlags run;
+  InferenceFlags inference;
+  ClusterFlags cluster;
+  OutputFlags output;
+  std::string file;
+  std::vector<std::string> passes;
+  bool json = false, dot = false;
+};
+
+} // namespace
+
+static CLI::App &addCommand(CLI::App &app, const char *name, const char *summary,
+                            const std::string &example, std::function<void()> action) {
+  return *app.add_subcommand(name, summary)
+              ->footer("Example:\n  shardc " + std::string(name) + " " + example)
+              ->callback(std::move(action));
+}
+
+static void addCluster(CLI::App &command, ClusterFlags &flags) {
+  const CLI::Range processes(1, ir::kMaxProcessesPerRole);
+  command.add_option("--mode", flags.mode, "local, or sync; sync is the default with --servers");
+  command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
+      ->check(processes);
+  command.add_option("--servers", flags.servers, "Parameter server processes")->check(processes);
+  command.add_option("--layout", flags.layout,
+                     "merged (the default) sends all dense gradients as one buffer; split-dense "
+                     "gives each its own context");
+}
+
+static void addThreads(CLI::App &command, std::optional<int> &threads) {
+  constexpr int kMostThreads = 1024;
+  command
+      .add_option("--threads", threads,
+                  "Compute threads in each process (default: the cores for each trainer, up to 8)")
+      ->check(CLI::Range(1, kMostThreads));
+}
+
+static void addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
+  command.add_option("-o,--output", flags.path, what)->required();
+  command.add_flag("--force", flags.force, "Replace the file if it exists");
+}
+
+static std::string checkSeconds(const std::string &text) {
+  constexpr double kMostSeconds = 1e7;
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return seconds > 0 && seconds <= kMostSeconds ? "" : "needs a number of seconds up to 10000000";
+}
+
+static void addRun(CLI::App &app, RunFlags &flags) {
+  CLI::App &command =
+      addCommand(app, "run", "Train a job or a plan, starting every role here",
+                 "job.toml --trainers 3 --servers 2 --out run1", [&] { runCommand(flags); });
+  command.add_option("JOB|PLAN", flags.file, "A job file, or what transpile wrote")->required();
+  addCluster(command, flags.cluster);
+  addThreads(command, flags.threads);
+  command.add_option("--steps", flags.steps, "Stop at this global step")
+      ->check(CLI::Range(int64_t{0}, std::numeric_limits<int64_t>::max()).description(""));
+  command.add_option("--train", flags.train, "Training files, in place of the job's");
+  command.add_option("--test", flags.test, "Test files, in place of the job's");
+  command.add_option("--out", flags.out, "A folder for the checkpoint and metrics.jsonl");
+  command
+      .add_option("--timeout", flags.timeout, "Seconds that a role waits for another (default 60)")
+      ->check(checkSeconds);
+  command
+      .add_option("--server-endpoints", flags.serverEndpoints,
+                  "HOST:PORT,... for the servers (default: free loopback ports)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--trainer-endpoints", flags.trainerEndpoints, "The same for the trainers")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+}
+
+static void addCompilerCommands(CLI::App &app, Flags &flags) {
+  CLI::App &transpile = addCommand(app, "transpile", "Compile a job into a plan for a cluster",
+                                   "job.toml --trainers 3 --servers 2 -o job.plan", [&] {
+                                     transpileCommand(flags.file, flags.cluster, flags.output);
+                                   });
+  transpile.add_option("JOB", flags.file, "A job file")->required();
+  addCluster(transpile, flags.cluster);
+  addOutput(transpile, flags.output, "The plan to write");
+
+  addCommand(app, "verify", "Check that a plan's role programs fit together", "job.plan",
+             [&] { verifyCommand(flags.file); })
+      .add_option("PLAN", flags.file, "A plan, in binary or text form")
+      ->required();
+
+  CLI::App &explain =
+      addCommand(app, "explain", "Show who owns what, memory per role and bytes per step",
+                 "job.toml --servers 2 --dot | dot -Tsvg > step.svg",
+                 [&] { explainCommand(flags.file, flags.cluster, flags.dot); });
+  explain.add_option("JOB|PLAN", flags.file, "A job file or a plan")->required();
+  addCluster(explain, flags.cluster);
+  explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
+
+  CLI::App &inspect =
+      addCommand(app, "inspect", "List a model's inputs, outputs, parameters and ops", "model.onnx",
+                 [&] { inspectCommand(flags.file, flags.json); });
+  inspect.add_option("MODEL", flags.file, "A model file")->required();
+  inspect.add_flag("--json", flags.json, "Print one JSON object");
+
+  CLI::App &opt = addCommand(app, "opt", "Run some passes, and print the text form",
+                             "job.toml --passes bind-job,attach-loss,derive-backward",
+                             [&] { optCommand(flags.file, flags.cluster, flags.passes); });
+  opt.add_option("FILE", flags.file, "A job file, a model or a plan")->required();
+  std::string names;
+  for (const passes::Pass &pass : passes::allPasses())
+    names += fmt::format("\n  {}", pass.name);
+  opt.add_option("--passes", flags.passes, "A comma list, of these in their usual order:" + names)
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  addCluster(opt, flags.cluster);
+}
+
+static void addTrainedModelCommands(CLI::App &app, Flags &all) {
+  InferenceFlags &flags = all.inference;
+  CLI::App &eval = addCommand(app, "eval", "Measure a trained model on the test files",
+                              "job.toml --from run1", [&] { evalCommand(flags); });
+  eval.add_option("JOB", flags.file, "A job file")->required();
+  eval.add_option("--from", flags.from, "A run's output folder")->required();
+  eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
+  addThreads(eval, flags.threads);
+  eval.add_flag("--json", flags.json, "Print one JSON object");
+
+  CLI::App &predict = addCommand(app, "predict", "Print every output's values for each row, as CSV",
+                                 "job.toml --from run1 --input new.csv > scores.csv",
+                                 [&] { predictCommand(flags); });
+  predict.add_option("JOB", flags.file, "A job file")->required();
+  predict.add_option("--from", flags.from, "A run's output folder (default: the model's weights)");
+  predict.add_option("--input", flags.inputs, "The rows to score")->required();
+  addThreads(predict, flags.threads);
+
+  CLI::App &exporter =
+      addCommand(app, "export", "Write a run's weights under the model's names",
+                 "run1 -o weights.safetensors", [&] { exportCommand(all.file, all.output); });
+  exporter.add_option("DIR", all.file, "A run's output folder")->required();
+  addOutput(exporter, all.output, "FILE.safetensors");
+}
+
+static Error usageError(CLI::App &app, const CLI::ParseError &problem) {
+  if (const std::vector<CLI::App *> chosen = app.get_subcommands(); !chosen.empty())
+    return badInput("shardc " + chosen.front()->get_name(), "{}", problem.what())
+        .fix(fmt::format("see `shardc {} --help`", chosen.front()->get_name()));
+  std::vector<std::string> commands;
+  for (const CLI::App *command : app.get_subcommands({}))
+    commands.push_back(command->get_name());
+  const std::string typed = app.remaining().empty() ? "" : app.remaining().front();
+  if (typed.empty())
+    return badInput("shardc", "no command was given").fix("see `shardc --help`");
+  return badInput("shardc", "unknown command '{}'", typed).fix(suggest(typed, commands));
+}
+
+static int runCommandLine(int argc, char **argv) {
+  Flags flags;
+  CLI::App app("Compiles a model into programs for trainers and parameter servers, and runs them.",
+               "shardc");
+  app.set_version_flag("--version", "shardc " SHARDC_VERSION);
+  app.require_subcommand(1);
+  addRun(app, flags.run);
+  addCompilerCommands(app, flags);
+  addTrainedModelCommands(app, flags);
+  app.footer("`shardc COMMAND --help` shows a command's flags and an example.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &problem) {
+    throw usageError(app, problem);
+  }
+  return 0;
+}
+
+static int report(const Error &error) {
+  // A trainer that was stopped may have left its progress bar on this line.
+  if (::isatty(STDERR_FILENO) != 0)
+    std::fputs("\x1b[K", stderr);
+  std::fprintf(stderr, "%s\n", error.what());
+  return error.exitStatus();
+}
+
+int main(int argc, char **argv) {
+  try {
+    return runCommandLine(argc, argv);
+  } catch (const Error &error) {
+    return report(error);
+  } catch (const std::bad_alloc &) {
+    return report(failure("shardc", "out of memory").fix("use a smaller batch or more servers"));
+  } catch (const std::exception &problem) {
+    return report(internalError("{}", problem.what()));
+  }
+}
