@@ -11,7 +11,7 @@
 
 namespace shardc::ir {
 
-enum class FileKind { Onnx, ShardcBinary, ShardcText, Other };
+enum class FileKind : uint8_t { Onnx, ShardcBinary, ShardcText, Other };
 
 /// Tells by content, never by name. A truncated model still counts as its kind, so that its own
 /// reader gets to say what is wrong. Throws if the file cannot be read.

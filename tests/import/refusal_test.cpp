@@ -1,5 +1,7 @@
 #include "tests/import/onnx_text.h"
 
+#include <fstream>
+
 namespace shardc::test {
 namespace {
 
@@ -90,11 +92,17 @@ TEST(OnnxRefusal, NamesAnOpsetThatIsTooOld) {
   EXPECT_THAT(errorOf([&] { loadModel(path); }), HasSubstr("opset 6"));
 }
 
+/// `TempDir::write` waits for the disk, which is too slow for thousands of files.
+std::string scratchFile(const TempDir &dir, std::string_view name, std::string_view content) {
+  std::ofstream(dir.path(name), std::ios::binary) << content;
+  return dir.path(name);
+}
+
 TEST(OnnxRefusal, KnowsEveryTruncation) {
   const TempDir dir;
   const std::string whole = readText(casePath("gemm"));
   for (size_t size = 1; size < whole.size(); ++size) {
-    const std::string path = dir.write(std::to_string(size), whole.substr(0, size));
+    const std::string path = scratchFile(dir, std::to_string(size), whole.substr(0, size));
     ASSERT_EQ(sniffFile(path), FileKind::Onnx) << size;
     ASSERT_THAT(errorOf([&] { loadModel(path); }), HasSubstr("truncated")) << size;
   }
@@ -107,7 +115,7 @@ TEST(OnnxRefusal, BlamesTheFileForAnyChangedByte) {
     for (size_t index = 0; index < whole.size(); ++index) {
       std::string damaged = whole;
       damaged[index] = static_cast<char>(damaged[index] ^ (1 << index % 7));
-      const std::string path = dir.write(fmt::format("{}{}", name, index), damaged);
+      const std::string path = scratchFile(dir, fmt::format("{}{}", name, index), damaged);
       try {
         loadModel(path);
       } catch (const Error &error) {

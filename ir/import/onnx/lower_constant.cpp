@@ -7,9 +7,9 @@
 
 namespace shardc::ir::onnx {
 
-template <typename T> static Tensor tensorOf(std::vector<T> values, Ints dims) {
+template <typename T> static Tensor tensorOf(std::vector<T> values, const Ints &dims) {
   return {.type = std::is_same_v<T, float> ? ElementType::Float32 : ElementType::Int64,
-          .dims = std::move(dims),
+          .dims = dims,
           .data = Bytes::own(std::move(values))};
 }
 

@@ -76,8 +76,10 @@ static Operands lowerMatMul(const NodeContext &c) {
     throw c.error("cannot multiply {} by {}", ir::toString(left), ir::toString(right));
   // A vector is a row on the left and a column on the right, and loses that axis afterwards.
   const bool isRow = left.size() == 1, isColumn = right.size() == 1;
-  const Matrix a = isRow ? Matrix{c.builder.reshape(c.value(0), {1, left[0]})} : matrixOf(c, 0);
-  const Matrix b = isColumn ? Matrix{c.builder.reshape(c.value(1), {right[0], 1})} : matrixOf(c, 1);
+  const Matrix a =
+      isRow ? Matrix{.value = c.builder.reshape(c.value(0), {1, left[0]})} : matrixOf(c, 0);
+  const Matrix b =
+      isColumn ? Matrix{.value = c.builder.reshape(c.value(1), {right[0], 1})} : matrixOf(c, 1);
   const ValueId product = broadcastProduct(c, a, b);
   Shape shape = c.builder.shapeOf(product);
   if (isRow)

@@ -69,7 +69,7 @@ public:
       return value;
     throw error("has an attribute '{}' of the wrong kind", attribute);
   }
-  template <typename T> T get(std::string_view attribute, T fallback) const {
+  template <typename T> T get(std::string_view attribute, const T &fallback) const {
     const T *value = find<T>(attribute);
     return value == nullptr ? fallback : *value;
   }

@@ -27,7 +27,7 @@ Arrays = dict[str, np.ndarray[Any, Any]]
 def describe(arrays: Arrays) -> dict[str, Any]:
     # str() gives the fewest digits that read back as the same float32.
     return {
-        name: {"shape": list(array.shape), "values": [json.loads(str(x)) for x in array.flat]}
+        name: {"shape": list(array.shape), "values": [json.loads(str(x)) for x in array.ravel()]}
         for name, array in arrays.items()
     }
 
