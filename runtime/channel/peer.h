@@ -13,8 +13,8 @@ struct Peer {
   ir::Role role = ir::Role::Trainer;
   int index = 0;
 
-  static Peer trainer(int index) { return {.role = ir::Role::Trainer, .index = index}; }
-  static Peer server(int index) { return {.role = ir::Role::Server, .index = index}; }
+  static constexpr Peer trainer(int index) { return {.role = ir::Role::Trainer, .index = index}; }
+  static constexpr Peer server(int index) { return {.role = ir::Role::Server, .index = index}; }
 
   std::string name() const { return fmt::format("{} {}", nameOf(role), index); }
   auto operator<=>(const Peer &) const = default;

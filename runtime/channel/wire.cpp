@@ -130,12 +130,13 @@ std::optional<Frame> Joiner::add(llvm::ArrayRef<std::string_view> fragments) {
 }
 
 Frame makeHello(const ChannelOptions &dialler, Peer callee) {
-  // In hex, since JSON cannot hold every byte.
-  const llvm::json::Value fields = llvm::json::Object{{"version", kWireVersion},
-                                                      {"job", llvm::toHex(dialler.jobId)},
-                                                      {"from", dialler.self.name()},
-                                                      {"to", callee.name()}};
-  return {.kind = FrameKind::Hello, .label = llvm::formatv("{0}", fields)};
+  llvm::json::Object fields;
+  fields["version"] = kWireVersion;
+  fields["job"] = llvm::toHex(dialler.jobId); // JSON cannot hold every byte.
+  fields["from"] = dialler.self.name();
+  fields["to"] = callee.name();
+  return {.kind = FrameKind::Hello,
+          .label = llvm::formatv("{0}", llvm::json::Value(std::move(fields)))};
 }
 
 Peer checkHello(const Frame &hello, const ChannelOptions &callee) {

@@ -5,7 +5,8 @@
 
 namespace shardc::runtime {
 
-inline const Peer kServer = Peer::server(0), kTrainer = Peer::trainer(0), kOther = Peer::trainer(1);
+inline constexpr Peer kServer = Peer::server(0), kTrainer = Peer::trainer(0),
+                      kOther = Peer::trainer(1);
 
 /// For waits that should end of themselves, and for those that are meant to run out.
 inline constexpr Seconds kLong{120}, kShort{0.1};

@@ -53,11 +53,14 @@ static std::string randomJobId() {
 
 static void writeRolesFile(const std::string &path, const Supervisor &supervisor) {
   llvm::json::Array roles;
-  for (const Supervisor::Role &role : supervisor.roles())
-    roles.push_back(llvm::json::Object{{"role", std::string(nameOf(role.peer.role))},
-                                       {"index", role.peer.index},
-                                       {"pid", role.pid},
-                                       {"endpoint", role.endpoint}});
+  for (const Supervisor::Role &role : supervisor.roles()) {
+    llvm::json::Object fields;
+    fields["role"] = std::string(nameOf(role.peer.role));
+    fields["index"] = role.peer.index;
+    fields["pid"] = role.pid;
+    fields["endpoint"] = role.endpoint;
+    roles.push_back(std::move(fields));
+  }
   writeFile(path, llvm::formatv("{0:2}\n", llvm::json::Value(std::move(roles))).str(),
             IfExists::Replace);
 }

@@ -98,13 +98,12 @@ void Supervisor::awaitAll(Seconds limit, Condition holds, std::string_view other
 }
 
 void Supervisor::throwIfFailed() {
-  if (!rootError_)
-    return;
   waitUntil(kRootErrorGrace, [&] {
-    return rootError_->fault() != Fault::Peer ||
+    return !rootError_ || rootError_->fault() != Fault::Peer ||
            llvm::all_of(roles_, [](const Role &role) { return role.isReaped || role.hasFailed; });
   });
-  throw Error(*rootError_);
+  if (rootError_)
+    throw Error(*rootError_);
 }
 
 bool Supervisor::waitUntil(Seconds limit, llvm::function_ref<bool()> isDone) {
