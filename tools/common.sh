@@ -1,0 +1,60 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by the other scripts: where things are, and the Debian packages that they need.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+preset=${SHARDC_PRESET:-release}
+case $preset in
+  release) build=$root/build ;;
+  *) build=$root/build-$preset ;;
+esac
+
+build_packages=(
+  g++ cmake ninja-build ccache pkgconf
+  llvm-19-dev libzstd-dev zlib1g-dev
+  protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev
+  libfmt-dev libcli11-dev libtomlplusplus-dev libfast-float-dev libxxhash-dev
+  libopenblas-dev libhwy-dev librandom123-dev
+  libgtest-dev libgmock-dev
+)
+lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)
+benchmark_packages=(python3 time)
+
+# fail CAUSE FIX
+fail() {
+  printf 'error: %s\nfix: %s\n' "$1" "$2" >&2
+  exit 1
+}
+
+is_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+install_missing() {
+  if ! is_debian_12; then
+    echo "note: packages are installed for you only on Debian 12. This system needs its own" \
+      "equivalents of: $*" >&2
+    return
+  fi
+
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null ||
+      fail "packages are missing, and there is no sudo to install them with" \
+        "as root, run: apt-get update && apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+    apt-get -q -o DPkg::Lock::Timeout=300)
+  # One unreachable source fails the update, although the install may not need it.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
+    fail "apt-get could not install ${missing[*]}" \
+      "check the network, and that apt's sources include Debian 12's main and security archives"
+}

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Usage: tools/test.sh [CTEST_OPTION...]
+# Builds everything and runs the tests.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+"$root/tools/build.sh"
+cd "$root"
+ctest --preset "$preset" --parallel "${CTEST_PARALLEL_LEVEL:-$(nproc)}" "$@"
