@@ -1,0 +1,2 @@
+add_executable(make_click_log make_click_log.cpp)
+target_link_libraries(make_click_log PRIVATE shardc_support)
