@@ -1,0 +1,80 @@
+"""Measures shardc on the DNN and FM workloads, beside PyTorch and the matrix-product ceiling."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.benchmark.contenders import Contenders, can_import_torch
+from tools.benchmark.process import BenchmarkError
+from tools.benchmark.report import Measurements, render
+from tools.benchmark.workloads import DNN, WORKLOADS, Workload
+
+# The short data already fills a shuffle window of 65,536 rows, so the long should cost no more.
+MEMORY_STEPS = (140, 1400)
+QUICK_DIVISOR = 10
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/benchmark.sh", description=__doc__)
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="one round on a tenth of the data: shows that all works, but is too short to quote",
+    )
+    parser.add_argument("--rounds", type=int, help="timed runs of each contender (default 3)")
+    parser.add_argument("--workload", choices=WORKLOADS, help="run only this one")
+    parser.add_argument("--keep", type=Path, help="a new folder for the models, jobs and data")
+    parser.add_argument("--programs", type=Path, required=True, help="the build's bin folder")
+    arguments = parser.parse_args()
+    if arguments.rounds is None:
+        arguments.rounds = 1 if arguments.quick else 3
+    if arguments.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    if arguments.keep and arguments.keep.exists():
+        parser.error(f"{arguments.keep} exists; give --keep a new folder")
+    return arguments
+
+
+def measure_all(
+    contenders: Contenders, workloads: list[Workload], rounds: int, divisor: int
+) -> list[Measurements]:
+    has_torch = can_import_torch()
+    measurements = {workload: Measurements(workload.name) for workload in workloads}
+    # Taking turns spreads the machine's slow moments over all contenders.
+    for number in range(1, rounds + 1):
+        for workload, measured in measurements.items():
+            print(f"{workload.name}: round {number} of {rounds}", file=sys.stderr)
+            steps = workload.steps // divisor
+            measured.local.append(contenders.local(workload, steps))
+            if workload == DNN:
+                measured.ceiling.append(contenders.ceiling(steps))
+            if has_torch:
+                measured.torch.append(contenders.torch(workload, steps))
+            measured.sync.append(contenders.sync(workload, steps))
+    for workload, measured in measurements.items():
+        print(f"{workload.name}: peak memory", file=sys.stderr)
+        for steps in MEMORY_STEPS:
+            measured.by_length.append(contenders.local(workload, steps // divisor, shuffle=True))
+    return list(measurements.values())
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    workloads = [each for name, each in WORKLOADS.items() if arguments.workload in (None, name)]
+    divisor = QUICK_DIVISOR if arguments.quick else 1
+    try:
+        with tempfile.TemporaryDirectory(prefix="shardc-benchmark-") as temporary:
+            folder = arguments.keep or Path(temporary)
+            folder.mkdir(parents=True, exist_ok=True)
+            contenders = Contenders(arguments.programs.resolve(), folder)
+            measurements = measure_all(contenders, workloads, arguments.rounds, divisor)
+    except (BenchmarkError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    print(render(measurements, contenders.repeated_ids))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,106 @@
+"""Trains one workload in PyTorch on one thread, and prints its rate and loss as JSON."""
+
+import argparse
+import json
+import time
+from array import array
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from tools.benchmark import workloads
+from tools.benchmark.torch_models import MODELS
+
+WARM_UP_STEPS = 5  # Trained on, but not timed.
+
+Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+
+
+def parse_csv(path: Path) -> torch.Tensor:
+    """Every id is small enough for a float to hold it exactly."""
+    cells = array("f")
+    with path.open() as lines:
+        columns = len(next(lines).split(","))
+        for line in lines:
+            cells.extend(map(float, line.split(",")))
+    return torch.frombuffer(cells, dtype=torch.float32).view(-1, columns)
+
+
+def load_batches(path: Path) -> list[Batch]:
+    parsed = path.with_suffix(".pt")
+    if not parsed.exists():
+        torch.save(parse_csv(path), parsed)
+    return [
+        (
+            rows[:, : workloads.SLOTS].long(),
+            rows[:, workloads.SLOTS : -1].contiguous(),
+            rows[:, -1:].contiguous(),
+        )
+        for rows in torch.load(parsed).split(workloads.BATCH_PER_TRAINER)
+    ]
+
+
+def load_model(workload: workloads.Workload, folder: Path) -> nn.Module:
+    model = MODELS[workload]()
+    for name, parameter in model.named_parameters():
+        values = torch.from_file(str(folder / f"{name}.f32"), size=parameter.numel())
+        parameter.data.copy_(values.view_as(parameter))
+    return model
+
+
+def make_optimizers(workload: workloads.Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
+    tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding)]
+    dense = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
+    rule = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[workload.dense_rule]
+    return [
+        # The fused kernels take no sparse gradients.
+        torch.optim.Adagrad(tables, lr=workloads.LEARNING_RATES["adagrad"]),
+        rule(dense, lr=workloads.LEARNING_RATES[workload.dense_rule], fused=True),
+    ]
+
+
+def train(model: nn.Module, optimizers: list[torch.optim.Optimizer], batches: list[Batch]) -> float:
+    """Returns the sum of the batches' losses."""
+    total = 0.0
+    for ids, dense, label in batches:
+        loss = nn.functional.binary_cross_entropy_with_logits(model(ids, dense), label)
+        torch.autograd.backward(loss)
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad(set_to_none=True)
+        total += loss.item()
+    return total
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=workloads.WORKLOADS)
+    parser.add_argument("weights", type=Path, help="a folder of NAME.f32 files")
+    parser.add_argument("data", type=Path, help="what make_benchmark_data wrote")
+    arguments = parser.parse_args()
+    workload = workloads.WORKLOADS[arguments.workload]
+
+    torch.set_num_threads(1)
+    torch.set_num_interop_threads(1)
+    torch.set_flush_denormal(True)
+    torch.sparse.check_sparse_tensor_invariants.disable()
+    model = load_model(workload, arguments.weights)
+    optimizers = make_optimizers(workload, model)
+    batches = load_batches(arguments.data)
+    timed = batches[WARM_UP_STEPS:]
+
+    total_loss = train(model, optimizers, batches[:WARM_UP_STEPS])
+    start = time.perf_counter()
+    total_loss += train(model, optimizers, timed)
+    seconds = time.perf_counter() - start
+    result = {
+        "examples_per_second": len(timed) * workloads.BATCH_PER_TRAINER / seconds,
+        "train_loss": total_loss / len(batches),
+        "version": torch.__version__,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
