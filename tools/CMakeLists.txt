@@ -6,3 +6,6 @@ shardc_library(shardc_commands FOLDERS commands
 add_executable(shardc shardc/main.cpp)
 target_link_libraries(shardc PRIVATE shardc_commands CLI11::CLI11)
 target_compile_definitions(shardc PRIVATE SHARDC_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(benchmark)
+add_subdirectory(demo)
