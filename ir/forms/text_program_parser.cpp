@@ -9,7 +9,7 @@ namespace shardc::ir::text {
 
 Dim parseDim(Scanner &in) {
   const std::string_view word = in.nextWord();
-  if (word.empty() || !(llvm::isDigit(word.front()) || word.front() == '-'))
+  if (word.empty() || (!llvm::isDigit(word.front()) && word.front() != '-'))
     return {1, in.name("a size or a symbol")};
   const auto factor = in.number<int64_t>();
   return {factor, in.accept("*") ? in.name("a symbol") : ""};

@@ -69,8 +69,8 @@ std::string spellNumber(double value) { return spellFloat(value); }
 template <typename Number, typename... Base>
 static std::optional<Number> parseWhole(std::string_view word, Base... base) {
   Number value{};
-  const char *last = word.data() + word.size();
-  const auto [end, error] = std::from_chars(word.data(), last, value, base...);
+  const char *first = word.data(), *last = first + word.size();
+  const auto [end, error] = std::from_chars(first, last, value, base...);
   return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
 }
 

@@ -60,7 +60,7 @@ struct Saving : testing::Test {
     return records;
   }
 
-  void commit(const std::vector<std::string> &records, int64_t step) {
+  void commit(const std::vector<std::string> &records, int64_t step) const {
     runtime::commitCheckpoint(run, plan, {.step = step}, {}, records);
   }
 
