@@ -25,7 +25,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, help="timed runs of each contender (default 3)")
     parser.add_argument("--workload", choices=WORKLOADS, help="run only this one")
     parser.add_argument("--keep", type=Path, help="a new folder for the models, jobs and data")
-    parser.add_argument("--programs", type=Path, required=True, help="the build's bin folder")
+    parser.add_argument(
+        "--programs", type=Path, required=True, help="the build's bin folder; the script gives it"
+    )
     arguments = parser.parse_args()
     if arguments.rounds is None:
         arguments.rounds = 1 if arguments.quick else 3
