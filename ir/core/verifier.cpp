@@ -67,6 +67,8 @@ private:
         (parameter.isTable && parameter.shape.empty()))
       throw error("the parameter '{}' cannot have the shape {}", parameter.name,
                   toString(parameter.shape));
+    for (const std::string &state : parameter.state)
+      declare("optimizer state", fmt::format("{}' of '{}", state, parameter.name));
     const auto bytes = static_cast<size_t>(parameter.elements() * sizeOf(DType::F32));
     if (!parameter.initial.empty() && parameter.initial.size() != bytes)
       throw error("the parameter '{}' has {} bytes of values, but its shape {} needs {}",

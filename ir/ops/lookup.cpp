@@ -7,19 +7,19 @@
 
 namespace shardc::ir {
 
-IdRule idRuleOf(const Op &op) {
-  return parseEnum<IdRule>(op.get<std::string>("ids"), "rule for ids", op.position);
+IdRule idRuleOf(const OpView &op) {
+  return parseEnum<IdRule>(op.get<std::string>("ids"), "rule for ids", op.place());
 }
 
-std::vector<IdRule> idRulesOf(const Op &op) {
+std::vector<IdRule> idRulesOf(const OpView &op) {
   std::vector<IdRule> rules;
   for (const std::string &name : op.get<Strings>("rules"))
-    rules.push_back(parseEnum<IdRule>(name, "rule for ids", op.position));
+    rules.push_back(parseEnum<IdRule>(name, "rule for ids", op.place()));
   return rules;
 }
 
 static Type rowsChosenBy(const OpView &op, size_t idsIndex, const Type &table) {
-  idRuleOf(op.op);
+  idRuleOf(op);
   if (table.shape.empty())
     throw op.error("needs a table with rows, but has {}", toString(table));
   Shape shape = op.dense(idsIndex, DType::I64).shape;
@@ -63,7 +63,7 @@ static const Parameter &tableOf(const OpView &op) {
 }
 
 static Types distinctIdsType(const OpView &op) {
-  if (idRulesOf(op.op).size() != op.operandCount())
+  if (idRulesOf(op).size() != op.operandCount())
     throw op.error("needs one of `rules` for each operand");
   tableOf(op);
   Types types{Type::i64({Dim(1, op.get<std::string>("count"))})};

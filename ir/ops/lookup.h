@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/core/program.h"
+#include "ir/core/op_def.h"
 
 #include <array>
 
@@ -15,8 +15,8 @@ enum class IdRule : uint8_t {
 constexpr auto namesOf(IdRule) { return std::array{"strict", "from_end", "hashed"}; }
 
 /// The rule of a `lookup` or a `lookup_grad`.
-IdRule idRuleOf(const Op &op);
+IdRule idRuleOf(const OpView &op);
 /// The rule for each operand of a `distinct_ids`.
-std::vector<IdRule> idRulesOf(const Op &op);
+std::vector<IdRule> idRulesOf(const OpView &op);
 
 } // namespace shardc::ir

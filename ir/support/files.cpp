@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <random>
 #include <system_error>
 
 namespace shardc {
@@ -42,7 +43,7 @@ OutputFile::OutputFile(std::string path, IfExists ifExists)
     throw badInput(path_, "this is a folder or a device").fix("name a regular file");
   if (ifExists == IfExists::Refuse && fs::exists(path_))
     throw alreadyExists(path_);
-  temporary_ = fmt::format("{}.{}.partial", path_, ::getpid());
+  temporary_ = fmt::format("{}.{:08x}.partial", path_, std::random_device()());
   descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0)
     throw badInput(path_, "cannot create this file: {}", lastSystemError())

@@ -6,16 +6,22 @@
 
 namespace shardc::runtime {
 
+const cpu::Kernels &cpu::allKernels() {
+  static const Kernels all = [] {
+    Kernels kernels;
+    for (const auto family : {elementwiseKernels, lookupKernels, lossKernels, matmulKernels,
+                              optimizerKernels, shapeKernels, stateKernels})
+      kernels.merge(family());
+    return kernels;
+  }();
+  return all;
+}
+
 namespace {
 
 class CpuDevice final : public Device {
 public:
-  explicit CpuDevice(int threads) : pool_(threads) {
-    using namespace cpu;
-    for (const auto family : {elementwiseKernels, lookupKernels, lossKernels, matmulKernels,
-                              optimizerKernels, shapeKernels, stateKernels})
-      kernels_.merge(family());
-  }
+  explicit CpuDevice(int threads) : pool_(threads) {}
 
   Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
   void upload(void *device, const void *host, size_t bytes) override { copy(device, host, bytes); }
@@ -24,8 +30,8 @@ public:
   }
 
   Kernel makeKernel(const KernelSite &site) override {
-    const auto found = kernels_.find(site.op.op.name());
-    if (found == kernels_.end())
+    const auto found = cpu::allKernels().find(site.op.op.name());
+    if (found == cpu::allKernels().end())
       return {};
     return found->second({.op = site.op, .state = site.state, .pool = pool_});
   }
@@ -38,7 +44,6 @@ private:
   }
 
   ThreadPool pool_;
-  cpu::Kernels kernels_;
 };
 
 } // namespace

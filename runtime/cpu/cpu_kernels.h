@@ -23,4 +23,6 @@ Kernels optimizerKernels();
 Kernels shapeKernels();
 Kernels stateKernels();
 
+const Kernels &allKernels();
+
 } // namespace shardc::runtime::cpu

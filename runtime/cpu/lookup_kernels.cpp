@@ -61,7 +61,7 @@ static void gather(ThreadPool &pool, const simd::Rows &table, llvm::ArrayRef<int
 
 static Kernel lookup(const Site &site) {
   const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.operands.front()),
-                           .rule = idRuleOf(site.op.op)};
+                           .rule = idRuleOf(site.op)};
   return [&pool = site.pool, chooser, rows = std::vector<int64_t>()](const Call &call) mutable {
     const Tensor &table = call.operand(0);
     const int64_t width = table.width();
@@ -79,7 +79,7 @@ static Kernel lookup(const Site &site) {
 
 static Kernel lookupGrad(const Site &site) {
   const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
-                           .rule = idRuleOf(site.op.op)};
+                           .rule = idRuleOf(site.op)};
   return [chooser, rows = std::vector<int64_t>()](const Call &call) mutable {
     const Tensor &sum = call.result();
     std::fill_n(sum.f32(), sum.elements(), 0.0F);
@@ -94,7 +94,7 @@ static Kernel lookupGrad(const Site &site) {
 static Kernel distinctIds(const Site &site) {
   const ir::Parameter &table = site.op.parameter(site.op.get<std::string>("parameter"));
   std::vector<RowChooser> choosers;
-  for (const IdRule rule : idRulesOf(site.op.op))
+  for (const IdRule rule : idRulesOf(site.op))
     choosers.push_back({.table = table.name, .rule = rule});
   return [choosers, height = table.rows(), distinct = DistinctIndex()](const Call &call) mutable {
     int64_t most = 0;

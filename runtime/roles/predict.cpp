@@ -34,7 +34,7 @@ static std::vector<OutputColumns> columnsOf(const ir::Module &plan, const ir::Pr
 /// A name stays one cell, and a spreadsheet does not take it for a formula.
 static std::string csvCell(std::string text) {
   if (text.find_first_of("=+-@\t\r") == 0)
-    text.insert(0, "'");
+    text = fmt::format("'{}", text);
   if (text.find_first_of(",\"\r\n") == std::string::npos)
     return text;
   std::string quoted = "\"";

@@ -34,7 +34,7 @@ public:
       trainEpoch();
     log_.endTraining();
     // Before the test, so that a bad test row cannot cost the trained weights.
-    if (isChief_ && !setup_.outDir.empty())
+    if (!setup_.outDir.empty())
       save();
     if (setup_.test)
       if (const auto test = evaluate(process_, *setup_.test, setup_.statistics))
@@ -108,12 +108,18 @@ private:
   }
 
   void save() {
+    if (!isChief_) {
+      channel_.receive(kChief, control::kSaved);
+      return;
+    }
     tellServers(control::kSave);
     std::vector<std::string> records{
         writeShards(setup_.outDir, position_.step, "trainer-0", process_.state().parameters.all())};
     for (int server = 0; server < setup_.plan.cluster.servers; ++server)
       records.emplace_back(channel_.receive(Peer::server(server), control::kSaved).text());
     commitCheckpoint(setup_.outDir, setup_.plan, position_, setup_.statistics, records);
+    for (int trainer = 1; trainer < setup_.plan.cluster.trainers; ++trainer)
+      sendText(channel_, Peer::trainer(trainer), control::kSaved, "");
   }
 
   const TrainingSetup &setup_;

@@ -1,5 +1,3 @@
-#include "ir/support/files.h"
-#include "runtime/channel/in_process.h"
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
@@ -52,10 +50,6 @@ static LaunchOptions launchOptionsFor(const RunFlags &flags, const ir::Cluster &
   return options;
 }
 
-static std::string runAlone(const LaunchOptions &, const RoleMain &roleMain) {
-  return roleMain(kChief, *InProcessNetwork().join({.self = kChief}));
-}
-
 void runCommand(const RunFlags &flags) {
   const ir::Module plan = loadPlan(flags.file, clusterOf(flags));
   const LaunchOptions options = launchOptionsFor(flags, plan.cluster);
@@ -79,7 +73,7 @@ void runCommand(const RunFlags &flags) {
   std::optional<RunFolder> folder;
   if (!flags.out.empty())
     folder.emplace(flags.out);
-  printResult(plan.cluster.mode == ir::Mode::Local ? runAlone(options, runRole)
+  printResult(plan.cluster.mode == ir::Mode::Local ? runAlone(options.rolesFile, runRole)
                                                    : launch(options, runRole));
 }
 

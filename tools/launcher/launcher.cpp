@@ -1,11 +1,10 @@
 #include "tools/launcher/launcher.h"
 
-#include "ir/support/files.h"
+#include "runtime/channel/in_process.h"
 #include "tools/launcher/role_process.h"
+#include "tools/launcher/roles_file.h"
 #include "tools/launcher/supervisor.h"
 
-#include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/JSON.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -51,20 +50,6 @@ static std::string randomJobId() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-static void writeRolesFile(const std::string &path, const Supervisor &supervisor) {
-  llvm::json::Array roles;
-  for (const Supervisor::Role &role : supervisor.roles()) {
-    llvm::json::Object fields;
-    fields["role"] = std::string(nameOf(role.peer.role));
-    fields["index"] = role.peer.index;
-    fields["pid"] = role.pid;
-    fields["endpoint"] = role.endpoint;
-    roles.push_back(std::move(fields));
-  }
-  writeFile(path, llvm::formatv("{0:2}\n", llvm::json::Value(std::move(roles))).str(),
-            IfExists::Replace);
-}
-
 std::string launch(const LaunchOptions &options, const RoleMain &roleMain) {
   const Peer leader = Peer::trainer(0);
   const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
@@ -80,12 +65,11 @@ std::string launch(const LaunchOptions &options, const RoleMain &roleMain) {
     });
   supervisor.awaitListening();
 
-  if (!options.rolesFile.empty())
-    writeRolesFile(options.rolesFile, supervisor);
-  const auto removeRolesFile = llvm::make_scope_exit([&] {
-    if (!options.rolesFile.empty())
-      ::unlink(options.rolesFile.c_str());
-  });
+  std::vector<RolesFile::Entry> entries;
+  entries.reserve(supervisor.roles().size());
+  for (const Supervisor::Role &role : supervisor.roles())
+    entries.push_back({.peer = role.peer, .pid = role.pid, .endpoint = role.endpoint});
+  const RolesFile rolesFile(options.rolesFile, entries);
 
   // Even the longest list fits in a socket's buffer, so a stopped role cannot block this.
   ControlSocket::Message bound;
@@ -94,6 +78,12 @@ std::string launch(const LaunchOptions &options, const RoleMain &roleMain) {
   for (const Supervisor::Role &role : supervisor.roles())
     role.socket.send(bound);
   return supervisor.awaitEnd(leader);
+}
+
+std::string runAlone(const std::string &rolesFile, const RoleMain &roleMain) {
+  const Peer self = Peer::trainer(0);
+  const RolesFile listed(rolesFile, {{.peer = self, .pid = ::getpid()}});
+  return roleMain(self, *runtime::InProcessNetwork().join({.self = self}));
 }
 
 } // namespace shardc::tools

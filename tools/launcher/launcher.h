@@ -30,4 +30,7 @@ using RoleMain = std::function<std::string(runtime::Peer, runtime::Channel &)>;
 /// It forks without exec, so the caller must have no threads and must never have used gRPC.
 std::string launch(const LaunchOptions &options, const RoleMain &roleMain);
 
+/// Runs trainer 0 in this process, with no peers and no port.
+std::string runAlone(const std::string &rolesFile, const RoleMain &roleMain);
+
 } // namespace shardc::tools
