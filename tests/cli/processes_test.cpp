@@ -1,0 +1,183 @@
+// Uneven data, ports, proxies and signals, with real processes on loopback.
+#include "tests/cli/command.h"
+#include "tests/harness/reference.h"
+#include "tests/harness/small_jobs.h"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+
+namespace shardc::test {
+namespace {
+
+using testing::FloatEq;
+
+/// A loopback port that this test holds.
+class Listener {
+public:
+  explicit Listener(uint16_t port = 0)
+      : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+    const int on = 1;
+    ::setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    sockaddr_in address{
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto *generic = reinterpret_cast<sockaddr *>(&address);
+    if (::bind(socket_, generic, size) == 0 && ::listen(socket_, 8) == 0 &&
+        ::getsockname(socket_, generic, &size) == 0)
+      port_ = ntohs(address.sin_port);
+  }
+  Listener(const Listener &) = delete;
+  Listener &operator=(const Listener &) = delete;
+  ~Listener() { ::close(socket_); }
+
+  bool isListening() const { return port_ != 0; }
+  std::string endpoint() const { return fmt::format("127.0.0.1:{}", port_); }
+  bool wasDialled() const { return ::accept(socket_, nullptr, nullptr) >= 0; }
+
+private:
+  int socket_;
+  uint16_t port_ = 0;
+};
+
+class Processes : public testing::Test {
+protected:
+  /// One step of SGD at 0.1 on w * 1, so that w ends at 0.2 times the mean label.
+  Words runOn(const Words &files) const {
+    return Words{"run", SmallJob{.train = "batch = 8"}.write(dir), "--json", "--out",
+                 dir.path("out")} +
+           onCluster(4, 2) + Words{"--train"} + files;
+  }
+
+  void expectMeanLabel(const Words &files, int rows, float mean) const {
+    EXPECT_EQ(numberAt(parseJson(outputOf(runOn(files))), "examples"), rows);
+    EXPECT_THAT(weightsIn(dir.path("out")).at("w"), ElementsAre(FloatEq(0.2F * mean)));
+  }
+
+  /// Runs until it is stopped.
+  Words endlessRun() const {
+    return Words{"run", SmallJob{.train = "epochs = 100_000_000"}.write(dir), "--out",
+                 dir.path("out")} +
+           onCluster(3, 2);
+  }
+
+  /// Waits until training is under way.
+  llvm::json::Array runningRoles() const {
+    EXPECT_TRUE(eventually([&] { return std::filesystem::exists(dir.path("out/metrics.jsonl")); }));
+    return *parseJson(readText(dir.path("out/roles.json"))).getAsArray();
+  }
+
+  pid_t pidOf(const char *role, int index) const {
+    for (const llvm::json::Value &entry : runningRoles())
+      if (entry.getAsObject()->getString("role") == role && numberAt(entry, "index") == index)
+        return static_cast<pid_t>(numberAt(entry, "pid"));
+    throw failure("roles.json", "it lists no {} {}", role, index);
+  }
+
+  TempDir dir;
+};
+
+TEST_F(Processes, S2_OneFileServesFourTrainers) {
+  expectMeanLabel({dir.write("a", "x,label\n1,1\n1,2\n1,4\n1,8\n1,10\n")}, 5, 5);
+}
+
+TEST_F(Processes, S2_AFileWithNoRowsAddsNothing) {
+  expectMeanLabel({dir.write("a", "x,label\n1,1\n1,2\n"), dir.write("b", "x,label\n"),
+                   dir.write("c", "x,label\n1,9\n")},
+                  3, 4);
+}
+
+TEST_F(Processes, S2_IdleTrainersAddNothingToTheMean) {
+  expectMeanLabel({dir.write("a", "x,label\n1,1\n1,5\n")}, 2, 3);
+}
+
+TEST_F(Processes, S2_NoRowAtAllNamesTheFiles) {
+  EXPECT_THAT(refusalOf(runOn({dir.write("a.csv", "x,label\n"), dir.write("b.csv", "")})),
+              AllOf(HasSubstr("a.csv"), HasSubstr("b.csv")));
+}
+
+TEST_F(Processes, S6_ATakenPortIsNamed) {
+  const Listener taken;
+  EXPECT_THAT(refusalOf({"run", SmallJob().write(dir), "--server-endpoints", taken.endpoint()}, 1),
+              AllOf(HasSubstr(taken.endpoint()), HasSubstr("in use")));
+}
+
+TEST_F(Processes, S6_AJobRunsAgainOnTheSamePorts) {
+  const std::string endpoints = [] {
+    const Listener first, second;
+    return first.endpoint() + "," + second.endpoint();
+  }();
+  for (int run = 0; run < 2; ++run)
+    EXPECT_THAT(outputOf({"run", SmallJob().write(dir), "--trainers", "2", "--server-endpoints",
+                          endpoints}),
+                HasSubstr("1 step"));
+}
+
+TEST_F(Processes, S6_TwoJobsAtOnceNeitherCollideNorJoin) {
+  const auto run = [&](const char *name) {
+    return Words{"run", referenceFile(name), "--json", "--out", dir.path(name)} + onCluster(2, 2);
+  };
+  Command first(run("deepfm")), second(run("two_tower"));
+  const Finished deepfm = first.wait(), twoTower = second.wait();
+  expectReference("deepfm", weightsIn(dir.path("deepfm")), deepfm.out);
+  expectReference("two_tower", weightsIn(dir.path("two_tower")), twoTower.out);
+}
+
+TEST_F(Processes, S7_ProxyVariablesChangeNothing) {
+  const Listener proxy;
+  Words variables{"no_proxy=", "NO_PROXY="};
+  for (const char *name : {"http_proxy", "https_proxy", "all_proxy", "grpc_proxy", "HTTP_PROXY",
+                           "HTTPS_PROXY", "ALL_PROXY"})
+    variables.push_back(fmt::format("{}=http://{}", name, proxy.endpoint()));
+  const Words run{"run", referenceFile("deepfm"), "--json", "--out", dir.path("out")};
+  const Finished finished = Command(run + onCluster(2, 2), variables).wait();
+  expectReference("deepfm", weightsIn(dir.path("out")), finished.out);
+  EXPECT_FALSE(proxy.wasDialled());
+}
+
+// Command::wait checks that no role is left, here and for every job that finishes.
+TEST_F(Processes, S10_ASignalToTheLauncherAloneEndsEveryRole) {
+  for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
+    SCOPED_TRACE(signal);
+    std::filesystem::remove_all(dir.path("out"));
+    Command job(endlessRun());
+    const llvm::json::Array roles = runningRoles();
+    ASSERT_EQ(roles.size(), 5);
+    ::kill(job.pid(), signal);
+    EXPECT_NE(job.wait().status, 0);
+    for (const llvm::json::Value &role : roles) {
+      const std::string endpoint = role.getAsObject()->getString("endpoint").value_or("").str();
+      EXPECT_TRUE(Listener(std::stoi(endpoint.substr(endpoint.rfind(':') + 1))).isListening());
+    }
+  }
+}
+
+TEST_F(Processes, AKilledRoleIsNamed) {
+  Command job(endlessRun());
+  ::kill(pidOf("server", 1), SIGKILL);
+  const Finished finished = job.wait();
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("server 1"));
+}
+
+TEST_F(Processes, ASilentRoleIsNamedWhenTheTimeoutRunsOut) {
+  Command job(endlessRun() + Words{"--timeout", "5"});
+  ::kill(pidOf("trainer", 1), SIGSTOP);
+  const Finished finished = job.wait();
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.err, HasSubstr("trainer 1"));
+}
+
+TEST_F(Processes, ALocalRunListsItselfAndHoldsItsFolder) {
+  const Words run{"run", SmallJob{.train = "epochs = 100_000_000"}.write(dir), "--out",
+                  dir.path("out")};
+  const Command job(run);
+  EXPECT_EQ(pidOf("trainer", 0), job.pid());
+  EXPECT_THAT(refusalOf(run), HasSubstr("another run"));
+}
+
+} // namespace
+} // namespace shardc::test

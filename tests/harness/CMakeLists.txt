@@ -1,0 +1,1 @@
+shardc_library(shardc_harness FOLDERS . PUBLIC shardc_testing shardc_commands shardc_import)

@@ -1,0 +1,28 @@
+#include "tests/harness/program_runner.h"
+
+#include "passes/pipeline.h"
+#include "runtime/channel/in_process.h"
+#include "runtime/cpu/cpu_device.h"
+
+namespace shardc::test {
+
+using namespace runtime;
+
+ProgramRunner::ProgramRunner(ir::Module module, int threads)
+    : plan_(std::move(module)), channel_(InProcessNetwork().join({})),
+      device_(makeCpuDevice(threads)) {
+  if (plan_.programs.back().phase == ir::phase::kForward)
+    plan_.programs.back().phase = ir::phase::kPredict;
+  const std::string phase = plan_.programs.back().phase;
+  passes::runPasses(plan_, passes::passesNamed({"dedup-ids", "split-roles", "plan-memory"}));
+  process_ =
+      std::make_unique<RoleProcess>(RoleState{.plan = plan_, .channel = *channel_}, *device_);
+  executor_ = &process_->executor(phase);
+}
+
+void ProgramRunner::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
+  state().globalRows = rows;
+  executor_->run(inputs, rows);
+}
+
+} // namespace shardc::test

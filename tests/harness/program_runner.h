@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/roles/role_process.h"
+
+#include <memory>
+
+namespace shardc::test {
+
+/// Runs one program of a module in this thread, on inputs that the test supplies.
+class ProgramRunner {
+public:
+  /// Splits the module into roles, and runs its last program; model.forward counts as predict.
+  explicit ProgramRunner(ir::Module module, int threads = 1);
+
+  const ir::Module &plan() const { return plan_; }
+  const ir::Program &program() const { return executor_->program(); }
+  runtime::RoleState &state() { return process_->state(); }
+
+  /// `inputs` are in the order of `program().inputs`.
+  void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0);
+  template <typename T = float> std::vector<T> output(std::string_view name = "out") {
+    std::vector<T> values;
+    executor_->fetch(name, values);
+    return values;
+  }
+
+private:
+  ir::Module plan_;
+  std::unique_ptr<runtime::Channel> channel_;
+  std::unique_ptr<runtime::Device> device_;
+  std::unique_ptr<runtime::RoleProcess> process_;
+  runtime::Executor *executor_;
+};
+
+} // namespace shardc::test

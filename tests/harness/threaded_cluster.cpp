@@ -1,0 +1,64 @@
+#include "tests/harness/threaded_cluster.h"
+
+#include "passes/pipeline.h"
+#include "runtime/channel/in_process.h"
+#include "runtime/cpu/cpu_device.h"
+#include "runtime/roles/role_process.h"
+#include "runtime/roles/topology.h"
+#include "runtime/roles/training.h"
+#include "tests/support/testing.h"
+#include "tools/commands/load.h"
+
+#include <mutex>
+#include <thread>
+
+namespace shardc::test {
+
+using namespace runtime;
+
+std::string testNameOf(const ir::Cluster &cluster) {
+  std::string name = fmt::format("{}_{}", nameOf(cluster.mode), nameOf(cluster.layout));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int threads) {
+  ir::Module plan = tools::loadJob(jobFile);
+  plan.cluster = cluster;
+  passes::compileForTraining(plan);
+  const TempDir out;
+  TrainingSetup setup = prepareTraining(plan, jobOf(plan).data.train, jobOf(plan).data.test);
+  setup.outDir = out.path();
+
+  InProcessNetwork network;
+  std::mutex mutex;
+  Outcome outcome;
+  std::optional<Error> rootError;
+  const auto runRole = [&](Peer self) {
+    const auto channel = network.join({.self = self, .peers = peersOf(cluster, self)});
+    const auto device = makeCpuDevice(threads);
+    try {
+      if (self.role == ir::Role::Server)
+        runServer(setup, self, *channel, *device);
+      else if (const auto result = runTrainer(setup, self, *channel, *device))
+        outcome.result = *result;
+      const std::scoped_lock lock(mutex);
+      outcome.sent[self] = channel->sent();
+    } catch (const Error &error) {
+      const std::scoped_lock lock(mutex);
+      if (!rootError)
+        rootError = error;
+    }
+  };
+  {
+    std::vector<std::jthread> roles;
+    for (const Peer role : rolesOf(cluster))
+      roles.emplace_back(runRole, role);
+  }
+  if (rootError)
+    throw Error(*rootError);
+  outcome.weights = weightsIn(out.path());
+  return outcome;
+}
+
+} // namespace shardc::test

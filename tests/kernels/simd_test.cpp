@@ -1,0 +1,141 @@
+#include "runtime/simd/blas.h"
+#include "runtime/simd/elementwise.h"
+#include "runtime/simd/rows.h"
+#include "runtime/simd/update.h"
+#include "tests/harness/model_builder.h"
+#include "tests/support/testing.h"
+
+#include <hwy/targets.h>
+
+#include <cmath>
+#include <limits>
+
+namespace shardc::test {
+namespace {
+
+using namespace runtime::simd;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+
+/// Runs on each instruction set that this processor has.
+class Simd : public testing::TestWithParam<int64_t> {
+protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  ModelBuilder source;
+};
+
+TEST_P(Simd, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
+  const std::vector<std::pair<Unary, double (*)(double)>> functions{
+      {Unary::Neg, [](double x) { return -x; }},
+      {Unary::Exp, [](double x) { return std::exp(x); }},
+      {Unary::Log, [](double x) { return std::log(x); }},
+      {Unary::Sqrt, [](double x) { return std::sqrt(x); }},
+      {Unary::Relu, [](double x) { return x < 0 ? 0 : x; }},
+      {Unary::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {Unary::Tanh, [](double x) { return std::tanh(x); }}};
+  std::vector<float> x = source.randomValues(101, -20, 20);
+  x.insert(x.end(), {0, 1e-40F, 1e-20F, 88.5F, 89, 200, -87, -200, 3e38F, -3e38F, kInfinity,
+                     -kInfinity, kNan});
+  std::vector<float> y(x.size());
+  for (const auto &[function, exact] : functions) {
+    map(function, x.data(), y.data(), std::ssize(x));
+    for (size_t index = 0; index < x.size(); ++index) {
+      const auto expected = static_cast<float>(exact(x[index]));
+      const float tolerance = std::isfinite(expected) ? 1e-6F * std::abs(expected) + 1e-37F : 0;
+      EXPECT_THAT(y[index], testing::NanSensitiveFloatNear(expected, tolerance))
+          << "function " << static_cast<int>(function) << " of " << x[index];
+    }
+  }
+}
+
+TEST_P(Simd, AnUpdateGivesTheSameBitsHoweverItIsSliced) {
+  constexpr int64_t kWeights = 1003;
+  const std::vector<float> gradients = source.randomValues(kWeights, -1, 1);
+  const std::vector<float> start = source.randomValues(3 * kWeights, 0.1, 1);
+  for (const Rule rule : {Rule::Sgd, Rule::Momentum, Rule::Adagrad, Rule::Adam}) {
+    const UpdateStep step{.rule = rule,
+                          .rate = 0.1,
+                          .gradientScale = 0.7,
+                          .weightDecay = 0.3,
+                          .epsilon = 1e-8,
+                          .keep1 = 0.9,
+                          .take1 = 0.1,
+                          .keep2 = 0.99,
+                          .take2 = 0.01,
+                          .rootCorrection = 1.3};
+    const auto updated = [&](int64_t sliceSize) {
+      std::vector<float> shard = start;
+      for (int64_t first = 0; first < kWeights; first += sliceSize)
+        updateRows(step,
+                   {.weights = &shard[first],
+                    .width = std::min(sliceSize, kWeights - first),
+                    .stateStride = kWeights},
+                   {0}, &gradients[first]);
+      return shard;
+    };
+    EXPECT_NE(updated(kWeights), start);
+    for (const int64_t sliceSize : {1, 5, 335})
+      EXPECT_EQ(updated(sliceSize), updated(kWeights));
+  }
+}
+
+TEST_P(Simd, RowsOfEveryWidthMoveWholeAndTouchNothingElse) {
+  const std::vector<int64_t> indices{2, 0, 2};
+  for (int64_t width = 1; width <= 33; ++width) {
+    const int64_t stride = width + 1;
+    const std::vector<float> start = source.randomValues(3 * stride, -1, 1);
+    std::vector<float> matrix = start, list(3 * width);
+    const Rows rows{.data = matrix.data(), .width = width, .stride = stride};
+    gatherRows(rows, indices, list.data());
+    scatterAddRows(list.data(), indices, rows);
+    for (int64_t index = 0; index < 3 * stride; ++index) {
+      const std::array<float, 3> times{2, 1, 3};
+      EXPECT_FLOAT_EQ(matrix[index],
+                      start[index] * (index % stride < width ? times[index / stride] : 1));
+    }
+    scatterRows(list.data(), indices, rows);
+    EXPECT_EQ(matrix, start);
+  }
+}
+
+TEST_P(Simd, SumsCoverEveryElementAtAwkwardSizes) {
+  for (const int64_t count : {0, 1, 33, 2049})
+    for (const int64_t inner : {1, 13}) {
+      std::vector<float> x(2 * count * inner), sums(2 * inner, kNan), expected(2 * inner);
+      for (int64_t index = 0; index < std::ssize(x); ++index) {
+        x[index] = static_cast<float>(index % 7);
+        expected[index / (count * inner) * inner + index % inner] += x[index];
+      }
+      sumMiddle(x.data(), sums.data(), 2, count, inner);
+      EXPECT_EQ(sums, expected);
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Simd, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto &info) { return hwy::TargetName(info.param); });
+
+TEST(Blas, ProductsOverwriteWhatTheResultHeld) {
+  const std::vector<float> a{1, 2, 3, 4}, b{5, 6, 7, 8};
+  const auto product = [&](ProductShape shape) {
+    std::vector<float> out(shape.rows * shape.columns, kNan);
+    multiply({.data = a.data(), .stride = 2}, {.data = b.data(), .stride = 2}, out.data(),
+             shape.columns, shape);
+    return out;
+  };
+  EXPECT_THAT(product({2, 2, 2}), ElementsAre(19, 22, 43, 50));
+  EXPECT_THAT(product({2, 1, 2}), ElementsAre(19, 43));
+  EXPECT_THAT(product({1, 2, 2}), ElementsAre(19, 22));
+  EXPECT_THAT(product({2, 2, 0}), ElementsAre(0, 0, 0, 0));
+}
+
+TEST(Blas, NeverFallsBackToItsOldestKernelsOnAProcessorWithAvx2) {
+  if ((hwy::SupportedTargets() & HWY_AVX2) == 0)
+    GTEST_SKIP() << "this processor has no AVX2";
+  EXPECT_NE(blasKernelName(), "Prescott");
+}
+
+} // namespace
+} // namespace shardc::test

@@ -1,0 +1,25 @@
+#include "tests/harness/reference.h"
+#include "tests/harness/threaded_cluster.h"
+#include "tests/support/testing.h"
+
+namespace shardc::test {
+namespace {
+
+class Reference : public testing::TestWithParam<std::string> {};
+
+TEST_P(Reference, LandsOnPyTorchsWeightsAndMetrics) {
+  for (const ir::Cluster &cluster : {ir::Cluster{}, syncCluster(1, 1), syncCluster(3, 2),
+                                     syncCluster(7, 3, ir::Layout::SplitDense)}) {
+    SCOPED_TRACE(cluster.trainers);
+    const Outcome outcome = train(referenceFile(GetParam()), cluster);
+    expectReference(GetParam(), outcome.weights, toJson(outcome.result));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Reference,
+                         testing::Values("deepfm", "two_tower", "softmax_momentum", "mse_adam",
+                                         "bce_adagrad"),
+                         [](const auto &info) { return info.param; });
+
+} // namespace
+} // namespace shardc::test

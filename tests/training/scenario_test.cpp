@@ -1,0 +1,142 @@
+// Situations in which parameter servers commonly go wrong, with results worked out by hand.
+#include "tests/harness/small_jobs.h"
+#include "tests/harness/threaded_cluster.h"
+
+namespace shardc::test {
+namespace {
+
+using testing::FloatEq;
+
+class Scenario : public testing::TestWithParam<ir::Cluster> {
+protected:
+  Weights weightsAfter(const SmallJob &job) { return train(job.write(dir), GetParam()).weights; }
+  std::string errorFrom(const SmallJob &job, Fault fault = Fault::BadInput) {
+    return errorOf([&] { weightsAfter(job); }, fault);
+  }
+
+  TempDir dir;
+};
+
+TEST_P(Scenario, S11_AMeanIsOverTheGlobalBatchAndNotOfTheTrainersMeans) {
+  SmallJob job{.rows = "x,label\n1,1\n1,1\n1,1\n1,5\n"};
+  EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(0.4)));
+  job.loss += "\nreduction = \"sum\"";
+  EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(1.6)));
+}
+
+// With a label of -0.5 and a prediction of 0, a weight's gradient is the mean of its inputs.
+constexpr const char *kClipToOne = "rule = \"sgd\"\nlr = 1\nclip_global_norm = 1";
+
+TEST_P(Scenario, S12_TheClipsNormCoversWeightsOnDifferentServers) {
+  const SmallJob job{.model = R"(
+parameter w : f32[2] = [0, 0]
+program @model.forward(%x: f32[B,2]) {
+  %w = read {parameter = w} : f32[2]
+  %terms = mul %x, %w : f32[B,2]
+  %y = reduce_sum %terms {axes = [1]} : f32[B]
+  return %y
+})",
+                     .rows = "a,b,label\n9,0,-0.5\n0,12,-0.5\n0,0,-0.5\n",
+                     .optimizer = kClipToOne,
+                     .inputs = R"(x = { columns = ["a", "b"] })"};
+  EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(-0.6), FloatEq(-0.8)));
+}
+
+TEST_P(Scenario, S12_TheClipsNormCoversARowAfterItsDuplicatesAreSummed) {
+  const SmallJob job{.model = R"(
+parameter w : f32[] = [0]
+parameter items : f32[2] = [0, 0]
+program @model.forward(%x: f32[B], %z: f32[B], %id: i64[B]) {
+  %w = read {parameter = w} : f32[]
+  %items = read {parameter = items} : f32[2]
+  %row = lookup %items, %id : f32[B]
+  %left = mul %x, %w : f32[B]
+  %right = mul %z, %row : f32[B]
+  %y = add %left, %right : f32[B]
+  return %y
+})",
+                     .rows = "x,z,id,label\n9,5,1,-0.5\n0,8,1,-0.5\n0,-1,1,-0.5\n",
+                     .optimizer = kClipToOne,
+                     .inputs = R"(x = { columns = ["x"] }
+                                  z = { columns = ["z"] }
+                                  id = { columns = ["id"] })"};
+  const Weights weights = weightsAfter(job);
+  EXPECT_THAT(weights.at("w"), ElementsAre(FloatEq(-0.6)));
+  EXPECT_THAT(weights.at("items"), ElementsAre(0, FloatEq(-0.8)));
+}
+
+TEST_P(Scenario, S13_TheScheduleTicksOnceForEachStep) {
+  // The logit is so large that its sigmoid is 1, and so is the gradient for a label of 0.
+  const SmallJob job{.model = R"(
+parameter w : f32[] = [0]
+program @model.forward(%x: f32[B]) {
+  %w = read {parameter = w} : f32[]
+  %y = add %x, %w : f32[B]
+  return %y
+})",
+                     .rows = "x,label\n50,0\n50,0\n50,0\n",
+                     .loss = "kind = \"bce_with_logits\"",
+                     .optimizer = R"(rule = "sgd"
+                                     lr = 0.1
+                                     schedule = { kind = "step", every = 2, factor = 0.5 })",
+                     .train = "batch = 3\nepochs = 4"};
+  EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(-0.3)));
+}
+
+TEST_P(Scenario, S16_NoRoleWaitsForAGradientThatWillNotCome) {
+  const SmallJob job{.model = R"(
+parameter unused : f32[2] = [0.1, -7]
+parameter fixed : f32[2] = [0.3, 1e-30]
+parameter rare : f32[2] = [0, 0]
+program @model.forward(%id: i64[B]) {
+  %fixed = read {parameter = fixed} : f32[2]
+  %rare = read {parameter = rare} : f32[2]
+  %a = lookup %fixed, %id : f32[B]
+  %b = lookup %rare, %id : f32[B]
+  %y = add %a, %b : f32[B]
+  return %y
+})",
+                     .rows = "id,label\n0,0.3\n0,0.3\n0,0.3\n0,0.3\n0,0.3\n1,3\n",
+                     .modelKeys = "frozen = [\"fixed\"]",
+                     .optimizer = "rule = \"sgd\"\nlr = 0.1\nweight_decay = 0.5",
+                     .inputs = "id = { columns = [\"id\"] }",
+                     .train = "batch = 3"};
+  const Weights weights = weightsAfter(job);
+  EXPECT_THAT(weights.at("rare"), ElementsAre(0, FloatEq(0.2)));
+  EXPECT_THAT(weights.at("unused"), ElementsAre(0.1F, -7));
+  EXPECT_THAT(weights.at("fixed"), ElementsAre(0.3F, 1e-30F));
+}
+
+TEST_P(Scenario, S17_AnIdOutsideItsTableIsAnError) {
+  for (const auto &[rule, id] :
+       {std::pair("from_end", "10"), std::pair("from_end", "-11"), std::pair("strict", "-1")}) {
+    SmallJob job = lookupJob(rule);
+    job.rows = fmt::format("id,label\n1,1\n2,1\n3,1\n{},1\n", id);
+    EXPECT_THAT(errorFrom(job), AllOf(HasSubstr("rows.csv:5"), HasSubstr(fmt::format("id {} ", id)),
+                                      HasSubstr("'items'"), HasSubstr("10 rows")));
+  }
+}
+
+TEST_P(Scenario, S17_MinusOneIsTheLastRowWhereIdsCountFromTheEnd) {
+  SmallJob job = lookupJob("from_end");
+  job.rows = "id,label\n-1,1\n9,3\n";
+  EXPECT_THAT(weightsAfter(job).at("items"), ElementsAre(0, 0, 0, 0, 0, 0, 0, 0, 0, FloatEq(0.4)));
+}
+
+TEST_P(Scenario, ALossThatIsNotFiniteNamesItsStep) {
+  const SmallJob job{.rows = "x,label\n1,1\n1,1\n1,1e30\n", .train = "batch = 1"};
+  EXPECT_THAT(errorFrom(job, Fault::Failure), AllOf(HasSubstr("step 3"), HasSubstr("not finite")));
+}
+
+TEST_P(Scenario, ALabelThatTheLossCannotTakeNamesItsLine) {
+  const SmallJob job{.rows = "x,label\n1,1\n1,-1\n", .loss = "kind = \"bce_with_logits\""};
+  EXPECT_THAT(errorFrom(job), AllOf(HasSubstr("rows.csv:3"), HasSubstr("label -1")));
+}
+
+INSTANTIATE_TEST_SUITE_P(Clusters, Scenario,
+                         testing::Values(ir::Cluster{}, syncCluster(3, 2),
+                                         syncCluster(3, 2, ir::Layout::SplitDense)),
+                         [](const auto &info) { return testNameOf(info.param); });
+
+} // namespace
+} // namespace shardc::test
