@@ -53,34 +53,34 @@ class Model(nn.Module):
 
 
 CASES = {
-    "softmax_momentum": dict(
-        outputs=3,
-        loss='kind = "softmax_cross_entropy"',
-        optimizer='rule = "momentum"\nlr = 0.1\nmomentum = 0.8\nweight_decay = 0.05',
-        labels=lambda: torch.randint(3, (EXAMPLES, 1)),
-        criterion=lambda out, label: F.cross_entropy(out, label[:, 0]),
-        make=lambda weights: torch.optim.SGD(weights, lr=0.1, momentum=0.8, weight_decay=0.05),
-    ),
-    "mse_adam": dict(
-        outputs=2,
-        loss='kind = "mse"\nweight = 2',
-        optimizer='rule = "adam"\nlr = 0.02\nbeta1 = 0.8\nbeta2 = 0.95\nweight_decay = 0.1\n'
+    "softmax_momentum": {
+        "outputs": 3,
+        "loss": 'kind = "softmax_cross_entropy"',
+        "optimizer": 'rule = "momentum"\nlr = 0.1\nmomentum = 0.8\nweight_decay = 0.05',
+        "labels": lambda: torch.randint(3, (EXAMPLES, 1)),
+        "criterion": lambda out, label: F.cross_entropy(out, label[:, 0]),
+        "make": lambda weights: torch.optim.SGD(weights, lr=0.1, momentum=0.8, weight_decay=0.05),
+    },
+    "mse_adam": {
+        "outputs": 2,
+        "loss": 'kind = "mse"\nweight = 2',
+        "optimizer": 'rule = "adam"\nlr = 0.02\nbeta1 = 0.8\nbeta2 = 0.95\nweight_decay = 0.1\n'
         "clip_global_norm = 0.5",
-        clip=0.5,
-        labels=lambda: torch.randn(EXAMPLES, 2).mul(8).round().div(8).double(),
-        criterion=lambda out, label: 2 * F.mse_loss(out, label),
-        make=lambda weights: torch.optim.Adam(weights, 0.02, (0.8, 0.95), weight_decay=0.1),
-    ),
-    "bce_adagrad": dict(
-        outputs=1,
-        last=torch.sigmoid,
-        loss='kind = "bce"\nreduction = "sum"',
-        optimizer='rule = "adagrad"',
-        summed=True,
-        labels=lambda: torch.randint(2, (EXAMPLES, 1)).double(),
-        criterion=lambda out, label: F.binary_cross_entropy(out, label, reduction="sum"),
-        make=torch.optim.Adagrad,
-    ),
+        "clip": 0.5,
+        "labels": lambda: torch.randn(EXAMPLES, 2).mul(8).round().div(8).double(),
+        "criterion": lambda out, label: 2 * F.mse_loss(out, label),
+        "make": lambda weights: torch.optim.Adam(weights, 0.02, (0.8, 0.95), weight_decay=0.1),
+    },
+    "bce_adagrad": {
+        "outputs": 1,
+        "last": torch.sigmoid,
+        "loss": 'kind = "bce"\nreduction = "sum"',
+        "optimizer": 'rule = "adagrad"',
+        "summed": True,
+        "labels": lambda: torch.randint(2, (EXAMPLES, 1)).double(),
+        "criterion": lambda out, label: F.binary_cross_entropy(out, label, reduction="sum"),
+        "make": torch.optim.Adagrad,
+    },
 }
 
 
@@ -118,7 +118,10 @@ def write_case(name, case):
     labels = case["labels"]()
     names = [f"label{index}" for index in range(labels.shape[1])]
     with open(folder / "rows.csv", "w", newline="") as file:
-        rows = [a + b + c for a, b, c in zip(ids.tolist(), dense.tolist(), labels.tolist())]
+        rows = [
+            a + b + c
+            for a, b, c in zip(ids.tolist(), dense.tolist(), labels.tolist(), strict=False)
+        ]
         csv.writer(file, lineterminator="\n").writerows([["a", "b", "x", "y", *names], *rows])
     (folder / "job.toml").write_text(JOB.format(**{**case, "labels": json.dumps(names)}))
 
