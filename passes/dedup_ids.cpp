@@ -43,7 +43,7 @@ static void markTables(Module &module) {
       whole.insert(read[output.value]);
   }
   for (Parameter &parameter : module.parameters)
-    if (byRow.contains(parameter.name) && !whole.contains(parameter.name))
+    if (byRow.contains(parameter.name) && !whole.contains(parameter.name) && !parameter.staysDense)
       parameter.isTable = true;
 }
 

@@ -34,7 +34,7 @@ Program &needStep(Module &module) {
 std::vector<Program *> unsplitPrograms(Module &module) {
   std::vector<Program *> programs;
   for (Program &program : module.programs)
-    if (program.role == Role::Model && program.phase != phase::kForward)
+    if (program.role == Role::Model && !program.isImported())
       programs.push_back(&program);
   return programs;
 }

@@ -67,8 +67,7 @@ void splitRoles(Module &module) {
     throw lacks(module, "contexts", "build-contexts and insert-comm");
 
   std::vector<Program> programs;
-  if (const Program *forward = module.findProgram(Role::Model, phase::kForward))
-    programs.push_back(*forward);
+  std::ranges::copy_if(module.programs, std::back_inserter(programs), &Program::isImported);
   for (const Role role : {Role::Trainer, Role::Server}) {
     if (module.cluster.count(role) == 0)
       continue;

@@ -3,14 +3,15 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 
 namespace shardc::ir {
 
-enum class Mode : uint8_t { Local, Sync };
-constexpr auto namesOf(Mode) { return std::array{"local", "sync"}; }
+enum class Mode : uint8_t { Local, Sync, Async, Geo };
+constexpr auto namesOf(Mode) { return std::array{"local", "sync", "async", "geo"}; }
 
-enum class Layout : uint8_t { Merged, SplitDense };
-constexpr auto namesOf(Layout) { return std::array{"merged", "split-dense"}; }
+enum class Layout : uint8_t { Merged, SplitDense, Sliced };
+constexpr auto namesOf(Layout) { return std::array{"merged", "split-dense", "sliced"}; }
 
 /// `Model` marks a program that has not been split into roles.
 enum class Role : uint8_t { Model, Server, Trainer };
@@ -24,7 +25,13 @@ struct Cluster {
   Layout layout = Layout::Merged;
   int trainers = 1;
   int servers = 0;
+  /// In `async`, the most steps by which a trainer may lead the slowest. Empty for no bound.
+  std::optional<int> maxStaleness;
+  /// In `geo`, the steps between exchanges; 0 in any other mode.
+  int geoSteps = 0;
 
+  /// Whether a trainer's share is a batch of its own, and no part of one step with the others'.
+  bool trainsApart() const { return mode == Mode::Async || mode == Mode::Geo; }
   int count(Role role) const { return role == Role::Server ? servers : trainers; }
   bool operator==(const Cluster &) const = default;
 };

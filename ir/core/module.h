@@ -12,6 +12,14 @@
 
 namespace shardc::ir {
 
+/// A named way of doing something, with its numbers. An empty `kind` means that none is given.
+struct Recipe {
+  std::string kind;
+  std::map<std::string, double> settings;
+
+  bool operator==(const Recipe &) const = default;
+};
+
 /// Named f32 state that ops read and update.
 struct Parameter {
   std::string name;
@@ -19,6 +27,15 @@ struct Parameter {
   bool frozen = false;
   /// Only ever read and updated by row. Set by dedup-ids.
   bool isTable = false;
+  /// A table with a row for each 64-bit id, made on first use. Its first size means nothing.
+  bool isHashed = false;
+  /// The model asks that every row be updated, so this is never a table.
+  bool staysDense = false;
+  /// Draws the values that `initial` lacks: "constant" (value), "uniform" (low, high), "normal"
+  /// (mean, std) or "truncated_normal" (the same, cut at two deviations).
+  Recipe initializer;
+  /// The model's own update rule, as an op's name and settings. The job's keys override it.
+  Recipe update;
   /// The optimizer's values for each element, such as Adam's moments. They start at zero.
   Strings state;
   /// Empty where only the graph is kept, as in a checkpoint.

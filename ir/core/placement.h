@@ -16,6 +16,20 @@ struct Piece {
   bool operator==(const Piece &) const = default;
 };
 
+/// Which of `servers` holds this row. A hashed table's ids go there by way of a fixed number of
+/// virtual shards, so that what is counted for each shard never depends on the servers.
+inline constexpr uint64_t kVirtualShards = 1 << 16;
+constexpr uint64_t virtualShardOf(int64_t id) {
+  constexpr uint64_t kOddMixer = 0xd6e8feb86659fd93;
+  const auto bits = static_cast<uint64_t>(id);
+  return ((bits ^ (bits >> 32)) * kOddMixer >> 32) * kVirtualShards >> 32;
+}
+constexpr int serverOf(int64_t id, bool isHashed, int servers) {
+  if (servers == 1)
+    return 0;
+  return static_cast<int>((isHashed ? virtualShardOf(id) : static_cast<uint64_t>(id)) % servers);
+}
+
 Piece wholePiece(const Parameter &parameter);
 
 /// What `server` holds of each of the context's parameters. A piece may be empty.

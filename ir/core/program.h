@@ -71,11 +71,18 @@ struct Output {
 };
 
 namespace phase {
-inline constexpr const char *kForward = "forward"; ///< The model as imported.
+/// These three are the model as imported, and stay so. A model may lack the last two.
+inline constexpr const char *kForward = "forward";
+inline constexpr const char *kLoss = "loss"; ///< Gives `objective`, and maybe what metrics need.
+inline constexpr const char *kSchedule = "schedule"; ///< Gives `rate` from a step_count.
+
 inline constexpr const char *kStartup = "startup";
 inline constexpr const char *kStep = "step";
 inline constexpr const char *kEval = "eval";
 inline constexpr const char *kPredict = "predict";
+inline constexpr const char *kExchange =
+    "exchange";                                  ///< Runs every `geoSteps` steps, and at the end.
+inline constexpr const char *kFinish = "finish"; ///< Runs after a trainer's last step.
 } // namespace phase
 
 /// The outputs of the step and eval programs.
@@ -84,6 +91,7 @@ inline constexpr const char *kObjective = "objective"; ///< What derive-backward
 inline constexpr const char *kLoss = "loss";           ///< Summed over this trainer's examples.
 inline constexpr const char *kPrediction = "prediction";
 inline constexpr const char *kLabel = "label";
+inline constexpr const char *kRate = "rate";
 } // namespace output
 
 /// Straight-line SSA. Inputs are fed by name from [data.inputs].
@@ -101,6 +109,11 @@ struct Program {
   const std::string &nameOf(ValueId value) const { return values[value].name; }
   /// Null where there is none.
   const Output *findOutput(std::string_view name) const;
+  /// Whether it is one of the programs that an importer makes.
+  bool isImported() const {
+    return role == Role::Model &&
+           (phase == phase::kForward || phase == phase::kLoss || phase == phase::kSchedule);
+  }
   /// "trainer.step"
   std::string name() const;
 };

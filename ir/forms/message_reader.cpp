@@ -50,7 +50,17 @@ private:
     return {.mode = parseEnum<Mode>(in.mode(), "mode", file_),
             .layout = parseEnum<Layout>(in.layout(), "layout", file_),
             .trainers = in.trainers(),
-            .servers = in.servers()};
+            .servers = in.servers(),
+            .maxStaleness =
+                in.has_max_staleness() ? std::optional(in.max_staleness()) : std::nullopt,
+            .geoSteps = in.geo_steps()};
+  }
+
+  static Recipe read(const stored::Recipe &in) {
+    Recipe recipe{.kind = in.kind()};
+    for (const stored::Setting &setting : in.settings())
+      recipe.settings[setting.name()] = setting.value();
+    return recipe;
   }
 
   static Dim read(const stored::Dim &in) { return {in.factor(), in.symbol()}; }
@@ -66,6 +76,10 @@ private:
             .shape = read(in.shape()),
             .frozen = in.frozen(),
             .isTable = in.is_table(),
+            .isHashed = in.is_hashed(),
+            .staysDense = in.stays_dense(),
+            .initializer = read(in.initializer()),
+            .update = read(in.update()),
             .state = copyAll(in.state())};
   }
 

@@ -95,6 +95,18 @@ static void store(const Cluster &cluster, stored::Cluster *out) {
   out->set_layout(storedName(cluster.layout));
   out->set_trainers(cluster.trainers);
   out->set_servers(cluster.servers);
+  if (cluster.maxStaleness)
+    out->set_max_staleness(*cluster.maxStaleness);
+  out->set_geo_steps(cluster.geoSteps);
+}
+
+static void store(const Recipe &recipe, stored::Recipe *out) {
+  out->set_kind(recipe.kind);
+  for (const auto &[name, value] : recipe.settings) {
+    stored::Setting *setting = out->add_settings();
+    setting->set_name(name);
+    setting->set_value(value);
+  }
 }
 
 static void store(const Symbol &symbol, stored::Symbol *out) {
@@ -107,6 +119,12 @@ static void store(const Parameter &parameter, stored::Parameter *out) {
   store(parameter.shape, out->mutable_shape());
   out->set_frozen(parameter.frozen);
   out->set_is_table(parameter.isTable);
+  out->set_is_hashed(parameter.isHashed);
+  out->set_stays_dense(parameter.staysDense);
+  if (parameter.initializer != Recipe{})
+    store(parameter.initializer, out->mutable_initializer());
+  if (parameter.update != Recipe{})
+    store(parameter.update, out->mutable_update());
   copyAll(parameter.state, out->mutable_state());
 }
 

@@ -1,4 +1,5 @@
 #include "ir/core/verifier.h"
+#include "ir/forms/parameter_flags.h"
 #include "ir/forms/text_form.h"
 #include "ir/forms/text_program_parser.h"
 #include "ir/forms/version.h"
@@ -73,9 +74,14 @@ private:
     declareOnce("cluster");
     Cluster &cluster = module_.cluster;
     cluster.mode = in_.enumerator<Mode>("mode");
-    for (std::string option; !(option = nextOption({"trainers", "servers", "layout"})).empty();)
+    const Strings known{"trainers", "servers", "layout", "max_staleness", "geo_steps"};
+    for (std::string option; !(option = nextOption(known)).empty();)
       if (option == "layout")
         cluster.layout = in_.enumerator<Layout>("layout");
+      else if (option == "max_staleness")
+        cluster.maxStaleness = in_.number<int>();
+      else if (option == "geo_steps")
+        cluster.geoSteps = in_.number<int>();
       else
         (option == "trainers" ? cluster.trainers : cluster.servers) = in_.number<int>();
   }
@@ -105,6 +111,30 @@ private:
     module_.symbols.push_back({.name = std::move(name), .bound = text::parseDim(in_)});
   }
 
+  Recipe parseRecipe() {
+    Recipe recipe{.kind = in_.name("a kind")};
+    in_.list("{", "}", [&] {
+      const std::string name = in_.name("a setting");
+      in_.expect("=");
+      recipe.settings[name] = in_.number<double>();
+    });
+    return recipe;
+  }
+
+  void parseParameterOptions(Parameter &parameter) {
+    Strings known{"state", "init", "update"};
+    for (const auto &[word, flag] : text::kParameterFlags)
+      known.emplace_back(word);
+    for (std::string option; !(option = nextOption(known)).empty();) {
+      if (option == "state")
+        parameter.state = in_.names("the name of a state");
+      if (option == "init" || option == "update")
+        (option == "init" ? parameter.initializer : parameter.update) = parseRecipe();
+      for (const auto &[word, flag] : text::kParameterFlags)
+        parameter.*flag |= option == word;
+    }
+  }
+
   void parseParameter() {
     Parameter &parameter = module_.parameters.emplace_back();
     parameter.name = in_.name("a parameter's name");
@@ -112,11 +142,7 @@ private:
     if (!in_.acceptWord("f32"))
       throw in_.expected("'f32'");
     parameter.shape = text::parseShape(in_);
-    for (std::string option; !(option = nextOption({"table", "frozen", "state"})).empty();)
-      if (option == "state")
-        parameter.state = in_.names("the name of a state");
-      else
-        (option == "table" ? parameter.isTable : parameter.frozen) = true;
+    parseParameterOptions(parameter);
     if (!in_.accept("="))
       return;
     if (in_.acceptWord("below"))

@@ -1,4 +1,5 @@
 #include "ir/core/op_def.h"
+#include "ir/forms/parameter_flags.h"
 #include "ir/forms/text_form.h"
 #include "ir/forms/text_spelling.h"
 #include "ir/forms/version.h"
@@ -73,6 +74,10 @@ static std::string printCluster(const Cluster &cluster) {
     out += fmt::format(" trainers {} servers {}", cluster.trainers, cluster.servers);
   if (cluster.layout != defaults.layout)
     out += fmt::format(" layout {}", nameOf(cluster.layout));
+  if (cluster.maxStaleness)
+    out += fmt::format(" max_staleness {}", *cluster.maxStaleness);
+  if (cluster.geoSteps != 0)
+    out += fmt::format(" geo_steps {}", cluster.geoSteps);
   return out + "\n";
 }
 
@@ -95,12 +100,25 @@ static std::string printSymbol(const Symbol &symbol) {
   return fmt::format("symbol {} <= {}\n", spell(symbol.name), spell(symbol.bound));
 }
 
+static std::string printRecipe(std::string_view option, const Recipe &recipe) {
+  if (recipe == Recipe{})
+    return "";
+  std::string settings;
+  for (const auto &[name, value] : recipe.settings)
+    settings += fmt::format("{}{} = {}", settings.empty() ? "" : ", ", spell(name), spell(value));
+  return fmt::format(" {} {} {{{}}}", option, spell(recipe.kind), settings);
+}
+
 static std::string printParameter(const Parameter &parameter) {
-  return fmt::format("parameter {} : {}{}{}{}{}\n", spell(parameter.name),
-                     spell(Type::f32(parameter.shape)), parameter.isTable ? " table" : "",
-                     parameter.frozen ? " frozen" : "",
-                     parameter.state.empty() ? "" : " state " + spell(parameter.state),
-                     parameter.initial.empty() ? "" : " = below");
+  std::string out =
+      fmt::format("parameter {} : {}", spell(parameter.name), spell(Type::f32(parameter.shape)));
+  for (const auto &[option, flag] : text::kParameterFlags)
+    if (parameter.*flag)
+      out += fmt::format(" {}", option);
+  out += printRecipe("init", parameter.initializer) + printRecipe("update", parameter.update);
+  if (!parameter.state.empty())
+    out += " state " + spell(parameter.state);
+  return out + (parameter.initial.empty() ? "\n" : " = below\n");
 }
 
 static std::string printSections(const std::vector<Section> &sections) {

@@ -1,4 +1,4 @@
-shardc_library(shardc_import FOLDERS . onnx
+shardc_library(shardc_import FOLDERS . onnx paddle
                PUBLIC shardc_ir
                PRIVATE shardc_forms ${SHARDC_ONNX_PROTO} protobuf::libprotobuf)
 set_source_files_properties(onnx/reader.cpp PROPERTIES

@@ -1,6 +1,7 @@
 // Reads a model file of any supported kind.
 #pragma once
 
+#include "ir/core/gradient_pair.h"
 #include "ir/core/module.h"
 
 #include <cstdint>
@@ -20,6 +21,8 @@ FileKind sniffFile(const std::string &path);
 struct ImportOptions {
   /// How many columns the job gives each input. That fixes one symbolic dimension after the first.
   std::map<std::string, int64_t> inputWidths;
+  /// For a Paddle program: its startup program, and its saved variables. Either may be empty.
+  std::string startup, savedVariables;
 };
 
 /// An ONNX file gives a verified module with one program, of `Role::Model`. A shardc file gives

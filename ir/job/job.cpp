@@ -14,10 +14,11 @@ constexpr int64_t kMostRows = int64_t{1} << 24;
 constexpr int64_t kMostEpochs = 1'000'000'000;
 
 ModelSpec parseModel(const Value &value, const fs::path &folder) {
-  const Section section =
-      value.section({.known = {"file", "weights", "frozen"}, .unsupported = {"startup"}});
+  const Section section = value.section({.known = {"file", "startup", "weights", "frozen"}});
   ModelSpec model{.place = section.place(),
                   .file = folder / section.require("file", "\"model.onnx\"").word()};
+  if (const auto startup = section.find("startup"))
+    model.startup = folder / startup->word();
   if (const auto weights = section.find("weights"))
     model.weights = folder / weights->word();
   if (const auto frozen = section.find("frozen"))

@@ -14,13 +14,14 @@ namespace shardc::ir {
 struct ModelSpec {
   std::string place;
   std::string file;    ///< Resolved against the job's folder; empty without a [model] section.
-  std::string weights; ///< A safetensors file that replaces the model's values, or empty.
+  std::string startup; ///< A Paddle program with the initializers, or empty.
+  std::string weights; ///< Safetensors or Paddle's saved variables, or empty.
   std::vector<std::string> frozen;
 };
 
-enum class LossKind : uint8_t { BceWithLogits, Bce, SoftmaxCrossEntropy, Mse };
+enum class LossKind : uint8_t { BceWithLogits, Bce, SoftmaxCrossEntropy, Mse, Model };
 constexpr auto namesOf(LossKind) {
-  return std::array{"bce_with_logits", "bce", "softmax_cross_entropy", "mse"};
+  return std::array{"bce_with_logits", "bce", "softmax_cross_entropy", "mse", "model"};
 }
 
 enum class Reduction : uint8_t { Mean, Sum };
@@ -55,6 +56,17 @@ struct OptimizerSpec {
   std::optional<StepSchedule> schedule;
 };
 
+/// One section of [tables], with only the keys that it gave.
+struct TableSpec {
+  std::string place;
+  std::string name;
+  std::optional<bool> isHashed;
+  std::optional<int64_t> paddingId;
+  /// As in Parameter::initializer. An empty kind leaves the model's.
+  std::string initKind;
+  std::map<std::string, double> initSettings;
+};
+
 enum class Transform : uint8_t { None, Standardize, Log1p };
 constexpr auto namesOf(Transform) { return std::array{"none", "standardize", "log1p"}; }
 
@@ -70,10 +82,20 @@ struct InputSpec {
   std::optional<std::array<double, 2>> clip;
   Transform transform = Transform::None;
   std::vector<std::string> positive;
+  /// What separates the values of a list within one CSV cell, or empty.
+  std::string split;
 };
+
+enum class DataFormat : uint8_t { Csv, Multislot, Slots };
+constexpr auto namesOf(DataFormat) { return std::array{"csv", "multislot", "slots"}; }
+
+enum class SlotOrder : uint8_t { SlotValue, ValueSlot };
+constexpr auto namesOf(SlotOrder) { return std::array{"slot:value", "value:slot"}; }
 
 struct DataSpec {
   std::string place;
+  DataFormat format = DataFormat::Csv;
+  std::optional<SlotOrder> slotOrder;
   /// Glob patterns, which expand when the job runs. They start with the job's folder, in which a
   /// backslash escapes any glob character.
   std::vector<std::string> train, test;
@@ -98,6 +120,7 @@ struct Job {
   ModelSpec model;
   std::vector<LossSpec> losses;
   std::optional<OptimizerSpec> optimizer;
+  std::vector<TableSpec> tables; ///< In name order.
   DataSpec data;
   TrainSpec train;
 };

@@ -59,7 +59,7 @@ class ServePull {
 public:
   explicit ServePull(const KernelSite &site)
       : channel_(&site.state.channel), route_(site.op, ir::Direction::Receive),
-        ids_(route_.idSets) {
+        access_(rowAccessOf(site.op.program)), ids_(route_.idSets) {
     for (const Route::Item &item : route_.items)
       shards_.push_back(&site.state.parameters.at(item.parameter->name));
   }
@@ -85,7 +85,7 @@ private:
         std::copy_n(shard->row(0), shard->width(), reply.claim<float>(shard->width()));
         continue;
       }
-      shard->locate(ids_[item.idSet], rows_);
+      shard->locate(ids_[item.idSet], access_, rows_);
       simd::gatherRows(
           {.data = shard->row(0), .width = shard->width(), .stride = shard->rowStride()}, rows_,
           reply.claim<float>(std::ssize(rows_) * shard->width()));
@@ -95,7 +95,8 @@ private:
 
   Channel *channel_;
   Route route_;
-  std::vector<const Shard *> shards_;
+  RowAccess access_;
+  std::vector<Shard *> shards_;
   std::vector<llvm::ArrayRef<int64_t>> ids_;
   std::vector<int64_t> rows_;
 };

@@ -113,9 +113,10 @@ static Kernel distinctIds(const Site &site) {
 }
 
 static Kernel readRows(const Site &site) {
-  const Shard &shard = site.state.parameters.at(site.op.get<std::string>("parameter"));
-  return [&pool = site.pool, &shard, rows = std::vector<int64_t>()](const Call &call) mutable {
-    shard.locate(call.operand(0).integers(), rows);
+  Shard &shard = site.state.parameters.at(site.op.get<std::string>("parameter"));
+  return [&pool = site.pool, &shard, access = rowAccessOf(site.op.program),
+          rows = std::vector<int64_t>()](const Call &call) mutable {
+    shard.locate(call.operand(0).integers(), access, rows);
     gather(pool, {.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()}, rows,
            call.result().f32());
   };

@@ -68,8 +68,8 @@ private:
     });
   }
 
-  void updateTable(const simd::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
-    shard.locate(gradient.ids(), rows_);
+  void updateTable(const simd::UpdateStep &step, Shard &shard, const Tensor &gradient) {
+    shard.locate(gradient.ids(), RowAccess::Train, rows_);
     const simd::UpdateTarget target{.weights = shard.row(0),
                                     .width = shard.width(),
                                     .stateStride = shard.width(),

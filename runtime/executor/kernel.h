@@ -35,6 +35,12 @@ private:
   const RoleState &state_;
 };
 
+/// Only programs that train may add rows to a table.
+inline RowAccess rowAccessOf(const ir::Program &program) {
+  const bool infers = program.phase == ir::phase::kEval || program.phase == ir::phase::kPredict;
+  return infers ? RowAccess::Peek : RowAccess::Train;
+}
+
 /// Made once for each op, so that it reads attributes and sizes its scratch memory only once.
 using Kernel = llvm::unique_function<void(const Call &)>;
 

@@ -18,7 +18,7 @@ int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
   return piece.count * unit * slotsOf(parameter) * ir::sizeOf(ir::DType::F32);
 }
 
-void Shard::locate(llvm::ArrayRef<int64_t> ids, std::vector<int64_t> &indices) const {
+void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess, std::vector<int64_t> &indices) {
   indices.resize(ids.size());
   const auto stride = static_cast<uint64_t>(piece_.stride);
   for (size_t i = 0; i < ids.size(); ++i) {

@@ -5,6 +5,12 @@
 
 namespace shardc::runtime {
 
+/// What happens to an id that a hashed table has no row for.
+enum class RowAccess : uint8_t {
+  Train, ///< It gets one.
+  Peek,  ///< It reads as zeros, and the table stays as it is.
+};
+
 /// One process's piece of a parameter, with its optimizer state.
 ///
 /// A row is `width` weights and then `width` values for each kind of state, so that one cache miss
@@ -26,9 +32,9 @@ public:
     return reinterpret_cast<float *>(memory_.get()) + index * rowStride_ + slot * width_;
   }
 
-  /// Sets `indices` to where this piece keeps each of these rows of its table. Throws if it lacks
-  /// one.
-  void locate(llvm::ArrayRef<int64_t> ids, std::vector<int64_t> &indices) const;
+  /// Sets `indices` to where this piece keeps each of these rows of its table. Throws for a row
+  /// that belongs to another piece. Take `row(0)` afterwards: making rows may move them.
+  void locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices);
 
   /// Copies this piece's weights out of the whole parameter.
   void loadWeights(llvm::ArrayRef<float> whole);

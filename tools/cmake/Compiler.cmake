@@ -11,7 +11,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 find_program(SHARDC_CCACHE ccache)
 if(SHARDC_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${SHARDC_CCACHE})
+  # With paths relative to the checkout, all checkouts share their cached objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${SHARDC_CCACHE})
 endif()
 
 # Designated initialisers leave most fields at their defaults, which -Wextra would flag.

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace shardc::ir {
+
+/// A parameter and its gradient, with all that the builders of contexts need to know of them.
+struct GradientPair {
+  std::string parameter, gradient;
+  std::vector<int64_t> shape;
+  bool isSparse = false;
+  bool isDistributed = false; ///< A hashed table.
+};
+
+} // namespace shardc::ir
