@@ -9,7 +9,7 @@ namespace shardc::ir {
 
 std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
   llvm::ArrayRef<int64_t> idSets = op.get<Ints>("id_sets");
-  std::vector<int64_t> heights;
+  std::vector<const Parameter *> firstOfSet;
   std::vector<Cargo> cargo;
   for (const std::string &name : op.get<Strings>("contexts")) {
     const CommContext *context = op.module.findContext(name);
@@ -21,15 +21,18 @@ std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
       cargo.push_back({.context = context, .parameter = &op.module.parameter(parameter)});
     if (context->kind != ContextKind::Sparse)
       continue;
-    if (idSets.empty() || idSets.front() < 0 || idSets.front() > std::ssize(heights))
+    if (idSets.empty() || idSets.front() < 0 || idSets.front() > std::ssize(firstOfSet))
       throw op.error("needs one of `id_sets` for each table, numbered in order from 0");
     Cargo &table = cargo.back();
     table.idSet = static_cast<int>(idSets.front());
     idSets = idSets.drop_front();
-    if (table.idSet == std::ssize(heights))
-      heights.push_back(table.parameter->rows());
-    if (heights[table.idSet] != table.parameter->rows())
-      throw op.error("shares one set of ids between tables of {} and {} rows", heights[table.idSet],
+    if (table.idSet == std::ssize(firstOfSet))
+      firstOfSet.push_back(table.parameter);
+    const Parameter &first = *firstOfSet[table.idSet];
+    if (first.isHashed != table.parameter->isHashed)
+      throw op.error("shares one set of ids between a hashed table and a fixed one");
+    if (!first.isHashed && first.rows() != table.parameter->rows())
+      throw op.error("shares one set of ids between tables of {} and {} rows", first.rows(),
                      table.parameter->rows());
   }
   if (!idSets.empty())

@@ -20,7 +20,7 @@ public:
     int dealt = 0;
     for (const auto [index, item] : llvm::enumerate(route_.items))
       if (item.idSet == dealt)
-        sets_[dealt++].deal(call.operand(index).ids(), route_.servers);
+        sets_[dealt++].deal(call.operand(index).ids(), item.parameter->isHashed, route_.servers);
     for (int server = 0; server < route_.servers; ++server)
       sendTo(server, call);
   }

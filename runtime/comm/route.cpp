@@ -9,8 +9,11 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
       trainers(op.module.cluster.trainers), servers(op.module.cluster.servers) {
   const std::vector<ir::Cargo> cargo = cargoOf(op, direction);
   idSets = countIdSets(cargo);
-  for (const ir::Cargo &entry : cargo)
+  for (const ir::Cargo &entry : cargo) {
     items.push_back({entry, {}});
+    if (entry.idSet == std::ssize(isHashed))
+      isHashed.push_back(entry.parameter->isHashed);
+  }
   for (size_t first = 0; first < items.size();) {
     const ir::CommContext &context = *items[first].context;
     for (int server = 0; server < servers; ++server)
@@ -20,14 +23,13 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
   }
 }
 
-void DealtRows::deal(llvm::ArrayRef<int64_t> rows, int servers) {
+void DealtRows::deal(llvm::ArrayRef<int64_t> rows, bool isHashed, int servers) {
   rows_ = rows;
   positions_.resize(servers);
   for (std::vector<int64_t> &positions : positions_)
     positions.clear();
   for (int64_t position = 0; position < std::ssize(rows); ++position)
-    positions_[servers == 1 ? 0 : static_cast<uint64_t>(rows[position]) % servers].push_back(
-        position);
+    positions_[ir::serverOf(rows[position], isHashed, servers)].push_back(position);
 }
 
 void DealtRows::writeIds(int server, MessageWriter &message) const {

@@ -23,12 +23,14 @@ struct Route {
   std::string edge, replyEdge;
   int trainers, servers, idSets;
   std::vector<Item> items;
+  /// For each set of ids, whether its tables are hashed.
+  std::vector<bool> isHashed;
 };
 
 /// A trainer's list of distinct rows, dealt to the servers that own them.
 class DealtRows {
 public:
-  void deal(llvm::ArrayRef<int64_t> rows, int servers);
+  void deal(llvm::ArrayRef<int64_t> rows, bool isHashed, int servers);
 
   /// Where the rows that this server owns are in the list.
   llvm::ArrayRef<int64_t> positionsOn(int server) const { return positions_[server]; }
