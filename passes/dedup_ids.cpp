@@ -1,5 +1,6 @@
 #include "ir/core/builder.h"
 #include "ir/core/dataflow.h"
+#include "ir/ops/lookup.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -24,26 +25,41 @@ static Strings parametersRead(const Program &program) {
 
 static void markTables(Module &module) {
   std::set<std::string> byRow, whole;
+  const auto needWhole = [&](const std::string &name, const std::string &reader) {
+    if (module.parameter(name).isHashed)
+      throw badInput(module.file, "'{}' is a hashed table, but {} needs all of it", name, reader)
+          .fix(fmt::format("read it only by the examples' ids, or set kind = \"fixed\" under "
+                           "[tables.\"{}\"]",
+                           name));
+    whole.insert(name);
+  };
   for (const Program &program : module.programs) {
     const Strings read = parametersRead(program);
     const auto isByExample = [&](ValueId ids) {
       const std::optional<Dim> count = product(program.typeOf(ids).shape);
-      return count && count->symbol == kBatchSymbol;
+      return count && !count->isStatic();
     };
     for (const Op &op : program.ops) {
       const bool choosesRows =
           op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), isByExample);
-      for (const auto [index, operand] : llvm::enumerate(op.operands))
-        (choosesRows && index == 0 ? byRow : whole).insert(read[operand]);
+      for (const auto [index, operand] : llvm::enumerate(op.operands)) {
+        if (choosesRows && index == 0)
+          byRow.insert(read[operand]);
+        else if (!read[operand].empty())
+          needWhole(read[operand],
+                    OpView{.module = module, .program = program, .op = op}.describe());
+      }
       // A gradient that the program came with fixes the parameter's kind.
       if (op.is("gradient"))
         whole.insert(op.get<std::string>("parameter"));
     }
     for (const Output &output : program.outputs)
-      whole.insert(read[output.value]);
+      if (!read[output.value].empty())
+        needWhole(read[output.value], fmt::format("the output '{}'", output.name));
   }
   for (Parameter &parameter : module.parameters)
-    if (byRow.contains(parameter.name) && !whole.contains(parameter.name) && !parameter.staysDense)
+    if (parameter.isHashed || (byRow.contains(parameter.name) && !whole.contains(parameter.name) &&
+                               !parameter.staysDense))
       parameter.isTable = true;
 }
 
@@ -54,7 +70,7 @@ struct TableUse {
   const Parameter *table = nullptr;
   std::string origin;
   Values ids, results;
-  Strings rules;
+  std::vector<IdReading> readings;
 };
 
 } // namespace
@@ -75,20 +91,31 @@ static std::vector<TableUse> extractLookups(const Module &module, Program &progr
       use = uses.insert(use, {.table = table, .origin = op.origin});
     llvm::append_range(use->ids, llvm::drop_begin(op.operands));
     llvm::append_range(use->results, op.results);
-    use->rules.resize(use->ids.size(), op.get<std::string>("ids"));
+    use->readings.resize(use->ids.size(),
+                         idReadingOf({.module = module, .program = program, .op = op}));
   }
   program.ops = std::move(others);
   return uses;
 }
 
+/// How many times the batch size this is expected to be at most.
+static int64_t perExample(const Module &module, const Dim &count) {
+  const Symbol *symbol = module.findSymbol(count.symbol);
+  if (symbol == nullptr || symbol->name == kBatchSymbol)
+    return count.factor;
+  const int64_t each = perExample(module, symbol->bound);
+  return std::min(count.factor, kMaxElements / each) * each;
+}
+
 static Values addDistinctIds(Module &module, Builder &b, const TableUse &use) {
   int64_t idsPerExample = 0;
   for (const ValueId ids : use.ids)
-    idsPerExample += staticProduct(b.shapeOf(ids));
+    idsPerExample += perExample(module, product(b.shapeOf(ids)).value_or(Dim()));
   const std::string count = module.addSymbol("U", {idsPerExample, kBatchSymbol});
-  const Values results =
-      b.addOp("distinct_ids", use.ids,
-              {{"parameter", use.table->name}, {"count", count}, {"rules", use.rules}});
+  Attributes attributes = attributesFor(use.readings);
+  attributes["parameter"] = use.table->name;
+  attributes["count"] = count;
+  const Values results = b.addOp("distinct_ids", use.ids, attributes);
   for (const auto [index, result] : llvm::enumerate(results))
     b.rename(result, index == 0 ? "rows" : "places");
   return results;
@@ -109,16 +136,20 @@ static void readRowsOnce(Module &module, Program &program) {
 
   Builder b(module, program);
   const Builder::Insertion insertion = b.insertAt(hoisted);
-  std::map<std::tuple<Values, Strings, int64_t>, Values> distinctIds;
+  std::map<std::tuple<Values, std::vector<IdReading>, int64_t>, Values> distinctIds;
   for (const TableUse &use : uses) {
     b.origin = use.origin;
-    Values &distinct = distinctIds[{use.ids, use.rules, use.table->rows()}];
+    const int64_t height = use.table->isHashed ? 0 : use.table->rows();
+    Values &distinct = distinctIds[{use.ids, use.readings, height}];
     if (distinct.empty())
       distinct = addDistinctIds(module, b, use);
     Values operands = distinct;
     operands.front() = b.add("read_rows", {distinct.front()}, {{"parameter", use.table->name}});
     b.rename(operands.front(), use.table->name + ".rows");
-    b.addOp("lookup", operands);
+    Attributes attributes;
+    if (llvm::any_of(use.readings, [](const IdReading &ids) { return ids.padding.has_value(); }))
+      attributes["padding"] = Ints{kPaddingPlace};
+    b.addOp("lookup", operands, attributes);
     program.ops.back().results = use.results;
   }
 }

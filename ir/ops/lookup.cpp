@@ -7,19 +7,50 @@
 
 namespace shardc::ir {
 
-IdRule idRuleOf(const OpView &op) {
-  return parseEnum<IdRule>(op.get<std::string>("ids"), "rule for ids", op.place());
+static IdRule parseRule(const OpView &op, const std::string &name) {
+  return parseEnum<IdRule>(name, "rule for ids", op.place());
 }
 
-std::vector<IdRule> idRulesOf(const OpView &op) {
-  std::vector<IdRule> rules;
+IdReading idReadingOf(const OpView &op) {
+  const Ints &padding = op.get<Ints>("padding");
+  if (padding.size() > 1)
+    throw op.error("takes one `padding` id at most, but has {}", padding.size());
+  return {.rule = parseRule(op, op.get<std::string>("ids")),
+          .padding = padding.empty() ? std::nullopt : std::optional(padding.front())};
+}
+
+std::vector<IdReading> idReadingsOf(const OpView &op) {
+  std::vector<IdReading> readings;
   for (const std::string &name : op.get<Strings>("rules"))
-    rules.push_back(parseEnum<IdRule>(name, "rule for ids", op.place()));
-  return rules;
+    readings.push_back({.rule = parseRule(op, name)});
+  const Ints &padded = op.get<Ints>("padded"), &padding = op.get<Ints>("padding");
+  if (padded.size() != padding.size())
+    throw op.error("needs one `padding` id for each operand that `padded` lists");
+  for (const auto [operand, id] : llvm::zip(padded, padding)) {
+    if (operand < 0 || operand >= std::ssize(readings) || readings[operand].padding)
+      throw op.error("needs distinct operands in `padded`, but has {}", operand);
+    readings[operand].padding = id;
+  }
+  return readings;
+}
+
+Attributes attributesFor(llvm::ArrayRef<IdReading> readings) {
+  Strings rules;
+  Ints padded, padding;
+  for (const IdReading &reading : readings) {
+    if (reading.padding) {
+      padded.push_back(std::ssize(rules));
+      padding.push_back(*reading.padding);
+    }
+    rules.emplace_back(nameOf(reading.rule));
+  }
+  if (padded.empty())
+    return {{"rules", rules}};
+  return {{"rules", rules}, {"padded", padded}, {"padding", padding}};
 }
 
 static Type rowsChosenBy(const OpView &op, size_t idsIndex, const Type &table) {
-  idRuleOf(op);
+  idReadingOf(op);
   if (table.shape.empty())
     throw op.error("needs a table with rows, but has {}", toString(table));
   Shape shape = op.dense(idsIndex, DType::I64).shape;
@@ -63,7 +94,7 @@ static const Parameter &tableOf(const OpView &op) {
 }
 
 static Types distinctIdsType(const OpView &op) {
-  if (idRulesOf(op).size() != op.operandCount())
+  if (idReadingsOf(op).size() != op.operandCount())
     throw op.error("needs one of `rules` for each operand");
   tableOf(op);
   Types types{Type::i64({Dim(1, op.get<std::string>("count"))})};
@@ -96,12 +127,14 @@ static Types rowSparseType(const OpView &op) {
 
 OpDefs lookupOps() {
   const AttributeSpec idRule = defaulted("ids", std::string(nameOf(IdRule::Strict)));
+  const AttributeSpec padding = defaulted("padding", Ints{});
   const AttributeSpec parameter = required("parameter", AttributeKind::String);
   return {
       {.name = "lookup",
-       .summary = "For each list of ids, a result with one row of `table` for each id.",
+       .summary = "For each list of ids, a result with one row of `table` for each id, and zeros "
+                  "for the `padding` id.",
        .operands = {"table", "ids", "more..."},
-       .attributes = {idRule},
+       .attributes = {idRule, padding},
        .linearity = Linearity::First,
        .type = lookupType,
        .gradient = lookupGradient,
@@ -110,15 +143,18 @@ OpDefs lookupOps() {
       {.name = "lookup_grad",
        .summary = "Zeros of `shape`, with each gradient's rows added, in order, at their ids.",
        .operands = {"gradient", "ids", "more..."},
-       .attributes = {idRule, required("shape", AttributeKind::Shape)},
+       .attributes = {idRule, padding, required("shape", AttributeKind::Shape)},
        .linearity = Linearity::First,
        .type = lookupGradType},
       {.name = "distinct_ids",
-       .summary = "The `count` distinct rows that the ids choose in a table, in the order first "
-                  "seen; then each operand with its ids replaced by places in that list.",
+       .summary =
+           "The `count` distinct rows that the ids choose in a table, in the order first "
+           "seen; then each operand with its ids replaced by places in that list. The `padded` "
+           "operands each have a `padding` id, which chooses no row and gets the place -1.",
        .operands = {"ids", "more..."},
        .attributes = {parameter, required("count", AttributeKind::String),
-                      required("rules", AttributeKind::Strings)},
+                      required("rules", AttributeKind::Strings), defaulted("padded", Ints{}),
+                      padding},
        .type = distinctIdsType,
        .binds = [](const Op &op) { return Strings{op.get<std::string>("count")}; }},
       {.name = "read_rows",

@@ -79,6 +79,16 @@ const std::map<std::string, Build> &cases() {
       {"slice_backwards", on("slice", {{2, 5}}, range(1, 3, 2, -3))},
       {"reduce_sum", on("reduce_sum", {{2, 3, 4}}, {{"axes", Ints{0, 2}}})},
       {"table", [](ModelBuilder &m) { return lookup(m, m.parameter({6, 2}), idsInput(m)); }},
+      {"padded_table",
+       [](ModelBuilder &m) {
+         return m->add("lookup", {m.parameter({6, 2}), idsInput(m)}, {{"padding", Ints{-1}}});
+       }},
+      {"table_padded_in_one_of_two_lookups",
+       [](ModelBuilder &m) {
+         const ValueId table = m.parameter({6, 2}), ids = idsInput(m);
+         const Attributes padded{{"ids", "from_end"}, {"padding", Ints{1}}};
+         return m->add("add", {m->add("lookup", {table, ids}, padded), lookup(m, table, ids)});
+       }},
       {"tied_table",
        [](ModelBuilder &m) {
          const ValueId table = m.parameter({6, 2}), ids = idsInput(m);

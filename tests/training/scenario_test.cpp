@@ -83,6 +83,38 @@ program @model.forward(%x: f32[B]) {
   EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(-0.3)));
 }
 
+/// Predicts the sum of two rows of `items`, of which row 0 is padding. The second batch is all
+/// padding.
+SmallJob paddedJob(const std::string &optimizer, const std::string &flags = "") {
+  return {.model = "parameter items : f32[4] " + flags + R"( = [7, 0, 0, 2]
+program @model.forward(%ids: i64[B,2]) {
+  %items = read {parameter = items} : f32[4]
+  %rows = lookup %items, %ids {padding = [0]} : f32[B,2]
+  %y = reduce_sum %rows {axes = [1]} : f32[B]
+  return %y
+})",
+          .rows = "a,b,label\n0,3,1\n3,0,1\n0,3,1\n0,0,5\n0,0,5\n0,0,5\n",
+          .optimizer = optimizer,
+          .inputs = R"(ids = { columns = ["a", "b"] })",
+          .train = "batch = 3"};
+}
+
+TEST_P(Scenario, S15_APaddingIdReadsZerosAndItsRowNeverChanges) {
+  // Row 3 has a gradient of 2 * (2 - 1), and 0.5 * 2 more from the decay. The first step of Adagrad
+  // and of Adam is the rate itself.
+  for (const auto &[rule, row3] : {std::pair("sgd", 1.7F), std::pair("momentum", 1.7F),
+                                   std::pair("adagrad", 1.9F), std::pair("adam", 1.9F)}) {
+    const SmallJob job = paddedJob(fmt::format(
+        "rule = \"{0}\"\nlr = 0.1\nweight_decay = 0.5\n[optimizer.tables]\nlr = 0.1", rule));
+    EXPECT_THAT(weightsAfter(job).at("items"), ElementsAre(7, 0, 0, FloatEq(row3))) << rule;
+  }
+}
+
+TEST_P(Scenario, S15_APaddingRowOfADenseParameterGetsNoGradient) {
+  EXPECT_THAT(weightsAfter(paddedJob("rule = \"sgd\"\nlr = 0.1", "stays_dense")).at("items"),
+              ElementsAre(7, 0, 0, FloatEq(1.8)));
+}
+
 TEST_P(Scenario, S16_NoRoleWaitsForAGradientThatWillNotCome) {
   const SmallJob job{.model = R"(
 parameter unused : f32[2] = [0.1, -7]
