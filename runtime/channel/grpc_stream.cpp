@@ -159,7 +159,7 @@ GrpcServer::~GrpcServer() {
   }
 }
 
-void GrpcServer::shutDown() { server->Shutdown(gpr_inf_past(GPR_CLOCK_MONOTONIC)); }
+void GrpcServer::shutDown() const { server->Shutdown(gpr_inf_past(GPR_CLOCK_MONOTONIC)); }
 
 std::unique_ptr<GrpcStream> GrpcStream::dial(GrpcServer &server, const Endpoint &endpoint) {
   return std::make_unique<DialledStream>(server, endpoint);

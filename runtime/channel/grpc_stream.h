@@ -18,7 +18,7 @@ struct GrpcServer {
   ~GrpcServer();
 
   /// Frees the port. Blocks until every accepted stream is destroyed.
-  void shutDown();
+  void shutDown() const;
 
   Endpoint endpoint;
   grpc::AsyncGenericService service;

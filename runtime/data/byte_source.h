@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-struct gzFile_s;
+struct gzFile_s; // NOLINT(readability-identifier-naming): the name is zlib's.
 
 namespace shardc::runtime {
 

@@ -15,6 +15,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
+namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
@@ -150,6 +151,7 @@ void sumMiddleAny(const float *x, float *out, int64_t outer, int64_t count, int6
   }
 }
 
+} // namespace
 } // namespace shardc::runtime::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

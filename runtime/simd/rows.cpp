@@ -10,6 +10,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
+namespace {
 
 /// Calls `move(tag, address in the matrix, offset in the list)` for each vector of each row.
 template <typename Move>
@@ -46,6 +47,7 @@ void scatterAdd(const float *list, const int64_t *indices, int64_t count, const 
   });
 }
 
+} // namespace
 } // namespace shardc::runtime::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -12,6 +12,7 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
+namespace {
 
 /// state = keep * state + fresh. State that decays with no gradient is cut to zero before it turns
 /// subnormal, which some processors compute a hundred times slower.
@@ -67,6 +68,7 @@ void updateAny(const UpdateStep &step, const UpdateTarget &target, const int64_t
   kLoops[static_cast<size_t>(step.rule)](step, target, indices, count, gradients);
 }
 
+} // namespace
 } // namespace shardc::runtime::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -25,7 +25,8 @@ inline std::string receiveText(Channel &channel, Peer from, std::string_view edg
 inline void connectPatiently(Channel &channel) {
   for (int attempt = 1;; ++attempt) {
     try {
-      return channel.connect();
+      channel.connect();
+      return;
     } catch (const Error &) {
       if (attempt * kShort > kLong)
         throw;

@@ -11,7 +11,7 @@ namespace {
 class Guarantee : public testing::TestWithParam<std::string> {
 protected:
   /// Runs, exports and checks against PyTorch. Gives the exported file's bytes.
-  std::string trainAndCheck(const Words &arguments) {
+  static std::string trainAndCheck(const Words &arguments) {
     const TempDir dir;
     const std::string result =
         outputOf(Words{"run", "--json", "--out", dir.path("run")} + arguments);

@@ -25,7 +25,8 @@ TEST(Allocation, AWarmReaderMakesNone) {
                     "y = { columns = 'note', positive = 'a' }");
   std::string text = "n,x,note\n";
   for (int n = 0; n < 50'000; ++n)
-    text += fmt::format("{}, {},\"a \"\"long\"\" note, number {}\"\n", n, n % 3 ? "1e-3" : "", n);
+    text +=
+        fmt::format("{}, {},\"a \"\"long\"\" note, number {}\"\n", n, n % 3 != 0 ? "1e-3" : "", n);
   const runtime::Dataset dataset = job.openText(text);
 
   for (const int64_t window : {0, 1000}) {

@@ -92,7 +92,7 @@ static ValueInfo toValueInfo(const ::onnx::ValueInfoProto &proto) {
 static NodeAttribute takeAttribute(::onnx::AttributeProto &proto) {
   switch (proto.type()) {
   case ::onnx::AttributeProto::INT:
-    return int64_t{proto.i()};
+    return proto.i();
   case ::onnx::AttributeProto::FLOAT:
     return proto.f();
   case ::onnx::AttributeProto::STRING:

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 from torch import nn
-from torch.nn import functional as F
+from torch.nn import functional
 
 ROWS, BATCH, EPOCHS, EXAMPLES = 12, 8, 3, 27
 
@@ -58,7 +58,7 @@ CASES = {
         "loss": 'kind = "softmax_cross_entropy"',
         "optimizer": 'rule = "momentum"\nlr = 0.1\nmomentum = 0.8\nweight_decay = 0.05',
         "labels": lambda: torch.randint(3, (EXAMPLES, 1)),
-        "criterion": lambda out, label: F.cross_entropy(out, label[:, 0]),
+        "criterion": lambda out, label: functional.cross_entropy(out, label[:, 0]),
         "make": lambda weights: torch.optim.SGD(weights, lr=0.1, momentum=0.8, weight_decay=0.05),
     },
     "mse_adam": {
@@ -68,7 +68,7 @@ CASES = {
         "clip_global_norm = 0.5",
         "clip": 0.5,
         "labels": lambda: torch.randn(EXAMPLES, 2).mul(8).round().div(8).double(),
-        "criterion": lambda out, label: 2 * F.mse_loss(out, label),
+        "criterion": lambda out, label: 2 * functional.mse_loss(out, label),
         "make": lambda weights: torch.optim.Adam(weights, 0.02, (0.8, 0.95), weight_decay=0.1),
     },
     "bce_adagrad": {
@@ -78,7 +78,9 @@ CASES = {
         "optimizer": 'rule = "adagrad"',
         "summed": True,
         "labels": lambda: torch.randint(2, (EXAMPLES, 1)).double(),
-        "criterion": lambda out, label: F.binary_cross_entropy(out, label, reduction="sum"),
+        "criterion": lambda out, label: functional.binary_cross_entropy(
+            out, label, reduction="sum"
+        ),
         "make": torch.optim.Adagrad,
     },
 }
@@ -101,7 +103,7 @@ def step_touched_rows(optimizer, table, ids):
 
 def metrics(name, out, label):
     if name == "mse_adam":
-        return {"rmse": F.mse_loss(out, label).sqrt().item()}
+        return {"rmse": functional.mse_loss(out, label).sqrt().item()}
     if name == "softmax_momentum":
         return {"accuracy": (out.argmax(1) == label[:, 0]).double().mean().item()}
     ordered = out[label == 1][:, None] > out[label == 0][None, :]
@@ -117,10 +119,9 @@ def write_case(name, case):
     dense = torch.randn(EXAMPLES, 2).mul(8).round().div(8)
     labels = case["labels"]()
     names = [f"label{index}" for index in range(labels.shape[1])]
-    with open(folder / "rows.csv", "w", newline="") as file:
+    with (folder / "rows.csv").open("w", newline="") as file:
         rows = [
-            a + b + c
-            for a, b, c in zip(ids.tolist(), dense.tolist(), labels.tolist(), strict=False)
+            a + b + c for a, b, c in zip(ids.tolist(), dense.tolist(), labels.tolist(), strict=True)
         ]
         csv.writer(file, lineterminator="\n").writerows([["a", "b", "x", "y", *names], *rows])
     (folder / "job.toml").write_text(JOB.format(**{**case, "labels": json.dumps(names)}))
