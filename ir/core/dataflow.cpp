@@ -1,6 +1,7 @@
 #include "ir/core/dataflow.h"
 
 #include "ir/core/op_def.h"
+#include "ir/core/ragged.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -45,6 +46,8 @@ void keepNeeded(Program &program, llvm::function_ref<bool(const Op &)> isRoot) {
 
   std::vector<bool> used(program.values.size());
   forEachUse(program, [&](ValueId &value) { used[value] = true; });
+  for (const auto [lists, lengths] : raggedInputs(program))
+    used[lists] = used[lengths] = used[lists] || used[lengths];
   std::erase_if(program.inputs, [&](ValueId input) { return !used[input]; });
 
   std::vector<Value> values;

@@ -2,6 +2,7 @@
 
 #include "ir/core/dataflow.h"
 #include "ir/core/op_def.h"
+#include "ir/core/ragged.h"
 #include "ir/support/enum_names.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -21,6 +22,7 @@ public:
       boundSymbols_.insert(kBatchSymbol);
     for (const ValueId input : program_.inputs)
       checkInput(input);
+    checkRaggedInputs();
     for (const Op &op : program_.ops)
       checkOp(op);
     llvm::StringSet<> outputNames;
@@ -57,10 +59,28 @@ private:
     define(input);
     const Type &type = program_.typeOf(input);
     if (program_.role == Role::Server || !type.isDense() || shapeProblem(type.shape) ||
-        type.shape.empty() || type.shape.front() != Dim::batch() ||
+        type.shape.empty() || type.shape.front().isStatic() || type.shape.front().factor != 1 ||
         !isStatic(llvm::ArrayRef(type.shape).drop_front()))
-      throw error("cannot take '{}' of type {}: an input is a trainer's [B, fixed sizes...]",
+      throw error("cannot take '{}' of type {}: an input is a trainer's [B, fixed sizes...], "
+                  "or a ragged [N, fixed sizes...]",
                   program_.nameOf(input), toString(type));
+  }
+
+  void checkRaggedInputs() {
+    std::vector<bool> hasLengths(program_.values.size());
+    for (const auto [values, lengths] : raggedInputs(program_))
+      hasLengths[values] = program_.typeOf(lengths) == Type::i64({Dim::batch()});
+    for (const ValueId input : program_.inputs) {
+      if (!isRagged(program_.typeOf(input)))
+        continue;
+      const std::string &name = program_.nameOf(input);
+      const std::string &symbol = program_.typeOf(input).shape.front().symbol;
+      if (!hasLengths[input])
+        throw error("takes the ragged '{}' without '{}' of type i64[B] right after it", name,
+                    lengthsNameOf(name));
+      if (module_.findSymbol(symbol) == nullptr || !boundSymbols_.insert(symbol).second)
+        throw error("takes '{}', whose size {} is undeclared or already set", name, symbol);
+    }
   }
 
   void checkOp(const Op &op) {

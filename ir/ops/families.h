@@ -16,6 +16,7 @@ OpDefs lookupOps();
 OpDefs lossOps();
 OpDefs matmulOps();
 OpDefs optimizerOps();
+OpDefs segmentOps();
 OpDefs shapeOps();
 OpDefs stateOps();
 

@@ -1,5 +1,6 @@
 #include "ir/ops/lookup.h"
 
+#include "ir/core/ragged.h"
 #include "ir/ops/families.h"
 #include "ir/support/enum_names.h"
 
@@ -139,7 +140,9 @@ OpDefs lookupOps() {
        .type = lookupType,
        .gradient = lookupGradient,
        .mixesExamples =
-           [](const OpView &op) { return op.operand(0).shape.front().symbol == kBatchSymbol; }},
+           [](const OpView &op) {
+             return followsExamples(op.program, op.operand(0).shape.front());
+           }},
       {.name = "lookup_grad",
        .summary = "Zeros of `shape`, with each gradient's rows added, in order, at their ids.",
        .operands = {"gradient", "ids", "more..."},

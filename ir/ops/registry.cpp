@@ -8,7 +8,7 @@ const std::vector<OpDef> &allOps() {
   static const OpDefs ops = [] {
     OpDefs all;
     for (const auto family : {communicationOps, elementwiseOps, lookupOps, lossOps, matmulOps,
-                              optimizerOps, shapeOps, stateOps})
+                              optimizerOps, segmentOps, shapeOps, stateOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     return all;

@@ -10,7 +10,7 @@ const cpu::Kernels &cpu::allKernels() {
   static const Kernels all = [] {
     Kernels kernels;
     for (const auto family : {elementwiseKernels, lookupKernels, lossKernels, matmulKernels,
-                              optimizerKernels, shapeKernels, stateKernels})
+                              optimizerKernels, segmentKernels, shapeKernels, stateKernels})
       kernels.merge(family());
     return kernels;
   }();

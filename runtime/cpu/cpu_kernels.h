@@ -20,6 +20,7 @@ Kernels lookupKernels();
 Kernels lossKernels();
 Kernels matmulKernels();
 Kernels optimizerKernels();
+Kernels segmentKernels();
 Kernels shapeKernels();
 Kernels stateKernels();
 

@@ -1,6 +1,7 @@
 #include "runtime/executor/executor.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/ragged.h"
 #include "runtime/comm/comm_kernels.h"
 #include "runtime/executor/portable_kernels.h"
 
@@ -54,7 +55,9 @@ std::string Executor::place() const {
 
 void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
   workspace_.bindBatch(rows);
-  for (const auto [input, values] : llvm::zip_equal(program_.inputs, inputs)) {
+  for (const auto [index, input, values] : llvm::enumerate(program_.inputs, inputs)) {
+    if (ir::isRagged(program_.typeOf(input)))
+      workspace_.bindLists(input, static_cast<const int64_t *>(inputs[index + 1]));
     workspace_.prepare(input);
     device_.upload(workspace_[input].data, values, workspace_[input].bytes());
   }

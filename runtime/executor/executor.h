@@ -13,7 +13,8 @@ public:
   /// The role's startup program must have run, unless this is it.
   Executor(const ir::Program &program, RoleState &state, Device &device);
 
-  /// `inputs` are in host memory, in the program's order, with `rows` examples each.
+  /// `inputs` are in host memory, in the program's order, with `rows` examples each. A ragged one
+  /// is as long as its lengths add up to.
   void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0);
 
   /// Copies an output of the last run into `values`, whose type must be the output's.

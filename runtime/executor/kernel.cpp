@@ -3,13 +3,15 @@
 namespace shardc::runtime {
 
 std::string Call::placeOf(size_t operandIndex, int64_t element) const {
-  const ir::Shape &shape = op_.operand(operandIndex).shape;
-  const auto batch = std::ranges::find(shape, ir::kBatchSymbol, &ir::Dim::symbol);
-  if (batch == shape.end() || !state_.placeOfExample)
+  if (!state_.placeOfExample)
     return "";
-  const auto inner = llvm::ArrayRef(operand(operandIndex).shape).drop_front(batch - shape.begin());
-  const int64_t perExample = batch->factor * productOf(inner.drop_front());
-  return state_.placeOfExample(element % productOf(inner) / perExample);
+  const llvm::ArrayRef<int64_t> shape = operand(operandIndex).shape;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const int64_t position = element / productOf(shape.drop_front(axis + 1)) % shape[axis];
+    if (const auto example = workspace_.exampleAt(op_.op.operands[operandIndex], axis, position))
+      return state_.placeOfExample(*example);
+  }
+  return "";
 }
 
 } // namespace shardc::runtime

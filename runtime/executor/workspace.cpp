@@ -35,6 +35,26 @@ Workspace::Workspace(const ir::Program &program, Device &device)
   }
   sizes_.resize(symbols.size());
   sizes_[kOne] = 1;
+  lengths_.resize(symbols.size());
+}
+
+void Workspace::bindLists(ir::ValueId input, const int64_t *lengths) {
+  const int symbol = slots_[input].extents.front().symbol;
+  lengths_[symbol] = lengths;
+  sizes_[symbol] = std::accumulate(lengths, lengths + sizes_[kBatch], int64_t{0});
+}
+
+std::optional<int64_t> Workspace::exampleAt(ir::ValueId value, size_t axis,
+                                            int64_t position) const {
+  const auto [factor, symbol] = slots_[value].extents[axis];
+  int64_t item = position / factor;
+  if (symbol == kBatch)
+    return item;
+  if (const int64_t *lengths = lengths_[symbol])
+    for (int64_t example = 0; example < sizes_[kBatch]; ++example)
+      if (item -= lengths[example]; item < 0)
+        return example;
+  return std::nullopt;
 }
 
 Tensor &Workspace::bindRows(ir::ValueId value, int64_t rows) {

@@ -4,6 +4,7 @@
 #include "runtime/executor/tensor.h"
 #include "runtime/state/host_memory.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ public:
   void bindBatch(int64_t rows) { sizes_[kBatch] = rows; }
   /// Binds the symbol of the value's first dimension, and prepares the value.
   Tensor &bindRows(ir::ValueId value, int64_t rows);
+  /// Binds the symbol of a ragged input. `lengths` are in host memory, and outlive the run.
+  void bindLists(ir::ValueId input, const int64_t *lengths);
+  /// The example that a position on this axis belongs to; empty if the axis follows no example.
+  std::optional<int64_t> exampleAt(ir::ValueId value, size_t axis, int64_t position) const;
   /// Gives the value its shape and, if it lives in the arena, its memory.
   void prepare(ir::ValueId value);
 
@@ -49,6 +54,8 @@ private:
   std::vector<Buffer> buffers_;
   std::vector<Slot> slots_;
   std::vector<int64_t> sizes_;
+  /// For each symbol, the lengths of the ragged input that sets it, or null.
+  std::vector<const int64_t *> lengths_;
 };
 
 } // namespace shardc::runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/core/builder.h"
+#include "ir/core/ragged.h"
 
 #include <random>
 #include <vector>
@@ -22,6 +22,9 @@ public:
   ir::ValueId parameter(const ir::Shape &shape, float low = -1, float high = 1);
   ir::ValueId constant(const ir::Shape &shape, float low = -1, float high = 1);
   ir::ValueId integers(const ir::Shape &shape, std::vector<int64_t> values);
+  ir::RaggedInput raggedInput(const std::string &name, ir::Type item) {
+    return ir::addRaggedInput(module_, builder_, name, std::move(item));
+  }
 
   /// The module, whose model.forward returns the value as `out`.
   ir::Module finish(ir::ValueId out);

@@ -17,6 +17,8 @@ using Build = std::function<ValueId(ModelBuilder &)>;
 /// Every case may read this input, which repeats an id and counts one from the end.
 constexpr int64_t kRows = 3;
 constexpr std::array<int64_t, kRows * 2> kIds{1, 4, 1, 0, -1, 1};
+/// The same ids as ragged lists.
+constexpr std::array<int64_t, kRows> kLengths{4, 0, 2};
 
 ValueId idsInput(ModelBuilder &m) { return m->addInput("ids", Type::i64({Dim::batch(), 2})); }
 
@@ -39,6 +41,14 @@ Attributes range(int64_t axis, int64_t start, int64_t size, int64_t step) {
 
 ValueId lookup(ModelBuilder &m, ValueId table, ValueId ids) {
   return m->add("lookup", {table, ids}, {{"ids", "from_end"}});
+}
+
+Build pooled(const char *kind) {
+  return [=](ModelBuilder &m) {
+    const auto [ids, lengths] = m.raggedInput("lists", Type::i64({}));
+    return m->add("pool_segments", {lookup(m, m.parameter({6, 2}), ids), lengths},
+                  {{"kind", kind}, {"empty", 0.5}});
+  };
 }
 
 const std::map<std::string, Build> &cases() {
@@ -97,6 +107,12 @@ const std::map<std::string, Build> &cases() {
        }},
       {"lookup_in_dense_value",
        [](ModelBuilder &m) { return lookup(m, on("tanh", {{6, 2}})(m), idsInput(m)); }},
+      {"pool_sum", pooled("sum")},
+      {"pool_mean", pooled("mean")},
+      {"pool_sqrt", pooled("sqrt")},
+      {"pool_max", pooled("max")},
+      {"pool_first", pooled("first")},
+      {"pool_last", pooled("last")},
       {"bce_with_logits",
        [](ModelBuilder &m) {
          return m->add("bce_with_logits", {m.parameter({5}, -3, 3), m.constant({5}, 0, 1)});
@@ -160,7 +176,10 @@ TEST_P(Gradient, MatchesFiniteDifferences) {
   passes::deriveBackward(module);
   exposeGradients(module.programs[0]);
   ProgramRunner runner(module);
-  const std::vector<const void *> inputs(runner.program().inputs.size(), kIds.data());
+  std::vector<const void *> inputs;
+  for (const ValueId input : runner.program().inputs)
+    inputs.push_back(runner.program().nameOf(input) == "lists.lengths" ? kLengths.data()
+                                                                       : kIds.data());
   const auto objective = [&] {
     runner.run(inputs, kRows);
     return double{runner.output().at(0)};

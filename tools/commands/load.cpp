@@ -1,5 +1,6 @@
 #include "tools/commands/load.h"
 
+#include "ir/core/ragged.h"
 #include "ir/forms/safetensors.h"
 #include "ir/import/model.h"
 #include "ir/support/enum_names.h"
@@ -18,7 +19,11 @@ static Module modelOf(Module module) {
     return module;
   std::erase_if(module.programs,
                 [](const Program &program) { return program.role != Role::Model; });
-  std::erase_if(module.symbols, [](const Symbol &symbol) { return symbol.name != kBatchSymbol; });
+  std::erase_if(module.symbols, [&](const Symbol &symbol) {
+    return std::ranges::none_of(module.programs, [&](const Program &program) {
+      return followsExamples(program, {1, symbol.name});
+    });
+  });
   for (Parameter &parameter : module.parameters)
     parameter.state.clear();
   module.cluster = {};
