@@ -1,5 +1,7 @@
 #include "ir/import/foreign_file.h"
 
+#include <llvm/ADT/StringRef.h>
+
 namespace shardc::ir {
 
 using namespace std::string_view_literals;
@@ -8,14 +10,13 @@ bool looksLikeSafetensors(std::string_view content) {
   return content.size() > 8 && content.substr(4).starts_with("\0\0\0\0{"sv);
 }
 
-// The first block's length comes first, and then its index, 0, and its parent, -1.
-static bool looksLikePaddle(std::string_view content) {
-  return (content.starts_with('\n') &&
-          content.substr(0, 12).find("\x08\x00\x10\xff\xff"sv) != std::string_view::npos) ||
-         content.starts_with("blocks {") || content.starts_with(R"({"base_code")");
+// The writer sorts its keys, but a file that went through another tool may not.
+bool looksLikePaddleJson(std::string_view content) {
+  return llvm::StringRef(content).ltrim().starts_with("{") &&
+         content.find(R"("base_code")") != std::string_view::npos;
 }
 
-static bool looksLikePickle(std::string_view content) {
+bool looksLikePickle(std::string_view content) {
   return content.size() > 1 && content[0] == '\x80' && content[1] >= 2 && content[1] <= 5;
 }
 
@@ -24,9 +25,10 @@ Error foreignFileError(std::string_view content, const std::string &file) {
   if (content.empty())
     return badInput(file, "this file is empty").fix("copy or export the model again");
   if (content.starts_with("PK\x03\x04") || looksLikePickle(content))
-    return badInput(file, "this is a zip or pickle file, such as torch.save writes, not a model "
+    return badInput(file, "this is a zip or pickle file, such as torch.save and paddle.save write, "
+                          "not a model "
                           "that shardc reads")
-        .fix(exportIt);
+        .fix(exportIt + ", or save Paddle's static program");
   if (looksLikeSafetensors(content))
     return badInput(file, "this is a safetensors file, which holds weights but no graph")
         .fix(exportIt);
@@ -35,10 +37,14 @@ Error foreignFileError(std::string_view content, const std::string &file) {
         .fix("fetch the model with `git lfs pull`");
   if (content.starts_with("\x1f\x8b"))
     return badInput(file, "this file is compressed with gzip").fix("unpack it with gunzip");
-  if (looksLikePaddle(content))
-    return badInput(file, "this is a Paddle program, which this version does not read")
-        .fix("convert it to ONNX with paddle2onnx");
-  return badInput(file, "this is neither an ONNX model nor a shardc program")
+  if (looksLikePaddleJson(content))
+    return badInput(file,
+                    "this is a Paddle 3 program in the PIR format, which shardc does not read")
+        .fix("export it again with FLAGS_enable_pir_api=0 in the environment, or from Paddle 2.6");
+  if (content.starts_with("{ // block 0"))
+    return badInput(file, "this is a printout of a Paddle program, which leaves too much out")
+        .fix("save the bytes of program.desc.serialize_to_string() instead");
+  return badInput(file, "this is neither an ONNX model nor a Paddle or shardc program")
       .fix("check the path, or " + exportIt);
 }
 

@@ -9,6 +9,9 @@
 namespace shardc::ir {
 
 bool looksLikeSafetensors(std::string_view content);
+bool looksLikePickle(std::string_view content);
+/// Paddle 3's PIR, saved as JSON.
+bool looksLikePaddleJson(std::string_view content);
 
 /// Says what the content seems to be, and how to get a model from it.
 Error foreignFileError(std::string_view content, const std::string &file);

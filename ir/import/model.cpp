@@ -6,6 +6,8 @@
 #include "ir/import/onnx/importer.h"
 #include "ir/import/onnx/reader.h"
 #include "ir/import/onnx/summary.h"
+#include "ir/import/paddle/reader.h"
+#include "ir/import/paddle/summary.h"
 #include "ir/support/files.h"
 
 namespace shardc::ir {
@@ -16,6 +18,8 @@ static FileKind kindOf(std::string_view content) {
   // A safetensors file starts with a length, whose bytes can be those of an ONNX file.
   if (onnx::looksLikeOnnx(content) && !looksLikeSafetensors(content))
     return FileKind::Onnx;
+  if (paddle::looksLikePaddle(content))
+    return FileKind::Paddle;
   return looksLikeText(content) ? FileKind::ShardcText : FileKind::Other;
 }
 
@@ -25,6 +29,9 @@ static Module load(const Bytes &content, const std::string &path, const ImportOp
   switch (kindOf(content.view())) {
   case FileKind::Onnx:
     return onnx::importModel(onnx::readModel(content.view(), path), options);
+  case FileKind::Paddle:
+    throw badInput(paddle::readProgram(content.view(), path).file,
+                   "Paddle programs can only be inspected");
   case FileKind::ShardcBinary:
     return parseBinary(content, path);
   case FileKind::ShardcText:
@@ -70,8 +77,11 @@ static ModelSummary summarize(const Module &module) {
 
 ModelSummary summarizeModel(const std::string &path) {
   const Bytes content = readFile(path);
-  if (kindOf(content.view()) == FileKind::Onnx)
+  const FileKind kind = kindOf(content.view());
+  if (kind == FileKind::Onnx)
     return onnx::summarize(onnx::readModel(content.view(), path));
+  if (kind == FileKind::Paddle)
+    return paddle::summarize(paddle::readProgram(content.view(), path));
   return summarize(load(content, path, {}));
 }
 

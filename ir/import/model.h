@@ -12,7 +12,7 @@
 
 namespace shardc::ir {
 
-enum class FileKind : uint8_t { Onnx, ShardcBinary, ShardcText, Other };
+enum class FileKind : uint8_t { Onnx, Paddle, ShardcBinary, ShardcText, Other };
 
 /// Tells by content, never by name. A truncated model still counts as its kind, so that its own
 /// reader gets to say what is wrong. Throws if the file cannot be read.
@@ -21,12 +21,13 @@ FileKind sniffFile(const std::string &path);
 struct ImportOptions {
   /// How many columns the job gives each input. That fixes one symbolic dimension after the first.
   std::map<std::string, int64_t> inputWidths;
-  /// For a Paddle program: its startup program, and its saved variables. Either may be empty.
+  /// For a Paddle program: its startup program, and its saved variables. Either may be empty, and
+  /// both must be for any other model.
   std::string startup, savedVariables;
 };
 
-/// An ONNX file gives a verified module with one program, of `Role::Model`. A shardc file gives
-/// whatever module it holds.
+/// An ONNX or Paddle file gives a verified module whose programs are of `Role::Model`. A shardc
+/// file gives whatever module it holds.
 Module loadModel(const std::string &path, const ImportOptions &options = {});
 
 struct TensorSummary {

@@ -41,7 +41,8 @@ TEST(ModelFiles, SayWhatAForeignFileIs) {
       {"\x08\x01\x12\0\0\0\0\0{}"sv, "safetensors"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
       {"\x1f\x8b\x08", "gzip"},
-      {"\x0a\x8d\x59\x08\x00\x10\xff\xff\xff"sv, "Paddle"},
+      {R"({"base_code":{"magic":"pir","trainable":true,"version":1}})", "FLAGS_enable_pir_api=0"},
+      {"{ // block 0\n", "serialize_to_string"},
       {"\n[model]\n", "neither"},
   };
   for (const auto &[content, cause] : cases) {

@@ -2,12 +2,16 @@
 
 #include "ir/core/ragged.h"
 #include "ir/forms/safetensors.h"
+#include "ir/import/foreign_file.h"
 #include "ir/import/model.h"
 #include "ir/support/enum_names.h"
+#include "ir/support/files.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 
 #include <llvm/Support/Threading.h>
+
+#include <filesystem>
 
 namespace shardc::tools {
 
@@ -32,22 +36,61 @@ static Module modelOf(Module module) {
   return module;
 }
 
+/// Only a Paddle program can say what its saved variables are, so any other model takes the file
+/// for safetensors, unless it is plainly Paddle's.
+static bool namesSavedVariables(const ModelSpec &model, FileKind kind) {
+  using namespace std::string_view_literals;
+  if (model.weights.empty())
+    return false;
+  std::error_code ignored;
+  if (std::filesystem::is_directory(model.weights, ignored))
+    return true;
+  const Bytes content = readFile(model.weights);
+  if (kind != FileKind::Paddle && looksLikePickle(content.view()))
+    throw badInput(model.weights, "these weights are pickled, and only Python reads that")
+        .fix("load them in Python, and save them as safetensors");
+  return content.view().starts_with("\0\0\0\0"sv) ||
+         (kind == FileKind::Paddle && !looksLikeSafetensors(content.view()));
+}
+
+static ImportOptions importOptionsOf(const Job &job) {
+  const ModelSpec &model = job.model;
+  const FileKind kind = sniffFile(model.file);
+  ImportOptions options{.startup = model.startup,
+                        .savedVariables = namesSavedVariables(model, kind) ? model.weights : ""};
+  for (const InputSpec &input : job.data.inputs)
+    options.inputWidths[input.name] = std::ssize(input.columns);
+  // A file of no known kind has an error of its own.
+  if (kind == FileKind::Paddle || kind == FileKind::Other)
+    return options;
+  if (!options.startup.empty())
+    throw badInput(model.place, "'startup' is for Paddle programs, and {} is not one", model.file)
+        .fix("remove 'startup'");
+  if (!options.savedVariables.empty())
+    throw badInput(
+        model.place,
+        "'weights' names a folder or Paddle's saved variables, and {} is not a Paddle program",
+        model.file)
+        .fix("name a safetensors file");
+  return options;
+}
+
 static Module loadModelOf(Job job) {
   if (job.model.file.empty())
     throw badInput(job.path, "the job names no model")
         .fix("add [model] with file = \"model.onnx\"");
-  ImportOptions options;
-  for (const InputSpec &input : job.data.inputs)
-    options.inputWidths[input.name] = std::ssize(input.columns);
+  const ImportOptions options = importOptionsOf(job);
   Module module = loadModel(job.model.file, options);
-  if (!job.model.weights.empty())
+  if (!job.model.weights.empty() && options.savedVariables.empty())
     loadWeights(module, job.model.weights);
   module.job = std::move(job);
   return module;
 }
 
 Module loadAny(const std::string &file) {
-  return sniffFile(file) == FileKind::Other ? loadModelOf(readJob(file)) : loadModel(file);
+  const bool isJob =
+      sniffFile(file) == FileKind::Other && !looksLikePaddleJson(readFile(file).view());
+  return isJob ? loadModelOf(readJob(file)) : loadModel(file);
 }
 
 static Module loadWithJob(const std::string &file) {

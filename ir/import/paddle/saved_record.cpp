@@ -1,0 +1,187 @@
+#include "ir/import/paddle/saved_record.h"
+
+#include "ir/core/type.h"
+#include "ir/import/paddle/reader.h"
+#include "ir/support/error.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
+#include <program_desc.pb.h>
+
+#include <cstring>
+
+namespace shardc::ir::paddle {
+
+namespace wire = paddle_wire;
+
+static constexpr const char *kUseOwn = "use variables that were saved from this model";
+
+/// 0 for what is no element type.
+static uint64_t bytesPerElement(wire::Type type) {
+  switch (type) {
+  case wire::BOOL:
+  case wire::INT8:
+  case wire::UINT8:
+    return 1;
+  case wire::INT16:
+  case wire::FP16:
+  case wire::BF16:
+    return 2;
+  case wire::INT32:
+  case wire::FP32:
+    return 4;
+  case wire::INT64:
+  case wire::FP64:
+  case wire::COMPLEX64:
+    return 8;
+  default:
+    return 0;
+  }
+}
+
+namespace {
+
+class RecordReader {
+public:
+  RecordReader(std::string_view rest, const std::string &name, const std::string &file)
+      : rest_(rest), name_(name), file_(file) {}
+
+  SavedRecord dense() {
+    version();
+    for (auto levels = number<uint64_t>(); levels > 0; --levels)
+      take(number<uint64_t>());
+    return tensor();
+  }
+
+  SavedRecord rowSparse() {
+    version();
+    const std::string_view ids =
+        take(llvm::SaturatingMultiply<uint64_t>(number<uint64_t>(), sizeof(int64_t)));
+    std::vector<int64_t> rows(ids.size() / sizeof(int64_t));
+    std::ranges::copy(ids, reinterpret_cast<char *>(rows.data()));
+    const auto height = number<int64_t>();
+    SavedRecord record = tensor();
+    // A table that grows keeps spare rows after those in use.
+    if (record.dims.empty() || record.dims.front() < std::ssize(rows))
+      throw damaged();
+    for (const int64_t row : rows)
+      if (row < 0 || row >= height)
+        throw badInput(file_, "'{}' holds row {}, but has only {} rows", name_, row, height)
+            .fix(kUseOwn);
+    record.dims.front() = height;
+    record.rows = std::move(rows);
+    return record;
+  }
+
+  std::string_view rest() const { return rest_; }
+
+private:
+  Error damaged() const {
+    return badInput(file_, "what stands for '{}' is no saved Paddle variable, or is damaged", name_)
+        .fix("save the variables again, with paddle.static.save_vars or save_inference_model");
+  }
+
+  std::string_view take(uint64_t bytes) {
+    if (bytes > rest_.size())
+      throw badInput(file_, "this file is too short for '{}', which needs {} more bytes", name_,
+                     bytes - rest_.size())
+          .fix("copy or save the variables again");
+    const std::string_view taken = rest_.substr(0, bytes);
+    rest_.remove_prefix(bytes);
+    return taken;
+  }
+
+  template <typename T> T number() {
+    T value = 0;
+    std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+    return value;
+  }
+
+  void version() {
+    if (number<uint32_t>() != 0)
+      throw damaged();
+  }
+
+  SavedRecord tensor() {
+    version();
+    const auto length = number<int32_t>();
+    wire::Tensor header;
+    if (length < 0 || !header.ParseFromArray(take(length).data(), length) ||
+        !header.has_data_type())
+      throw damaged();
+    uint64_t bytes = bytesPerElement(header.data_type());
+    if (bytes == 0 || llvm::any_of(header.dims(), [](int64_t size) { return size < 0; }))
+      throw damaged();
+    for (const int64_t size : header.dims())
+      bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
+    return {.dtype = static_cast<VarType>(header.data_type()),
+            .dims = {header.dims().begin(), header.dims().end()},
+            .data = take(bytes)};
+  }
+
+  std::string_view rest_;
+  const std::string &name_, &file_;
+};
+
+} // namespace
+
+// Releases differ on whether one number has the shape [] or [1].
+static bool fits(const std::vector<int64_t> &saved, const std::vector<int64_t> &declared) {
+  const auto isOneNumber = [](const std::vector<int64_t> &dims) {
+    return dims.empty() || dims == std::vector<int64_t>{1};
+  };
+  return (isOneNumber(saved) && isOneNumber(declared)) ||
+         std::ranges::equal(saved, declared, [](int64_t size, int64_t wanted) {
+           return wanted < 0 || size == wanted;
+         });
+}
+
+static SavedRecord takeEitherKind(std::string_view &rest, const Variable &variable,
+                                  const std::string &file) {
+  const auto takeAs = [&](bool isRowSparse) {
+    RecordReader reader(rest, variable.name, file);
+    SavedRecord record = isRowSparse ? reader.rowSparse() : reader.dense();
+    rest = reader.rest();
+    return record;
+  };
+  // No mark tells the kinds apart, and a server saves by row what trainers declare as dense.
+  const bool isRowSparse = variable.kind == VarType::SelectedRows;
+  try {
+    return takeAs(isRowSparse);
+  } catch (const Error &asDeclared) {
+    try {
+      return takeAs(!isRowSparse);
+    } catch (const Error &) {
+      throw Error(asDeclared);
+    }
+  }
+}
+
+SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const std::string &file) {
+  SavedRecord record = takeEitherKind(rest, variable, file);
+  const Shape shape(record.dims.begin(), record.dims.end());
+  if (!fits(record.dims, variable.dims) || (record.rows && shapeProblem(shape)))
+    throw badInput(file, "'{}' has the shape {} here, but {} in the model", variable.name,
+                   toString(shape), toString(Shape(variable.dims.begin(), variable.dims.end())))
+        .fix(kUseOwn);
+  if (record.dtype != variable.dtype)
+    throw badInput(file, "'{}' is {} here, but {} in the model", variable.name,
+                   dtypeName(record.dtype), dtypeName(variable.dtype))
+        .fix(kUseOwn);
+  return record;
+}
+
+std::vector<float> floatsOf(const SavedRecord &record) {
+  std::vector<float> values(staticProduct(Shape(record.dims.begin(), record.dims.end())));
+  char *const bytes = reinterpret_cast<char *>(values.data());
+  if (!record.rows) {
+    std::ranges::copy(record.data, bytes);
+    return values;
+  }
+  const size_t rowBytes = values.size() / record.dims.front() * sizeof(float);
+  for (const auto [index, row] : llvm::enumerate(*record.rows))
+    std::ranges::copy(record.data.substr(index * rowBytes, rowBytes), bytes + row * rowBytes);
+  return values;
+}
+
+} // namespace shardc::ir::paddle

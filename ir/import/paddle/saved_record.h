@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ir/import/paddle/program.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace shardc::ir::paddle {
+
+/// One saved variable. It points into the file's bytes.
+struct SavedRecord {
+  VarType dtype = VarType::Float32;
+  /// Of the whole variable, also where only some rows are saved.
+  std::vector<int64_t> dims;
+  /// Which rows `data` holds, if the record is row-sparse.
+  std::optional<std::vector<int64_t>> rows;
+  std::string_view data; ///< Not aligned.
+};
+
+/// Takes `variable`'s record from the front of `rest`. Throws, naming the variable, if the record
+/// is short or damaged, or if its shape or type is not the declared one.
+SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const std::string &file);
+
+/// All values of a float32 record. The rows that a row-sparse one lacks are zeros.
+std::vector<float> floatsOf(const SavedRecord &record);
+
+} // namespace shardc::ir::paddle

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/core/module.h"
+#include "ir/import/paddle/program.h"
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace shardc::ir::paddle {
+
+/// Sets the parameters' `initial` values from `path`: a folder with a file for each variable, or
+/// one combined file. Warns of the parameters that it lacks. Returns the other float32 variables
+/// that are saved there, such as rates and moments.
+std::map<std::string, std::vector<float>> loadSavedVariables(Module &module, const Program &program,
+                                                             const std::string &path);
+
+} // namespace shardc::ir::paddle
