@@ -1,14 +1,19 @@
 #include "ir/core/grad_builder.h"
 
+#include "ir/core/no_gradient.h"
 #include "ir/core/op_def.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::ir {
 
+void noGradient(GradBuilder &) {}
+
 void GradBuilder::markTrainedValues() {
   trained_.assign(program().values.size(), false);
   for (const Op &op : program().ops) {
+    if (op.def->gradient == noGradient)
+      continue;
     const bool readsTrained = op.def->effect == Effect::ReadsParameters &&
                               !module().parameter(op.get<std::string>("parameter")).frozen;
     if (readsTrained || llvm::any_of(op.operands, [&](ValueId id) { return trained_[id]; }))

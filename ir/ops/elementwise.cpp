@@ -1,3 +1,4 @@
+#include "ir/core/no_gradient.h"
 #include "ir/ops/families.h"
 
 namespace shardc::ir {
@@ -21,6 +22,24 @@ static Types broadcastType(const OpView &op) {
 static Types floatBroadcastType(const OpView &op) {
   op.dense(0, DType::F32);
   return broadcastType(op);
+}
+
+template <DType From, DType To> static Types conversionType(const OpView &op) {
+  return {Type{.dtype = To, .shape = op.dense(0, From).shape}};
+}
+
+static Types clipType(const OpView &op) {
+  const auto low = op.get<double>("low"), high = op.get<double>("high");
+  if (low > high)
+    throw op.error("has a low end of {}, above its high end of {}", low, high);
+  return sameFloatType(op);
+}
+
+static Types softmaxType(const OpView &op) {
+  const Type &x = op.dense(0, DType::F32);
+  if (x.shape.empty() || !x.shape.back().isStatic())
+    throw op.error("needs a last axis of fixed size, but has {}", toString(x));
+  return {x};
 }
 
 static void addGradient(GradBuilder &b) {
@@ -53,6 +72,57 @@ static void divGradient(GradBuilder &b) {
     b.accumulate(0, scaled);
   if (b.wants(1))
     b.accumulate(1, b.add("neg", {b.add("mul", {scaled, b.result()})}));
+}
+
+// A tie goes to the second operand.
+static void choiceGradient(GradBuilder &b) {
+  const size_t lower = b.op().is("min") ? 0 : 1;
+  const ValueId choseFirst = b.add("less", {b.operand(lower), b.operand(1 - lower)});
+  const ValueId toFirst = b.add("mul", {b.resultGradient(), choseFirst});
+  if (b.wants(0))
+    b.accumulate(0, toFirst);
+  if (b.wants(1))
+    b.accumulate(1, b.add("sub", {b.resultGradient(), toFirst}));
+}
+
+static void accumulateSlope(GradBuilder &b, size_t index, ValueId slope) {
+  b.accumulate(index, b.add("mul", {b.resultGradient(), slope}));
+}
+
+static void powGradient(GradBuilder &b) {
+  const ValueId base = b.operand(0), exponent = b.operand(1);
+  if (b.wants(0)) {
+    const ValueId lowered = b.add("pow", {base, b.add("sub", {exponent, b.scalar(1)})});
+    accumulateSlope(b, 0, b.add("mul", {exponent, lowered}));
+  }
+  if (b.wants(1))
+    accumulateSlope(b, 1, b.add("mul", {b.result(), b.add("log", {base})}));
+}
+
+static void absGradient(GradBuilder &b) {
+  const ValueId x = b.operand(0), zero = b.scalar(0);
+  accumulateSlope(b, 0, b.add("sub", {b.add("less", {zero, x}), b.add("less", {x, zero})}));
+}
+
+static void sinGradient(GradBuilder &b) { accumulateSlope(b, 0, b.add("cos", {b.operand(0)})); }
+
+static void cosGradient(GradBuilder &b) {
+  accumulateSlope(b, 0, b.add("neg", {b.add("sin", {b.operand(0)})}));
+}
+
+// Nothing passes at the ends themselves, so the result tells as much as the operand.
+static void clipGradient(GradBuilder &b) {
+  const ValueId low = b.scalar(static_cast<float>(b.op().get<double>("low")));
+  const ValueId high = b.scalar(static_cast<float>(b.op().get<double>("high")));
+  accumulateSlope(
+      b, 0, b.add("mul", {b.add("less", {low, b.result()}), b.add("less", {b.result(), high})}));
+}
+
+static void softmaxGradient(GradBuilder &b) {
+  Shape column = b.shapeOf(b.result());
+  column.back() = 1;
+  const ValueId mean = b.sumTo(b.add("mul", {b.resultGradient(), b.result()}), column);
+  b.accumulate(0, b.add("mul", {b.add("sub", {b.resultGradient(), mean}), b.result()}));
 }
 
 static void negGradient(GradBuilder &b) { b.accumulate(0, b.add("neg", {b.resultGradient()})); }
@@ -113,16 +183,57 @@ OpDefs elementwiseOps() {
       binary("mul", "a * b, broadcast.", Linearity::Each, mulGradient),
       binary("div", "a / b, broadcast; f32 only.", Linearity::First, divGradient,
              floatBroadcastType),
+      binary("min", "The smaller of a and b, broadcast; f32 only.", Linearity::None, choiceGradient,
+             floatBroadcastType),
+      binary("max", "The larger of a and b, broadcast; f32 only.", Linearity::None, choiceGradient,
+             floatBroadcastType),
+      binary("less", "1 where a < b, and else 0, broadcast; f32 only.", Linearity::None, noGradient,
+             floatBroadcastType),
+      binary("pow", "a to the b, broadcast; f32 only.", Linearity::None, powGradient,
+             floatBroadcastType),
       unary("neg", "-x.", negGradient, Linearity::Joint),
       unary("exp", "e to the x.", expGradient),
       unary("log", "The natural logarithm.", logGradient),
       unary("sqrt", "The square root.", sqrtGradient),
+      unary("abs", "The absolute value.", absGradient),
+      unary("floor", "The largest whole number that is not above x.", noGradient),
+      unary("sin", "The sine.", sinGradient),
+      unary("cos", "The cosine.", cosGradient),
       unary("relu", "max(x, 0).", activationGradient),
       unary("sigmoid", "1 / (1 + exp(-x)).", activationGradient),
       unary("tanh", "The hyperbolic tangent.", activationGradient),
       activationGrad("relu_grad", "`gradient` where y > 0, and else 0."),
       activationGrad("sigmoid_grad", "gradient * y * (1 - y)."),
       activationGrad("tanh_grad", "gradient * (1 - y * y)."),
+      {.name = "clip",
+       .summary = "x, kept from `low` to `high`.",
+       .operands = {"x"},
+       .attributes = {required("low", AttributeKind::Float),
+                      required("high", AttributeKind::Float)},
+       .storage = Storage::InPlace,
+       .type = clipType,
+       .gradient = clipGradient},
+      {.name = "softmax",
+       .summary = "exp(x), divided by its sum over the last axis.",
+       .operands = {"x"},
+       .storage = Storage::InPlace,
+       .type = softmaxType,
+       .gradient = softmaxGradient},
+      {.name = "to_float",
+       .summary = "The f32 nearest to each i64.",
+       .operands = {"x"},
+       .type = conversionType<DType::I64, DType::F32>},
+      {.name = "to_int",
+       .summary = "Each f32 as an i64, rounded towards zero.",
+       .operands = {"x"},
+       .type = conversionType<DType::F32, DType::I64>},
+      {.name = "stop_gradient",
+       .summary = "x, as a constant: no gradient flows back through it.",
+       .operands = {"x"},
+       .storage = Storage::View,
+       .linearity = Linearity::Joint,
+       .type = sameFloatType,
+       .gradient = noGradient},
   };
 }
 

@@ -2,6 +2,10 @@
 #include "runtime/cpu/strided_walk.h"
 #include "runtime/simd/elementwise.h"
 
+#include <algorithm>
+#include <cmath>
+#include <span>
+
 namespace shardc::runtime::cpu {
 
 using simd::Binary;
@@ -35,28 +39,115 @@ static uint64_t combineIds(Binary function, uint64_t a, uint64_t b) {
   return function == Binary::Add ? a + b : a - b;
 }
 
-static void combineIntegers(Binary function, const Tensor &a, const Tensor &b, const Tensor &out,
-                            const Tile &tile) {
+/// Calls `visit` with each element's offsets in the tile's three tensors.
+template <typename Visit> static void forEachElement(const Tile &tile, const Visit &visit) {
   for (int64_t row = 0; row < tile.rows; ++row)
     for (int64_t column = 0; column < tile.columns; ++column) {
-      const auto at = [&](const Tensor &tensor, size_t index) -> int64_t & {
-        return tensor.i64()[tile.offset[index] + row * tile.rowStride[index] +
-                            column * tile.columnStride[index]];
+      const auto at = [&](size_t index) {
+        return tile.offset[index] + row * tile.rowStride[index] + column * tile.columnStride[index];
       };
-      at(out, 0) = static_cast<int64_t>(combineIds(function, at(a, 1), at(b, 2)));
+      visit(at(0), at(1), at(2));
     }
+}
+
+static void combineIntegers(Binary function, const Tensor &a, const Tensor &b, const Tensor &out,
+                            const Tile &tile) {
+  forEachElement(tile, [&](int64_t inOut, int64_t inA, int64_t inB) {
+    out.i64()[inOut] = static_cast<int64_t>(combineIds(function, a.i64()[inA], b.i64()[inB]));
+  });
+}
+
+static std::array<Sizes, 3> stridesOf(const Tensor &out, const Tensor &a, const Tensor &b) {
+  const size_t rank = out.shape.size();
+  return {contiguousStrides(out.shape), broadcastStrides(a.shape, rank),
+          broadcastStrides(b.shape, rank)};
 }
 
 template <Binary Function> static Kernel binary(const Site &site) {
   return [&pool = site.pool](const Call &call) {
     const Tensor &a = call.operand(0), &b = call.operand(call.operandCount() - 1);
     const Tensor &out = call.result();
-    const size_t rank = out.shape.size();
     const auto combine = out.dtype == ir::DType::F32 ? combineFloats : combineIntegers;
-    walk(pool, out.shape,
-         {contiguousStrides(out.shape), broadcastStrides(a.shape, rank),
-          broadcastStrides(b.shape, rank)},
+    walk(pool, out.shape, stridesOf(out, a, b),
          [&](const Tile &tile) { combine(Function, a, b, out, tile); });
+  };
+}
+
+static Kernel power(const Site &site) {
+  return [&pool = site.pool](const Call &call) {
+    const Tensor &a = call.operand(0), &b = call.operand(1), &out = call.result();
+    walk(pool, out.shape, stridesOf(out, a, b), [&](const Tile &tile) {
+      forEachElement(tile, [&](int64_t inOut, int64_t inA, int64_t inB) {
+        out.f32()[inOut] = std::pow(a.f32()[inA], b.f32()[inB]);
+      });
+    });
+  };
+}
+
+/// For functions whose vector forms lose their accuracy on large arguments.
+template <float (*Function)(float)> static Kernel oneByOne(const Site &site) {
+  return [&pool = site.pool](const Call &call) {
+    pool.split(call.result().elements(), 1, [&](int64_t begin, int64_t end) {
+      const float *x = call.operand(0).f32();
+      std::transform(x + begin, x + end, call.result().f32() + begin, Function);
+    });
+  };
+}
+
+static Kernel clip(const Site &site) {
+  return [&pool = site.pool, low = static_cast<float>(site.op.get<double>("low")),
+          high = static_cast<float>(site.op.get<double>("high"))](const Call &call) {
+    pool.split(call.result().elements(), 1, [&](int64_t begin, int64_t end) {
+      float *out = call.result().f32() + begin;
+      simd::combine(Binary::Max, {.data = call.operand(0).f32() + begin},
+                    {.data = &low, .columnStride = 0}, out, 1, end - begin);
+      simd::combine(Binary::Min, {.data = out}, {.data = &high, .columnStride = 0}, out, 1,
+                    end - begin);
+    });
+  };
+}
+
+static void softmaxRows(const float *x, float *out, int64_t rows, int64_t width) {
+  const auto combineRow = [&](Binary function, const float *from, int64_t start, float with) {
+    simd::combine(function, {.data = from + start}, {.data = &with, .columnStride = 0}, out + start,
+                  1, width);
+  };
+  for (int64_t start = 0; start < rows * width; start += width)
+    combineRow(Binary::Sub, x, start, *std::max_element(x + start, x + start + width));
+  simd::map(Unary::Exp, out, out, rows * width);
+  for (int64_t start = 0; start < rows * width; start += width) {
+    float sum = 0;
+    simd::sumMiddle(out + start, &sum, 1, width, 1);
+    combineRow(Binary::Div, out, start, sum);
+  }
+}
+
+static Kernel softmax(const Site &site) {
+  return [&pool = site.pool](const Call &call) {
+    const int64_t width = call.result().shape.back();
+    pool.split(call.result().elements() / width, width, [&](int64_t begin, int64_t end) {
+      softmaxRows(call.operand(0).f32() + begin * width, call.result().f32() + begin * width,
+                  end - begin, width);
+    });
+  };
+}
+
+static Kernel toFloat(const Site &) {
+  return [](const Call &call) {
+    std::ranges::transform(std::span(call.operand(0).i64(), call.result().elements()),
+                           call.result().f32(), [](int64_t x) { return static_cast<float>(x); });
+  };
+}
+
+static Kernel toInt(const Site &) {
+  return [](const Call &call) {
+    for (int64_t index = 0, count = call.result().elements(); index < count; ++index) {
+      const float x = call.operand(0).f32()[index];
+      if (std::isnan(x) || std::abs(x) >= 0x1p63F)
+        throw badInput(call.placeOf(0, index), "the model casts {} to an integer", x)
+            .fix("keep the values that it casts within 64 bits");
+      call.result().i64()[index] = static_cast<int64_t>(x);
+    }
   };
 }
 
@@ -65,6 +156,10 @@ Kernels elementwiseKernels() {
           {"sub", binary<Binary::Sub>},
           {"mul", binary<Binary::Mul>},
           {"div", binary<Binary::Div>},
+          {"min", binary<Binary::Min>},
+          {"max", binary<Binary::Max>},
+          {"less", binary<Binary::Less>},
+          {"pow", power},
           {"broadcast", binary<Binary::First>},
           {"relu_grad", binary<Binary::ReluGrad>},
           {"sigmoid_grad", binary<Binary::SigmoidGrad>},
@@ -75,7 +170,15 @@ Kernels elementwiseKernels() {
           {"sqrt", unary<Unary::Sqrt>},
           {"relu", unary<Unary::Relu>},
           {"sigmoid", unary<Unary::Sigmoid>},
-          {"tanh", unary<Unary::Tanh>}};
+          {"tanh", unary<Unary::Tanh>},
+          {"abs", unary<Unary::Abs>},
+          {"floor", unary<Unary::Floor>},
+          {"sin", oneByOne<sinf>},
+          {"cos", oneByOne<cosf>},
+          {"clip", clip},
+          {"softmax", softmax},
+          {"to_float", toFloat},
+          {"to_int", toInt}};
 }
 
 } // namespace shardc::runtime::cpu

@@ -49,7 +49,7 @@ const KernelTable<KernelSite> &portableKernels() {
   static const KernelTable<KernelSite> table{{"batch_size", batchSize}, {"constant", constant},
                                              {"gradient", view},        {"read", read},
                                              {"reshape", view},         {"row_sparse", rowSparse},
-                                             {"step_count", stepCount}};
+                                             {"step_count", stepCount}, {"stop_gradient", view}};
   return table;
 }
 

@@ -47,6 +47,10 @@ template <Unary Function, typename Tag, typename V> HWY_INLINE V apply(Tag tag, 
     return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(tag)), x);
   else if constexpr (Function == Unary::Sigmoid)
     return hn::Div(one, hn::Add(one, fullExp(tag, hn::Neg(x))));
+  else if constexpr (Function == Unary::Abs)
+    return hn::Abs(x);
+  else if constexpr (Function == Unary::Floor)
+    return hn::Floor(x);
   else
     return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(tag, x));
 }
@@ -63,6 +67,12 @@ template <Binary Function, typename Tag, typename V> HWY_INLINE V apply(Tag tag,
     return hn::Mul(a, b);
   else if constexpr (Function == Binary::Div)
     return hn::Div(a, b);
+  else if constexpr (Function == Binary::Min)
+    return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  else if constexpr (Function == Binary::Max)
+    return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  else if constexpr (Function == Binary::Less)
+    return hn::IfThenElseZero(hn::Lt(a, b), one);
   else if constexpr (Function == Binary::ReluGrad)
     return hn::IfThenElseZero(hn::Gt(b, hn::Zero(tag)), a);
   else if constexpr (Function == Binary::SigmoidGrad)
@@ -80,7 +90,7 @@ template <Unary Function> void mapWith(const float *x, float *out, int64_t count
 void mapAny(Unary function, const float *x, float *out, int64_t count) {
   constexpr std::array kLoops{mapWith<Unary::Neg>,  mapWith<Unary::Exp>,  mapWith<Unary::Log>,
                               mapWith<Unary::Sqrt>, mapWith<Unary::Relu>, mapWith<Unary::Sigmoid>,
-                              mapWith<Unary::Tanh>};
+                              mapWith<Unary::Tanh>, mapWith<Unary::Abs>,  mapWith<Unary::Floor>};
   kLoops[static_cast<size_t>(function)](x, out, count);
 }
 
@@ -104,10 +114,11 @@ void combineWith(const Plane &a, const Plane &b, float *out, int64_t rows, int64
 
 void combineAny(Binary function, const Plane &a, const Plane &b, float *out, int64_t rows,
                 int64_t columns) {
-  constexpr std::array kLoops{combineWith<Binary::First>,       combineWith<Binary::Add>,
-                              combineWith<Binary::Sub>,         combineWith<Binary::Mul>,
-                              combineWith<Binary::Div>,         combineWith<Binary::ReluGrad>,
-                              combineWith<Binary::SigmoidGrad>, combineWith<Binary::TanhGrad>};
+  constexpr std::array kLoops{
+      combineWith<Binary::First>,       combineWith<Binary::Add>,     combineWith<Binary::Sub>,
+      combineWith<Binary::Mul>,         combineWith<Binary::Div>,     combineWith<Binary::Min>,
+      combineWith<Binary::Max>,         combineWith<Binary::Less>,    combineWith<Binary::ReluGrad>,
+      combineWith<Binary::SigmoidGrad>, combineWith<Binary::TanhGrad>};
   kLoops[static_cast<size_t>(function)](a, b, out, rows, columns);
 }
 

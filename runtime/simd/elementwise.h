@@ -5,8 +5,20 @@
 /// Vector loops over host memory. Highway picks the instruction set at run time.
 namespace shardc::runtime::simd {
 
-enum class Unary : uint8_t { Neg, Exp, Log, Sqrt, Relu, Sigmoid, Tanh };
-enum class Binary : uint8_t { First, Add, Sub, Mul, Div, ReluGrad, SigmoidGrad, TanhGrad };
+enum class Unary : uint8_t { Neg, Exp, Log, Sqrt, Relu, Sigmoid, Tanh, Abs, Floor };
+enum class Binary : uint8_t {
+  First,
+  Add,
+  Sub,
+  Mul,
+  Div,
+  Min,
+  Max,
+  Less,
+  ReluGrad,
+  SigmoidGrad,
+  TanhGrad
+};
 
 /// `out` may be `x`.
 void map(Unary function, const float *x, float *out, int64_t count);

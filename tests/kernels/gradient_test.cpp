@@ -68,6 +68,20 @@ const std::map<std::string, Build> &cases() {
       {"exp", on("exp", {{5}})},
       {"log", on("log", {{5}}, {}, kPositive)},
       {"sqrt", on("sqrt", {{5}}, {}, kPositive)},
+      {"min", on("min", {{2, 3}, {3}})},
+      {"max", on("max", {{2, 1}, {2, 3}})},
+      {"pow", on("pow", {{2, 3}, {3}}, {}, kPositive)},
+      {"abs", on("abs", {{5}})},
+      {"sin", on("sin", {{5}})},
+      {"cos", on("cos", {{5}})},
+      {"clip", on("clip", {{9}}, {{"low", -0.5}, {"high", 0.5}})},
+      {"softmax", on("softmax", {{2, 2, 3}})},
+      {"steps",
+       [](ModelBuilder &m) {
+         const ValueId x = m.parameter({5}, -2, 2);
+         const ValueId step = m->add("less", {m->add("floor", {x}), m->scalar(0)});
+         return m->add("mul", {x, m->add("stop_gradient", {step})});
+       }},
       {"sigmoid", on("sigmoid", {{5}})},
       {"tanh", on("tanh", {{5}})},
       {"relu_above_zero", on("relu", {{5}}, {}, kPositive)},

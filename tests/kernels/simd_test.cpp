@@ -33,6 +33,8 @@ TEST_P(Simd, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
       {Unary::Exp, [](double x) { return std::exp(x); }},
       {Unary::Log, [](double x) { return std::log(x); }},
       {Unary::Sqrt, [](double x) { return std::sqrt(x); }},
+      {Unary::Abs, [](double x) { return std::abs(x); }},
+      {Unary::Floor, [](double x) { return std::floor(x); }},
       {Unary::Relu, [](double x) { return x < 0 ? 0 : x; }},
       {Unary::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
       {Unary::Tanh, [](double x) { return std::tanh(x); }}};
@@ -49,6 +51,18 @@ TEST_P(Simd, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
           << "function " << static_cast<int>(function) << " of " << x[index];
     }
   }
+}
+
+TEST_P(Simd, MinAndMaxKeepANanAndLessIsStrict) {
+  const std::vector<float> a{1, 2, 3, kNan, 5}, b{2, 2, 2, 2, kNan};
+  const auto combined = [&](Binary function) {
+    std::vector<float> out(a.size());
+    combine(function, {.data = a.data()}, {.data = b.data()}, out.data(), 1, std::ssize(out));
+    return out;
+  };
+  EXPECT_THAT(combined(Binary::Min), ElementsAre(1, 2, 2, testing::IsNan(), testing::IsNan()));
+  EXPECT_THAT(combined(Binary::Max), ElementsAre(2, 2, 3, testing::IsNan(), testing::IsNan()));
+  EXPECT_THAT(combined(Binary::Less), ElementsAre(1, 0, 0, 0, 0));
 }
 
 TEST_P(Simd, AnUpdateGivesTheSameBitsHoweverItIsSliced) {
