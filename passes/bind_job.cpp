@@ -3,6 +3,7 @@
 #include "ir/core/op_def.h"
 #include "ir/ops/lookup.h"
 #include "ir/support/enum_names.h"
+#include "passes/bind_tables.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -85,6 +86,7 @@ void bindJob(Module &module) {
   const Job &job = needJob(module);
   Program &forward = needForward(module);
   freeze(module, job.model);
+  bindTables(module, job);
   checkEntries(job, forward);
   markHashedLookups(module, job, forward);
 

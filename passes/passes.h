@@ -11,6 +11,12 @@ namespace shardc::passes {
 /// Needs: a job and model.forward.
 void bindJob(ir::Module &module);
 
+/// Gives Paddle's default initializers, with one warning, to the parameters that have no way to
+/// start: Xavier's for a weight or a table, and zeros for a bias.
+///
+/// Declines: a parameter with an initializer, or with values for all its rows.
+void defaultInitializers(ir::Module &module);
+
 /// Makes model.step and model.eval: the forward program, a label input and the job's loss. A mean
 /// is a sum over the global batch size, so that the trainers' parts simply add up.
 ///

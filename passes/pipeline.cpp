@@ -15,6 +15,7 @@ using namespace ir;
 llvm::ArrayRef<Pass> allPasses() {
   static constexpr auto kPasses = std::to_array<Pass>({
       {.name = "bind-job", .run = bindJob},
+      {.name = "default-initializers", .run = defaultInitializers},
       {.name = "attach-loss", .run = attachLoss},
       {.name = "dedup-ids", .run = dedupIds},
       {.name = "derive-backward", .run = deriveBackward},
@@ -66,8 +67,9 @@ static void emitRoles(Module &module) {
 }
 
 void compileForTraining(Module &module) {
+  run(module, {"bind-job", "default-initializers"});
   // First the step as one process would run it; all that follows only moves its ops apart.
-  run(module, {"bind-job", "attach-loss", "derive-backward", "merge-pairs", "insert-updates"});
+  run(module, {"attach-loss", "derive-backward", "merge-pairs", "insert-updates"});
   run(module, {"place", "build-contexts", "analyze-sharding", "insert-comm"});
   emitRoles(module);
 }

@@ -1,6 +1,7 @@
 add_subdirectory(data)
 add_subdirectory(channel)
-shardc_library(shardc_state FOLDERS state PUBLIC shardc_ir)
+shardc_library(shardc_state FOLDERS state PUBLIC shardc_ir PRIVATE absl::flat_hash_map)
+target_include_directories(shardc_state SYSTEM PRIVATE ${SHARDC_RANDOM123_INCLUDE})
 add_subdirectory(checkpoint)
 add_subdirectory(report)
 add_subdirectory(simd)

@@ -1,5 +1,8 @@
 #include "ir/core/verifier.h"
 
+#include "ir/core/initializer.h"
+#include "ir/core/keyed_rows.h"
+#include "ir/core/op_def.h"
 #include "ir/core/program_verifier.h"
 #include "ir/support/enum_names.h"
 
@@ -64,11 +67,39 @@ private:
   void checkParameter(const Parameter &parameter) {
     declare("parameter", parameter.name);
     if (shapeProblem(parameter.shape) || !isStatic(parameter.shape) ||
-        (parameter.isTable && parameter.shape.empty()))
+        ((parameter.isTable || parameter.isHashed) && parameter.shape.empty()))
       throw error("the parameter '{}' cannot have the shape {}", parameter.name,
                   toString(parameter.shape));
     for (const std::string &state : parameter.state)
       declare("optimizer state", fmt::format("{}' of '{}", state, parameter.name));
+    checkRecipes(parameter);
+    if (parameter.isHashed)
+      checkHashed(parameter);
+    else
+      checkValues(parameter);
+  }
+
+  void checkRecipes(const Parameter &parameter) const {
+    if (parameter.initializer != Recipe{})
+      if (const auto problem = initializerProblem(parameter.initializer))
+        throw error("the parameter '{}' has a bad initializer: {}", parameter.name, *problem);
+    const OpDef *rule = findOp(parameter.update.kind);
+    if (parameter.update != Recipe{} &&
+        (rule == nullptr || rule->effect != Effect::UpdatesParameters))
+      throw error("the parameter '{}' is updated by '{}', which is no update rule", parameter.name,
+                  parameter.update.kind);
+  }
+
+  void checkHashed(const Parameter &table) const {
+    if (const auto problem = keyedRowsProblem(table))
+      throw error("the hashed table '{}' has {}", table.name, *problem);
+    for (const std::string &name : {idsName(table.name), rowsName(table.name)})
+      if (module_.findParameter(name) != nullptr)
+        throw error("the hashed table '{}' is exported as '{}', which is another parameter's name",
+                    table.name, name);
+  }
+
+  void checkValues(const Parameter &parameter) const {
     const auto bytes = static_cast<size_t>(parameter.elements() * sizeOf(DType::F32));
     if (!parameter.initial.empty() && parameter.initial.size() != bytes)
       throw error("the parameter '{}' has {} bytes of values, but its shape {} needs {}",

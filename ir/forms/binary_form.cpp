@@ -145,7 +145,7 @@ Module parseBinary(const Bytes &content, const std::string &file) {
       parts.skipPadding();
       parameter.initial = aligned(parts.take(entry.initial().size(), entry.initial().checksum(),
                                              fmt::format("the values of '{}'", parameter.name)),
-                                  alignof(float));
+                                  parameter.isHashed ? alignof(uint64_t) : alignof(float));
     }
   if (!parts.atEnd())
     throw damaged(file, "it ends in bytes that belong to nothing");

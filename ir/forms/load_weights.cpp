@@ -1,9 +1,13 @@
+#include "ir/core/keyed_rows.h"
 #include "ir/forms/safetensors.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace shardc::ir {
 
@@ -19,12 +23,16 @@ static Bytes narrowed(const StoredTensor &tensor, const std::string &file) {
   return Bytes::own(std::move(values));
 }
 
+/// A hashed table takes any number of rows.
 static Bytes valuesFor(const Parameter &parameter, const StoredTensor &tensor,
                        const std::string &file) {
   const Shape shape(tensor.shape.begin(), tensor.shape.end());
-  if (shape != parameter.shape)
+  Shape wanted = parameter.shape;
+  if (parameter.isHashed && !shape.empty())
+    wanted.front() = shape.front();
+  if (shape != wanted)
     throw badInput(file, "'{}' has the shape {} here, but {} in the model", tensor.name,
-                   toString(shape), toString(parameter.shape))
+                   toString(shape), toString(wanted))
         .fix("use weights that were saved from this model");
   if (tensor.dtype != "F32" && tensor.dtype != "F64")
     throw badInput(file, "'{}' is {}, but weights must be F32 or F64", tensor.name, tensor.dtype)
@@ -32,22 +40,105 @@ static Bytes valuesFor(const Parameter &parameter, const StoredTensor &tensor,
   return tensor.dtype == "F32" ? tensor.data : narrowed(tensor, file);
 }
 
-void loadWeights(Module &module, const std::string &safetensorsFile) {
-  Strings names;
-  for (const Parameter &parameter : module.parameters)
-    names.push_back(parameter.name);
-  Strings lacking = names;
-  for (const StoredTensor &tensor : readSafetensors(safetensorsFile)) {
-    Parameter *parameter = module.findParameter(tensor.name);
-    if (parameter == nullptr)
-      throw badInput(safetensorsFile, "the model has no parameter '{}'", tensor.name)
-          .fix(suggest(tensor.name, names));
-    parameter->initial = valuesFor(*parameter, tensor, safetensorsFile);
-    std::erase(lacking, tensor.name);
+static Bytes sortedById(const KeyedRows &rows, const Parameter &table, const std::string &file) {
+  if (std::ranges::adjacent_find(rows.ids, std::greater_equal()) == rows.ids.end())
+    return rows.packed();
+  std::vector<size_t> order(rows.ids.size());
+  std::iota(order.begin(), order.end(), size_t{0});
+  std::ranges::sort(order, {}, [&](size_t index) { return rows.ids[index]; });
+  std::vector<uint64_t> ids;
+  std::vector<float> values;
+  for (const size_t index : order) {
+    if (!ids.empty() && ids.back() == rows.ids[index])
+      throw badInput(file, "'{}' holds the id {} twice", idsName(table.name), ids.back())
+          .fix("keep one row for each id");
+    ids.push_back(rows.ids[index]);
+    llvm::append_range(values, rows.values.slice(index * table.width(), table.width()));
   }
+  return KeyedRows{.ids = ids, .values = values}.packed();
+}
+
+namespace {
+
+/// Hands out each tensor of a file once.
+class WeightsFile {
+public:
+  explicit WeightsFile(const std::string &file) : file_(file) {
+    for (StoredTensor &tensor : readSafetensors(file))
+      untaken_[tensor.name] = tensor;
+  }
+
+  /// As Parameter::initial holds them, or nothing if the file lacks the parameter.
+  std::optional<Bytes> takeValues(const Parameter &parameter) {
+    const std::optional<StoredTensor> plain = take(parameter.name);
+    if (!plain)
+      return parameter.isHashed ? takeKeyedRows(parameter) : std::nullopt;
+    const Bytes values = valuesFor(parameter, *plain, file_);
+    return parameter.isHashed ? keyedByPosition(values.as<float>(), parameter.width()) : values;
+  }
+
+  void expectAllTaken(const Module &module) const {
+    if (untaken_.empty())
+      return;
+    const std::string &name = untaken_.begin()->first;
+    Strings known;
+    for (const Parameter &parameter : module.parameters) {
+      if (name == idsName(parameter.name) || name == rowsName(parameter.name))
+        throw strayRows(name, parameter);
+      known.push_back(parameter.name);
+    }
+    throw badInput(file_, "the model has no parameter '{}'", name).fix(suggest(name, known));
+  }
+
+private:
+  std::optional<StoredTensor> take(const std::string &name) {
+    auto node = untaken_.extract(name);
+    return node.empty() ? std::nullopt : std::optional(std::move(node.mapped()));
+  }
+
+  std::optional<Bytes> takeKeyedRows(const Parameter &table) {
+    const auto ids = take(idsName(table.name)), rows = take(rowsName(table.name));
+    if (!ids && !rows)
+      return std::nullopt;
+    const Bytes values = rows ? valuesFor(table, *rows, file_) : Bytes();
+    if (!ids || !rows || (ids->dtype != "U64" && ids->dtype != "I64") ||
+        ids->shape != Ints{rows->shape.front()})
+      throw badInput(file_, "the hashed table '{}' needs '{}', and '{}' with a U64 for each row",
+                     table.name, rowsName(table.name), idsName(table.name))
+          .fix("use a file that `shardc export` wrote, or save both tensors as it does");
+    return sortedById({.ids = ids->data.as<uint64_t>(), .values = values.as<float>()}, table,
+                      file_);
+  }
+
+  Error strayRows(const std::string &name, const Parameter &table) const {
+    if (table.isHashed)
+      return badInput(file_, "this file has both '{}' and '{}'", table.name, name)
+          .fix("keep the plain tensor, or the ids and rows");
+    return badInput(file_, "'{}' belongs to a hashed table, but the model's '{}' is not one", name,
+                    table.name)
+        .fix(fmt::format("set kind = \"hashed\" under [tables.\"{}\"]", table.name));
+  }
+
+  std::string file_;
+  std::map<std::string, StoredTensor> untaken_;
+};
+
+} // namespace
+
+void loadWeights(Module &module, const std::string &safetensorsFile) {
+  WeightsFile file(safetensorsFile);
+  Strings lacking;
+  for (Parameter &parameter : module.parameters) {
+    if (std::optional<Bytes> values = file.takeValues(parameter))
+      parameter.initial = std::move(*values);
+    else
+      lacking.push_back(parameter.name);
+  }
+  file.expectAllTaken(module);
   if (!lacking.empty())
-    warn(safetensorsFile, fmt::format("this file lacks {}, so the model's own values are kept",
-                                      quotedList(lacking)));
+    warn(safetensorsFile,
+         fmt::format("this file lacks {}, so the model's own values or initializers are kept",
+                     quotedList(lacking)));
 }
 
 } // namespace shardc::ir

@@ -50,6 +50,7 @@ private:
 };
 
 /// Replaces the parameters' initial values, by name. Warns once about those that the file lacks.
+/// A hashed table takes NAME.ids and NAME.rows, or a plain tensor whose row i has the id i.
 void loadWeights(Module &module, const std::string &safetensorsFile);
 
 } // namespace shardc::ir

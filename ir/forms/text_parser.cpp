@@ -1,3 +1,4 @@
+#include "ir/core/keyed_rows.h"
 #include "ir/core/verifier.h"
 #include "ir/forms/parameter_flags.h"
 #include "ir/forms/text_form.h"
@@ -160,7 +161,25 @@ private:
     parseInitial(module_.parameters[awaiting.mapped()]);
   }
 
+  void parseKeyedRows(Parameter &table) {
+    if (!in_.acceptWord("ids"))
+      throw in_.expected("'ids', with which a hashed table's values start");
+    const std::vector<uint64_t> ids = in_.numbers<uint64_t>();
+    const std::vector<float> values = in_.numbers<float>();
+    if (!shapeProblem(table.shape) && !table.shape.empty() &&
+        values.size() != ids.size() * table.width())
+      throw badInput(start_, "the hashed table '{}' has {} for {} of width {}", table.name,
+                     counted(std::ssize(values), "value"), counted(std::ssize(ids), "row"),
+                     table.width())
+          .fix("correct the ids or the values");
+    table.initial = KeyedRows{.ids = ids, .values = values}.packed();
+  }
+
   void parseInitial(Parameter &parameter) {
+    if (parameter.isHashed) {
+      parseKeyedRows(parameter);
+      return;
+    }
     std::vector<float> values = in_.numbers<float>();
     if (!shapeProblem(parameter.shape) && std::ssize(values) != parameter.elements())
       throw badInput(start_, "the parameter '{}' has {}, but its shape {} needs {}", parameter.name,

@@ -1,3 +1,4 @@
+#include "ir/core/keyed_rows.h"
 #include "ir/core/op_def.h"
 #include "ir/forms/parameter_flags.h"
 #include "ir/forms/text_form.h"
@@ -22,6 +23,7 @@ static std::string joined(const Range &items, Spell spellItem, std::string_view 
 }
 
 static std::string spell(int64_t value) { return std::to_string(value); }
+static std::string spell(uint64_t value) { return std::to_string(value); }
 static std::string spell(float value) { return spellNumber(value); }
 static std::string spell(double value) { return spellNumber(value); }
 static std::string spell(const std::string &name) { return spellName(name); }
@@ -194,18 +196,25 @@ static std::string printProgram(const Program &program) {
   return out + "}\n";
 }
 
-static std::string printValues(const Parameter &parameter) {
+template <typename Number> static std::string spellInLines(llvm::ArrayRef<Number> numbers) {
   constexpr size_t kPerLine = 8;
-  const llvm::ArrayRef<float> values = parameter.initial.as<float>();
-  if (values.empty())
+  if (numbers.size() <= kPerLine)
+    return spellList(numbers);
+  std::string out = "[";
+  for (size_t index = 0; index < numbers.size(); ++index)
+    out += (index % kPerLine == 0 ? "\n  " : " ") + spell(numbers[index]) + ",";
+  return out + "\n]";
+}
+
+static std::string printValues(const Parameter &parameter) {
+  if (parameter.initial.empty())
     return "";
-  std::string out = fmt::format("values {} ", spell(parameter.name));
-  if (values.size() <= kPerLine)
-    return out + spellList(values) + "\n";
-  out += "[";
-  for (size_t index = 0; index < values.size(); ++index)
-    out += (index % kPerLine == 0 ? "\n  " : " ") + spell(values[index]) + ",";
-  return out + "\n]\n";
+  if (!parameter.isHashed)
+    return fmt::format("values {} {}\n", spell(parameter.name),
+                       spellInLines(parameter.initial.as<float>()));
+  const KeyedRows rows = KeyedRows::of(parameter);
+  return fmt::format("values {} ids {} {}\n", spell(parameter.name), spellInLines(rows.ids),
+                     spellInLines(rows.values));
 }
 
 std::string printText(const Module &module) {

@@ -86,6 +86,7 @@ template <typename Number> std::optional<Number> parseNumber(std::string_view wo
 
 template std::optional<int> parseNumber(std::string_view);
 template std::optional<int64_t> parseNumber(std::string_view);
+template std::optional<uint64_t> parseNumber(std::string_view);
 template std::optional<float> parseNumber(std::string_view);
 template std::optional<double> parseNumber(std::string_view);
 

@@ -22,7 +22,7 @@ std::string spellName(std::string_view name);
 std::string spellNumber(float value);
 std::string spellNumber(double value);
 
-/// For int, int64_t, float and double. Empty unless all of `word` is such a number.
+/// For int, int64_t, uint64_t, float and double. Empty unless all of `word` is such a number.
 template <typename Number> std::optional<Number> parseNumber(std::string_view word);
 
 } // namespace shardc::ir::text

@@ -87,9 +87,10 @@ toml::table parseToml(std::string_view text, const std::string &path) {
 
 Job parseJob(std::string text, std::string path) {
   const toml::table document = parseToml(text, path);
-  const Section top = Value(document, "")
-                          .section({.known = {"model", "loss", "optimizer", "data", "train"},
-                                    .unsupported = {"tables", "comm", "stage"}});
+  const Section top =
+      Value(document, "")
+          .section({.known = {"model", "loss", "optimizer", "tables", "data", "train"},
+                    .unsupported = {"comm", "stage"}});
   const fs::path folder = fs::path(path).parent_path();
 
   // A section that is absent is placed at the file, for the error that asks for it.
@@ -101,6 +102,8 @@ Job parseJob(std::string text, std::string path) {
     job.losses.push_back(parseLoss(*loss));
   if (const auto optimizer = top.find("optimizer"))
     job.optimizer = job::parseOptimizer(*optimizer);
+  if (const auto tables = top.find("tables"))
+    job.tables = job::parseTables(*tables);
   if (const auto data = top.find("data"))
     job.data = job::parseData(*data, folder);
   if (const auto train = top.find("train"))

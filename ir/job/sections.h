@@ -9,6 +9,7 @@
 namespace shardc::ir::job {
 
 OptimizerSpec parseOptimizer(const Value &value);
+std::vector<TableSpec> parseTables(const Value &value);
 DataSpec parseData(const Value &value, const std::filesystem::path &folder);
 
 } // namespace shardc::ir::job

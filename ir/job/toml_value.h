@@ -42,6 +42,7 @@ public:
   const std::string &name() const { return name_; }
   std::string place() const;
   bool isList() const { return node_->is_array(); }
+  bool isTable() const { return node_->is_table(); }
   bool isInteger() const { return node_->is_integer(); }
 
   bool flag() const;

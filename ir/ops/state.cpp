@@ -3,7 +3,10 @@
 namespace shardc::ir {
 
 static Types readType(const OpView &op) {
-  return {Type::f32(op.parameter(op.get<std::string>("parameter")).shape)};
+  const Parameter &parameter = op.parameter(op.get<std::string>("parameter"));
+  if (parameter.isHashed && op.program.role != Role::Model)
+    throw op.error("cannot read all of a hashed table");
+  return {Type::f32(parameter.shape)};
 }
 
 static void readGradient(GradBuilder &b) {
@@ -25,7 +28,8 @@ static Types gradientType(const OpView &op) {
 
 static Types initializeType(const OpView &op) {
   for (const std::string &name : op.get<Strings>("parameters"))
-    op.parameter(name);
+    if (const Parameter &parameter = op.parameter(name); parameter.isHashed && !parameter.isTable)
+      throw op.error("makes '{}', which is hashed but is no table", name);
   return {};
 }
 

@@ -46,10 +46,12 @@ public:
   const ir::Module &plan() const;
 
   /// Fills any piece of a parameter, however it was cut when it was saved. Optimizer state is
-  /// matched by name; a slot that was not saved is set to zero.
+  /// matched by name; a slot that was not saved is set to zero. A hashed table's shard must be
+  /// empty.
   void load(Shard &shard) const;
 
-  /// The weights alone, with the model's names and shapes.
+  /// The weights alone, with the model's names and shapes. A hashed table becomes NAME.ids and
+  /// NAME.rows, sorted by id.
   void exportSafetensors(const std::string &file, IfExists ifExists) const;
 
 private:

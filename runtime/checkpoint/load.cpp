@@ -1,9 +1,11 @@
+#include "ir/core/keyed_rows.h"
 #include "ir/forms/binary_form.h"
 #include "ir/forms/damage.h"
 #include "ir/forms/safetensors.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/folders.h"
 #include "runtime/checkpoint/piece_map.h"
+#include "runtime/checkpoint/saved_rows.h"
 
 #include <algorithm>
 
@@ -26,6 +28,11 @@ struct SlotReader {
       out = std::copy_n(values[run.piece] + run.offset, length, out);
       first += length;
     }
+  }
+
+  /// Of a hashed table.
+  llvm::ArrayRef<float> row(const SavedRow &saved, int64_t width) const {
+    return {values[saved.piece] + saved.position * width, static_cast<size_t>(width)};
   }
 };
 
@@ -60,14 +67,18 @@ struct Checkpoint::Contents {
     const std::string path = pathIn(folder, file.name);
     const std::vector<ir::StoredTensor> stored =
         ir::parseSafetensors(readChecked(path, file.digest), path);
-    const auto add = [&](const SavedPiece &saved, const std::string &name) {
+    const auto add = [&](const SavedPiece &saved, const std::string &name, bool isIds = false) {
       const auto tensor = std::ranges::lower_bound(stored, name, {}, &ir::StoredTensor::name);
-      if (tensor == stored.end() || tensor->name != name || tensor->dtype != "F32" ||
-          std::ssize(tensor->data.as<float>()) != saved.piece.count * saved.unit)
+      const int64_t unitBytes = isIds ? sizeof(uint64_t) : saved.unit * sizeof(float);
+      if (tensor == stored.end() || tensor->name != name ||
+          tensor->dtype != (isIds ? "U64" : "F32") ||
+          std::ssize(tensor->data.view()) != saved.piece.count * unitBytes)
         throw ir::damaged(path, "it does not hold '{}' as the manifest lists it", name);
       tensors[{&saved, name}] = tensor->data;
     };
     for (const SavedPiece &saved : file.pieces) {
+      if (!saved.ids.empty())
+        add(saved, saved.ids, /*isIds=*/true);
       add(saved, saved.weights);
       for (const auto &[slot, name] : saved.state)
         add(saved, name);
@@ -82,6 +93,62 @@ struct Checkpoint::Contents {
       reader.values.push_back(tensors.at({saved, name}).as<float>().data());
     }
     return reader;
+  }
+
+  /// Visits a hashed table's rows in the order of their ids.
+  void forEachRow(const std::string &table,
+                  llvm::function_ref<void(const SavedRow &)> visit) const {
+    std::vector<llvm::ArrayRef<uint64_t>> ids;
+    for (const SavedPiece *saved : maps.at(table).pieces())
+      ids.push_back(tensors.at({saved, saved->ids}).as<uint64_t>());
+    if (!forEachSavedRow(ids, visit))
+      throw ir::damaged(folder, "the ids of '{}' are out of order, or one is saved twice", table);
+  }
+
+  void loadHashed(const Shard &shard, const ir::Parameter &saved) const {
+    const ir::Parameter &table = shard.parameter();
+    std::map<int64_t, SlotReader> readers{{0, reader(table.name, nullptr)}};
+    for (const auto [index, state] : llvm::enumerate(table.state))
+      if (llvm::is_contained(saved.state, state))
+        readers.emplace(1 + index, reader(table.name, &state));
+    forEachRow(table.name, [&](const SavedRow &row) {
+      const auto id = static_cast<int64_t>(row.id);
+      if (!shard.hashed()->owns(id))
+        return;
+      const int64_t index = shard.hashed()->add(id);
+      for (const auto &[slot, values] : readers)
+        std::ranges::copy(values.row(row, shard.width()), shard.row(index, slot));
+    });
+  }
+
+  /// The shape in which a parameter's weights are exported.
+  ir::Ints shapeOf(const ir::Parameter &parameter) const {
+    ir::Ints shape;
+    for (const ir::Dim &dim : parameter.shape)
+      shape.push_back(dim.factor);
+    if (parameter.isHashed) {
+      shape.front() = 0;
+      for (const SavedPiece *saved : maps.at(parameter.name).pieces())
+        shape.front() += saved->piece.count;
+    }
+    return shape;
+  }
+
+  void writeWeights(const ir::Parameter &parameter, ir::SafetensorsWriter &writer) const {
+    const SlotReader weights = reader(parameter.name, nullptr);
+    if (parameter.isHashed) {
+      forEachRow(parameter.name, [&, width = parameter.width()](const SavedRow &row) {
+        writer.writeValues(weights.row(row, width));
+      });
+      return;
+    }
+    constexpr int64_t kChunkElements = int64_t{1} << 18;
+    std::vector<float> chunk;
+    for (int64_t first = 0; first < parameter.elements(); first += kChunkElements) {
+      chunk.resize(std::min(kChunkElements, parameter.elements() - first));
+      weights.copy(first, std::ssize(chunk), chunk.data());
+      writer.writeValues<float>(chunk);
+    }
   }
 };
 
@@ -117,7 +184,15 @@ const ir::Module &Checkpoint::plan() const { return contents_->plan; }
 
 static const ir::Parameter &savedTwinOf(const ir::Parameter &wanted, const Checkpoint &checkpoint) {
   const ir::Parameter *saved = checkpoint.plan().findParameter(wanted.name);
-  if (saved != nullptr && saved->shape == wanted.shape)
+  if (saved != nullptr && saved->isHashed != wanted.isHashed)
+    throw badInput(checkpoint.folder(), "'{}' is a hashed table in {}, but not in {}", wanted.name,
+                   saved->isHashed ? "this checkpoint" : "the model",
+                   saved->isHashed ? "the model" : "this checkpoint")
+        .fix(fmt::format("set kind = \"{}\" under [tables.\"{}\"]",
+                         saved->isHashed ? "hashed" : "fixed", wanted.name));
+  const size_t nominal = wanted.isHashed ? 1 : 0;
+  if (saved != nullptr && llvm::ArrayRef(saved->shape).drop_front(nominal) ==
+                              llvm::ArrayRef(wanted.shape).drop_front(nominal))
     return *saved;
   throw badInput(checkpoint.folder(), "the model's '{}' has the shape {}, but this checkpoint {}",
                  wanted.name, ir::toString(wanted.shape),
@@ -128,6 +203,10 @@ static const ir::Parameter &savedTwinOf(const ir::Parameter &wanted, const Check
 
 void Checkpoint::load(Shard &shard) const {
   const ir::Parameter &parameter = shard.parameter(), &saved = savedTwinOf(parameter, *this);
+  if (parameter.isHashed) {
+    contents_->loadHashed(shard, saved);
+    return;
+  }
   const ir::Piece piece = shard.piece();
   const int64_t unit = unitOf(parameter);
   for (int64_t slot = 0; slot <= std::ssize(parameter.state); ++slot) {
@@ -144,23 +223,24 @@ void Checkpoint::load(Shard &shard) const {
 }
 
 void Checkpoint::exportSafetensors(const std::string &file, IfExists ifExists) const {
+  // All ids come first, so that they are aligned.
   std::vector<ir::TensorInfo> tensors;
-  for (const ir::Parameter &parameter : plan().parameters) {
-    tensors.push_back({.name = parameter.name, .dtype = "F32"});
-    for (const ir::Dim &dim : parameter.shape)
-      tensors.back().shape.push_back(dim.factor);
-  }
+  for (const ir::Parameter &table : plan().parameters)
+    if (table.isHashed)
+      tensors.push_back({.name = ir::idsName(table.name),
+                         .dtype = "U64",
+                         .shape = {contents_->shapeOf(table).front()}});
+  for (const ir::Parameter &parameter : plan().parameters)
+    tensors.push_back({.name = parameter.isHashed ? ir::rowsName(parameter.name) : parameter.name,
+                       .dtype = "F32",
+                       .shape = contents_->shapeOf(parameter)});
   ir::SafetensorsWriter writer(file, ifExists, tensors);
-  constexpr int64_t kChunkElements = int64_t{1} << 18;
-  std::vector<float> chunk;
-  for (const ir::Parameter &parameter : plan().parameters) {
-    const SlotReader reader = contents_->reader(parameter.name, nullptr);
-    for (int64_t first = 0; first < parameter.elements(); first += kChunkElements) {
-      chunk.resize(std::min(kChunkElements, parameter.elements() - first));
-      reader.copy(first, std::ssize(chunk), chunk.data());
-      writer.writeValues<float>(chunk);
-    }
-  }
+  for (const ir::Parameter &table : plan().parameters)
+    if (table.isHashed)
+      contents_->forEachRow(table.name,
+                            [&](const SavedRow &row) { writer.writeValues<uint64_t>(row.id); });
+  for (const ir::Parameter &parameter : plan().parameters)
+    contents_->writeWeights(parameter, writer);
   writer.commit();
 }
 

@@ -55,6 +55,8 @@ static void write(OStream &out, const SavedPiece &saved) {
   out.attribute("stride", saved.piece.stride);
   out.attribute("count", saved.piece.count);
   out.attribute("unit", saved.unit);
+  if (!saved.ids.empty())
+    out.attribute("ids", saved.ids);
   out.attribute("weights", saved.weights);
   out.attributeArray("state", [&] {
     for (const auto &entry : saved.state)
@@ -72,6 +74,8 @@ static SavedPiece readPiece(const JsonView &json) {
                              .count = json["count"].count()},
                    .unit = json["unit"].count(),
                    .weights = json["weights"].text()};
+  if (llvm::is_contained(json.keys(), "ids"))
+    saved.ids = json["ids"].text();
   for (const JsonView &entry : json["state"].items())
     saved.state[decodeName(entry["slot"])] = entry["tensor"].text();
   return saved;

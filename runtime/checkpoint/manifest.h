@@ -23,6 +23,8 @@ struct SavedPiece {
   /// The names of its tensors in its file; those of the optimizer's state by slot.
   std::string weights;
   std::map<std::string, std::string> state;
+  /// The tensor of a hashed table's ids; else empty. Its piece is as Shard::piece says.
+  std::string ids;
 };
 
 struct SavedFile {

@@ -1,5 +1,7 @@
 #include "runtime/checkpoint/piece_map.h"
 
+#include "runtime/checkpoint/saved_rows.h"
+
 #include <algorithm>
 
 namespace shardc::runtime::checkpoint {
@@ -18,21 +20,25 @@ PieceMap::PieceMap(const ir::Parameter &parameter, std::vector<const SavedPiece 
 }
 
 std::optional<std::string> PieceMap::findProblem(const ir::Parameter &parameter) const {
+  for (const SavedPiece *saved : pieces_)
+    if (!std::ranges::all_of(parameter.state,
+                             [&](const std::string &slot) { return saved->state.contains(slot); }))
+      return fmt::format("a piece of '{}' lacks some of its optimizer state", parameter.name);
+  if (parameter.isHashed)
+    return hashedPiecesProblem(parameter, pieces_);
   const char *noun = parameter.isTable ? "row" : "element";
   const int64_t units = ir::wholePiece(parameter).count;
   int64_t held = 0;
   std::pair<int64_t, int64_t> lastHeld{-1, -1};
   for (const SavedPiece *saved : pieces_) {
     const auto [first, stride, count] = saved->piece;
-    if (saved->unit != unit_ || count < 1 || (count > 1 && stride != stride_) || first >= units ||
+    if (!saved->ids.empty() || saved->unit != unit_ || count < 1 ||
+        (count > 1 && stride != stride_) || first >= units ||
         count - 1 > (units - 1 - first) / stride_)
       return fmt::format("a piece of '{}' does not fit its shape {} and its other pieces",
                          parameter.name, ir::toString(parameter.shape));
     if (orderOf(first) <= lastHeld)
       return fmt::format("{} {} of '{}' is in two pieces", noun, first, parameter.name);
-    if (!std::ranges::all_of(parameter.state,
-                             [&](const std::string &slot) { return saved->state.contains(slot); }))
-      return fmt::format("a piece of '{}' lacks some of its optimizer state", parameter.name);
     lastHeld = orderOf(first + (count - 1) * stride_);
     held += count;
   }

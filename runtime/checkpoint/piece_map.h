@@ -27,7 +27,8 @@ public:
     size_t piece;
     int64_t offset, length;
   };
-  /// The longest run that starts at this element of the parameter. Needs no `problem`.
+  /// The longest run that starts at this element of the parameter. Needs no `problem`, and a
+  /// parameter that is not hashed.
   Run runFrom(int64_t element) const;
 
 private:

@@ -29,13 +29,17 @@ static void checkFinite(const Shard &shard, int64_t step) {
             .fix("lower `lr`, set `clip_global_norm`, or standardize the inputs");
 }
 
+static std::string nameOf(const Shard &shard, const std::string &suffix) {
+  return encodeName(fmt::format("{}[{}::{}]{}", shard.parameter().name, shard.piece().first,
+                                shard.piece().stride, suffix));
+}
+
 /// Appends the shard's tensors in the order of its slots.
 static SavedPiece describe(const Shard &shard, std::vector<ir::TensorInfo> &tensors) {
   const ir::Parameter &parameter = shard.parameter();
   const ir::Piece piece = shard.piece();
   const auto addTensor = [&](const std::string &suffix) {
-    tensors.push_back({.name = encodeName(fmt::format("{}[{}::{}]{}", parameter.name, piece.first,
-                                                      piece.stride, suffix)),
+    tensors.push_back({.name = nameOf(shard, suffix),
                        .dtype = "F32",
                        .shape = parameter.isTable ? ir::Ints{piece.count, parameter.width()}
                                                   : ir::Ints{piece.count}});
@@ -50,26 +54,46 @@ static SavedPiece describe(const Shard &shard, std::vector<ir::TensorInfo> &tens
   return saved;
 }
 
+/// `order` is empty unless the shard is hashed.
+static void writeSlots(const Shard &shard, llvm::ArrayRef<IndexedRow> order,
+                       ir::SafetensorsWriter &writer) {
+  for (int64_t slot = 0; slot <= std::ssize(shard.parameter().state); ++slot)
+    for (int64_t row = 0, rows = shard.rows(); row < rows; ++row)
+      writer.writeValues(rowOf(shard, order.empty() ? row : order[row].index, slot));
+}
+
 std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
                         llvm::ArrayRef<const Shard *> shards) {
+  // An empty piece of a hashed table is saved too: nothing else could show that none is missing.
   std::vector<const Shard *> held = shards;
-  std::erase_if(held, [](const Shard *shard) { return shard->piece().count == 0; });
+  std::erase_if(held, [](const Shard *shard) {
+    return shard->piece().count == 0 && shard->hashed() == nullptr;
+  });
   Record record{.step = step, .file = {.name = owner + ".safetensors"}};
-  std::vector<ir::TensorInfo> tensors;
-  for (const Shard *shard : held) {
+  // All ids come first, so that they are aligned.
+  std::vector<ir::TensorInfo> tensors, floats;
+  std::vector<std::vector<IndexedRow>> orders(held.size());
+  for (const auto [shard, order] : llvm::zip(held, orders)) {
     checkFinite(*shard, step);
-    record.file.pieces.push_back(describe(*shard, tensors));
+    SavedPiece &saved = record.file.pieces.emplace_back(describe(*shard, floats));
+    if (shard->hashed() == nullptr)
+      continue;
+    saved.ids = nameOf(*shard, "#ids");
+    tensors.push_back({.name = saved.ids, .dtype = "U64", .shape = {shard->rows()}});
+    order = shard->hashed()->index().sorted();
   }
+  llvm::append_range(tensors, floats);
   if (held.empty())
     return printRecord(record);
 
   // What is there can only be left from an attempt that was never committed.
   const std::string folder = prepareFolder(dir, step);
   ir::SafetensorsWriter writer(pathIn(folder, record.file.name), IfExists::Replace, tensors);
-  for (const Shard *shard : held)
-    for (int64_t slot = 0; slot <= std::ssize(shard->parameter().state); ++slot)
-      for (int64_t row = 0; row < shard->rows(); ++row)
-        writer.writeValues(rowOf(*shard, row, slot));
+  for (const std::vector<IndexedRow> &order : orders)
+    for (const IndexedRow &row : order)
+      writer.writeValues<uint64_t>(row.id());
+  for (const auto [shard, order] : llvm::zip(held, orders))
+    writeSlots(*shard, order, writer);
   record.file.digest = writer.commit();
   syncFolder(folder);
   return printRecord(record);

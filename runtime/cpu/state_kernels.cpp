@@ -2,20 +2,23 @@
 
 namespace shardc::runtime::cpu {
 
+static Shard emptyShard(const RoleState &state, const ir::Parameter &parameter, uint64_t seed) {
+  const bool isServer = state.self.role == ir::Role::Server;
+  if (parameter.isHashed)
+    return {parameter, isServer ? state.self.index : 0, isServer ? state.plan.cluster.servers : 1,
+            seed};
+  const ir::Piece piece = isServer ? ir::pieceOn(state.plan, parameter.name, state.self.index)
+                                   : ir::wholePiece(parameter);
+  return {parameter, piece, allocateHost(Shard::bytesFor(parameter, piece))};
+}
+
 static void addShard(RoleState &state, const ir::Parameter &parameter) {
-  const ir::Piece piece = state.self.role == ir::Role::Server
-                              ? ir::pieceOn(state.plan, parameter.name, state.self.index)
-                              : ir::wholePiece(parameter);
-  Shard &shard =
-      state.parameters.add({parameter, piece, allocateHost(Shard::bytesFor(parameter, piece))});
-  if (state.restore) {
+  const uint64_t seed = state.plan.job ? state.plan.job->train.seed : ir::TrainSpec().seed;
+  Shard &shard = state.parameters.add(emptyShard(state, parameter, seed));
+  if (state.restore)
     state.restore(shard);
-    return;
-  }
-  if (parameter.initial.empty())
-    throw badInput(state.plan.file, "the parameter '{}' has no initial values", parameter.name)
-        .fix("name a safetensors file that has them as `weights` under [model]");
-  shard.loadWeights(parameter.initial.as<float>());
+  else
+    shard.initialize(seed);
 }
 
 static Kernel initialize(const Site &site) {

@@ -12,6 +12,8 @@ TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::str
   if (trainFiles.empty())
     throw badInput(jobOf(plan).path, "the job names no training files")
         .fix("set `train` under [data], or pass --train");
+  for (const ir::Parameter &parameter : plan.parameters)
+    checkCanStart(parameter, plan.file);
   TrainingSetup setup{.plan = plan, .train = openDatasetFor(plan, ir::phase::kStep, trainFiles)};
   if (!testFiles.empty())
     setup.test = openDatasetFor(plan, ir::phase::kEval, testFiles);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/placement.h"
+#include "runtime/state/hashed_rows.h"
 #include "runtime/state/host_memory.h"
 
 namespace shardc::runtime {
@@ -19,31 +20,41 @@ class Shard {
 public:
   /// All zeros. `memory` holds at least `bytesFor(parameter, piece)`.
   Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory);
+  /// What one of `servers` holds of a hashed table: no rows yet. `seed` keys those that it makes.
+  Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
   static int64_t bytesFor(const ir::Parameter &parameter, ir::Piece piece);
 
   const ir::Parameter &parameter() const { return *parameter_; }
-  ir::Piece piece() const { return piece_; }
-  int64_t rows() const { return parameter_->isTable ? piece_.count : 1; }
+  /// Of a hashed table: the server, the number of servers, and the rows made so far.
+  ir::Piece piece() const;
+  int64_t rows() const { return parameter_->isTable ? piece().count : 1; }
+  /// Null unless the parameter is a hashed table.
+  HashedRows *hashed() const { return hashed_.get(); }
   int64_t width() const { return width_; }
   int64_t rowStride() const { return rowStride_; }
 
   /// Slot 0 is the weights, and slot 1 + i is `parameter().state[i]`.
   float *row(int64_t index, int64_t slot = 0) const {
-    return reinterpret_cast<float *>(memory_.get()) + index * rowStride_ + slot * width_;
+    float *first = hashed_ ? hashed_->firstRow() : reinterpret_cast<float *>(memory_.get());
+    return first + index * rowStride_ + slot * width_;
   }
 
   /// Sets `indices` to where this piece keeps each of these rows of its table. Throws for a row
-  /// that belongs to another piece. Take `row(0)` afterwards: making rows may move them.
+  /// that belongs to another piece. Take `row(0)` afterwards: making rows may move them. An id
+  /// that gets no row has the index -1, where a row of zeros lies that must not be written.
   void locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices);
 
   /// Copies this piece's weights out of the whole parameter.
   void loadWeights(llvm::ArrayRef<float> whole);
+  /// Takes this piece's weights from the parameter's initial values, or else draws them.
+  void initialize(uint64_t seed);
 
 private:
   const ir::Parameter *parameter_;
   ir::Piece piece_;
   int64_t width_, rowStride_;
   Allocation memory_;
+  std::shared_ptr<HashedRows> hashed_;
 };
 
 } // namespace shardc::runtime

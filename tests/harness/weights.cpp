@@ -12,10 +12,23 @@ namespace shardc::test {
 Weights readWeights(const std::string &safetensorsFile) {
   Weights weights;
   for (const ir::StoredTensor &tensor : ir::readSafetensors(safetensorsFile)) {
+    if (tensor.dtype == "U64") {
+      const llvm::ArrayRef<uint16_t> quarters = tensor.data.as<uint16_t>();
+      weights[tensor.name].assign(quarters.begin(), quarters.end());
+      continue;
+    }
     EXPECT_EQ(tensor.dtype, "F32");
     weights[tensor.name] = tensor.data.as<float>().vec();
   }
   return weights;
+}
+
+std::vector<uint64_t> idsOf(const Weights &weights, const std::string &table) {
+  const std::vector<float> &quarters = weights.at(table + ".ids");
+  std::vector<uint64_t> ids(quarters.size() / 4);
+  for (size_t index = 0; index < quarters.size(); ++index)
+    ids[index / 4] |= static_cast<uint64_t>(quarters[index]) << (index % 4 * 16);
+  return ids;
 }
 
 Weights weightsIn(const std::string &runFolder) {

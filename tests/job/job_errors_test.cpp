@@ -31,14 +31,27 @@ TEST(JobErrors, ATypingErrorGetsTheNearestName) {
 }
 
 TEST(JobErrors, WhatThisVersionLacksIsNoTypingError) {
-  for (const char *text :
-       {"[comm]", "[[stage]]", "[tables.items]", "[[loss]]", "model.startup = 's'",
-        "loss.kind = 'model'", "loss.sample_weight = 'w'", "optimizer.rule = 'ftrl'",
-        "optimizer.l1 = 1", "optimizer.tables.rule = 'rowwise_adagrad'",
-        "optimizer.schedule = { kind = 'plateau', patience = 2 }", "data.format = 'libsvm'",
-        "data.shard = 'files'", "data.on_bad_row = 'skip'", "data.valid = ['v']",
-        "data.inputs.x.split = '|'", "data.inputs.x.offsets_of = 'y'", "train.eval_every = 1",
-        "train.early_stop = {}"})
+  for (const char *text : {"[comm]",
+                           "[[stage]]",
+                           "tables.items.rows = 9",
+                           "tables.items.max_rows = 9",
+                           "tables.items.admit_after = 2",
+                           "[[loss]]",
+                           "model.startup = 's'",
+                           "loss.kind = 'model'",
+                           "loss.sample_weight = 'w'",
+                           "optimizer.rule = 'ftrl'",
+                           "optimizer.l1 = 1",
+                           "optimizer.tables.rule = 'rowwise_adagrad'",
+                           "optimizer.schedule = { kind = 'plateau', patience = 2 }",
+                           "data.format = 'libsvm'",
+                           "data.shard = 'files'",
+                           "data.on_bad_row = 'skip'",
+                           "data.valid = ['v']",
+                           "data.inputs.x.split = '|'",
+                           "data.inputs.x.offsets_of = 'y'",
+                           "train.eval_every = 1",
+                           "train.early_stop = {}"})
     EXPECT_THAT(refusal(text), AllOf(HasSubstr("job.toml:1: error: this version does not support"),
                                      Not(HasSubstr("did you mean"))));
 }
@@ -102,6 +115,20 @@ TEST(JobErrors, KeysThatContradictEachOther) {
       {"[train]\nshuffle = false\nshuffle_window = 9", "does nothing"},
       {"[optimizer.tables]\nclip_global_norm = 1", "move it up into [optimizer]"},
       {"[optimizer.tables]\nschedule = {}", "move it up into [optimizer]"},
+  });
+}
+
+TEST(JobErrors, Tables) {
+  expectRefused({
+      {"[tables.items]\nkind = 'hash'", "did you mean 'hashed'?"},
+      {"[tables.items]\npadding_idx = 0", "did you mean 'padding_id'?"},
+      {"[tables.items]\npadding_id = 'pad'", "must be an integer, but"},
+      {"[tables.items.weight]", "[tables.\"items.weight\"]"},
+      {"[tables.items]\ninit = { std = 1 }", "has no 'kind'"},
+      {"[tables.items]\ninit = { kind = 'normal' }", "has no 'std'"},
+      {"[tables.items]\ninit = { kind = 'normal', std = -1 }", "0 or more"},
+      {"[tables.items]\ninit = { kind = 'zeros', std = 1 }", "unknown key 'tables.items.init.std'"},
+      {"[tables.items]\ninit = { kind = 'uniform', low = 1, high = 0 }", "not below `low`"},
   });
 }
 

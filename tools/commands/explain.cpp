@@ -26,7 +26,7 @@ static std::string holdersOf(const Module &plan, const Parameter &parameter) {
     return rangeOf(Role::Trainer, 0, plan.cluster.trainers - 1);
   std::vector<int> holders;
   for (int server = 0; server < plan.cluster.servers; ++server)
-    if (pieceOn(plan, parameter.name, server).count > 0)
+    if (parameter.isHashed || pieceOn(plan, parameter.name, server).count > 0)
       holders.push_back(server);
   const bool isRange = holders.back() - holders.front() + 1 == std::ssize(holders);
   return isRange ? rangeOf(Role::Server, holders.front(), holders.back())
@@ -42,11 +42,23 @@ static std::string ruleOf(const Module &plan, const Parameter &parameter) {
   return parameter.frozen ? "frozen" : "no gradient";
 }
 
+static std::string shapeOf(const Parameter &parameter) {
+  Shape shape = parameter.shape;
+  if (parameter.isHashed)
+    shape.front() = Dim(1, "any");
+  return toString(shape);
+}
+
+static std::string kindOf(const Parameter &parameter) {
+  if (parameter.isHashed)
+    return "hashed table";
+  return parameter.isTable ? "table" : "dense";
+}
+
 static Table parameterTable(const Module &plan) {
   Table rows{{"name", "shape", "kind", "update", "held by"}};
   for (const Parameter &parameter : plan.parameters)
-    rows.push_back({parameter.name, toString(parameter.shape),
-                    parameter.isTable ? "table" : "dense", ruleOf(plan, parameter),
+    rows.push_back({parameter.name, shapeOf(parameter), kindOf(parameter), ruleOf(plan, parameter),
                     holdersOf(plan, parameter)});
   return rows;
 }
@@ -57,10 +69,14 @@ static Table contextTable(const Module &plan) {
     const auto [least, most] = std::ranges::minmax(context.sections, {}, &Section::size);
     const std::string each =
         counted(most.size, context.kind == ContextKind::Sparse ? "row" : "value");
+    const bool isHashed =
+        context.kind == ContextKind::Sparse && plan.parameter(context.parameters.front()).isHashed;
     rows.push_back(
         {context.name, std::string(nameOf(context.direction)), std::string(nameOf(context.kind)),
-         fmt::format("{} of {}{}", context.sections.size(),
-                     least.size == most.size ? "" : fmt::format("{} to ", least.size), each)});
+         isHashed ? fmt::format("{}, by the hash of the id", context.sections.size())
+                  : fmt::format("{} of {}{}", context.sections.size(),
+                                least.size == most.size ? "" : fmt::format("{} to ", least.size),
+                                each)});
   }
   return rows;
 }
@@ -68,7 +84,8 @@ static Table contextTable(const Module &plan) {
 static std::vector<std::string> memoryOf(const Module &plan, Role role, int index) {
   int64_t held = 0, arena = 0;
   for (const Parameter &parameter : plan.parameters)
-    if ((servingContext(plan, parameter.name) != nullptr) == (role == Role::Server))
+    if (!parameter.isHashed &&
+        (servingContext(plan, parameter.name) != nullptr) == (role == Role::Server))
       held += runtime::Shard::bytesFor(parameter, role == Role::Server
                                                       ? pieceOn(plan, parameter.name, index)
                                                       : wholePiece(parameter));
@@ -94,6 +111,17 @@ static Table memoryTable(const Module &plan) {
   return rows;
 }
 
+/// A hashed table has no size until it has seen the data.
+static std::string hashedMemory(const Module &plan) {
+  std::string text;
+  for (const Parameter &table : plan.parameters)
+    if (table.isHashed)
+      text += fmt::format("  and for each row of the hashed table {}: {} of weights and state, and "
+                          "15 to 30 B of index\n",
+                          table.name, byteSize(runtime::Shard::bytesFor(table, {.count = 1})));
+  return text;
+}
+
 /// One row for a pull or a push, whose values are the op's results or operands.
 static std::vector<std::string> trafficOf(const OpView &op, Direction direction) {
   const Values &values = direction == Direction::Send ? op.op.operands : op.op.results;
@@ -105,7 +133,8 @@ static std::vector<std::string> trafficOf(const OpView &op, Direction direction)
       dense += op.module.boundBytes(type);
       continue;
     }
-    idCounts[item.idSet] = std::min(op.module.bound(type.shape.front()), item.parameter->rows());
+    const int64_t height = item.parameter->isHashed ? kMaxElements : item.parameter->rows();
+    idCounts[item.idSet] = std::min(op.module.bound(type.shape.front()), height);
     rows += idCounts[item.idSet] * item.parameter->width() * sizeOf(type.dtype);
   }
   for (const auto &[set, count] : idCounts)
@@ -130,7 +159,7 @@ static std::string describe(const Module &plan) {
                   runtime::jobOf(plan).train.batch, formatTable(parameterTable(plan)));
   if (!plan.contexts.empty())
     text += "\ncontexts\n" + formatTable(contextTable(plan));
-  text += "\nmemory\n" + formatTable(memoryTable(plan));
+  text += "\nmemory\n" + formatTable(memoryTable(plan)) + hashedMemory(plan);
   if (plan.contexts.empty())
     return text + "\nbytes per step: none, since nothing leaves the process\n";
   return text + "\nbytes per step, for each trainer\n" + formatTable(trafficTable(plan));

@@ -29,6 +29,25 @@ static Statistics freshStatistics(const ir::Module &plan, const Dataset &dataset
   return fitStatistics(openDataset(dataset.spec, dataset.spec.train, dataset.feeds));
 }
 
+/// Values that are drawn, or a hashed table that was given no rows, would answer nothing learnt.
+static void checkHasWeights(const ir::Module &plan) {
+  const bool hasFile = !jobOf(plan).model.weights.empty();
+  const bool hasAny = llvm::any_of(
+      plan.parameters, [](const ir::Parameter &parameter) { return !parameter.initial.empty(); });
+  ir::Strings lacking;
+  for (const ir::Parameter &parameter : plan.parameters) {
+    const bool needsNone =
+        parameter.isHashed ? hasFile : hasAny && parameter.initializer.kind == "constant";
+    if (parameter.initial.empty() && !needsNone)
+      lacking.push_back(parameter.name);
+  }
+  if (!lacking.empty())
+    throw badInput(plan.file,
+                   "there are no weights for {}, and untrained ones would answer at random",
+                   quotedList(lacking))
+        .fix("pass --from DIR with a trained run, or name `weights` under [model]");
+}
+
 /// Runs `use` in one process that has the weights of `--from`, or else the model's own.
 static void
 withModel(const ir::Module &plan, const InferenceFlags &flags, const Dataset &dataset,
@@ -38,6 +57,7 @@ withModel(const ir::Module &plan, const InferenceFlags &flags, const Dataset &da
   RoleState state{.plan = plan, .self = kChief, .channel = *channel};
   Statistics statistics;
   if (flags.from.empty()) {
+    checkHasWeights(plan);
     statistics = freshStatistics(plan, dataset);
   } else {
     const Checkpoint checkpoint = Checkpoint::open(flags.from);

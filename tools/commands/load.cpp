@@ -6,6 +6,7 @@
 #include "ir/import/model.h"
 #include "ir/support/enum_names.h"
 #include "ir/support/files.h"
+#include "passes/bind_tables.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 
@@ -81,6 +82,7 @@ static Module loadModelOf(Job job) {
         .fix("add [model] with file = \"model.onnx\"");
   const ImportOptions options = importOptionsOf(job);
   Module module = loadModel(job.model.file, options);
+  passes::bindTables(module, job, /*hasWeights=*/!options.savedVariables.empty());
   if (!job.model.weights.empty() && options.savedVariables.empty())
     loadWeights(module, job.model.weights);
   module.job = std::move(job);

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ir/core/module.h"
+
+namespace shardc::passes {
+
+/// Applies the job's [tables] to the imported model: kinds, initializers and padding ids. A second
+/// call changes nothing. bind-job calls it, and so must whoever loads `weights`, beforehand: a
+/// table that becomes hashed loses its rows, unless `hasWeights` says that they came from there.
+void bindTables(ir::Module &module, const ir::Job &job, bool hasWeights = false);
+
+/// The lookups of the imported programs that read this parameter's rows.
+std::vector<ir::Op *> lookupsIn(ir::Module &module, const std::string &parameter);
+
+} // namespace shardc::passes

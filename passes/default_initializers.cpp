@@ -1,0 +1,40 @@
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "passes/bind_tables.h"
+#include "passes/passes.h"
+
+#include <cmath>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+/// Uniform, with a variance of 2 over the sum of the fans in and out.
+static Recipe xavier(const Shape &shape) {
+  const int64_t first = shape.front().factor;
+  const int64_t fans = shape.size() == 1 ? 2 * first
+                                         : (first + shape[1].factor) *
+                                               staticProduct(llvm::ArrayRef(shape).drop_front(2));
+  const double bound = std::sqrt(6 / static_cast<double>(fans));
+  return {.kind = "uniform", .settings = {{"low", -bound}, {"high", bound}}};
+}
+
+void defaultInitializers(Module &module) {
+  Strings names;
+  for (Parameter &parameter : module.parameters) {
+    if (!parameter.initializer.kind.empty() || (!parameter.initial.empty() && !parameter.isHashed))
+      continue;
+    const bool isBias = parameter.shape.size() < 2 && lookupsIn(module, parameter.name).empty();
+    parameter.initializer =
+        isBias ? Recipe{.kind = "constant", .settings = {{"value", 0}}} : xavier(parameter.shape);
+    names.push_back(parameter.name);
+  }
+  if (!names.empty())
+    warn(module.file,
+         fmt::format("nothing says how to start {}, so weights and new rows of tables are drawn by "
+                     "Xavier's uniform rule and biases are zeros; to choose, give `weights` or "
+                     "`startup` under [model], or `init` under [tables.NAME]",
+                     quotedList(names)));
+}
+
+} // namespace shardc::passes
