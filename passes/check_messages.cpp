@@ -1,3 +1,4 @@
+#include "ir/ops/communication.h"
 #include "ir/support/enum_names.h"
 #include "passes/cluster_checks.h"
 
@@ -61,11 +62,28 @@ static Edges pairUp(const std::vector<Event> &events) {
   return edges;
 }
 
+/// Whether one can read what the other writes.
+static bool areCounterparts(const Op &a, const Op &b) {
+  static const std::set<std::set<std::string_view>> kPairs{{"pull_start", "serve_pull"},
+                                                           {"pull_wait", "serve_pull"},
+                                                           {"pull_start", "serve_next_pull"},
+                                                           {"pull_wait", "serve_next_pull"},
+                                                           {"push", "merge_push"},
+                                                           {"push_queued", "take_push"},
+                                                           {"serve_changes", "await_changes"}};
+  return kPairs.contains({a.name(), b.name()});
+}
+
 static void checkAgreement(const Event &send, const Event &receive) {
   const auto mismatch = [&](const std::string &sent, const std::string &expected) {
     return withNoteAt(planError(send.op, "{}", sent), receive, expected);
   };
-  if (send.op.program.phase != receive.op.program.phase ||
+  if (!areCounterparts(send.op.op, receive.op.op))
+    throw mismatch(
+        fmt::format("sends '{}' to an op that reads another kind of message", send.transfer.edge),
+        "receives it");
+  const bool isOnCall = answersOneTrainer(send.op.op) || answersOneTrainer(receive.op.op);
+  if ((send.op.program.phase != receive.op.program.phase && !isOnCall) ||
       send.transfer.peer != receive.op.program.role ||
       receive.transfer.peer != send.op.program.role)
     throw mismatch(fmt::format("sends '{}' to the {}s' {} program", send.transfer.edge,
@@ -122,17 +140,42 @@ static void checkProgress(const std::vector<Event> &events, const Edges &edges) 
   }
 }
 
-/// A server learns which of its programs to run from the first message that trainer 0 sends.
+/// A server's program starts with the first message that it waits for. It then deals with the one
+/// trainer that sent it, or else with all of them.
 static void checkServerIsWoken(const Program &server, const std::vector<Event> &events) {
   const auto first = [&](Role role) {
     return llvm::find_if(events, [&](const Event &event) {
       return event.op.program.role == role && event.op.program.phase == server.phase;
     });
   };
-  const auto wait = first(Role::Server), send = first(Role::Trainer);
-  if (wait != events.end() && wait->transfer.edge != send->transfer.edge)
+  const auto wait = first(Role::Server);
+  if (wait == events.end())
+    return;
+  const bool answersOne = answersOneTrainer(wait->op.op);
+  for (const Op &op : server.ops) {
+    const bool needsCaller = answersOneTrainer(op) || op.is("serve_changes");
+    const bool fits =
+        &op == &wait->op.op ? !wait->isSend() : answersOne == needsCaller && !answersOneTrainer(op);
+    if (op.def->effect == Effect::Communicates && !fits)
+      throw withNoteAt(planError({.module = wait->op.module, .program = server, .op = op},
+                                 "cannot be in a program that deals with {}",
+                                 answersOne ? "one trainer's message" : "all trainers at once"),
+                       *wait, "starts it");
+  }
+  if (const auto send = first(Role::Trainer);
+      !answersOne && wait->transfer.edge != send->transfer.edge)
     throw withNoteAt(planError(wait->op, "is the server's first wait, but not the first message"),
                      *send, "is sent first");
+}
+
+/// What is still queued when a trainer ends would be lost.
+static void checkQueueIsFlushed(const Module &plan) {
+  const Program *finish = plan.findProgram(Role::Trainer, phase::kFinish);
+  bool canFlush = finish != nullptr &&
+                  llvm::any_of(finish->ops, [](const Op &op) { return op.is("flush_pushes"); });
+  for (const OpView &op : opsOfRoles(plan))
+    if (op.op.is("push_queued") && !std::exchange(canFlush, false))
+      throw planError(op, "needs a flush_pushes in trainer.finish, which serves one queue");
 }
 
 void checkMessages(const Module &plan) {
@@ -147,6 +190,7 @@ void checkMessages(const Module &plan) {
   for (const Program &program : plan.programs)
     if (program.role == Role::Server)
       checkServerIsWoken(program, events);
+  checkQueueIsFlushed(plan);
 }
 
 } // namespace shardc::passes

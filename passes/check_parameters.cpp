@@ -13,6 +13,9 @@ using namespace ir;
 
 namespace {
 
+constexpr auto kDeltaOps =
+    std::to_array<std::string_view>({"keep_base", "take_deltas", "add_deltas", "assign"});
+
 class ParameterCheck {
 public:
   explicit ParameterCheck(const Module &plan) : plan_(plan), ops_(opsOfRoles(plan)) {
@@ -28,7 +31,7 @@ public:
         recordOnce(gradients_, op.get<std::string>("parameter"), op, "marks a second gradient for");
     }
     for (const Parameter &parameter : plan_.parameters)
-      if (!initializers_.contains(parameter.name))
+      if (!initializers_[homeOf(parameter.name)].contains(parameter.name))
         throw badInput(plan_.file, "no startup program initializes '{}'", parameter.name)
             .fix("rebuild the plan with `shardc transpile`");
     for (const OpView &op : ops_)
@@ -36,6 +39,9 @@ public:
     for (const auto &[name, gradient] : gradients_)
       if (!updates_.contains(name))
         throw planError(*gradient, "would be lost: no op updates '{}'", name);
+    for (const auto &[name, update] : updates_)
+      if (update->program.role == Role::Trainer)
+        checkOwnUpdateIsShared(name, *update);
   }
 
 private:
@@ -48,18 +54,45 @@ private:
           .note(first->second->place(), describeInProgram(*first->second) + " is the first");
   }
 
+  /// The role whose copy is the one that counts.
+  Role homeOf(const std::string &name) const {
+    return servingContext(plan_, name) != nullptr ? Role::Server : Role::Trainer;
+  }
+
   void recordHolders(const OpView &op) {
     for (const std::string &name : op.get<Strings>("parameters")) {
-      recordOnce(initializers_, name, op, "is the second to initialize");
-      if ((servingContext(plan_, name) != nullptr) != (op.program.role == Role::Server))
+      recordOnce(initializers_[op.program.role], name, op, "is the second to initialize");
+      if (op.program.role == Role::Server && homeOf(name) != Role::Server)
         throw planError(op, "initializes '{}', which the contexts give to another role", name);
     }
   }
 
-  void checkHeld(const OpView &op, const std::string &name) const {
-    const Role holder = initializers_.at(name)->program.role;
-    if (holder != op.program.role)
-      throw planError(op, "uses '{}', which only {}s hold", name, nameOf(holder));
+  void checkHeld(const OpView &op, const std::string &name) {
+    if (!initializers_[op.program.role].contains(name))
+      throw planError(op, "uses '{}', which only {}s hold", name, nameOf(homeOf(name)));
+  }
+
+  static bool handlesDeltas(const Op &op) { return llvm::is_contained(kDeltaOps, op.name()); }
+
+  void checkDeltaOp(const OpView &op) {
+    for (const auto [index, name] : llvm::enumerate(op.get<Strings>("parameters"))) {
+      checkHeld(op, name);
+      recordOnce(deltaOps_[op.op.name()], name, op, "is the second of its kind for");
+      if (op.operandCount() > 0)
+        checkIsGradient(op, index, name);
+      if (op.op.is("keep_base") && updates_.contains(name))
+        throw planError(op, "comes after the update of '{}'", name);
+    }
+  }
+
+  /// What a trainer does to its own copy must reach the servers, and come back with the others'.
+  void checkOwnUpdateIsShared(const std::string &name, const OpView &update) {
+    if (plan_.cluster.mode == Mode::Local)
+      return;
+    for (const std::string_view kind : kDeltaOps)
+      if (plan_.cluster.geoSteps == 0 || !deltaOps_[kind].contains(name))
+        throw planError(update, "changes only this trainer's '{}': the plan has no {} for it", name,
+                        kind);
   }
 
   void checkOp(const OpView &op) {
@@ -69,23 +102,33 @@ private:
         throw planError(op, "reads a parameter of which a server has only a piece");
     } else if (op.op.def->effect == Effect::UpdatesParameters) {
       checkUpdate(op);
-    } else if (op.op.is("push")) {
+    } else if (handlesDeltas(op.op)) {
+      checkDeltaOp(op);
+    } else if (op.op.is("push") || op.op.is("push_queued")) {
       checkPush(op);
     } else if (op.op.is("sum_squares") && op.program.role == Role::Server) {
       checkNormIsGlobal(op);
     }
   }
 
-  /// The parameter whose gradient this value is, as marked or as merged; else empty.
+  /// The parameter whose gradient, delta or fresh value this is; else empty.
   std::string gradientOwner(const OpView &user, ValueId value) const {
     const Op *source = definitions_.at(&user.program)[value];
-    if (source != nullptr && source->is("gradient"))
-      return source->get<std::string>("parameter");
-    if (source == nullptr || !source->is("merge_push"))
+    if (source == nullptr)
       return "";
-    const OpView merge{.module = plan_, .program = user.program, .op = *source};
+    if (source->is("gradient"))
+      return source->get<std::string>("parameter");
+    if (source->is("scale_gradient"))
+      return gradientOwner(user, source->operands.front());
     const size_t index = llvm::find(source->results, value) - source->results.begin();
-    const Parameter *parameter = cargoOf(merge, Direction::Send)[index].parameter;
+    if (source->is("take_deltas"))
+      return source->get<Strings>("parameters")[index];
+    const bool isPushed = source->is("merge_push") || source->is("take_push");
+    if (!isPushed && !source->is("await_changes"))
+      return "";
+    const Parameter *parameter = cargoOf({.module = plan_, .program = user.program, .op = *source},
+                                         isPushed ? Direction::Send : Direction::Receive)[index]
+                                     .parameter;
     return parameter == nullptr ? "" : parameter->name;
   }
 
@@ -96,9 +139,8 @@ private:
   }
 
   void checkUpdate(const OpView &op) {
-    if (op.program.phase != phase::kStep ||
-        (op.program.role == Role::Trainer && plan_.cluster.trainers > 1))
-      throw planError(op, "would make the weights differ from those of one process");
+    if (op.program.phase != phase::kStep)
+      throw planError(op, "belongs in a step program");
     for (const auto [index, name] : llvm::enumerate(op.get<Strings>("parameters"))) {
       checkHeld(op, name);
       recordOnce(updates_, name, op, "would apply a second update to");
@@ -138,7 +180,9 @@ private:
   const Module &plan_;
   std::vector<OpView> ops_;
   std::map<const Program *, std::vector<const Op *>> definitions_;
-  OpsByParameter initializers_, gradients_, pushes_, updates_;
+  std::map<Role, OpsByParameter> initializers_;
+  std::map<std::string_view, OpsByParameter> deltaOps_;
+  OpsByParameter gradients_, pushes_, updates_;
 };
 
 } // namespace

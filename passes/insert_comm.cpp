@@ -2,6 +2,7 @@
 #include "ir/core/dataflow.h"
 #include "ir/core/op_def.h"
 #include "ir/core/placement.h"
+#include "passes/comm/cuts.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -10,14 +11,6 @@
 namespace shardc::passes {
 
 using namespace ir;
-
-/// The place of `item` in `items`, to which it is added if it is new.
-template <typename T> static int64_t intern(std::vector<T> &items, const T &item) {
-  const int64_t index = std::ranges::find(items, item) - items.begin();
-  if (index == std::ssize(items))
-    items.push_back(item);
-  return index;
-}
 
 /// The ops that read each served parameter.
 static std::multimap<std::string, Op> servedReads(const Module &module, const Program &program) {
@@ -71,103 +64,20 @@ static void insertPull(const Module &module, Program &program) {
   replaceUses(program, pulledFor);
 }
 
-namespace {
-
-/// Everything that one push carries, with the sizes that it has on a server.
-struct Shipment {
-  Strings contexts, sizes;
-  Ints idSets;
-  Values values;
-};
-
-} // namespace
-
-static void addDense(Module &module, const CommContext &context, Shipment &shipment) {
-  Ints largest(context.parameters.size(), 1);
-  for (const Section &section : context.sections)
-    for (const auto [index, piece] : llvm::enumerate(piecesOn(module, context, section.server)))
-      largest[index] = std::max(largest[index], piece.count);
-  for (const int64_t elements : largest)
-    shipment.sizes.push_back(module.addSymbol("P", elements));
-}
-
-static Shipment gatherShipment(Module &module, const Program &step, ValueId counter) {
-  const std::map<std::string, ValueId> gradients = gradientsOf(step);
-  Shipment shipment;
-  Shape rowCounts;
-  Strings mergedCounts;
-  for (const CommContext &context : module.contexts) {
-    if (context.direction != Direction::Send)
-      continue;
-    shipment.contexts.push_back(context.name);
-    for (const std::string &name : context.parameters) {
-      const auto gradient = gradients.find(name);
-      if (gradient == gradients.end() ||
-          step.values[gradient->second].sharding == Sharding::Unknown)
-        throw lacks(module, fmt::format("an analysed gradient of '{}'", name), "analyze-sharding");
-      shipment.values.push_back(gradient->second);
-    }
-    if (context.kind == ContextKind::StepCounter) {
-      shipment.values.push_back(counter);
-    } else if (context.kind == ContextKind::Dense) {
-      addDense(module, context, shipment);
-    } else {
-      const Dim rows = step.typeOf(shipment.values.back()).shape.front();
-      shipment.idSets.push_back(intern(rowCounts, rows));
-      if (mergedCounts.size() < rowCounts.size())
-        mergedCounts.push_back(module.addSymbol(
-            "R", std::clamp<int64_t>(context.sections.front().size, 1,
-                                     module.bound(rows) * module.cluster.trainers)));
-      shipment.sizes.push_back(mergedCounts[shipment.idSets.back()]);
-    }
-  }
-  return shipment;
-}
-
-static void insertPush(Module &module, Program &step) {
-  const auto counter = llvm::find_if(step.ops, [](const Op &op) { return op.is("step_count"); });
-  if (counter == step.ops.end())
-    throw lacks(module, "update ops in model.step", "insert-updates");
-  const Shipment shipment = gatherShipment(module, step, counter->results.front());
-  Attributes route{{"edge", step.phase + ".push"},
-                   {"contexts", shipment.contexts},
-                   {"id_sets", shipment.idSets}};
-
-  const auto lastSource = llvm::find_if(llvm::reverse(step.ops), [&](const Op &op) {
-    return !op.results.empty() && llvm::is_contained(shipment.values, op.results.front());
-  });
-  const size_t cut = step.ops.rend() - lastSource;
-  Builder b(module, step);
-  Values merged;
-  {
-    const Builder::Insertion insertion = b.insertAt(cut);
-    b.addOp("push", shipment.values, route);
-    route["sizes"] = shipment.sizes;
-    merged = b.addOp("merge_push", {}, route);
-  }
-  std::map<ValueId, ValueId> totalOf;
-  for (const auto [part, total] : llvm::zip(shipment.values, merged)) {
-    b.rename(total, step.nameOf(part) + ".merged");
-    totalOf[part] = total;
-  }
-  replaceUses(step, totalOf);
-  step.ops[cut].operands = shipment.values;
-}
-
-/// Each server sees only its own pieces of the gradients, but the clip needs the norm of them all.
-static void sumNormOverServers(const Module &module, Program &step) {
-  const auto squares = llvm::find_if(step.ops, [](const Op &op) { return op.is("sum_squares"); });
-  if (squares == step.ops.end() || module.cluster.servers == 1)
+static void insertStepComm(Module &module, Program &step, std::vector<Program> &added) {
+  if (module.cluster.trainsApart())
+    for (Op &op : step.ops)
+      if (op.is("batch_size"))
+        op.attributes["own"] = int64_t{1};
+  if (module.cluster.mode == Mode::Geo) {
+    insertExchange(module, step, added);
     return;
-  const ValueId own = squares->results.front();
-  const size_t next = squares - step.ops.begin() + 1;
-  Builder b(module, step);
-  {
-    const Builder::Insertion insertion = b.insertAt(next);
-    b.add("sum_servers", {own}, {{"edge", step.phase + ".norm"}});
   }
-  replaceUses(step, {{own, step.ops[next].results.front()}});
-  step.ops[next].operands = {own};
+  insertPull(module, step);
+  if (module.cluster.mode == Mode::Async)
+    insertQueuedPush(module, step, added);
+  else
+    insertPush(module, step);
 }
 
 void insertComm(Module &module) {
@@ -175,16 +85,19 @@ void insertComm(Module &module) {
     return;
   if (module.contexts.empty())
     throw lacks(module, "contexts", "build-contexts");
-  for (Program *program : unsplitPrograms(module)) {
+  const std::vector<Program *> programs = unsplitPrograms(module);
+  for (const Program *program : programs)
     if (llvm::any_of(program->ops, [](const Op &op) { return op.def->transfers != nullptr; }))
-      continue;
-    insertPull(module, *program);
-    if (program->phase == phase::kStep) {
-      insertPush(module, *program);
-      sumNormOverServers(module, *program);
-    }
+      return;
+  std::vector<Program> added;
+  for (Program *program : programs) {
+    if (program->phase == phase::kStep)
+      insertStepComm(module, *program, added);
+    else
+      insertPull(module, *program);
     removeDeadCode(*program);
   }
+  llvm::append_range(module.programs, added);
 }
 
 } // namespace shardc::passes

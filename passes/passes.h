@@ -63,7 +63,9 @@ void buildContexts(ir::Module &module);
 void analyzeSharding(ir::Module &module);
 
 /// Turns reads of served parameters into one pull, and cuts model.step between its gradients, which
-/// are partial sums, and the ops that need their totals, with one push.
+/// are partial sums, and the ops that need their totals, with one push. In `async`
+/// the push is queued, and servers take pulls and pushes one at a time. In `geo` the step stays
+/// whole, and model.exchange sends its deltas and fetches the others'.
 ///
 /// Needs: build-contexts and analyze-sharding. Declines: a cluster with no servers.
 void insertComm(ir::Module &module);

@@ -12,16 +12,22 @@ namespace shardc::passes {
 
 using namespace ir;
 
-static Role holderOf(const Module &module, const std::string &parameter) {
-  return servingContext(module, parameter) != nullptr ? Role::Server : Role::Trainer;
+static bool holds(const Module &module, Role role, const std::string &parameter) {
+  const bool isServed = servingContext(module, parameter) != nullptr;
+  return role == Role::Server ? isServed : !isServed || module.cluster.mode == Mode::Geo;
 }
 
 /// `Model` for an op that any role may compute for itself.
-static Role roleOf(const Module &module, const Op &op) {
+static Role roleOf(const Module &module, const Op &op, const std::vector<const Op *> &definitions) {
+  const auto userOf = [&](const std::string &parameter) {
+    return holds(module, Role::Trainer, parameter) ? Role::Trainer : Role::Server;
+  };
   if (op.def->effect == Effect::ReadsParameters)
-    return holderOf(module, op.get<std::string>("parameter"));
+    return userOf(op.get<std::string>("parameter"));
   if (op.def->effect == Effect::UpdatesParameters && !op.get<Strings>("parameters").empty())
-    return holderOf(module, op.get<Strings>("parameters").front());
+    return userOf(op.get<Strings>("parameters").front());
+  if (op.is("skip_unless") && definitions[op.operands.front()] != nullptr)
+    return definitions[op.operands.front()]->def->role;
   return op.def->role;
 }
 
@@ -30,10 +36,13 @@ static Program partFor(const Module &module, const Program &whole, Role role) {
   part.role = role;
   if (role == Role::Server)
     part.outputs.clear();
-  keepNeeded(part,
-             [&](const Op &op) { return !op.def->isRemovable() && roleOf(module, op) == role; });
+  std::vector<const Op *> definitions = definingOps(whole);
+  keepNeeded(part, [&](const Op &op) {
+    return !op.def->isRemovable() && roleOf(module, op, definitions) == role;
+  });
+  definitions = definingOps(part);
   for (const Op &op : part.ops)
-    if (const Role owner = roleOf(module, op); owner != Role::Model && owner != role)
+    if (const Role owner = roleOf(module, op, definitions); owner != Role::Model && owner != role)
       throw OpView{.module = module, .program = part, .op = op}
           .error("runs on a {}, but a {} needs its result and nothing sends it", nameOf(owner),
                  nameOf(role))
@@ -46,7 +55,7 @@ static Program partFor(const Module &module, const Program &whole, Role role) {
 static Program startupFor(const Module &module, Role role) {
   Strings held;
   for (const Parameter &parameter : module.parameters)
-    if (holderOf(module, parameter.name) == role)
+    if (holds(module, role, parameter.name))
       held.push_back(parameter.name);
   Program startup{.role = role, .phase = phase::kStartup};
   Builder b(module, startup);
@@ -73,7 +82,7 @@ void splitRoles(Module &module) {
       continue;
     programs.push_back(startupFor(module, role));
     for (const Program *whole : wholes)
-      if (Program part = partFor(module, *whole, role); role == Role::Trainer || !part.ops.empty())
+      if (Program part = partFor(module, *whole, role); !part.ops.empty() || !part.outputs.empty())
         programs.push_back(std::move(part));
   }
   module.programs = std::move(programs);

@@ -54,6 +54,11 @@ private:
     if (!fits)
       throw error("mode {} cannot run on {} and {}", nameOf(cluster.mode),
                   counted(cluster.trainers, "trainer"), counted(cluster.servers, "server"));
+    if (cluster.mode == Mode::Geo ? cluster.geoSteps < 1 : cluster.geoSteps != 0)
+      throw error("mode {} cannot have geo_steps {}", nameOf(cluster.mode), cluster.geoSteps);
+    if (cluster.maxStaleness && (cluster.mode != Mode::Async || *cluster.maxStaleness < 0))
+      throw error("mode {} cannot have max_staleness {}", nameOf(cluster.mode),
+                  *cluster.maxStaleness);
   }
 
   void checkSymbol(const Symbol &symbol) {

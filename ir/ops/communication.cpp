@@ -142,7 +142,22 @@ static Types mergePushType(const OpView &op) {
   return types;
 }
 
-static Strings mergePushBinds(const Op &op) {
+static Types awaitChangesType(const OpView &op) {
+  const std::vector<Cargo> cargo = cargoOf(op, Direction::Receive);
+  const auto &sizes = op.get<Strings>("sizes");
+  if (std::ssize(sizes) != countIdSets(cargo) || sizes.size() != op.get<Ints>("id_sets").size() ||
+      sizes.size() != op.op.def->binds(op.op).size())
+    throw op.error("needs a set of ids and a size of its own for each table");
+  Types types;
+  for (const Cargo &item : cargo)
+    types.push_back(item.idSet == kNoIdSet
+                        ? Type::f32(item.parameter->shape)
+                        : Type::rowSparse(withRows(*item.parameter, {1, sizes[item.idSet]}),
+                                          item.parameter->rows()));
+  return types;
+}
+
+static Strings bindsSizes(const Op &op) {
   Strings sizes = op.get<Strings>("sizes");
   std::ranges::sort(sizes);
   sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
@@ -176,10 +191,83 @@ static Transfers answersTrainers(const Op &op) {
           onReplyEdge(op, Direction::Send, Role::Trainer)};
 }
 
+static Transfers sendsAndAwaitsReply(const Op &op) {
+  return {sendsToServers(op).front(), awaitsReply(op).front()};
+}
+
+static Transfers sendsToCaller(const Op &op) {
+  return {onEdge(op, Direction::Send, Role::Trainer)};
+}
+
+static Transfers awaitsServers(const Op &op) {
+  return {onEdge(op, Direction::Receive, Role::Server)};
+}
+
+static AttributeSpec edgeAttribute() { return required("edge", AttributeKind::String); }
+
+/// The attributes that say what an op carries, and then its own.
+static std::vector<AttributeSpec> routeAnd(std::vector<AttributeSpec> own = {}) {
+  own.insert(own.begin(), {edgeAttribute(), required("contexts", AttributeKind::Strings),
+                           defaulted("id_sets", Ints{})});
+  return own;
+}
+
+static AttributeSpec sizesAttribute() { return required("sizes", AttributeKind::Strings); }
+
+/// The ops with which trainers go at their own pace, in `async` and `geo`.
+OpDefs pacedCommunicationOps() {
+  return {
+      {.name = "serve_next_pull",
+       .summary =
+           "Answers one trainer's pull. The server holds a pull back while its trainer leads "
+           "the slowest by more than `max_staleness` steps; -1 is no bound.",
+       .attributes = routeAnd({defaulted("max_staleness", int64_t{-1})}),
+       .effect = Effect::Communicates,
+       .type = servePullType,
+       .role = Role::Server,
+       .transfers = answersTrainers},
+      {.name = "push_queued",
+       .summary = "A push that, while the last is not acknowledged, waits in a queue. A background "
+                  "sender adds up what is queued, and sends it as one.",
+       .operands = {"values..."},
+       .attributes = routeAnd(),
+       .effect = Effect::Communicates,
+       .type = pushType,
+       .role = Role::Trainer,
+       .transfers = sendsAndAwaitsReply},
+      {.name = "flush_pushes",
+       .summary = "Waits until the servers have acknowledged every push_queued.",
+       .effect = Effect::Communicates,
+       .type = [](const OpView &) { return Types{}; },
+       .role = Role::Trainer},
+      {.name = "take_push",
+       .summary = "Takes and acknowledges one trainer's push_queued.",
+       .attributes = routeAnd({sizesAttribute()}),
+       .effect = Effect::Communicates,
+       .type = mergePushType,
+       .binds = bindsSizes,
+       .role = Role::Server,
+       .transfers = answersTrainers},
+      {.name = "serve_changes",
+       .summary = "Sends the calling trainer the dense pieces, and the rows that add_deltas has "
+                  "changed since that trainer last got them.",
+       .attributes = routeAnd(),
+       .effect = Effect::Communicates,
+       .type = servePullType,
+       .role = Role::Server,
+       .transfers = sendsToCaller},
+      {.name = "await_changes",
+       .summary = "Waits for every server's serve_changes.",
+       .attributes = routeAnd({sizesAttribute()}),
+       .effect = Effect::Communicates,
+       .type = awaitChangesType,
+       .binds = bindsSizes,
+       .role = Role::Trainer,
+       .transfers = awaitsServers},
+  };
+}
+
 OpDefs communicationOps() {
-  const AttributeSpec edge = required("edge", AttributeKind::String);
-  const AttributeSpec contexts = required("contexts", AttributeKind::Strings);
-  const AttributeSpec idSets = defaulted("id_sets", Ints{});
   return {
       {.name = "wait_peers",
        .summary = "Waits until this process is linked to all that it talks to.",
@@ -188,7 +276,7 @@ OpDefs communicationOps() {
       {.name = "pull_start",
        .summary = "Asks every server for its part of the contexts, and for the listed rows.",
        .operands = {"rows..."},
-       .attributes = {edge, contexts, idSets},
+       .attributes = routeAnd(),
        .effect = Effect::Communicates,
        .type = pullStartType,
        .role = Role::Trainer,
@@ -196,14 +284,14 @@ OpDefs communicationOps() {
       {.name = "pull_wait",
        .summary = "Waits for the replies: each dense parameter whole, and each table's rows.",
        .operands = {"token", "rows..."},
-       .attributes = {edge, contexts, idSets},
+       .attributes = routeAnd(),
        .effect = Effect::Communicates,
        .type = pullWaitType,
        .role = Role::Trainer,
        .transfers = awaitsReply},
       {.name = "serve_pull",
        .summary = "Answers one pull from every trainer.",
-       .attributes = {edge, contexts, idSets},
+       .attributes = routeAnd(),
        .effect = Effect::Communicates,
        .type = servePullType,
        .role = Role::Server,
@@ -211,23 +299,23 @@ OpDefs communicationOps() {
       {.name = "push",
        .summary = "Sends every server its part of the values, in one message, without waiting.",
        .operands = {"values..."},
-       .attributes = {edge, contexts, idSets},
+       .attributes = routeAnd(),
        .effect = Effect::Communicates,
        .type = pushType,
        .role = Role::Trainer,
        .transfers = sendsToServers},
       {.name = "merge_push",
        .summary = "Waits for one push from every trainer, and adds the gradients in rank order.",
-       .attributes = {edge, contexts, idSets, required("sizes", AttributeKind::Strings)},
+       .attributes = routeAnd({sizesAttribute()}),
        .effect = Effect::Communicates,
        .type = mergePushType,
-       .binds = mergePushBinds,
+       .binds = bindsSizes,
        .role = Role::Server,
        .transfers = awaitsTrainers},
       {.name = "sum_servers",
        .summary = "The sum of x over all servers, on each of them.",
        .operands = {"x"},
-       .attributes = {edge},
+       .attributes = {edgeAttribute()},
        .effect = Effect::Communicates,
        .type = [](const OpView &op) { return Types{op.dense(0, DType::I64)}; },
        .role = Role::Server},

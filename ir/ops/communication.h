@@ -22,6 +22,11 @@ struct Cargo {
 std::vector<Cargo> cargoOf(const OpView &op, Direction direction);
 int countIdSets(const std::vector<Cargo> &cargo);
 
+/// Whether this server op deals with whichever one trainer has called, and not with all of them.
+inline bool answersOneTrainer(const Op &op) {
+  return op.is("serve_next_pull") || op.is("take_push");
+}
+
 /// The edge on which the answer to a message on `edge` travels.
 inline std::string replyEdge(const std::string &edge) { return edge + ".reply"; }
 

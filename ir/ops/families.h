@@ -11,6 +11,9 @@ namespace shardc::ir {
 using OpDefs = std::vector<OpDef>;
 
 OpDefs communicationOps();
+OpDefs pacedCommunicationOps();
+OpDefs pacingOps();
+OpDefs deltaOps();
 OpDefs elementwiseOps();
 OpDefs lookupOps();
 OpDefs lossOps();

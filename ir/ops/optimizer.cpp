@@ -12,7 +12,7 @@ static void expectOperand(const OpView &op, size_t index, const Type &type) {
                    toString(op.operand(index)));
 }
 
-static bool suitsAsGradient(const Type &type, const Parameter &parameter) {
+bool suitsAsGradient(const Type &type, const Parameter &parameter) {
   if (parameter.isTable)
     return type.isRowSparse() && type.height == parameter.rows() &&
            llvm::equal(llvm::drop_begin(type.shape), llvm::drop_begin(parameter.shape));

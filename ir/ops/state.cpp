@@ -58,7 +58,9 @@ OpDefs stateOps() {
        .type = gradientType,
        .role = Role::Trainer},
       {.name = "batch_size",
-       .summary = "The number of examples in the global batch, as an f32.",
+       .summary = "The number of examples in the global batch, as an f32. With `own`, those of "
+                  "this trainer, or 1 if it has none.",
+       .attributes = {defaulted("own", int64_t{0})},
        .type = [](const OpView &) { return Types{Type::f32({})}; },
        .role = Role::Trainer},
       {.name = "step_count",

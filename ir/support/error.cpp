@@ -43,11 +43,11 @@ void Error::render() {
 }
 
 void warn(std::string_view place, std::string_view text) {
-  fmt::print(stderr, "{}\n", line(place, "warning", text));
+  std::fputs((line(place, "warning", text) + "\n").c_str(), stderr);
 }
 
 void remark(std::string_view place, std::string_view text) {
-  fmt::print(stderr, "{}\n", line(place, "note", text));
+  std::fputs((line(place, "note", text) + "\n").c_str(), stderr);
 }
 
 } // namespace shardc

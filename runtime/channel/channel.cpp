@@ -3,6 +3,7 @@
 #include "runtime/channel/transport.h"
 
 #include <algorithm>
+#include <atomic>
 
 namespace shardc::runtime {
 namespace {
@@ -39,8 +40,8 @@ public:
       throw badInput("", "the name '{}...' is longer than {} bytes", edge.substr(0, 40),
                      kMaxLabelBytes)
           .fix("give the model's parameters shorter names");
-    ++sent_.messages;
-    sent_.bytes += static_cast<int64_t>(payload.size());
+    ++sentMessages_;
+    sentBytes_ += static_cast<int64_t>(payload.size());
     transport_->post(to, {.label = std::string(edge), .payload = std::move(payload)});
   }
 
@@ -49,9 +50,14 @@ public:
     return mailbox_->take(from, edge, options_.timeout, [this](Peer peer) { probe(peer); });
   }
 
-  std::string nextEdge(Peer from) override {
+  Arrival next(Peer awaited, Wanted isWanted) override {
+    requireLink(awaited);
+    return mailbox_->peek(awaited, isWanted, options_.timeout, [this](Peer peer) { probe(peer); });
+  }
+
+  bool hasArrived(Peer from, std::string_view edge) override {
     requireLink(from);
-    return mailbox_->peekEdge(from, options_.timeout, [this](Peer peer) { probe(peer); });
+    return mailbox_->has(from, edge);
   }
 
   void close() override {
@@ -72,7 +78,7 @@ public:
     transport_.reset();
   }
 
-  Traffic sent() const override { return sent_; }
+  Traffic sent() const override { return {.messages = sentMessages_, .bytes = sentBytes_}; }
 
 private:
   void requireOpen() const {
@@ -109,7 +115,7 @@ private:
   std::shared_ptr<Mailbox> mailbox_;
   std::unique_ptr<Transport> transport_; ///< Null once closed or aborted.
   std::shared_ptr<PayloadPool> pool_ = std::make_shared<PayloadPool>();
-  Traffic sent_;
+  std::atomic<int64_t> sentMessages_ = 0, sentBytes_ = 0;
 };
 
 } // namespace

@@ -3,6 +3,8 @@
 #include "runtime/channel/payload.h"
 #include "runtime/channel/peer.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -28,8 +30,17 @@ struct Traffic {
   int64_t bytes = 0; ///< Of payloads.
 };
 
+struct Arrival {
+  Peer from;
+  std::string edge;
+};
+
+/// Called from any thread, but only while its caller waits.
+using Wanted = llvm::function_ref<bool(Peer from, std::string_view edge)>;
+
 /// Carries messages between one process and its peers. A message travels on a named edge, and is
-/// matched by peer and edge, in the order sent. One thread uses a channel.
+/// matched by peer and edge, in the order sent. Between `connect` and `close`, several threads may
+/// use it, each for edges of its own.
 ///
 /// A wait that runs out throws Fault::Failure, naming the peer. Once any peer has aborted or
 /// vanished, every wait for a message that has not arrived throws Fault::Peer, naming that peer.
@@ -46,8 +57,11 @@ public:
   /// Queues the message, of any size, and returns at once.
   virtual void send(Peer to, std::string_view edge, Payload payload) = 0;
   virtual Payload receive(Peer from, std::string_view edge) = 0;
-  /// Waits for a message from this peer on any edge, and names the oldest without taking it.
-  virtual std::string nextEdge(Peer from) = 0;
+  /// Waits for a message that is wanted, from any peer, and names the oldest without taking it.
+  /// `awaited` is the peer whose message is most due, to be named if none comes.
+  virtual Arrival next(Peer awaited, Wanted isWanted) = 0;
+  /// Whether `receive` would return at once.
+  virtual bool hasArrived(Peer from, std::string_view edge) = 0;
 
   /// Delivers what is queued and says goodbye, so that peers do not take the end for a failure.
   /// Throws if a peer that is still linked does not take it in time.

@@ -25,7 +25,7 @@ Mailbox::Mailbox(const std::vector<Peer> &peers) {
 void Mailbox::linkUp(Peer peer) {
   const Lock lock(mutex_);
   links_.at(peer).state = State::Up;
-  changed_.notify_one();
+  changed_.notify_all();
 }
 
 std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
@@ -33,12 +33,15 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
   Link &link = links_.at(from);
   switch (frame.kind) {
   case FrameKind::Message:
-    link.inbox.push_back(std::move(frame));
-    if (awaited_ != from)
+    link.inbox.push_back({.frame = std::move(frame), .number = arrivals_++});
+    if (std::ranges::none_of(waiters_, [&](const Waiter *waiter) {
+          return waiter->isWanted(from, link.inbox.back().frame.label);
+        }))
       return std::nullopt;
     break;
   case FrameKind::Probe:
-    return Frame{.kind = FrameKind::Status, .label = awaited_ ? awaited_->name() : ""};
+    return Frame{.kind = FrameKind::Status,
+                 .label = waiters_.empty() ? "" : waiters_.front()->awaited.name()};
   case FrameKind::Status:
     link.status = std::move(frame.label);
     break;
@@ -52,7 +55,7 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
     throw failure("", "a handshake came on a link that was already open");
   }
   lock.unlock();
-  changed_.notify_one();
+  changed_.notify_all();
   return std::nullopt;
 }
 
@@ -63,7 +66,7 @@ void Mailbox::linkDown(Peer peer) {
 void Mailbox::linkFailed(Peer peer, Error error) {
   const Lock lock(mutex_);
   fail(links_.at(peer), std::move(error));
-  changed_.notify_one();
+  changed_.notify_all();
 }
 
 void Mailbox::fail(Link &link, Error error) {
@@ -115,43 +118,72 @@ std::vector<Peer> Mailbox::awaitLinksDown(Seconds timeout) {
   return peersWhere(lingers);
 }
 
+Mailbox::Inbox::iterator Mailbox::findLetter(Peer from, std::string_view edge) {
+  return std::ranges::find_if(links_.at(from).inbox,
+                              [&](const Letter &letter) { return letter.frame.label == edge; });
+}
+
+std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
+  std::optional<Arrival> oldest;
+  int64_t number = arrivals_;
+  for (const auto &[peer, link] : links_)
+    for (const Letter &letter : link.inbox)
+      if (letter.number < number && isWanted(peer, letter.frame.label)) {
+        number = letter.number;
+        oldest = {.from = peer, .edge = letter.frame.label};
+      }
+  return oldest;
+}
+
+bool Mailbox::has(Peer from, std::string_view edge) {
+  const Lock lock(mutex_);
+  return findLetter(from, edge) != links_.at(from).inbox.end();
+}
+
 Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Prober probe) {
+  Inbox &inbox = links_.at(from).inbox;
+  const auto isWanted = [&](Peer peer, std::string_view label) {
+    return peer == from && label == edge;
+  };
   Lock lock(mutex_);
-  const auto message = awaitMessage(lock, from, edge, timeout, probe);
-  Payload payload = std::move(message->payload);
-  links_.at(from).inbox.erase(message);
+  await(
+      lock, {.awaited = from, .isWanted = isWanted}, edge,
+      [&] { return findLetter(from, edge) != inbox.end(); }, timeout, probe);
+  const auto letter = findLetter(from, edge);
+  Payload payload = std::move(letter->frame.payload);
+  inbox.erase(letter);
   return payload;
 }
 
-std::string Mailbox::peekEdge(Peer from, Seconds timeout, Prober probe) {
+Arrival Mailbox::peek(Peer awaited, Wanted isWanted, Seconds timeout, Prober probe) {
+  std::optional<Arrival> oldest;
   Lock lock(mutex_);
-  return awaitMessage(lock, from, std::nullopt, timeout, probe)->label;
+  await(
+      lock, {.awaited = awaited, .isWanted = isWanted}, "",
+      [&] { return (oldest = findOldest(isWanted)).has_value(); }, timeout, probe);
+  return *oldest;
 }
 
-Mailbox::Inbox::iterator Mailbox::awaitMessage(Lock &lock, Peer from, Edge edge, Seconds timeout,
-                                               Prober probe) {
-  Link &link = links_.at(from);
-  const auto find = [&] {
-    return std::ranges::find_if(link.inbox,
-                                [&](const Frame &frame) { return !edge || frame.label == *edge; });
-  };
-  const auto isSettled = [&] { return find() != link.inbox.end() || failure_ || link.isOver(); };
+void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
+                    llvm::function_ref<bool()> isThere, Seconds timeout, Prober probe) {
+  const Link &link = links_.at(waiter.awaited);
+  const auto isSettled = [&] { return isThere() || failure_ || link.isOver(); };
 
-  awaited_ = from;
-  const auto stopWaiting = llvm::make_scope_exit([&] { awaited_.reset(); });
+  waiters_.push_back(&waiter);
+  const auto stopWaiting = llvm::make_scope_exit([&] { std::erase(waiters_, &waiter); });
   if (!waitFor(lock, timeout, isSettled)) {
-    Stall stall{.awaited = from, .edge = std::string(edge.value_or("")), .timeout = timeout};
+    Stall stall{.awaited = waiter.awaited, .edge = std::string(edge), .timeout = timeout};
     probePeers(lock, stall, probe, isSettled);
     if (!waitFor(lock, stall.isSecondHand() ? kAbortGrace : Seconds::zero(), isSettled))
       throw stall.blame();
   }
 
-  if (const auto message = find(); message != link.inbox.end())
-    return message;
+  if (isThere())
+    return;
   if (failure_)
     throw Error(*failure_);
-  throw failure("", "{} finished without sending {}", from.name(),
-                edge ? fmt::format("'{}'", *edge) : "another message")
+  throw failure("", "{} finished without sending {}", waiter.awaited.name(),
+                edge.empty() ? "another message" : fmt::format("'{}'", edge))
       .fix("start every role from the same plan, with the same options");
 }
 

@@ -16,7 +16,7 @@ namespace shardc::runtime {
 struct Stall;
 
 /// What has arrived from each peer and how each link stands. A transport fills it from any thread;
-/// the channel's one user waits on it.
+/// the channel's users wait on it.
 class Mailbox {
 public:
   /// Sends a Probe to the peer.
@@ -39,15 +39,25 @@ public:
   std::vector<Peer> awaitLinksDown(Seconds timeout);
 
   Payload take(Peer from, std::string_view edge, Seconds timeout, Prober probe);
-  std::string peekEdge(Peer from, Seconds timeout, Prober probe);
+  Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Prober probe);
+  bool has(Peer from, std::string_view edge);
 
   /// The first thing that went wrong with any link.
   std::optional<Error> firstFailure() const;
 
 private:
   using Lock = std::unique_lock<std::mutex>;
-  using Edge = std::optional<std::string_view>;
-  using Inbox = std::deque<Frame>;
+
+  struct Letter {
+    Frame frame;
+    int64_t number = 0; ///< In order of arrival, over all links.
+  };
+  using Inbox = std::deque<Letter>;
+
+  struct Waiter {
+    Peer awaited;
+    Wanted isWanted;
+  };
 
   enum class State : uint8_t { Pending, Up, SaidGoodbye, Failed };
 
@@ -62,14 +72,19 @@ private:
   void fail(Link &link, Error error);
   std::vector<Peer> peersWhere(llvm::function_ref<bool(const Link &)> holds) const;
   bool waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone);
-  Inbox::iterator awaitMessage(Lock &lock, Peer from, Edge edge, Seconds timeout, Prober probe);
+  Inbox::iterator findLetter(Peer from, std::string_view edge);
+  std::optional<Arrival> findOldest(Wanted isWanted) const;
+  /// Returns once `isThere`. `edge` is only for the error, and empty if several would do.
+  void await(Lock &lock, const Waiter &waiter, std::string_view edge,
+             llvm::function_ref<bool()> isThere, Seconds timeout, Prober probe);
   void probePeers(Lock &lock, Stall &stall, Prober probe, llvm::function_ref<bool()> isSettled);
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::map<Peer, Link> links_; ///< The keys never change.
   std::optional<Error> failure_;
-  std::optional<Peer> awaited_;
+  std::vector<const Waiter *> waiters_;
+  int64_t arrivals_ = 0;
 };
 
 } // namespace shardc::runtime

@@ -33,11 +33,19 @@ static Kernel sumServers(const KernelSite &site) {
 }
 
 const KernelTable<KernelSite> &commKernels() {
-  static const KernelTable<KernelSite> table{
-      {"wait_peers", waitPeers},     {"pull_start", comm::pullStart},
-      {"pull_wait", comm::pullWait}, {"serve_pull", comm::servePull},
-      {"push", comm::push},          {"merge_push", comm::mergePush},
-      {"sum_servers", sumServers}};
+  static const KernelTable<KernelSite> table{{"wait_peers", waitPeers},
+                                             {"pull_start", comm::pullStart},
+                                             {"pull_wait", comm::pullWait},
+                                             {"serve_pull", comm::servePull},
+                                             {"push", comm::push},
+                                             {"merge_push", comm::mergePush},
+                                             {"sum_servers", sumServers},
+                                             {"serve_next_pull", comm::serveNextPull},
+                                             {"push_queued", comm::pushQueued},
+                                             {"flush_pushes", comm::flushPushes},
+                                             {"take_push", comm::takePush},
+                                             {"serve_changes", comm::serveChanges},
+                                             {"await_changes", comm::awaitChanges}};
   return table;
 }
 

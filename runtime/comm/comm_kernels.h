@@ -14,6 +14,12 @@ Kernel pullWait(const KernelSite &site);
 Kernel servePull(const KernelSite &site);
 Kernel push(const KernelSite &site);
 Kernel mergePush(const KernelSite &site);
+Kernel serveNextPull(const KernelSite &site);
+Kernel pushQueued(const KernelSite &site);
+Kernel flushPushes(const KernelSite &site);
+Kernel takePush(const KernelSite &site);
+Kernel serveChanges(const KernelSite &site);
+Kernel awaitChanges(const KernelSite &site);
 
 } // namespace comm
 

@@ -24,6 +24,7 @@ public:
     return room;
   }
   void send(Peer to, std::string_view edge) { channel_.send(to, edge, std::move(payload_)); }
+  Payload release() { return std::move(payload_); }
 
 private:
   Channel &channel_;
@@ -35,7 +36,8 @@ private:
 class MessageReader {
 public:
   MessageReader(Channel &channel, Peer from, std::string_view edge)
-      : from_(from), payload_(channel.receive(from, edge)) {}
+      : MessageReader(from, channel.receive(from, edge)) {}
+  MessageReader(Peer from, Payload payload) : from_(from), payload_(std::move(payload)) {}
 
   template <typename T> llvm::ArrayRef<T> take(int64_t count) {
     if (count < 0 || static_cast<size_t>(count) > (payload_.size() - taken_) / sizeof(T))

@@ -69,7 +69,6 @@ public:
       answer(Peer::trainer(trainer));
   }
 
-private:
   void answer(Peer trainer) {
     MessageReader request(*channel_, trainer, route_.edge);
     for (llvm::ArrayRef<int64_t> &ids : ids_)
@@ -93,6 +92,7 @@ private:
     reply.send(trainer, route_.replyEdge);
   }
 
+private:
   Channel *channel_;
   Route route_;
   RowAccess access_;
@@ -104,5 +104,12 @@ private:
 } // namespace
 
 Kernel servePull(const KernelSite &site) { return ServePull(site); }
+
+Kernel serveNextPull(const KernelSite &site) {
+  return [&pacing = site.state.pacing, pull = ServePull(site)](const Call &) mutable {
+    ++pacing.pullsAnswered[pacing.caller.index];
+    pull.answer(pacing.caller);
+  };
+}
 
 } // namespace shardc::runtime::comm

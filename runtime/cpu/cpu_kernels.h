@@ -15,7 +15,9 @@ struct Site {
 
 using Kernels = KernelTable<Site>;
 
+Kernels deltaKernels();
 Kernels elementwiseKernels();
+Kernels pacingKernels();
 Kernels lookupKernels();
 Kernels lossKernels();
 Kernels matmulKernels();

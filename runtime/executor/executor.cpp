@@ -71,6 +71,8 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
         throw;
       throw error.at(fmt::format("{}, {}", place(), instruction.op.describe()));
     }
+    if (std::exchange(workspace_.isCutShort, false))
+      return;
   }
 }
 

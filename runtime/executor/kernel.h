@@ -26,6 +26,9 @@ public:
     return workspace_.bindRows(op_.op.results[index], rows);
   }
 
+  /// Ends this run of the program after this op.
+  void skipRest() const { workspace_.isCutShort = true; }
+
   /// "FILE:LINE" of the example to which this element of an operand belongs, or else empty.
   std::string placeOf(size_t operandIndex, int64_t element) const;
 

@@ -33,8 +33,10 @@ static Kernel read(const KernelSite &site) {
 }
 
 static Kernel batchSize(const KernelSite &site) {
-  return [&state = site.state, &device = site.device](const Call &call) {
-    const auto rows = static_cast<float>(state.globalRows);
+  return [&state = site.state, &device = site.device,
+          isOwn = site.op.get<int64_t>("own") != 0](const Call &call) {
+    const auto rows =
+        static_cast<float>(isOwn ? std::max<int64_t>(state.ownRows, 1) : state.globalRows);
     device.upload(call.result().data, &rows, sizeof rows);
   };
 }
@@ -45,11 +47,53 @@ static Kernel stepCount(const KernelSite &site) {
   };
 }
 
+static Kernel exampleCount(const KernelSite &site) {
+  const int64_t &rows =
+      site.op.get<int64_t>("own") != 0 ? site.state.ownRows : site.state.globalRows;
+  return [&rows, &device = site.device](const Call &call) {
+    device.upload(call.result().data, &rows, sizeof rows);
+  };
+}
+
+static int64_t downloadCount(Device &device, const Call &call) {
+  int64_t count = 0;
+  device.download(&count, call.operand(0).data, sizeof count);
+  return count;
+}
+
+static Kernel tally(const KernelSite &site) {
+  return [&total = site.state.pacing.tallies[site.op.get<std::string>("name")],
+          unit = site.op.get<int64_t>("unit"), &device = site.device](const Call &call) {
+    const int64_t units = std::exchange(total, total + downloadCount(device, call)) / unit;
+    device.upload(call.result().data, &units, sizeof units);
+  };
+}
+
+static Kernel skipUnless(const KernelSite &site) {
+  return [&device = site.device](const Call &call) {
+    if (downloadCount(device, call) == 0)
+      call.skipRest();
+  };
+}
+
 const KernelTable<KernelSite> &portableKernels() {
+<<<<<<< HEAD
   static const KernelTable<KernelSite> table{{"batch_size", batchSize}, {"constant", constant},
                                              {"gradient", view},        {"read", read},
                                              {"reshape", view},         {"row_sparse", rowSparse},
                                              {"step_count", stepCount}, {"stop_gradient", view}};
+=======
+  static const KernelTable<KernelSite> table{{"batch_size", batchSize},
+                                             {"example_count", exampleCount},
+                                             {"tally", tally},
+                                             {"skip_unless", skipUnless},
+                                             {"constant", constant},
+                                             {"gradient", view},
+                                             {"read", read},
+                                             {"reshape", view},
+                                             {"row_sparse", rowSparse},
+                                             {"step_count", stepCount}};
+>>>>>>> 1359b21 (Train in async and geo)
   return table;
 }
 

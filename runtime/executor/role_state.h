@@ -2,6 +2,7 @@
 
 #include "ir/core/module.h"
 #include "runtime/channel/channel.h"
+#include "runtime/executor/pacing.h"
 #include "runtime/state/parameter_store.h"
 
 #include <functional>
@@ -19,9 +20,11 @@ struct RoleState {
 
   ParameterStore parameters;
   int64_t stepsDone = 0;
-  int64_t globalRows = 0;
+  int64_t globalRows = 0, ownRows = 0;
   /// "FILE:LINE" of an example of the current batch, where it is set.
   std::function<std::string(int64_t)> placeOfExample;
+
+  Pacing pacing;
 };
 
 } // namespace shardc::runtime

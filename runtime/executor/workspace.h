@@ -30,6 +30,9 @@ public:
   /// Gives the value its shape and, if it lives in the arena, its memory.
   void prepare(ir::ValueId value);
 
+  /// Set by an op to skip the rest of this run.
+  bool isCutShort = false;
+
 private:
   static constexpr int kOne = 0, kBatch = 1;
 

@@ -36,14 +36,20 @@ Executor &RoleProcess::executor(const std::string &phase) {
 
 void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch &batch) {
   state_.globalRows = batch.globalRows;
+  state_.ownRows = batch.rows;
   state_.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
   executor.run(batch.inputs, batch.rows);
-  state_.placeOfExample = nullptr;
 }
 
 double RoleProcess::fetchLoss(Executor &executor) {
+  if (state_.ownRows == 0)
+    return 0;
   executor.fetch(ir::output::kLoss, loss_);
   const double loss = std::accumulate(loss_.begin(), loss_.end(), 0.0);
+  if (!std::isfinite(loss) && executor.program().phase != ir::phase::kStep)
+    throw failure(executor.place(), "the loss is not finite on the rows from {}",
+                  state_.placeOfExample(0))
+        .fix("look there for a huge value; if there is none, train again with a lower `lr`");
   if (!std::isfinite(loss))
     throw failure(executor.place(), "the loss is not finite: it is {}",
                   std::isnan(loss) ? "NaN" : "infinite")

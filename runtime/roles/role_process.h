@@ -16,7 +16,7 @@ public:
   RoleState &state() { return state_; }
   Executor &executor(const std::string &phase);
 
-  /// Runs a program on the reader's current batch.
+  /// Runs a program on the reader's current batch. Errors ask the reader for places until the next.
   void run(Executor &executor, const BatchReader &reader, const Batch &batch);
   /// The loss of its last run, summed over this trainer's examples. Throws unless it is finite.
   double fetchLoss(Executor &executor);

@@ -1,3 +1,4 @@
+#include "ir/ops/communication.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/comm/message.h"
 #include "runtime/roles/role_process.h"
@@ -8,53 +9,118 @@
 
 namespace shardc::runtime {
 
-/// Each of the server's programs, by the edge of the first message that it waits for.
-static std::map<std::string, Executor *> programsByFirstEdge(RoleProcess &process) {
-  std::map<std::string, Executor *> programs;
-  for (const ir::Program &program : process.state().plan.programs) {
-    const auto first =
-        llvm::find_if(program.ops, [](const ir::Op &op) { return op.def->transfers != nullptr; });
-    if (program.role == ir::Role::Server && first != program.ops.end())
-      programs[first->def->transfers(*first).front().edge] = &process.executor(program.phase);
-  }
-  return programs;
-}
+namespace {
 
-static void save(const TrainingSetup &setup, RoleState &state) {
-  const int64_t step =
-      MessageReader(state.channel, kChief, control::kSave).take<int64_t>(1).front();
-  sendText(state.channel, kChief, control::kSaved,
-           writeShards(setup.outDir, step, fmt::format("server-{}", state.self.index),
-                       state.parameters.all()));
-}
-
-static std::string awaitWork(const RoleState &state) {
-  try {
-    return state.channel.nextEdge(kChief);
-  } catch (const Error &error) {
-    throw error.at(fmt::format("{}, after step {}", state.self.name(), state.stepsDone));
-  }
-}
-
-// A server reads no data, so it follows trainer 0 to know what comes next.
-void runServer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device) {
-  RoleProcess process({.plan = setup.plan, .self = self, .channel = channel}, device);
-  RoleState &state = process.state();
-  const std::map<std::string, Executor *> programs = programsByFirstEdge(process);
-  for (std::string edge; (edge = awaitWork(state)) != control::kStop;) {
-    if (edge == control::kSave) {
-      save(setup, state);
-      continue;
+/// A server reads no data, so messages decide what it runs: a program starts with the first message
+/// that it waits for. One that deals with all trainers at once follows trainer 0.
+class Server {
+public:
+  Server(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
+      : setup_(setup), process_({.plan = setup.plan, .self = self, .channel = channel}, device),
+        state_(process_.state()) {
+    state_.pacing.pullsAnswered.resize(setup.plan.cluster.trainers);
+    state_.pacing.stepsTaken.resize(setup.plan.cluster.trainers);
+    for (const ir::Program &program : setup.plan.programs) {
+      const auto first =
+          llvm::find_if(program.ops, [](const ir::Op &op) { return op.def->transfers != nullptr; });
+      if (program.role == ir::Role::Server && first != program.ops.end())
+        handlers_[first->def->transfers(*first).front().edge] = {
+            .executor = &process_.executor(program.phase),
+            .answersOne = answersOneTrainer(*first),
+            .isPull = first->is("serve_next_pull"),
+            .maxStaleness =
+                first->is("serve_next_pull") ? first->get<int64_t>("max_staleness") : -1};
     }
-    const auto found = programs.find(edge);
-    if (found == programs.end())
-      throw failure(self.name(), "{} sent '{}', which starts no program here", kChief.name(), edge)
-          .fix("start every role from the same plan and the same version of shardc");
-    found->second->run();
-    if (found->second->program().phase == ir::phase::kStep)
-      ++state.stepsDone;
   }
-  channel.close();
+
+  void run() {
+    for (Arrival arrival; (arrival = awaitWork()).edge != control::kStop;) {
+      if (arrival.edge == control::kSave) {
+        save();
+        continue;
+      }
+      const auto handler = handlers_.find(arrival.edge);
+      if (handler == handlers_.end())
+        throw failure(state_.self.name(), "{} sent '{}', which starts no program here",
+                      arrival.from.name(), arrival.edge)
+            .fix("start every role from the same plan and the same version of shardc");
+      handle(handler->second, arrival.from);
+      if (!handler->second.isPull)
+        answerWaitingPulls();
+    }
+    state_.channel.close();
+  }
+
+private:
+  struct Handler {
+    Executor *executor = nullptr;
+    bool answersOne = false, isPull = false;
+    int64_t maxStaleness = -1;
+  };
+
+  Peer slowestTrainer() const {
+    const std::vector<int64_t> &steps = state_.pacing.stepsTaken;
+    return Peer::trainer(static_cast<int>(std::ranges::min_element(steps) - steps.begin()));
+  }
+
+  bool mayStart(const Handler &handler, Peer trainer) const {
+    if (!handler.answersOne)
+      return trainer == kChief;
+    const Pacing &pacing = state_.pacing;
+    return handler.maxStaleness < 0 ||
+           pacing.pullsAnswered[trainer.index] - pacing.stepsTaken[slowestTrainer().index] <=
+               handler.maxStaleness;
+  }
+
+  Arrival awaitWork() const {
+    const auto isWork = [&](Peer from, std::string_view edge) {
+      const auto handler = handlers_.find(edge);
+      return handler == handlers_.end()
+                 ? from == kChief
+                 : from.role == ir::Role::Trainer && mayStart(handler->second, from);
+    };
+    try {
+      return state_.channel.next(slowestTrainer(), isWork);
+    } catch (const Error &error) {
+      throw error.at(fmt::format("{}, after step {}", state_.self.name(), state_.stepsDone));
+    }
+  }
+
+  void handle(const Handler &handler, Peer trainer) {
+    state_.pacing.caller = trainer;
+    handler.executor->run();
+    if (handler.executor->program().phase == ir::phase::kStep)
+      state_.stepsDone =
+          handler.answersOne ? std::ranges::max(state_.pacing.stepsTaken) : state_.stepsDone + 1;
+  }
+
+  /// A trainer idles until its pull is answered, while a push that waits holds nobody up.
+  void answerWaitingPulls() {
+    for (const auto &[edge, handler] : handlers_)
+      for (int index = 0; handler.isPull && index < setup_.plan.cluster.trainers; ++index)
+        if (const Peer trainer = Peer::trainer(index);
+            state_.channel.hasArrived(trainer, edge) && mayStart(handler, trainer))
+          handle(handler, trainer);
+  }
+
+  void save() {
+    const int64_t step =
+        MessageReader(state_.channel, kChief, control::kSave).take<int64_t>(1).front();
+    sendText(state_.channel, kChief, control::kSaved,
+             writeShards(setup_.outDir, step, fmt::format("server-{}", state_.self.index),
+                         state_.parameters.all()));
+  }
+
+  const TrainingSetup &setup_;
+  RoleProcess process_;
+  RoleState &state_;
+  std::map<std::string, Handler, std::less<>> handlers_;
+};
+
+} // namespace
+
+void runServer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device) {
+  Server(setup, self, channel, device).run();
 }
 
 } // namespace shardc::runtime

@@ -17,6 +17,9 @@ std::vector<Peer> peersOf(const ir::Cluster &cluster, Peer self);
 /// The edges that the roles' own loops use, beside those of the plan.
 namespace control {
 inline constexpr const char *kLoss = "control.loss";
+inline constexpr const char *kDone = "control.done";
+inline constexpr const char *kHold = "control.hold";
+inline constexpr const char *kRelease = "control.release";
 inline constexpr const char *kMetrics = "control.metrics";
 inline constexpr const char *kSave = "control.save";
 inline constexpr const char *kSaved = "control.saved";

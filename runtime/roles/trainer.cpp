@@ -2,6 +2,7 @@
 #include "runtime/comm/message.h"
 #include "runtime/report/training_log.h"
 #include "runtime/roles/inference.h"
+#include "runtime/roles/reports.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 
@@ -29,18 +30,23 @@ public:
       : setup_(setup), spec_(jobOf(setup.plan).train), channel_(channel), isChief_(self == kChief),
         process_({.plan = setup.plan, .self = self, .channel = channel}, device),
         step_(process_.executor(ir::phase::kStep)),
-        log_(setup.outDir, isChief_ ? setup.progress : nullptr, spec_.epochs) {}
+        log_(setup.outDir, isChief_ ? setup.progress : nullptr, spec_.epochs),
+        reports_(channel, self, setup.plan.cluster.trainers, log_) {}
 
   std::optional<RunResult> run() {
     while (position_.epoch < spec_.epochs && !isAtLimit())
       trainEpoch();
+    if (!hasJustExchanged())
+      runIfPlanned(ir::phase::kExchange);
+    runIfPlanned(ir::phase::kFinish);
+    reports_.gather();
     log_.endTraining();
     // Before the test, so that a bad test row cannot cost the trained weights.
-    if (!setup_.outDir.empty())
+    if (isChief_ && !setup_.outDir.empty())
       save();
+    reports_.release();
     if (setup_.test)
-      if (const auto test = evaluate(process_, *setup_.test, setup_.statistics))
-        log_.add(*test);
+      test(*setup_.test);
     if (isChief_)
       tellServers(control::kStop);
     channel_.close();
@@ -52,6 +58,16 @@ private:
   static constexpr int64_t kStepsBetweenReports = 10;
 
   bool isAtLimit() const { return setup_.stepLimit && position_.step >= *setup_.stepLimit; }
+
+  bool hasJustExchanged() const {
+    const int period = setup_.plan.cluster.geoSteps;
+    return period > 0 && position_.step % period == 0;
+  }
+
+  void runIfPlanned(const char *phase) {
+    if (setup_.plan.findProgram(ir::Role::Trainer, phase) != nullptr)
+      process_.executor(phase).run();
+  }
 
   void trainEpoch() {
     Sampling sampling = samplingFor(process_.state());
@@ -81,17 +97,12 @@ private:
     position_.examples += batch.globalRows;
     ++position_.batchInEpoch;
     process_.state().stepsDone = ++position_.step;
+    if (hasJustExchanged())
+      runIfPlanned(ir::phase::kExchange);
   }
 
   void report(double fractionOfEpoch, bool endsEpoch) {
     TrainingLog::Interval interval = std::exchange(unreported_, {});
-    if (!isChief_) {
-      sendValues(channel_, kChief, control::kLoss, llvm::ArrayRef(interval.loss));
-      return;
-    }
-    for (int trainer = 1; trainer < setup_.plan.cluster.trainers; ++trainer)
-      interval.loss +=
-          MessageReader(channel_, Peer::trainer(trainer), control::kLoss).take<double>(1).front();
     interval.step = position_.step;
     interval.epoch = position_.epoch;
     interval.endsEpoch = endsEpoch;
@@ -101,7 +112,18 @@ private:
       interval.fractionDone =
           std::max(interval.fractionDone,
                    static_cast<double>(position_.step) / static_cast<double>(*setup_.stepLimit));
-    log_.add(interval);
+    reports_.add(interval);
+  }
+
+  void test(const Dataset &dataset) {
+    try {
+      if (const auto result = evaluate(process_, dataset, setup_.statistics))
+        log_.add(*result);
+    } catch (const Error &error) {
+      if (setup_.outDir.empty())
+        throw;
+      throw error.note(setup_.outDir, "the trained weights are saved here, for `shardc eval`");
+    }
   }
 
   void tellServers(std::string_view edge) {
@@ -110,18 +132,16 @@ private:
   }
 
   void save() {
-    if (!isChief_) {
-      channel_.receive(kChief, control::kSaved);
-      return;
-    }
     tellServers(control::kSave);
+    std::vector<const Shard *> shards = process_.state().parameters.all();
+    std::erase_if(shards, [&](const Shard *shard) {
+      return servingContext(setup_.plan, shard->parameter().name) != nullptr;
+    });
     std::vector<std::string> records{
-        writeShards(setup_.outDir, position_.step, "trainer-0", process_.state().parameters.all())};
+        writeShards(setup_.outDir, position_.step, "trainer-0", shards)};
     for (int server = 0; server < setup_.plan.cluster.servers; ++server)
       records.emplace_back(channel_.receive(Peer::server(server), control::kSaved).text());
     commitCheckpoint(setup_.outDir, setup_.plan, position_, setup_.statistics, records);
-    for (int trainer = 1; trainer < setup_.plan.cluster.trainers; ++trainer)
-      sendText(channel_, Peer::trainer(trainer), control::kSaved, "");
   }
 
   const TrainingSetup &setup_;
@@ -131,6 +151,7 @@ private:
   RoleProcess process_;
   Executor &step_;
   TrainingLog log_;
+  Reports reports_;
   TrainingPosition position_;
   TrainingLog::Interval unreported_;
 };

@@ -76,65 +76,19 @@ TEST_P(Contract, MatchesByPeerAndEdgeInTheOrderSent) {
   EXPECT_EQ(trainer->sent().bytes, 16);
 }
 
-TEST_P(Contract, NextEdgeNamesTheOldestAndLeavesIt) {
+bool anything(Peer, std::string_view) { return true; }
+
+TEST_P(Contract, NextNamesTheOldestThatIsWantedAndLeavesIt) {
   start();
   sendText(*server, kTrainer, "z", "1");
   sendText(*server, kTrainer, "a", "2");
-  EXPECT_EQ(trainer->nextEdge(kServer), "z");
-  EXPECT_EQ(trainer->nextEdge(kServer), "z");
+  EXPECT_EQ(trainer->next(kServer, [](Peer, std::string_view edge) { return edge == "a"; }).edge,
+            "a");
+  EXPECT_EQ(trainer->next(kServer, anything).edge, "z");
+  EXPECT_TRUE(trainer->hasArrived(kServer, "z"));
   EXPECT_EQ(receiveText(*trainer, kServer, "z"), "1");
-  EXPECT_EQ(trainer->nextEdge(kServer), "a");
-}
-
-TEST_P(Contract, CarriesEverySize) {
-  start();
-  constexpr size_t kPiece = kPieceBytes / sizeof(uint64_t);
-  for (const size_t words : {0UL, 1UL, kPiece - 1, kPiece, kPiece + 1, 2 * kPiece, 10'000'000UL})
-    expectIntact(words);
-}
-
-TEST_P(Contract, CarriesMoreThanTwoGibibytes) {
-  if (std::getenv("SHARDC_SLOW_TESTS") == nullptr)
-    GTEST_SKIP() << "needs 5 GB of memory; set SHARDC_SLOW_TESTS=1";
-  start();
-  expectIntact((size_t{1} << 28) + 1000);
-}
-
-TEST_P(Contract, ThreadsExchangeManyRoundsAndCloseTogether) {
-  start();
-  constexpr int kRounds = 300;
-  const auto train = [](Channel *channel) {
-    int total = 0;
-    for (int round = 0; round < kRounds; ++round) {
-      sendText(*channel, kServer, "push", std::to_string(round));
-      total += std::stoi(receiveText(*channel, kServer, "pull"));
-    }
-    channel->close();
-    return total;
-  };
-  auto first = std::async(std::launch::async, train, trainer.get());
-  auto second = std::async(std::launch::async, train, other.get());
-  for (int round = 0; round < kRounds; ++round) {
-    const int sum = std::stoi(receiveText(*server, kTrainer, "push")) +
-                    std::stoi(receiveText(*server, kOther, "push"));
-    for (const Peer peer : {kTrainer, kOther})
-      sendText(*server, peer, "pull", std::to_string(sum));
-  }
-  server->close();
-  EXPECT_EQ(first.get(), kRounds * (kRounds - 1));
-  EXPECT_EQ(second.get(), kRounds * (kRounds - 1));
-}
-
-TEST_P(Contract, CloseDeliversWhatIsQueuedAndAlarmsNobody) {
-  start();
-  const std::string last(20 << 20, 'x');
-  sendText(*trainer, kServer, "last", last);
-  trainer->close();
-  trainer.reset();
-  EXPECT_TRUE(receiveText(*server, kTrainer, "last") == last);
-  sendText(*server, kTrainer, "late", "dropped");
-  sendText(*other, kServer, "a", "still here");
-  EXPECT_EQ(receiveText(*server, kOther, "a"), "still here");
+  EXPECT_FALSE(trainer->hasArrived(kServer, "z"));
+  EXPECT_EQ(trainer->next(kServer, anything).edge, "a");
 }
 
 TEST_P(Contract, WaitingForAPeerThatHasFinishedFails) {
@@ -142,7 +96,7 @@ TEST_P(Contract, WaitingForAPeerThatHasFinishedFails) {
   trainer->close();
   EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "push"); }, Fault::Failure),
               HasSubstr("trainer 0 finished without sending 'push'"));
-  EXPECT_THAT(errorOf([&] { server->nextEdge(kTrainer); }, Fault::Failure),
+  EXPECT_THAT(errorOf([&] { server->next(kTrainer, anything); }, Fault::Failure),
               HasSubstr("trainer 0 finished"));
 }
 

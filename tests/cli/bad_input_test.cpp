@@ -99,6 +99,22 @@ TEST_F(BadInput, EarlierOutputIsNeverLost) {
   EXPECT_EQ(readWeights(kept).size(), 1);
 }
 
+TEST_F(BadInput, WhatAFailedRunLeftIsKeptAndDoesNotBlockTheNext) {
+  dir.write("out/metrics.jsonl", "old");
+  dir.write("out/roles.json", "mine");
+  outputOf({"run", SmallJob().write(dir), "--out", dir.path("out")});
+  EXPECT_EQ(readText(dir.path("out/metrics.jsonl.1")), "old");
+  EXPECT_EQ(readText(dir.path("out/roles.json.1")), "mine");
+}
+
+TEST_F(BadInput, FeaturesThatDifferFromThoseOfTraining) {
+  outputOf({"run", SmallJob{.inputs = R"(x = { columns = ["x"], transform = "log1p" })"}.write(dir),
+            "--out", dir.path("out")});
+  EXPECT_THAT(refusalOf({"predict", SmallJob().write(dir), "--from", dir.path("out"), "--input",
+                         dir.path("rows.csv")}),
+              AllOf(HasSubstr("transform = none"), HasSubstr("transform = log1p")));
+}
+
 TEST_F(BadInput, FlagsThatCannotAllHold) {
   const std::string job = SmallJob().write(dir), plan = dir.path("plan");
   outputOf(Words{"transpile", job, "-o", plan} + onCluster(2, 1));
@@ -116,6 +132,11 @@ TEST_F(BadInput, FlagsThatCannotAllHold) {
       {{"run", job, "--steps", "-1"}, "--steps"},
       {{"run", job, "--timeout", "0"}, "--timeout"},
       {{"run", job, "--servers", "2", "--server-endpoints", "127.0.0.1:0"}, "1 endpoint for 2"},
+      {{"run", job, "--out", ""}, "--out"},
+      {{"predict", job, "--input", job, "--from", ""}, "--from"},
+      {{"run", job, "--mode", "allreduce"}, "does not support"},
+      {{"run", job, "--servers", "1", "--geo-steps", "4"}, "--mode geo"},
+      {{"run", job, "--mode", "geo", "--max-staleness", "1"}, "--mode async"},
       {{"run", plan, "--trainers", "3"}, "2 trainers"},
       {{"verify", job}, "not a plan"},
       {{"eval", job, "--from", dir.path()}, "test files"},

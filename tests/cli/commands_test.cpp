@@ -25,7 +25,7 @@ TEST_F(Commands, EachHasHelpWithAnExample) {
 
 TEST_F(Commands, RunStopsAtTheGivenStepAndLogsIt) {
   const llvm::json::Value result = parseJson(outputOf(
-      Words{"run", twoTower, "--steps", "9", "--json", "--out", dir.path()} + onCluster(2, 1)));
+      Words{"run", twoTower, "--steps", "09", "--json", "--out", dir.path()} + onCluster(2, 1)));
   EXPECT_EQ(numberAt(result, "steps"), 9);
   EXPECT_EQ(numberAt(result, "examples"), 250 + 32);
   EXPECT_EQ(numberAt(result, "restarts"), 0);

@@ -22,10 +22,16 @@ std::string testNameOf(const ir::Cluster &cluster) {
   return name;
 }
 
-Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int threads) {
+ir::Module compile(const std::string &jobFile, const ir::Cluster &cluster) {
   ir::Module plan = tools::loadJob(jobFile);
   plan.cluster = cluster;
   passes::compileForTraining(plan);
+  return plan;
+}
+
+Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int threads,
+              const std::function<void(Peer, ChannelTap &)> &tap) {
+  const ir::Module plan = compile(jobFile, cluster);
   const TempDir out;
   TrainingSetup setup = prepareTraining(plan, jobOf(plan).data.train, jobOf(plan).data.test);
   setup.outDir = out.path();
@@ -35,7 +41,10 @@ Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int thread
   Outcome outcome;
   std::optional<Error> rootError;
   const auto runRole = [&](Peer self) {
-    const auto channel = network.join({.self = self, .peers = peersOf(cluster, self)});
+    const auto channel =
+        std::make_unique<ChannelTap>(network.join({.self = self, .peers = peersOf(cluster, self)}));
+    if (tap)
+      tap(self, *channel);
     const auto device = makeCpuDevice(threads);
     try {
       if (self.role == ir::Role::Server)

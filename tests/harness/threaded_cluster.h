@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ir/core/cluster.h"
-#include "runtime/channel/channel.h"
+#include "ir/core/module.h"
 #include "runtime/report/results.h"
+#include "tests/harness/channel_tap.h"
 #include "tests/harness/weights.h"
 
 namespace shardc::test {
@@ -17,11 +17,25 @@ inline ir::Cluster syncCluster(int trainers, int servers, ir::Layout layout = ir
   return {.mode = ir::Mode::Sync, .layout = layout, .trainers = trainers, .servers = servers};
 }
 
+inline ir::Cluster asyncCluster(int trainers, int servers, std::optional<int> maxStaleness = {}) {
+  return {.mode = ir::Mode::Async,
+          .trainers = trainers,
+          .servers = servers,
+          .maxStaleness = maxStaleness};
+}
+
+inline ir::Cluster geoCluster(int trainers, int servers, int steps) {
+  return {.mode = ir::Mode::Geo, .trainers = trainers, .servers = servers, .geoSteps = steps};
+}
+
+ir::Module compile(const std::string &jobFile, const ir::Cluster &cluster);
+
 /// "sync_split_dense"
 std::string testNameOf(const ir::Cluster &cluster);
 
 /// Compiles the job, and runs each role as a thread on the in-process channel. Throws the error
-/// that was no echo of another.
-Outcome train(const std::string &jobFile, const ir::Cluster &cluster = {}, int threads = 1);
+/// that was no echo of another. `tap` may hook into each role's channel before it starts.
+Outcome train(const std::string &jobFile, const ir::Cluster &cluster = {}, int threads = 1,
+              const std::function<void(runtime::Peer, ChannelTap &)> &tap = {});
 
 } // namespace shardc::test

@@ -12,7 +12,7 @@ namespace shardc::tools {
 /// As typed: what is left out follows from the rest, or from the plan.
 struct ClusterFlags {
   std::optional<std::string> mode, layout;
-  std::optional<int> trainers, servers;
+  std::optional<int> trainers, servers, maxStaleness, geoSteps;
 };
 
 struct RunFlags {

@@ -33,7 +33,8 @@ public:
     text_ = "digraph step {\n  node [shape=box, style=rounded, fontname=Helvetica, fontsize=11];\n"
             "  edge [fontname=Helvetica, fontsize=9];\n";
     for (const Program &program : plan_.programs)
-      if (program.phase == phase::kStep)
+      if (program.role != Role::Model && program.phase != phase::kStartup &&
+          program.phase != phase::kEval)
         drawProgram(program);
     for (const auto &[edge, ends] : messages_)
       text_ += fmt::format("  {} -> {} [label=\"{}\", style=dashed, color=blue];\n", ends.sender,
@@ -53,8 +54,9 @@ private:
   }
 
   void drawProgram(const Program &program) {
-    text_ += fmt::format("  subgraph cluster_{} {{\n    label=\"{}\";\n", nameOf(program.role),
-                         counted(plan_.cluster.count(program.role), nameOf(program.role)));
+    text_ += fmt::format("  subgraph cluster_{} {{\n    label=\"{}: {}\";\n", nodes_++,
+                         counted(plan_.cluster.count(program.role), nameOf(program.role)),
+                         escaped(program.phase));
     Strings sources(program.values.size());
     for (const ValueId input : program.inputs)
       sources[input] = addNode(program.nameOf(input), ", shape=ellipse");

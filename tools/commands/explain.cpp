@@ -21,9 +21,14 @@ static std::string rangeOf(Role role, int first, int last) {
                        : fmt::format("{}s {}-{}", nameOf(role), first, last);
 }
 
-static std::string holdersOf(const Module &plan, const Parameter &parameter) {
-  if (servingContext(plan, parameter.name) == nullptr)
-    return rangeOf(Role::Trainer, 0, plan.cluster.trainers - 1);
+static bool holds(const Module &plan, Role role, const Parameter &parameter) {
+  return llvm::any_of(runtime::programOf(plan, role, phase::kStartup).ops, [&](const Op &op) {
+    return op.def->effect == Effect::Initializes &&
+           llvm::is_contained(op.get<Strings>("parameters"), parameter.name);
+  });
+}
+
+static std::string serversOf(const Module &plan, const Parameter &parameter) {
   std::vector<int> holders;
   for (int server = 0; server < plan.cluster.servers; ++server)
     if (parameter.isHashed || pieceOn(plan, parameter.name, server).count > 0)
@@ -31,6 +36,14 @@ static std::string holdersOf(const Module &plan, const Parameter &parameter) {
   const bool isRange = holders.back() - holders.front() + 1 == std::ssize(holders);
   return isRange ? rangeOf(Role::Server, holders.front(), holders.back())
                  : fmt::format("servers {}", fmt::join(holders, ", "));
+}
+
+static std::string holdersOf(const Module &plan, const Parameter &parameter) {
+  const std::string trainers = rangeOf(Role::Trainer, 0, plan.cluster.trainers - 1);
+  if (servingContext(plan, parameter.name) == nullptr)
+    return trainers;
+  return serversOf(plan, parameter) +
+         (holds(plan, Role::Trainer, parameter) ? " and " + trainers : "");
 }
 
 static std::string ruleOf(const Module &plan, const Parameter &parameter) {
@@ -84,8 +97,7 @@ static Table contextTable(const Module &plan) {
 static std::vector<std::string> memoryOf(const Module &plan, Role role, int index) {
   int64_t held = 0, arena = 0;
   for (const Parameter &parameter : plan.parameters)
-    if (!parameter.isHashed &&
-        (servingContext(plan, parameter.name) != nullptr) == (role == Role::Server))
+    if (!parameter.isHashed && holds(plan, role, parameter))
       held += runtime::Shard::bytesFor(parameter, role == Role::Server
                                                       ? pieceOn(plan, parameter.name, index)
                                                       : wholePiece(parameter));
@@ -145,11 +157,12 @@ static std::vector<std::string> trafficOf(const OpView &op, Direction direction)
 
 static Table trafficTable(const Module &plan) {
   Table rows{{"", "dense", "rows and ids, at most", "total, at most"}};
-  const Program &step = runtime::programOf(plan, Role::Trainer, phase::kStep);
+  const Program &step = runtime::programOf(
+      plan, Role::Trainer, plan.cluster.geoSteps > 0 ? phase::kExchange : phase::kStep);
   for (const Op &op : step.ops)
-    if (op.is("pull_wait") || op.is("push"))
+    if (op.is("pull_wait") || op.is("await_changes") || op.is("push") || op.is("push_queued"))
       rows.push_back(trafficOf({.module = plan, .program = step, .op = op},
-                               op.is("push") ? Direction::Send : Direction::Receive));
+                               op.results.empty() ? Direction::Send : Direction::Receive));
   return rows;
 }
 
@@ -162,7 +175,9 @@ static std::string describe(const Module &plan) {
   text += "\nmemory\n" + formatTable(memoryTable(plan)) + hashedMemory(plan);
   if (plan.contexts.empty())
     return text + "\nbytes per step: none, since nothing leaves the process\n";
-  return text + "\nbytes per step, for each trainer\n" + formatTable(trafficTable(plan));
+  return fmt::format("{}\nbytes per {}, for each trainer\n{}", text,
+                     plan.cluster.geoSteps > 0 ? "exchange" : "step",
+                     formatTable(trafficTable(plan)));
 }
 
 void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot) {

@@ -18,6 +18,9 @@ namespace shardc::tools {
 
 using namespace ir;
 
+/// As in Paddle.
+static constexpr int kDefaultGeoSteps = 100;
+
 /// The model that a plan was made from. Only the parameters' kinds tell that it was compiled.
 static Module modelOf(Module module) {
   if (!module.isPlan())
@@ -112,19 +115,35 @@ Module loadJob(const std::string &file) {
 std::string describeCluster(const Cluster &cluster) {
   if (cluster.mode == Mode::Local)
     return "local, one process";
-  return fmt::format("{}, {}, {}, {} layout", nameOf(cluster.mode),
-                     counted(cluster.trainers, "trainer"), counted(cluster.servers, "server"),
-                     nameOf(cluster.layout));
+  std::string mode(nameOf(cluster.mode));
+  if (cluster.maxStaleness)
+    mode += fmt::format(" with a lead of at most {}", counted(*cluster.maxStaleness, "step"));
+  if (cluster.geoSteps > 0)
+    mode += fmt::format(" with an exchange every {}", counted(cluster.geoSteps, "step"));
+  return fmt::format("{}, {}, {}, {} layout", mode, counted(cluster.trainers, "trainer"),
+                     counted(cluster.servers, "server"), nameOf(cluster.layout));
 }
 
 static Cluster overridden(Cluster cluster, const ClusterFlags &flags) {
+  if (flags.mode == "allreduce" || flags.mode == "hybrid" || flags.mode == "staged")
+    throw badInput("--mode", "this version does not support the mode {}", *flags.mode)
+        .fix("use sync with --servers N, which gives the same answer");
   if (flags.mode)
     cluster.mode = parseEnum<Mode>(*flags.mode, "mode", "--mode");
   if (flags.layout)
     cluster.layout = parseEnum<Layout>(*flags.layout, "layout", "--layout");
   cluster.trainers = flags.trainers.value_or(cluster.trainers);
   cluster.servers = flags.servers.value_or(cluster.servers);
+  if (flags.maxStaleness)
+    cluster.maxStaleness = flags.maxStaleness;
+  cluster.geoSteps = flags.geoSteps.value_or(cluster.geoSteps);
   return cluster;
+}
+
+static void needMode(const Cluster &cluster, Mode mode, bool isGiven, std::string_view flag) {
+  if (isGiven && cluster.mode != mode)
+    throw badInput(flag, "this means nothing in mode {}", nameOf(cluster.mode))
+        .fix(fmt::format("leave it out, or give --mode {}", nameOf(mode)));
 }
 
 void applyCluster(Module &module, const ClusterFlags &flags) {
@@ -133,17 +152,21 @@ void applyCluster(Module &module, const ClusterFlags &flags) {
     if (cluster != module.cluster)
       throw badInput(module.file, "this was compiled for another cluster: {}",
                      describeCluster(module.cluster))
-          .fix("leave out --mode, --trainers, --servers and --layout, or transpile the job again");
+          .fix("leave out the flags that describe the cluster, or transpile the job again");
     return;
   }
-  if (!flags.mode && flags.servers)
+  if (cluster.mode == Mode::Local && !flags.mode && flags.servers)
     cluster.mode = Mode::Sync;
+  needMode(cluster, Mode::Async, flags.maxStaleness.has_value(), "--max-staleness");
+  needMode(cluster, Mode::Geo, flags.geoSteps.has_value(), "--geo-steps");
+  if (cluster.mode == Mode::Geo && cluster.geoSteps == 0)
+    cluster.geoSteps = kDefaultGeoSteps;
   if (cluster.mode != Mode::Local)
     cluster.servers = std::max(cluster.servers, 1);
   else if (cluster != Cluster{})
     throw badInput("", "{} one process, which has no more trainers, no servers and no layout",
                    flags.mode ? "mode local is" : "without --servers the job runs in")
-        .fix("to train on parameter servers, give --servers N and no other mode than sync");
+        .fix("to train on parameter servers, give --servers N, and leave out --mode local");
   module.cluster = cluster;
 }
 

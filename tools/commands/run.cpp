@@ -10,6 +10,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <csignal>
+
 namespace shardc::tools {
 
 using namespace runtime;
@@ -39,7 +41,7 @@ static LaunchOptions launchOptionsFor(const RunFlags &flags, const ir::Cluster &
   LaunchOptions options{.roles = rolesOf(cluster),
                         .peersOf = [cluster](Peer self) { return peersOf(cluster, self); },
                         .timeout = Seconds(flags.timeout),
-                        .rolesFile = flags.out.empty() ? "" : flags.out + "/roles.json"};
+                        .rolesFile = flags.out.empty() ? "" : rolesFileIn(flags.out)};
   for (const auto [index, endpoint] : llvm::enumerate(flags.trainerEndpoints))
     options.endpoints[Peer::trainer(static_cast<int>(index))] = endpoint;
   for (const auto [index, endpoint] : llvm::enumerate(flags.serverEndpoints))
@@ -51,6 +53,8 @@ static LaunchOptions launchOptionsFor(const RunFlags &flags, const ir::Cluster &
 }
 
 void runCommand(const RunFlags &flags) {
+  // A reader of the progress lines that goes away must not cost the run.
+  std::signal(SIGPIPE, SIG_IGN);
   const ir::Module plan = loadPlan(flags.file, clusterOf(flags));
   const LaunchOptions options = launchOptionsFor(flags, plan.cluster);
   const ir::DataSpec &data = jobOf(plan).data;

@@ -15,6 +15,22 @@ namespace shardc::tools {
 
 namespace fs = std::filesystem;
 
+std::string rolesFileIn(const std::string &dir) { return dir + "/roles.json"; }
+
+/// What a run that failed left behind must neither be lost nor block the next try.
+static void moveAside(const std::string &file) {
+  if (!fs::exists(file))
+    return;
+  int number = 1;
+  while (fs::exists(fmt::format("{}.{}", file, number)))
+    ++number;
+  const std::string kept = fmt::format("{}.{}", file, number);
+  if (std::rename(file.c_str(), kept.c_str()) != 0)
+    throw badInput(file, "cannot move this file aside: {}", lastSystemError())
+        .fix("give --out another folder");
+  remark(file, fmt::format("this was here already, and is now {}", kept));
+}
+
 RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
   std::error_code problem;
   isNew_ = fs::create_directories(path_, problem);
@@ -35,9 +51,11 @@ void RunFolder::claim() const {
   // The lock ends with the last process of the run, however that ends.
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw badInput(path_, "another run is writing to this folder").fix("give --out another folder");
-  if (runtime::hasCheckpoint(path_) || fs::exists(runtime::metricsFileIn(path_)))
+  if (runtime::hasCheckpoint(path_))
     throw badInput(path_, "this folder already holds the output of an earlier run")
         .fix("give --out another folder, or move or delete this one");
+  moveAside(runtime::metricsFileIn(path_));
+  moveAside(rolesFileIn(path_));
 }
 
 RunFolder::~RunFolder() {

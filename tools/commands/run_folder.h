@@ -4,7 +4,9 @@
 
 namespace shardc::tools {
 
-/// The folder of `--out`, held for one run. It refuses one that has an earlier run's output, or
+std::string rolesFileIn(const std::string &dir);
+
+/// The folder of `--out`, held for one run. It refuses one that has an earlier run's checkpoint, or
 /// that another run holds. If the run then writes nothing, it leaves nothing behind.
 class RunFolder {
 public:

@@ -6,6 +6,7 @@
 #include "tools/commands/commands.h"
 
 #include <CLI/CLI.hpp>
+#include <llvm/ADT/StringRef.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -35,12 +36,40 @@ static CLI::App &addCommand(CLI::App &app, const char *name, const char *summary
               ->callback(std::move(action));
 }
 
+/// CLI11 would read 010 as 8.
+static CLI::Validator wholeNumber(int64_t least, int64_t most) {
+  const auto check = [=](std::string &text) -> std::string {
+    int64_t value = 0;
+    if (llvm::StringRef(text).getAsInteger(10, value) || value < least || value > most)
+      return fmt::format("needs a whole number from {} to {}, but has '{}'", least, most, text);
+    text = std::to_string(value);
+    return "";
+  };
+  return {check, ""};
+}
+
+/// An unset shell variable gives an empty name, which must not pass for a flag that was left out.
+static std::string checkNotEmpty(const std::string &text) {
+  return text.empty() ? "needs a name, but has an empty one" : "";
+}
+
 static void addCluster(CLI::App &command, ClusterFlags &flags) {
-  const CLI::Range processes(1, ir::kMaxProcessesPerRole);
-  command.add_option("--mode", flags.mode, "local, or sync; sync is the default with --servers");
+  const CLI::Validator processes = wholeNumber(1, ir::kMaxProcessesPerRole);
+  command.add_option("--mode", flags.mode,
+                     "local, sync, async or geo; sync is the default with --servers");
+  constexpr int kMostSteps = 1'000'000'000;
+  command
+      .add_option("--max-staleness", flags.maxStaleness,
+                  "In async, the most steps by which a trainer may lead (default: no bound)")
+      ->transform(wholeNumber(0, kMostSteps));
+  command
+      .add_option("--geo-steps", flags.geoSteps,
+                  "In geo, the steps between exchanges (default 100)")
+      ->transform(wholeNumber(1, kMostSteps));
   command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
-      ->check(processes);
-  command.add_option("--servers", flags.servers, "Parameter server processes")->check(processes);
+      ->transform(processes);
+  command.add_option("--servers", flags.servers, "Parameter server processes")
+      ->transform(processes);
   command.add_option("--layout", flags.layout,
                      "merged (the default) sends all dense gradients as one buffer; split-dense "
                      "gives each its own context");
@@ -51,11 +80,11 @@ static void addThreads(CLI::App &command, std::optional<int> &threads) {
   command
       .add_option("--threads", threads,
                   "Compute threads in each process (default: the cores for each trainer, up to 8)")
-      ->check(CLI::Range(1, kMostThreads));
+      ->transform(wholeNumber(1, kMostThreads));
 }
 
 static void addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
-  command.add_option("-o,--output", flags.path, what)->required();
+  command.add_option("-o,--output", flags.path, what)->check(checkNotEmpty)->required();
   command.add_flag("--force", flags.force, "Replace the file if it exists");
 }
 
@@ -73,10 +102,11 @@ static void addRun(CLI::App &app, RunFlags &flags) {
   addCluster(command, flags.cluster);
   addThreads(command, flags.threads);
   command.add_option("--steps", flags.steps, "Stop at this global step")
-      ->check(CLI::Range(int64_t{0}, std::numeric_limits<int64_t>::max()).description(""));
+      ->transform(wholeNumber(0, std::numeric_limits<int64_t>::max()));
   command.add_option("--train", flags.train, "Training files, in place of the job's");
   command.add_option("--test", flags.test, "Test files, in place of the job's");
-  command.add_option("--out", flags.out, "A folder for the checkpoint and metrics.jsonl");
+  command.add_option("--out", flags.out, "A folder for the checkpoint and metrics.jsonl")
+      ->check(checkNotEmpty);
   command
       .add_option("--timeout", flags.timeout, "Seconds that a role waits for another (default 60)")
       ->check(checkSeconds);
@@ -137,7 +167,7 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   CLI::App &eval = addCommand(app, "eval", "Measure a trained model on the test files",
                               "job.toml --from run1", [&] { evalCommand(flags); });
   eval.add_option("JOB", flags.file, "A job file")->required();
-  eval.add_option("--from", flags.from, "A run's output folder")->required();
+  eval.add_option("--from", flags.from, "A run's output folder")->check(checkNotEmpty)->required();
   eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
   addThreads(eval, flags.threads);
   eval.add_flag("--json", flags.json, "Print one JSON object");
@@ -146,7 +176,8 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
                                  "job.toml --from run1 --input new.csv > scores.csv",
                                  [&] { predictCommand(flags); });
   predict.add_option("JOB", flags.file, "A job file")->required();
-  predict.add_option("--from", flags.from, "A run's output folder (default: the model's weights)");
+  predict.add_option("--from", flags.from, "A run's output folder (default: the model's weights)")
+      ->check(checkNotEmpty);
   predict.add_option("--input", flags.inputs, "The rows to score")->required();
   addThreads(predict, flags.threads);
 

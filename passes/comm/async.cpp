@@ -1,0 +1,66 @@
+#include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
+#include "ir/ops/optimizer.h"
+#include "passes/comm/cuts.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+/// Moves the step's serve_pull into a program of its own, which runs for one trainer at a time.
+static Program pullProgram(const Module &module, Program &step) {
+  Program pull{.phase = "pull"};
+  const auto serve = llvm::find_if(step.ops, [](const Op &op) { return op.is("serve_pull"); });
+  if (serve == step.ops.end())
+    return pull;
+  Attributes route = serve->attributes;
+  route["max_staleness"] = int64_t{module.cluster.maxStaleness.value_or(-1)};
+  step.ops.erase(serve);
+  Builder(module, pull).addOp("serve_next_pull", {}, route);
+  return pull;
+}
+
+/// Servers take pushes in different orders, so they cannot work out a norm together. Gives the
+/// gradients as the trainer must send them, and has the updates take those.
+static ValuesByParameter clipOnTrainer(Builder &b, Tail &tail) {
+  ValuesByParameter sent = tail.gradients();
+  for (Op &op : tail.ops()) {
+    if (op.def->effect != Effect::UpdatesParameters)
+      continue;
+    const ValueId scale = op.operands[kUpdateGradientScale];
+    if (const Op *source = definingOps(b.program())[scale];
+        source != nullptr && source->is("constant"))
+      continue;
+    op.operands[kUpdateGradientScale] = b.scalar(1);
+    for (const auto [name, gradient] : llvm::zip(
+             op.get<Strings>("parameters"), llvm::drop_begin(op.operands, kUpdateFirstGradient))) {
+      sent[name] = gradient = b.add("scale_gradient", {gradient, scale});
+      b.rename(gradient, gradientName(name) + ".clipped");
+    }
+  }
+  return sent;
+}
+
+void insertQueuedPush(Module &module, Program &step, std::vector<Program> &added) {
+  Tail tail(module, step, /*takesClip=*/false);
+  Builder b(module, step);
+  const ValuesByParameter gradients = clipOnTrainer(b, tail);
+  const ValueId examples = b.add("example_count", {}, {{"own", int64_t{1}}});
+  b.rename(examples, "examples");
+  std::map<ValueId, ValueId> onServer = addShipment(module, b, gradients, examples);
+  if (!onServer.contains(examples))
+    throw lacks(module, "the step counter's context", "build-contexts");
+
+  // An empty share is pushed all the same, since the servers count each trainer's steps.
+  b.addOp("skip_unless", {onServer.at(examples)});
+  onServer[tail.counter()] = addBatchTally(module, b, onServer.at(examples));
+  countUpdates(b, tail);
+  tail.putBack(onServer);
+
+  added.push_back(pullProgram(module, step));
+  added.push_back(finishProgram(module));
+}
+
+} // namespace shardc::passes
