@@ -77,23 +77,19 @@ static Kernel skipUnless(const KernelSite &site) {
 }
 
 const KernelTable<KernelSite> &portableKernels() {
-<<<<<<< HEAD
-  static const KernelTable<KernelSite> table{{"batch_size", batchSize}, {"constant", constant},
-                                             {"gradient", view},        {"read", read},
-                                             {"reshape", view},         {"row_sparse", rowSparse},
-                                             {"step_count", stepCount}, {"stop_gradient", view}};
-=======
-  static const KernelTable<KernelSite> table{{"batch_size", batchSize},
-                                             {"example_count", exampleCount},
-                                             {"tally", tally},
-                                             {"skip_unless", skipUnless},
-                                             {"constant", constant},
-                                             {"gradient", view},
-                                             {"read", read},
-                                             {"reshape", view},
-                                             {"row_sparse", rowSparse},
-                                             {"step_count", stepCount}};
->>>>>>> 1359b21 (Train in async and geo)
+  static const KernelTable<KernelSite> table{
+      {"batch_size", batchSize},
+      {"constant", constant},
+      {"example_count", exampleCount},
+      {"gradient", view},
+      {"read", read},
+      {"reshape", view},
+      {"row_sparse", rowSparse},
+      {"skip_unless", skipUnless},
+      {"step_count", stepCount},
+      {"stop_gradient", view},
+      {"tally", tally},
+  };
   return table;
 }
 
