@@ -84,7 +84,9 @@ TEST_F(Saving, CommitsOnlyPiecesThatCoverEachParameterOnce) {
       {items, {{0, 1, 3}, {2, 1, 2}}, "row 2 of 'items' is in two pieces"},
       {items, {{0, 2, 3}, {3, 2, 2}}, "does not fit its shape [5,2]"},
       {items, {{0, 2, 3}, {1, 1, 2}}, "does not fit"},
-      {{"items", {5, 3}, false, true, {"sum_squares"}}, {{0, 1, 5}}, "does not fit"},
+      {{.name = "items", .shape = {5, 3}, .isTable = true, .state = {"sum_squares"}},
+       {{0, 1, 5}},
+       "does not fit"},
       {{"items", {5, 2}, false, true}, {{0, 1, 5}}, "lacks some of its optimizer state"},
   };
   for (const Case &bad : cases) {

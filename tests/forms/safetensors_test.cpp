@@ -1,3 +1,4 @@
+#include "ir/core/keyed_rows.h"
 #include "ir/forms/safetensors.h"
 #include "tests/support/testing.h"
 
@@ -157,6 +158,34 @@ TEST_F(LoadWeights, WarnsOnceAboutWhatTheFileLacks) {
   EXPECT_THAT(warnings, HasSubstr("warning: this file lacks 'a' and 'b'"));
   EXPECT_EQ(std::ranges::count(warnings, '\n'), 1);
   EXPECT_THAT(valuesOf("a"), ElementsAre(7));
+}
+
+/// Two ids, with the rows (1, 2) and (3, 4).
+std::string keyedFile(uint64_t first, uint64_t second) {
+  return fileOf("{" + entry("w.ids", "U64", "[2]", "[0,16]") + "," +
+                    entry("w.rows", "F32", "[2,2]", "[16,32]") + "}",
+                bytesOf<uint64_t>({first, second}) + bytesOf<float>({1, 2, 3, 4}));
+}
+
+TEST_F(LoadWeights, FillsAHashedTableFromIdsAndRowsOrFromAPlainTensor) {
+  Parameter &table = module.parameters.front();
+  table.isHashed = true;
+  EXPECT_EQ(load(keyedFile(~uint64_t{0}, 5)), "");
+  EXPECT_THAT(KeyedRows::of(table).ids.vec(), ElementsAre(5, ~uint64_t{0}));
+  EXPECT_THAT(KeyedRows::of(table).values.vec(), ElementsAre(3, 4, 1, 2));
+  EXPECT_EQ(load(single("F32", "[2,2]", "[0,16]", bytesOf<float>({5, 6, 7, 8}))), "");
+  EXPECT_THAT(KeyedRows::of(table).ids.vec(), ElementsAre(0, 1));
+  EXPECT_THAT(KeyedRows::of(table).values.vec(), ElementsAre(5, 6, 7, 8));
+}
+
+TEST_F(LoadWeights, RefusesRowsThatDoNotFitAHashedTable) {
+  const std::string eight(8, '\0');
+  EXPECT_THAT(refusal(keyedFile(1, 2)), HasSubstr("set kind = \"hashed\""));
+  module.parameters.front().isHashed = true;
+  EXPECT_THAT(refusal(keyedFile(5, 5)), HasSubstr("holds the id 5 twice"));
+  EXPECT_THAT(refusal(single("F32", "[2,1]", "[0,8]", eight)), HasSubstr("but [2,2] in the model"));
+  EXPECT_THAT(refusal(fileOf("{" + entry("w.rows", "F32", "[1,2]", "[0,8]") + "}", eight)),
+              HasSubstr("'w.ids' with a U64 for each row"));
 }
 
 TEST_F(LoadWeights, RefusesWhatDoesNotFit) {

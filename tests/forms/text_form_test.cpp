@@ -19,8 +19,11 @@ TEST(TextForm, ReadsDeclarations) {
   EXPECT_EQ(job.train.batch, 8);
   EXPECT_TRUE(module.symbols[1] == (Symbol{"U0", Dim(26, "B")}));
   const Bytes items = Bytes::own(std::vector<float>{0, 0.1F, -2.5, 3, 4, 5, 6, 7, 8, 1e20F});
-  EXPECT_TRUE(module.parameters[0] ==
-              (Parameter{"items", {5, 2}, false, true, {"sum_squares"}, items}));
+  EXPECT_TRUE(module.parameters[0] == (Parameter{.name = "items",
+                                                 .shape = {5, 2},
+                                                 .isTable = true,
+                                                 .state = {"sum_squares"},
+                                                 .initial = items}));
   EXPECT_TRUE(module.parameters[2] == (Parameter{.name = "old bias", .frozen = true}));
   EXPECT_TRUE(module.groups[1] == (Group{"fixed", true, false, {"fixed"}}));
   EXPECT_TRUE(module.contexts[0].sections[1] == (Section{"fc.w@GRAD.block1", 1, 1}));

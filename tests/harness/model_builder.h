@@ -20,6 +20,7 @@ public:
   std::vector<float> randomValues(int64_t count, float low, float high);
   /// Reads a new parameter, named p0, p1 and so on.
   ir::ValueId parameter(const ir::Shape &shape, float low = -1, float high = 1);
+  const std::string &lastParameter() const { return module_.parameters.back().name; }
   ir::ValueId constant(const ir::Shape &shape, float low = -1, float high = 1);
   ir::ValueId integers(const ir::Shape &shape, std::vector<int64_t> values);
   ir::RaggedInput raggedInput(const std::string &name, ir::Type item) {

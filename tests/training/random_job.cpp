@@ -24,7 +24,14 @@ public:
     ValueId out = linear(hiddenFeatures(), kind == "softmax_cross_entropy" ? 3 : 1);
     if (kind == "bce")
       out = m_->add("sigmoid", {out});
-    const Module model = m_.finish(out);
+    Module model = m_.finish(out);
+    for (Parameter &parameter : model.parameters)
+      if (chance(4)) {
+        parameter.initial = {};
+        const double bound =
+            1 / static_cast<double>(parameter.shape.back().factor + parameter.rows());
+        parameter.initializer = {.kind = "uniform", .settings = {{"low", -bound}, {"high", bound}}};
+      }
     dir.write("model.ir", printText(model));
     const int64_t batch = between(1, 12) * scale_;
     dir.write("rows.csv", rows(between(batch, 3 * batch + 2)));
@@ -40,6 +47,7 @@ public:
     job += chance(2) ? "clip_global_norm = 0.2\n" : "";
     job += chance(2) ? "schedule = { kind = \"step\", every = 2, factor = 0.5 }\n" : "";
     job += "[optimizer.tables]\n" + rule();
+    job += tableSections_;
     job += fmt::format(R"([data]
 train = ["rows.csv"]
 test = ["rows.csv"]
@@ -111,8 +119,12 @@ private:
       features.push_back(embedded(table, ids));
       if (chance(3))
         features.push_back(embedded(table, ids));
+      tableSections_ += fmt::format("[tables.{}]\n", m_.lastParameter());
+      tableSections_ += chance(3) ? "padding_id = 1\n" : "";
       if (chance(5))
         features.push_back(m_->add("matmul", {linear(features.front(), height), table}));
+      else if (chance(2))
+        tableSections_ += "kind = \"hashed\"\ninit = { kind = \"normal\", std = 0.5 }\n";
     }
     return features;
   }
@@ -135,6 +147,7 @@ private:
   std::mt19937_64 random_;
   ModelBuilder m_;
   int64_t scale_;
+  std::string tableSections_;
 };
 
 } // namespace

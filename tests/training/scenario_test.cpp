@@ -105,7 +105,7 @@ TEST_P(Scenario, S15_APaddingIdReadsZerosAndItsRowNeverChanges) {
   for (const auto &[rule, row3] : {std::pair("sgd", 1.7F), std::pair("momentum", 1.7F),
                                    std::pair("adagrad", 1.9F), std::pair("adam", 1.9F)}) {
     const SmallJob job = paddedJob(fmt::format(
-        "rule = \"{0}\"\nlr = 0.1\nweight_decay = 0.5\n[optimizer.tables]\nlr = 0.1", rule));
+        "rule = \"{}\"\nlr = 0.1\nweight_decay = 0.5\n[optimizer.tables]\nlr = 0.1", rule));
     EXPECT_THAT(weightsAfter(job).at("items"), ElementsAre(7, 0, 0, FloatEq(row3))) << rule;
   }
 }

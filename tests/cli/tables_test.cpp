@@ -1,0 +1,75 @@
+#include "tests/cli/command.h"
+#include "tests/harness/small_jobs.h"
+
+namespace shardc::test {
+namespace {
+
+class Tables : public testing::Test {
+protected:
+  /// One step takes the rows of 3 and of 2^64 - 1 from zero to their labels.
+  Tables() {
+    job.rows = "id,label\n3,2\n-1,4\n";
+    job.optimizer = "rule = 'sgd'\nlr = 1";
+    job.train += "\n[tables.items]\nkind = 'hashed'\ninit = { kind = 'zeros' }";
+  }
+
+  Words predict(const std::string &file) const {
+    return {"predict", file, "--input", dir.write("new.csv", "id\n-1\n3\n9\n")};
+  }
+
+  TempDir dir;
+  SmallJob job = lookupJob("strict");
+  const std::string out = dir.path("out");
+};
+
+TEST_F(Tables, HashedRowsPassThroughACheckpointAnExportAndAPlan) {
+  const std::string trained = "y\n4\n2\n0\n";
+  outputOf(Words{"run", job.write(dir), "--out", out} + onCluster(2, 3));
+  EXPECT_EQ(outputOf(predict(job.write(dir)) + Words{"--from", out}), trained);
+
+  outputOf({"export", out, "-o", dir.path("w.safetensors")});
+  job.modelKeys = "weights = 'w.safetensors'";
+  job.rows = "id,label\n9,8\n5,0\n";
+  EXPECT_EQ(outputOf(predict(job.write(dir))), trained);
+
+  const std::string plan = dir.path("plan"), again = dir.path("again");
+  outputOf(Words{"transpile", job.write(dir), "-o", plan} + onCluster(1, 2));
+  EXPECT_EQ(outputOf(predict(dir.write("plan.ir", outputOf({"opt", plan})))), trained);
+  outputOf({"run", plan, "--out", again});
+  EXPECT_EQ(outputOf(predict(plan) + Words{"--from", again}), "y\n4\n2\n8\n");
+}
+
+TEST_F(Tables, ExplainGivesAHashedTablesBytesForEachRow) {
+  job.optimizer = "rule = 'adagrad'";
+  EXPECT_THAT(outputOf(Words{"explain", job.write(dir)} + onCluster(1, 12)),
+              AllOf(testing::ContainsRegex(R"(items +\[any\] +hashed table .* servers 0-11)"),
+                    HasSubstr("each row of the hashed table items: 8 B"), Not(HasSubstr("1 row"))));
+}
+
+TEST_F(Tables, AModelWithNoWeightsTrainsWithOneWarningButDoesNotPredict) {
+  job = lookupJob("from_end");
+  const size_t values = job.model.find(" = [");
+  job.model.erase(values, job.model.find('\n', values) - values);
+  const std::string file = job.write(dir);
+  EXPECT_THAT(refusalOf(predict(file)), HasSubstr("there are no weights for 'items'"));
+
+  const Finished run = shardc(Words{"run", file, "--out", out} + onCluster(2, 2));
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.err, HasSubstr("warning: nothing says how to start 'items'"));
+  EXPECT_EQ(run.err.find("warning"), run.err.rfind("warning"));
+
+  outputOf({"export", out, "-o", dir.path("w.safetensors")});
+  const std::string trained = outputOf(predict(file) + Words{"--from", out});
+  job.modelKeys = "weights = 'w.safetensors'";
+  job.train += "\n[tables.items]\ninit = { kind = 'zeros' }";
+  EXPECT_EQ(outputOf(predict(job.write(dir))), trained);
+}
+
+TEST_F(Tables, APlanWithoutValuesIsRefusedBeforeAnyRoleStarts) {
+  outputOf(Words{"run", lookupJob("strict").write(dir), "--out", out} + onCluster(1, 1));
+  EXPECT_THAT(refusalOf({"run", out + "/checkpoint-1/model.plan"}),
+              HasSubstr("model.plan: error: the parameter 'items' has no initial values"));
+}
+
+} // namespace
+} // namespace shardc::test
