@@ -1,3 +1,4 @@
+#include "passes/layout.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -7,31 +8,34 @@ namespace shardc::passes {
 
 using namespace ir;
 
-/// Names each section after what it carries, with ".blockN" where there are several.
-static CommContext withNamedSections(CommContext context) {
+/// Names the context and its sections after what they carry. A plan serves every rank, so no name
+/// has ".trainer_N": a message says who sent it.
+static CommContext named(CommContext context, const std::string &carried, bool isDelta = false) {
+  const auto marked = [&](const std::string &name) { return isDelta ? deltaName(name) : name; };
+  context.name = marked(carried);
   for (auto [index, section] : llvm::enumerate(context.sections))
-    section.name = context.sections.size() == 1 ? context.name
-                                                : fmt::format("{}.block{}", context.name, index);
+    section.name = marked(blockName(carried, index, context.sections.size()));
   return context;
 }
 
-static CommContext contextFor(const Group &group, int tableId, Direction direction) {
-  const bool isMerged = group.name != gradientName(group.parameters.front()) && !group.isSparse;
-  const std::string valueName = isMerged ? "Dense@Param" : group.parameters.front();
-  return withNamedSections({.name = direction == Direction::Send ? group.name : valueName,
-                            .direction = direction,
+static CommContext contextFor(const Group &group, int tableId, Direction direction, Mode mode) {
+  const CommContext context{.direction = direction,
                             .kind = group.isSparse ? ContextKind::Sparse : ContextKind::Dense,
                             .tableId = tableId,
                             .parameters = group.parameters,
-                            .sections = group.sections});
+                            .sections = group.sections};
+  const bool isMerged = group.name != gradientName(group.parameters.front()) && !group.isSparse;
+  const std::string values = isMerged ? "Dense@Param" : group.parameters.front();
+  if (direction == Direction::Receive)
+    return named(context, values);
+  return mode == Mode::Geo ? named(context, values, /*isDelta=*/true) : named(context, group.name);
 }
 
-static CommContext stepCounter(int servers, int tableId) {
-  CommContext context{
-      .name = kStepCounterName, .kind = ContextKind::StepCounter, .tableId = tableId};
-  for (int server = 0; server < servers; ++server)
-    context.sections.push_back({.server = server, .size = 1});
-  return withNamedSections(context);
+static CommContext stepCounter(const BuiltContext &built, int tableId) {
+  CommContext context{.kind = ContextKind::StepCounter, .tableId = tableId};
+  for (const auto [endpoint, size] : llvm::zip(built.splitEndpoints, built.sections))
+    context.sections.push_back({.server = serverAt(endpoint), .size = size});
+  return named(context, built.varName);
 }
 
 void buildContexts(Module &module) {
@@ -40,14 +44,17 @@ void buildContexts(Module &module) {
   if (module.groups.empty() || module.groups.front().sections.empty())
     throw lacks(module, "placed groups", "place");
 
+  const BuiltContexts built = buildForGroups(module);
+  const Mode mode = module.cluster.mode;
   std::vector<CommContext> sends, receives;
+  // Numbered as the `theOne` builders do it, since `trainer-send` gives no unique ids.
   int tableId = 0;
   for (const Group &group : module.groups) {
     if (group.hasGradient)
-      sends.push_back(contextFor(group, tableId, Direction::Send));
-    receives.push_back(contextFor(group, tableId++, Direction::Receive));
+      sends.push_back(contextFor(group, tableId, Direction::Send, mode));
+    receives.push_back(contextFor(group, tableId++, Direction::Receive, mode));
   }
-  sends.push_back(stepCounter(module.cluster.servers, tableId));
+  sends.push_back(stepCounter(built.back(), tableId));
   module.contexts = std::move(sends);
   llvm::append_range(module.contexts, receives);
 }

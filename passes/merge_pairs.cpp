@@ -1,13 +1,14 @@
+#include "passes/layout.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 #include <set>
 
 namespace shardc::passes {
 
 using namespace ir;
-
-static constexpr const char *kMergedDenseName = "Dense@Grad";
 
 static std::set<std::string> tablesInUse(Module &module) {
   std::set<std::string> tables;
@@ -18,30 +19,29 @@ static std::set<std::string> tablesInUse(Module &module) {
   return tables;
 }
 
-// Dense groups come first and members are in name order, which is how Paddle numbers its tables.
 void mergePairs(Module &module) {
   const std::map<std::string, ValueId> gradients = gradientsOf(needStep(module));
   if (gradients.empty())
     throw lacks(module, "gradients in model.step", "derive-backward");
 
-  std::vector<Group> groups;
-  for (const auto &[name, gradient] : gradients) {
-    if (module.parameter(name).isTable)
+  // In name order, as Paddle's `minimize` leaves them.
+  Strings served;
+  for (const auto &[name, gradient] : gradients)
+    if (!module.parameter(name).isTable)
+      served.push_back(name);
+  llvm::append_range(served, tablesInUse(module));
+
+  module.groups.clear();
+  for (const BuiltContext &context : buildForLayout(module, served)) {
+    if (context.isTensorTable)
       continue;
-    if (module.cluster.layout == Layout::SplitDense)
-      groups.push_back({.name = gradientName(name)});
-    else if (groups.empty())
-      groups.push_back({.name = kMergedDenseName});
-    groups.back().parameters.push_back(name);
+    Strings parameters = parametersOf(context);
+    const bool hasGradient = gradients.contains(parameters.front());
+    module.groups.push_back({.name = hasGradient ? context.varName : parameters.front(),
+                             .isSparse = context.isSparse,
+                             .hasGradient = hasGradient,
+                             .parameters = std::move(parameters)});
   }
-  for (const std::string &name : tablesInUse(module)) {
-    const bool hasGradient = gradients.contains(name);
-    groups.push_back({.name = hasGradient ? gradientName(name) : name,
-                      .isSparse = true,
-                      .hasGradient = hasGradient,
-                      .parameters = {name}});
-  }
-  module.groups = std::move(groups);
 }
 
 } // namespace shardc::passes

@@ -35,8 +35,8 @@ void dedupIds(ir::Module &module);
 /// Declines: a program that already has gradients.
 void deriveBackward(ir::Module &module);
 
-/// Groups the parameters that have a gradient: the dense ones together or apart, as the layout
-/// says, and each table alone. A frozen table gets a group too, since servers must hold it.
+/// Groups the parameters that have a gradient: the dense ones together or apart, as the layout's
+/// builder says, and each table alone. A frozen table gets a group too, since servers must hold it.
 ///
 /// Needs: derive-backward.
 void mergePairs(ir::Module &module);
@@ -47,13 +47,13 @@ void mergePairs(ir::Module &module);
 /// Needs: a job, and derive-backward.
 void insertUpdates(ir::Module &module);
 
-/// Cuts each group evenly over the servers.
+/// Cuts each group evenly over the servers or, in the `sliced` layout, into its builder's blocks.
 ///
-/// Declines: a cluster with no servers.
+/// Needs: merge-pairs. Declines: a cluster with no servers.
 void place(ir::Module &module);
 
 /// Makes a send context for each placed group with a gradient, a receive context for each placed
-/// group, and the step counter's.
+/// group, and the step counter's. In `geo` a send context carries deltas, and is named so.
 ///
 /// Needs: place. Declines: a cluster with no servers.
 void buildContexts(ir::Module &module);

@@ -1,9 +1,29 @@
+#include "passes/layout.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace shardc::passes {
 
 using namespace ir;
+
+/// `trainer-send` has chosen the blocks and their servers, but counts a dense block in rows.
+static std::vector<Section> dealtSections(const BuiltContext &built, const Parameter &parameter) {
+  const int64_t unitsPerRow = built.isSparse || parameter.shape.empty() ? 1 : parameter.width();
+  std::vector<Section> sections;
+  for (const auto [endpoint, rows] : llvm::zip(built.splitEndpoints, built.sections))
+    sections.push_back({.server = serverAt(endpoint), .size = rows * unitsPerRow});
+  return sections;
+}
+
+/// The `theOne` builders give only a whole size, and leave the cutting to whoever sends.
+static std::vector<Section> evenSections(int64_t units, int servers) {
+  std::vector<Section> sections;
+  for (const int64_t size : cutEvenly(units, servers))
+    sections.push_back({.server = static_cast<int>(sections.size()), .size = size});
+  return sections;
+}
 
 void place(Module &module) {
   const int servers = module.cluster.servers;
@@ -11,16 +31,14 @@ void place(Module &module) {
     return;
   if (module.groups.empty())
     throw lacks(module, "groups of parameters", "merge-pairs");
-  for (Group &group : module.groups) {
-    int64_t units = 0;
-    for (const std::string &name : group.parameters) {
-      const Parameter &parameter = module.parameter(name);
-      units += group.isSparse ? parameter.rows() : parameter.elements();
-    }
-    group.sections.clear();
-    for (int server = 0; server < servers; ++server)
-      group.sections.push_back(
-          {.server = server, .size = units / servers + (server < units % servers ? 1 : 0)});
+  const BuiltContexts contexts = buildForGroups(module);
+  for (auto [group, built] : llvm::zip_first(module.groups, contexts)) {
+    const Parameter &first = module.parameter(group.parameters.front());
+    if (module.cluster.layout == Layout::Sliced)
+      group.sections = dealtSections(built, first);
+    else
+      group.sections =
+          evenSections(built.isSparse ? first.rows() : built.sections.front(), servers);
   }
 }
 

@@ -4,8 +4,11 @@
 #include "ir/forms/text_form.h"
 #include "ir/import/foreign_file.h"
 #include "ir/import/onnx/importer.h"
+#include "ir/import/onnx/lowering.h"
+#include "ir/import/onnx/pairs.h"
 #include "ir/import/onnx/reader.h"
 #include "ir/import/onnx/summary.h"
+#include "ir/import/paddle/pairs.h"
 #include "ir/import/paddle/reader.h"
 #include "ir/import/paddle/summary.h"
 #include "ir/support/files.h"
@@ -83,6 +86,19 @@ ModelSummary summarizeModel(const std::string &path) {
   if (kind == FileKind::Paddle)
     return paddle::summarize(paddle::readProgram(content.view(), path));
   return summarize(load(content, path, {}));
+}
+
+std::optional<std::vector<GradientPair>> pairsInFile(const std::string &path) {
+  const Bytes content = readFile(path);
+  const FileKind kind = kindOf(content.view());
+  if (kind == FileKind::Paddle)
+    return paddle::pairsOf(paddle::readProgram(content.view(), path));
+  if (kind != FileKind::Onnx)
+    return std::nullopt;
+  const onnx::Model model = onnx::readModel(content.view(), path);
+  if (onnx::unsupportedOps(model.graph).empty())
+    return std::nullopt;
+  return onnx::pairsOf(model);
 }
 
 } // namespace shardc::ir

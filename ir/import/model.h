@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -46,5 +47,9 @@ struct ModelSummary {
 
 /// Also describes models that `loadModel` refuses for their ops.
 ModelSummary summarizeModel(const std::string &path);
+
+/// The pairs that the file itself shows, for a Paddle program, and for an ONNX model that
+/// `loadModel` refuses for its ops. Empty for any other model, whose tables the passes find.
+std::optional<std::vector<GradientPair>> pairsInFile(const std::string &path);
 
 } // namespace shardc::ir

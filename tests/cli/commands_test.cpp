@@ -16,8 +16,8 @@ protected:
 };
 
 TEST_F(Commands, EachHasHelpWithAnExample) {
-  for (const std::string name :
-       {"run", "transpile", "verify", "explain", "inspect", "opt", "eval", "predict", "export"}) {
+  for (const std::string name : {"run", "transpile", "verify", "explain", "inspect", "contexts",
+                                 "opt", "eval", "predict", "export"}) {
     EXPECT_THAT(outputOf({"--help"}), HasSubstr("  " + name + " "));
     EXPECT_THAT(outputOf({name, "--help"}), HasSubstr("Example:\n  shardc " + name));
   }

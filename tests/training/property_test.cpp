@@ -1,5 +1,6 @@
 #include "tests/harness/threaded_cluster.h"
 #include "tests/training/random_job.h"
+#include "tools/commands/load.h"
 
 #include <random>
 
@@ -26,7 +27,30 @@ TEST(RandomJobs, SyncEqualsLocalAndKeepsItsBitsOnAnyServers) {
     ASSERT_NEAR(testLossOf(merged), testLossOf(local), 1e-5 * (1 + testLossOf(local)));
     ASSERT_EQ(merged.result.examples, local.result.examples);
     ASSERT_EQ(merged.weights, split.weights);
+    ASSERT_EQ(merged.weights,
+              train(job, syncCluster(trainers, upTo(5), ir::Layout::Sliced)).weights);
   }
+}
+
+// Large enough that some dense parameters are cut, and over fewer servers than there are.
+TEST(RandomJobs, SlicingKeepsTheBitsOfTheOtherLayouts) {
+  constexpr int kServers = 5;
+  int cut = 0, cutOverSome = 0;
+  for (uint64_t seed = 1; seed <= 6; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const TempDir dir;
+    const std::string job = writeRandomJob(dir, seed, /*scale=*/150);
+    const ir::Module plan = tools::loadPlan(job, {.layout = "sliced", .servers = kServers});
+    for (const ir::Group &group : plan.groups)
+      if (!group.isSparse && group.sections.size() > 1) {
+        ++cut;
+        cutOverSome += group.sections.size() < kServers ? 1 : 0;
+      }
+    EXPECT_EQ(train(job, syncCluster(3, kServers, ir::Layout::Sliced)).weights,
+              train(job, syncCluster(3, 2)).weights);
+  }
+  EXPECT_GT(cut, 1);
+  EXPECT_GT(cutOverSome, 0);
 }
 
 // Large enough that the kernels really cut their work.

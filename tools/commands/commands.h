@@ -34,6 +34,14 @@ struct InferenceFlags {
   bool json = false;
 };
 
+struct ContextsFlags {
+  std::string model, mode, builder;
+  std::optional<std::string> layout;
+  std::vector<std::string> endpoints;
+  int trainers = 1, trainerId = 0;
+  bool json = false;
+};
+
 struct OutputFlags {
   std::string path;
   bool force = false;
@@ -45,6 +53,7 @@ void transpileCommand(const std::string &job, const ClusterFlags &cluster,
 void verifyCommand(const std::string &plan);
 void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot);
 void inspectCommand(const std::string &model, bool json);
+void contextsCommand(const ContextsFlags &flags);
 void optCommand(const std::string &file, const ClusterFlags &cluster,
                 const std::vector<std::string> &passes);
 void evalCommand(const InferenceFlags &flags);

@@ -20,6 +20,7 @@ namespace {
 struct Flags {
   RunFlags run;
   InferenceFlags inference;
+  ContextsFlags contexts;
   ClusterFlags cluster;
   OutputFlags output;
   std::string file;
@@ -72,7 +73,7 @@ static void addCluster(CLI::App &command, ClusterFlags &flags) {
       ->transform(processes);
   command.add_option("--layout", flags.layout,
                      "merged (the default) sends all dense gradients as one buffer; split-dense "
-                     "gives each its own context");
+                     "gives each its own context; sliced deals large ones out in blocks of rows");
 }
 
 static void addThreads(CLI::App &command, std::optional<int> &threads) {
@@ -162,6 +163,30 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   addCluster(opt, flags.cluster);
 }
 
+static void addContexts(CLI::App &app, ContextsFlags &flags) {
+  CLI::App &command = addCommand(
+      app, "contexts", "Print the send contexts that a Paddle builder makes for a model",
+      "main.pdmodel --mode sync --trainers 2 --endpoints a:7000,b:7000 --builder trainer-send",
+      [&] { contextsCommand(flags); });
+  command.add_option("MODEL", flags.model, "A model file")->required();
+  command
+      .add_option("--builder", flags.builder, "trainer-send, the-one-send or the-one-trainer-send")
+      ->required();
+  command.add_option("--mode", flags.mode, "sync, async or geo")->required();
+  command
+      .add_option("--endpoints", flags.endpoints,
+                  "HOST:PORT,... of the servers, which are not contacted")
+      ->required()
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
+      ->check(CLI::Range(1, ir::kMaxProcessesPerRole));
+  command.add_option("--trainer-id", flags.trainerId, "The trainer that sends (default 0)");
+  command.add_option("--layout", flags.layout,
+                     "merged (the default) or split-dense; trainer-send always slices");
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
 static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   InferenceFlags &flags = all.inference;
   CLI::App &eval = addCommand(app, "eval", "Measure a trained model on the test files",
@@ -209,6 +234,7 @@ static int runCommandLine(int argc, char **argv) {
   app.require_subcommand(1);
   addRun(app, flags.run);
   addCompilerCommands(app, flags);
+  addContexts(app, flags.contexts);
   addTrainedModelCommands(app, flags);
   app.footer("`shardc COMMAND --help` shows a command's flags and an example.");
   try {
