@@ -28,16 +28,10 @@ static void freeze(Module &module, const ModelSpec &spec) {
   }
 }
 
-static void checkEntries(const Job &job, const Program &forward) {
-  Strings known;
-  for (const ValueId input : forward.inputs)
-    known.push_back(forward.nameOf(input));
-  for (const LossSpec &loss : job.losses)
-    known.push_back(loss.label);
-  if (job.losses.empty())
-    known.push_back(LossSpec().label);
+static void checkEntries(const Module &module, const Job &job) {
+  const Strings known = inputNames(module, job);
   for (const InputSpec &entry : job.data.inputs)
-    if (!llvm::is_contained(known, entry.name))
+    if (entry.name != kOtherInputs && !llvm::is_contained(known, entry.name))
       throw badInput(entry.place, "'{}' is neither an input of the model nor the loss's label",
                      entry.name)
           .fix(suggest(entry.name, known));
@@ -52,25 +46,28 @@ struct IdSource {
 
 } // namespace
 
-static void markHashedLookups(const Module &module, const Job &job, Program &forward) {
-  std::vector<IdSource> sources(forward.values.size());
-  const std::vector<int> lastUse = lastUses(forward);
-  for (const ValueId input : forward.inputs)
-    if (lastUse[input] >= 0) {
-      const bool hashed = entryFor(job, forward.nameOf(input), forward.typeOf(input)).hash;
-      sources[input] = {.hashed = hashed, .plain = !hashed};
-    }
+static void markHashedLookups(const Module &module, const Job &job, Program &program) {
+  std::vector<IdSource> sources(program.values.size());
+  const std::vector<int> lastUse = lastUses(program);
+  for (const ValueId input : fedInputs(program)) {
+    const std::string &name = program.nameOf(input);
+    // A job that only predicts, or has a loss of its own, need not feed the model's loss.
+    if (lastUse[input] < 0 || (program.phase != phase::kForward && !findEntry(job.data, name)))
+      continue;
+    const bool hashed = entryFor(job, name, program.typeOf(input)).hash;
+    sources[input] = {.hashed = hashed, .plain = !hashed};
+  }
 
   const auto merged = [&](llvm::ArrayRef<ValueId> values) {
     return IdSource{.hashed = llvm::any_of(values, [&](ValueId id) { return sources[id].hashed; }),
                     .plain = llvm::any_of(values, [&](ValueId id) { return sources[id].plain; })};
   };
-  for (Op &op : forward.ops) {
+  for (Op &op : program.ops) {
     llvm::ArrayRef<ValueId> copied = op.operands;
     if (op.is("lookup")) {
       const IdSource ids = merged(copied.drop_front());
       if (ids.hashed && ids.plain)
-        throw OpView{.module = module, .program = forward, .op = op}
+        throw OpView{.module = module, .program = program, .op = op}
             .error("takes ids made from both a hashed and a plain input")
             .fix("set hash = true for all of those inputs under [data.inputs], or for none");
       if (ids.hashed)
@@ -84,11 +81,13 @@ static void markHashedLookups(const Module &module, const Job &job, Program &for
 
 void bindJob(Module &module) {
   const Job &job = needJob(module);
-  Program &forward = needForward(module);
+  needForward(module);
   freeze(module, job.model);
   bindTables(module, job);
-  checkEntries(job, forward);
-  markHashedLookups(module, job, forward);
+  checkEntries(module, job);
+  for (Program &program : module.programs)
+    if (program.isImported())
+      markHashedLookups(module, job, program);
 
   const int64_t share = (job.train.batch + module.cluster.trainers - 1) / module.cluster.trainers;
   std::erase_if(module.symbols, [](const Symbol &symbol) { return symbol.name == kBatchSymbol; });

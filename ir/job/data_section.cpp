@@ -69,13 +69,33 @@ void checkOneReading(const InputSpec &input) {
         .fix("add hash = true, or remove 'namespace'");
 }
 
-InputSpec parseInput(const std::string &name, const Value &value) {
-  const Section section = value.section(
-      {.known = {"columns", "hash", "namespace", "missing", "clip", "transform", "positive"},
-       .unsupported = {"split", "max_length", "pad", "offsets_of"}});
+void checkFormat(const Value &value, bool suits, DataFormat format) {
+  if (!suits)
+    throw badInput(value.place(), "'{}' does nothing with format = \"{}\"", value.name(),
+                   nameOf(format))
+        .fix("remove it, or set `format` under [data] to that of the files");
+}
+
+InputSpec parseInput(const std::string &name, const Value &value, DataFormat format) {
+  const Section section = value.section({.known = {"columns", "hash", "namespace", "missing",
+                                                   "clip", "transform", "positive", "split"},
+                                         .unsupported = {"max_length", "pad", "offsets_of"}});
+  if (name == "*") {
+    checkFormat(value, format != DataFormat::Csv, format);
+    if (section.find("columns"))
+      throw badInput(section.place(), "'*' stands for several inputs, so it can have no 'columns'")
+          .fix("remove 'columns': each of those inputs reads the slot of its own name");
+  }
   InputSpec input{.place = section.place(), .name = name};
-  for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
-    input.columns.push_back(column.word());
+  if (format == DataFormat::Csv || section.find("columns"))
+    for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
+      input.columns.push_back(column.word());
+  else
+    input.columns = {name};
+  if (const auto split = section.find("split")) {
+    checkFormat(*split, format == DataFormat::Csv, format);
+    input.split = split->word();
+  }
   if (const auto hash = section.find("hash"))
     input.hash = hash->flag();
   if (const auto salt = section.find("namespace"))
@@ -98,26 +118,32 @@ InputSpec parseInput(const std::string &name, const Value &value) {
 } // namespace
 
 DataSpec parseData(const Value &value, const std::filesystem::path &folder) {
-  const Section section = value.section(
-      {.known = {"format", "train", "test", "columns", "shard", "on_bad_row", "inputs"},
-       .unsupported = {"valid"}});
-  if (const auto format = section.find("format"))
-    format->oneOf({.known = {"csv"}, .unsupported = {"libsvm", "criteo", "slots", "multislot"}});
+  const Section section = value.section({.known = {"format", "slot_order", "train", "test",
+                                                   "columns", "shard", "on_bad_row", "inputs"},
+                                         .unsupported = {"valid"}});
   if (const auto shard = section.find("shard"))
     shard->oneOf({.known = {"rows"}, .unsupported = {"files"}});
   if (const auto onBadRow = section.find("on_bad_row"))
     onBadRow->oneOf({.known = {"error"}, .unsupported = {"skip"}});
 
   DataSpec data{.place = section.place()};
+  if (const auto format = section.find("format"))
+    data.format = format->choice<DataFormat>({"libsvm", "criteo"});
+  if (const auto order = section.find("slot_order")) {
+    data.slotOrder = order->choice<SlotOrder>();
+    checkFormat(*order, data.format == DataFormat::Slots, data.format);
+  }
   if (const auto train = section.find("train"))
     data.train = parsePatterns(*train, folder);
   if (const auto test = section.find("test"))
     data.test = parsePatterns(*test, folder);
-  if (const auto columns = section.find("columns"))
+  if (const auto columns = section.find("columns")) {
+    checkFormat(*columns, data.format != DataFormat::Slots, data.format);
     data.columns = parseFileColumns(*columns);
+  }
   if (const auto inputs = section.find("inputs"))
     for (const auto &[name, entry] : inputs->entries())
-      data.inputs.push_back(parseInput(name, entry));
+      data.inputs.push_back(parseInput(name, entry, data.format));
   return data;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ir/core/type.h"
 #include "ir/job/job.h"
 #include "runtime/data/csv_layout.h"
+#include "runtime/data/feed.h"
 #include "runtime/data/statistics.h"
 
 #include <memory>
@@ -11,19 +11,14 @@
 
 namespace shardc::runtime {
 
-/// A program input that an entry of [data.inputs] fills, one element from each of its columns.
-/// The compiler has checked that the entry exists, and that its keys and columns suit the input.
-struct Feed {
-  std::string name;
-  ir::DType dtype = ir::DType::F32;
-};
-
 /// Files that have been found, and whose columns have been checked.
 struct Dataset {
   ir::DataSpec spec;
   std::vector<std::string> files;
   std::vector<Feed> feeds;
-  /// For each file. The wanted columns are those of each feed in turn.
+  /// The columns of each feed in turn.
+  std::vector<WantedColumn> wanted;
+  /// For each file.
   std::vector<CsvLayout> layouts;
 
   const ir::InputSpec &inputOf(const Feed &feed) const;
@@ -32,7 +27,7 @@ struct Dataset {
 
 /// Expands globs, and reads the top of each file, so that a missing file or column is reported
 /// before any work starts. Prints each file's notes, which readers then keep quiet about. Throws,
-/// naming the files, if none has a row.
+/// naming the files, if none has a row. For `multislot`, `spec.columns` must name the slots.
 Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
                     std::vector<Feed> feeds);
 
@@ -55,7 +50,7 @@ struct Sampling {
 struct Batch {
   int64_t rows = 0; ///< May be 0.
   int64_t globalRows = 0;
-  /// For each feed, `rows` x its columns, row-major.
+  /// For each feed, its rows' values end to end; after a ragged one's come its `rows` lengths.
   std::vector<const void *> inputs;
 };
 

@@ -2,9 +2,11 @@
 
 #define XXH_INLINE_ALL
 #include <fast_float/fast_float.h>
+#include <llvm/ADT/StringRef.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <memory>
@@ -50,14 +52,29 @@ std::optional<double> parseNumber(std::string_view text, DecimalMark mark) {
   return value;
 }
 
+template <typename Integer>
+static std::optional<Integer> parseInFull(std::string_view text, DecimalMark mark) {
+  const std::string_view digits = withoutZeroFraction(withoutPlus(text), mark);
+  const char *end = digits.data() + digits.size();
+  Integer value = 0;
+  const auto result = std::from_chars(std::to_address(digits.begin()), end, value);
+  return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
+}
+
+std::optional<uint64_t> parseUnsigned(std::string_view text, DecimalMark mark) {
+  return isAmbiguous(text, mark) ? std::nullopt : parseInFull<uint64_t>(text, mark);
+}
+
+bool meansNoValue(std::string_view text) {
+  constexpr std::array kSpellings{"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", "-"};
+  return std::ranges::any_of(
+      kSpellings, [&](llvm::StringRef spelling) { return spelling.equals_insensitive(text); });
+}
+
 std::optional<int64_t> parseInteger(std::string_view text, DecimalMark mark) {
   if (isAmbiguous(text, mark))
     return std::nullopt;
-  const std::string_view digits = withoutZeroFraction(withoutPlus(text), mark);
-  const char *end = digits.data() + digits.size();
-  int64_t value = 0;
-  const auto result = std::from_chars(std::to_address(digits.begin()), end, value);
-  if (result.ec == std::errc() && result.ptr == end)
+  if (const std::optional<int64_t> value = parseInFull<int64_t>(text, mark))
     return value;
 
   // R writes 100000 as 1e+05. From 12 digits on, spreadsheets use that form and drop digits.

@@ -3,6 +3,7 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/file_patterns.h"
+#include "runtime/data/slot_files.h"
 
 #include <algorithm>
 
@@ -25,12 +26,12 @@ static std::vector<WantedColumn> wantedColumns(const Dataset &dataset) {
   for (const Feed &feed : dataset.feeds) {
     const ir::InputSpec &input = dataset.inputOf(feed);
     for (size_t column = 0; column < input.columns.size(); ++column) {
-      const Feature::Kind kind = Feature(input, column, feed.dtype).kind();
-      wanted.push_back(
-          {.name = input.columns[column],
-           .input = input.name,
-           .place = input.place,
-           .numeric = kind == Feature::Kind::Number || kind == Feature::Kind::Integer});
+      const Feature::Kind kind = Feature(input, column, feed).kind();
+      const bool isNumber = kind == Feature::Kind::Number || kind == Feature::Kind::Integer;
+      wanted.push_back({.name = input.columns[column],
+                        .input = input.name,
+                        .place = input.place,
+                        .numeric = isNumber && input.split.empty()});
     }
   }
   return wanted;
@@ -42,9 +43,12 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
     throw badInput(spec.place, "no data files are named")
         .fix("list them under [data], as in train = [\"train.csv\"]");
   Dataset dataset{.spec = spec, .files = expandPatterns(patterns), .feeds = std::move(feeds)};
-  const std::vector<WantedColumn> wanted = wantedColumns(dataset);
-  for (const std::string &file : dataset.files)
-    dataset.layouts.push_back(readCsvLayout(file, spec.columns, wanted));
+  dataset.wanted = wantedColumns(dataset);
+  if (spec.format == ir::DataFormat::Csv)
+    for (const std::string &file : dataset.files)
+      dataset.layouts.push_back(readCsvLayout(file, spec.columns, dataset.wanted));
+  else
+    dataset.layouts = readSlotLayouts(dataset);
   if (std::ranges::all_of(dataset.layouts,
                           [](const CsvLayout &layout) { return layout.firstLine == 0; }))
     throw badInput("", "there are no rows in {}", quotedList(dataset.files, "or"))

@@ -25,17 +25,15 @@ static int64_t wholeSetting(double value, std::string_view key, const ir::InputS
   return static_cast<int64_t>(value);
 }
 
-Feature::Feature(const ir::InputSpec &input, size_t column, ir::DType dtype,
-                 const ColumnStatistics &fitted)
-    : kind_(kindOf(input, dtype)), dtype_(dtype),
-      adjusts_(input.clip || input.transform != ir::Transform::None), mean_(fitted.mean),
-      deviation_(fitted.deviation),
+Feature::Feature(const ir::InputSpec &input, size_t column, const Feed &feed)
+    : kind_(kindOf(input, feed.dtype)), dtype_(feed.dtype),
+      adjusts_(input.clip || input.transform != ir::Transform::None), isUnsigned_(feed.isUnsigned),
       seed_(hashSeed(input.hashNamespace.value_or(input.columns[column]))), input_(&input),
       column_(&input.columns[column]) {
-  if (input.hash && dtype != ir::DType::I64)
+  if (input.hash && dtype_ != ir::DType::I64)
     throw badInput(input.place, "input '{}' holds floats, but 'hash' gives ids", input.name)
         .fix("remove 'hash'");
-  if (input.transform != ir::Transform::None && dtype != ir::DType::F32)
+  if (input.transform != ir::Transform::None && dtype_ != ir::DType::F32)
     throw badInput(input.place, "input '{}' holds integers, but 'transform' gives floats",
                    input.name)
         .fix("remove 'transform'");
@@ -61,11 +59,9 @@ void Feature::refuseNumber(std::string_view cell, DecimalMark mark) const {
   if (isAmbiguous(cell, mark))
     refuse(cell, "could have a decimal mark or a thousands separator",
            "save numbers with a decimal point, and with no thousands separators");
-  if (llvm::is_contained({"na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", "-"}, lower))
+  if (meansNoValue(cell))
     refuse(cell, "is not a number",
-           fmt::format("leave such cells empty, and give input '{}' a value for them with "
-                       "missing = 0",
-                       input_->name));
+           fmt::format("give input '{}' a value for such cells with missing = 0", input_->name));
   if (kind_ == Kind::Integer)
     refuse(cell, "is not a 64-bit integer written in full",
            fmt::format("correct the cell, or give input '{}' hash = true to make ids of any text",
@@ -80,20 +76,20 @@ void Feature::refuseNumber(std::string_view cell, DecimalMark mark) const {
                            input_->name));
 }
 
-double Feature::missing() const {
-  if (!input_->missing)
-    throw badInput("", "column '{}' is empty", *column_)
-        .fix(fmt::format("fill the cell, or give input '{}' a value for empty cells with "
-                         "missing = 0",
-                         input_->name));
-  return *input_->missing;
+/// The value of a cell that holds no number.
+double Feature::missing(std::string_view cell, DecimalMark mark) const {
+  if (input_->missing && (cell.empty() || meansNoValue(cell)))
+    return *input_->missing;
+  if (!cell.empty())
+    refuseNumber(cell, mark);
+  throw badInput("", "column '{}' is empty", *column_)
+      .fix(fmt::format("fill the cell, or give input '{}' a value for empty cells with missing = 0",
+                       input_->name));
 }
 
 double Feature::untransformed(std::string_view cell, DecimalMark mark) const {
-  const std::optional<double> parsed = cell.empty() ? missing() : parseNumber(cell, mark);
-  if (!parsed)
-    refuseNumber(cell, mark);
-  const double value = std::clamp(*parsed, low_, high_);
+  const std::optional<double> parsed = cell.empty() ? std::nullopt : parseNumber(cell, mark);
+  const double value = std::clamp(parsed ? *parsed : missing(cell, mark), low_, high_);
   if (!fitsFloat(value))
     refuse(cell, "is too large for a 32-bit float",
            fmt::format("correct the cell, or give input '{}' a clip = [low, high]", input_->name));
@@ -114,11 +110,37 @@ double Feature::transformed(double value) const {
 
 int64_t Feature::integer(std::string_view cell, DecimalMark mark) const {
   if (cell.empty())
-    return static_cast<int64_t>(missing());
+    return static_cast<int64_t>(missing(cell, mark));
+  if (const std::optional<uint64_t> bits = parseUnsigned(cell, mark)) {
+    const auto value = static_cast<int64_t>(*bits);
+    if (value < 0 && !isUnsigned_)
+      refuse(
+          cell, "is 2^63 or more, and only a hashed table has a row for that",
+          fmt::format("give input '{}' hash = true, or set kind = \"hashed\" for its table under "
+                      "[tables]",
+                      input_->name));
+    return value;
+  }
   const std::optional<int64_t> value = parseInteger(cell, mark);
-  if (!value)
-    refuseNumber(cell, mark);
-  return *value;
+  return value ? *value : static_cast<int64_t>(missing(cell, mark));
+}
+
+void Feature::checkMayBeAbsent() const {
+  if (kind_ == Kind::Positive || (kind_ == Kind::Number && !input_->missing))
+    throw badInput("", "this row has no slot '{}'", *column_)
+        .fix(kind_ == Kind::Positive
+                 ? "add it to the row, or remove the row"
+                 : fmt::format("add it to the row, or give input '{}' a value for absent slots "
+                               "with missing = 0",
+                               input_->name));
+}
+
+void Feature::storeAbsent(void *element) const {
+  checkMayBeAbsent();
+  if (input_->missing)
+    store("", DecimalMark::Point, element);
+  else
+    write(int64_t{0}, element);
 }
 
 void Feature::checkUtf8(std::string_view cell) const {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ir/core/type.h"
 #include "ir/job/job.h"
 #include "runtime/data/cells.h"
+#include "runtime/data/feed.h"
 #include "runtime/data/statistics.h"
 
 #include <algorithm>
@@ -17,14 +17,24 @@ class Feature {
 public:
   enum class Kind : uint8_t { Number, Integer, Hash, Positive };
 
-  /// `input` must outlive the feature. `fitted` matters only for `standardize`.
-  Feature(const ir::InputSpec &input, size_t column, ir::DType dtype,
-          const ColumnStatistics &fitted = {});
+  /// `input` must outlive the feature.
+  Feature(const ir::InputSpec &input, size_t column, const Feed &feed);
+
+  /// A copy that standardizes by these.
+  Feature fittedAs(const ColumnStatistics &fitted) const {
+    Feature copy = *this;
+    copy.mean_ = fitted.mean;
+    copy.deviation_ = fitted.deviation;
+    return copy;
+  }
 
   Kind kind() const { return kind_; }
 
   /// Writes the cell's element. Its errors have no place, which the caller adds.
   void store(std::string_view cell, DecimalMark mark, void *element) const;
+  /// Writes the element for a slot that a row lacks: `missing`, or else the id 0.
+  void storeAbsent(void *element) const;
+  void checkMayBeAbsent() const;
   /// The cell's value after `missing` and `clip`, but before the transform.
   double untransformed(std::string_view cell, DecimalMark mark) const;
 
@@ -57,17 +67,17 @@ private:
   double transformed(double value) const;
   int64_t integer(std::string_view cell, DecimalMark mark) const;
   void checkUtf8(std::string_view cell) const;
-  double missing() const;
+  double missing(std::string_view cell, DecimalMark mark) const;
   [[noreturn]] void refuseNumber(std::string_view cell, DecimalMark mark) const;
   [[noreturn]] void refuse(std::string_view cell, std::string_view cause, std::string fix) const;
 
   Kind kind_;
   ir::DType dtype_;
-  bool adjusts_;
+  bool adjusts_, isUnsigned_;
   double low_ = -std::numeric_limits<double>::max(), high_ = std::numeric_limits<double>::max();
   int64_t lowestInteger_ = std::numeric_limits<int64_t>::min();
   int64_t highestInteger_ = std::numeric_limits<int64_t>::max();
-  double mean_, deviation_;
+  double mean_ = 0, deviation_ = 0;
   uint64_t seed_;
   const ir::InputSpec *input_;
   const std::string *column_;

@@ -40,13 +40,14 @@ void RecordReader::refill() {
   end_ = kept + count;
   bytesRead_ += static_cast<int64_t>(count);
   exhausted_ = count < kChunkBytes;
-  bufferHasQuote_ = unread().find('"') != kNone;
+  bufferHasQuote_ = !separators_.empty() && unread().find('"') != kNone;
 
   if (const size_t zero = unread().find('\0'); zero != kNone)
     throw badInput(fmt::format("{}:{}", source_.path(),
                                line_ + std::ranges::count(unread().substr(0, zero), lineEnd_)),
                    "this file has a NUL byte, so it is binary or UTF-16, not UTF-8 text")
-        .fix("save it as CSV in UTF-8, either plain or gzipped");
+        .fix(fmt::format("save it as {} in UTF-8, either plain or gzipped",
+                         separators_.empty() ? "text" : "CSV"));
 }
 
 bool RecordReader::opensField(std::string_view before) const {
@@ -83,7 +84,7 @@ size_t RecordReader::findRecordEnd(std::string_view text) {
 bool RecordReader::isBlank(std::string_view text) const {
   // A lone "" is how a file of one column writes an empty cell, where "","" is an empty row.
   return text != "\"\"" && std::ranges::all_of(text, [&](char c) {
-           return c == ' ' || c == '\t' || c == '\r' || c == '"' ||
+           return c == ' ' || c == '\t' || c == '\r' || (c == '"' && bufferHasQuote_) ||
                   std::ranges::count(separators_, c) != 0;
          });
 }
@@ -95,7 +96,7 @@ void RecordReader::refuseUnfinishedRecord() const {
                    exhausted_ ? "before the file ends" : "within " + byteSize(kMaxRecordBytes))
         .fix("close it; inside a quoted field, write a quote twice");
   throw badInput(place, "this row is longer than the limit of {}", byteSize(kMaxRecordBytes))
-      .fix("check that this is a CSV file, with a line for each row");
+      .fix("check that this is a text file, with a line for each row");
 }
 
 std::optional<Record> RecordReader::next() {

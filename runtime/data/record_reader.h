@@ -21,7 +21,8 @@ struct Record {
 /// Cuts a text file into records without looking at their fields, and drops the blank ones.
 class RecordReader {
 public:
-  /// A quote opens a field only at a record's start, or after one of `separators`.
+  /// A quote opens a field only at a record's start, or after one of `separators`. With none
+  /// of those, the format has no quotes.
   RecordReader(std::string path, std::string separators);
 
   /// The text is valid until the next call. Empty at the end of the file.

@@ -1,15 +1,19 @@
 #include "runtime/data/row_parser.h"
 
+#include "ir/support/text.h"
 #include "runtime/data/csv_fields.h"
 #include "runtime/data/plain_cells.h"
 
 namespace shardc::runtime {
 
-static const std::vector<ColumnStatistics> &fittedFor(const ir::InputSpec &input,
-                                                      const Statistics &statistics) {
+/// Empty unless the feed is standardized.
+static std::vector<ColumnStatistics> fittedFor(const Feed &feed, const ir::InputSpec &input,
+                                               const Statistics &statistics) {
+  if (input.transform != ir::Transform::Standardize)
+    return {};
   const auto fitted = statistics.find(input.name);
   if (fitted == statistics.end() ||
-      !std::ranges::equal(fitted->second, input.columns, {}, &ColumnStatistics::column))
+      !std::ranges::equal(fitted->second, scaleNames(feed, input), {}, &ColumnStatistics::column))
     throw badInput(input.place, "input '{}' is standardized, but training did not fit its columns",
                    input.name)
         .fix("give it the columns and the transform that it was trained with");
@@ -17,21 +21,31 @@ static const std::vector<ColumnStatistics> &fittedFor(const ir::InputSpec &input
 }
 
 RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
-    : dataset_(dataset), arrays_(dataset.feeds.size()), inputs_(dataset.feeds.size()) {
-  for (size_t feed = 0; feed < dataset.feeds.size(); ++feed) {
-    const ir::InputSpec &input = dataset.inputOf(dataset.feeds[feed]);
-    const ir::DType dtype = dataset.feeds[feed].dtype;
-    const std::vector<ColumnStatistics> fitted =
-        input.transform == ir::Transform::Standardize
-            ? fittedFor(input, statistics)
-            : std::vector<ColumnStatistics>(input.columns.size());
-    const size_t size = ir::sizeOf(dtype);
-    for (size_t column = 0; column < input.columns.size(); ++column)
-      targets_.push_back({.feature = Feature(input, column, dtype, fitted[column]),
-                          .feed = feed,
-                          .offset = column * size,
-                          .stride = input.columns.size() * size});
+    : dataset_(dataset), cells_(dataset.wanted.size()) {
+  if (dataset.spec.format != ir::DataFormat::Csv)
+    cutter_.emplace(dataset.spec, dataset.wanted);
+  size_t firstColumn = 0;
+  for (const Feed &feed : dataset.feeds) {
+    const ir::InputSpec &input = dataset.inputOf(feed);
+    std::vector<ColumnStatistics> fitted = fittedFor(feed, input, statistics);
+    const size_t size = ir::sizeOf(feed.dtype), columns = input.columns.size();
+    if (cutter_ || feed.isRagged) {
+      listed_.push_back({.feed = ListFeed(dataset, feed, firstColumn, std::move(fitted)),
+                         .input = inputs_.size(),
+                         .isRagged = feed.isRagged});
+    } else {
+      fitted.resize(columns);
+      for (size_t column = 0; column < columns; ++column)
+        targets_.push_back({.feature = Feature(input, column, feed).fittedAs(fitted[column]),
+                            .input = inputs_.size(),
+                            .column = firstColumn + column,
+                            .offset = column * size,
+                            .stride = columns * size});
+    }
+    inputs_.resize(inputs_.size() + (feed.isRagged ? 2 : 1));
+    firstColumn += columns;
   }
+  arrays_.resize(inputs_.size());
   for (const CsvLayout &layout : dataset.layouts)
     plans_.push_back(planFields(layout));
   reserve(1);
@@ -39,9 +53,17 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
 
 std::vector<RowParser::FieldPlan> RowParser::planFields(const CsvLayout &layout) const {
   std::vector<FieldPlan> plans(layout.width);
-  for (size_t target = 0; target < layout.fieldOf.size(); ++target)
-    plans[layout.fieldOf[target]].targets.push_back(&targets_[target]);
+  auto target = targets_.begin();
+  for (size_t column = 0; column < layout.fieldOf.size(); ++column) {
+    FieldPlan &plan = plans[layout.fieldOf[column]];
+    if (target != targets_.end() && target->column == column)
+      plan.targets.push_back(&*target++);
+    else
+      plan.listed.push_back(column);
+  }
   for (FieldPlan &plan : plans) {
+    if (!plan.listed.empty())
+      continue;
     if (plan.targets.empty())
       plan.fastPath = FastPath::Unused;
     if (plan.targets.size() != 1)
@@ -62,10 +84,10 @@ void RowParser::reserve(size_t rows) {
     return;
   reservedRows_ = rows;
   for (Target &target : targets_) {
-    std::vector<char> &array = arrays_[target.feed];
+    std::vector<char> &array = arrays_[target.input];
     array.resize(rows * target.stride);
     target.first = array.data() + target.offset;
-    inputs_[target.feed] = array.data();
+    inputs_[target.input] = array.data();
   }
 }
 
@@ -79,6 +101,14 @@ const char *RowParser::parseField(std::string_view rest, const FieldPlan &plan,
     throw malformedRow();
   for (const Target *target : plan.targets)
     target->feature.store(field.text, layout.decimalMark, target->first + index * target->stride);
+  std::string_view kept = field.text;
+  if (!plan.listed.empty() &&
+      rest.substr(0, field.end - rest.data()).find('"') != std::string_view::npos) {
+    unquoted_ += field.text;
+    kept = std::string_view(unquoted_).substr(unquoted_.size() - field.text.size());
+  }
+  for (const size_t column : plan.listed)
+    cells_.add(column, kept);
   return field.end;
 }
 
@@ -93,6 +123,8 @@ inline const char *RowParser::parsePlainField(const char *at, const char *end,
     const char *stop = scanPlainText(at, separator);
     return endsField(stop) ? stop : nullptr;
   }
+  if (plan.fastPath == FastPath::None)
+    return nullptr;
   const Target &target = *plan.targets.front();
   char *element = target.first + index * target.stride;
   if (plan.fastPath == FastPath::Integer) {
@@ -107,14 +139,11 @@ inline const char *RowParser::parsePlainField(const char *at, const char *end,
     const bool stored = endsField(number.end) && target.feature.storeNumber(number.value, element);
     return stored ? number.end : nullptr;
   }
-  if (plan.fastPath == FastPath::Hash) {
-    const char *stop = scanPlainText(at, separator);
-    if (!endsField(stop))
-      return nullptr;
-    target.feature.storeHash({at, stop}, mark, element);
-    return stop;
-  }
-  return nullptr;
+  const char *stop = scanPlainText(at, separator);
+  if (!endsField(stop))
+    return nullptr;
+  target.feature.storeHash({at, stop}, mark, element);
+  return stop;
 }
 
 void RowParser::parseRow(std::string_view text, uint32_t file, size_t index) {
@@ -134,10 +163,26 @@ void RowParser::parseRow(std::string_view text, uint32_t file, size_t index) {
     throw malformedRow();
 }
 
+void RowParser::parseWithLists(std::string_view text, uint32_t file, size_t index) {
+  if (cutter_) {
+    cutter_->cut(text, cells_);
+  } else {
+    cells_.clear();
+    unquoted_.clear();
+    // With room for the whole row, appending moves no cell.
+    unquoted_.reserve(text.size());
+    parseRow(text, file, index);
+  }
+  for (ListedInput &input : listed_)
+    input.feed.addRow(cells_, dataset_.layouts[file].decimalMark);
+}
+
 const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
                                                   std::span<const Row> rows) {
   constexpr size_t kRowsAhead = 4, kCacheLine = 64;
   reserve(rows.size());
+  for (ListedInput &input : listed_)
+    input.feed.clear();
   for (size_t index = 0; index < rows.size(); ++index) {
     // Shuffled rows lie all over a window that is larger than the cache.
     if (index + kRowsAhead < rows.size()) {
@@ -147,17 +192,34 @@ const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
     }
     const Row &row = rows[index];
     try {
-      parseRow(buffer.textOf(row), row.file, index);
+      if (listed_.empty() && !cutter_)
+        parseRow(buffer.textOf(row), row.file, index);
+      else
+        parseWithLists(buffer.textOf(row), row.file, index);
     } catch (const Error &error) {
       refuseRow(dataset_, row, buffer.textOf(row), error);
     }
   }
+  for (const auto &[feed, input, isRagged] : listed_) {
+    inputs_[input] = feed.values();
+    if (isRagged)
+      inputs_[input + 1] = feed.lengths();
+  }
   return inputs_;
+}
+
+void refuseSlotRow(const ir::DataSpec &spec, const std::string &place, const Error &error) {
+  if (spec.format == ir::DataFormat::Multislot)
+    throw error.at(place).note(spec.place,
+                               "the slots are read in the order " + quotedList(spec.columns));
+  throw error.at(place);
 }
 
 void refuseRow(const Dataset &dataset, const Row &row, std::string_view text, const Error &error) {
   const CsvLayout &layout = dataset.layouts[row.file];
   const std::string place = dataset.placeOf(row.file, row.line);
+  if (dataset.spec.format != ir::DataFormat::Csv)
+    refuseSlotRow(dataset.spec, place, error);
   checkFields(text, layout, place);
   if (layout.header.empty() && row.line == layout.firstLine)
     throw error.at(place).note(dataset.spec.place,

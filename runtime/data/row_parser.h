@@ -1,13 +1,14 @@
 #pragma once
 
 #include "ir/support/error.h"
-#include "runtime/data/batch_reader.h"
-#include "runtime/data/feature.h"
+#include "runtime/data/list_feed.h"
 #include "runtime/data/row_buffer.h"
+#include "runtime/data/slot_lines.h"
 
 namespace shardc::runtime {
 
-/// Parses CSV rows into one array for each feed.
+/// Parses rows into the arrays of a Batch. A CSV cell that is one element of a fixed-size feed is
+/// stored as it is scanned; all other cells go through lists.
 class RowParser {
 public:
   RowParser(const Dataset &dataset, const Statistics &statistics);
@@ -18,10 +19,11 @@ public:
   const std::vector<const void *> &parse(const RowBuffer &buffer, std::span<const Row> rows);
 
 private:
-  /// One column of one feed.
+  /// One column of one fixed-size feed of a CSV file.
   struct Target {
     Feature feature;
-    size_t feed = 0;
+    size_t input = 0;              ///< Its array's place in a Batch.
+    size_t column = 0;             ///< Among the wanted ones.
     size_t offset = 0, stride = 0; ///< In bytes.
     char *first = nullptr;         ///< Its element in row 0.
   };
@@ -32,6 +34,14 @@ private:
   struct FieldPlan {
     FastPath fastPath = FastPath::None;
     llvm::SmallVector<const Target *, 1> targets;
+    /// The wanted columns of ragged feeds that read it.
+    llvm::SmallVector<size_t, 0> listed;
+  };
+
+  struct ListedInput {
+    ListFeed feed;
+    size_t input = 0;
+    bool isRagged = false;
   };
 
   std::vector<FieldPlan> planFields(const CsvLayout &layout) const;
@@ -39,6 +49,7 @@ private:
   static const char *parsePlainField(const char *at, const char *end, const FieldPlan &plan,
                                      char separator, DecimalMark mark, size_t index);
   void parseRow(std::string_view text, uint32_t file, size_t index);
+  void parseWithLists(std::string_view text, uint32_t file, size_t index);
   const char *parseField(std::string_view rest, const FieldPlan &plan, const CsvLayout &layout,
                          size_t index);
 
@@ -49,11 +60,20 @@ private:
   std::vector<const void *> inputs_;
   size_t reservedRows_ = 0;
   std::string scratch_;
+
+  std::vector<ListedInput> listed_;
+  std::optional<SlotCutter> cutter_;
+  CellLists cells_;
+  /// The current row's quoted cells that `cells_` points to.
+  std::string unquoted_;
 };
 
 /// Throws `error`, which came from a cell, at the row's place. If the row has too few or
 /// too many fields, throws that instead, as it is the likelier cause.
 [[noreturn]] void refuseRow(const Dataset &dataset, const Row &row, std::string_view text,
                             const Error &error);
+/// The same for a row of slots.
+[[noreturn]] void refuseSlotRow(const ir::DataSpec &spec, const std::string &place,
+                                const Error &error);
 
 } // namespace shardc::runtime

@@ -18,7 +18,9 @@ void RowStream::fill(RowBuffer &buffer, size_t count) {
   while (buffer.size() < count && file_ < dataset_.files.size()) {
     const CsvLayout &layout = dataset_.layouts[file_];
     if (!records_ && layout.firstLine > 0)
-      records_.emplace(dataset_.files[file_], std::string(1, layout.separator));
+      records_.emplace(dataset_.files[file_], dataset_.spec.format == ir::DataFormat::Csv
+                                                  ? std::string(1, layout.separator)
+                                                  : "");
     const std::optional<Record> record = records_ ? records_->next() : std::nullopt;
     if (!record) {
       records_.reset();

@@ -4,6 +4,8 @@
 #include "runtime/data/row_parser.h"
 #include "runtime/data/row_stream.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace shardc::runtime {
 namespace {
 
@@ -25,65 +27,87 @@ private:
   double count_ = 0, mean_ = 0, squares_ = 0;
 };
 
-struct FittedColumn {
-  std::string input, name;
-  size_t wanted = 0; ///< Its index in a layout's `fieldOf`.
-  Feature feature;
-  Moments moments;
+struct FittedFeed {
+  std::string input;
+  ListFeed feed;
+  std::vector<std::string> scales;
+  std::vector<Moments> moments = std::vector<Moments>(scales.size());
 };
 
-std::vector<FittedColumn> standardizedColumns(const Dataset &dataset) {
-  std::vector<FittedColumn> columns;
-  size_t wanted = 0;
-  for (const Feed &feed : dataset.feeds) {
-    const ir::InputSpec &input = dataset.inputOf(feed);
-    for (size_t column = 0; column < input.columns.size(); ++column, ++wanted)
+class Fitter {
+public:
+  explicit Fitter(const Dataset &dataset) : dataset_(dataset), cells_(dataset.wanted.size()) {
+    size_t firstColumn = 0;
+    for (const Feed &feed : dataset.feeds) {
+      const ir::InputSpec &input = dataset.inputOf(feed);
       if (input.transform == ir::Transform::Standardize)
-        columns.push_back({.input = input.name,
-                           .name = input.columns[column],
-                           .wanted = wanted,
-                           .feature = Feature(input, column, feed.dtype)});
+        feeds_.push_back({.input = input.name,
+                          .feed = ListFeed(dataset, feed, firstColumn),
+                          .scales = scaleNames(feed, input)});
+      firstColumn += input.columns.size();
+    }
+    if (dataset.spec.format != ir::DataFormat::Csv)
+      cutter_.emplace(dataset.spec, dataset.wanted);
   }
-  return columns;
-}
 
-void addRow(const Dataset &dataset, const Row &row, std::string_view text,
-            std::vector<FittedColumn> &columns) {
-  const CsvLayout &layout = dataset.layouts[row.file];
-  const auto fields = splitFields(text, layout.separator);
-  if (!fields || fields->size() != layout.width) {
-    checkFields(text, layout, dataset.placeOf(row.file, row.line));
-    return;
+  bool hasWork() const { return !feeds_.empty(); }
+
+  void addRow(const Row &row, std::string_view text) {
+    const CsvLayout &layout = dataset_.layouts[row.file];
+    try {
+      if (cutter_)
+        cutter_->cut(text, cells_);
+      else
+        cutFields(text, layout);
+      for (FittedFeed &fitted : feeds_)
+        fitted.feed.measureRow(cells_, layout.decimalMark, [&](size_t scale, double value) {
+          fitted.moments[scale].add(value);
+        });
+    } catch (const Error &error) {
+      refuseRow(dataset_, row, text, error);
+    }
   }
-  try {
-    for (FittedColumn &column : columns)
-      column.moments.add(column.feature.untransformed((*fields)[layout.fieldOf[column.wanted]],
-                                                      layout.decimalMark));
-  } catch (const Error &error) {
-    refuseRow(dataset, row, text, error);
+
+  Statistics result() const {
+    Statistics statistics;
+    for (const FittedFeed &fitted : feeds_)
+      for (const auto [name, moments] : llvm::zip_equal(fitted.scales, fitted.moments))
+        statistics[fitted.input].push_back(
+            {.column = name, .mean = moments.mean(), .deviation = moments.deviation()});
+    return statistics;
   }
-}
+
+private:
+  void cutFields(std::string_view text, const CsvLayout &layout) {
+    fields_ = splitFields(text, layout.separator).value_or(std::vector<std::string>());
+    if (fields_.size() != layout.width)
+      checkFields(text, layout, "");
+    cells_.clear();
+    for (const auto [column, field] : llvm::enumerate(layout.fieldOf))
+      cells_.add(column, fields_[field]);
+  }
+
+  const Dataset &dataset_;
+  std::vector<FittedFeed> feeds_;
+  std::optional<SlotCutter> cutter_;
+  std::vector<std::string> fields_;
+  CellLists cells_;
+};
 
 } // namespace
 
 Statistics fitStatistics(const Dataset &dataset) {
-  std::vector<FittedColumn> columns = standardizedColumns(dataset);
-  if (columns.empty())
+  Fitter fitter(dataset);
+  if (!fitter.hasWork())
     return {};
   RowStream stream(dataset);
   RowBuffer buffer;
   for (size_t done = 0; done < kFittedRows; done += kRowsAtOnce) {
     stream.fill(buffer, kRowsAtOnce);
     for (const Row &row : buffer.rows())
-      addRow(dataset, row, buffer.textOf(row), columns);
+      fitter.addRow(row, buffer.textOf(row));
   }
-
-  Statistics statistics;
-  for (const FittedColumn &column : columns)
-    statistics[column.input].push_back({.column = column.name,
-                                        .mean = column.moments.mean(),
-                                        .deviation = column.moments.deviation()});
-  return statistics;
+  return fitter.result();
 }
 
 } // namespace shardc::runtime

@@ -1,6 +1,9 @@
 #include "runtime/roles/role_process.h"
 
 #include "ir/core/feeds.h"
+#include "ir/core/ragged.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
 
@@ -58,16 +61,37 @@ double RoleProcess::fetchLoss(Executor &executor) {
   return loss;
 }
 
+/// The slots of a `multislot` file whose job does not list them.
+static ir::Strings slotsInModelOrder(const ir::Module &plan) {
+  ir::Strings slots;
+  for (const std::string &input : inputNames(plan, jobOf(plan)))
+    if (const std::optional<ir::InputSpec> entry = findEntry(jobOf(plan).data, input))
+      for (const std::string &slot : entry->columns)
+        if (!llvm::is_contained(slots, slot))
+          slots.push_back(slot);
+  return slots;
+}
+
 Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
                        const std::vector<std::string> &patterns) {
   const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
+  ir::DataSpec spec = jobOf(plan).data;
+  if (spec.format == ir::DataFormat::Multislot && spec.columns.empty())
+    spec.columns = slotsInModelOrder(plan);
+  spec.inputs.clear();
+  const std::set<std::string> takeAnyBits = unsignedInputs(plan, program);
   std::vector<Feed> feeds;
-  for (const ir::ValueId input : program.inputs) {
-    const ir::InputSpec &entry =
-        entryFor(jobOf(plan), program.nameOf(input), program.typeOf(input));
-    feeds.push_back({.name = entry.name, .dtype = program.typeOf(input).dtype});
+  for (const ir::ValueId input : fedInputs(program)) {
+    const std::string &name = program.nameOf(input);
+    const ir::Type &type = program.typeOf(input);
+    spec.inputs.push_back(entryFor(jobOf(plan), name, type));
+    feeds.push_back({.name = name,
+                     .dtype = type.dtype,
+                     .width = staticProduct(type.shape),
+                     .isRagged = isRagged(type),
+                     .isUnsigned = takeAnyBits.contains(name)});
   }
-  return openDataset(jobOf(plan).data, patterns, std::move(feeds));
+  return openDataset(spec, patterns, std::move(feeds));
 }
 
 Sampling samplingFor(const RoleState &state) {

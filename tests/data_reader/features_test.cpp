@@ -48,7 +48,8 @@ TEST(Integers, CoverAllSixtyFourBits) {
                   .ids,
               ElementsAre(0, -11, 5, 7, 12345678, 123456789, 260, 100000, INT64_MAX, INT64_MIN,
                           9007199254740993));
-  for (const std::string cell : {"2.5", "abc", "9223372036854775808", "1.23457E+15", "0x10", "+-1"})
+  for (const std::string cell :
+       {"2.5", "abc", "18446744073709551616", "1.23457E+15", "0x10", "+-1"})
     EXPECT_THAT(job.refusal("n\n" + cell),
                 AllOf(HasSubstr("column 'n' holds '" + cell + "'"), HasSubstr("hash = true")));
 }

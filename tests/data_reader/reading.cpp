@@ -11,7 +11,8 @@ runtime::Dataset DataJob::open(const std::vector<std::string> &patterns) const {
   feeds.reserve(spec_.inputs.size());
   for (const ir::InputSpec &input : spec_.inputs)
     feeds.push_back({.name = input.name,
-                     .dtype = input.name.starts_with("id") ? ir::DType::I64 : ir::DType::F32});
+                     .dtype = input.name.starts_with("id") ? ir::DType::I64 : ir::DType::F32,
+                     .width = std::ssize(input.columns)});
   return runtime::openDataset(spec_, patterns, feeds);
 }
 

@@ -48,12 +48,23 @@ TEST(JobErrors, WhatThisVersionLacksIsNoTypingError) {
                            "data.shard = 'files'",
                            "data.on_bad_row = 'skip'",
                            "data.valid = ['v']",
-                           "data.inputs.x.split = '|'",
+                           "data.inputs.x.max_length = 5",
                            "data.inputs.x.offsets_of = 'y'",
                            "train.eval_every = 1",
                            "train.early_stop = {}"})
     EXPECT_THAT(refusal(text), AllOf(HasSubstr("job.toml:1: error: this version does not support"),
                                      Not(HasSubstr("did you mean"))));
+}
+
+TEST(JobErrors, KeysOfAnotherFormat) {
+  expectRefused({
+      {"[data]\nslot_order = 'value:slot'", "does nothing with format = \"csv\""},
+      {"[data]\nslot_order = 'value-slot'", "did you mean 'value:slot'?"},
+      {"[data]\nformat = 'slots'\ncolumns = ['a']", "does nothing with format = \"slots\""},
+      {"[data]\nformat = 'multislot'\ninputs.x.split = '|'", "does nothing with format"},
+      {"[data.inputs]\n'*' = { hash = true }", "does nothing with format = \"csv\""},
+      {"[data]\nformat = 'slots'\ninputs.'*'.columns = 'a'", "can have no 'columns'"},
+  });
 }
 
 TEST(JobErrors, WrongTypes) {

@@ -55,8 +55,9 @@ test = ["rows.csv"]
 ids = {{ columns = ["a", "b", "c"], hash = {} }}
 dense = {{ columns = ["x", "y"], transform = "standardize" }}
 label = {{ columns = ["label"] }}
+seen = {{ columns = ["seen"], split = "|", hash = {} }}
 )",
-                       chance(2));
+                       chance(2), chance(2));
     job += fmt::format("[train]\nbatch = {}\nepochs = 2\nshuffle = {}\n", batch, chance(2));
     return dir.write("job.toml", job);
   }
@@ -77,12 +78,14 @@ private:
   }
 
   std::string rows(int64_t count) {
-    std::string text = "a,b,c,x,y,label\n";
+    std::string text = "a,b,c,x,y,seen,label\n";
     for (int64_t row = 0; row < count; ++row) {
       for (int64_t slot = 0; slot < kSlots; ++slot)
         text += fmt::format("{},", between(0, kLeastRows * scale_ - 1));
       text += fmt::format("{},", fmt::join(m_.randomValues(kDense, -1, 1), ","));
-      text += fmt::format("{}\n", between(0, 1));
+      for (int64_t length = between(-1, 9); length > 0; --length)
+        text += fmt::format("{}|", between(0, kLeastRows * scale_ - 1));
+      text += fmt::format(",{}\n", between(0, 1));
     }
     return text;
   }
@@ -110,8 +113,17 @@ private:
     return m_->reshape(rows, {Dim::batch(), staticProduct(m_->shapeOf(rows))});
   }
 
+  ValueId pooled(ValueId table, RaggedInput lists) {
+    ValueId rows = m_->add("lookup", {table, lists.values});
+    if (chance(3))
+      rows = m_->add("tanh", {linear(rows, between(1, 3))});
+    const std::string kind = oneOf({"sum", "mean", "sqrt", "max", "first", "last"});
+    return m_->add("pool_segments", {rows, lists.lengths}, {{"kind", kind}, {"empty", 0.25}});
+  }
+
   Values inputFeatures() {
     const ValueId ids = m_->addInput("ids", Type::i64({Dim::batch(), kSlots}));
+    const RaggedInput seen = m_.raggedInput("seen", Type::i64({}));
     Values features{m_->addInput("dense", Type::f32({Dim::batch(), kDense}))};
     for (int64_t tables = between(0, 3); tables > 0; --tables) {
       const int64_t height = (kLeastRows + between(0, 1)) * scale_;
@@ -121,6 +133,8 @@ private:
         features.push_back(embedded(table, ids));
       tableSections_ += fmt::format("[tables.{}]\n", m_.lastParameter());
       tableSections_ += chance(3) ? "padding_id = 1\n" : "";
+      if (chance(2))
+        features.push_back(pooled(table, seen));
       if (chance(5))
         features.push_back(m_->add("matmul", {linear(features.front(), height), table}));
       else if (chance(2))

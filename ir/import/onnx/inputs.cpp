@@ -85,6 +85,8 @@ private:
       else
         fixed.emplace_back(std::get<int64_t>(dim));
     check(input, fixed);
+    if (key.empty())
+      return;
 
     const int64_t width = given->second, unit = staticProduct(fixed);
     if (width % unit != 0)

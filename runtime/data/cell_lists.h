@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace shardc::runtime {
+
+/// One row's cells, for each wanted column in the order that they came. All share one array, which
+/// keeps its memory, so only a row with more cells than any before it allocates.
+class CellLists {
+public:
+  explicit CellLists(size_t columns) : lists_(columns) {}
+
+  void clear() {
+    cells_.clear();
+    std::ranges::fill(lists_, List{});
+  }
+
+  void add(size_t column, std::string_view text) {
+    List &list = lists_[column];
+    const auto place = static_cast<uint32_t>(cells_.size());
+    (list.count++ == 0 ? list.first : cells_[list.last].next) = place;
+    list.last = place;
+    cells_.push_back({.text = text});
+  }
+
+  size_t count(size_t column) const { return lists_[column].count; }
+
+  template <typename Visit> void forEach(size_t column, const Visit &visit) const {
+    uint32_t place = lists_[column].first;
+    for (size_t left = count(column); left > 0; --left, place = cells_[place].next)
+      visit(cells_[place].text);
+  }
+
+private:
+  struct Cell {
+    std::string_view text;
+    uint32_t next = 0;
+  };
+  struct List {
+    uint32_t first = 0, last = 0, count = 0;
+  };
+
+  std::vector<Cell> cells_;
+  std::vector<List> lists_;
+};
+
+} // namespace shardc::runtime

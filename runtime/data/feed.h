@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ir/core/type.h"
+
+#include <string>
+
+namespace shardc::runtime {
+
+/// A program input that an entry of [data.inputs] fills. The compiler has checked that the entry
+/// exists, and that its keys and columns suit the input.
+struct Feed {
+  std::string name;
+  ir::DType dtype = ir::DType::F32;
+  /// The values of an example, or of one element of its list.
+  int64_t width = 1;
+  bool isRagged = false;
+  /// Whether it takes integers from 2^63 on, whose bits look negative.
+  bool isUnsigned = false;
+};
+
+} // namespace shardc::runtime

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/data/batch_reader.h"
+#include "runtime/data/cell_lists.h"
+#include "runtime/data/feature.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+namespace shardc::runtime {
+
+/// Fills one feed from columns that hold any number of cells. Its errors have no place.
+class ListFeed {
+public:
+  /// `firstColumn` is the place of the feed's columns among the wanted ones. `fitted` has an
+  /// element for each of `scaleNames`, or none.
+  ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
+           std::vector<ColumnStatistics> fitted = {});
+
+  void clear();
+  void addRow(const CellLists &cells, DecimalMark mark);
+  const void *values() const { return values_.data(); }
+  const int64_t *lengths() const { return lengths_.data(); }
+
+  /// Gives each of a row's values before its transform, with its place in `scaleNames`.
+  void measureRow(const CellLists &cells, DecimalMark mark,
+                  llvm::function_ref<void(size_t scale, double value)> visit) const;
+
+private:
+  /// Calls `visit(feature, scale, cell)` for each value, with no cell for an absent slot's.
+  /// Gives their number, which it checks.
+  template <typename Visit> size_t forEachValue(const CellLists &cells, const Visit &visit) const;
+  [[noreturn]] void refuseCount(size_t count) const;
+
+  const ir::InputSpec *input_;
+  size_t firstColumn_, width_, elementSize_;
+  bool isRagged_, scalesByColumn_;
+  std::vector<Feature> features_; ///< For each column.
+  std::vector<ColumnStatistics> fitted_;
+
+  std::vector<char> values_;
+  size_t used_ = 0;
+  std::vector<int64_t> lengths_;
+};
+
+/// What `standardize` fits apart: the feed's columns, or else the places that a column's several
+/// values take, such as "dense[3]".
+std::vector<std::string> scaleNames(const Feed &feed, const ir::InputSpec &input);
+
+} // namespace shardc::runtime

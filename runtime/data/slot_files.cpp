@@ -1,0 +1,127 @@
+#include "runtime/data/slot_files.h"
+
+#include "ir/support/enum_names.h"
+#include "ir/support/text.h"
+#include "runtime/data/csv_fields.h"
+#include "runtime/data/record_reader.h"
+#include "runtime/data/row_parser.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime {
+
+using ir::SlotOrder;
+
+namespace {
+
+constexpr int64_t kSampleLines = 1000;
+constexpr size_t kSampleBytes = size_t{1} << 20;
+
+/// How often lines hold the wanted slots, if they are read in one order.
+class SlotTally {
+public:
+  SlotTally(SlotOrder order, const std::vector<WantedColumn> &wanted) : order_(order) {
+    for (const WantedColumn &column : wanted)
+      lastLine_[column.name] = 0;
+  }
+
+  void add(Record record) {
+    for (auto word = takeWord(record.text); !word.empty(); word = takeWord(record.text))
+      if (const std::optional<SlotValue> pair = splitSlotWord(word, order_))
+        if (const auto slot = lastLine_.find(pair->slot);
+            slot != lastLine_.end() && std::exchange(slot->second, record.line) != record.line)
+          ++found_;
+  }
+
+  SlotOrder order() const { return order_; }
+  /// Counts a slot once in each line that has it.
+  int64_t found() const { return found_; }
+  bool saw(const std::string &slot) const { return lastLine_.lookup(slot) > 0; }
+
+private:
+  SlotOrder order_;
+  llvm::StringMap<int64_t> lastLine_;
+  int64_t found_ = 0;
+};
+
+// Names are often numbers, so either order finds some slots by chance. A job that states its order
+// is believed for longer.
+void checkOrder(const ir::DataSpec &spec, const SlotTally &given, const SlotTally &other,
+                const std::string &place) {
+  if (other.found() <= given.found())
+    return;
+  const std::string cause =
+      fmt::format("this file looks like {}, but is read as {}: its first rows hold the job's slots "
+                  "{} times that way, and {} this way",
+                  nameOf(other.order()), nameOf(given.order()), other.found(), given.found());
+  if (!spec.slotOrder || other.found() > 2 * given.found())
+    throw badInput(place, "{}", cause)
+        .fix(fmt::format("set slot_order = \"{}\" under [data]", nameOf(other.order())));
+  warn(place, cause);
+}
+
+/// Takes the slots that the file's first rows hold out of `unseen`.
+void sampleNames(const Dataset &dataset, const std::string &place, Record first,
+                 RecordReader &reader, std::vector<std::string> &unseen) {
+  const SlotOrder order = dataset.spec.slotOrder.value_or(SlotOrder::SlotValue);
+  SlotTally given(order, dataset.wanted);
+  SlotTally other(order == SlotOrder::SlotValue ? SlotOrder::ValueSlot : SlotOrder::SlotValue,
+                  dataset.wanted);
+  const std::string shown = excerpt(first.text);
+  size_t bytes = 0;
+  int64_t lines = 0;
+  for (std::optional record = first; record; record = reader.next()) {
+    given.add(*record);
+    other.add(*record);
+    bytes += record->text.size();
+    if (++lines == kSampleLines || bytes >= kSampleBytes)
+      break;
+  }
+  checkOrder(dataset.spec, given, other, place);
+  if (given.found() == 0 && !dataset.wanted.empty())
+    throw badInput(place, "this file's first rows have none of the slots that the job reads: {}",
+                   shown)
+        .note(dataset.wanted.front().place,
+              fmt::format("input '{}' reads slot '{}'", dataset.wanted.front().input,
+                          dataset.wanted.front().name))
+        .fix("name each input's slots under [data.inputs], as in ids = { columns = [\"1\"] }");
+  std::erase_if(unseen, [&](const std::string &slot) { return given.saw(slot); });
+}
+
+} // namespace
+
+std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset) {
+  const SlotCutter cutter(dataset.spec, dataset.wanted);
+  CellLists cells(dataset.wanted.size());
+  std::vector<std::string> unseen;
+  for (const WantedColumn &column : dataset.wanted)
+    if (!llvm::is_contained(unseen, column.name))
+      unseen.push_back(column.name);
+
+  bool hasNamedRows = false;
+  std::vector<CsvLayout> layouts(dataset.files.size());
+  for (size_t file = 0; file < layouts.size(); ++file) {
+    RecordReader reader(dataset.files[file], "");
+    const std::optional<Record> first = reader.next();
+    if (!first)
+      continue;
+    layouts[file].firstLine = first->line;
+    const std::string place = dataset.placeOf(file, first->line);
+    try {
+      cutter.cut(first->text, cells);
+    } catch (const Error &error) {
+      refuseSlotRow(dataset.spec, place, error);
+    }
+    if (dataset.spec.format == ir::DataFormat::Slots) {
+      sampleNames(dataset, place, *first, reader, unseen);
+      hasNamedRows = true;
+    }
+  }
+  // A mistyped name would otherwise train as the id 0 for ever.
+  if (hasNamedRows && !unseen.empty())
+    warn(dataset.spec.place, fmt::format("the files' first rows lack {} that the job reads: {}",
+                                         counted(std::ssize(unseen), "slot"), quotedList(unseen)));
+  return layouts;
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "ir/job/job.h"
+#include "runtime/data/cell_lists.h"
+#include "runtime/data/csv_layout.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringMap.h>
+
+#include <optional>
+
+/// The lines of the `multislot` and `slots` formats: words between spaces or tabs.
+namespace shardc::runtime {
+
+/// Takes the next word off `rest`. Empty at the line's end.
+std::string_view takeWord(std::string_view &rest);
+
+struct SlotValue {
+  std::string_view slot, value;
+};
+
+/// A value may hold colons, and a slot's name may not. Empty for a word with no colon.
+std::optional<SlotValue> splitSlotWord(std::string_view word, ir::SlotOrder order);
+
+/// Sorts a line's values into the wanted columns. Its errors have no place.
+class SlotCutter {
+public:
+  /// `spec` must outlive it. For `multislot`, its `columns` name the slots in order.
+  SlotCutter(const ir::DataSpec &spec, const std::vector<WantedColumn> &wanted);
+
+  void cut(std::string_view line, CellLists &cells) const;
+
+private:
+  using Columns = llvm::SmallVector<size_t, 1>;
+
+  void cutCounted(std::string_view line, CellLists &cells) const;
+  void cutNamed(std::string_view line, CellLists &cells) const;
+
+  const ir::DataSpec *spec_;
+  /// The wanted columns that read each slot: by its place in `multislot`, by its name in `slots`.
+  std::vector<Columns> byPlace_;
+  llvm::StringMap<Columns> byName_;
+  /// A line may end after this many slots, so that rows to predict need no label.
+  size_t slotsNeeded_ = 0;
+};
+
+} // namespace shardc::runtime
