@@ -1,8 +1,13 @@
+#include "ir/core/builder.h"
 #include "ir/core/op_def.h"
+#include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
 #include <llvm/ADT/STLExtras.h>
+
+#include <set>
+#include <utility>
 
 namespace shardc::passes {
 
@@ -12,32 +17,81 @@ namespace {
 
 class ShardingAnalysis {
 public:
-  ShardingAnalysis(const Module &module, Program &program)
-      : module_(module), program_(program), isGradient_(program.values.size()) {}
+  ShardingAnalysis(const Module &module, Program &program, bool &hasWarned)
+      : module_(module), program_(program), builder_(module, program), hasWarned_(hasWarned) {}
 
   void run() {
     for (const ValueId input : program_.inputs)
       program_.values[input].sharding = Sharding::PerExample;
-    for (const Op &op : program_.ops) {
-      const OpView view{.module = module_, .program = program_, .op = op};
-      const std::vector<Sharding> operands = shardingsSeenBy(op);
+    for (Op &op : std::exchange(program_.ops, {})) {
+      if (addsUpTrainers() && needsParts(op))
+        for (ValueId &operand : op.operands)
+          operand = partOf(operand);
       if (module_.cluster.trainers > 1)
-        check(view, operands);
-      for (const ValueId result : op.results) {
-        program_.values[result].sharding = shardingOf(program_.typeOf(result), operands);
-        isGradient_[result] = op.is("gradient");
-      }
+        check({.module = module_, .program = program_, .op = op}, shardingsSeenBy(op));
+      program_.ops.push_back(std::move(op));
+      mark(program_.ops.back());
     }
+    for (Output &output : program_.outputs)
+      if (addsUpTrainers() && output.name == output::kLoss)
+        output.value = partOf(output.value);
   }
 
 private:
+  bool addsUpTrainers() const {
+    return module_.cluster.trainers > 1 && !module_.cluster.trainsApart();
+  }
+
   /// The cut lies just behind the marked gradients, so whatever uses one sees its total.
   std::vector<Sharding> shardingsSeenBy(const Op &op) const {
     std::vector<Sharding> shardings;
     for (const ValueId operand : op.operands)
-      shardings.push_back(isGradient_[operand] ? Sharding::Replicated
-                                               : program_.values[operand].sharding);
+      shardings.push_back(gradients_.contains(operand) ? Sharding::Replicated
+                                                       : program_.values[operand].sharding);
     return shardings;
+  }
+
+  void mark(const Op &op) {
+    const std::vector<Sharding> operands = shardingsSeenBy(op);
+    for (const ValueId result : op.results) {
+      program_.values[result].sharding = shardingOf(program_.typeOf(result), operands);
+      if (op.is("gradient"))
+        gradients_.insert(result);
+    }
+  }
+
+  /// Whether its result is added up over the trainers, which would count a replicated operand once
+  /// for each of them.
+  bool needsParts(const Op &op) const {
+    return op.is("gradient") || (op.def->linearity == Linearity::Joint &&
+                                 llvm::is_contained(shardingsSeenBy(op), Sharding::PartialSum));
+  }
+
+  ValueId addMarked(std::string_view name, Values operands, Attributes attributes = {}) {
+    const ValueId result = builder_.add(name, std::move(operands), std::move(attributes));
+    mark(program_.ops.back());
+    return result;
+  }
+
+  /// This trainer's fraction of the global batch. The fractions add up to 1.
+  ValueId share() {
+    if (!share_) {
+      const ValueId one = addMarked("constant", {}, {{"value", Literal::scalar(1)}});
+      const ValueId ones = addMarked("broadcast", {one}, {{"shape", Shape{Dim::batch()}}});
+      const ValueId rows = addMarked("reduce_sum", {ones}, {{"axes", Ints{0}}});
+      share_ = addMarked("div", {rows, addMarked("batch_size", {})});
+      builder_.rename(*share_, "share");
+    }
+    return *share_;
+  }
+
+  /// A replicated value as a partial sum; any other as it is.
+  ValueId partOf(ValueId value) {
+    if (program_.values[value].sharding != Sharding::Replicated)
+      return value;
+    const ValueId part = addMarked("mul", {value, share()});
+    builder_.rename(part, program_.nameOf(value) + ".part");
+    return part;
   }
 
   // Only sums drop the batch from a shape; any other op that does must say that it mixes examples.
@@ -61,7 +115,7 @@ private:
     const auto partial = llvm::count(operands, Sharding::PartialSum);
     switch (view.op.def->linearity) {
     case Linearity::Joint:
-      return partial == std::ssize(operands);
+      return true; // partOf sees to its replicated operands.
     case Linearity::Each:
       return partial == 1;
     case Linearity::First:
@@ -80,34 +134,46 @@ private:
            (view.op.def->mixesExamples != nullptr && view.op.def->mixesExamples(view));
   }
 
-  void check(const OpView &view, llvm::ArrayRef<Sharding> operands) const {
-    const auto refuse = [&](const std::string &why) {
-      return view
-          .error("{}, so {} trainers would not get the answer of one", why,
+  /// Why the op's result depends on how the batch is dealt, or empty.
+  std::string problemWith(const OpView &view, llvm::ArrayRef<Sharding> operands) const {
+    if (llvm::is_contained(operands, Sharding::PerExample) && mixesExamples(view))
+      return "mixes the examples of a batch";
+    const auto *partial = llvm::find(operands, Sharding::PartialSum);
+    if (partial == operands.end() || commutesWithSum(view, operands))
+      return "";
+    return fmt::format("needs '{}', which is a sum over the whole batch",
+                       program_.nameOf(view.op.operands[partial - operands.begin()]));
+  }
+
+  void check(const OpView &view, llvm::ArrayRef<Sharding> operands) {
+    const std::string problem = problemWith(view, operands);
+    if (problem.empty())
+      return;
+    if (addsUpTrainers())
+      throw view
+          .error("{}, so {} trainers would not get the answer of one", problem,
                  module_.cluster.trainers)
           .fix("train with one trainer, or change the model so that each example's output "
                "depends on that example alone");
-    };
-    if (llvm::is_contained(operands, Sharding::PerExample) && mixesExamples(view))
-      throw refuse("mixes the examples of a batch");
-    if (const auto *partial = llvm::find(operands, Sharding::PartialSum);
-        partial != operands.end() && !commutesWithSum(view, operands))
-      throw refuse(fmt::format("needs '{}', which is a sum over the whole batch",
-                               program_.nameOf(view.op.operands[partial - operands.begin()])));
-    if (view.op.is("gradient") && operands.front() == Sharding::Replicated)
-      throw refuse("comes from no example, and would be counted once for each trainer");
+    if (!std::exchange(hasWarned_, true))
+      warn(view.place(), fmt::format("{} {}; in {} that batch is one trainer's share",
+                                     view.describe(), problem, nameOf(module_.cluster.mode)));
   }
 
   const Module &module_;
   Program &program_;
-  std::vector<bool> isGradient_;
+  Builder builder_;
+  bool &hasWarned_;
+  std::set<ValueId> gradients_;
+  std::optional<ValueId> share_;
 };
 
 } // namespace
 
 void analyzeSharding(Module &module) {
+  bool hasWarned = false;
   for (Program *program : unsplitPrograms(module))
-    ShardingAnalysis(module, *program).run();
+    ShardingAnalysis(module, *program, hasWarned).run();
 }
 
 } // namespace shardc::passes

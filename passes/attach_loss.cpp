@@ -1,15 +1,31 @@
 #include "ir/core/builder.h"
 #include "ir/core/dataflow.h"
 #include "ir/core/feeds.h"
+#include "ir/core/op_def.h"
 #include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace shardc::passes {
 
 using namespace ir;
 
-static ValueId findPrediction(const Program &forward, const LossSpec &loss) {
+namespace {
+
+/// The values from which the step and eval programs take their outputs.
+struct Loss {
+  ValueId objective = 0;
+  /// Over this trainer's examples.
+  ValueId sum = 0;
+  /// The prediction and its label, or nothing.
+  std::vector<Output> scored;
+};
+
+} // namespace
+
+static ValueId findOutput(const Program &forward, const LossSpec &loss) {
   Strings names;
   for (const Output &output : forward.outputs)
     names.push_back(output.name);
@@ -23,6 +39,8 @@ static ValueId findPrediction(const Program &forward, const LossSpec &loss) {
     throw badInput(loss.place, "the model has no output '{}'", name).fix(suggest(name, names));
 
   const Type &type = forward.typeOf(output->value);
+  if (loss.kind == LossKind::Model && type.dtype == DType::F32 && product(type.shape) == Dim(1))
+    return output->value;
   if (type.dtype != DType::F32 || type.shape.empty() || type.shape.front() != Dim::batch() ||
       !isStatic(llvm::ArrayRef(type.shape).drop_front()))
     throw badInput(loss.place, "the output '{}' has type {}, but a loss needs floats by example",
@@ -62,27 +80,143 @@ static ValueId addTerms(Builder &b, LossKind kind, ValueId prediction, ValueId l
   return b.add("mul", {difference, difference});
 }
 
+/// What a softmax made this output from. Paddle's exports multiply each output by 1.
+static std::optional<ValueId> logitsBehind(const Program &program, ValueId output) {
+  const std::vector<const Op *> sources = definingOps(program);
+  const auto isOne = [&](ValueId value) {
+    const Op *op = sources[value];
+    return op != nullptr && op->is("constant") && op->get<Literal>("value") == Literal::scalar(1);
+  };
+  const Op *op = sources[output];
+  while (op != nullptr && op->is("mul") && isOne(op->operands[1]))
+    op = sources[op->operands[0]];
+  return op != nullptr && op->is("softmax") ? std::optional(op->operands[0]) : std::nullopt;
+}
+
+static bool hasOneColumn(const Job &job, const std::string &name) {
+  const auto entry = std::ranges::find(job.data.inputs, name, &InputSpec::name);
+  return entry != job.data.inputs.end() && entry->columns.size() == 1;
+}
+
+/// Scores a softmax's probabilities by way of its logits, which stay exact where they round to 0
+/// or 1. Of two columns, `bce` takes the second for the positive class.
+static ValueId undoSoftmax(Builder &b, const Job &job, LossSpec &loss, ValueId output) {
+  const std::optional<ValueId> logits = logitsBehind(b.program(), output);
+  if (!logits)
+    return output;
+  if (loss.kind == LossKind::SoftmaxCrossEntropy)
+    return *logits;
+  if (loss.kind != LossKind::Bce || b.shapeOf(output) != Shape{Dim::batch(), 2} ||
+      !hasOneColumn(job, loss.label))
+    return output;
+  const auto column = [&](int64_t index) {
+    return b.add("slice", {*logits},
+                 {{"axis", int64_t{1}}, {"start", index}, {"size", int64_t{1}}});
+  };
+  loss.kind = LossKind::BceWithLogits;
+  return b.add("sub", {column(1), column(0)});
+}
+
+static ValueId times(Builder &b, ValueId value, double factor) {
+  return factor == 1 ? value : b.add("mul", {value, b.scalar(static_cast<float>(factor))});
+}
+
+static Loss reduce(Builder &b, const LossSpec &loss, ValueId terms) {
+  const bool isMean = loss.reduction == Reduction::Mean;
+  const auto termsPerExample = static_cast<double>(staticProduct(b.shapeOf(terms)));
+  const ValueId sum = times(b, b.sumTo(terms, {}), loss.weight / (isMean ? termsPerExample : 1));
+  return {.objective = isMean ? b.add("div", {sum, b.add("batch_size", {})}) : sum, .sum = sum};
+}
+
+/// Whether the scalar grows with the batch, as a sum over it does and a mean does not.
+static bool growsWithBatch(const Program &program, ValueId scalar) {
+  // The power of the batch size to which each value is proportional.
+  std::vector<double> powers(program.values.size());
+  const auto isFixedSize = [&](ValueId value) { return isStatic(program.typeOf(value).shape); };
+  for (const Op &op : program.ops) {
+    double power = op.is("batch_size") ? 1 : 0;
+    for (const auto [index, operand] : llvm::enumerate(op.operands))
+      if (index == 0 || op.def->linearity == Linearity::Each)
+        power += powers[operand];
+      else
+        power = op.is("div") ? power - powers[operand] : std::max(power, powers[operand]);
+    for (const ValueId result : op.results)
+      powers[result] =
+          power + (isFixedSize(result) && !llvm::all_of(op.operands, isFixedSize) ? 1 : 0);
+  }
+  return powers[scalar] > 0;
+}
+
+/// For an objective that the model has already reduced over the batch.
+static Loss adopt(Builder &b, ValueId objective) {
+  if (growsWithBatch(b.program(), objective))
+    return {.objective = objective, .sum = objective};
+  const std::vector<const Op *> sources = definingOps(b.program());
+  if (const Op *mean = sources[objective]; mean != nullptr && mean->is("div"))
+    if (const Op *count = sources[mean->operands[1]]; count != nullptr && count->is("batch_size"))
+      return {.objective = objective, .sum = mean->operands[0]};
+  return {.objective = objective, .sum = b.add("mul", {objective, b.add("batch_size", {})})};
+}
+
+static Loss addJobsLoss(Builder &b, const Job &job) {
+  LossSpec spec = job.losses.front();
+  const ValueId output = findOutput(b.program(), spec);
+  if (spec.kind == LossKind::Model) {
+    if (!isStatic(b.shapeOf(output)))
+      return reduce(b, spec, output);
+    if (spec.reduction == Reduction::Sum && !growsWithBatch(b.program(), output))
+      throw badInput(spec.place, "`reduction` is \"sum\", but the model has already taken a mean")
+          .fix("remove `reduction`, or export the model with a loss for each example");
+    return adopt(b, times(b, b.reshape(output, {}), spec.weight));
+  }
+  const ValueId prediction = undoSoftmax(b, job, spec, output);
+  const ValueId label = addLabel(b, job, spec, b.shapeOf(prediction));
+  Loss loss = reduce(b, spec, addTerms(b, spec.kind, prediction, label));
+  loss.scored = {{.name = output::kPrediction, .value = prediction},
+                 {.name = output::kLabel, .value = label}};
+  return loss;
+}
+
+/// Whether each label has one prediction, or a row of class scores.
+static bool canScore(const Type &prediction, const Type &label) {
+  const std::optional<Dim> scores = product(prediction.shape), labels = product(label.shape);
+  return prediction.dtype == DType::F32 && scores && labels && !labels->isStatic() &&
+         scores->symbol == labels->symbol && scores->factor % labels->factor == 0;
+}
+
+static Loss addOwnLoss(Builder &b) {
+  const Program &program = b.program();
+  const Output *objective = program.findOutput(output::kObjective);
+  if (objective == nullptr || b.typeOf(objective->value) != Type::f32({}))
+    throw badInput(b.module().file, "model.loss has no output 'objective' of type f32[]")
+        .fix("return the loss under that name");
+  Loss loss = adopt(b, objective->value);
+  const Output *prediction = program.findOutput(output::kPrediction);
+  const Output *label = program.findOutput(output::kLabel);
+  if (prediction != nullptr && label != nullptr &&
+      canScore(b.typeOf(prediction->value), b.typeOf(label->value)))
+    loss.scored = {*prediction, *label};
+  return loss;
+}
+
 void attachLoss(Module &module) {
   const Job &job = needJob(module);
-  Program program = needForward(module);
+  const Program &forward = needForward(module);
   if (module.findProgram(Role::Model, phase::kStep) != nullptr)
     return;
-  if (job.losses.empty())
+  const Program *own = module.findProgram(Role::Model, phase::kLoss);
+  if (own == nullptr && job.losses.empty())
     throw badInput(job.path, "the job has no [loss], and the model has none of its own")
         .fix("add [loss] with `kind`, `output` and `label`");
-  const LossSpec &loss = job.losses.front();
-  const bool isMean = loss.reduction == Reduction::Mean;
+  if (own != nullptr && !job.losses.empty())
+    throw badInput(job.losses.front().place, "the job has a [loss], but {} has its own",
+                   module.file)
+        .fix("remove [loss], or name a model that was saved without its loss");
 
+  Program program = own != nullptr ? *own : forward;
   Builder b(module, program);
-  const ValueId prediction = findPrediction(program, loss);
-  const ValueId label = addLabel(b, job, loss, b.shapeOf(prediction));
-  const ValueId terms = addTerms(b, loss.kind, prediction, label);
-  const auto termsPerExample = static_cast<double>(staticProduct(b.shapeOf(terms)));
-  ValueId sum = b.sumTo(terms, {});
-  if (const double scale = loss.weight / (isMean ? termsPerExample : 1); scale != 1)
-    sum = b.add("mul", {sum, b.scalar(static_cast<float>(scale))});
-  b.rename(sum, output::kLoss);
-  const ValueId objective = isMean ? b.add("div", {sum, b.add("batch_size", {})}) : sum;
+  Loss loss = own != nullptr ? addOwnLoss(b) : addJobsLoss(b, job);
+  b.rename(loss.sum, output::kLoss);
 
   const auto emit = [&](const char *phase, std::vector<Output> outputs) {
     Program &copy = module.programs.emplace_back(program);
@@ -90,11 +224,10 @@ void attachLoss(Module &module) {
     copy.outputs = std::move(outputs);
     removeDeadCode(copy);
   };
-  const Output lossOutput{.name = output::kLoss, .value = sum};
-  emit(phase::kStep, {{.name = output::kObjective, .value = objective}, lossOutput});
-  emit(phase::kEval, {lossOutput,
-                      {.name = output::kPrediction, .value = prediction},
-                      {.name = output::kLabel, .value = label}});
+  const Output lossOutput{.name = output::kLoss, .value = loss.sum};
+  emit(phase::kStep, {{.name = output::kObjective, .value = loss.objective}, lossOutput});
+  loss.scored.insert(loss.scored.begin(), lossOutput);
+  emit(phase::kEval, loss.scored);
 }
 
 } // namespace shardc::passes

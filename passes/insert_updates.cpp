@@ -1,111 +1,181 @@
 #include "ir/core/builder.h"
 #include "ir/core/op_def.h"
-#include "ir/support/text.h"
+#include "ir/ops/optimizer.h"
+#include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/update_rules.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::passes {
 
 using namespace ir;
+using namespace ir::update_key;
 
-/// A section that names its own rule stands alone; one that does not amends [optimizer].
-static RuleSpec ruleForTables(const OptimizerSpec &optimizer) {
-  RuleSpec rule = optimizer.tables.value_or(optimizer.dense);
-  if (rule.rule.empty()) {
-    rule.rule = optimizer.dense.rule;
-    rule.settings.insert(optimizer.dense.settings.begin(), optimizer.dense.settings.end());
+/// Copies model.schedule into the step, on the step's own counter, and gives its rate.
+static ValueId addOwnSchedule(Builder &b, ValueId step) {
+  const Program *schedule = b.module().findProgram(Role::Model, phase::kSchedule);
+  const Output *rate = schedule == nullptr ? nullptr : schedule->findOutput(output::kRate);
+  if (rate == nullptr || !schedule->inputs.empty())
+    throw badInput(b.module().file, "a rule is `scheduled`, but no model.schedule gives a `rate` "
+                                    "from the step count alone")
+        .fix("set `lr` under [optimizer]");
+  Values copies(schedule->values.size());
+  for (const Op &op : schedule->ops) {
+    Values operands;
+    for (const ValueId operand : op.operands)
+      operands.push_back(copies[operand]);
+    const Values results =
+        op.is("step_count") ? Values{step} : b.addOp(op.name(), operands, op.attributes);
+    for (const auto [result, copy] : llvm::zip(op.results, results))
+      copies[result] = copy;
   }
-  return rule;
+  return copies[rate->value];
 }
 
-static const OpDef &checkRule(const RuleSpec &rule) {
-  const OpDef *def = findOp(rule.rule);
-  if (def == nullptr)
-    throw badInput(rule.place, "[optimizer] names no rule").fix("add one, such as rule = \"adam\"");
-  Strings known;
-  for (const AttributeSpec &spec : def->attributes)
-    if (spec.kind == AttributeKind::Float)
-      known.emplace_back(spec.name);
+/// The attributes of the rule's op, but for `parameters`.
+static Attributes attributesOf(const Recipe &rule, const OpDef &def) {
+  Attributes attributes;
   for (const auto &[key, value] : rule.settings)
-    if (!llvm::is_contained(known, key))
-      throw badInput(rule.place, "the rule {} has no setting `{}`", rule.rule, key)
-          .fix(fmt::format("remove it or change the rule; {} takes {}", rule.rule,
-                           quotedList(known)));
-  return *def;
+    if (const AttributeSpec *spec = def.findAttribute(key))
+      attributes[key] = spec->kind == AttributeKind::Int ? Attribute(int64_t{value != 0}) : value;
+  if (settingOf(rule, kScheduled) != 0)
+    attributes[kRate] = 1.0;
+  if (rule.settings.contains(kRateFactor) && attributes.contains(kRate))
+    std::get<double>(attributes.at(kRate)) *= settingOf(rule, kRateFactor);
+  return attributes;
 }
 
-static void warnIfLazy(const OptimizerSpec &optimizer, const Strings &tables) {
-  const RuleSpec &rule = optimizer.dense;
-  const auto decay = rule.settings.find("weight_decay");
-  const bool decays = decay != rule.settings.end() && decay->second != 0;
-  const bool movesIdleRows = decays || rule.rule == "adam" || rule.rule == "momentum";
-  if (movesIdleRows && !optimizer.tables && !tables.empty())
-    warn(rule.place,
-         fmt::format("{}{} changes only the rows of {} that are in a batch, where a dense "
-                     "optimizer would move every row; name a rule in [optimizer.tables] to accept "
-                     "this",
-                     rule.rule, decays ? " with weight decay" : "", quotedList(tables)));
-}
+namespace {
 
-static ValueId addRateFactor(Builder &b, const OptimizerSpec &optimizer, ValueId step) {
-  if (!optimizer.schedule)
-    return b.scalar(1);
-  return b.add("step_schedule", {step},
-               {{"every", optimizer.schedule->every}, {"factor", optimizer.schedule->factor}});
-}
+class UpdateInserter {
+public:
+  UpdateInserter(Module &module, const Job &job, Program &program)
+      : module_(module), job_(job), b_(module, program), gradients_(gradientsOf(program)) {}
 
-static ValueId addGradientScale(Builder &b, const OptimizerSpec &optimizer, Values gradients) {
-  if (!optimizer.clipGlobalNorm)
-    return b.scalar(1);
-  return b.add("clip_scale", {b.add("sum_squares", std::move(gradients))},
-               {{"max", *optimizer.clipGlobalNorm}});
-}
+  void run() {
+    const auto names = llvm::make_first_range(gradients_);
+    rules_ = resolveUpdateRules(module_, job_, {names.begin(), names.end()});
+    step_ = named(b_.add("step_count", {}), "step");
+    for (const bool tables : {false, true})
+      for (const auto &[name, rule] : rules_)
+        if (module_.parameter(name).isTable == tables)
+          enlist(name, rule);
+    for (Update &update : updates_)
+      emit(update);
+    if (clipsByNorm_ && module_.cluster.trainsApart() && module_.cluster.trainers > 1)
+      warn(job_.path, fmt::format("in {}, the clip takes the norm of each trainer's own gradients",
+                                  nameOf(module_.cluster.mode)));
+  }
+
+private:
+  /// One update op, for all parameters that agree in everything.
+  struct Update {
+    const OpDef *def = nullptr;
+    bool isForTables = false;
+    Values operands;
+    Attributes attributes;
+    Strings parameters;
+  };
+
+  ValueId named(ValueId value, const std::string &name) {
+    b_.rename(value, name);
+    return value;
+  }
+
+  ValueId rateFactor(const Recipe &rule) {
+    const bool isOwn = settingOf(rule, kScheduled) != 0;
+    std::optional<ValueId> &factor = isOwn ? ownRate_ : jobsFactor_;
+    if (!factor)
+      factor =
+          isOwn ? named(addOwnSchedule(b_, step_), "rate") : named(addJobsFactor(), "rate_factor");
+    return *factor;
+  }
+
+  ValueId addJobsFactor() {
+    if (!job_.optimizer || !job_.optimizer->schedule)
+      return b_.scalar(1);
+    const StepSchedule &schedule = *job_.optimizer->schedule;
+    return b_.add("step_schedule", {step_},
+                  {{"every", schedule.every}, {"factor", schedule.factor}});
+  }
+
+  ValueId addClipScale(Values gradients, double most) {
+    clipsByNorm_ = true;
+    return named(
+        b_.add("clip_scale", {b_.add("sum_squares", std::move(gradients))}, {{"max", most}}),
+        "gradient_scale");
+  }
+
+  static std::optional<std::pair<double, double>> clipGroupOf(const Recipe &rule) {
+    if (!rule.settings.contains(kClipGlobalNorm))
+      return std::nullopt;
+    return std::pair(settingOf(rule, kClipGlobalNorm), settingOf(rule, kClipGroup));
+  }
+
+  ValueId gradientScale(const std::string &name, const Recipe &rule) {
+    if (rule.settings.contains(kClipNorm))
+      return addClipScale({gradients_.at(name)}, settingOf(rule, kClipNorm));
+    const auto group = clipGroupOf(rule);
+    if (const auto found = scales_.find(group); found != scales_.end())
+      return found->second;
+    if (!group)
+      return scales_[group] = named(b_.scalar(1), "gradient_scale");
+    Values members;
+    for (const auto &[member, itsRule] : rules_)
+      if (clipGroupOf(itsRule) == group)
+        members.push_back(gradients_.at(member));
+    return scales_[group] = addClipScale(members, group->first);
+  }
+
+  void enlist(const std::string &name, const Recipe &rule) {
+    const OpDef *def = findOp(rule.kind);
+    const Update wanted{.def = def,
+                        .isForTables = module_.parameter(name).isTable,
+                        .operands = {step_, rateFactor(rule), gradientScale(name, rule)},
+                        .attributes = attributesOf(rule, *def)};
+    auto update = llvm::find_if(updates_, [&](const Update &other) {
+      return other.def == def && other.isForTables == wanted.isForTables &&
+             other.operands == wanted.operands && other.attributes == wanted.attributes;
+    });
+    if (update == updates_.end())
+      update = updates_.insert(update, wanted);
+    update->parameters.push_back(name);
+  }
+
+  void emit(Update &update) {
+    for (const std::string &name : update.parameters) {
+      module_.findParameter(name)->state.assign(update.def->state.begin(), update.def->state.end());
+      update.operands.push_back(gradients_.at(name));
+    }
+    update.attributes["parameters"] = update.parameters;
+    b_.addOp(update.def->name, update.operands, update.attributes);
+  }
+
+  Module &module_;
+  const Job &job_;
+  Builder b_;
+  std::map<std::string, ValueId> gradients_;
+  std::map<std::string, Recipe> rules_;
+  ValueId step_ = 0;
+  std::optional<ValueId> ownRate_, jobsFactor_;
+  /// By clip group; the gradients in none share a scale of 1.
+  std::map<std::optional<std::pair<double, double>>, ValueId> scales_;
+  bool clipsByNorm_ = false;
+  std::vector<Update> updates_;
+};
+
+} // namespace
 
 void insertUpdates(Module &module) {
   const Job &job = needJob(module);
   Program &program = needStep(module);
-  const std::map<std::string, ValueId> gradients = gradientsOf(program);
-  if (gradients.empty())
+  if (gradientsOf(program).empty())
     throw lacks(module, "gradients in model.step", "derive-backward");
-  if (llvm::any_of(program.ops,
-                   [](const Op &op) { return op.def->effect == Effect::UpdatesParameters; }))
-    return;
-  if (!job.optimizer)
-    throw badInput(job.path, "the job has no [optimizer], and the model has none of its own")
-        .fix("add [optimizer] with `rule` and `lr`");
-  const OptimizerSpec &optimizer = *job.optimizer;
-
-  Strings dense, tables;
-  for (const std::string &name : llvm::make_first_range(gradients))
-    (module.parameter(name).isTable ? tables : dense).push_back(name);
-
-  Builder b(module, program);
-  const ValueId step = b.add("step_count", {});
-  const ValueId factor = addRateFactor(b, optimizer, step);
-  const auto allGradients = llvm::make_second_range(gradients);
-  const ValueId scale = addGradientScale(b, optimizer, {allGradients.begin(), allGradients.end()});
-  b.rename(step, "step");
-  b.rename(factor, "rate_factor");
-  b.rename(scale, "gradient_scale");
-
-  const auto addUpdate = [&](const RuleSpec &rule, const Strings &names) {
-    const OpDef &def = checkRule(rule);
-    if (names.empty())
-      return;
-    Values operands{step, factor, scale};
-    for (const std::string &name : names) {
-      module.findParameter(name)->state.assign(def.state.begin(), def.state.end());
-      operands.push_back(gradients.at(name));
-    }
-    Attributes attributes(rule.settings.begin(), rule.settings.end());
-    attributes["parameters"] = names;
-    b.addOp(def.name, operands, attributes);
-  };
-  addUpdate(optimizer.dense, dense);
-  addUpdate(ruleForTables(optimizer), tables);
-  warnIfLazy(optimizer, tables);
+  if (llvm::none_of(program.ops,
+                    [](const Op &op) { return op.def->effect == Effect::UpdatesParameters; }))
+    UpdateInserter(module, job, program).run();
 }
 
 } // namespace shardc::passes

@@ -17,8 +17,8 @@ void bindJob(ir::Module &module);
 /// Declines: a parameter with an initializer, or with values for all its rows.
 void defaultInitializers(ir::Module &module);
 
-/// Makes model.step and model.eval: the forward program, a label input and the job's loss. A mean
-/// is a sum over the global batch size, so that the trainers' parts simply add up.
+/// Makes model.step and model.eval from model.loss, or else from the forward program, a label input
+/// and the job's loss. A mean is a sum over the global batch size, so the trainers' parts add up.
 ///
 /// Needs: a job and model.forward.
 void attachLoss(ir::Module &module);
@@ -41,8 +41,9 @@ void deriveBackward(ir::Module &module);
 /// Needs: derive-backward.
 void mergePairs(ir::Module &module);
 
-/// Appends the job's clip, schedule and update rules to model.step, and gives each trained
-/// parameter its rule's state. What results is the whole `local` step.
+/// Appends the clips, the schedule and the update rules to model.step: the model's own, as far as
+/// the job does not override them. Gives each trained parameter its rule's state. What results is
+/// the whole `local` step.
 ///
 /// Needs: a job, and derive-backward.
 void insertUpdates(ir::Module &module);
@@ -58,8 +59,9 @@ void place(ir::Module &module);
 /// Needs: place. Declines: a cluster with no servers.
 void buildContexts(ir::Module &module);
 
-/// Marks each value replicated, per-example or a partial sum. With several trainers it refuses an
-/// op whose result would depend on how the batch is dealt.
+/// Marks each value replicated, per-example or a partial sum. With several trainers it counts a
+/// replicated term of a partial sum once, and refuses an op whose result would depend on how the
+/// batch is dealt. Where trainers train apart, it only warns of such an op.
 void analyzeSharding(ir::Module &module);
 
 /// Turns reads of served parameters into one pull, and cuts model.step between its gradients, which

@@ -34,11 +34,15 @@ LossSpec parseLoss(const Value &value) {
       value.section({.known = {"kind", "output", "label", "reduction", "weight"},
                      .unsupported = {"sample_weight"}});
   LossSpec loss{.place = section.place(),
-                .kind = section.require("kind", "\"bce_with_logits\"").choice<LossKind>({"model"})};
+                .kind = section.require("kind", "\"bce_with_logits\"").choice<LossKind>()};
   if (const auto output = section.find("output"))
     loss.output = output->word();
-  if (const auto label = section.find("label"))
+  if (const auto label = section.find("label")) {
     loss.label = label->word();
+    if (loss.kind == LossKind::Model)
+      throw badInput(label->place(), "'label' does nothing with kind = \"model\"")
+          .fix("remove it: a model that computes its loss takes the label as an input");
+  }
   if (const auto reduction = section.find("reduction"))
     loss.reduction = reduction->choice<Reduction>();
   if (const auto weight = section.find("weight"))

@@ -4,6 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <limits>
+
 namespace shardc::ir {
 
 static void expectOperand(const OpView &op, size_t index, const Type &type) {
@@ -42,10 +44,15 @@ static Types updateType(const OpView &op) {
   return {};
 }
 
-/// Every rule first takes g = scale * gradient + weight_decay * w and rate = factor * lr.
+/// Every rule first takes rate = factor * lr, and
+/// g = clamp(scale * gradient, clip_low, clip_high) + weight_decay * w + l1_decay * sign(w).
 static OpDef update(std::string_view name, std::string_view summary,
                     std::vector<AttributeSpec> settings, std::vector<std::string_view> state) {
+  constexpr double kUnbounded = std::numeric_limits<double>::infinity();
   settings.push_back(defaulted("weight_decay", 0.0));
+  settings.push_back(defaulted("l1_decay", 0.0));
+  settings.push_back(defaulted("clip_low", -kUnbounded));
+  settings.push_back(defaulted("clip_high", kUnbounded));
   settings.push_back(required("parameters", AttributeKind::Strings));
   return {.name = name,
           .summary = summary,
@@ -75,17 +82,33 @@ static Types stepScheduleType(const OpView &op) {
   return {Type::f32({})};
 }
 
+static Types chooseType(const OpView &op) {
+  for (size_t index = 0; index < op.operandCount(); ++index)
+    expectOperand(op, index, Type::f32({}));
+  return {Type::f32({})};
+}
+
 OpDefs optimizerOps() {
   return {
       update("sgd", "w -= rate * g.", {defaulted("lr", 1e-3)}, {}),
-      update("momentum", "v = momentum * v + g; w -= rate * v.",
-             {defaulted("lr", 1e-3), defaulted("momentum", 0.9)}, {"velocity"}),
-      update("adagrad", "s += g * g; w -= rate * g / (sqrt(s) + epsilon).",
-             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10)}, {"sum_squares"}),
-      update("adam", "Adam as PyTorch has it, corrected by the global step.",
+      update("momentum",
+             "v = momentum * v + g; w -= rate * v, or with `nesterov` rate * (g + momentum * v).",
+             {defaulted("lr", 1e-3), defaulted("momentum", 0.9), defaulted("nesterov", int64_t{0})},
+             {"velocity"}),
+      update("adagrad", "s += g * g; w -= rate * g / (sqrt(initial_sum + s) + epsilon).",
+             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10), defaulted("initial_sum", 0.0)},
+             {"sum_squares"}),
+      update("adam",
+             "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected by the global step.",
              {defaulted("lr", 1e-3), defaulted("beta1", 0.9), defaulted("beta2", 0.999),
-              defaulted("epsilon", 1e-8)},
+              defaulted("epsilon", 1e-8), defaulted("decoupled_decay", 0.0)},
              {"moment1", "moment2"}),
+      {.name = kAccumulate,
+       .summary = "w = decay * w + gradient, whatever the rate and the scale.",
+       .operands = {"step", "factor", "scale", "gradients..."},
+       .attributes = {defaulted("decay", 1.0), required("parameters", AttributeKind::Strings)},
+       .effect = Effect::UpdatesParameters,
+       .type = updateType},
       {.name = "sum_squares",
        .summary = "The exact sum of the squares of all elements of all operands.",
        .operands = {"values..."},
@@ -101,6 +124,10 @@ OpDefs optimizerOps() {
        .attributes = {required("every", AttributeKind::Int),
                       required("factor", AttributeKind::Float)},
        .type = stepScheduleType},
+      {.name = "choose",
+       .summary = "The scalar `a` unless `condition` is 0, and else `b`. The other may be NaN.",
+       .operands = {"condition", "a", "b"},
+       .type = chooseType},
   };
 }
 

@@ -18,4 +18,24 @@ inline constexpr int64_t kExactSumLimbs = 512;
 /// Whether it has the parameter's shape, that of a server's piece, or some rows of a table.
 bool suitsAsGradient(const Type &type, const Parameter &parameter);
 
+/// The rule of a statistic, whose "gradient" is what a batch adds to it. No job overrides it.
+inline constexpr const char *kAccumulate = "accumulate";
+
+/// Keys of Parameter::update. Any key that is not among these is an attribute of the rule's op.
+namespace update_key {
+/// The rate at the first step, before `kRateFactor`. Absent where the model's files lack it.
+inline constexpr const char *kRate = "lr";
+/// This parameter's own multiple of the rate.
+inline constexpr const char *kRateFactor = "lr_factor";
+/// 1 where model.schedule gives the rate.
+inline constexpr const char *kScheduled = "scheduled";
+/// 1 where the model's rule itself leaves the rows that are not in a batch alone.
+inline constexpr const char *kLazy = "lazy";
+/// The most that this gradient's own norm may be.
+inline constexpr const char *kClipNorm = "clip_norm";
+/// The most that the norm of all gradients with this `kClipGroup` (0 if absent) may be.
+inline constexpr const char *kClipGlobalNorm = "clip_global_norm";
+inline constexpr const char *kClipGroup = "clip_group";
+} // namespace update_key
+
 } // namespace shardc::ir

@@ -12,17 +12,47 @@ namespace shardc::runtime::cpu {
 
 using simd::Rule;
 
+/// All of a rule's step that is the same at every step.
+static simd::UpdateStep fixedPartOf(const ir::OpView &op, Rule rule) {
+  if (op.op.is(ir::kAccumulate))
+    return {.rate = -1, .extras = {.shrink = static_cast<float>(1 - op.get<double>("decay"))}};
+  const auto setting = [&](std::string_view key) {
+    return static_cast<float>(op.get<double>(key));
+  };
+  simd::UpdateStep step{.rule = rule,
+                        .weightDecay = setting("weight_decay"),
+                        .extras = {.clipLow = setting("clip_low"),
+                                   .clipHigh = setting("clip_high"),
+                                   .l1Decay = setting("l1_decay")}};
+  if (rule == Rule::Momentum) {
+    step.keep1 = setting("momentum");
+    step.extras.nesterov = op.get<int64_t>("nesterov") != 0;
+  } else if (rule == Rule::Adagrad) {
+    step.epsilon = setting("epsilon");
+    step.extras.initialSum = setting("initial_sum");
+  } else if (rule == Rule::Adam) {
+    step.epsilon = setting("epsilon");
+    step.keep1 = setting("beta1");
+    step.take1 = static_cast<float>(1 - op.get<double>("beta1"));
+    step.keep2 = setting("beta2");
+    step.take2 = static_cast<float>(1 - op.get<double>("beta2"));
+  }
+  return step;
+}
+
 namespace {
 
 class Update {
 public:
-  Update(const Site &site, Rule rule) : pool_(&site.pool), rule_(rule) {
+  Update(const Site &site, Rule rule)
+      : pool_(&site.pool), fixed_(fixedPartOf(site.op, rule)),
+        hasRate_(!site.op.op.is(ir::kAccumulate)) {
     for (const std::string &name : site.op.get<ir::Strings>("parameters"))
       shards_.push_back(&site.state.parameters.at(name));
   }
 
   void operator()(const Call &call) {
-    const simd::UpdateStep step = stepFor(call);
+    const simd::UpdateStep step = hasRate_ ? stepFor(call) : fixed_;
     for (const auto [index, shard] : llvm::enumerate(shards_)) {
       const Tensor &gradient = call.operand(ir::kUpdateFirstGradient + index);
       if (shard->parameter().isTable)
@@ -39,22 +69,14 @@ private:
   simd::UpdateStep stepFor(const Call &call) const {
     const auto setting = [&](std::string_view key) { return call.op().get<double>(key); };
     double rate = setting("lr") * *call.operand(ir::kUpdateRateFactor).f32();
-    simd::UpdateStep step{.rule = rule_,
-                          .gradientScale = *call.operand(ir::kUpdateGradientScale).f32(),
-                          .weightDecay = static_cast<float>(setting("weight_decay"))};
-    if (rule_ == Rule::Momentum)
-      step.keep1 = static_cast<float>(setting("momentum"));
-    if (rule_ == Rule::Adagrad || rule_ == Rule::Adam)
-      step.epsilon = static_cast<float>(setting("epsilon"));
-    if (rule_ == Rule::Adam) {
-      const double beta1 = setting("beta1"), beta2 = setting("beta2");
+    simd::UpdateStep step = fixed_;
+    step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
+    if (step.rule == Rule::Adam) {
       const auto steps = static_cast<double>(*call.operand(ir::kUpdateStep).i64()) + 1;
-      rate /= 1 - std::pow(beta1, steps);
-      step.rootCorrection = static_cast<float>(1 / std::sqrt(1 - std::pow(beta2, steps)));
-      step.keep1 = static_cast<float>(beta1);
-      step.take1 = static_cast<float>(1 - beta1);
-      step.keep2 = static_cast<float>(beta2);
-      step.take2 = static_cast<float>(1 - beta2);
+      step.extras.shrink = static_cast<float>(rate * setting("decoupled_decay"));
+      rate /= 1 - std::pow(setting("beta1"), steps);
+      step.rootCorrection =
+          static_cast<float>(1 / std::sqrt(1 - std::pow(setting("beta2"), steps)));
     }
     step.rate = static_cast<float>(rate);
     return step;
@@ -82,7 +104,8 @@ private:
   }
 
   ThreadPool *pool_;
-  Rule rule_;
+  simd::UpdateStep fixed_;
+  bool hasRate_;
   std::vector<Shard *> shards_;
   std::vector<int64_t> rows_;
 };
@@ -139,11 +162,18 @@ static Kernel stepSchedule(const Site &site) {
   };
 }
 
+static Kernel choose(const Site &) {
+  return [](const Call &call) {
+    *call.result().f32() = *call.operand(*call.operand(0).f32() != 0 ? 1 : 2).f32();
+  };
+}
+
 Kernels optimizerKernels() {
-  return {{"sgd", update<Rule::Sgd>},         {"momentum", update<Rule::Momentum>},
-          {"adagrad", update<Rule::Adagrad>}, {"adam", update<Rule::Adam>},
-          {"sum_squares", sumSquares},        {"clip_scale", clipScale},
-          {"step_schedule", stepSchedule}};
+  return {{"sgd", update<Rule::Sgd>},          {"momentum", update<Rule::Momentum>},
+          {"adagrad", update<Rule::Adagrad>},  {"adam", update<Rule::Adam>},
+          {"sum_squares", sumSquares},         {"clip_scale", clipScale},
+          {"step_schedule", stepSchedule},     {"choose", choose},
+          {ir::kAccumulate, update<Rule::Sgd>}};
 }
 
 } // namespace shardc::runtime::cpu

@@ -6,11 +6,28 @@
 
 namespace shardc::runtime {
 
-void Metrics::addValues(ir::LossKind kind, llvm::ArrayRef<float> predictions,
-                        llvm::ArrayRef<float> labels) {
-  const float threshold = kind == ir::LossKind::Bce ? 0.5F : 0.0F;
+static void addClasses(Metrics &metrics, llvm::ArrayRef<float> scores,
+                       llvm::ArrayRef<float> labels) {
+  for (const auto [index, label] : llvm::enumerate(labels)) {
+    const size_t classes = scores.size() / labels.size();
+    const llvm::ArrayRef<float> row = scores.slice(index * classes, classes);
+    const auto best = static_cast<float>(std::ranges::max_element(row) - row.begin());
+    ++metrics.totals.classified;
+    metrics.totals.correct += best == label ? 1 : 0;
+    if (classes == 2)
+      metrics.scores.add(row[1] - row[0], label == 1);
+  }
+}
+
+void Metrics::add(Scoring scoring, llvm::ArrayRef<float> predictions,
+                  llvm::ArrayRef<float> labels) {
+  if (scoring == Scoring::Classes) {
+    addClasses(*this, predictions, labels);
+    return;
+  }
+  const float threshold = scoring == Scoring::Probability ? 0.5F : 0.0F;
   for (const auto [prediction, label] : llvm::zip(predictions, labels)) {
-    if (kind == ir::LossKind::Mse) {
+    if (scoring == Scoring::Regression) {
       ++totals.regressed;
       totals.squaredError += std::pow(double{prediction} - label, 2);
       continue;
@@ -19,17 +36,6 @@ void Metrics::addValues(ir::LossKind kind, llvm::ArrayRef<float> predictions,
     ++totals.classified;
     totals.correct += (prediction > threshold) == isPositive ? 1 : 0;
     scores.add(prediction, isPositive);
-  }
-}
-
-void Metrics::addClasses(llvm::ArrayRef<float> logits, llvm::ArrayRef<int64_t> labels) {
-  for (const auto [index, label] : llvm::enumerate(labels)) {
-    const size_t classes = logits.size() / labels.size();
-    const llvm::ArrayRef<float> row = logits.slice(index * classes, classes);
-    ++totals.classified;
-    totals.correct += std::ranges::max_element(row) - row.begin() == label ? 1 : 0;
-    if (classes == 2)
-      scores.add(row[1] - row[0], label == 1);
   }
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "ir/job/job.h"
 #include "runtime/report/results.h"
 #include "runtime/report/score_histogram.h"
+#include "runtime/report/scoring.h"
 
 #include <llvm/ADT/ArrayRef.h>
 
@@ -21,11 +21,7 @@ struct Metrics {
   Totals totals;
   ScoreHistogram scores;
 
-  /// For the losses that have a label for each prediction.
-  void addValues(ir::LossKind kind, llvm::ArrayRef<float> predictions,
-                 llvm::ArrayRef<float> labels);
-  /// For a row of logits for each label.
-  void addClasses(llvm::ArrayRef<float> logits, llvm::ArrayRef<int64_t> labels);
+  void add(Scoring scoring, llvm::ArrayRef<float> predictions, llvm::ArrayRef<float> labels);
   void merge(const Metrics &other);
 
   TestResult result() const;

@@ -5,28 +5,32 @@
 
 namespace shardc::runtime {
 
+static std::vector<float> fetchLabels(Executor &eval) {
+  const ir::Program &program = eval.program();
+  if (program.typeOf(program.findOutput(ir::output::kLabel)->value).dtype == ir::DType::F32) {
+    std::vector<float> values;
+    eval.fetch(ir::output::kLabel, values);
+    return values;
+  }
+  std::vector<int64_t> integers;
+  eval.fetch(ir::output::kLabel, integers);
+  return {integers.begin(), integers.end()};
+}
+
 static Metrics measureShare(RoleProcess &process, const Dataset &dataset,
                             const Statistics &statistics) {
-  const ir::Job &job = jobOf(process.state().plan);
-  if (job.losses.empty())
-    throw badInput(job.path, "the job has no [loss] to test with").fix("add one");
-  const ir::LossKind kind = job.losses.front().kind;
   Executor &eval = process.executor(ir::phase::kEval);
+  const std::optional<Scoring> scoring = scoringOf(eval.program());
   Metrics metrics;
-  std::vector<float> predictions, values;
-  std::vector<int64_t> classes;
+  std::vector<float> predictions;
   BatchReader reader(dataset, statistics, samplingFor(process.state()));
   while (const Batch *batch = reader.next()) {
     process.run(eval, reader, *batch);
     metrics.totals.examples += batch->rows;
     metrics.totals.loss += process.fetchLoss(eval);
-    eval.fetch(ir::output::kPrediction, predictions);
-    if (kind == ir::LossKind::SoftmaxCrossEntropy) {
-      eval.fetch(ir::output::kLabel, classes);
-      metrics.addClasses(predictions, classes);
-    } else {
-      eval.fetch(ir::output::kLabel, values);
-      metrics.addValues(kind, predictions, values);
+    if (scoring) {
+      eval.fetch(ir::output::kPrediction, predictions);
+      metrics.add(*scoring, predictions, fetchLabels(eval));
     }
   }
   return metrics;

@@ -25,16 +25,21 @@ template <typename Tag, typename V> HWY_INLINE V decay(Tag tag, float *state, fl
 }
 
 /// Advances the rule's state, and gives what the rate then multiplies.
-template <Rule Kind, typename Tag, typename V>
+template <Rule Kind, bool HasExtras, typename Tag, typename V>
 HWY_INLINE V direction(Tag tag, const UpdateStep &step, V gradient, float *state1, float *state2) {
   const V epsilon = hn::Set(tag, step.epsilon);
   if constexpr (Kind == Rule::Sgd) {
     return gradient;
   } else if constexpr (Kind == Rule::Momentum) {
-    return decay(tag, state1, step.keep1, gradient);
+    const V velocity = decay(tag, state1, step.keep1, gradient);
+    if (HasExtras && step.extras.nesterov)
+      return hn::MulAdd(hn::Set(tag, step.keep1), velocity, gradient);
+    return velocity;
   } else if constexpr (Kind == Rule::Adagrad) {
-    const V sum = hn::MulAdd(gradient, gradient, hn::LoadU(tag, state1));
+    V sum = hn::MulAdd(gradient, gradient, hn::LoadU(tag, state1));
     hn::StoreU(sum, tag, state1);
+    if constexpr (HasExtras)
+      sum = hn::Add(sum, hn::Set(tag, step.extras.initialSum));
     return hn::Div(gradient, hn::Add(hn::Sqrt(sum), epsilon));
   } else {
     const V square = hn::Mul(gradient, gradient);
@@ -44,28 +49,47 @@ HWY_INLINE V direction(Tag tag, const UpdateStep &step, V gradient, float *state
   }
 }
 
-template <Rule Kind>
+/// Compares rather than takes Min and Max, so that a NaN stays one and is reported.
+template <typename Tag, typename V>
+HWY_INLINE V clipAndAddL1(Tag tag, const UpdateExtras &extras, V gradient, V weight) {
+  const V low = hn::Set(tag, extras.clipLow), high = hn::Set(tag, extras.clipHigh);
+  gradient = hn::IfThenElse(hn::Lt(gradient, low), low, gradient);
+  gradient = hn::IfThenElse(hn::Gt(gradient, high), high, gradient);
+  const V pull = hn::Mul(hn::Set(tag, extras.l1Decay), hn::CopySign(hn::Set(tag, 1), weight));
+  return hn::Add(gradient, hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(tag)), pull));
+}
+
+template <Rule Kind, bool HasExtras>
 void updateWith(UpdateStep step, UpdateTarget target, const int64_t *indices, int64_t count,
                 const float *gradients) {
   for (int64_t index = 0; index < count; ++index, gradients += target.width) {
     prefetchAhead(target.weights, target.rowStride, target.rowStride, indices, index, count);
     float *row = target.weights + indices[index] * target.rowStride;
     forEachVector(target.width, [&](auto tag, int64_t i) HWY_ATTR {
-      const auto weight = hn::LoadU(tag, row + i);
-      const auto scaled = hn::Mul(hn::LoadU(tag, gradients + i), hn::Set(tag, step.gradientScale));
+      auto weight = hn::LoadU(tag, row + i);
+      auto scaled = hn::Mul(hn::LoadU(tag, gradients + i), hn::Set(tag, step.gradientScale));
+      if constexpr (HasExtras)
+        scaled = clipAndAddL1(tag, step.extras, scaled, weight);
       const auto gradient = hn::MulAdd(hn::Set(tag, step.weightDecay), weight, scaled);
       float *state = row + i + target.stateStride;
-      const auto change = direction<Kind>(tag, step, gradient, state, state + target.stateStride);
+      const auto change =
+          direction<Kind, HasExtras>(tag, step, gradient, state, state + target.stateStride);
+      if constexpr (HasExtras)
+        weight = hn::NegMulAdd(hn::Set(tag, step.extras.shrink), weight, weight);
       hn::StoreU(hn::NegMulAdd(hn::Set(tag, step.rate), change, weight), tag, row + i);
     });
   }
 }
 
+template <bool HasExtras>
+constexpr std::array kLoops{updateWith<Rule::Sgd, HasExtras>, updateWith<Rule::Momentum, HasExtras>,
+                            updateWith<Rule::Adagrad, HasExtras>,
+                            updateWith<Rule::Adam, HasExtras>};
+
 void updateAny(const UpdateStep &step, const UpdateTarget &target, const int64_t *indices,
                int64_t count, const float *gradients) {
-  constexpr std::array kLoops{updateWith<Rule::Sgd>, updateWith<Rule::Momentum>,
-                              updateWith<Rule::Adagrad>, updateWith<Rule::Adam>};
-  kLoops[static_cast<size_t>(step.rule)](step, target, indices, count, gradients);
+  const auto &loops = step.extras == UpdateExtras{} ? kLoops<false> : kLoops<true>;
+  loops[static_cast<size_t>(step.rule)](step, target, indices, count, gradients);
 }
 
 } // namespace

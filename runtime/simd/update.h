@@ -3,10 +3,24 @@
 #include <llvm/ADT/ArrayRef.h>
 
 #include <cstdint>
+#include <limits>
 
 namespace shardc::runtime::simd {
 
 enum class Rule : uint8_t { Sgd, Momentum, Adagrad, Adam };
+
+/// What few jobs ask of a rule. A step with none of it runs a loop that spends nothing on it.
+struct UpdateExtras {
+  float clipLow = -std::numeric_limits<float>::infinity();
+  float clipHigh = std::numeric_limits<float>::infinity();
+  float l1Decay = 0;
+  /// The share of each weight that is taken off before the rule runs.
+  float shrink = 0;
+  float initialSum = 0;
+  bool nesterov = false;
+
+  bool operator==(const UpdateExtras &) const = default;
+};
 
 /// One step of a rule, with all that depends only on the step worked out.
 struct UpdateStep {
@@ -19,6 +33,7 @@ struct UpdateStep {
   float keep1 = 0, take1 = 0, keep2 = 0, take2 = 0;
   /// Adam's correction of the root of its second moment.
   float rootCorrection = 1;
+  UpdateExtras extras;
 };
 
 /// `width` weights of each row, whose kinds of state follow `stateStride` floats apart.

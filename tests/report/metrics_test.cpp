@@ -11,7 +11,7 @@ using namespace runtime;
 
 TEST(Metrics, ATieCountsAsHalfAPair) {
   Metrics metrics;
-  metrics.addValues(ir::LossKind::BceWithLogits, {-2, -0.0F, 0, 3}, {0, 1, 0, 1});
+  metrics.add(Scoring::Logit, {-2, -0.0F, 0, 3}, {0, 1, 0, 1});
   EXPECT_EQ(metrics.result().auc, 3.5 / 4);
   EXPECT_EQ(metrics.result().accuracy, 0.75);
   EXPECT_EQ(metrics.result().rmse, std::nullopt);
@@ -19,14 +19,14 @@ TEST(Metrics, ATieCountsAsHalfAPair) {
 
 TEST(Metrics, OneClassAloneHasNoAuc) {
   Metrics metrics;
-  metrics.addValues(ir::LossKind::Bce, {0.4, 0.6}, {1, 1});
+  metrics.add(Scoring::Probability, {0.4, 0.6}, {1, 1});
   EXPECT_EQ(metrics.result().auc, std::nullopt);
   EXPECT_EQ(metrics.result().accuracy, 0.5);
 }
 
 TEST(Metrics, TwoClassesAreRankedByTheirLogitsDifference) {
   Metrics metrics;
-  metrics.addClasses({9, 8, 0, 1}, {0, 1});
+  metrics.add(Scoring::Classes, {9, 8, 0, 1}, {0, 1});
   EXPECT_EQ(metrics.result().auc, 1.0);
   EXPECT_EQ(metrics.result().accuracy, 1.0);
 }
