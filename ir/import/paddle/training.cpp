@@ -1,41 +1,110 @@
 #include "ir/import/paddle/training.h"
 
-#include "ir/support/error.h"
+#include "ir/core/grad_builder.h"
+#include "ir/import/paddle/training_parts.h"
+#include "ir/ops/optimizer.h"
+#include "ir/support/text.h"
 
-#include <set>
+#include <llvm/ADT/STLExtras.h>
 
 namespace shardc::ir::paddle {
 
-static bool isRule(const Node &node) {
-  return node.type == "sgd" || node.type == "adagrad" || node.type == "adam";
+static bool isKnownType(const Node &node) {
+  return mayBeBackward(node.type) || mayBeRule(node.type) || mayChangeGradient(node.type) ||
+         mayBeSchedule(node.type);
+}
+
+/// Paddle leaves some of a schedule's ops unused, such as the conditions of a switch's last case.
+static bool isIdleSchedule(const Module &module, const Node &node) {
+  return (node.role() & role::kSchedule) != 0 && mayBeSchedule(node.type) &&
+         llvm::none_of(variablesIn(node.outputs), [&](const std::string &name) {
+           return module.findParameter(name) != nullptr;
+         });
+}
+
+/// The parameters for which `op_role_var` or a backward op names a gradient.
+static std::set<std::string> pairedParameters(const Module &module, const TrainingGraph &graph) {
+  std::set<std::string> paired;
+  for (const Node &node : graph.program().nodes()) {
+    const auto pairs = node.get<Strings>("op_role_var");
+    for (size_t index = 0; node.role() == role::kBackward && index + 1 < pairs.size(); index += 2)
+      paired.insert(pairs[index]);
+  }
+  for (const Parameter &parameter : module.parameters)
+    if (graph.isEverWritten(gradientName(parameter.name)))
+      paired.insert(parameter.name);
+  return paired;
+}
+
+/// Throws unless the loss, as we derive it, gives a gradient to all that the program trains.
+static void checkDerivedPairs(const Module &module, const Program &main,
+                              const std::set<std::string> &trained) {
+  const ir::Program *loss = module.findProgram(Role::Model, phase::kLoss);
+  if (loss == nullptr)
+    return;
+  ir::Program scratch = *loss;
+  const std::map<std::string, ValueId> derived =
+      GradBuilder(module, scratch).differentiate(loss->findOutput(output::kObjective)->value);
+  Strings missing;
+  std::ranges::copy_if(trained, std::back_inserter(missing),
+                       [&](const std::string &name) { return !derived.contains(name); });
+  if (!missing.empty())
+    throw badInput(main.file, "the program trains {}, to which its loss gives no gradient",
+                   quotedList(missing))
+        .fix("save the program as `minimize` left it, with one loss");
+}
+
+/// A statistic, such as data_norm's, has its rule already.
+static void setRules(Module &module, const std::set<std::string> &trained, const Updates &updates) {
+  Strings statistics;
+  for (Parameter &parameter : module.parameters) {
+    const auto update = updates.find(parameter.name);
+    if (parameter.update.kind == kAccumulate) {
+      if (update != updates.end())
+        statistics.push_back(parameter.name);
+      continue;
+    }
+    parameter.frozen |= !trained.contains(parameter.name);
+    if (update != updates.end())
+      parameter.update = update->second.rule;
+  }
+  if (!statistics.empty())
+    warn(module.file, fmt::format("each batch adds to {}, as on Paddle's servers; the program's "
+                                  "optimizer and clip, which take them for weights, leave them out",
+                                  quotedList(statistics)));
 }
 
 void readTraining(Module &module, const Program &main, const Program *startup,
-                  const std::map<std::string, std::vector<float>> &saved) {
-  for (const Node &node : main.nodes()) {
-    if (node.isForward() || (node.role() & ~role::kLoss) == role::kBackward)
-      continue;
-    Parameter *parameter = module.findParameter(node.input("Param"));
-    if (!isRule(node) || parameter == nullptr)
-      throw badInput(main.file, "{} is no part of an optimizer that shardc knows", node.label);
-    parameter->update.kind = node.type;
-    for (const char *key : {"beta1", "beta2", "epsilon"})
-      if (node.attributes.contains(key))
-        parameter->update.settings[key] = node.get<double>(key);
-    if (const auto rate = saved.find(node.input("LearningRate")); rate != saved.end())
-      parameter->update.settings["lr"] = rate->second.at(0);
-    else if (startup != nullptr)
-      for (const Node &fill : startup->nodes())
-        if (fill.output("Out") == node.input("LearningRate"))
-          parameter->update.settings["lr"] = fill.get<double>("value");
-  }
+                  const SavedValues &saved) {
+  TrainingGraph graph(main, startup, saved);
+  explainBackward(graph);
+  Updates updates = readRules(graph);
+  readGradientChanges(graph, updates);
+  readRates(graph, updates, module);
+  for (const Node &node : main.nodes())
+    if (!node.isForward() && !graph.isExplained(node) && !isIdleSchedule(module, node))
+      throw graph.refusal(
+          node, "is no gradient, clip, regulariser, schedule or update that shardc knows");
+
+  if (!saved.empty() && module.findProgram(Role::Model, phase::kSchedule) != nullptr)
+    warn(main.file, "the schedule starts from its first step, wherever the saved run had got to");
+
+  const auto updated = llvm::make_first_range(updates);
+  const std::set<std::string> trained = updates.empty()
+                                            ? pairedParameters(module, graph)
+                                            : std::set<std::string>(updated.begin(), updated.end());
+  if (trained.empty())
+    return;
+  setRules(module, trained, updates);
+  checkDerivedPairs(module, main, trained);
 }
 
 std::vector<std::string> unsupportedTrainingOps(const Program &program) {
   std::set<std::string> types;
-  for (const Node &node : program.nodes())
-    if (!node.isForward() && (node.role() & ~role::kLoss) != role::kBackward && !isRule(node))
-      types.insert(node.type);
+  for (const Block &block : program.blocks)
+    for (const Node &node : block.nodes)
+      if (!node.isForward() && !isKnownType(node))
+        types.insert(node.type);
   return {types.begin(), types.end()};
 }
 

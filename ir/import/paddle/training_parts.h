@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ir/core/module.h"
+#include "ir/import/paddle/training_graph.h"
+
+/// The parts of readTraining. Each explains the ops that it understands, and its `may...` function
+/// says whether an op of that type can be one of them.
+namespace shardc::ir::paddle {
+
+/// An optimizer's op, and the rule that it has been found to apply so far.
+struct Update {
+  const Node *node = nullptr;
+  Recipe rule;
+};
+/// By parameter.
+using Updates = std::map<std::string, Update>;
+
+/// Explains the ops that only carry gradients back through the forward ops.
+void explainBackward(TrainingGraph &graph);
+bool mayBeBackward(std::string_view type);
+
+/// The update ops, with each rule's own settings. Warns of saved state, which is not loaded.
+Updates readRules(TrainingGraph &graph);
+bool mayBeRule(std::string_view type);
+
+/// Adds what happens to each gradient before its rule: a clip, and then a regulariser.
+void readGradientChanges(TrainingGraph &graph, Updates &updates);
+bool mayChangeGradient(std::string_view type);
+
+/// Adds each rule's rate, and gives the module model.schedule if that rate changes.
+void readRates(TrainingGraph &graph, Updates &updates, Module &module);
+bool mayBeSchedule(std::string_view type);
+
+} // namespace shardc::ir::paddle

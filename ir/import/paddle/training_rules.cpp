@@ -1,0 +1,136 @@
+#include "ir/import/paddle/training_parts.h"
+#include "ir/ops/optimizer.h"
+#include "ir/support/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir::paddle {
+
+namespace {
+
+class RuleReader {
+public:
+  RuleReader(TrainingGraph &graph, const Node &node, Strings &savedState)
+      : graph_(graph), node_(node), savedState_(savedState) {}
+
+  Recipe read() {
+    rule_.kind = node_.type == "adamw" ? "adam" : node_.type;
+    if (rule_.kind == "momentum")
+      readMomentum();
+    else if (rule_.kind == "adagrad")
+      readAdagrad();
+    else if (rule_.kind == "adam")
+      readAdam();
+    for (const std::string &slot : llvm::make_first_range(node_.inputs))
+      if (!knownSlots_.contains(slot))
+        throw graph_.refusal(node_, fmt::format("takes `{}`, which shardc's rule lacks", slot));
+    if (node_.output("ParamOut") != node_.input("Param"))
+      throw graph_.refusal(node_, "does not write the parameter that it reads");
+    return rule_;
+  }
+
+private:
+  void setUnlessZero(const std::string &key, double value) {
+    if (value != 0)
+      rule_.settings[key] = value;
+  }
+
+  void expectOne(std::string_view attribute) const {
+    if (numberOf(node_, attribute, 1) != 1)
+      throw graph_.refusal(node_, fmt::format("has a `{}` other than 1", attribute));
+  }
+
+  /// The value that the state in this slot starts from, which is `usual` without a startup program.
+  double startOf(const std::string &slot, double usual) {
+    knownSlots_.insert(slot);
+    const std::string name = node_.input(slot);
+    const double start = graph_.startupValue(name).value_or(usual);
+    const auto saved = graph_.saved().find(name);
+    if (saved != graph_.saved().end() && llvm::any_of(saved->second, [&](float value) {
+          return value != static_cast<float>(start);
+        }))
+      savedState_.push_back(name);
+    return start;
+  }
+
+  void expectStart(const std::string &slot, double usual) {
+    if (const double start = startOf(slot, usual); start != usual)
+      throw graph_.refusal(node_, fmt::format("has '{}' start from {}, where shardc's rule has {}",
+                                              node_.input(slot), start, usual));
+  }
+
+  void readMomentum() {
+    rule_.settings["momentum"] = numberOf(node_, "mu");
+    setUnlessZero("nesterov", numberOf(node_, "use_nesterov"));
+    if (node_.get<std::string>("regularization_method") == "l2_decay")
+      setUnlessZero("weight_decay", numberOf(node_, "regularization_coeff"));
+    expectOne("rescale_grad");
+    expectStart("Velocity", 0);
+  }
+
+  void readAdagrad() {
+    rule_.settings["epsilon"] = numberOf(node_, "epsilon", 1e-6);
+    setUnlessZero("initial_sum", startOf("Moment", 0));
+  }
+
+  void readAdam() {
+    rule_.settings["epsilon"] = numberOf(node_, "epsilon", 1e-8);
+    expectStart("Beta1Pow", rule_.settings["beta1"] = numberOf(node_, "beta1", 0.9));
+    expectStart("Beta2Pow", rule_.settings["beta2"] = numberOf(node_, "beta2", 0.999));
+    expectStart("Moment1", 0);
+    expectStart("Moment2", 0);
+    setUnlessZero(update_key::kLazy, numberOf(node_, "lazy_mode"));
+    if (numberOf(node_, "with_decay") != 0)
+      setUnlessZero("decoupled_decay", numberOf(node_, "coeff", 0.01));
+    expectOne("lr_ratio");
+  }
+
+  TrainingGraph &graph_;
+  const Node &node_;
+  Strings &savedState_;
+  std::set<std::string> knownSlots_{"Param", "Grad", "LearningRate"};
+  Recipe rule_;
+};
+
+} // namespace
+
+/// Up to 1.6, Adam's powers of its betas are advanced by `scale` ops of their own.
+static void explainBetaPowers(TrainingGraph &graph, const Updates &updates) {
+  std::map<std::string, double> betas;
+  for (const Update &update : llvm::make_second_range(updates))
+    if (update.rule.kind == "adam" && update.node->output("Beta1PowOut").empty()) {
+      betas[update.node->input("Beta1Pow")] = update.rule.settings.at("beta1");
+      betas[update.node->input("Beta2Pow")] = update.rule.settings.at("beta2");
+    }
+  for (const Node &node : graph.program().nodes())
+    if (const auto beta = betas.find(node.input("X")); beta != betas.end() &&
+                                                       factorOf(&node) == beta->second &&
+                                                       node.output("Out") == beta->first) {
+      graph.explain(node);
+      betas.erase(beta);
+    }
+}
+
+Updates readRules(TrainingGraph &graph) {
+  Updates updates;
+  Strings savedState;
+  for (const Node &node : graph.program().nodes()) {
+    if (!mayBeRule(node.type))
+      continue;
+    const Update update{.node = &node, .rule = RuleReader(graph, node, savedState).read()};
+    if (!updates.emplace(node.input("Param"), update).second)
+      throw graph.refusal(node, fmt::format("updates '{}' a second time", node.input("Param")));
+    graph.explain(node);
+  }
+  explainBetaPowers(graph, updates);
+  if (!savedState.empty())
+    warn(graph.program().file,
+         fmt::format("the optimizer starts afresh, without the saved {}", quotedList(savedState)));
+  return updates;
+}
+
+bool mayBeRule(std::string_view type) {
+  return llvm::is_contained({"sgd", "momentum", "adagrad", "adam", "adamw"}, type);
+}
+
+} // namespace shardc::ir::paddle
