@@ -1,6 +1,5 @@
 #include "ir/import/onnx/importer.h"
 
-#include "ir/core/dataflow.h"
 #include "ir/core/verifier.h"
 #include "ir/import/onnx/inputs.h"
 #include "ir/import/onnx/lowering.h"
@@ -36,15 +35,6 @@ static void checkSupported(const Model &model) {
         .fix("store them as dense tensors");
   if (model.graph.outputs.empty())
     throw badInput(model.file, "this model has no outputs").fix(kExportAgain);
-}
-
-/// Unused inputs stay, since a job may still feed them.
-static void removeDeadOps(Program &program) {
-  const size_t outputs = program.outputs.size();
-  for (const ValueId input : program.inputs)
-    program.outputs.push_back({.value = input});
-  removeDeadCode(program);
-  program.outputs.resize(outputs);
 }
 
 namespace {
@@ -149,8 +139,8 @@ private:
     for (const std::string &name : node.inputs)
       inputs.push_back(findInput(node, name));
     const NodeContext context(
-        {.model = model_, .builder = builder_, .loader = loader_, .fixedBatch = inputs_.fixedBatch},
-        node, std::move(inputs));
+        builder_, {.model = model_, .loader = loader_, .fixedBatch = inputs_.fixedBatch}, node,
+        std::move(inputs));
 
     builder_.origin = node.name;
     const size_t firstOp = program_.ops.size();

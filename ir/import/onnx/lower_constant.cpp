@@ -49,23 +49,6 @@ static Operands lowerSize(const NodeContext &c) {
   return {KnownInts{.values = {Size::of(*elements)}}};
 }
 
-static ValueId knownToFloat(const NodeContext &c, const KnownInts &known) {
-  const std::optional<Ints> numbers = known.fixedValues();
-  if (numbers) {
-    const Literal literal{.type = Type::f32(known.shape),
-                          .data = Bytes::own(std::vector<float>(numbers->begin(), numbers->end()))};
-    return c.builder.add("constant", {}, {{"value", literal}});
-  }
-  Values parts;
-  for (const Size &size : known.values)
-    parts.push_back(c.floatOf(size));
-  if (parts.size() == 1)
-    return c.builder.reshape(parts[0], known.shape);
-  for (ValueId &part : parts)
-    part = c.builder.reshape(part, {Dim(1)});
-  return c.builder.reshape(c.builder.add("concat", parts, {{"axis", int64_t{0}}}), known.shape);
-}
-
 static Operand truncated(const NodeContext &c, const Literal &floats) {
   Ints numbers;
   for (const float number : floats.data.as<float>()) {
@@ -81,8 +64,8 @@ static Operand cast(const NodeContext &c, ElementType to) {
   if (c.isFloat(0) ? to == ElementType::Float32 : isInteger(to))
     return c.input(0);
   if (const KnownInts *known = c.known(0); known != nullptr && to == ElementType::Float32)
-    return knownToFloat(c, *known);
-  if (const Op *constant = c.madeBy(0, "constant"); constant != nullptr && isInteger(to))
+    return floatsOf(c, *known);
+  if (const Op *constant = c.makerOf(c.input(0), "constant"); constant != nullptr && isInteger(to))
     return truncated(c, constant->get<Literal>("value"));
   throw c
       .error("turns {} into {}, which this version cannot do", c.isFloat(0) ? "floats" : "integers",

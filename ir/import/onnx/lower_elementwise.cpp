@@ -27,21 +27,8 @@ static bool canFold(const NodeContext &c, size_t inputs) {
   return isSmall(broadcastShape(c, inputs));
 }
 
-using SizeRule = std::optional<Size> (*)(Size, Size);
-
 static KnownInts fold(const NodeContext &c, SizeRule rule) {
-  KnownInts result{.shape = broadcastShape(c, 2)};
-  const std::vector<Size> left = c.known(0)->stretchedTo(result.shape);
-  const std::vector<Size> right = c.known(1)->stretchedTo(result.shape);
-  for (const auto [a, b] : llvm::zip(left, right)) {
-    const std::optional<Size> size = rule(a, b);
-    if (!size && a.isFixed() && b.isFixed())
-      throw c.error("has no 64-bit result for {} and {}", a.fixed, b.fixed);
-    if (!size)
-      throw c.error("has a result that is not linear in the batch size");
-    result.values.push_back(*size);
-  }
-  return result;
+  return fold(c, rule, *c.known(0), *c.known(1), broadcastShape(c, 2));
 }
 
 /// For the ops that we name as ONNX does, in lower case.
@@ -70,7 +57,7 @@ static Operands lowerNeg(const NodeContext &c) {
   if (c.isFloat(0))
     return lowerUnary(c);
   const Operand zero = KnownInts{.values = {Size{}}};
-  const NodeContext difference(c, c.node, {&zero, &c.input(0)});
+  const NodeContext difference(c.builder, c, c.node, {&zero, &c.input(0)});
   if (canFold(difference, 2))
     return {fold(difference, subtract)};
   return {c.builder.add("sub", {c.valueOf(zero), c.value(0)})};

@@ -26,28 +26,14 @@ static ValueId withKeptAxes(const NodeContext &c, ValueId reduced, const Ints &a
   return c.builder.reshape(reduced, shape);
 }
 
-static ValueId sum(const NodeContext &c, const Ints &axes) {
-  return axes.empty() ? c.value(0) : c.builder.add("reduce_sum", {c.value(0)}, {{"axes", axes}});
-}
-
 static Operands lowerReduceSum(const NodeContext &c) {
   const Ints axes = reducedAxes(c);
-  return {withKeptAxes(c, sum(c, axes), axes)};
+  return {withKeptAxes(c, sumOver(c, c.value(0), axes), axes)};
 }
 
 static Operands lowerReduceMean(const NodeContext &c) {
   const Ints axes = reducedAxes(c);
-  const Shape shape = c.shape(0);
-  ValueId mean = sum(c, axes);
-  int64_t fixedCount = 1;
-  for (const int64_t axis : axes) {
-    fixedCount *= shape[axis].factor;
-    if (!shape[axis].isStatic())
-      mean = c.builder.add("div", {mean, c.floatOf({.perExample = 1})});
-  }
-  if (fixedCount != 1)
-    mean = c.builder.add("div", {mean, c.floatOf({.fixed = fixedCount})});
-  return {withKeptAxes(c, mean, axes)};
+  return {withKeptAxes(c, meanOver(c, c.value(0), axes), axes)};
 }
 
 Lowerings reductionLowerings() {

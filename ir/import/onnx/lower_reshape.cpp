@@ -11,39 +11,8 @@ static int64_t countBatchAxes(const Shape &shape) {
   return llvm::count_if(shape, [](const Dim &dim) { return !dim.isStatic(); });
 }
 
-static void checkShape(const NodeContext &c, const Shape &shape) {
-  if (const auto problem = shapeProblem(shape))
-    throw c.error("cannot give the shape {}: {}", ir::toString(shape), *problem);
-}
-
-/// Reshape's second input, in which 0 copies a size and -1 takes what is left.
-static Shape resolveTarget(const NodeContext &c, const Shape &from,
-                           const std::vector<Size> &sizes) {
-  Shape target;
-  std::optional<size_t> open;
-  for (const auto [axis, size] : llvm::enumerate(sizes)) {
-    if (size == Size{.fixed = -1} && !open) {
-      open = axis;
-      target.emplace_back(1);
-    } else if (size == Size{} && c.get<int64_t>("allowzero", 0) == 0 && axis < from.size()) {
-      target.push_back(from[axis]);
-    } else {
-      target.push_back(c.dim(size));
-    }
-  }
-  checkShape(c, target);
-  const int64_t elements = staticProduct(from), taken = staticProduct(target);
-  const int64_t batchAxesLeft = countBatchAxes(from) - countBatchAxes(target);
-  const bool fits = open ? elements % taken == 0 && (batchAxesLeft == 0 || batchAxesLeft == 1)
-                         : elements == taken && batchAxesLeft == 0;
-  if (!fits) {
-    if (open)
-      target[*open] = -1;
-    throw c.error("cannot turn {} into {}", ir::toString(from), ir::toString(target));
-  }
-  if (open)
-    target[*open] = Dim(elements / taken, batchAxesLeft == 1 ? kBatchSymbol : "");
-  return target;
+static Shape resolveTarget(const NodeContext &c, const Shape &from) {
+  return resolveTarget(c, from, c.sizes(1), c.get<int64_t>("allowzero", 0) == 0);
 }
 
 /// In an export with a fixed batch, the batch is a plain number in the target. It is put back on
@@ -54,7 +23,7 @@ static Shape resolveFixedBatchTarget(const NodeContext &c, int64_t batch) {
   const int64_t outside = staticProduct(Shape(exported.begin(), batchAxis));
   *batchAxis = batchAxis->factor * batch;
 
-  Shape target = resolveTarget(c, exported, c.sizes(1));
+  Shape target = resolveTarget(c, exported);
   int64_t before = 1;
   for (Dim &dim : target) {
     if (before == outside && dim.factor % batch == 0) {
@@ -71,18 +40,14 @@ static Operands lowerReshape(const NodeContext &c) {
   const std::vector<Size> &sizes = c.sizes(1);
   if (c.fixedBatch && countBatchAxes(c.shape(0)) == 1 && std::ranges::all_of(sizes, &Size::isFixed))
     return {c.reshaped(resolveFixedBatchTarget(c, *c.fixedBatch))};
-  return {c.reshaped(resolveTarget(c, c.shape(0), sizes))};
+  return {c.reshaped(resolveTarget(c, c.shape(0)))};
 }
 
 static Operands lowerFlatten(const NodeContext &c) {
   const Shape shape = c.shape(0);
   const int64_t rank = std::ssize(shape), given = c.get<int64_t>("axis", 1);
   const int64_t axis = given == rank ? rank : c.axis(given, rank);
-  const std::optional<Dim> rows = product(llvm::ArrayRef(shape).take_front(axis));
-  const std::optional<Dim> columns = product(llvm::ArrayRef(shape).drop_front(axis));
-  if (!rows || !columns)
-    throw c.error("would merge two batch axes of {}", ir::toString(shape));
-  return {c.reshaped({*rows, *columns})};
+  return {c.reshaped(mergeAxes(c, mergeAxes(c, shape, axis, rank), 0, axis))};
 }
 
 static Operands lowerSqueeze(const NodeContext &c) {

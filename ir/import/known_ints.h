@@ -6,7 +6,7 @@
 #include <vector>
 
 /// Shapes, axes and the arithmetic on them, which are worked out at import and never run.
-namespace shardc::ir::onnx {
+namespace shardc::ir {
 
 /// `fixed` plus `perExample` times the batch size.
 struct Size {
@@ -38,6 +38,7 @@ struct KnownInts {
   std::vector<Size> values;
 
   static KnownInts list(std::vector<Size> values);
+  static KnownInts of(llvm::ArrayRef<int64_t> numbers);
   /// Empty if any depends on the batch.
   std::optional<Ints> fixedValues() const;
   /// Its elements when broadcast to `target`, which must fit.
@@ -47,4 +48,4 @@ struct KnownInts {
 /// Whether a KnownInts may have this shape.
 bool isSmall(const Shape &shape);
 
-} // namespace shardc::ir::onnx
+} // namespace shardc::ir

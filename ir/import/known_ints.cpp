@@ -1,8 +1,8 @@
-#include "ir/import/onnx/known_ints.h"
+#include "ir/import/known_ints.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-namespace shardc::ir::onnx {
+namespace shardc::ir {
 
 std::optional<Size> add(Size a, Size b) {
   Size sum;
@@ -55,6 +55,13 @@ KnownInts KnownInts::list(std::vector<Size> values) {
   return {.shape = {std::ssize(values)}, .values = std::move(values)};
 }
 
+KnownInts KnownInts::of(llvm::ArrayRef<int64_t> numbers) {
+  std::vector<Size> values;
+  for (const int64_t number : numbers)
+    values.push_back({.fixed = number});
+  return list(std::move(values));
+}
+
 std::optional<Ints> KnownInts::fixedValues() const {
   Ints numbers;
   for (const Size &value : values) {
@@ -84,4 +91,4 @@ bool isSmall(const Shape &shape) {
          (isStatic(shape) && !shapeProblem(shape) && staticProduct(shape) <= kMaxKnownElements);
 }
 
-} // namespace shardc::ir::onnx
+} // namespace shardc::ir
