@@ -1,6 +1,8 @@
 #include "ir/core/no_gradient.h"
 #include "ir/ops/families.h"
 
+#include <numbers>
+
 namespace shardc::ir {
 
 Types sameFloatType(const OpView &op) {
@@ -42,6 +44,12 @@ static Types softmaxType(const OpView &op) {
   return {x};
 }
 
+static Types rowMaxType(const OpView &op) {
+  Types types = softmaxType(op);
+  types.front().shape.back() = 1;
+  return types;
+}
+
 static void addGradient(GradBuilder &b) {
   for (const size_t index : {0, 1})
     if (b.wants(index))
@@ -78,7 +86,7 @@ static void divGradient(GradBuilder &b) {
 static void choiceGradient(GradBuilder &b) {
   const size_t lower = b.op().is("min") ? 0 : 1;
   const ValueId choseFirst = b.add("less", {b.operand(lower), b.operand(1 - lower)});
-  const ValueId toFirst = b.add("mul", {b.resultGradient(), choseFirst});
+  const ValueId toFirst = b.add("keep", {b.resultGradient(), choseFirst});
   if (b.wants(0))
     b.accumulate(0, toFirst);
   if (b.wants(1))
@@ -114,8 +122,25 @@ static void cosGradient(GradBuilder &b) {
 static void clipGradient(GradBuilder &b) {
   const ValueId low = b.scalar(static_cast<float>(b.op().get<double>("low")));
   const ValueId high = b.scalar(static_cast<float>(b.op().get<double>("high")));
-  accumulateSlope(
-      b, 0, b.add("mul", {b.add("less", {low, b.result()}), b.add("less", {b.result(), high})}));
+  const ValueId isInside =
+      b.add("mul", {b.add("less", {low, b.result()}), b.add("less", {b.result(), high})});
+  b.accumulate(0, b.add("keep", {b.resultGradient(), isInside}));
+}
+
+static void keepGradient(GradBuilder &b) {
+  if (b.wants(0))
+    b.accumulate(0, b.add("keep", {b.resultGradient(), b.operand(1)}));
+}
+
+static void erfGradient(GradBuilder &b) {
+  const ValueId bell = b.add("exp", {b.add("neg", {b.add("mul", {b.operand(0), b.operand(0)})})});
+  accumulateSlope(b, 0, b.add("mul", {bell, b.scalar(2 * std::numbers::inv_sqrtpi_v<float>)}));
+}
+
+// Each element that ties gets the whole gradient.
+static void rowMaxGradient(GradBuilder &b) {
+  const ValueId isMax = b.add("sub", {b.scalar(1), b.add("less", {b.operand(0), b.result()})});
+  b.accumulate(0, b.add("keep", {b.resultGradient(), isMax}));
 }
 
 static void softmaxGradient(GradBuilder &b) {
@@ -191,6 +216,8 @@ OpDefs elementwiseOps() {
              floatBroadcastType),
       binary("pow", "a to the b, broadcast; f32 only.", Linearity::None, powGradient,
              floatBroadcastType),
+      binary("keep", "a where b > 0, and else 0, broadcast; f32 only.", Linearity::First,
+             keepGradient, floatBroadcastType),
       unary("neg", "-x.", negGradient, Linearity::Joint),
       unary("exp", "e to the x.", expGradient),
       unary("log", "The natural logarithm.", logGradient),
@@ -199,6 +226,7 @@ OpDefs elementwiseOps() {
       unary("floor", "The largest whole number that is not above x.", noGradient),
       unary("sin", "The sine.", sinGradient),
       unary("cos", "The cosine.", cosGradient),
+      unary("erf", "The error function.", erfGradient),
       unary("relu", "max(x, 0).", activationGradient),
       unary("sigmoid", "1 / (1 + exp(-x)).", activationGradient),
       unary("tanh", "The hyperbolic tangent.", activationGradient),
@@ -219,6 +247,11 @@ OpDefs elementwiseOps() {
        .storage = Storage::InPlace,
        .type = softmaxType,
        .gradient = softmaxGradient},
+      {.name = "row_max",
+       .summary = "The largest element along the last axis, which stays with a size of 1.",
+       .operands = {"x"},
+       .type = rowMaxType,
+       .gradient = rowMaxGradient},
       {.name = "to_float",
        .summary = "The f32 nearest to each i64.",
        .operands = {"x"},

@@ -1,3 +1,4 @@
+#include "ir/core/ragged.h"
 #include "ir/ops/families.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -43,6 +44,22 @@ static bool reshapeMixes(const OpView &op) {
 
 static void reshapeGradient(GradBuilder &b) {
   b.accumulate(0, b.reshape(b.resultGradient(), b.shapeOf(b.operand(0))));
+}
+
+static Types alignType(const OpView &op) {
+  Type type = op.dense(0);
+  if (!isRagged(type) || type.shape.front().factor != 1)
+    throw op.error("needs one row for each element of a ragged input, but has {}", toString(type));
+  for (const size_t index : {1, 2})
+    if (op.operand(index) != Type::i64({Dim::batch()}))
+      throw op.error("needs lengths of type i64[B], but has {}", toString(op.operand(index)));
+  type.shape.front().symbol = op.get<std::string>("count");
+  return {type};
+}
+
+static void alignGradient(GradBuilder &b) {
+  b.accumulate(0, b.add("align_segments", {b.resultGradient(), b.operand(2), b.operand(1)},
+                        {{"count", b.shapeOf(b.operand(0)).front().symbol}}));
 }
 
 static Types broadcastType(const OpView &op) {
@@ -164,6 +181,14 @@ OpDefs shapeOps() {
        .type = reshapeType,
        .gradient = reshapeGradient,
        .mixesExamples = reshapeMixes},
+      {.name = "align_segments",
+       .summary = "Ragged rows as those of another ragged input, whose size is `count`. Fails "
+                  "unless each example has as many of both.",
+       .operands = {"x", "lengths", "other_lengths"},
+       .attributes = {required("count", AttributeKind::String)},
+       .storage = Storage::View,
+       .type = alignType,
+       .gradient = alignGradient},
       {.name = "broadcast",
        .summary = "Repeats x to fill `shape`.",
        .operands = {"x"},

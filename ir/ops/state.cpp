@@ -26,6 +26,31 @@ static Types gradientType(const OpView &op) {
   return {expected};
 }
 
+static Types observeType(const OpView &op) {
+  const Type &x = op.dense(0, DType::F32);
+  for (size_t index = 1; index < op.operandCount(); ++index)
+    if (x.rank() != 2 || op.operand(index) != Type::f32({x.shape.back()}))
+      throw op.error("needs a matrix and a statistic for each column, but has {} and {}",
+                     toString(x), toString(op.operand(index)));
+  return {x};
+}
+
+// Each is a sum over the examples, so the trainers' add up as gradients do.
+static void observeGradient(GradBuilder &b) {
+  const ValueId x = b.operand(0);
+  const Shape columns = b.shapeOf(b.operand(1));
+  const ValueId ones = b.broadcast(b.scalar(1), {b.shapeOf(x).front()});
+  const ValueId count = b.broadcast(b.sumTo(ones, {}), columns);
+  const ValueId centred = b.add("sub", {x, b.add("div", {b.operand(2), b.operand(1)})});
+  const ValueId least =
+      b.add("mul", {count, b.scalar(static_cast<float>(b.op().get<double>("epsilon")))});
+  const Values amounts{b.resultGradient(), count, b.sumTo(x, columns),
+                       b.add("add", {b.sumTo(b.add("mul", {centred, centred}), columns), least})};
+  for (size_t index = 0; index < amounts.size(); ++index)
+    if (b.wants(index))
+      b.accumulate(index, amounts[index]);
+}
+
 static Types initializeType(const OpView &op) {
   for (const std::string &name : op.get<Strings>("parameters"))
     if (const Parameter &parameter = op.parameter(name); parameter.isHashed && !parameter.isTable)
@@ -57,6 +82,15 @@ OpDefs stateOps() {
        .linearity = Linearity::Joint,
        .type = gradientType,
        .role = Role::Trainer},
+      {.name = "observe",
+       .summary =
+           "x. In place of gradients, the other operands get its count of rows, its columns' "
+           "sums, and their sums of `epsilon` and the squared distance from sum / count.",
+       .operands = {"x", "count", "sum", "squares"},
+       .attributes = {required("epsilon", AttributeKind::Float)},
+       .storage = Storage::View,
+       .type = observeType,
+       .gradient = observeGradient},
       {.name = "batch_size",
        .summary = "The number of examples in the global batch, as an f32. With `own`, those of "
                   "this trainer, or 1 if it has none.",

@@ -132,6 +132,18 @@ static Kernel softmax(const Site &site) {
   };
 }
 
+static Kernel rowMax(const Site &) {
+  return [](const Call &call) {
+    const int64_t width = call.operand(0).shape.back();
+    for (int64_t row = 0, rows = call.result().elements(); row < rows; ++row) {
+      const float *x = call.operand(0).f32() + row * width;
+      // A NaN wins, so that it reaches the loss and is reported.
+      call.result().f32()[row] =
+          *std::max_element(x, x + width, [](float a, float b) { return a < b || std::isnan(b); });
+    }
+  };
+}
+
 static Kernel toFloat(const Site &) {
   return [](const Call &call) {
     std::ranges::transform(std::span(call.operand(0).i64(), call.result().elements()),
@@ -160,6 +172,7 @@ Kernels elementwiseKernels() {
           {"max", binary<Binary::Max>},
           {"less", binary<Binary::Less>},
           {"pow", power},
+          {"keep", binary<Binary::ReluGrad>},
           {"broadcast", binary<Binary::First>},
           {"relu_grad", binary<Binary::ReluGrad>},
           {"sigmoid_grad", binary<Binary::SigmoidGrad>},
@@ -175,7 +188,9 @@ Kernels elementwiseKernels() {
           {"floor", unary<Unary::Floor>},
           {"sin", oneByOne<sinf>},
           {"cos", oneByOne<cosf>},
+          {"erf", oneByOne<erff>},
           {"clip", clip},
+          {"row_max", rowMax},
           {"softmax", softmax},
           {"to_float", toFloat},
           {"to_int", toInt}};

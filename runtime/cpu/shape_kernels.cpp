@@ -139,8 +139,28 @@ private:
 
 } // namespace
 
+static Kernel alignSegments(const Site &) {
+  return [](const Call &call) {
+    const llvm::ArrayRef<int64_t> own = call.operand(1).integers(),
+                                  other = call.operand(2).integers();
+    const auto [length, otherLength] = std::ranges::mismatch(own, other);
+    const auto nameOf = [&](size_t index) {
+      return call.op().program.nameOf(call.op().op.operands[index]);
+    };
+    if (length != own.end())
+      throw badInput(call.placeOf(1, length - own.begin()),
+                     "the model pairs two lists element by element, but '{}' is {} and '{}' is {}",
+                     nameOf(1), *length, nameOf(2), *otherLength)
+          .fix("give both inputs equally many values in each example");
+    if (call.operand(0).rows() != call.result().rows())
+      throw call.op().error("has a `count` that is not the sum of its lengths");
+    call.result().data = call.operand(0).data;
+  };
+}
+
 Kernels shapeKernels() {
-  return {{"transpose", transpose},
+  return {{"align_segments", alignSegments},
+          {"transpose", transpose},
           {"concat", concat},
           {"slice", slice},
           {"slice_grad", sliceGrad},

@@ -82,6 +82,7 @@ const KernelTable<KernelSite> &portableKernels() {
       {"constant", constant},
       {"example_count", exampleCount},
       {"gradient", view},
+      {"observe", view},
       {"read", read},
       {"reshape", view},
       {"row_sparse", rowSparse},

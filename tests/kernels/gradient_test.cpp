@@ -76,6 +76,25 @@ const std::map<std::string, Build> &cases() {
       {"cos", on("cos", {{5}})},
       {"clip", on("clip", {{9}}, {{"low", -0.5}, {"high", 0.5}})},
       {"softmax", on("softmax", {{2, 2, 3}})},
+      {"erf", on("erf", {{5}})},
+      {"row_max", on("row_max", {{2, 3}})},
+      {"keep",
+       [](ModelBuilder &m) { return m->add("keep", {m.parameter({2, 1}), m.constant({2, 4})}); }},
+      {"observe",
+       [](ModelBuilder &m) {
+         const ValueId statistic = m.constant({3}, 1, 2);
+         return m->add("observe", {m.parameter({2, 3}), statistic, statistic, statistic},
+                       {{"epsilon", 1e-4}});
+       }},
+      {"align_segments",
+       [](ModelBuilder &m) {
+         const auto [ids, lengths] = m.raggedInput("lists", Type::i64({}));
+         const auto [others, otherLengths] = m.raggedInput("others", Type::i64({}));
+         const ValueId rows =
+             m->add("align_segments", {lookup(m, m.parameter({6, 2}), ids), lengths, otherLengths},
+                    {{"count", m->shapeOf(others).front().symbol}});
+         return m->add("pool_segments", {rows, otherLengths}, {{"kind", "mean"}});
+       }},
       {"steps",
        [](ModelBuilder &m) {
          const ValueId x = m.parameter({5}, -2, 2);
@@ -192,8 +211,8 @@ TEST_P(Gradient, MatchesFiniteDifferences) {
   ProgramRunner runner(module);
   std::vector<const void *> inputs;
   for (const ValueId input : runner.program().inputs)
-    inputs.push_back(runner.program().nameOf(input) == "lists.lengths" ? kLengths.data()
-                                                                       : kIds.data());
+    inputs.push_back(runner.program().nameOf(input).ends_with(".lengths") ? kLengths.data()
+                                                                          : kIds.data());
   const auto objective = [&] {
     runner.run(inputs, kRows);
     return double{runner.output().at(0)};
