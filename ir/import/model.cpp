@@ -8,6 +8,7 @@
 #include "ir/import/onnx/pairs.h"
 #include "ir/import/onnx/reader.h"
 #include "ir/import/onnx/summary.h"
+#include "ir/import/paddle/importer.h"
 #include "ir/import/paddle/pairs.h"
 #include "ir/import/paddle/reader.h"
 #include "ir/import/paddle/summary.h"
@@ -33,8 +34,7 @@ static Module load(const Bytes &content, const std::string &path, const ImportOp
   case FileKind::Onnx:
     return onnx::importModel(onnx::readModel(content.view(), path), options);
   case FileKind::Paddle:
-    throw badInput(paddle::readProgram(content.view(), path).file,
-                   "Paddle programs can only be inspected");
+    return paddle::importProgram(paddle::readProgram(content.view(), path), options);
   case FileKind::ShardcBinary:
     return parseBinary(content, path);
   case FileKind::ShardcText:

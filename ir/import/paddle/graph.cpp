@@ -1,0 +1,80 @@
+#include "ir/import/paddle/graph.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir::paddle {
+
+std::vector<std::string> namesIn(const Node::Arguments &arguments) {
+  std::vector<std::string> names;
+  for (const auto &[slot, variables] : arguments)
+    llvm::append_range(names, variables);
+  return names;
+}
+
+bool suppliesData(const Node &node) { return node.type == "feed" || node.type == "read"; }
+
+static bool takesOnlyShapes(const Node &node) {
+  return node.type == "shape" || node.type == "size" || node.type.ends_with("_like");
+}
+
+static std::vector<std::string> namesWritten(const Node &node) {
+  if (suppliesData(node))
+    return {};
+  // 2.x also lists the statistics, which the op only reads.
+  if (node.type == "data_norm")
+    return {node.output("Y"), node.output("Means"), node.output("Scales")};
+  return namesIn(node.outputs);
+}
+
+ForwardGraph::ForwardGraph(const Program &program) : program(program) {
+  for (const Node &node : program.nodes()) {
+    if (!node.isForward())
+      continue;
+    const size_t index = nodes.size();
+    nodes.push_back(node);
+    dependsOnState_.push_back(llvm::any_of(namesIn(nodes.back().inputs), [&](const auto &name) {
+      return !suppliesData(node) && !takesOnlyShapes(node) && dependsOnState({name, index});
+    }));
+    for (const std::string &name : namesWritten(node))
+      writers_[name].push_back(index);
+  }
+}
+
+std::optional<size_t> ForwardGraph::writerOf(const Reading &reading) const {
+  const auto found = writers_.find(reading.name);
+  if (found == writers_.end())
+    return std::nullopt;
+  const auto later = std::ranges::lower_bound(found->second, reading.before);
+  return later == found->second.begin() ? std::nullopt : std::optional(*std::prev(later));
+}
+
+Reading ForwardGraph::inputOf(size_t node, std::string_view slot) const {
+  return {.name = nodes[node].input(slot), .before = node};
+}
+
+Reading ForwardGraph::outputOf(size_t node, std::string_view slot) const {
+  return {.name = nodes[node].output(slot), .before = node + 1};
+}
+
+std::vector<bool> ForwardGraph::neededBy(const std::vector<Reading> &readings) const {
+  std::vector<bool> needed(nodes.size());
+  const auto need = [&](const Reading &reading) {
+    if (const std::optional<size_t> writer = writerOf(reading))
+      needed[*writer] = true;
+  };
+  llvm::for_each(readings, need);
+  for (size_t index = nodes.size(); index-- > 0;)
+    if (needed[index])
+      for (const std::string &name : namesIn(nodes[index].inputs))
+        need({name, index});
+  return needed;
+}
+
+bool ForwardGraph::dependsOnState(const Reading &reading) const {
+  if (const std::optional<size_t> writer = writerOf(reading))
+    return dependsOnState_[*writer];
+  const Variable *variable = program.find(reading.name);
+  return variable != nullptr && variable->persistable;
+}
+
+} // namespace shardc::ir::paddle

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ir/import/paddle/node_context.h"
+
+namespace shardc::ir::paddle {
+
+/// How one Paddle op becomes ours.
+struct Lowering {
+  std::string_view type;
+  /// Gives an operand for each slot of `outputs` or, if that is one slot, for each of its
+  /// variables.
+  Operands (*lower)(const NodeContext &) = nullptr;
+  /// Any other slot is refused, since it might change what the op means.
+  std::vector<std::string_view> inputs{"X"};
+  /// The main one first. Others, such as `XShape`, serve only Paddle's backward ops.
+  std::vector<std::string_view> outputs{"Out"};
+};
+
+using Lowerings = std::vector<Lowering>;
+
+/// Each family has a file, lower_FAMILY.cpp.
+Lowerings activationLowerings();
+Lowerings constantLowerings();
+Lowerings elementwiseLowerings();
+Lowerings indexingLowerings();
+Lowerings lookupLowerings();
+Lowerings lossLowerings();
+Lowerings matmulLowerings();
+Lowerings normalizationLowerings();
+Lowerings reductionLowerings();
+Lowerings reshapeLowerings();
+
+/// All of them, by type.
+const std::map<std::string_view, Lowering> &allLowerings();
+/// Null for an unsupported type.
+const Lowering *findLowering(std::string_view type);
+
+} // namespace shardc::ir::paddle
