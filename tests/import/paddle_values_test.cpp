@@ -1,4 +1,5 @@
 // Where a Paddle model's first values come from: its startup program, and its saved variables.
+#include "ir/core/keyed_rows.h"
 #include "ir/import/paddle/pairs.h"
 #include "ir/import/paddle/reader.h"
 #include "ir/import/paddle/saved_variables.h"
@@ -108,6 +109,14 @@ protected:
     return std::string(Bytes::own(std::move(values)).view());
   }
 
+  /// A combined file whose weight is row-sparse, with the rows 1.5 and -2.
+  std::string withRows(int64_t first, int64_t second) const {
+    const std::string header = "\x08\x05\x10\x02\x10\x01"s; // float32, [2,1]
+    return dir.write("all", bias + bytesOf<int32_t>({0}) +
+                                bytesOf<int64_t>({2, first, second, 13}) +
+                                bytesOf<int32_t>({0, 6}) + header + bytesOf<float>({1.5, -2}));
+  }
+
   TempDir dir;
   const paddle::Program program = programAt(housing("model.pdmodel"));
   const std::string bias = readText(housing("fc_0.b_0")), weight = readText(housing("fc_0.w_0"));
@@ -170,17 +179,23 @@ TEST_F(SavedVariables, OtherMistakesAreExplained) {
 }
 
 TEST_F(SavedVariables, ARowSparseRecordFillsItsRows) {
-  const auto withRows = [&](int64_t first, int64_t second) {
-    const std::string header = "\x08\x05\x10\x02\x10\x01"s; // float32, [2,1]
-    return dir.write("all", bias + bytesOf<int32_t>({0}) +
-                                bytesOf<int64_t>({2, first, second, 13}) +
-                                bytesOf<int32_t>({0, 6}) + header + bytesOf<float>({1.5, -2}));
-  };
   Floats expected(13);
   expected[12] = 1.5;
   expected[3] = -2;
   EXPECT_EQ(valuesOf(load(program, withRows(12, 3)).parameter("fc_0.w_0")), expected);
-  EXPECT_THAT(errorFor(withRows(13, 3)), HasSubstr("'fc_0.w_0'"));
+  EXPECT_THAT(errorFor(withRows(13, 3)), HasSubstr("'fc_0.w_0' holds row 13, but has only 13"));
+  EXPECT_THAT(errorFor(withRows(3, 3)), HasSubstr("'fc_0.w_0' holds row 3 twice"));
+}
+
+TEST_F(SavedVariables, AHashedTableTakesAnyIds) {
+  Module module = moduleWith(program, {"fc_0.w_0"});
+  Parameter &table = module.parameters.front();
+  table.isHashed = true;
+  paddle::loadSavedVariables(module, program, withRows(-1, 1000));
+  EXPECT_THAT(KeyedRows::of(table).ids.vec(), ElementsAre(1000U, UINT64_MAX));
+  EXPECT_THAT(KeyedRows::of(table).values.vec(), ElementsAre(-2, 1.5));
+  paddle::loadSavedVariables(module, program, housing());
+  EXPECT_EQ(KeyedRows::of(table).ids.back(), 12U);
 }
 
 } // namespace

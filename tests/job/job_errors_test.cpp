@@ -37,7 +37,6 @@ TEST(JobErrors, WhatThisVersionLacksIsNoTypingError) {
                            "tables.items.max_rows = 9",
                            "tables.items.admit_after = 2",
                            "[[loss]]",
-                           "model.startup = 's'",
                            "loss.kind = 'model'",
                            "loss.sample_weight = 'w'",
                            "optimizer.rule = 'ftrl'",

@@ -1,6 +1,6 @@
 #include "ir/import/paddle/saved_record.h"
 
-#include "ir/core/type.h"
+#include "ir/core/keyed_rows.h"
 #include "ir/import/paddle/reader.h"
 #include "ir/support/error.h"
 
@@ -64,10 +64,6 @@ public:
     // A table that grows keeps spare rows after those in use.
     if (record.dims.empty() || record.dims.front() < std::ssize(rows))
       throw damaged();
-    for (const int64_t row : rows)
-      if (row < 0 || row >= height)
-        throw badInput(file_, "'{}' holds row {}, but has only {} rows", name_, row, height)
-            .fix(kUseOwn);
     record.dims.front() = height;
     record.rows = std::move(rows);
     return record;
@@ -114,7 +110,9 @@ private:
       throw damaged();
     for (const int64_t size : header.dims())
       bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size);
-    return {.dtype = static_cast<VarType>(header.data_type()),
+    return {.name = name_,
+            .file = file_,
+            .dtype = static_cast<VarType>(header.data_type()),
             .dims = {header.dims().begin(), header.dims().end()},
             .data = take(bytes)};
   }
@@ -160,7 +158,7 @@ static SavedRecord takeEitherKind(std::string_view &rest, const Variable &variab
 SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const std::string &file) {
   SavedRecord record = takeEitherKind(rest, variable, file);
   const Shape shape(record.dims.begin(), record.dims.end());
-  if (!fits(record.dims, variable.dims) || (record.rows && shapeProblem(shape)))
+  if (!fits(record.dims, variable.dims))
     throw badInput(file, "'{}' has the shape {} here, but {} in the model", variable.name,
                    toString(shape), toString(Shape(variable.dims.begin(), variable.dims.end())))
         .fix(kUseOwn);
@@ -171,17 +169,53 @@ SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const s
   return record;
 }
 
-std::vector<float> floatsOf(const SavedRecord &record) {
-  std::vector<float> values(staticProduct(Shape(record.dims.begin(), record.dims.end())));
-  char *const bytes = reinterpret_cast<char *>(values.data());
-  if (!record.rows) {
-    std::ranges::copy(record.data, bytes);
-    return values;
-  }
-  const size_t rowBytes = values.size() / record.dims.front() * sizeof(float);
-  for (const auto [index, row] : llvm::enumerate(*record.rows))
-    std::ranges::copy(record.data.substr(index * rowBytes, rowBytes), bytes + row * rowBytes);
+static std::vector<float> aligned(std::string_view data) {
+  std::vector<float> values(data.size() / sizeof(float));
+  std::ranges::copy(data, reinterpret_cast<char *>(values.data()));
   return values;
+}
+
+/// Where in the record's data each id's row is.
+static std::map<uint64_t, size_t> placesOf(const std::vector<int64_t> &ids,
+                                           const SavedRecord &record) {
+  std::map<uint64_t, size_t> places;
+  for (const auto [place, id] : llvm::enumerate(ids))
+    if (!places.emplace(id, place).second)
+      throw badInput(record.file, "'{}' holds row {} twice", record.name, id).fix(kUseOwn);
+  return places;
+}
+
+std::vector<float> floatsOf(const SavedRecord &record) {
+  std::vector<float> saved = aligned(record.data);
+  if (!record.rows)
+    return saved;
+  const Shape shape(record.dims.begin(), record.dims.end());
+  if (shapeProblem(shape))
+    throw badInput(record.file, "'{}' cannot have the shape {}", record.name, toString(shape))
+        .fix(kUseOwn);
+  std::vector<float> values(staticProduct(shape));
+  const size_t height = record.dims.front(), width = values.size() / height;
+  for (const auto [row, place] : placesOf(*record.rows, record)) {
+    if (row >= height)
+      throw badInput(record.file, "'{}' holds row {}, but has only {} rows", record.name, row,
+                     height)
+          .fix(kUseOwn);
+    std::copy_n(&saved[place * width], width, &values[row * width]);
+  }
+  return values;
+}
+
+Bytes keyedRowsOf(const SavedRecord &record, int64_t width) {
+  const std::vector<float> saved = aligned(record.data);
+  if (!record.rows)
+    return keyedByPosition(saved, width);
+  std::vector<uint64_t> ids;
+  std::vector<float> values;
+  for (const auto [id, place] : placesOf(*record.rows, record)) {
+    ids.push_back(id);
+    llvm::append_range(values, llvm::ArrayRef(saved).slice(place * width, width));
+  }
+  return KeyedRows{.ids = ids, .values = values}.packed();
 }
 
 } // namespace shardc::ir::paddle

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/import/paddle/program.h"
+#include "ir/support/bytes.h"
 
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@ namespace shardc::ir::paddle {
 
 /// One saved variable. It points into the file's bytes.
 struct SavedRecord {
+  std::string name, file;
   VarType dtype = VarType::Float32;
   /// Of the whole variable, also where only some rows are saved.
   std::vector<int64_t> dims;
@@ -25,5 +27,8 @@ SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const s
 
 /// All values of a float32 record. The rows that a row-sparse one lacks are zeros.
 std::vector<float> floatsOf(const SavedRecord &record);
+
+/// The same as a hashed table's Parameter::initial. A dense record's row i has the id i.
+Bytes keyedRowsOf(const SavedRecord &record, int64_t width);
 
 } // namespace shardc::ir::paddle

@@ -15,7 +15,7 @@
 namespace shardc::ir::paddle {
 
 namespace fs = std::filesystem;
-using Variables = std::vector<const Variable *>;
+using Variables = std::vector<Variable>;
 
 namespace {
 
@@ -27,14 +27,18 @@ using SavedByName = std::map<std::string, Saved>;
 
 } // namespace
 
-/// In name order.
-static Variables persistables(const Program &program) {
+/// In name order. A hashed table may be saved with any number of rows.
+static Variables persistables(const Program &program, const Module &module) {
   Variables variables;
   for (const auto &[name, where] : program.index) {
-    const Variable *variable = program.find(name);
-    if (variable->persistable &&
-        (variable->kind == VarType::LodTensor || variable->kind == VarType::SelectedRows))
-      variables.push_back(variable);
+    Variable variable = *program.find(name);
+    if (!variable.persistable ||
+        (variable.kind != VarType::LodTensor && variable.kind != VarType::SelectedRows))
+      continue;
+    const Parameter *parameter = module.findParameter(name);
+    if (parameter != nullptr && parameter->isHashed && !variable.dims.empty())
+      variable.dims.front() = -1;
+    variables.push_back(std::move(variable));
   }
   return variables;
 }
@@ -59,23 +63,23 @@ static Error holdsNone(const std::string &folder, const Strings &parameters) {
                        : "name the folder of saved variables, or the one combined file");
 }
 
-static SavedByName readFolder(const Program &program, const std::string &folder) {
+static SavedByName readFolder(const Variables &variables, const std::string &folder) {
   SavedByName saved;
-  for (const Variable *variable : persistables(program)) {
+  for (const Variable &variable : variables) {
     // A name may have slashes, but must not lead out of the folder.
-    const fs::path name = variable->name, file = folder / name;
+    const fs::path name = variable.name, file = folder / name;
     std::error_code ignored;
-    if (variable->dtype != VarType::Float32 || name.is_absolute() ||
+    if (variable.dtype != VarType::Float32 || name.is_absolute() ||
         llvm::is_contained(name, "..") || !fs::is_regular_file(file, ignored))
       continue;
     const Bytes content = readFile(file);
     if (looksLikePickle(content.view()))
       throw pickled(file);
     std::string_view rest = content.view();
-    saved[variable->name] = {.record = takeRecord(rest, *variable, file), .owner = content};
+    saved[variable.name] = {.record = takeRecord(rest, variable, file), .owner = content};
     if (!rest.empty())
       throw badInput(file.string(), "this file goes on for {} after '{}'",
-                     counted(std::ssize(rest), "byte"), variable->name)
+                     counted(std::ssize(rest), "byte"), variable.name)
           .fix("save the variables again");
   }
   return saved;
@@ -83,7 +87,7 @@ static SavedByName readFolder(const Program &program, const std::string &folder)
 
 /// A combined file has no names, so its writer's choice of variables must be guessed: all that
 /// persist, those of an export for inference with or without its metrics, or the parameters alone.
-static std::vector<Variables> possibleContents(const Program &program) {
+static std::vector<Variables> possibleContents(const Program &program, const Variables &all) {
   std::set<std::string> read;
   for (const Block &block : program.blocks)
     for (const Node &node : block.nodes)
@@ -91,32 +95,32 @@ static std::vector<Variables> possibleContents(const Program &program) {
         for (const auto &[slot, names] : node.inputs)
           read.insert(names.begin(), names.end());
   const Strings parameters = parameterNames(program);
-  std::vector<Variables> choices{persistables(program)};
+  std::vector<Variables> choices{all};
   const auto narrow = [&](const auto &keeps) {
     Variables fewer;
     llvm::copy_if(choices.back(), std::back_inserter(fewer), keeps);
     choices.push_back(std::move(fewer));
   };
-  narrow([&](const Variable *variable) { return read.contains(variable->name); });
-  narrow([](const Variable *variable) { return variable->dtype == VarType::Float32; });
-  narrow([&](const Variable *variable) {
-    return std::ranges::binary_search(parameters, variable->name);
+  narrow([&](const Variable &variable) { return read.contains(variable.name); });
+  narrow([](const Variable &variable) { return variable.dtype == VarType::Float32; });
+  narrow([&](const Variable &variable) {
+    return std::ranges::binary_search(parameters, variable.name);
   });
   return choices;
 }
 
-static SavedByName readCombined(const Program &program, const std::string &file) {
+static SavedByName readCombined(const std::vector<Variables> &choices, const std::string &file) {
   const Bytes content = readFile(file);
   if (looksLikePickle(content.view()))
     throw pickled(file);
   // If no guess fits, the one that got furthest best explains why.
   std::map<size_t, Error> errorsByProgress;
-  for (const Variables &variables : possibleContents(program)) {
+  for (const Variables &variables : choices) {
     SavedByName saved;
     std::string_view rest = content.view();
     try {
-      for (const Variable *variable : variables)
-        saved[variable->name] = {.record = takeRecord(rest, *variable, file), .owner = content};
+      for (const Variable &variable : variables)
+        saved[variable.name] = {.record = takeRecord(rest, variable, file), .owner = content};
       if (!rest.empty())
         throw badInput(file, "this file goes on for {} after the model's {}",
                        counted(std::ssize(rest), "byte"),
@@ -132,22 +136,22 @@ static SavedByName readCombined(const Program &program, const std::string &file)
 
 static void setInitial(Parameter &parameter, const SavedRecord &record, const std::string &path) {
   if (parameter.isHashed) {
-    warn(path, fmt::format("'{}' is a hashed table, which starts empty, so its saved rows are not "
-                           "used",
-                           parameter.name));
+    parameter.initial = keyedRowsOf(record, parameter.width());
     return;
   }
+  parameter.initial = Bytes::own(floatsOf(record));
   if (record.rows && std::ssize(*record.rows) < record.dims.front())
     warn(path, fmt::format("only {} of the {} rows of '{}' are saved, so the others start at zero",
                            record.rows->size(), record.dims.front(), parameter.name));
-  parameter.initial = Bytes::own(floatsOf(record));
 }
 
 std::map<std::string, std::vector<float>> loadSavedVariables(Module &module, const Program &program,
                                                              const std::string &path) {
   std::error_code ignored;
   const bool isFolder = fs::is_directory(path, ignored);
-  SavedByName saved = isFolder ? readFolder(program, path) : readCombined(program, path);
+  const Variables all = persistables(program, module);
+  SavedByName saved =
+      isFolder ? readFolder(all, path) : readCombined(possibleContents(program, all), path);
   std::erase_if(saved,
                 [](const auto &entry) { return entry.second.record.dtype != VarType::Float32; });
 
