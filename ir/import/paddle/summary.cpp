@@ -1,5 +1,6 @@
 #include "ir/import/paddle/summary.h"
 
+#include "ir/import/paddle/importer.h"
 #include "ir/import/paddle/pairs.h"
 #include "ir/import/paddle/reader.h"
 
@@ -63,7 +64,8 @@ ModelSummary summarize(const Program &program) {
   const Strings fed = exported(program, "feed"), fetched = exported(program, "fetch");
   ModelSummary summary{.inputs = summarize(program, fed.empty() ? unwritten(program) : fed),
                        .outputs = summarize(program, fetched.empty() ? losses(program) : fetched),
-                       .parameters = summarize(program, parameterNames(program))};
+                       .parameters = summarize(program, parameterNames(program)),
+                       .unsupported = unsupportedOps(program)};
   for (const Block &block : program.blocks)
     for (const Node &node : block.nodes)
       ++summary.ops[node.type];
