@@ -23,44 +23,62 @@ static Strings parametersRead(const Program &program) {
   return names;
 }
 
-static void markTables(Module &module) {
+namespace {
+
+/// The parameters that lookups by example read, and those that anything else reads.
+struct Readers {
   std::set<std::string> byRow, whole;
-  const auto needWhole = [&](const std::string &name, const std::string &reader) {
-    if (module.parameter(name).isHashed)
-      throw badInput(module.file, "'{}' is a hashed table, but {} needs all of it", name, reader)
-          .fix(fmt::format("read it only by the examples' ids, or set kind = \"fixed\" under "
-                           "[tables.\"{}\"]",
-                           name));
-    whole.insert(name);
-  };
-  for (const Program &program : module.programs) {
-    const Strings read = parametersRead(program);
-    const auto isByExample = [&](ValueId ids) {
-      const std::optional<Dim> count = product(program.typeOf(ids).shape);
-      return count && !count->isStatic();
-    };
-    for (const Op &op : program.ops) {
-      const bool choosesRows =
-          op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), isByExample);
-      for (const auto [index, operand] : llvm::enumerate(op.operands)) {
-        if (choosesRows && index == 0)
-          byRow.insert(read[operand]);
-        else if (!read[operand].empty())
-          needWhole(read[operand],
-                    OpView{.module = module, .program = program, .op = op}.describe());
-      }
-      // A gradient that the program came with fixes the parameter's kind.
-      if (op.is("gradient"))
-        whole.insert(op.get<std::string>("parameter"));
+};
+
+} // namespace
+
+static bool choosesRowsByExample(const Program &program, const Op &op) {
+  return op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), [&](ValueId ids) {
+           const std::optional<Dim> count = product(program.typeOf(ids).shape);
+           return count && !count->isStatic();
+         });
+}
+
+static void addWholeReader(const Module &module, const std::string &name, const std::string &reader,
+                           Readers &readers) {
+  if (module.parameter(name).isHashed)
+    throw badInput(module.file, "'{}' is a hashed table, but {} needs all of it", name, reader)
+        .fix(fmt::format("read it only by the examples' ids, or set kind = \"fixed\" under "
+                         "[tables.\"{}\"]",
+                         name));
+  readers.whole.insert(name);
+}
+
+static void addReaders(const Module &module, const Program &program, Readers &readers) {
+  const Strings read = parametersRead(program);
+  for (const Op &op : program.ops) {
+    const OpView view{.module = module, .program = program, .op = op};
+    for (const auto [index, operand] : llvm::enumerate(op.operands)) {
+      if (index == 0 && choosesRowsByExample(program, op))
+        readers.byRow.insert(read[operand]);
+      else if (!read[operand].empty())
+        addWholeReader(module, read[operand], view.describe(), readers);
     }
-    for (const Output &output : program.outputs)
-      if (!read[output.value].empty())
-        needWhole(read[output.value], fmt::format("the output '{}'", output.name));
+    // A gradient that the program came with fixes the parameter's kind.
+    if (op.is("gradient"))
+      readers.whole.insert(op.get<std::string>("parameter"));
   }
-  for (Parameter &parameter : module.parameters)
-    if (parameter.isHashed || (byRow.contains(parameter.name) && !whole.contains(parameter.name) &&
-                               !parameter.staysDense))
+  for (const Output &output : program.outputs)
+    if (!read[output.value].empty())
+      addWholeReader(module, read[output.value], fmt::format("the output '{}'", output.name),
+                     readers);
+}
+
+static void markTables(Module &module) {
+  Readers readers;
+  for (const Program &program : module.programs)
+    addReaders(module, program, readers);
+  for (Parameter &parameter : module.parameters) {
+    const bool isReadByRow =
+        readers.byRow.contains(parameter.name) && !readers.whole.contains(parameter.name);
+    if (parameter.isHashed || (isReadByRow && !parameter.staysDense))
       parameter.isTable = true;
+  }
 }
 
 namespace {

@@ -116,7 +116,7 @@ private:
           .fix("keep the plain tensor, or the ids and rows");
     return badInput(file_, "'{}' belongs to a hashed table, but the model's '{}' is not one", name,
                     table.name)
-        .fix(fmt::format("set kind = \"hashed\" under [tables.\"{}\"]", table.name));
+        .fix(fmt::format(R"(set kind = "hashed" under [tables."{}"])", table.name));
   }
 
   std::string file_;

@@ -188,7 +188,7 @@ static const ir::Parameter &savedTwinOf(const ir::Parameter &wanted, const Check
     throw badInput(checkpoint.folder(), "'{}' is a hashed table in {}, but not in {}", wanted.name,
                    saved->isHashed ? "this checkpoint" : "the model",
                    saved->isHashed ? "the model" : "this checkpoint")
-        .fix(fmt::format("set kind = \"{}\" under [tables.\"{}\"]",
+        .fix(fmt::format(R"(set kind = "{}" under [tables."{}"])",
                          saved->isHashed ? "hashed" : "fixed", wanted.name));
   const size_t nominal = wanted.isHashed ? 1 : 0;
   if (saved != nullptr && llvm::ArrayRef(saved->shape).drop_front(nominal) ==
