@@ -28,7 +28,8 @@ static std::vector<std::string> expand(const std::string &pattern) {
   const auto release = llvm::make_scope_exit([&] { ::globfree(&found); });
   if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0)
     throw badInput(plain, "no file matches this name")
-        .fix("check the path; in a job file, it is relative to the job's folder");
+        .fix("check the path, which in a job file is relative to the job's folder, or name other "
+             "files with --train or --test");
   std::vector<std::string> files(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   std::ranges::sort(files,
                     [](llvm::StringRef a, llvm::StringRef b) { return a.compare_numeric(b) < 0; });

@@ -12,7 +12,9 @@ protected:
   /// The error, which must be the same kind in one process and on a cluster, and be printed once.
   void expectRefusal(const std::string &job, const testing::Matcher<std::string> &message,
                      int status = 2) const {
-    for (const Words &cluster : {Words{}, onCluster(3, 2)}) {
+    for (const Words &cluster :
+         {Words{}, onCluster(3, 2), onCluster(3, 2) + Words{"--mode", "async"},
+          onCluster(3, 2) + Words{"--mode", "geo"}}) {
       const std::string error =
           refusalOf(Words{"run", job, "--out", dir.path("out")} + cluster, status);
       EXPECT_THAT(error, message);

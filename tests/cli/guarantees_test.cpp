@@ -46,7 +46,8 @@ INSTANTIATE_TEST_SUITE_P(References, Guarantee, testing::Values("deepfm", "two_t
                          [](const auto &info) { return info.param; });
 
 void expectCensusQuality(const Words &arguments, double examples) {
-  for (const Words &cluster : {Words{}, onCluster(3, 2)}) {
+  for (const Words &cluster : {Words{}, onCluster(3, 2), onCluster(3, 2) + Words{"--mode", "async"},
+                               onCluster(3, 2) + Words{"--mode", "geo", "--geo-steps", "4"}}) {
     const llvm::json::Value result =
         parseJson(outputOf(Words{"run", "--json"} + arguments + cluster));
     EXPECT_EQ(numberAt(result, "test.examples"), examples);

@@ -43,25 +43,39 @@ private:
   uint16_t port_ = 0;
 };
 
-class Processes : public testing::Test {
+class Processes : public testing::TestWithParam<std::string> {
 protected:
+  static Words inMode(int trainers, int servers) {
+    return onCluster(trainers, servers) + Words{"--mode", GetParam()};
+  }
+
+  /// Only `sync` gives PyTorch's numbers, but every mode must use every row.
+  static void expectWholeRun(const char *name, const std::string &out, const Finished &run) {
+    ASSERT_EQ(run.status, 0) << run.err;
+    EXPECT_EQ(numberAt(parseJson(run.out), "examples"), name == std::string("deepfm") ? 516 : 500);
+    if (GetParam() == "sync")
+      expectReference(name, weightsIn(out), run.out);
+  }
+
   /// One step of SGD at 0.1 on w * 1, so that w ends at 0.2 times the mean label.
   Words runOn(const Words &files) const {
     return Words{"run", SmallJob{.train = "batch = 8"}.write(dir), "--json", "--out",
                  dir.path("out")} +
-           onCluster(4, 2) + Words{"--train"} + files;
+           inMode(4, 2) + Words{"--train"} + files;
   }
 
   void expectMeanLabel(const Words &files, int rows, float mean) const {
     EXPECT_EQ(numberAt(parseJson(outputOf(runOn(files))), "examples"), rows);
-    EXPECT_THAT(weightsIn(dir.path("out")).at("w"), ElementsAre(FloatEq(0.2F * mean)));
+    const float w = weightsIn(dir.path("out")).at("w").at(0);
+    EXPECT_THAT(w, GetParam() == "sync" ? testing::Matcher<float>(FloatEq(0.2F * mean))
+                                        : testing::Gt(0));
   }
 
   /// Runs until it is stopped.
   Words endlessRun() const {
     return Words{"run", SmallJob{.train = "epochs = 100_000_000"}.write(dir), "--out",
                  dir.path("out")} +
-           onCluster(3, 2);
+           inMode(3, 2);
   }
 
   /// Waits until training is under way.
@@ -80,66 +94,68 @@ protected:
   TempDir dir;
 };
 
-TEST_F(Processes, S2_OneFileServesFourTrainers) {
+TEST_P(Processes, S2_OneFileServesFourTrainers) {
   expectMeanLabel({dir.write("a", "x,label\n1,1\n1,2\n1,4\n1,8\n1,10\n")}, 5, 5);
 }
 
-TEST_F(Processes, S2_AFileWithNoRowsAddsNothing) {
+TEST_P(Processes, S2_AFileWithNoRowsAddsNothing) {
   expectMeanLabel({dir.write("a", "x,label\n1,1\n1,2\n"), dir.write("b", "x,label\n"),
                    dir.write("c", "x,label\n1,9\n")},
                   3, 4);
 }
 
-TEST_F(Processes, S2_IdleTrainersAddNothingToTheMean) {
+TEST_P(Processes, S2_IdleTrainersAddNothingToTheMean) {
   expectMeanLabel({dir.write("a", "x,label\n1,1\n1,5\n")}, 2, 3);
 }
 
-TEST_F(Processes, S2_NoRowAtAllNamesTheFiles) {
+TEST_P(Processes, S2_NoRowAtAllNamesTheFiles) {
   EXPECT_THAT(refusalOf(runOn({dir.write("a.csv", "x,label\n"), dir.write("b.csv", "")})),
               AllOf(HasSubstr("a.csv"), HasSubstr("b.csv")));
 }
 
-TEST_F(Processes, S6_ATakenPortIsNamed) {
+TEST_P(Processes, S6_ATakenPortIsNamed) {
   const Listener taken;
-  EXPECT_THAT(refusalOf({"run", SmallJob().write(dir), "--server-endpoints", taken.endpoint()}, 1),
+  EXPECT_THAT(refusalOf({"run", SmallJob().write(dir), "--mode", GetParam(), "--server-endpoints",
+                         taken.endpoint()},
+                        1),
               AllOf(HasSubstr(taken.endpoint()), HasSubstr("in use")));
 }
 
-TEST_F(Processes, S6_AJobRunsAgainOnTheSamePorts) {
+TEST_P(Processes, S6_AJobRunsAgainOnTheSamePorts) {
   const std::string endpoints = [] {
     const Listener first, second;
     return first.endpoint() + "," + second.endpoint();
   }();
   for (int run = 0; run < 2; ++run)
-    EXPECT_THAT(outputOf({"run", SmallJob().write(dir), "--trainers", "2", "--server-endpoints",
-                          endpoints}),
+    EXPECT_THAT(outputOf({"run", SmallJob().write(dir), "--mode", GetParam(), "--trainers", "2",
+                          "--server-endpoints", endpoints}),
                 HasSubstr("1 step"));
 }
 
-TEST_F(Processes, S6_TwoJobsAtOnceNeitherCollideNorJoin) {
+TEST_P(Processes, S6_TwoJobsAtOnceNeitherCollideNorJoin) {
   const auto run = [&](const char *name) {
-    return Words{"run", referenceFile(name), "--json", "--out", dir.path(name)} + onCluster(2, 2);
+    return Words{"run", referenceFile(name), "--json", "--out", dir.path(name)} + inMode(2, 2);
   };
   Command first(run("deepfm")), second(run("two_tower"));
   const Finished deepfm = first.wait(), twoTower = second.wait();
-  expectReference("deepfm", weightsIn(dir.path("deepfm")), deepfm.out);
-  expectReference("two_tower", weightsIn(dir.path("two_tower")), twoTower.out);
+  expectWholeRun("deepfm", dir.path("deepfm"), deepfm);
+  expectWholeRun("two_tower", dir.path("two_tower"), twoTower);
 }
 
-TEST_F(Processes, S7_ProxyVariablesChangeNothing) {
+TEST_P(Processes, S7_ProxyVariablesChangeNothing) {
   const Listener proxy;
   Words variables{"no_proxy=", "NO_PROXY="};
   for (const char *name : {"http_proxy", "https_proxy", "all_proxy", "grpc_proxy", "HTTP_PROXY",
                            "HTTPS_PROXY", "ALL_PROXY"})
     variables.push_back(fmt::format("{}=http://{}", name, proxy.endpoint()));
   const Words run{"run", referenceFile("deepfm"), "--json", "--out", dir.path("out")};
-  const Finished finished = Command(run + onCluster(2, 2), variables).wait();
-  expectReference("deepfm", weightsIn(dir.path("out")), finished.out);
+  const Finished finished = Command(run + inMode(2, 2), variables).wait();
+  expectWholeRun("deepfm", dir.path("out"), finished);
   EXPECT_FALSE(proxy.wasDialled());
 }
 
 // Command::wait checks that no role is left, here and for every job that finishes.
-TEST_F(Processes, S10_ASignalToTheLauncherAloneEndsEveryRole) {
+TEST_P(Processes, S10_ASignalToTheLauncherAloneEndsEveryRole) {
   for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
     SCOPED_TRACE(signal);
     std::filesystem::remove_all(dir.path("out"));
@@ -155,7 +171,7 @@ TEST_F(Processes, S10_ASignalToTheLauncherAloneEndsEveryRole) {
   }
 }
 
-TEST_F(Processes, AKilledRoleIsNamed) {
+TEST_P(Processes, AKilledRoleIsNamed) {
   Command job(endlessRun());
   ::kill(pidOf("server", 1), SIGKILL);
   const Finished finished = job.wait();
@@ -163,7 +179,7 @@ TEST_F(Processes, AKilledRoleIsNamed) {
   EXPECT_THAT(finished.err, HasSubstr("server 1"));
 }
 
-TEST_F(Processes, ASilentRoleIsNamedWhenTheTimeoutRunsOut) {
+TEST_P(Processes, ASilentRoleIsNamedWhenTheTimeoutRunsOut) {
   Command job(endlessRun() + Words{"--timeout", "5"});
   ::kill(pidOf("trainer", 1), SIGSTOP);
   const Finished finished = job.wait();
@@ -171,13 +187,16 @@ TEST_F(Processes, ASilentRoleIsNamedWhenTheTimeoutRunsOut) {
   EXPECT_THAT(finished.err, HasSubstr("trainer 1"));
 }
 
-TEST_F(Processes, ALocalRunListsItselfAndHoldsItsFolder) {
+TEST_P(Processes, ARunHoldsItsFolder) {
   const Words run{"run", SmallJob{.train = "epochs = 100_000_000"}.write(dir), "--out",
                   dir.path("out")};
   const Command job(run);
-  EXPECT_EQ(pidOf("trainer", 0), job.pid());
-  EXPECT_THAT(refusalOf(run), HasSubstr("another run"));
+  EXPECT_EQ(pidOf("trainer", 0), job.pid()) << "a local run lists itself";
+  EXPECT_THAT(refusalOf(run + inMode(1, 1)), HasSubstr("another run"));
 }
+
+INSTANTIATE_TEST_SUITE_P(Modes, Processes, testing::Values("sync", "async", "geo"),
+                         [](const auto &info) { return info.param; });
 
 } // namespace
 } // namespace shardc::test

@@ -18,7 +18,7 @@ TEST_P(Reference, LandsOnPyTorchsWeightsAndMetrics) {
 
 INSTANTIATE_TEST_SUITE_P(Cases, Reference,
                          testing::Values("deepfm", "two_tower", "softmax_momentum", "mse_adam",
-                                         "bce_adagrad"),
+                                         "bce_adagrad", "detach_and_padding"),
                          [](const auto &info) { return info.param; });
 
 } // namespace

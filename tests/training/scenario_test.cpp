@@ -165,9 +165,12 @@ TEST_P(Scenario, ALabelThatTheLossCannotTakeNamesItsLine) {
   EXPECT_THAT(errorFrom(job), AllOf(HasSubstr("rows.csv:3"), HasSubstr("label -1")));
 }
 
+// With one trainer, async and geo give these results too. paced_scenario_test.cpp has them with
+// three.
 INSTANTIATE_TEST_SUITE_P(Clusters, Scenario,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2),
-                                         syncCluster(3, 2, ir::Layout::SplitDense)),
+                                         syncCluster(3, 2, ir::Layout::SplitDense),
+                                         asyncCluster(1, 2), geoCluster(1, 2, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 } // namespace

@@ -63,6 +63,7 @@ struct Node {
   Strings outputs;
   std::map<std::string, NodeAttribute, std::less<>> attributes;
   std::vector<Graph> subgraphs;
+  Metadata metadata;
 };
 
 struct Graph {

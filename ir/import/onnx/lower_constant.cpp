@@ -1,5 +1,6 @@
 // Ops that give constants and sizes, and change a tensor's type.
 #include "ir/import/onnx/lowering.h"
+#include "ir/import/onnx/torch_call.h"
 
 #include <algorithm>
 #include <cmath>
@@ -23,6 +24,12 @@ static Tensor constantTensor(const NodeContext &c) {
   if (const auto *list = c.find<Ints>("value_ints"))
     return tensorOf(*list, {std::ssize(*list)});
   return c.require<Tensor>("value");
+}
+
+static Operands lowerIdentity(const NodeContext &c) {
+  if (isDetach(c.node) && c.isFloat(0))
+    return {c.builder.add("stop_gradient", {c.value(0)})};
+  return {c.input(0)};
 }
 
 static Operands lowerConstant(const NodeContext &c) {
@@ -89,7 +96,7 @@ Lowerings constantLowerings() {
        .lower = lowerConstant,
        .maxInputs = 0,
        .attributes = {"value", "value_float", "value_floats", "value_int", "value_ints"}},
-      {.type = "Identity", .lower = [](const NodeContext &c) { return Operands{c.input(0)}; }},
+      {.type = "Identity", .lower = lowerIdentity},
       {.type = "Shape", .lower = lowerShape, .attributes = {"start", "end"}},
       {.type = "Size", .lower = lowerSize},
       // `saturate` concerns 8-bit floats only.

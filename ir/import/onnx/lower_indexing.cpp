@@ -1,5 +1,6 @@
 // Ops that choose or join parts of tensors.
 #include "ir/import/onnx/lowering.h"
+#include "ir/import/onnx/torch_call.h"
 #include "ir/support/text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -51,9 +52,31 @@ static Operands lowerConcat(const NodeContext &c) {
   return {concatenate(c, parts, axis)};
 }
 
+/// PyTorch reads the padding row as it is stored and we read zeros, so the two agree only on zeros.
+static Ints paddingOf(const NodeContext &c) {
+  const std::optional<int64_t> index = paddingIndexOf(c.node);
+  const Op *read = c.madeBy(0, "read");
+  if (!index || read == nullptr)
+    return {};
+  const Parameter &table = c.builder.module().parameter(read->get<std::string>("parameter"));
+  if (*index >= table.rows() || table.initial.empty())
+    return {};
+  if (llvm::all_of(table.initial.as<float>().slice(*index * table.width(), table.width()),
+                   [](float weight) { return weight == 0; }))
+    return {*index};
+  warn(c.model.file, fmt::format("the padding row of '{}' is not zeros, so it will be trained like "
+                                 "any other; zero it before the export",
+                                 table.name));
+  return {};
+}
+
 static Operands lowerGather(const NodeContext &c) {
   const int64_t axis = c.axis(c.get<int64_t>("axis", 0), std::ssize(c.shape(0)));
-  return {gather(c, c.input(0), c.input(1), axis)};
+  const Ints padding = paddingOf(c);
+  const Operand rows = gather(c, c.input(0), c.input(1), axis);
+  if (std::vector<Op> &ops = c.builder.program().ops; !padding.empty() && ops.back().is("lookup"))
+    ops.back().attributes["padding"] = padding;
+  return {rows};
 }
 
 Lowerings indexingLowerings() {

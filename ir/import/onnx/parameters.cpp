@@ -153,7 +153,7 @@ FoundParameters findParameters(const Model &model) {
 
   for (const Tensor &tensor : model.graph.initializers)
     add(tensor.name, tensor, nullptr);
-  // Dynamo's Identity is a clone(), whose gradient belongs to the original.
+  // Dynamo's Identity is a clone() or a detach(), and no weight of its own.
   if (!classifier.isDynamo())
     for (const Node &node : model.graph.nodes)
       if (mayDefineAlias(node, model.graph))
@@ -173,7 +173,11 @@ void warnAboutLossyExport(const FoundParameters &found, const std::string &file)
     warn(file, fmt::format("the exporter seems to have folded weights into {}. Each is trained and "
                            "saved as it stands, under that name, and perhaps transposed\n{}",
                            quotedList(found.folded), kRecipe));
-  if (!found.lost.empty())
+  if (!found.lost.empty() && !found.wasOptimized)
+    remark(file, fmt::format("PyTorch's model has {}, which this file lacks: each is unused, or "
+                             "tied to a weight that the file has under another name",
+                             quotedList(found.lost)));
+  else if (!found.lost.empty())
     warn(file, fmt::format("PyTorch's model has {}, which this file lacks. Unless they are unused "
                            "or tied, the exporter dropped or merged them, and training will "
                            "differ\n{}",

@@ -18,7 +18,7 @@ bool looksLikeOnnx(std::string_view content) {
          (content.size() < 3 || kNextTags.find(content[2]) != std::string_view::npos);
 }
 
-// Graphs and values gained `metadata_props` in ONNX 1.16. To an older library it is unknown.
+// Graphs, nodes and values gained `metadata_props` in ONNX 1.16. To an older library it is unknown.
 template <typename Message> static Metadata metadataOf(const Message &message, int fieldNumber) {
   Metadata metadata;
   const auto add = [&](const ::onnx::StringStringEntryProto &entry) {
@@ -117,7 +117,8 @@ static Node takeNode(::onnx::NodeProto &proto) {
                 proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name(),
             .type = (isOwnDomain(proto.domain()) ? "" : proto.domain() + ".") + proto.op_type(),
             .inputs = toVector<std::string>(proto.input()),
-            .outputs = toVector<std::string>(proto.output())};
+            .outputs = toVector<std::string>(proto.output()),
+            .metadata = metadataOf(proto, /*fieldNumber=*/9)};
   for (auto &attribute : *proto.mutable_attribute()) {
     node.attributes[attribute.name()] = takeAttribute(attribute);
     if (attribute.has_g())

@@ -1,12 +1,13 @@
 """Writes the folders that pair each loss with an update rule, and what PyTorch reaches in float64.
 
-Usage: make_rule_cases.py, with torch, onnx and safetensors installed.
+Usage: make_rule_cases.py, with torch, onnx, onnxscript and safetensors installed.
 """
 
 import csv
 import json
 from pathlib import Path
 
+import onnx
 import torch
 from safetensors.torch import save_file
 from torch import nn
@@ -40,9 +41,9 @@ shuffle = false
 
 
 class Model(nn.Module):
-    def __init__(self, outputs, last):
+    def __init__(self, outputs, last, padding):
         super().__init__()
-        self.table = nn.Embedding(ROWS, 3)
+        self.table = nn.Embedding(ROWS, 3, padding_idx=padding)
         self.hidden = nn.Linear(8, 5)
         self.head = nn.Linear(5, outputs)
         self.last = last
@@ -53,6 +54,17 @@ class Model(nn.Module):
 
 
 CASES = {
+    "detach_and_padding": {
+        "outputs": 1,
+        "last": lambda out: out * torch.sigmoid(out).detach(),
+        "padding": 2,
+        "dynamo": True,
+        "loss": 'kind = "mse"',
+        "optimizer": 'rule = "sgd"\nlr = 0.3',
+        "labels": lambda: torch.randn(EXAMPLES, 1).mul(8).round().div(8).double(),
+        "criterion": functional.mse_loss,
+        "make": lambda weights: torch.optim.SGD(weights, lr=0.3),
+    },
     "softmax_momentum": {
         "outputs": 3,
         "loss": 'kind = "softmax_cross_entropy"',
@@ -102,13 +114,34 @@ def step_touched_rows(optimizer, table, ids):
 
 
 def metrics(name, out, label):
-    if name == "mse_adam":
+    if name in ("mse_adam", "detach_and_padding"):
         return {"rmse": functional.mse_loss(out, label).sqrt().item()}
     if name == "softmax_momentum":
         return {"accuracy": (out.argmax(1) == label[:, 0]).double().mean().item()}
     ordered = out[label == 1][:, None] > out[label == 0][None, :]
     accuracy = ((out > 0.5) == (label == 1)).double().mean().item()
     return {"auc": ordered.double().mean().item(), "accuracy": accuracy}
+
+
+def export(model, inputs, path, dynamo):
+    batch = {"ids": {0: "batch"}, "dense": {0: "batch"}}
+    options = {"dynamic_shapes": batch, "optimize": False} if dynamo else {"dynamic_axes": batch}
+    torch.onnx.export(
+        model,
+        inputs,
+        path,
+        input_names=list(batch),
+        output_names=["out"],
+        dynamo=dynamo,
+        external_data=False,
+        **options,
+    )
+    stored = onnx.load(path)
+    for node in stored.graph.node:  # Stack traces hold the paths of whoever ran this.
+        kept = [entry for entry in node.metadata_props if "stack_trace" not in entry.key]
+        del node.metadata_props[:]
+        node.metadata_props.extend(kept)
+    onnx.save(stored, path)
 
 
 def write_case(name, case):
@@ -126,16 +159,8 @@ def write_case(name, case):
         csv.writer(file, lineterminator="\n").writerows([["a", "b", "x", "y", *names], *rows])
     (folder / "job.toml").write_text(JOB.format(**{**case, "labels": json.dumps(names)}))
 
-    model = Model(case["outputs"], case.get("last", nn.Identity()))
-    torch.onnx.export(
-        model,
-        (ids, dense),
-        folder / "model.onnx",
-        dynamo=False,
-        input_names=["ids", "dense"],
-        output_names=["out"],
-        dynamic_axes={key: {0: "batch"} for key in ("ids", "dense", "out")},
-    )
+    model = Model(case["outputs"], case.get("last", nn.Identity()), case.get("padding"))
+    export(model, (ids, dense), folder / "model.onnx", "dynamo" in case)
 
     model, dense = model.double(), dense.double()
     optimizer = case["make"](model.parameters())
