@@ -17,7 +17,7 @@ class Server {
 public:
   Server(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
       : setup_(setup), process_({.plan = setup.plan, .self = self, .channel = channel}, device),
-        state_(process_.state()) {
+        state_(process_.state()), lastHeard_(setup.plan.cluster.trainers, Clock::now()) {
     state_.pacing.pullsAnswered.resize(setup.plan.cluster.trainers);
     state_.pacing.stepsTaken.resize(setup.plan.cluster.trainers);
     for (const ir::Program &program : setup.plan.programs) {
@@ -52,6 +52,8 @@ public:
   }
 
 private:
+  using Clock = std::chrono::steady_clock;
+
   struct Handler {
     Executor *executor = nullptr;
     bool answersOne = false, isPull = false;
@@ -72,15 +74,21 @@ private:
                handler.maxStaleness;
   }
 
-  Arrival awaitWork() const {
+  Arrival awaitWork() {
+    // The others' messages would keep this wait from ever running out, so a trainer that has been
+    // silent for long is waited for alone.
+    const Peer slowest = slowestTrainer();
+    const bool isOverdue = Clock::now() - lastHeard_[slowest.index] > setup_.timeout / 2;
     const auto isWork = [&](Peer from, std::string_view edge) {
+      if (isOverdue && from != slowest)
+        return false;
       const auto handler = handlers_.find(edge);
       return handler == handlers_.end()
                  ? from == kChief
                  : from.role == ir::Role::Trainer && mayStart(handler->second, from);
     };
     try {
-      return state_.channel.next(slowestTrainer(), isWork);
+      return state_.channel.next(slowest, isWork);
     } catch (const Error &error) {
       throw error.at(fmt::format("{}, after step {}", state_.self.name(), state_.stepsDone));
     }
@@ -88,6 +96,7 @@ private:
 
   void handle(const Handler &handler, Peer trainer) {
     state_.pacing.caller = trainer;
+    lastHeard_[trainer.index] = Clock::now();
     handler.executor->run();
     if (handler.executor->program().phase == ir::phase::kStep)
       state_.stepsDone =
@@ -114,6 +123,7 @@ private:
   const TrainingSetup &setup_;
   RoleProcess process_;
   RoleState &state_;
+  std::vector<Clock::time_point> lastHeard_;
   std::map<std::string, Handler, std::less<>> handlers_;
 };
 

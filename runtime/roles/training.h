@@ -20,6 +20,8 @@ struct TrainingSetup {
   /// An existing folder for the checkpoint and the metrics. Empty to write nothing.
   std::string outDir;
   std::FILE *progress = nullptr;
+  /// That of the channels.
+  Seconds timeout = ChannelOptions().timeout;
 };
 
 /// Opens the data and fits its statistics, so that most bad input is found before any role starts.

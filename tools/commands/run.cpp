@@ -63,6 +63,7 @@ void runCommand(const RunFlags &flags) {
   setup.stepLimit = flags.steps;
   setup.outDir = flags.out;
   setup.progress = stderr;
+  setup.timeout = options.timeout;
 
   const int threads = threadsFor(flags.threads, plan.cluster);
   const auto runRole = [&](Peer self, Channel &channel) -> std::string {
