@@ -16,6 +16,7 @@ public:
 
   void add(float score, bool isPositive);
   void merge(const ScoreHistogram &other);
+  bool isEmpty() const { return bins_.empty(); }
   /// Empty unless there are both positives and negatives. A tie counts as a half.
   std::optional<double> auc() const;
 

@@ -60,7 +60,11 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   }
   for (int trainer = 1; trainer < state.plan.cluster.trainers; ++trainer)
     metrics.merge(receiveMetrics(state.channel, Peer::trainer(trainer)));
-  return metrics.result();
+  const TestResult result = metrics.result();
+  if (!result.auc && !metrics.scores.isEmpty())
+    warn(dataset.files.front(), "the test labels are all alike, so there is no AUC; if the label "
+                                "has `positive`, check its spelling against the cells");
+  return result;
 }
 
 } // namespace shardc::runtime

@@ -62,6 +62,15 @@ TEST_F(Commands, PredictUsesTheTrainedWeightsAndTheTrainingStatistics) {
   EXPECT_EQ(outputOf(predict + Words{"--from", dir.path("out")}), "y\n0.5\n3\n");
 }
 
+TEST_F(Commands, WhatCouldMisleadIsPointedOut) {
+  const std::string job =
+      SmallJob{.rows = "x,label\n1,0\n,\n2,0\n", .loss = "kind = \"bce_with_logits\""}.write(dir);
+  const std::string rows = dir.path("rows.csv");
+  EXPECT_THAT(shardc({"predict", job, "--input", rows}).err,
+              HasSubstr("rows.csv:3: warning: 1 row"));
+  EXPECT_THAT(shardc({"run", job, "--test", rows}).err, HasSubstr("labels are all alike"));
+}
+
 TEST_F(Commands, NamesStayTextInCsvJsonAndDot) {
   const std::string job = SmallJob{.model = R"(
 parameter "a\"b\\N" : f32[2] = [1, 2]

@@ -4,6 +4,7 @@
 #include "runtime/channel/in_process.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/data/empty_rows.h"
 #include "runtime/roles/topology.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"
@@ -119,7 +120,9 @@ void evalCommand(const InferenceFlags &flags) {
 void predictCommand(const InferenceFlags &flags) {
   ir::Module plan = loadJob(flags.file);
   passes::compileForPrediction(plan);
-  withModel(plan, flags, openDatasetFor(plan, ir::phase::kPredict, flags.inputs),
+  const Dataset rows = openDatasetFor(plan, ir::phase::kPredict, flags.inputs);
+  noteEmptyRows(rows);
+  withModel(plan, flags, rows,
             [](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
               predict(process, dataset, statistics, printResult);
             });
