@@ -55,7 +55,7 @@ static Operands lowerConcat(const NodeContext &c) {
 /// PyTorch reads the padding row as it is stored and we read zeros, so the two agree only on zeros.
 static Ints paddingOf(const NodeContext &c) {
   const std::optional<int64_t> index = paddingIndexOf(c.node);
-  const Op *read = c.madeBy(0, "read");
+  const Op *read = c.makerOf(c.input(0), "read");
   if (!index || read == nullptr)
     return {};
   const Parameter &table = c.builder.module().parameter(read->get<std::string>("parameter"));
