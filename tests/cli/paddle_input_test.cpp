@@ -21,8 +21,8 @@ protected:
 TEST_F(PaddleInput, PirJsonGetsAdviceAsAModelAndAsAJob) {
   const std::string json =
       dir.write("m.json", R"({"base_code":{"magic":"pir","version":1},"program":{}})");
-  for (const Words &words :
-       {Words{"inspect", json}, Words{"run", json}, open(json, "weights", housing)})
+  for (const Words &words : {Words{"inspect", json}, Words{"run", json},
+                             open(json, "weights", housing), open(program, "startup", json)})
     EXPECT_THAT(refusalOf(words), AllOf(HasSubstr(json), HasSubstr("FLAGS_enable_pir_api=0")));
 }
 
@@ -31,6 +31,11 @@ TEST_F(PaddleInput, PaddlesFilesNeedAPaddleModel) {
                                   std::pair("weights", housing + "/model.pdiparams")})
     EXPECT_THAT(refusalOf(open(onnx, key, path)),
                 AllOf(HasSubstr("job.toml:1"), HasSubstr(key), HasSubstr("Paddle program")));
+}
+
+TEST_F(PaddleInput, AStartupProgramMustBePaddles) {
+  EXPECT_THAT(refusalOf(open(program, "startup", onnx)),
+              HasSubstr(onnx + ": error: this is not a Paddle program"));
 }
 
 TEST_F(PaddleInput, PicklesGetAdvice) {

@@ -1,5 +1,6 @@
 #include "ir/import/paddle/reader.h"
 
+#include "ir/import/foreign_file.h"
 #include "ir/support/error.h"
 
 #include <google/protobuf/io/tokenizer.h>
@@ -88,6 +89,11 @@ static wire::Program parse(std::string_view content, const std::string &file) {
         .fix("give large initial values as saved variables, not through the Assign initializer");
   if (looksLikeTextForm(content))
     return parseText(content, file);
+  if (looksLikePaddleJson(content))
+    throw foreignFileError(content, file);
+  if (!looksLikeBinaryForm(content))
+    throw badInput(file, "this is not a Paddle program")
+        .fix("name a file that holds the bytes of program.desc.serialize_to_string()");
   wire::Program proto;
   if (!proto.ParseFromArray(content.data(), static_cast<int>(content.size())) ||
       proto.blocks().empty())

@@ -195,7 +195,7 @@ std::vector<float> floatsOf(const SavedRecord &record) {
         .fix(kUseOwn);
   std::vector<float> values(staticProduct(shape));
   const size_t height = record.dims.front(), width = values.size() / height;
-  for (const auto [row, place] : placesOf(*record.rows, record)) {
+  for (const auto &[row, place] : placesOf(*record.rows, record)) {
     if (row >= height)
       throw badInput(record.file, "'{}' holds row {}, but has only {} rows", record.name, row,
                      height)
@@ -211,7 +211,7 @@ Bytes keyedRowsOf(const SavedRecord &record, int64_t width) {
     return keyedByPosition(saved, width);
   std::vector<uint64_t> ids;
   std::vector<float> values;
-  for (const auto [id, place] : placesOf(*record.rows, record)) {
+  for (const auto &[id, place] : placesOf(*record.rows, record)) {
     ids.push_back(id);
     llvm::append_range(values, llvm::ArrayRef(saved).slice(place * width, width));
   }
