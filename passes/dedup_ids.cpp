@@ -146,7 +146,7 @@ static void readRowsOnce(Module &module, Program &program) {
   if (module.findSymbol(kBatchSymbol) == nullptr)
     module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol});
 
-  // No op makes integers from floats, so ids never depend on a parameter and can all come first.
+  // Importers refuse ids that depend on a parameter, so all ids can come first.
   Values allIds;
   for (const TableUse &use : uses)
     llvm::append_range(allIds, use.ids);

@@ -133,6 +133,13 @@ TEST_F(Sketch, ListsAllUnknownOpsAtOnce) {
   EXPECT_THAT(refusal(), HasSubstr("2 unsupported ops: conv2d, lstm"));
 }
 
+TEST_F(Sketch, RefusesASecondLoss) {
+  addProduct();
+  minimize("y");
+  minimize("y");
+  EXPECT_THAT(refusal(), HasSubstr("has 2 losses"));
+}
+
 TEST_F(Sketch, RefusesRandomDropoutAndUnknownInputs) {
   add("dropout", {{"X", {"x"}}}, "y");
   fetch("y");

@@ -222,11 +222,19 @@ Strings unsupportedOps(const Program &program) {
   return {types.begin(), types.end()};
 }
 
-Module importProgram(const Program &program, const ImportOptions &options) {
+static void checkSupported(const Program &program) {
   if (const Strings ops = unsupportedOps(program); !ops.empty())
     throw badInput(program.file, "this program has {}: {}",
                    counted(std::ssize(ops), "unsupported op"), llvm::join(ops, ", "))
         .fix("rewrite those parts with the ops that docs/paddle-ops.md lists");
+  const auto isLoss = [](const Node &node) { return node.role() == role::kLoss; };
+  if (const int64_t losses = llvm::count_if(program.nodes(), isLoss); losses > 1)
+    throw badInput(program.file, "this program has {} losses", losses)
+        .fix("add them up, and call minimize once");
+}
+
+Module importProgram(const Program &program, const ImportOptions &options) {
+  checkSupported(program);
   Module module = Importer(program, options).run();
 
   std::optional<Program> startup;

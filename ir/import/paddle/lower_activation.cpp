@@ -34,20 +34,21 @@ static Operands lowerLogToBase(const NodeContext &c) {
                   c.node.type == "log2" ? std::numbers::log2e : std::numbers::log10e)};
 }
 
-/// x above 0, and else `slope` times what `below` makes of x.
-static ValueId rectify(const NodeContext &c, ValueId slope,
-                       ValueId (*below)(const NodeContext &, ValueId) = nullptr) {
-  const ValueId positive = c.add("relu", {c.value()}), rest = c.add("sub", {c.value(), positive});
-  return c.add("add", {positive, c.add("mul", {below != nullptr ? below(c, rest) : rest, slope})});
+/// min(x, 0), with the slope 1 at 0.
+static ValueId negativePart(const NodeContext &c) {
+  return c.add("sub", {c.value(), c.add("relu", {c.value()})});
 }
 
+// Unlike the two below, this has the slope 1 at 0.
 static Operands lowerLeakyRelu(const NodeContext &c) {
-  return {rectify(c, c.scalar(c.number("alpha", 0.02)))};
+  const ValueId below = c.add("relu", {c.add("neg", {c.value()})});
+  const ValueId above = c.add("add", {c.value(), below});
+  return {c.add("sub", {above, c.times(below, c.number("alpha", 0.02))})};
 }
 
 static Operands lowerElu(const NodeContext &c) {
-  return {rectify(c, c.scalar(c.number("alpha", 1)),
-                  [](const NodeContext &c, ValueId x) { return c.plus(c.add("exp", {x}), -1); })};
+  const ValueId below = c.times(c.plus(c.add("exp", {negativePart(c)}), -1), c.number("alpha", 1));
+  return {c.add("add", {c.add("relu", {c.value()}), below})};
 }
 
 static Operands lowerPrelu(const NodeContext &c) {
@@ -64,7 +65,8 @@ static Operands lowerPrelu(const NodeContext &c) {
   } else {
     throw c.error("cannot have the mode '{}' for {}", mode, toString(shape));
   }
-  return {rectify(c, c.builder.reshape(c.value("Alpha"), shape))};
+  const ValueId below = c.add("mul", {negativePart(c), c.builder.reshape(c.value("Alpha"), shape)});
+  return {c.add("add", {c.add("relu", {c.value()}), below})};
 }
 
 static ValueId clip(const NodeContext &c, ValueId x, double low, double high) {

@@ -29,13 +29,31 @@ static Operands lowerBce(const NodeContext &c) {
   return {c.add("bce", {c.value(), labelsFor(c, "X", "Label")})};
 }
 
+/// Zeros, whose gradient by `x` is `slope`: for where Paddle's is not the loss's derivative.
+static ValueId zerosWithSlope(const NodeContext &c, ValueId x, ValueId slope) {
+  return c.add("mul", {c.fixed(slope), c.add("sub", {x, c.fixed(x)})});
+}
+
+/// What `pos_weight` adds to the loss, as 2.6 computes it.
+static ValueId extraForWeight(const NodeContext &c) {
+  warn(c.module.file,
+       fmt::format("{} has a pos_weight. As in Paddle 2.6, its gradient is weight * sigmoid(x) - "
+                   "label, which does not favour the positives\nfix: multiply the loss by the "
+                   "weights yourself",
+                   c.node.label));
+  const ValueId x = c.value(), excess = c.plus(c.fixed(c.input("pos_weight")), -1);
+  const ValueId tail = c.add("log", {c.plus(c.add("exp", {c.add("neg", {c.add("abs", {x})})}), 1)});
+  return c.add(
+      "mul", {excess, c.add("add", {c.fixed(tail), zerosWithSlope(c, x, c.add("sigmoid", {x}))})});
+}
+
 static Operands lowerSigmoidCrossEntropy(const NodeContext &c) {
   const ValueId labels = labelsFor(c, "X", "Label");
   const ValueId counts = countedLabels(c, c.add("to_int", {labels}));
   ValueId loss = c.add("bce_with_logits", {c.value(), c.add("keep", {labels, counts})});
-  loss = c.add("keep", {loss, counts});
   if (c.has("pos_weight"))
-    loss = c.add("mul", {loss, c.fixed(c.input("pos_weight"))});
+    loss = c.add("add", {loss, extraForWeight(c)});
+  loss = c.add("keep", {loss, counts});
   if (c.flag("normalize"))
     loss = c.add("div", {loss, c.add("max", {c.builder.sumTo(counts, {}), c.scalar(1e-5)})});
   return {loss};
@@ -83,9 +101,9 @@ static ValueId softCrossEntropy(const NodeContext &c, ValueId scores, ValueId la
     return c.add("neg", {weighed(labels, c.add("log", {safe}))});
   }
   // Paddle's gradient is the softmax less the labels, even where they do not add up to 1.
-  const ValueId slope = c.fixed(c.add("sub", {c.add("softmax", {scores}), labels}));
-  const ValueId zeroWithSlope = weighed(slope, c.add("sub", {scores, c.fixed(scores)}));
-  return c.add("sub", {zeroWithSlope, c.fixed(weighed(labels, c.logSoftmax(scores)))});
+  const ValueId slope = c.add("sub", {c.add("softmax", {scores}), labels});
+  return c.add("sub", {c.rowSums(zerosWithSlope(c, scores, slope)),
+                       c.fixed(weighed(labels, c.logSoftmax(scores)))});
 }
 
 /// The loss along an axis, which stays with a size of 1.

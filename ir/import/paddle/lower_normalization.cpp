@@ -1,4 +1,5 @@
 #include "ir/import/paddle/lowering.h"
+#include "ir/ops/optimizer.h"
 
 namespace shardc::ir::paddle {
 
@@ -20,7 +21,7 @@ static Operands lowerDataNorm(const NodeContext &c) {
                                     std::pair{"BatchSquareSum", kFirstCount}}) {
     Parameter &statistic = c.parameter(slot);
     statistic.initializer = {.kind = "constant", .settings = {{"value", first}}};
-    statistic.update = {.kind = "accumulate", .settings = {{"decay", decay}}};
+    statistic.update = {.kind = kAccumulate, .settings = {{"decay", decay}}};
   }
   const ValueId count = c.value("BatchSize"), sum = c.value("BatchSum");
   const ValueId squares = c.value("BatchSquareSum");

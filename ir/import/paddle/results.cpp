@@ -30,17 +30,10 @@ static Reading mainOutput(const ForwardGraph &graph, size_t index) {
 }
 
 static std::optional<Reading> findLoss(const ForwardGraph &graph) {
-  std::optional<Reading> loss;
-  for (const auto [index, node] : llvm::enumerate(graph.nodes)) {
-    if ((node.role() & role::kLoss) == 0)
-      continue;
-    if (loss)
-      throw badInput(graph.program.file, "{} is the program's second loss, after '{}'", node.label,
-                     loss->name)
-          .fix("add the losses up, and call minimize once");
-    loss = mainOutput(graph, index);
-  }
-  return loss;
+  for (const auto [index, node] : llvm::enumerate(graph.nodes))
+    if ((node.role() & role::kLoss) != 0)
+      return mainOutput(graph, index);
+  return std::nullopt;
 }
 
 static std::optional<Comparison> metricAt(const ForwardGraph &graph, size_t index) {

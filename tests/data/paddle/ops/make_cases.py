@@ -48,7 +48,7 @@ def arithmetic(c: Case) -> list[Tensor]:
         paddle.clip(rows, -0.2, 0.3) + paddle.clip(rows, max=half),
         paddle.where(rows > 0, rows, positive),
         paddle.cast(paddle.maximum(ids * 2 + 1, ids * ids), "float32") * rows,
-        paddle.cast(paddle.cast(rows * 5, "int64"), "float32"),
+        paddle.cast(paddle.cast(rows.detach() * 5, "int64"), "float32"),
         paddle.cast(paddle.logical_or(ids == 2, paddle.logical_not(ids >= 0)), "float32"),
         paddle.cast(paddle.logical_and(ids != 0, paddle.logical_or(ids <= 2, rows < 0)), "float32"),
         paddle.cast(paddle.sum(paddle.cast(ids, "bool"), axis=1), "float32"),
@@ -69,6 +69,8 @@ def ties(c: Case) -> list[Tensor]:
         paddle.abs(at(-1, 0, 1, 0)),
         functional.relu(at(-1, 0, 1, 0)),
         functional.leaky_relu(at(-1, 0, 1, 0), 0.2),
+        functional.elu(at(-1, 0, 1, 0), 0.2),
+        functional.prelu(at(-1, 0, 1, 0), c.parameter([1])),
         functional.softplus(at(-1, 0, 1, 30)),
         paddle.linalg.norm(at(0, 0, 0, 0), axis=1),
         functional.binary_cross_entropy(at(0, 1, 0.5, 1), ones),
@@ -126,7 +128,8 @@ def shapes(c: Case) -> list[Tensor]:
         raw("expand", {"X": column}, expand_times=[1, 3]),
         paddle.expand(column, [-1, 4]),
         paddle.expand(c.parameter([1, 2]), [sizes[0], 2]),
-        paddle.expand_as(c.parameter([2, 1]), cube),
+        paddle.expand_as(c.parameter([2, 1]), paddle.ones([2, 2, 3])),
+        paddle.expand_as(column.detach().unsqueeze(1), cube),
         paddle.full([sizes[0], 1], 0.5) * column + paddle.ones_like(column),
         column / paddle.cast(sizes[0] + 1, "float32"),
         column * paddle.assign(np.array([[1.5, -2]], "float32")),
@@ -149,7 +152,8 @@ def indexing(c: Case) -> list[Tensor]:
         cube[:, ::2, None],
         cube[:, ::-1, 2:0:-1],
         paddle.slice(cube, [1], [paddle.full([1], 1, "int32")], [-1]),
-        paddle.gather(cube, chosen, axis=1),
+        # Paddle's gradient of this differs from its own finite differences.
+        paddle.gather(cube.detach(), chosen, axis=1),
         paddle.index_select(cube, chosen, axis=2),
     ]
 
