@@ -37,8 +37,11 @@ static bool addsTerms(const Node &node) {
 static bool mirrors(const Node &backward, const Node &forward) {
   const std::pair<std::string_view, std::string_view> types(forward.type, backward.type);
   if (!llvm::is_contained(kMirrors, types) ||
-      !llvm::is_contained(variablesIn(forward.inputs), primalOf(backward.output("Out"))))
+      !llvm::is_contained(variablesIn(forward.inputs),
+                          primalOf(backward.output(backward.type == "stack" ? "Y" : "Out"))))
     return false;
+  if (forward.inputs.contains("ScaleTensor"))
+    return backward.input("ScaleTensor") == forward.input("ScaleTensor");
   return backward.type != "scale" ||
          factorOf(&backward) == numberOf(forward, "scale", forward.type == "sign" ? 0 : 1);
 }
@@ -49,7 +52,8 @@ void explainBackward(TrainingGraph &graph) {
   bool isSeeded = false;
   for (const Node &node : graph.program().nodes()) {
     if (node.isForward()) {
-      gradientTypes.insert(node.type + "_grad");
+      gradientTypes.insert(node.type == "cross_entropy2" ? "cross_entropy_grad2"
+                                                         : node.type + "_grad");
       for (const std::string &name : variablesIn(node.outputs))
         forwardWriters.emplace(name, &node);
     } else if (node.role() == (role::kBackward | role::kLoss)) {
@@ -68,8 +72,8 @@ void explainBackward(TrainingGraph &graph) {
 }
 
 bool mayBeBackward(std::string_view type) {
-  return type.ends_with("_grad") || type.starts_with("fill_") || type == "sum" ||
-         llvm::is_contained(llvm::make_second_range(kMirrors), type);
+  return type.ends_with("_grad") || type.ends_with("_grad2") || type.starts_with("fill_") ||
+         type == "sum" || llvm::is_contained(llvm::make_second_range(kMirrors), type);
 }
 
 } // namespace shardc::ir::paddle

@@ -222,9 +222,11 @@ def state(c: Case) -> list[Tensor]:
     """Stopped gradients, an overwritten variable, a frozen weight and data_norm's statistics."""
     x, stopped = c.trained([2]), paddle.tanh(c.trained([2]))
     stopped.stop_gradient = True
-    overwritten = x * 2
+    # Paddle would hand the later value's gradient to the earlier one too.
+    overwritten = x.detach() * 2
     before = paddle.exp(c.trained([2]) + overwritten)
     paddle.assign(x + 1, output=overwritten)
+    overwritten.stop_gradient = False
     fixed = paddle.static.nn.fc(x, 2, weight_attr=paddle.ParamAttr(trainable=False))
     c.weights |= {
         "norm.batch_size": np.array([4, 5], "float32"),
