@@ -48,7 +48,7 @@ def arithmetic(c: Case) -> list[Tensor]:
         paddle.clip(rows, -0.2, 0.3) + paddle.clip(rows, max=half),
         paddle.where(rows > 0, rows, positive),
         paddle.cast(paddle.maximum(ids * 2 + 1, ids * ids), "float32") * rows,
-        paddle.cast(paddle.cast(rows.detach() * 5, "int64"), "float32"),
+        paddle.cast(paddle.cast(c.data(c.draw([ROWS, 2], -5, 5)), "int64"), "float32"),
         paddle.cast(paddle.logical_or(ids == 2, paddle.logical_not(ids >= 0)), "float32"),
         paddle.cast(paddle.logical_and(ids != 0, paddle.logical_or(ids <= 2, rows < 0)), "float32"),
         paddle.cast(paddle.sum(paddle.cast(ids, "bool"), axis=1), "float32"),
@@ -223,7 +223,7 @@ def state(c: Case) -> list[Tensor]:
     x, stopped = c.trained([2]), paddle.tanh(c.trained([2]))
     stopped.stop_gradient = True
     # Paddle would hand the later value's gradient to the earlier one too.
-    overwritten = x.detach() * 2
+    overwritten = c.data(c.draw([ROWS, 2])) * 2
     before = paddle.exp(c.trained([2]) + overwritten)
     paddle.assign(x + 1, output=overwritten)
     overwritten.stop_gradient = False
