@@ -93,9 +93,9 @@ static std::optional<ValueId> logitsBehind(const Program &program, ValueId outpu
   return op != nullptr && op->is("softmax") ? std::optional(op->operands[0]) : std::nullopt;
 }
 
-static bool hasOneColumn(const Job &job, const std::string &name) {
-  const auto entry = std::ranges::find(job.data.inputs, name, &InputSpec::name);
-  return entry != job.data.inputs.end() && entry->columns.size() == 1;
+static bool hasSeveralColumns(const Job &job, const std::string &name) {
+  const std::optional<InputSpec> entry = findEntry(job.data, name);
+  return entry && entry->columns.size() > 1;
 }
 
 /// Scores a softmax's probabilities by way of its logits, which stay exact where they round to 0
@@ -107,7 +107,7 @@ static ValueId undoSoftmax(Builder &b, const Job &job, LossSpec &loss, ValueId o
   if (loss.kind == LossKind::SoftmaxCrossEntropy)
     return *logits;
   if (loss.kind != LossKind::Bce || b.shapeOf(output) != Shape{Dim::batch(), 2} ||
-      !hasOneColumn(job, loss.label))
+      hasSeveralColumns(job, loss.label))
     return output;
   const auto column = [&](int64_t index) {
     return b.add("slice", {*logits},
