@@ -15,8 +15,9 @@ using Keys = llvm::ArrayRef<std::string_view>;
 
 static constexpr std::array<std::string_view, 6> kJobKeys{"lr",    "momentum", "beta1",
                                                           "beta2", "epsilon",  "weight_decay"};
-static constexpr std::array<std::string_view, 8> kKeysOfOneRule{
-    "momentum", "nesterov", "beta1", "beta2", "epsilon", "initial_sum", "decoupled_decay", kLazy};
+static constexpr std::array<std::string_view, 9> kKeysOfOneRule{
+    "momentum",    "nesterov",        "beta1",       "beta2", "epsilon",
+    "initial_sum", "decoupled_decay", "steps_ahead", kLazy};
 static constexpr std::array<std::string_view, 3> kDecayKeys{"weight_decay", "l1_decay",
                                                             "decoupled_decay"};
 static constexpr std::array<std::string_view, 4> kClipKeys{"clip_low", "clip_high", kClipNorm,

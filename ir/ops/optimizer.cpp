@@ -99,9 +99,11 @@ OpDefs optimizerOps() {
              {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10), defaulted("initial_sum", 0.0)},
              {"sum_squares"}),
       update("adam",
-             "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected by the global step.",
+             "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected as for the global "
+             "step plus `steps_ahead`.",
              {defaulted("lr", 1e-3), defaulted("beta1", 0.9), defaulted("beta2", 0.999),
-              defaulted("epsilon", 1e-8), defaulted("decoupled_decay", 0.0)},
+              defaulted("epsilon", 1e-8), defaulted("decoupled_decay", 0.0),
+              defaulted("steps_ahead", 0.0)},
              {"moment1", "moment2"}),
       {.name = kAccumulate,
        .summary = "w = decay * w + gradient, whatever the rate and the scale.",

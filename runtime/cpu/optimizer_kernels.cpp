@@ -72,7 +72,8 @@ private:
     simd::UpdateStep step = fixed_;
     step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
     if (step.rule == Rule::Adam) {
-      const auto steps = static_cast<double>(*call.operand(ir::kUpdateStep).i64()) + 1;
+      const auto steps =
+          static_cast<double>(*call.operand(ir::kUpdateStep).i64()) + 1 + setting("steps_ahead");
       step.extras.shrink = static_cast<float>(rate * setting("decoupled_decay"));
       rate /= 1 - std::pow(setting("beta1"), steps);
       step.rootCorrection =

@@ -106,7 +106,7 @@ private:
   }
 
   Slot select(const Node &node) {
-    const Strings choices = variablesIn(node.inputs, "X");
+    const Strings choices = namesIn(node.inputs, "X");
     if (choices.size() != 2)
       throw graph_.refusal(node, "does not choose between two values");
     return {.scalar =
@@ -139,7 +139,7 @@ private:
     for (const Node &each : graph_.program().blocks[inner].nodes)
       run(each, inner);
     isInBranch_ = wasInBranch;
-    for (const std::string &name : variablesIn(node.outputs, "Out")) {
+    for (const std::string &name : namesIn(node.outputs, "Out")) {
       const Scalar taken = read(name, node).scalar;
       const auto [entry, isNew] =
           outer.try_emplace(name, Slot{.scalar = taken, .unsetWhen = Conjunction()});
@@ -185,9 +185,9 @@ static std::vector<const Node *> nodesBehind(const Program &program, const std::
   std::vector<const Node *> nodes;
   const auto isWanted = [&](const std::string &name) { return names.contains(name); };
   for (const Node &node : llvm::reverse(program.nodes()))
-    if (llvm::any_of(variablesIn(node.outputs), isWanted)) {
+    if (llvm::any_of(namesIn(node.outputs), isWanted)) {
       nodes.push_back(&node);
-      for (const std::string &name : variablesIn(node.inputs))
+      for (const std::string &name : namesIn(node.inputs))
         names.insert(name);
     }
   std::ranges::reverse(nodes);

@@ -17,7 +17,7 @@ static bool isKnownType(const Node &node) {
 /// Paddle leaves some of a schedule's ops unused, such as the conditions of a switch's last case.
 static bool isIdleSchedule(const Module &module, const Node &node) {
   return (node.role() & role::kSchedule) != 0 && mayBeSchedule(node.type) &&
-         llvm::none_of(variablesIn(node.outputs), [&](const std::string &name) {
+         llvm::none_of(namesIn(node.outputs), [&](const std::string &name) {
            return module.findParameter(name) != nullptr;
          });
 }

@@ -30,14 +30,14 @@ static bool givesZeros(const Node &node) {
 static bool addsTerms(const Node &node) {
   const std::string primal = primalOf(node.output("Out"));
   return (node.type == "sum" || node.type == "assign") && !primal.empty() &&
-         llvm::all_of(variablesIn(node.inputs),
+         llvm::all_of(namesIn(node.inputs),
                       [&](const std::string &term) { return primalOf(term) == primal; });
 }
 
 static bool mirrors(const Node &backward, const Node &forward) {
   const std::pair<std::string_view, std::string_view> types(forward.type, backward.type);
   if (!llvm::is_contained(kMirrors, types) ||
-      !llvm::is_contained(variablesIn(forward.inputs),
+      !llvm::is_contained(namesIn(forward.inputs),
                           primalOf(backward.output(backward.type == "stack" ? "Y" : "Out"))))
     return false;
   if (forward.inputs.contains("ScaleTensor"))
@@ -54,7 +54,7 @@ void explainBackward(TrainingGraph &graph) {
     if (node.isForward()) {
       gradientTypes.insert(node.type == "cross_entropy2" ? "cross_entropy_grad2"
                                                          : node.type + "_grad");
-      for (const std::string &name : variablesIn(node.outputs))
+      for (const std::string &name : namesIn(node.outputs))
         forwardWriters.emplace(name, &node);
     } else if (node.role() == (role::kBackward | role::kLoss)) {
       if (std::exchange(isSeeded, true))

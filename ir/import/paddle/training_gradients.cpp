@@ -66,7 +66,7 @@ private:
     const Node *sum = writerOf(gradient);
     if (sum == nullptr || isRaw(gradient) || (sum->type != "sum" && sum->type != "elementwise_add"))
       return gradient;
-    const Strings terms = variablesIn(sum->inputs);
+    const Strings terms = namesIn(sum->inputs);
     const Node *scale = terms.size() == 2 ? graph_.writerOf(terms[1], *sum) : nullptr;
     const std::optional<double> coefficient = factorOf(scale);
     if (!coefficient)
@@ -163,7 +163,7 @@ private:
       else if (sumsEverything(*node) && graph_.source(*node, "X", {"square"}) != nullptr)
         group.measured.insert(passMerging(inputOf(passSource(*node, "X", {"square"}))));
       else if (node->type == "sum" || node->type == "stack" || sumsEverything(*node))
-        for (const std::string &name : variablesIn(node->inputs))
+        for (const std::string &name : namesIn(node->inputs))
           terms.push_back({.name = name, .user = node});
       else
         throw notANorm(*node);

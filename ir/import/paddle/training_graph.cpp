@@ -9,11 +9,11 @@ namespace shardc::ir::paddle {
 TrainingGraph::TrainingGraph(const Program &main, const Program *startup, const SavedValues &saved)
     : main_(main), saved_(saved) {
   for (const Node &node : main.nodes())
-    for (const std::string &name : variablesIn(node.outputs))
+    for (const std::string &name : namesIn(node.outputs))
       writers_[name].push_back(&node);
   if (startup != nullptr)
     for (const Node &node : startup->nodes())
-      for (const std::string &name : variablesIn(node.outputs))
+      for (const std::string &name : namesIn(node.outputs))
         startupWriters_[name] = &node;
 }
 
@@ -48,14 +48,7 @@ Error TrainingGraph::refusal(const Node &node, std::string_view why) const {
            "docs/paddle-training.md lists");
 }
 
-std::vector<std::string> variablesIn(const Node::Arguments &arguments) {
-  std::vector<std::string> names;
-  for (const auto &slot : llvm::make_second_range(arguments))
-    llvm::append_range(names, slot);
-  return names;
-}
-
-std::vector<std::string> variablesIn(const Node::Arguments &arguments, std::string_view slot) {
+std::vector<std::string> namesIn(const Node::Arguments &arguments, std::string_view slot) {
   const auto found = arguments.find(slot);
   return found == arguments.end() ? std::vector<std::string>() : found->second;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/paddle/program.h"
+#include "ir/import/paddle/graph.h"
 #include "ir/support/error.h"
 
 #include <llvm/ADT/ArrayRef.h>
@@ -45,9 +45,8 @@ private:
   std::set<const Node *> explained_;
 };
 
-/// The variables of all slots, or of one.
-std::vector<std::string> variablesIn(const Node::Arguments &arguments);
-std::vector<std::string> variablesIn(const Node::Arguments &arguments, std::string_view slot);
+/// The variables of one slot.
+std::vector<std::string> namesIn(const Node::Arguments &arguments, std::string_view slot);
 
 /// A float or integer attribute. A float is the shortest decimal that gives the same f32, which is
 /// the number that the model's author wrote.

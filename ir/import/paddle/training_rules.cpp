@@ -80,6 +80,10 @@ private:
     expectStart("Moment1", 0);
     expectStart("Moment2", 0);
     setUnlessZero(update_key::kLazy, numberOf(node_, "lazy_mode"));
+    // For a row-sparse gradient, Paddle's CPU kernel advances the powers before it uses them.
+    const Variable *gradient = graph_.program().find(node_.input("Grad"));
+    if (gradient != nullptr && gradient->kind == VarType::SelectedRows)
+      rule_.settings["steps_ahead"] = 1;
     if (numberOf(node_, "with_decay") != 0)
       setUnlessZero("decoupled_decay", numberOf(node_, "coeff", 0.01));
     expectOne("lr_ratio");
