@@ -55,7 +55,7 @@ struct Node {
   std::map<std::string, Attribute, std::less<>> attributes;
 
   /// `fallback` where the attribute is absent or of another kind.
-  template <typename T> T get(std::string_view name, T fallback = {}) const {
+  template <typename T> T get(std::string_view name, const T &fallback = {}) const {
     const auto found = attributes.find(name);
     const T *value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
     return value == nullptr ? fallback : *value;

@@ -146,7 +146,7 @@ static Attribute toAttribute(const wire::Attribute &proto) {
   case wire::Attribute::INT:
     return int64_t{proto.i()};
   case wire::Attribute::LONG:
-    return int64_t{proto.l()};
+    return proto.l();
   case wire::Attribute::BOOLEAN:
     return int64_t{proto.b() ? 1 : 0};
   case wire::Attribute::BLOCK:

@@ -8,7 +8,7 @@
 #include <llvm/Support/MathExtras.h>
 #include <program_desc.pb.h>
 
-#include <cstring>
+#include <algorithm>
 
 namespace shardc::ir::paddle {
 
@@ -89,7 +89,7 @@ private:
 
   template <typename T> T number() {
     T value = 0;
-    std::memcpy(&value, take(sizeof(T)).data(), sizeof(T));
+    std::ranges::copy(take(sizeof(T)), reinterpret_cast<char *>(&value));
     return value;
   }
 
