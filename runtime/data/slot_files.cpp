@@ -119,7 +119,8 @@ std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset) {
   }
   // A mistyped name would otherwise train as the id 0 for ever.
   if (hasNamedRows && !unseen.empty())
-    warn(dataset.spec.place, fmt::format("the files' first rows lack {} that the job reads: {}",
+    warn(dataset.spec.place, fmt::format("the first rows of {} lack {} that the job reads: {}",
+                                         quotedList(dataset.files),
                                          counted(std::ssize(unseen), "slot"), quotedList(unseen)));
   return layouts;
 }

@@ -55,7 +55,7 @@ TEST(Allocation, NorDoesOneOfLists) {
     const std::vector<int> list(1 + n % 5, 10'000 + n);
     csv += fmt::format("\"{}\",NA\n", fmt::join(list, "|"));
     multislot += fmt::format("{} {} 1 0.5\n", list.size(), fmt::join(list, " "));
-    slots += fmt::format("list:{} {}\n", fmt::join(list, " list:"), n % 2 ? "x:1" : "");
+    slots += fmt::format("list:{} {}\n", fmt::join(list, " list:"), n % 2 == 1 ? "x:1" : "");
   }
   const TempDir dir;
   ListJob job{.inputs =

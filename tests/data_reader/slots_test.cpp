@@ -139,7 +139,7 @@ TEST(Slots, SlotsThatNeverComeAreNotSilent) {
   testing::internal::CaptureStderr();
   EXPECT_THAT(slots().read("1:0 dense:7 dense:8\n"), ElementsAre("[0][7 8][0]"));
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
-              HasSubstr("first rows lack 1 slot that the job reads: '2'"));
+              HasSubstr("data.txt' lack 1 slot that the job reads: '2'"));
   EXPECT_THAT(slots().refusal("a:b\n"), HasSubstr("none of the slots that the job reads"));
   EXPECT_THAT(slots().refusal("1 7\n"), HasSubstr("set format = \"multislot\""));
 }

@@ -117,6 +117,14 @@ TEST_P(Ragged, AHugeIdIsHashedOrRefusedButNeverCountsFromTheEnd) {
               AllOf(HasSubstr("rows.csv:3"), HasSubstr("2^63 or more")));
 }
 
+TEST_P(Ragged, AHashedTableTakesAHugeIdWhole) {
+  const PoolJob job{.inputs = "[tables.items]\nkind = 'hashed'\ninit.kind = 'zeros'",
+                    .rows = "2 18446744073709551615 18446744073709551615 1 3\n"};
+  const Weights weights = train(job.write(dir), GetParam()).weights;
+  EXPECT_THAT(idsOf(weights, "items"), ElementsAre(UINT64_MAX));
+  EXPECT_THAT(weights.at("items.rows"), ElementsAre(6));
+}
+
 // The documented hash of Paris in the namespace job ends in 0x3a, which is 2 modulo 4.
 TEST_P(Ragged, OneEntryHashesAllInputsWithoutTheirOwn) {
   PoolJob job{.inputs = "'*' = { hash = true, namespace = 'job' }", .rows = "1 Paris 1 3\n"};
