@@ -128,23 +128,38 @@ static Loss reduce(Builder &b, const LossSpec &loss, ValueId terms) {
   return {.objective = isMean ? b.add("div", {sum, b.add("batch_size", {})}) : sum, .sum = sum};
 }
 
-/// Whether the scalar grows with the batch, as a sum over it does and a mean does not.
+/// The power of the batch size to which a value is proportional. Empty if no batch goes into it.
+using Power = std::optional<int>;
+
+static Power powerOf(const Op &op, const std::vector<Power> &powers) {
+  Power power = op.is("batch_size") ? Power(1) : std::nullopt;
+  for (const auto [index, operand] : llvm::enumerate(op.operands)) {
+    const Power term = powers[operand];
+    if (!term)
+      continue;
+    if (op.is("div") && index == 1)
+      power = power.value_or(0) - *term;
+    else if (op.def->linearity == Linearity::Each)
+      power = power.value_or(0) + *term;
+    else
+      power = std::min(power.value_or(*term), *term);
+  }
+  return power;
+}
+
+/// Whether the scalar grows with the batch, as a sum over it does. A mean does not, and still
+/// counts as one with a summed penalty added to it.
 static bool growsWithBatch(const Program &program, ValueId scalar) {
-  // The power of the batch size to which each value is proportional.
-  std::vector<double> powers(program.values.size());
+  std::vector<Power> powers(program.values.size());
   const auto isFixedSize = [&](ValueId value) { return isStatic(program.typeOf(value).shape); };
   for (const Op &op : program.ops) {
-    double power = op.is("batch_size") ? 1 : 0;
-    for (const auto [index, operand] : llvm::enumerate(op.operands))
-      if (index == 0 || op.def->linearity == Linearity::Each)
-        power += powers[operand];
-      else
-        power = op.is("div") ? power - powers[operand] : std::max(power, powers[operand]);
-    for (const ValueId result : op.results)
-      powers[result] =
-          power + (isFixedSize(result) && !llvm::all_of(op.operands, isFixedSize) ? 1 : 0);
+    const Power power = powerOf(op, powers);
+    for (const ValueId result : op.results) {
+      const bool sumsBatch = isFixedSize(result) && !llvm::all_of(op.operands, isFixedSize);
+      powers[result] = sumsBatch ? Power(power.value_or(0) + 1) : power;
+    }
   }
-  return powers[scalar] > 0;
+  return powers[scalar].value_or(0) > 0;
 }
 
 /// For an objective that the model has already reduced over the batch.

@@ -65,10 +65,6 @@ static void insertPull(const Module &module, Program &program) {
 }
 
 static void insertStepComm(Module &module, Program &step, std::vector<Program> &added) {
-  if (module.cluster.trainsApart())
-    for (Op &op : step.ops)
-      if (op.is("batch_size"))
-        op.attributes["own"] = int64_t{1};
   if (module.cluster.mode == Mode::Geo) {
     insertExchange(module, step, added);
     return;
@@ -91,6 +87,9 @@ void insertComm(Module &module) {
       return;
   std::vector<Program> added;
   for (Program *program : programs) {
+    for (Op &op : program->ops)
+      if (op.is("batch_size") && module.cluster.trainsApart())
+        op.attributes["own"] = int64_t{1};
     if (program->phase == phase::kStep)
       insertStepComm(module, *program, added);
     else

@@ -41,7 +41,7 @@ Error foreignFileError(std::string_view content, const std::string &file) {
     return badInput(file,
                     "this is a Paddle 3 program in the PIR format, which shardc does not read")
         .fix("export it again with FLAGS_enable_pir_api=0 in the environment, or from Paddle 2.6");
-  if (content.starts_with("{ // block 0"))
+  if (content.starts_with("{ // block"))
     return badInput(file, "this is a printout of a Paddle program, which leaves too much out")
         .fix("save the bytes of program.desc.serialize_to_string() instead");
   return badInput(file, "this is neither an ONNX model nor a Paddle or shardc program")

@@ -98,9 +98,12 @@ private:
     state_.pacing.caller = trainer;
     lastHeard_[trainer.index] = Clock::now();
     handler.executor->run();
-    if (handler.executor->program().phase == ir::phase::kStep)
-      state_.stepsDone =
-          handler.answersOne ? std::ranges::max(state_.pacing.stepsTaken) : state_.stepsDone + 1;
+    // In geo, a push stands for the steps between two exchanges.
+    const int64_t stepsInAPush = std::max(setup_.plan.cluster.geoSteps, 1);
+    if (handler.answersOne)
+      state_.stepsDone = std::ranges::max(state_.pacing.stepsTaken) * stepsInAPush;
+    else if (handler.executor->program().phase == ir::phase::kStep)
+      ++state_.stepsDone;
   }
 
   /// A trainer idles until its pull is answered, while a push that waits holds nobody up.

@@ -100,6 +100,13 @@ TEST_P(OwnLoss, APenaltyCountsOnceAndLeavesOnlyTheLoss) {
               ElementsAre(FloatEq(1 - 0.25 * (kSummedSlope / 3 + 2))));
 }
 
+TEST_P(OwnLoss, AMeanWithASummedPenaltyIsReportedAsWritten) {
+  const std::string model = withLoss("f32[B,1]", std::string(kSquares) + R"(
+  %total = add %mean, %sum : f32[]
+  return objective = %total)");
+  EXPECT_NEAR(testOf(run(model, "")).loss, (1 + 3) * kMeanSquare, 1e-6);
+}
+
 TEST_P(OwnLoss, KindModelTakesTermsOrTheirMeanOrSum) {
   const std::string model =
       forwardOnly(", %label: f32[B,1]", std::string(kSquares) + "return %terms, %mean, %sum");

@@ -86,6 +86,26 @@ program @model.forward(%id: i64[B]) {
   EXPECT_THAT(weights.at("unused"), ElementsAre(0.1F));
 }
 
+TEST_P(PacedScenario, TheTestLossOfARatioDoesNotGrowWithTheTrainers) {
+  const SmallJob job{.model = R"(
+parameter w : f32[] = [1]
+program @model.forward(%x: f32[B], %label: f32[B]) {
+  %w = read {parameter = w} : f32[]
+  %terms = mul %label, %w : f32[B]
+  %top = reduce_sum %terms {axes = [0]} : f32[]
+  %bottom = reduce_sum %x {axes = [0]} : f32[]
+  %ratio = div %top, %bottom : f32[]
+  return %ratio
+})",
+                     .rows = "x,label\n1,2\n2,4\n3,6\n",
+                     .loss = "kind = \"model\"",
+                     .optimizer = "rule = \"sgd\"\nlr = 0"};
+  std::string text = readText(job.write(dir));
+  text.insert(text.find("[data.inputs]"), "test = [\"rows.csv\"]\n");
+  const Outcome outcome = train(dir.write("job.toml", text), GetParam());
+  EXPECT_DOUBLE_EQ(outcome.result.test.value_or(runtime::TestResult{}).loss, 2);
+}
+
 TEST_P(PacedScenario, AHashedTableGetsEveryTrainersRows) {
   SmallJob job = lookupJob("strict");
   job.rows = "id,label\n-1,1\n5,2\n123456789012,3\n";

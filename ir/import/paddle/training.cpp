@@ -74,6 +74,22 @@ static void setRules(Module &module, const std::set<std::string> &trained, const
                                   quotedList(statistics)));
 }
 
+static void warnAboutClippedPadding(const Module &module, const Program &main) {
+  std::set<std::string> tables;
+  for (const Node &node : main.nodes()) {
+    const Parameter *table = module.findParameter(node.input("W"));
+    if (node.type == "lookup_table_v2" && table != nullptr && !table->staysDense &&
+        node.get<int64_t>("padding_idx", -1) != -1 &&
+        (table->update.settings.contains(update_key::kClipNorm) ||
+         table->update.settings.contains(update_key::kClipGlobalNorm)))
+      tables.insert(table->name);
+  }
+  if (!tables.empty())
+    warn(module.file, fmt::format("Paddle counts the padding row of {} in the clip's norm, and "
+                                  "shardc gives that row no gradient, so it clips a little less",
+                                  quotedList(Strings(tables.begin(), tables.end()))));
+}
+
 void readTraining(Module &module, const Program &main, const Program *startup,
                   const SavedValues &saved) {
   TrainingGraph graph(main, startup, saved);
@@ -96,6 +112,7 @@ void readTraining(Module &module, const Program &main, const Program *startup,
   if (trained.empty())
     return;
   setRules(module, trained, updates);
+  warnAboutClippedPadding(module, main);
   checkDerivedPairs(module, main, trained);
 }
 
