@@ -77,6 +77,7 @@ const std::map<std::string, Build> &cases() {
       {"clip", on("clip", {{9}}, {{"low", -0.5}, {"high", 0.5}})},
       {"softmax", on("softmax", {{2, 2, 3}})},
       {"erf", on("erf", {{5}})},
+      {"limit_batch", on("limit_batch", {{5}}, {{"most", kRows}})},
       {"row_max", on("row_max", {{2, 3}})},
       {"keep",
        [](ModelBuilder &m) { return m->add("keep", {m.parameter({2, 1}), m.constant({2, 4})}); }},

@@ -110,6 +110,17 @@ TEST_F(Sketch, ListsThatArePairedMustBeEquallyLong) {
               HasSubstr("'b.lengths' is 1 and 'a.lengths' is 2"));
 }
 
+TEST_F(Sketch, ASliceOfTheBatchMustCoverIt) {
+  add("slice", {{"Input", {"x"}}}, "out").attributes = {
+      {"axes", Ints{0}}, {"starts", Ints{0}}, {"ends", Ints{2}}};
+  fetch("out");
+  ProgramRunner runner(import());
+  const std::array<float, 6> x{1, 2, 3, 4, 5, 6};
+  runner.run({x.data()}, 2);
+  EXPECT_THAT(runner.output(), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(errorOf([&] { runner.run({x.data()}, 3); }), HasSubstr("only the first 2 examples"));
+}
+
 TEST_F(Sketch, RefusesAMeanOverRaggedRows) {
   addList("list");
   add("sequence_pool", {{"X", {"list"}}}, "pooled");

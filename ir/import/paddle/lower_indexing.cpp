@@ -52,6 +52,12 @@ static Operands lowerUnstack(const NodeContext &c) {
   return parts;
 }
 
+/// Models often write the whole batch as x[0:n], where n is the batch size that they train with.
+static bool endsAtFixedBatch(const Dim &dim, int64_t start, Size end, int64_t step) {
+  return dim == Dim::batch() && start == 0 && step == 1 && end.isFixed() && end.fixed > 0 &&
+         end.fixed < std::numeric_limits<int32_t>::max();
+}
+
 static Operands lowerSlice(const NodeContext &c) {
   const Ints axes = c.axes(c.ints("axes"), c.rank("Input"));
   const Ints starts = c.ints("starts", {"StartsTensor", "StartsTensorList"});
@@ -71,7 +77,11 @@ static Operands lowerSlice(const NodeContext &c) {
       end.fixed = std::numeric_limits<int32_t>::max();
     if (step < 0 && end == Size{.fixed = -1})
       end.fixed = std::numeric_limits<int32_t>::min();
-    result = sliceAxis(c, result, axis, start, end, step);
+    if (endsAtFixedBatch(c.shapeOf(result)[axis], start, end, step) &&
+        !llvm::is_contained(dropped, axis))
+      result = c.add("limit_batch", {c.valueOf(result)}, {{"most", end.fixed}});
+    else
+      result = sliceAxis(c, result, axis, start, end, step);
   }
   const Shape sliced = c.shapeOf(result);
   Shape kept;

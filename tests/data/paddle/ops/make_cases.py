@@ -148,6 +148,7 @@ def indexing(c: Case) -> list[Tensor]:
         paddle.split(cube, 2, axis=1)[1],
         paddle.unbind(cube, 2)[1] + paddle.unstack(cube, 2)[2],
         cube[:, -1],
+        paddle.slice(rows, [0, 1], [0, 0], [8, -1]),
         cube[:, 1:100, 0],
         cube[:, ::2, None],
         cube[:, ::-1, 2:0:-1],
