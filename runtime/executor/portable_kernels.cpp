@@ -78,18 +78,10 @@ static Kernel skipUnless(const KernelSite &site) {
 
 const KernelTable<KernelSite> &portableKernels() {
   static const KernelTable<KernelSite> table{
-      {"batch_size", batchSize},
-      {"constant", constant},
-      {"example_count", exampleCount},
-      {"gradient", view},
-      {"observe", view},
-      {"read", read},
-      {"reshape", view},
-      {"row_sparse", rowSparse},
-      {"skip_unless", skipUnless},
-      {"step_count", stepCount},
-      {"stop_gradient", view},
-      {"tally", tally},
+      {"batch_size", batchSize}, {"constant", constant},    {"example_count", exampleCount},
+      {"gradient", view},        {"observe", view},         {"read", read},
+      {"reshape", view},         {"row_sparse", rowSparse}, {"skip_unless", skipUnless},
+      {"step_count", stepCount}, {"stop_gradient", view},   {"tally", tally},
   };
   return table;
 }

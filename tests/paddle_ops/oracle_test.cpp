@@ -32,7 +32,7 @@ template <typename T> std::vector<T> numbers(const llvm::json::Value &list) {
   return values;
 }
 
-MATCHER(IsClose, "") {
+MATCHER(isClose, "") {
   const auto [ours, paddles] = arg;
   return std::abs(ours - paddles) <= 2e-5 * (1 + std::abs(paddles));
 }
@@ -83,7 +83,7 @@ TEST_P(PaddleCase, GivesPaddlesOutputs) {
       shape.push_back(dim.factor * (dim.isStatic() ? 1 : kRows));
     EXPECT_EQ(shape, numbers<int64_t>(*expected.get("shape")));
     EXPECT_THAT(runner.output(output.name),
-                testing::Pointwise(IsClose(), numbers<float>(*expected.get("values"))));
+                testing::Pointwise(isClose(), numbers<float>(*expected.get("values"))));
   }
 }
 
@@ -103,7 +103,7 @@ TEST_P(PaddleCase, GivesPaddlesGradients) {
   run(runner);
   ASSERT_EQ(step.outputs.size(), section("gradients").size());
   for (const auto &[name, values] : section("gradients"))
-    EXPECT_THAT(runner.output(name.str()), testing::Pointwise(IsClose(), numbers<float>(values)))
+    EXPECT_THAT(runner.output(name.str()), testing::Pointwise(isClose(), numbers<float>(values)))
         << name.str();
 }
 

@@ -50,8 +50,8 @@ static Operands lowerReduceMean(const NodeContext &c) {
 static Operands lowerReduceMaxOrMin(const NodeContext &c) {
   const Ints axes = reducedAxes(c);
   Ints order = allAxes(c);
-  std::ranges::stable_partition(order,
-                                [&](int64_t axis) { return !llvm::is_contained(axes, axis); });
+  std::erase_if(order, [&](int64_t axis) { return llvm::is_contained(axes, axis); });
+  llvm::append_range(order, axes);
   for (const int64_t axis : axes)
     fixedExtent(c, c.shape(), axis);
   ValueId x = c.value();
