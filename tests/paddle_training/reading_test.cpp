@@ -153,7 +153,8 @@ TEST(Refusal, NamesANormOfOtherGradients) {
 
 TEST(Refusal, NamesASecondUpdateAndAnUnknownInput) {
   Case twice("sgd"), skipping("adam");
-  twice.nodes().push_back(Node(*twice.first("sgd")));
+  const Node repeated = *twice.first("sgd");
+  twice.nodes().push_back(repeated);
   EXPECT_THAT(twice.error(), HasSubstr("updates 'b' a second time"));
   skipping.first("adam")->inputs["SkipUpdate"] = {"found_inf"};
   EXPECT_THAT(skipping.error(), HasSubstr("takes `SkipUpdate`"));

@@ -85,7 +85,8 @@ private:
     const auto operand = [&](std::string_view slot) {
       return node.inputs.contains(slot) ? read(node.input(slot), node) : Slot();
     };
-    const Slot x = operand("X"), y = operand("Y");
+    Slot x = operand("X");
+    const Slot y = operand("Y");
     const bool rounds = node.type == "elementwise_div" || node.type == "scale" ||
                         (node.type == "cast" && isFloat(node.input("X")));
     if (rounds && !isFloat(node.output("Out")))

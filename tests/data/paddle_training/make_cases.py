@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import paddle
-import paddle.nn.functional as F
 from paddle import nn, optimizer, static
 from paddle.base.proto import framework_pb2
+from paddle.nn import functional
 from paddle.optimizer import lr as schedules
 from paddle.regularizer import L1Decay, L2Decay
 
@@ -31,11 +31,11 @@ DATA = {
 
 
 def mean_loss(logit, label, _):
-    return paddle.mean(F.log_loss(F.sigmoid(logit), label))
+    return paddle.mean(functional.log_loss(functional.sigmoid(logit), label))
 
 
 def summed_loss(logit, label, _):
-    return paddle.sum(F.square_error_cost(logit, label))
+    return paddle.sum(functional.square_error_cost(logit, label))
 
 
 def penalised_loss(logit, label, parameters):
