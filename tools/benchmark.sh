@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: [PYTHON=venv/bin/python] tools/benchmark.sh [--help] [--quick]
+# Usage: [PYTHON=venv/bin/python] tools/benchmark.sh [--help] [--quick] [--transpile]
 # Builds what the benchmark needs and runs it. PyTorch is measured too if $PYTHON can import it.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"

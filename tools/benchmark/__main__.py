@@ -1,10 +1,12 @@
-"""Measures shardc on the DNN and FM workloads, beside PyTorch and the matrix-product ceiling."""
+"""Measures shardc on the DNN and FM workloads, beside PyTorch and the matrix-product ceiling,
+and times its compiler."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
+from tools.benchmark import transpile
 from tools.benchmark.contenders import Contenders, can_import_torch
 from tools.benchmark.process import BenchmarkError
 from tools.benchmark.report import Measurements, render
@@ -23,7 +25,9 @@ def parse_arguments() -> argparse.Namespace:
         help="one round on a tenth of the data: shows that all works, but is too short to quote",
     )
     parser.add_argument("--rounds", type=int, help="timed runs of each contender (default 3)")
-    parser.add_argument("--workload", choices=WORKLOADS, help="run only this one")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--workload", choices=WORKLOADS, help="run only this one")
+    only.add_argument("--transpile", action="store_true", help="time only the compiler")
     parser.add_argument("--keep", type=Path, help="a new folder for the models, jobs and data")
     parser.add_argument(
         "--programs", type=Path, required=True, help="the build's bin folder; the script gives it"
@@ -35,6 +39,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--rounds must be 1 or more")
     if arguments.keep and arguments.keep.exists():
         parser.error(f"{arguments.keep} exists; give --keep a new folder")
+    if arguments.transpile and not transpile.find_model():
+        parser.error(f"{transpile.ABSENT}; set it to a folder that does")
     return arguments
 
 
@@ -61,20 +67,37 @@ def measure_all(
     return list(measurements.values())
 
 
-def main() -> int:
-    arguments = parse_arguments()
+def report_training(arguments: argparse.Namespace, folder: Path) -> str:
     workloads = [each for name, each in WORKLOADS.items() if arguments.workload in (None, name)]
     divisor = QUICK_DIVISOR if arguments.quick else 1
+    contenders = Contenders(arguments.programs.resolve(), folder)
+    measurements = measure_all(contenders, workloads, arguments.rounds, divisor)
+    return render(measurements, contenders.repeated_ids)
+
+
+def report_transpile(arguments: argparse.Namespace, folder: Path) -> str:
+    model = transpile.find_model()
+    if not model:
+        return f"`transpile` was skipped: {transpile.ABSENT}."
+    shardc = arguments.programs.resolve() / "shardc"
+    return transpile.measure_transpile(shardc, model, folder, arguments.rounds)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    reports = []
     try:
         with tempfile.TemporaryDirectory(prefix="shardc-benchmark-") as temporary:
             folder = arguments.keep or Path(temporary)
             folder.mkdir(parents=True, exist_ok=True)
-            contenders = Contenders(arguments.programs.resolve(), folder)
-            measurements = measure_all(contenders, workloads, arguments.rounds, divisor)
+            if not arguments.transpile:
+                reports.append(report_training(arguments, folder))
+            if not arguments.workload:
+                reports.append(report_transpile(arguments, folder))
     except (BenchmarkError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    print(render(measurements, contenders.repeated_ids))
+    print("\n\n".join(reports))
     return 0
 
 

@@ -19,20 +19,21 @@ class BenchmarkError(Exception):
     pass
 
 
-def measure(
+def run(
     command: Sequence[str | int | Path],
     *,
     one_core: bool,
     environment: Mapping[str, str] | None = None,
-) -> Result:
+) -> tuple[str, float, int]:
+    """Returns the standard output, the seconds from start to exit, and the peak bytes."""
     words = [str(word) for word in command]
     # The last core, because the first tends to serve the interrupts.
     pin = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))] if one_core else []
     limit = ["timeout", "--foreground", "--verbose", str(TIMEOUT_SECONDS)]
-    with tempfile.NamedTemporaryFile("r") as peak:
+    with tempfile.NamedTemporaryFile("r") as usage:
         # A child of this process would inherit its peak, so GNU time stands between them.
         finished = subprocess.run(
-            ["time", "--format=%M", f"--output={peak.name}", *limit, *pin, *words],
+            ["time", "--format=%e %M", f"--output={usage.name}", *limit, *pin, *words],
             env={**os.environ, **(environment or {})},
             capture_output=True,
             text=True,
@@ -43,4 +44,21 @@ def measure(
                 f"`{shlex.join(words)}` exited with status {finished.returncode}:\n"
                 + finished.stderr.rstrip()
             )
-        return {**json.loads(finished.stdout), "peak_bytes": 1024 * int(peak.read())}
+        seconds, kibibytes = usage.read().split()
+        return finished.stdout, float(seconds), 1024 * int(kibibytes)
+
+
+def measure(
+    command: Sequence[str | int | Path],
+    *,
+    one_core: bool,
+    environment: Mapping[str, str] | None = None,
+) -> Result:
+    output, _, peak_bytes = run(command, one_core=one_core, environment=environment)
+    return {**json.loads(output), "peak_bytes": peak_bytes}
+
+
+def time_command(command: Sequence[str | int | Path]) -> Result:
+    """For a program that does not time itself."""
+    _, seconds, peak_bytes = run(command, one_core=False)
+    return {"seconds": seconds, "peak_bytes": peak_bytes}
