@@ -76,7 +76,9 @@ def job_of(name, weights, batch):
     source = f"../../../../../samples/{name}/"
     job = Path(f"samples/{name}/job.toml").read_text()
     job = job[job.index("[model]") : job.index("[train]")]
-    job = re.sub(r'"(\w+\.(?:pdmodel|txt|csv))"', rf'"{source}\1"', job.replace('"train.', '"test.'))
+    job = re.sub(
+        r'"(\w+\.(?:pdmodel|txt|csv))"', rf'"{source}\1"', job.replace('"train.', '"test.')
+    )
     job = job.replace("\n\n[data]", f'\nweights = "{weights}"\n\n[data]')
     return f"{job}[train]\nbatch = {batch}\nepochs = {EPOCHS}\nshuffle = false\n"
 
@@ -110,7 +112,9 @@ def make_case(name, batch, form):
     executor = static.Executor(paddle.CPUPlace())
     executor.run(startup)
     initial = weights_of(main)
-    (folder / "job.toml").write_text(job_of(name, save_initial(executor, main, folder, form), batch))
+    (folder / "job.toml").write_text(
+        job_of(name, save_initial(executor, main, folder, form), batch)
+    )
 
     rows = sample.examples(module.example, "test")
     batches = [rows[first : first + batch] for first in range(0, len(rows), batch)]
