@@ -90,6 +90,12 @@ static std::vector<Comparison> findComparisons(const ForwardGraph &graph,
   return metrics.empty() ? losses : metrics;
 }
 
+/// A target that is the same for every example, as in negative sampling, gives no metric.
+static bool isFilled(const ForwardGraph &graph, const Reading &label) {
+  const std::optional<size_t> writer = graph.writerOf(label);
+  return writer && graph.nodes[*writer].type.starts_with("fill_");
+}
+
 static std::vector<Reading> fetchTargets(const ForwardGraph &graph) {
   std::multimap<int64_t, Reading> byColumn;
   for (const auto [index, node] : llvm::enumerate(graph.nodes))
@@ -145,8 +151,10 @@ Results findResults(const ForwardGraph &graph) {
   if (results.loss) {
     const std::vector<bool> feedsLoss = graph.neededBy({*results.loss});
     const std::vector<Comparison> comparisons = findComparisons(graph, feedsLoss);
-    if (!comparisons.empty())
-      results.comparison = comparisons.front();
+    const auto scored = llvm::find_if(
+        comparisons, [&](const Comparison &each) { return !isFilled(graph, each.label); });
+    if (scored != comparisons.end())
+      results.comparison = *scored;
     if (results.outputs.empty())
       for (const Comparison &comparison : comparisons)
         results.outputs.push_back(comparison.prediction);
