@@ -20,7 +20,19 @@ BUILDERS = [
     ("trainer-send", "merged"),
     *itertools.product(("the-one-send", "the-one-trainer-send"), ("merged", "split-dense")),
 ]
-FIELDS = ["var_name", "split_varnames", "split_endpoints", "sections", "origin_varnames", "trainer_id", "aggregate", "is_sparse", "is_distributed", "table_id", "is_tensor_table"]
+FIELDS = [
+    "var_name",
+    "split_varnames",
+    "split_endpoints",
+    "sections",
+    "origin_varnames",
+    "trainer_id",
+    "aggregate",
+    "is_sparse",
+    "is_distributed",
+    "table_id",
+    "is_tensor_table",
+]
 
 
 class RecordedContext:
