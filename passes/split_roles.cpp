@@ -26,7 +26,7 @@ static Role roleOf(const Module &module, const Op &op, const std::vector<const O
     return userOf(op.get<std::string>("parameter"));
   if (op.def->effect == Effect::UpdatesParameters && !op.get<Strings>("parameters").empty())
     return userOf(op.get<Strings>("parameters").front());
-  if (op.is("skip_unless") && definitions[op.operands.front()] != nullptr)
+  if (op.def->effect == Effect::Skips && definitions[op.operands.front()] != nullptr)
     return definitions[op.operands.front()]->def->role;
   return op.def->role;
 }

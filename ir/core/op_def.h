@@ -62,7 +62,11 @@ enum class Effect : uint8_t {
   ReadsParameters,
   Initializes,
   UpdatesParameters,
+  /// Changes parameters or other state that outlives the step, but is no update rule.
+  ChangesState,
   Communicates,
+  /// May end this run of the program.
+  Skips,
   /// States a fact that a later check relies on.
   Declares,
 };

@@ -42,7 +42,7 @@ static OpDef consumer(std::string_view name, Role role, std::string_view summary
           .summary = summary,
           .operands = {"values..."},
           .attributes = {required("parameters", AttributeKind::Strings)},
-          .effect = Effect::Declares,
+          .effect = Effect::ChangesState,
           .type = consumesValues,
           .role = role};
 }
@@ -56,7 +56,7 @@ OpDefs deltaOps() {
        .summary = "How far the remembered weights have moved. It then forgets them.",
        .attributes = {required("parameters", AttributeKind::Strings),
                       required("sizes", AttributeKind::Strings)},
-       .effect = Effect::Declares,
+       .effect = Effect::ChangesState,
        .type = takeDeltasType,
        .binds = [](const Op &op) { return op.get<Strings>("sizes"); },
        .role = Role::Trainer},

@@ -44,7 +44,7 @@ OpDefs pacingOps() {
       {.name = "skip_unless",
        .summary = "Ends this run of the program if the count is 0.",
        .operands = {"count"},
-       .effect = Effect::Declares,
+       .effect = Effect::Skips,
        .type = skipUnlessType},
       {.name = "scale_gradient",
        .summary = "A dense or row-sparse gradient times a scalar.",
