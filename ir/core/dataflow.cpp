@@ -77,7 +77,14 @@ size_t hoist(Program &program, const Values &values) {
   for (const Op &op : llvm::reverse(program.ops))
     if (isWanted(op))
       llvm::for_each(op.operands, want);
-  return std::ranges::stable_partition(program.ops, isWanted).begin() - program.ops.begin();
+
+  std::vector<Op> front, rest;
+  for (Op &op : program.ops)
+    (isWanted(op) ? front : rest).push_back(std::move(op));
+  const size_t count = front.size();
+  std::ranges::move(rest, std::back_inserter(front));
+  program.ops = std::move(front);
+  return count;
 }
 
 void replaceUses(Program &program, const std::map<ValueId, ValueId> &replacements) {

@@ -39,7 +39,7 @@ static std::string serversOf(const Module &plan, const Parameter &parameter) {
 }
 
 static std::string holdersOf(const Module &plan, const Parameter &parameter) {
-  const std::string trainers = rangeOf(Role::Trainer, 0, plan.cluster.trainers - 1);
+  std::string trainers = rangeOf(Role::Trainer, 0, plan.cluster.trainers - 1);
   if (servingContext(plan, parameter.name) == nullptr)
     return trainers;
   return serversOf(plan, parameter) +
