@@ -9,7 +9,7 @@
 
 namespace shardc::runtime {
 
-Kernel findKernel(const KernelSite &site) {
+static Kernel findKernel(const KernelSite &site) {
   const std::string_view name = site.op.op.name();
   if (const auto found = portableKernels().find(name); found != portableKernels().end())
     return found->second(site);

@@ -45,7 +45,4 @@ private:
   std::vector<Instruction> instructions_;
 };
 
-/// The kernel that an executor would run for this op; empty if there is none.
-Kernel findKernel(const KernelSite &site);
-
 } // namespace shardc::runtime

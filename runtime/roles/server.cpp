@@ -65,12 +65,12 @@ private:
     return Peer::trainer(static_cast<int>(std::ranges::min_element(steps) - steps.begin()));
   }
 
-  bool mayStart(const Handler &handler, Peer trainer) const {
+  bool mayStart(const Handler &handler, Peer trainer, Peer slowest) const {
     if (!handler.answersOne)
       return trainer == kChief;
     const Pacing &pacing = state_.pacing;
     return handler.maxStaleness < 0 ||
-           pacing.pullsAnswered[trainer.index] - pacing.stepsTaken[slowestTrainer().index] <=
+           pacing.pullsAnswered[trainer.index] - pacing.stepsTaken[slowest.index] <=
                handler.maxStaleness;
   }
 
@@ -85,7 +85,7 @@ private:
       const auto handler = handlers_.find(edge);
       return handler == handlers_.end()
                  ? from == kChief
-                 : from.role == ir::Role::Trainer && mayStart(handler->second, from);
+                 : from.role == ir::Role::Trainer && mayStart(handler->second, from, slowest);
     };
     try {
       return state_.channel.next(slowest, isWork);
@@ -108,10 +108,11 @@ private:
 
   /// A trainer idles until its pull is answered, while a push that waits holds nobody up.
   void answerWaitingPulls() {
+    const Peer slowest = slowestTrainer();
     for (const auto &[edge, handler] : handlers_)
       for (int index = 0; handler.isPull && index < setup_.plan.cluster.trainers; ++index)
         if (const Peer trainer = Peer::trainer(index);
-            state_.channel.hasArrived(trainer, edge) && mayStart(handler, trainer))
+            state_.channel.hasArrived(trainer, edge) && mayStart(handler, trainer, slowest))
           handle(handler, trainer);
   }
 
