@@ -13,7 +13,7 @@ build_packages=(
   llvm-19-dev libzstd-dev zlib1g-dev
   protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev
   libfmt-dev libcli11-dev libtomlplusplus-dev libfast-float-dev libxxhash-dev
-  libopenblas-dev libhwy-dev librandom123-dev libabsl-dev
+  libgloo-dev libopenblas-dev libhwy-dev librandom123-dev libabsl-dev
   libgtest-dev libgmock-dev
 )
 lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)

@@ -66,12 +66,12 @@ def scan(entries: list[dict[str, str]]) -> list[Source]:
 
 
 def sources_covering(files: set[Path], build: Path) -> list[Source]:
-    """The sources among `files`, and one more for each header that none of those includes."""
+    """The sources among `files`, and one more for each file that none of those includes."""
     entries = json.loads((build / "compile_commands.json").read_text())
     chosen = scan([entry for entry in entries if resolved(entry["file"]) in files])
     headers = not_covered(files, chosen)
     if headers:
-        ours = [entry for entry in entries if not entry["file"].endswith(".pb.cc")]
+        ours = [entry for entry in entries if "_proto.dir" not in entry["command"]]
         for source in sorted(scan(ours), key=lambda source: len(source.reads)):
             if headers & source.reads:
                 chosen.append(source)
@@ -88,7 +88,9 @@ def cache_key(source: Source, build: Path, version: str) -> str:
         return text.replace(f"{build}/", "BUILD/").replace(str(ROOT), "ROOT")
 
     flags = [flag for flag in source.command.split() if flag != "-Werror"]
-    contents = sorted(portable(f"{path} {digest(path)}") for path in source.reads)
+    # A batch only lists the sources that it includes, by paths that differ between clones.
+    reads = (path for path in source.reads if path.parent.name != "Unity")
+    contents = sorted(portable(f"{path} {digest(path)}") for path in reads)
     inputs = [version, digest(CONFIG), *map(portable, TIDY + flags), *contents]
     return hashlib.sha256("\n".join(inputs).encode()).hexdigest()
 
