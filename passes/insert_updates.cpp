@@ -96,7 +96,7 @@ private:
   ValueId addJobsFactor() {
     if (!job_.optimizer || !job_.optimizer->schedule)
       return b_.scalar(1);
-    const StepSchedule &schedule = *job_.optimizer->schedule;
+    const Schedule &schedule = *job_.optimizer->schedule;
     return b_.add("step_schedule", {step_},
                   {{"every", schedule.every}, {"factor", schedule.factor}});
   }

@@ -5,7 +5,9 @@ target_include_directories(shardc_state SYSTEM PRIVATE ${SHARDC_RANDOM123_INCLUD
 add_subdirectory(checkpoint)
 add_subdirectory(report)
 add_subdirectory(simd)
+add_subdirectory(collective)
 shardc_library(shardc_executor FOLDERS executor cpu comm
-               PUBLIC shardc_state shardc_channel PRIVATE shardc_simd Threads::Threads)
+               PUBLIC shardc_state shardc_channel shardc_collective shardc_report
+               PRIVATE shardc_simd Threads::Threads)
 shardc_library(shardc_runtime FOLDERS roles
                PUBLIC shardc_executor shardc_data shardc_checkpoint shardc_report)

@@ -7,8 +7,10 @@
 
 namespace shardc::ir {
 
-enum class Mode : uint8_t { Local, Sync, Async, Geo };
-constexpr auto namesOf(Mode) { return std::array{"local", "sync", "async", "geo"}; }
+enum class Mode : uint8_t { Local, Sync, Async, Geo, Allreduce, Hybrid, Staged };
+constexpr auto namesOf(Mode) {
+  return std::array{"local", "sync", "async", "geo", "allreduce", "hybrid", "staged"};
+}
 
 enum class Layout : uint8_t { Merged, SplitDense, Sliced };
 constexpr auto namesOf(Layout) { return std::array{"merged", "split-dense", "sliced"}; }
@@ -32,6 +34,11 @@ struct Cluster {
 
   /// Whether a trainer's share is a batch of its own, and no part of one step with the others'.
   bool trainsApart() const { return mode == Mode::Async || mode == Mode::Geo; }
+  bool needsServers() const { return mode == Mode::Sync || mode == Mode::Hybrid || trainsApart(); }
+  /// Whether each trainer keeps a copy of the dense parameters, and all update it alike.
+  bool replicatesDense() const { return mode == Mode::Allreduce || mode == Mode::Hybrid; }
+  /// The parts into which a batch is dealt. In `staged`, every rank sees all of it.
+  int shares() const { return mode == Mode::Staged ? 1 : trainers; }
   int count(Role role) const { return role == Role::Server ? servers : trainers; }
   bool operator==(const Cluster &) const = default;
 };

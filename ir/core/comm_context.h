@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ir/job/job.h"
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -45,6 +47,7 @@ struct CommContext {
   int tableId = 0; ///< Shared by the send and receive contexts of one group.
   std::vector<std::string> parameters;
   std::vector<Section> sections;
+  WireType wire = WireType::F32;
 
   bool operator==(const CommContext &) const = default;
 };

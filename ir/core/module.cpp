@@ -34,15 +34,16 @@ const CommContext *Module::findContext(std::string_view name) const {
 
 const Symbol *Module::findSymbol(std::string_view name) const { return findNamed(symbols, name); }
 
-const Program *Module::findProgram(Role role, std::string_view phase) const {
+const Program *Module::findProgram(Role role, std::string_view phase, int rank) const {
   for (const Program &program : programs)
-    if (program.role == role && program.phase == phase)
+    if (program.role == role && program.phase == phase &&
+        (program.rank == kEveryRank || program.rank == rank))
       return &program;
   return nullptr;
 }
 
-Program *Module::findProgram(Role role, std::string_view phase) {
-  return const_cast<Program *>(std::as_const(*this).findProgram(role, phase));
+Program *Module::findProgram(Role role, std::string_view phase, int rank) {
+  return const_cast<Program *>(std::as_const(*this).findProgram(role, phase, rank));
 }
 
 const Parameter &Module::parameter(std::string_view name) const {

@@ -38,6 +38,12 @@ struct Parameter {
   Recipe update;
   /// The optimizer's values for each element, such as Adam's moments. They start at zero.
   Strings state;
+  /// The optimizer's single values for each row of a table. They start at zero too.
+  Strings rowState;
+  /// Of a hashed table: the most rows that it keeps, or 0 for no limit.
+  int64_t maxRows = 0;
+  /// Of a hashed table: the sighting at which an id gets a row.
+  int64_t admitAfter = 1;
   /// Empty where only the graph is kept, as in a checkpoint.
   Bytes initial;
 
@@ -72,8 +78,8 @@ struct Module {
   Parameter *findParameter(std::string_view name);
   const CommContext *findContext(std::string_view name) const;
   const Symbol *findSymbol(std::string_view name) const;
-  const Program *findProgram(Role role, std::string_view phase) const;
-  Program *findProgram(Role role, std::string_view phase);
+  const Program *findProgram(Role role, std::string_view phase, int rank = 0) const;
+  Program *findProgram(Role role, std::string_view phase, int rank = 0);
 
   /// For names that the verifier has checked.
   const Parameter &parameter(std::string_view name) const;

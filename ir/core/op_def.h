@@ -98,6 +98,7 @@ struct Transfer {
   Direction direction;
   std::string edge;
   Role peer;
+  int peerRank = kEveryRank;
 };
 
 using Types = std::vector<Type>;
@@ -129,6 +130,10 @@ struct OpDef {
   std::vector<Transfer> (*transfers)(const Op &) = nullptr;
   /// For an update rule, what it keeps for each element.
   std::vector<std::string_view> state;
+  /// For an update rule, what it keeps for each row of a table.
+  std::vector<std::string_view> rowState;
+  /// Whether every trainer must run it, and all such ops in the same order.
+  bool isCollective = false;
 
   bool isVariadic() const { return !operands.empty() && operands.back().ends_with("..."); }
   bool isRemovable() const { return effect == Effect::None || effect == Effect::ReadsParameters; }

@@ -94,6 +94,8 @@ inline constexpr const char *kLabel = "label";
 inline constexpr const char *kRate = "rate";
 } // namespace output
 
+inline constexpr int kEveryRank = -1;
+
 /// Straight-line SSA. Inputs are fed by name from [data.inputs].
 struct Program {
   Role role = Role::Model;
@@ -104,6 +106,8 @@ struct Program {
   std::vector<Output> outputs;
   /// The expected bytes of each buffer of the arena; values that share one never live together.
   std::vector<int64_t> buffers;
+  /// In `staged`, the one trainer that runs it.
+  int rank = kEveryRank;
 
   const Type &typeOf(ValueId value) const { return values[value].type; }
   const std::string &nameOf(ValueId value) const { return values[value].name; }

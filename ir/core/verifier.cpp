@@ -47,10 +47,10 @@ private:
 
   void checkCluster() const {
     const Cluster &cluster = module_.cluster;
-    const bool fits = cluster.mode == Mode::Local
-                          ? cluster.trainers == 1 && cluster.servers == 0
-                          : std::min(cluster.trainers, cluster.servers) >= 1 &&
-                                std::max(cluster.trainers, cluster.servers) <= kMaxProcessesPerRole;
+    const int mostTrainers = cluster.mode == Mode::Local ? 1 : kMaxProcessesPerRole;
+    const bool fits = cluster.trainers >= 1 && cluster.trainers <= mostTrainers &&
+                      (cluster.needsServers() ? cluster.servers >= 1 : cluster.servers == 0) &&
+                      cluster.servers <= kMaxProcessesPerRole;
     if (!fits)
       throw error("mode {} cannot run on {} and {}", nameOf(cluster.mode),
                   counted(cluster.trainers, "trainer"), counted(cluster.servers, "server"));

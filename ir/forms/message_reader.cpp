@@ -80,7 +80,10 @@ private:
             .staysDense = in.stays_dense(),
             .initializer = read(in.initializer()),
             .update = read(in.update()),
-            .state = copyAll(in.state())};
+            .state = copyAll(in.state()),
+            .rowState = copyAll(in.row_state()),
+            .maxRows = in.max_rows(),
+            .admitAfter = in.has_admit_after() ? in.admit_after() : 1};
   }
 
   static Section read(const stored::Section &in) {

@@ -10,7 +10,7 @@ template <typename Enum> static std::string storedName(Enum value) {
 }
 
 template <typename Item, typename Field>
-static void copyAll(const std::vector<Item> &items, Field *field) {
+static void storeAll(const std::vector<Item> &items, Field *field) {
   field->Add(items.begin(), items.end());
 }
 
@@ -39,9 +39,9 @@ struct AttributeWriter {
   void operator()(int64_t value) const { out->set_integer(value); }
   void operator()(double value) const { out->set_real(value); }
   void operator()(const std::string &value) const { out->set_text(value); }
-  void operator()(const Ints &ints) const { copyAll(ints, out->mutable_ints()->mutable_values()); }
+  void operator()(const Ints &ints) const { storeAll(ints, out->mutable_ints()->mutable_values()); }
   void operator()(const Strings &strings) const {
-    copyAll(strings, out->mutable_strings()->mutable_values());
+    storeAll(strings, out->mutable_strings()->mutable_values());
   }
   void operator()(const Shape &shape) const { store(shape, out->mutable_shape()); }
   void operator()(const Literal &literal) const {
@@ -54,8 +54,8 @@ struct AttributeWriter {
 
 static void store(const Op &op, stored::Op *out) {
   out->set_name(std::string(op.name()));
-  copyAll(op.operands, out->mutable_operands());
-  copyAll(op.results, out->mutable_results());
+  storeAll(op.operands, out->mutable_operands());
+  storeAll(op.results, out->mutable_results());
   for (const auto &[name, value] : op.attributes) {
     stored::Attribute *attribute = out->add_attributes();
     attribute->set_name(name);
@@ -82,12 +82,12 @@ static void store(const Program &program, stored::Program *out) {
   out->set_phase(program.phase);
   for (const Value &value : program.values)
     store(value, out->add_values());
-  copyAll(program.inputs, out->mutable_inputs());
+  storeAll(program.inputs, out->mutable_inputs());
   for (const Op &op : program.ops)
     store(op, out->add_ops());
   for (const Output &output : program.outputs)
     store(output, out->add_outputs());
-  copyAll(program.buffers, out->mutable_buffers());
+  storeAll(program.buffers, out->mutable_buffers());
 }
 
 static void store(const Cluster &cluster, stored::Cluster *out) {
@@ -125,7 +125,11 @@ static void store(const Parameter &parameter, stored::Parameter *out) {
     store(parameter.initializer, out->mutable_initializer());
   if (parameter.update != Recipe{})
     store(parameter.update, out->mutable_update());
-  copyAll(parameter.state, out->mutable_state());
+  storeAll(parameter.state, out->mutable_state());
+  storeAll(parameter.rowState, out->mutable_row_state());
+  out->set_max_rows(parameter.maxRows);
+  if (parameter.admitAfter != 1)
+    out->set_admit_after(parameter.admitAfter);
 }
 
 static void store(const Section &section, stored::Section *out) {
@@ -138,7 +142,7 @@ static void store(const Group &group, stored::Group *out) {
   out->set_name(group.name);
   out->set_is_sparse(group.isSparse);
   out->set_has_gradient(group.hasGradient);
-  copyAll(group.parameters, out->mutable_parameters());
+  storeAll(group.parameters, out->mutable_parameters());
   for (const Section &section : group.sections)
     store(section, out->add_sections());
 }
@@ -148,7 +152,7 @@ static void store(const CommContext &context, stored::Context *out) {
   out->set_direction(storedName(context.direction));
   out->set_kind(storedName(context.kind));
   out->set_table_id(context.tableId);
-  copyAll(context.parameters, out->mutable_parameters());
+  storeAll(context.parameters, out->mutable_parameters());
   for (const Section &section : context.sections)
     store(section, out->add_sections());
 }

@@ -123,12 +123,15 @@ private:
   }
 
   void parseParameterOptions(Parameter &parameter) {
-    Strings known{"state", "init", "update"};
+    Strings known{"state", "row_state", "init", "update", "max_rows", "admit_after"};
     for (const auto &[word, flag] : text::kParameterFlags)
       known.emplace_back(word);
     for (std::string option; !(option = nextOption(known)).empty();) {
-      if (option == "state")
-        parameter.state = in_.names("the name of a state");
+      if (option == "state" || option == "row_state")
+        (option == "state" ? parameter.state : parameter.rowState) =
+            in_.names("the name of a state");
+      if (option == "max_rows" || option == "admit_after")
+        (option == "max_rows" ? parameter.maxRows : parameter.admitAfter) = in_.number<int64_t>();
       if (option == "init" || option == "update")
         (option == "init" ? parameter.initializer : parameter.update) = parseRecipe();
       for (const auto &[word, flag] : text::kParameterFlags)

@@ -120,6 +120,12 @@ static std::string printParameter(const Parameter &parameter) {
   out += printRecipe("init", parameter.initializer) + printRecipe("update", parameter.update);
   if (!parameter.state.empty())
     out += " state " + spell(parameter.state);
+  if (!parameter.rowState.empty())
+    out += " row_state " + spell(parameter.rowState);
+  if (parameter.maxRows != 0)
+    out += " max_rows " + spell(parameter.maxRows);
+  if (parameter.admitAfter != 1)
+    out += " admit_after " + spell(parameter.admitAfter);
   return out + (parameter.initial.empty() ? "\n" : " = below\n");
 }
 

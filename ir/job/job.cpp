@@ -91,15 +91,14 @@ toml::table parseToml(std::string_view text, const std::string &path) {
 
 Job parseJob(std::string text, std::string path) {
   const toml::table document = parseToml(text, path);
-  const Section top =
-      Value(document, "")
-          .section({.known = {"model", "loss", "optimizer", "tables", "data", "train"},
-                    .unsupported = {"comm", "stage"}});
+  const Section top = Value(document, "")
+                          .section({.known = {"model", "loss", "optimizer", "tables", "data",
+                                              "train", "comm", "stage"}});
   const fs::path folder = fs::path(path).parent_path();
 
   // A section that is absent is placed at the file, for the error that asks for it.
   Job job{.path = std::move(path), .text = std::move(text)};
-  job.model.place = job.data.place = job.path;
+  job.model.place = job.data.place = job.comm.place = job.path;
   if (const auto model = top.find("model"))
     job.model = parseModel(*model, folder);
   if (const auto loss = top.find("loss"))
@@ -112,6 +111,10 @@ Job parseJob(std::string text, std::string path) {
     job.data = job::parseData(*data, folder);
   if (const auto train = top.find("train"))
     job.train = parseTrain(*train);
+  if (const auto comm = top.find("comm"))
+    job.comm = job::parseComm(*comm, folder);
+  if (const auto stages = top.find("stage"))
+    job.stages = job::parseStages(*stages);
   return job;
 }
 

@@ -34,26 +34,36 @@ struct LossSpec {
   std::string label = "label";
   Reduction reduction = Reduction::Mean;
   double weight = 1;
+  std::string sampleWeight; ///< An entry of [data.inputs], or empty.
 };
 
 /// An update rule with only the keys that the job gave; the rule's op has the defaults.
 struct RuleSpec {
   std::string place;
   std::string rule; ///< The op's name; empty where the section has no `rule`.
-  /// By job key: lr, weight_decay, momentum, beta1, beta2, epsilon.
+  /// By job key: lr, weight_decay, momentum, beta1, beta2, epsilon, l1, l2.
   std::map<std::string, double> settings;
 };
 
-struct StepSchedule {
+enum class ScheduleKind : uint8_t { Step, WarmupCosine, Plateau };
+constexpr auto namesOf(ScheduleKind) { return std::array{"step", "warmup_cosine", "plateau"}; }
+
+struct Schedule {
+  std::string place;
+  ScheduleKind kind = ScheduleKind::Step;
   int64_t every = 1;
   double factor = 1;
+  int64_t warmupSteps = 0, totalSteps = 0;
+  double minFactor = 0;
+  std::string metric;
+  int64_t patience = 0;
 };
 
 struct OptimizerSpec {
   RuleSpec dense;
   std::optional<RuleSpec> tables;
   std::optional<double> clipGlobalNorm;
-  std::optional<StepSchedule> schedule;
+  std::optional<Schedule> schedule;
 };
 
 /// One section of [tables], with only the keys that it gave.
@@ -61,7 +71,7 @@ struct TableSpec {
   std::string place;
   std::string name;
   std::optional<bool> isHashed;
-  std::optional<int64_t> paddingId;
+  std::optional<int64_t> rows, maxRows, admitAfter, paddingId;
   /// As in Parameter::initializer. An empty kind leaves the model's.
   std::string initKind;
   std::map<std::string, double> initSettings;
@@ -84,10 +94,22 @@ struct InputSpec {
   std::vector<std::string> positive;
   /// What separates the values of a list within one CSV cell, or empty.
   std::string split;
+  std::optional<int64_t> maxLength;
+  std::optional<double> pad;
+  /// The entry of a flat list, whose start for each example this input holds. Or empty.
+  std::string offsetsOf;
 };
 
-enum class DataFormat : uint8_t { Csv, Multislot, Slots };
-constexpr auto namesOf(DataFormat) { return std::array{"csv", "multislot", "slots"}; }
+enum class DataFormat : uint8_t { Csv, Multislot, Slots, Criteo, Libsvm };
+constexpr auto namesOf(DataFormat) {
+  return std::array{"csv", "multislot", "slots", "criteo", "libsvm"};
+}
+
+enum class ShardBy : uint8_t { Rows, Files };
+constexpr auto namesOf(ShardBy) { return std::array{"rows", "files"}; }
+
+enum class OnBadRow : uint8_t { Error, Skip };
+constexpr auto namesOf(OnBadRow) { return std::array{"error", "skip"}; }
 
 enum class SlotOrder : uint8_t { SlotValue, ValueSlot };
 constexpr auto namesOf(SlotOrder) { return std::array{"slot:value", "value:slot"}; }
@@ -98,9 +120,21 @@ struct DataSpec {
   std::optional<SlotOrder> slotOrder;
   /// Glob patterns, which expand when the job runs. They start with the job's folder, in which a
   /// backslash escapes any glob character.
-  std::vector<std::string> train, test;
+  std::vector<std::string> train, valid, test;
   std::vector<std::string> columns;
   std::vector<InputSpec> inputs; ///< In name order.
+  ShardBy shard = ShardBy::Rows;
+  OnBadRow onBadRow = OnBadRow::Error;
+  /// Of a CSV file, where its own lines leave them in doubt. Else empty.
+  std::string separator, decimal;
+  /// Of `libsvm`: the index of the first feature.
+  std::optional<int64_t> firstIndex;
+};
+
+struct EarlyStop {
+  std::string place;
+  std::string metric;
+  int64_t patience = 0;
 };
 
 struct TrainSpec {
@@ -110,6 +144,31 @@ struct TrainSpec {
   bool shuffle = true;
   int64_t shuffleWindow = 65536;
   bool dropLast = false;
+  std::optional<int64_t> evalEvery;
+  std::optional<EarlyStop> earlyStop;
+};
+
+enum class WireType : uint8_t { F32, F16, Bf16 };
+constexpr auto namesOf(WireType) { return std::array{"f32", "f16", "bf16"}; }
+
+/// Paths of PEM files, resolved against the job's folder.
+struct TlsSpec {
+  std::string place;
+  std::string cert, key, ca;
+};
+
+struct CommSpec {
+  std::string place;
+  WireType pushType = WireType::F32, pullType = WireType::F32;
+  double bucketMb = 25;
+  std::optional<TlsSpec> tls;
+};
+
+struct StageSpec {
+  std::string place;
+  std::string name;
+  int rank = 0;
+  std::vector<std::string> outputs; ///< Values of the model.
 };
 
 struct Job {
@@ -123,6 +182,8 @@ struct Job {
   std::vector<TableSpec> tables; ///< In name order.
   DataSpec data;
   TrainSpec train;
+  CommSpec comm;
+  std::vector<StageSpec> stages; ///< In the file's order.
 };
 
 /// Touches no file: `path` only anchors relative paths and names places.

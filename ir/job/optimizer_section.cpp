@@ -48,7 +48,7 @@ RuleSpec parseTablesRule(const Value &value) {
   return parseRule(value.section(ruleKeysAnd({})));
 }
 
-StepSchedule parseSchedule(const Value &value) {
+Schedule parseSchedule(const Value &value) {
   // The kind comes first, since it decides which other keys make sense.
   for (const auto &[key, entry] : value.entries())
     if (key == "kind")

@@ -10,6 +10,8 @@ namespace shardc::ir::job {
 
 OptimizerSpec parseOptimizer(const Value &value);
 std::vector<TableSpec> parseTables(const Value &value);
+CommSpec parseComm(const Value &value, const std::filesystem::path &folder);
+std::vector<StageSpec> parseStages(const Value &value);
 DataSpec parseData(const Value &value, const std::filesystem::path &folder);
 
 } // namespace shardc::ir::job

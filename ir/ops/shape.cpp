@@ -62,7 +62,7 @@ static void alignGradient(GradBuilder &b) {
                         {{"count", b.shapeOf(b.operand(0)).front().symbol}}));
 }
 
-static Types broadcastType(const OpView &op) {
+static Types broadcastToType(const OpView &op) {
   const auto &to = op.get<Shape>("shape");
   if (broadcastShapes(op.dense(0).shape, to) != to)
     throw op.error("cannot stretch {} to {}", toString(op.operand(0)), toString(to));
@@ -201,7 +201,7 @@ OpDefs shapeOps() {
        .operands = {"x"},
        .attributes = {required("shape", AttributeKind::Shape)},
        .linearity = Linearity::Joint,
-       .type = broadcastType,
+       .type = broadcastToType,
        .gradient = [](GradBuilder &b) { b.accumulate(0, b.resultGradient()); }},
       {.name = "transpose",
        .summary = "Axis i of the result is axis order[i] of x.",

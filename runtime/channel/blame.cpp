@@ -44,4 +44,27 @@ Error Stall::blame() const {
       .fix(fmt::format("if {} is only slow, raise --timeout", chain.back()));
 }
 
+std::optional<std::string> Stall::findAbsentee() const {
+  if (auto silent = findSilent(*this))
+    return silent;
+  for (const auto &[name, answer] : answers)
+    if (name.starts_with(nameOf(ir::Role::Trainer)) && answer->empty())
+      return name;
+  return std::nullopt;
+}
+
+Error Stall::blameAbsentee(std::string_view work) const {
+  const std::string late = fmt::format("{} did not finish in {:g} s", work, timeout.count());
+  const std::optional<std::string> absentee = findAbsentee();
+  if (!absentee)
+    return failure("", "{}", late)
+        .fix("check the network between the trainers, or raise --timeout");
+  if (!answers.at(*absentee))
+    return failure("", "{} has stopped answering: {}", *absentee, late)
+        .fix(fmt::format("check whether {} was suspended or its machine is out of memory",
+                         *absentee));
+  return failure("", "{}, since {} has not joined it", late, *absentee)
+      .fix(fmt::format("if {} is only slow, raise --timeout", *absentee));
+}
+
 } // namespace shardc::runtime

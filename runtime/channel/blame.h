@@ -21,6 +21,10 @@ struct Stall {
   bool isSecondHand() const;
   /// Names the role that holds everyone up, which need not be the awaited one.
   Error blame() const;
+
+  /// For work that all trainers join: a peer that is silent, or else a trainer that waits for none.
+  std::optional<std::string> findAbsentee() const;
+  Error blameAbsentee(std::string_view work) const;
 };
 
 } // namespace shardc::runtime

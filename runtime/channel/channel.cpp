@@ -25,11 +25,12 @@ public:
 
   void connect() override {
     requireOpen();
-    const std::vector<Peer> missing = mailbox_->awaitLinksUp(options_.timeout);
+    const Seconds limit = options_.startupTimeout.value_or(options_.timeout);
+    const std::vector<Peer> missing = mailbox_->awaitLinksUp(limit);
     if (!missing.empty())
-      throw failure("", "{} did not join the job in {:g} s", describe(missing),
-                    options_.timeout.count())
-          .fix("check that every role was started, with the same endpoints, or raise --timeout");
+      throw failure("", "{} did not join the job in {:g} s", describe(missing), limit.count())
+          .fix("check that every role was started, with the same endpoints, or raise "
+               "--startup-timeout");
   }
 
   Payload allocate(size_t bytes) override { return pool_->allocate(bytes); }
@@ -58,6 +59,18 @@ public:
   bool hasArrived(Peer from, std::string_view edge) override {
     requireLink(from);
     return mailbox_->has(from, edge);
+  }
+
+  void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone) override {
+    requireOpen();
+    mailbox_->supervise(work, isDone, options_.timeout, [this](Peer peer) { probe(peer); });
+  }
+
+  void noteProgress() override {}
+
+  std::string host() const override {
+    requireOpen();
+    return transport_->host();
   }
 
   void close() override {

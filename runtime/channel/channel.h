@@ -7,6 +7,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,19 @@
 namespace shardc::runtime {
 
 using Seconds = std::chrono::duration<double>;
+
+/// The contents of PEM files.
+struct Tls {
+  std::string cert, key, ca;
+};
+
+struct Security {
+  /// A secret that every role of the job knows, or empty.
+  std::string token;
+  std::optional<Tls> tls;
+  /// Whether it may listen beyond loopback with no token.
+  bool admitsAnyone = false;
+};
 
 struct ChannelOptions {
   Peer self;
@@ -23,6 +38,13 @@ struct ChannelOptions {
   std::string jobId;
   /// The longest that any call waits, but for a few seconds spent finding whom to blame.
   Seconds timeout{60};
+  /// The same for `connect`; `timeout` if it is empty.
+  std::optional<Seconds> startupTimeout;
+  /// Counts the job's restarts. Nothing that was sent under another number arrives.
+  int64_t generation = 0;
+  /// What all roles must agree on, by the words that name it in the error if they do not.
+  std::map<std::string, std::string> fingerprint;
+  Security security;
 };
 
 struct Traffic {
@@ -62,6 +84,15 @@ public:
   virtual Arrival next(Peer awaited, Wanted isWanted) = 0;
   /// Whether `receive` would return at once.
   virtual bool hasArrived(Peer from, std::string_view edge) = 0;
+
+  /// Waits for work that the trainers do together outside the channel, with the deadline and the
+  /// errors of `receive`. `isDone` may block for the time that it is given.
+  virtual void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone) = 0;
+  /// Says that long work, such as a checkpoint, is advancing, so that no role's wait runs out
+  /// meanwhile. Cheap enough to call for each piece of that work.
+  virtual void noteProgress() = 0;
+  /// The address, with no port, at which peers reach this process.
+  virtual std::string host() const = 0;
 
   /// Delivers what is queued and says goodbye, so that peers do not take the end for a failure.
   /// Throws if a peer that is still linked does not take it in time.

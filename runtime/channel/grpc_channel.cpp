@@ -252,7 +252,7 @@ private:
 
 } // namespace
 
-GrpcListener::GrpcListener(const Endpoint &endpoint)
+GrpcListener::GrpcListener(const Endpoint &endpoint, const Security &)
     : server_(std::make_unique<GrpcServer>(endpoint)), endpoint_(server_->endpoint) {}
 GrpcListener::GrpcListener(GrpcListener &&) noexcept = default;
 GrpcListener::~GrpcListener() = default;

@@ -15,7 +15,7 @@ struct GrpcServer;
 class GrpcListener {
 public:
   /// Throws Fault::Failure if the port is taken.
-  explicit GrpcListener(const Endpoint &endpoint);
+  explicit GrpcListener(const Endpoint &endpoint, const Security &security = {});
   GrpcListener(GrpcListener &&) noexcept;
   ~GrpcListener();
 

@@ -40,6 +40,8 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
       return std::nullopt;
     break;
   case FrameKind::Probe:
+    if (isSupervising_)
+      return Frame{.kind = FrameKind::Status, .label = "the other trainers"};
     return Frame{.kind = FrameKind::Status,
                  .label = waiters_.empty() ? "" : waiters_.front()->awaited.name()};
   case FrameKind::Status:
@@ -185,6 +187,33 @@ void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
   throw failure("", "{} finished without sending {}", waiter.awaited.name(),
                 edge.empty() ? "another message" : fmt::format("'{}'", edge))
       .fix("start every role from the same plan, with the same options");
+}
+
+void Mailbox::supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone,
+                        Seconds timeout, Prober probe) {
+  Lock lock(mutex_);
+  isSupervising_ = true;
+  const auto stopSupervising = llvm::make_scope_exit([&] { isSupervising_ = false; });
+  const auto finishesIn = [&](Seconds limit) {
+    constexpr Seconds kSlice{0.05};
+    for (Seconds left = limit; left > Seconds::zero(); left -= kSlice) {
+      lock.unlock();
+      {
+        const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
+        if (isDone(std::min(left, kSlice)))
+          return true;
+      }
+      if (failure_)
+        throw Error(*failure_);
+    }
+    return false;
+  };
+  if (finishesIn(timeout))
+    return;
+  Stall stall{.timeout = timeout};
+  probePeers(lock, stall, probe, [&] { return failure_.has_value(); });
+  if (!finishesIn(stall.findAbsentee() ? Seconds(0.001) : kAbortGrace))
+    throw stall.blameAbsentee(work);
 }
 
 void Mailbox::probePeers(Lock &lock, Stall &stall, Prober probe,

@@ -40,6 +40,8 @@ public:
 
   Payload take(Peer from, std::string_view edge, Seconds timeout, Prober probe);
   Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Prober probe);
+  void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone, Seconds timeout,
+                 Prober probe);
   bool has(Peer from, std::string_view edge);
 
   /// The first thing that went wrong with any link.
@@ -84,6 +86,7 @@ private:
   std::map<Peer, Link> links_; ///< The keys never change.
   std::optional<Error> failure_;
   std::vector<const Waiter *> waiters_;
+  bool isSupervising_ = false;
   int64_t arrivals_ = 0;
 };
 

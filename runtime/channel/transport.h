@@ -42,6 +42,7 @@ public:
 
   /// Never waits. Frames are held until the link is up, and dropped once it is down.
   virtual void post(Peer to, Frame frame) = 0;
+  virtual std::string host() const { return "127.0.0.1"; }
   /// The peer's name and, if it has one, its address.
   virtual std::string describe(Peer peer) const { return peer.name(); }
 };

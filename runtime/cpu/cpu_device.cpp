@@ -1,5 +1,6 @@
 #include "runtime/cpu/cpu_device.h"
 
+#include "runtime/collective/gloo_collective.h"
 #include "runtime/cpu/cpu_kernels.h"
 
 #include <algorithm>
@@ -38,6 +39,11 @@ public:
   }
 
   Kernel runOnHost(Kernel kernel) override { return kernel; }
+
+  std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) override {
+    return openGloo(setup);
+  }
+  void fetchParameters() override {}
 
 private:
   static void copy(void *to, const void *from, size_t bytes) {

@@ -96,6 +96,7 @@ const Batch *BatchReader::next() {
   state.share = shareOf(rows, sampling.rank, sampling.trainers);
   state.batch.rows = static_cast<int64_t>(state.share.size());
   state.batch.globalRows = globalRows;
+  state.batch.firstRow = state.share.data() - rows.data();
   state.batch.inputs = state.parser.parse(*buffer, state.share);
   return &state.batch;
 }

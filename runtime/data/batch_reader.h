@@ -50,6 +50,7 @@ struct Sampling {
 struct Batch {
   int64_t rows = 0; ///< May be 0.
   int64_t globalRows = 0;
+  int64_t firstRow = 0; ///< Where the share starts in the global batch.
   /// For each feed, its rows' values end to end; after a ragged one's come its `rows` lengths.
   std::vector<const void *> inputs;
 };

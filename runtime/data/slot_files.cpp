@@ -14,8 +14,8 @@ using ir::SlotOrder;
 
 namespace {
 
-constexpr int64_t kSampleLines = 1000;
-constexpr size_t kSampleBytes = size_t{1} << 20;
+constexpr int64_t kSlotSampleLines = 1000;
+constexpr size_t kSlotSampleBytes = size_t{1} << 20;
 
 /// How often lines hold the wanted slots, if they are read in one order.
 class SlotTally {
@@ -74,7 +74,7 @@ void sampleNames(const Dataset &dataset, const std::string &place, Record first,
     given.add(*record);
     other.add(*record);
     bytes += record->text.size();
-    if (++lines == kSampleLines || bytes >= kSampleBytes)
+    if (++lines == kSlotSampleLines || bytes >= kSlotSampleBytes)
       break;
   }
   checkOrder(dataset.spec, given, other, place);

@@ -9,14 +9,14 @@
 
 namespace shardc::runtime {
 
-static bool isSpace(char c) { return c == ' ' || c == '\t'; }
+static bool separatesSlots(char c) { return c == ' ' || c == '\t'; }
 
 std::string_view takeWord(std::string_view &rest) {
   size_t begin = 0;
-  while (begin < rest.size() && isSpace(rest[begin]))
+  while (begin < rest.size() && separatesSlots(rest[begin]))
     ++begin;
   size_t end = begin;
-  while (end < rest.size() && !isSpace(rest[end]))
+  while (end < rest.size() && !separatesSlots(rest[end]))
     ++end;
   const std::string_view word = rest.substr(begin, end - begin);
   rest.remove_prefix(end);

@@ -5,6 +5,8 @@
 
 namespace shardc::runtime {
 
+struct CollectiveSetup;
+
 /// Where tensors live and kernels run. Kernels and copies take effect in the order of the calls.
 class Device {
 public:
@@ -21,6 +23,11 @@ public:
   virtual Kernel makeKernel(const KernelSite &site) = 0;
   /// Adapts a kernel that needs its tensors in host memory, as those that communicate do.
   virtual Kernel runOnHost(Kernel kernel) = 0;
+
+  /// Waits until all trainers have joined.
+  virtual std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) = 0;
+  /// Brings the shards, which are in host memory, up to date with the device's copies.
+  virtual void fetchParameters() = 0;
 };
 
 } // namespace shardc::runtime

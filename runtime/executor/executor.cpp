@@ -4,6 +4,7 @@
 #include "ir/core/ragged.h"
 #include "runtime/comm/comm_kernels.h"
 #include "runtime/executor/portable_kernels.h"
+#include "runtime/report/trace.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -54,6 +55,7 @@ std::string Executor::place() const {
 }
 
 void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
+  const Trace::Span whole(state_.trace, program_.phase, state_.stepsDone + 1);
   workspace_.bindBatch(rows);
   for (const auto [index, input, values] : llvm::enumerate(program_.inputs, inputs)) {
     if (ir::isRagged(program_.typeOf(input)))
@@ -62,6 +64,7 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
     device_.upload(workspace_[input].data, values, workspace_[input].bytes());
   }
   for (Instruction &instruction : instructions_) {
+    const Trace::Span span(state_.trace, instruction.op.op.name(), state_.stepsDone + 1);
     try {
       for (const ir::ValueId result : instruction.sized)
         workspace_.prepare(result);

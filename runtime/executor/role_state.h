@@ -6,9 +6,13 @@
 #include "runtime/state/parameter_store.h"
 
 #include <functional>
+#include <memory>
 #include <string>
 
 namespace shardc::runtime {
+
+class Collective;
+class Trace;
 
 /// What outlives a step in one process, and what its kernels may use.
 struct RoleState {
@@ -21,10 +25,21 @@ struct RoleState {
   ParameterStore parameters;
   int64_t stepsDone = 0;
   int64_t globalRows = 0, ownRows = 0;
+  /// The examples that all trainers have trained on before this trainer's first of the batch.
+  int64_t firstExample = 0;
   /// "FILE:LINE" of an example of the current batch, where it is set.
   std::function<std::string(int64_t)> placeOfExample;
 
   Pacing pacing;
+  /// What a schedule that follows the validation metrics has made of the rate.
+  double rateFactor = 1;
+
+  /// That of the channel.
+  Seconds timeout = ChannelOptions().timeout;
+  /// Set by the startup program, where the plan needs one.
+  std::shared_ptr<Collective> collective;
+  /// Null unless the run is traced.
+  Trace *trace = nullptr;
 };
 
 } // namespace shardc::runtime

@@ -1,1 +1,1 @@
-shardc_library(shardc_report FOLDERS . PUBLIC shardc_support)
+shardc_library(shardc_report FOLDERS . PUBLIC shardc_ir)

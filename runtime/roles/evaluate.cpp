@@ -1,6 +1,7 @@
 #include "runtime/comm/message.h"
 #include "runtime/report/metrics.h"
 #include "runtime/roles/inference.h"
+#include "runtime/roles/sampler.h"
 #include "runtime/roles/topology.h"
 
 namespace shardc::runtime {
@@ -23,9 +24,9 @@ static Metrics measureShare(RoleProcess &process, const Dataset &dataset,
   const std::optional<Scoring> scoring = scoringOf(eval.program());
   Metrics metrics;
   std::vector<float> predictions;
-  BatchReader reader(dataset, statistics, samplingFor(process.state()));
-  while (const Batch *batch = reader.next()) {
-    process.run(eval, reader, *batch);
+  Sampler sampler = Sampler::forEvaluation(process.state(), dataset, statistics);
+  while (const Batch *batch = sampler.next()) {
+    process.run(eval, sampler.reader(), *batch);
     metrics.totals.examples += batch->rows;
     metrics.totals.loss += process.fetchLoss(eval);
     if (scoring) {

@@ -96,8 +96,8 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
 
 Sampling samplingFor(const RoleState &state) {
   return {.batch = jobOf(state.plan).train.batch,
-          .rank = state.self.index,
-          .trainers = state.plan.cluster.trainers};
+          .rank = state.self.index % state.plan.cluster.shares(),
+          .trainers = state.plan.cluster.shares()};
 }
 
 } // namespace shardc::runtime

@@ -14,6 +14,7 @@ public:
   RoleProcess(RoleState state, Device &device);
 
   RoleState &state() { return state_; }
+  Device &device() { return device_; }
   Executor &executor(const std::string &phase);
 
   /// Runs a program on the reader's current batch. Errors ask the reader for places until the next.

@@ -3,6 +3,7 @@
 #include "runtime/report/training_log.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/reports.h"
+#include "runtime/roles/sampler.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 
@@ -28,7 +29,8 @@ class Trainer {
 public:
   Trainer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
       : setup_(setup), spec_(jobOf(setup.plan).train), channel_(channel), isChief_(self == kChief),
-        process_({.plan = setup.plan, .self = self, .channel = channel}, device),
+        process_({.plan = setup.plan, .self = self, .channel = channel, .timeout = setup.timeout},
+                 device),
         step_(process_.executor(ir::phase::kStep)),
         log_(setup.outDir, isChief_ ? setup.progress : nullptr, spec_.epochs),
         reports_(channel, self, setup.plan.cluster.trainers, log_) {}
@@ -70,14 +72,11 @@ private:
   }
 
   void trainEpoch() {
-    Sampling sampling = samplingFor(process_.state());
-    sampling.shuffleWindow = spec_.shuffle ? spec_.shuffleWindow : 0;
-    sampling.seed = spec_.seed;
-    sampling.epoch = position_.epoch;
-    sampling.dropLast = spec_.dropLast;
-    BatchReader reader(setup_.train, setup_.statistics, sampling);
+    Sampler sampler = Sampler::forTraining(process_.state(), setup_.train, setup_.statistics,
+                                           position_.epoch, position_.batchInEpoch);
+    const BatchReader &reader = sampler.reader();
     while (!isAtLimit()) {
-      const Batch *batch = reader.next();
+      const Batch *batch = sampler.next();
       if (batch == nullptr) {
         report(1, /*endsEpoch=*/true);
         ++position_.epoch;
@@ -91,6 +90,7 @@ private:
   }
 
   void trainBatch(const BatchReader &reader, const Batch &batch) {
+    process_.state().firstExample = position_.examples + batch.firstRow;
     process_.run(step_, reader, batch);
     unreported_.loss += process_.fetchLoss(step_);
     unreported_.examples += batch.globalRows;
@@ -133,6 +133,7 @@ private:
 
   void save() {
     tellServers(control::kSave);
+    process_.device().fetchParameters();
     std::vector<const Shard *> shards = process_.state().parameters.all();
     std::erase_if(shards, [&](const Shard *shard) {
       return servingContext(setup_.plan, shard->parameter().name) != nullptr;

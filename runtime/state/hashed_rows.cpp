@@ -31,9 +31,11 @@ void HashedRows::findOrMake(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
   if (!initializer_)
     initializer_.emplace(table_, seed_);
   index_.find(ids, indices);
+  fresh_.clear();
   for (size_t position = 0; position < ids.size(); ++position)
     if (indices[position] == RowIndex::kAbsent) {
       indices[position] = add(ids[position]);
+      fresh_.push_back(indices[position]);
       initializer_->drawRow(ids[position], firstRow() + indices[position] * rowStride_);
     }
 }

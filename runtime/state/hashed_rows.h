@@ -21,6 +21,7 @@ public:
 
   /// Makes the rows that it lacks, with weights from the initializer and state of zeros.
   void findOrMake(llvm::ArrayRef<int64_t> ids, int64_t *indices);
+  llvm::ArrayRef<int64_t> freshRows() const { return fresh_; }
   /// The index of the id's row, which is all zeros if it is new. Throws for another server's id.
   int64_t add(int64_t id);
 
@@ -33,6 +34,7 @@ private:
   std::optional<Initializer> initializer_;
   RowIndex index_;
   GrowingMemory memory_;
+  std::vector<int64_t> fresh_;
 };
 
 } // namespace shardc::runtime

@@ -12,7 +12,8 @@ static int64_t slotsOf(const ir::Parameter &parameter) { return 1 + std::ssize(p
 Shard::Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory)
     : parameter_(&parameter), piece_(piece),
       width_(parameter.isTable ? parameter.width() : piece.count),
-      rowStride_(width_ * slotsOf(parameter)), memory_(std::move(memory)) {}
+      rowStride_(width_ * slotsOf(parameter) + std::ssize(parameter.rowState)),
+      memory_(std::move(memory)) {}
 
 Shard::Shard(const ir::Parameter &table, int server, int servers, uint64_t seed)
     : Shard(table, {.first = server, .stride = servers}, nullptr) {
@@ -28,7 +29,8 @@ ir::Piece Shard::piece() const {
 
 int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
   const int64_t unit = parameter.isTable ? parameter.width() : 1;
-  return piece.count * unit * slotsOf(parameter) * ir::sizeOf(ir::DType::F32);
+  return piece.count * (unit * slotsOf(parameter) + std::ssize(parameter.rowState)) *
+         ir::sizeOf(ir::DType::F32);
 }
 
 void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices) {

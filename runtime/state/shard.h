@@ -39,10 +39,20 @@ public:
     return first + index * rowStride_ + slot * width_;
   }
 
+  /// `parameter().rowState[kind]`, which follows the row's slots.
+  float *rowState(int64_t index, int64_t kind = 0) const {
+    return row(index, 1 + std::ssize(parameter_->state)) + kind;
+  }
+
   /// Sets `indices` to where this piece keeps each of these rows of its table. Throws for a row
   /// that belongs to another piece. Take `row(0)` afterwards: making rows may move them. An id
   /// that gets no row has the index -1, where a row of zeros lies that must not be written.
   void locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices);
+
+  /// The rows that the last `locate` made, or gave to another id. No other row changes its index.
+  llvm::ArrayRef<int64_t> freshRows() const {
+    return hashed_ ? hashed_->freshRows() : llvm::ArrayRef<int64_t>();
+  }
 
   /// Copies this piece's weights out of the whole parameter.
   void loadWeights(llvm::ArrayRef<float> whole);

@@ -136,7 +136,7 @@ TEST_F(BadInput, FlagsThatCannotAllHold) {
       {{"run", job, "--servers", "2", "--server-endpoints", "127.0.0.1:0"}, "1 endpoint for 2"},
       {{"run", job, "--out", ""}, "--out"},
       {{"predict", job, "--input", job, "--from", ""}, "--from"},
-      {{"run", job, "--mode", "allreduce"}, "does not support"},
+      {{"run", job, "--mode", "allreduce", "--servers", "1"}, "has no servers"},
       {{"run", job, "--servers", "1", "--geo-steps", "4"}, "--mode geo"},
       {{"run", job, "--mode", "geo", "--max-staleness", "1"}, "--mode async"},
       {{"run", plan, "--trainers", "3"}, "2 trainers"},

@@ -8,7 +8,7 @@
 namespace shardc::test {
 namespace {
 
-constexpr const char *kNumber = "id = { columns = 'n' }";
+constexpr const char *kIdFromN = "id = { columns = 'n' }";
 
 std::string gzipped(const TempDir &dir, std::string_view text) {
   const std::string path = dir.path("scratch.gz");
@@ -19,7 +19,7 @@ std::string gzipped(const TempDir &dir, std::string_view text) {
 }
 
 TEST(Files, GlobsExpandInNaturalOrder) {
-  const DataJob job(kNumber);
+  const DataJob job(kIdFromN);
   for (const int day : {10, 2, 1, 100})
     job.dir().write(fmt::format("day_{}.csv", day), numberedRows(day, day + 1));
   const std::string first = job.dir().write("z.csv", "n\n0\n");
@@ -28,7 +28,7 @@ TEST(Files, GlobsExpandInNaturalOrder) {
 }
 
 TEST(Files, TheJobsFolderIsNoPattern) {
-  const DataJob job(kNumber);
+  const DataJob job(kIdFromN);
   job.dir().write("run 1/a.csv", "n\n9\n");
   job.dir().write("run [1]/a.csv", "n\n1\n");
   job.dir().write("run [1]/b[2].txt", "n\n2\n");
@@ -48,7 +48,7 @@ TEST(Files, EachHasItsOwnLayout) {
 }
 
 TEST(Files, SomeFileMustHaveARow) {
-  const DataJob job(kNumber);
+  const DataJob job(kIdFromN);
   job.dir().write("a.csv", "n\n\n");
   job.dir().write("b.csv", "");
   EXPECT_THAT(errorOf([&] { job.open({job.dir().path("*.csv")}); }),
@@ -56,7 +56,7 @@ TEST(Files, SomeFileMustHaveARow) {
 }
 
 TEST(Files, OnlyRegularFilesAreRead) {
-  const DataJob job(kNumber);
+  const DataJob job(kIdFromN);
   const auto refusal = [&](const std::string &path) { return errorOf([&] { job.open({path}); }); };
   EXPECT_THAT(refusal(job.dir().path("day_*.csv")), HasSubstr("day_*.csv: error: no file matches"));
   EXPECT_THAT(refusal(job.dir().path()), HasSubstr("this is a folder"));
@@ -65,7 +65,7 @@ TEST(Files, OnlyRegularFilesAreRead) {
 }
 
 TEST(Files, GzipIsWholeOrRefused) {
-  const DataJob job(kNumber);
+  const DataJob job(kIdFromN);
   Ids expected(100'000);
   std::iota(expected.begin(), expected.end(), 0);
   std::string bytes = gzipped(job.dir(), numberedRows(0, 100'000));

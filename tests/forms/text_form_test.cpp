@@ -7,10 +7,10 @@ namespace {
 
 using namespace ir;
 
-Module parse(std::string_view text) { return parseText(text, "m.ir"); }
+Module parseModule(std::string_view text) { return parseText(text, "m.ir"); }
 
 TEST(TextForm, ReadsDeclarations) {
-  const Module module = parse(kSampleText);
+  const Module module = parseModule(kSampleText);
   EXPECT_EQ(module.file, "m.ir");
   EXPECT_TRUE(module.cluster == (Cluster{Mode::Sync, Layout::SplitDense, 3, 2}));
   const Job job = module.job.value_or(Job{});
@@ -31,7 +31,7 @@ TEST(TextForm, ReadsDeclarations) {
 }
 
 TEST(TextForm, ReadsProgramsAndPlacesEachOp) {
-  const Program step = parse(kSampleText).programs.at(1);
+  const Program step = parseModule(kSampleText).programs.at(1);
   EXPECT_EQ(step.name(), "trainer.step");
   EXPECT_THAT(step.buffers, ElementsAre(24, 624, 624, 624, 624));
   EXPECT_EQ(step.values[0].sharding, Sharding::PerExample);
@@ -45,13 +45,13 @@ TEST(TextForm, ReadsProgramsAndPlacesEachOp) {
 }
 
 TEST(TextForm, PrintsTheSampleAsItWasWritten) {
-  EXPECT_EQ(printText(parse(kSampleText)), kSampleText);
+  EXPECT_EQ(printText(parseModule(kSampleText)), kSampleText);
 }
 
 TEST(TextForm, LeavesDefaultsOut) { EXPECT_EQ(printText(Module{}), "shardc 1\n"); }
 
 TEST(TextForm, AcceptsValuesInADeclaration) {
-  EXPECT_EQ(printText(parse("shardc 1\nparameter w : f32[2] frozen = [1.5, -2]")),
+  EXPECT_EQ(printText(parseModule("shardc 1\nparameter w : f32[2] frozen = [1.5, -2]")),
             "shardc 1\n\nparameter w : f32[2] frozen = below\n\nvalues w [1.5, -2]\n");
 }
 
@@ -65,7 +65,7 @@ TEST(TextForm, AcceptsCommentsCrlfAndAByteOrderMark) {
     text += c;
   }
   EXPECT_TRUE(looksLikeText(text));
-  expectSame(parse(text), parse(kSampleText));
+  expectSame(parseModule(text), parseModule(kSampleText));
 }
 
 TEST(TextForm, IsToldFromOtherFiles) {
@@ -75,17 +75,17 @@ TEST(TextForm, IsToldFromOtherFiles) {
 
 TEST(TextForm, KeepsAnyName) {
   for (const std::string &name : oddNames())
-    expectSame(parse(printText(moduleNamed(name))), moduleNamed(name));
+    expectSame(parseModule(printText(moduleNamed(name))), moduleNamed(name));
 }
 
 TEST(TextForm, KeepsEveryBitOfAFloat) {
-  expectSame(parse(printText(moduleOfOddFloats())), moduleOfOddFloats());
+  expectSame(parseModule(printText(moduleOfOddFloats())), moduleOfOddFloats());
 }
 
 TEST(TextForm, KeepsEveryByteOfTheJob) {
   for (const char *text : {"\n\n", "[train]", "[train]\r\nbatch = 2\r\n", "\t# é } \n \n"}) {
     const Module module{.job = parseJob(text, "/a b/job.toml")};
-    expectSame(parse(printText(module)), module);
+    expectSame(parseModule(printText(module)), module);
   }
 }
 
@@ -93,7 +93,7 @@ TEST(TextForm, NoPrefixPassesForAPlan) {
   // Only the last newline can go unnoticed.
   for (size_t size = 0; size + 1 < kSampleText.size(); ++size)
     try {
-      EXPECT_TRUE(parse(kSampleText.substr(0, size)).programs.empty()) << size;
+      EXPECT_TRUE(parseModule(kSampleText.substr(0, size)).programs.empty()) << size;
     } catch (const Error &error) {
       EXPECT_EQ(error.fault(), Fault::BadInput) << error.what();
     }
@@ -106,21 +106,21 @@ TEST(TextForm, AChangedByteGivesAnErrorOrAModuleThatPrintsBack) {
       text[index] = byte;
       Module module;
       try {
-        module = parse(text);
+        module = parseModule(text);
       } catch (const Error &error) {
         EXPECT_EQ(error.fault(), Fault::BadInput) << error.what();
         EXPECT_FALSE(error.advice().empty()) << error.what();
         continue;
       }
-      expectSame(parse(printText(module)), module);
+      expectSame(parseModule(printText(module)), module);
     }
 }
 
 TEST(TextForm, RefusesOtherVersions) {
-  EXPECT_THAT(errorOf([] { parse("shardc 2\nnew syntax"); }),
+  EXPECT_THAT(errorOf([] { parseModule("shardc 2\nnew syntax"); }),
               AllOf(HasSubstr("m.ir:1:1"), HasSubstr("version 2"), HasSubstr("newer shardc")));
-  EXPECT_THAT(errorOf([] { parse("shardc 0"); }), HasSubstr("no format version 0"));
-  EXPECT_THAT(errorOf([] { parse("[model]"); }), HasSubstr("not shardc's text form"));
+  EXPECT_THAT(errorOf([] { parseModule("shardc 0"); }), HasSubstr("no format version 0"));
+  EXPECT_THAT(errorOf([] { parseModule("[model]"); }), HasSubstr("not shardc's text form"));
 }
 
 TEST(TextForm, PlacesEachSyntaxError) {
@@ -162,7 +162,7 @@ TEST(TextForm, PlacesEachSyntaxError) {
       {program + "return %x\nwait_peers\n}", "4:1", "expected '}'"},
   };
   for (const Case &bad : cases)
-    EXPECT_THAT(errorOf([&] { parse("shardc 1\n" + bad.text); }),
+    EXPECT_THAT(errorOf([&] { parseModule("shardc 1\n" + bad.text); }),
                 AllOf(HasSubstr(fmt::format("m.ir:{}:", bad.place)), HasSubstr(bad.says)));
 }
 

@@ -40,6 +40,12 @@ public:
   bool hasArrived(Peer from, std::string_view edge) override {
     return inner_->hasArrived(from, edge);
   }
+  void supervise(std::string_view work,
+                 llvm::function_ref<bool(runtime::Seconds)> isDone) override {
+    inner_->supervise(work, isDone);
+  }
+  void noteProgress() override { inner_->noteProgress(); }
+  std::string host() const override { return inner_->host(); }
   void close() override { inner_->close(); }
   void abort(std::string_view reason) noexcept override { inner_->abort(reason); }
   runtime::Traffic sent() const override { return inner_->sent(); }

@@ -13,7 +13,7 @@ using namespace ir;
 using namespace std::string_literals;
 using Floats = std::vector<float>;
 
-paddle::Program programAt(const std::string &path) {
+paddle::Program readProgramAt(const std::string &path) {
   return paddle::readProgram(readText(path), path);
 }
 
@@ -29,7 +29,8 @@ Module moduleWith(const paddle::Program &program, const Strings &names) {
 Floats valuesOf(const Parameter &parameter) { return parameter.initial.as<float>().vec(); }
 
 Parameter initialized(const std::string &name) {
-  const paddle::Program startup = programAt(sourcePath("tests/data/paddle/initializers.pdmodel"));
+  const paddle::Program startup =
+      readProgramAt(sourcePath("tests/data/paddle/initializers.pdmodel"));
   Module module = moduleWith(startup, {name});
   paddle::applyStartup(module, startup);
   return module.parameters.front();
@@ -118,7 +119,7 @@ protected:
   }
 
   TempDir dir;
-  const paddle::Program program = programAt(housing("model.pdmodel"));
+  const paddle::Program program = readProgramAt(housing("model.pdmodel"));
   const std::string bias = readText(housing("fc_0.b_0")), weight = readText(housing("fc_0.w_0"));
 };
 
@@ -137,7 +138,8 @@ TEST_F(SavedVariables, PublicFilesLoad) {
   for (const auto &[model, weights] :
        {std::pair("/uci_housing/__model__", "/uci_housing"),
         std::pair("/custom_gap/custom_gap.pdmodel", "/custom_gap/custom_gap.pdiparams")})
-    for (const Parameter &parameter : load(programAt(folder + model), folder + weights).parameters)
+    for (const Parameter &parameter :
+         load(readProgramAt(folder + model), folder + weights).parameters)
       EXPECT_EQ(std::ssize(valuesOf(parameter)), parameter.elements()) << parameter.name;
 }
 
@@ -148,7 +150,7 @@ TEST_F(SavedVariables, WhatIsNoParameterIsReturned) {
 }
 
 TEST_F(SavedVariables, AnExportsFileFitsTheTrainingProgram) {
-  const Module module = load(programAt(sourcePath("samples/mmoe/main.pdmodel")),
+  const Module module = load(readProgramAt(sourcePath("samples/mmoe/main.pdmodel")),
                              sourcePath("tests/data/paddle/training/mmoe/initial.pdiparams"));
   for (const Parameter &parameter : module.parameters)
     EXPECT_EQ(std::ssize(valuesOf(parameter)), parameter.elements()) << parameter.name;

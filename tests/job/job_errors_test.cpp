@@ -35,14 +35,9 @@ TEST(JobErrors, AModelsOwnLossTakesNoLabel) {
 }
 
 TEST(JobErrors, WhatThisVersionLacksIsNoTypingError) {
-  for (const char *text :
-       {"[comm]", "[[stage]]", "tables.items.rows = 9", "tables.items.max_rows = 9",
-        "tables.items.admit_after = 2", "[[loss]]", "loss.sample_weight = 'w'",
-        "optimizer.rule = 'ftrl'", "optimizer.l1 = 1", "optimizer.tables.rule = 'rowwise_adagrad'",
-        "optimizer.schedule = { kind = 'plateau', patience = 2 }", "data.format = 'libsvm'",
-        "data.shard = 'files'", "data.on_bad_row = 'skip'", "data.valid = ['v']",
-        "data.inputs.x.max_length = 5", "data.inputs.x.offsets_of = 'y'", "train.eval_every = 1",
-        "train.early_stop = {}"})
+  for (const char *text : {"[[loss]]", "loss.sample_weight = 'w'",
+                           "optimizer.schedule = { kind = 'plateau', patience = 2 }",
+                           "data.valid = ['v']", "train.eval_every = 1", "train.early_stop = {}"})
     EXPECT_THAT(refusal(text), AllOf(HasSubstr("job.toml:1: error: this version does not support"),
                                      Not(HasSubstr("did you mean"))));
 }

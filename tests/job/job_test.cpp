@@ -82,7 +82,7 @@ TEST(Job, KeepsOnlyTheOptimizerSettingsThatAreGiven) {
               ElementsAre(Pair("beta1", 0.5), Pair("beta2", 0.75), Pair("epsilon", 0.125),
                           Pair("lr", 1), Pair("weight_decay", 0.25)));
   EXPECT_EQ(optimizer.clipGlobalNorm, 5);
-  const ir::StepSchedule schedule = optimizer.schedule.value_or(ir::StepSchedule());
+  const ir::Schedule schedule = optimizer.schedule.value_or(ir::Schedule());
   EXPECT_EQ(schedule.every, 1000);
   EXPECT_EQ(schedule.factor, 0.5);
   const ir::RuleSpec tables = optimizer.tables.value_or(ir::RuleSpec());

@@ -6,12 +6,12 @@
 namespace shardc::test {
 namespace {
 
-constexpr int kRows = 8, kColumns = 12;
+constexpr int kNormRows = 8, kColumns = 12;
 
 /// Each feature of row r is r. Batches of 7 leave two of three trainers an empty last share.
 std::string writeJob(const TempDir &dir) {
   std::string rows = "feature,label,weight\n";
-  for (int row = 0; row < kRows; ++row)
+  for (int row = 0; row < kNormRows; ++row)
     rows += fmt::format("{},{},1\n", row, row % 2);
   dir.write("rows.csv", rows);
   constexpr const char *kJob = R"(
@@ -43,7 +43,7 @@ TEST(DataNorm, StatisticsGrowByEachBatchWhateverTheOptimizerAndTheCluster) {
   const std::string job = writeJob(dir);
   const Weights local = train(job).weights;
   const auto allNear = [](float value) { return testing::Each(testing::FloatNear(value, 0.01)); };
-  EXPECT_THAT(local.at("norm.batch_size"), allNear(10000 + kRows));
+  EXPECT_THAT(local.at("norm.batch_size"), allNear(10000 + kNormRows));
   EXPECT_THAT(local.at("norm.batch_sum"), allNear(28));
   // The squares of 0 to 6, and then that of 7 less the mean of 21 / 10007.
   EXPECT_THAT(local.at("norm.batch_square_sum"), allNear(10000 + 91 + 48.9706));

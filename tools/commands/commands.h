@@ -15,6 +15,12 @@ struct ClusterFlags {
   std::optional<int> trainers, servers, maxStaleness, geoSteps;
 };
 
+struct DeviceFlags {
+  std::optional<std::string> kind;
+  std::vector<int> numbers;
+  bool tf32 = false;
+};
+
 struct RunFlags {
   std::string file;
   ClusterFlags cluster;
@@ -25,6 +31,15 @@ struct RunFlags {
   std::string out;
   double timeout = 60;
   bool json = false;
+  DeviceFlags device;
+  std::optional<int64_t> checkpointEvery;
+  std::optional<int> keepCheckpoints, maxRestarts;
+  bool resume = false;
+  std::string initFrom, trace;
+  std::optional<double> startupTimeout;
+  std::optional<std::string> role;
+  std::optional<int> index;
+  bool noToken = false;
 };
 
 struct InferenceFlags {
@@ -32,6 +47,7 @@ struct InferenceFlags {
   std::vector<std::string> inputs;
   std::optional<int> threads;
   bool json = false;
+  DeviceFlags device;
 };
 
 struct ContextsFlags {

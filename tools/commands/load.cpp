@@ -125,9 +125,6 @@ std::string describeCluster(const Cluster &cluster) {
 }
 
 static Cluster overridden(Cluster cluster, const ClusterFlags &flags) {
-  if (flags.mode == "allreduce" || flags.mode == "hybrid" || flags.mode == "staged")
-    throw badInput("--mode", "this version does not support the mode {}", *flags.mode)
-        .fix("use sync with --servers N, which gives the same answer");
   if (flags.mode)
     cluster.mode = parseEnum<Mode>(*flags.mode, "mode", "--mode");
   if (flags.layout)
@@ -157,16 +154,22 @@ void applyCluster(Module &module, const ClusterFlags &flags) {
   }
   if (cluster.mode == Mode::Local && !flags.mode && flags.servers)
     cluster.mode = Mode::Sync;
+  else if (cluster.mode == Mode::Local && !flags.mode && flags.trainers)
+    cluster.mode = module.job && !module.job->stages.empty() ? Mode::Staged : Mode::Allreduce;
   needMode(cluster, Mode::Async, flags.maxStaleness.has_value(), "--max-staleness");
   needMode(cluster, Mode::Geo, flags.geoSteps.has_value(), "--geo-steps");
   if (cluster.mode == Mode::Geo && cluster.geoSteps == 0)
     cluster.geoSteps = kDefaultGeoSteps;
-  if (cluster.mode != Mode::Local)
-    cluster.servers = std::max(cluster.servers, 1);
-  else if (cluster != Cluster{})
+  if (cluster.mode == Mode::Local && cluster != Cluster{})
     throw badInput("", "{} one process, which has no more trainers, no servers and no layout",
-                   flags.mode ? "mode local is" : "without --servers the job runs in")
+                   flags.mode ? "mode local is" : "without --servers or --trainers the job runs in")
         .fix("to train on parameter servers, give --servers N, and leave out --mode local");
+  if (cluster.needsServers())
+    cluster.servers = std::max(cluster.servers, 1);
+  else if (cluster.servers > 0 || cluster.layout != Cluster().layout)
+    throw badInput(cluster.servers > 0 ? "--servers" : "--layout", "mode {} has no servers",
+                   nameOf(cluster.mode))
+        .fix("leave it out, or give --mode sync or --mode hybrid");
   module.cluster = cluster;
 }
 

@@ -1,9 +1,9 @@
-#include "runtime/cpu/cpu_device.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"
+#include "tools/commands/devices.h"
 #include "tools/commands/load.h"
 #include "tools/commands/run_folder.h"
 #include "tools/launcher/launcher.h"
@@ -34,7 +34,7 @@ static ClusterFlags clusterOf(const RunFlags &flags) {
   ClusterFlags cluster = flags.cluster;
   countFrom(flags.trainerEndpoints, cluster.trainers, "trainer");
   countFrom(flags.serverEndpoints, cluster.servers, "server");
-  return cluster;
+  return withDevices(cluster, flags.device);
 }
 
 static LaunchOptions launchOptionsFor(const RunFlags &flags, const ir::Cluster &cluster) {
@@ -67,7 +67,7 @@ void runCommand(const RunFlags &flags) {
 
   const int threads = threadsFor(flags.threads, plan.cluster);
   const auto runRole = [&](Peer self, Channel &channel) -> std::string {
-    const std::unique_ptr<Device> device = makeCpuDevice(threads);
+    const std::unique_ptr<Device> device = openDevice(flags.device, self.role, self.index, threads);
     if (self.role == ir::Role::Server)
       runServer(setup, self, channel, *device);
     else if (const std::optional<RunResult> result = runTrainer(setup, self, channel, *device))

@@ -57,7 +57,9 @@ static std::string checkNotEmpty(const std::string &text) {
 static void addCluster(CLI::App &command, ClusterFlags &flags) {
   const CLI::Validator processes = wholeNumber(1, ir::kMaxProcessesPerRole);
   command.add_option("--mode", flags.mode,
-                     "local, sync, async or geo; sync is the default with --servers");
+                     "local, sync, async, geo, allreduce, hybrid or staged. The default is sync "
+                     "with --servers; with --trainers alone, staged for a job with stages and "
+                     "else allreduce");
   constexpr int kMostSteps = 1'000'000'000;
   command
       .add_option("--max-staleness", flags.maxStaleness,
@@ -95,6 +97,50 @@ static std::string checkSeconds(const std::string &text) {
   return seconds > 0 && seconds <= kMostSeconds ? "" : "needs a number of seconds up to 10000000";
 }
 
+static void addDevice(CLI::App &command, DeviceFlags &flags) {
+  command.add_option("--device", flags.kind, "cpu (the default) or cuda");
+  command.add_option("--devices", flags.numbers, "GPUs by number, as 0,1: a trainer runs on each")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_flag("--tf32", flags.tf32,
+                   "On a GPU, multiply matrices faster, with 10-bit mantissas");
+}
+
+static void addRecovery(CLI::App &command, RunFlags &flags) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  command
+      .add_option("--checkpoint-every", flags.checkpointEvery, "Steps between checkpoints in --out")
+      ->transform(wholeNumber(1, std::numeric_limits<int64_t>::max()));
+  command
+      .add_option("--keep-checkpoints", flags.keepCheckpoints,
+                  "How many of the newest checkpoints stay (default 2)")
+      ->transform(wholeNumber(1, kMost));
+  command.add_flag("--resume", flags.resume, "Go on from the last checkpoint in --out");
+  command
+      .add_option("--init-from", flags.initFrom,
+                  "Take this run's weights, optimizer state and input statistics, and start the "
+                  "data from its beginning")
+      ->check(checkNotEmpty);
+  command
+      .add_option("--max-restarts", flags.maxRestarts,
+                  "How often the job may roll back to its last checkpoint after losing a role")
+      ->transform(wholeNumber(0, kMost));
+}
+
+static void addMembership(CLI::App &command, RunFlags &flags) {
+  command.add_option("--role", flags.role, "Run only one role of a cluster: trainer or server");
+  command.add_option("--index", flags.index, "Which of that role this is, from 0")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole - 1));
+  command
+      .add_option("--startup-timeout", flags.startupTimeout,
+                  "Seconds that a role waits for the others to join")
+      ->check(checkSeconds);
+  command.add_flag(
+      "--no-token", flags.noToken,
+      "Listen beyond loopback without SHARDC_TOKEN, for anyone who can reach the port");
+}
+
 static void addRun(CLI::App &app, RunFlags &flags) {
   CLI::App &command =
       addCommand(app, "run", "Train a job or a plan, starting every role here",
@@ -119,6 +165,13 @@ static void addRun(CLI::App &app, RunFlags &flags) {
   command.add_option("--trainer-endpoints", flags.trainerEndpoints, "The same for the trainers")
       ->delimiter(',')
       ->allow_extra_args(false);
+  addDevice(command, flags.device);
+  addRecovery(command, flags);
+  addMembership(command, flags);
+  command
+      .add_option("--trace", flags.trace,
+                  "Write every role's ops to this file, for Chrome's trace viewer")
+      ->check(checkNotEmpty);
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
 }
 

@@ -10,7 +10,7 @@
 
 namespace shardc::ir::onnx {
 
-constexpr const char *kExportAgain = "export the model again";
+constexpr const char *kExportWeightsAgain = "export the model again";
 
 /// 0 for a type that shardc does not compute with.
 static size_t elementSize(ElementType type) {
@@ -57,7 +57,7 @@ Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
   if (data.size() != expected)
     throw badInput(modelFile_, "{} has {} bytes of values, but {} {} needs {}", what, data.size(),
                    toString(tensor.type), ir::toString(shape), expected)
-        .fix(kExportAgain);
+        .fix(kExportWeightsAgain);
   data = aligned(data, size);
   if (tensor.type == ElementType::Int32)
     data = widened<int32_t>(data);
@@ -72,13 +72,13 @@ Bytes TensorLoader::externalData(const Metadata &entries, size_t expectedSize,
     const auto found = entries.find(key);
     if (found != entries.end() && llvm::StringRef(found->second).getAsInteger(10, fallback))
       throw badInput(modelFile_, "{} has the {} '{}', which is no size", what, key, found->second)
-          .fix(kExportAgain);
+          .fix(kExportWeightsAgain);
     return fallback;
   };
   const auto location = entries.find("location");
   if (location == entries.end())
     throw badInput(modelFile_, "{} is stored in another file, but names none", what)
-        .fix(kExportAgain);
+        .fix(kExportWeightsAgain);
 
   const Bytes &file = externalFile(location->second, what);
   const size_t offset = number("offset", 0), length = number("length", expectedSize);

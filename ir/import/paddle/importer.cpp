@@ -17,7 +17,7 @@
 
 namespace shardc::ir::paddle {
 
-constexpr const char *kSaveAgain = "check that Paddle runs the program, and save it again";
+constexpr const char *kSaveProgramAgain = "check that Paddle runs the program, and save it again";
 
 namespace {
 
@@ -68,7 +68,7 @@ private:
                      reading.name, graph_.nodes[*writer].label)
           .fix("compute that value with the ops that docs/paddle-ops.md lists");
     throw badInput(module_.file, "{} reads '{}', which nothing defines", reader, reading.name)
-        .fix(kSaveAgain);
+        .fix(kSaveProgramAgain);
   }
 
   NodeContext::Arguments argumentsOf(size_t index, const Lowering &lowering) const {

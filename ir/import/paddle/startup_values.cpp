@@ -18,7 +18,7 @@ using Sizes = std::vector<int64_t>;
 /// The most values that are computed here. Only Dirac and Orthogonal need any.
 static constexpr int64_t kMostComputed = int64_t{1} << 24;
 
-static double numberOf(const Node &node, std::string_view name, double fallback) {
+static double startupNumber(const Node &node, std::string_view name, double fallback) {
   const auto found = node.attributes.find(name);
   if (found != node.attributes.end() && std::holds_alternative<int64_t>(found->second))
     return static_cast<double>(std::get<int64_t>(found->second));
@@ -33,7 +33,7 @@ static Result drawn(Recipe recipe) {
 }
 
 static Result filled(const Node &node) {
-  double value = numberOf(node, "value", 0);
+  double value = startupNumber(node, "value", 0);
   const auto text = node.get<std::string>("str_value");
   if (!text.empty() && llvm::StringRef(text).getAsDouble(value))
     return std::nullopt;
@@ -62,10 +62,12 @@ static Result created(const Node &node) {
     return assigned(node);
   if (node.type == "uniform_random" && node.get<int64_t>("diag_num") == 0)
     return drawn(
-        {"uniform", {{"low", numberOf(node, "min", -1)}, {"high", numberOf(node, "max", 1)}}});
+        {"uniform",
+         {{"low", startupNumber(node, "min", -1)}, {"high", startupNumber(node, "max", 1)}}});
   if (node.type == "gaussian_random" || node.type == "truncated_gaussian_random")
-    return drawn({node.type == "gaussian_random" ? "normal" : "truncated_normal",
-                  {{"mean", numberOf(node, "mean", 0)}, {"std", numberOf(node, "std", 1)}}});
+    return drawn(
+        {node.type == "gaussian_random" ? "normal" : "truncated_normal",
+         {{"mean", startupNumber(node, "mean", 0)}, {"std", startupNumber(node, "std", 1)}}});
   return std::nullopt;
 }
 
@@ -193,12 +195,12 @@ private:
     const std::string name = chain.back().output("Out");
     const Sizes dims = dimsOf(name);
     const std::optional<int64_t> size = computedSize(dims);
-    if (!size || dims.empty() || numberOf(chain.back(), "bias", 0) != 0)
+    if (!size || dims.empty() || startupNumber(chain.back(), "bias", 0) != 0)
       return std::nullopt;
     std::vector<float> values =
         orthogonalMatrix(dims.front(), *size / dims.front(),
                          llvm::xxHash64(name) + chain.front().get<int64_t>("seed"));
-    const auto gain = static_cast<float>(numberOf(chain.back(), "scale", 1));
+    const auto gain = static_cast<float>(startupNumber(chain.back(), "scale", 1));
     for (float &value : values)
       value *= gain;
     return StartupValue{.values = std::move(values)};

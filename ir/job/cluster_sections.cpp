@@ -1,0 +1,51 @@
+#include "ir/core/cluster.h"
+#include "ir/job/sections.h"
+
+#include <algorithm>
+
+namespace shardc::ir::job {
+
+static TlsSpec parseTls(const Value &value, const std::filesystem::path &folder) {
+  const Section section = value.section({.known = {"cert", "key", "ca"}});
+  return {.place = section.place(),
+          .cert = folder / section.require("cert", "\"cert.pem\"").word(),
+          .key = folder / section.require("key", "\"key.pem\"").word(),
+          .ca = folder / section.require("ca", "\"ca.pem\"").word()};
+}
+
+CommSpec parseComm(const Value &value, const std::filesystem::path &folder) {
+  const Section section =
+      value.section({.known = {"push_dtype", "pull_dtype", "bucket_mb", "tls"}});
+  CommSpec comm{.place = section.place()};
+  if (const auto push = section.find("push_dtype"))
+    comm.pushType = push->choice<WireType>();
+  if (const auto pull = section.find("pull_dtype"))
+    comm.pullType = pull->choice<WireType>();
+  if (const auto bucket = section.find("bucket_mb"))
+    comm.bucketMb = bucket->number(kPositive);
+  if (const auto tls = section.find("tls"))
+    comm.tls = parseTls(*tls, folder);
+  return comm;
+}
+
+std::vector<StageSpec> parseStages(const Value &value) {
+  std::vector<StageSpec> stages;
+  for (const Value &item : value.items()) {
+    const Section section = item.section({.known = {"name", "rank", "outputs"}});
+    StageSpec stage{.place = section.place(),
+                    .name = section.require("name", "\"left\"").word(),
+                    .rank = static_cast<int>(
+                        section.require("rank", "0").integer(0, kMaxProcessesPerRole - 1))};
+    if (const auto outputs = section.find("outputs"))
+      stage.outputs = outputs->words();
+    if (const auto twin = std::ranges::find(stages, stage.name, &StageSpec::name);
+        twin != stages.end())
+      throw badInput(stage.place, "two stages are named '{}'", stage.name)
+          .note(twin->place, "the first is here")
+          .fix("give each stage a name of its own");
+    stages.push_back(std::move(stage));
+  }
+  return stages;
+}
+
+} // namespace shardc::ir::job

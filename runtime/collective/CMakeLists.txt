@@ -1,0 +1,1 @@
+shardc_library(shardc_collective FOLDERS . PUBLIC shardc_ir shardc_channel)
