@@ -12,6 +12,7 @@ add_subdirectory(ir)
 add_subdirectory(passes)
 add_subdirectory(runtime)
 add_subdirectory(tools)
+include(tools/cmake/Install.cmake)
 
 include(CTest)
 if(BUILD_TESTING)
