@@ -2,6 +2,7 @@
 
 #include "runtime/collective/gloo_collective.h"
 #include "runtime/cpu/cpu_kernels.h"
+#include "runtime/executor/offload.h"
 
 #include <algorithm>
 
@@ -30,6 +31,9 @@ public:
   void download(void *host, const void *device, size_t bytes) override {
     copy(host, device, bytes);
   }
+  void copy(void *to, const void *from, size_t bytes) override {
+    std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
+  }
 
   Kernel makeKernel(const KernelSite &site) override {
     const auto found = cpu::allKernels().find(site.op.op.name());
@@ -38,7 +42,10 @@ public:
     return found->second({.op = site.op, .state = site.state, .pool = pool_});
   }
 
-  Kernel runOnHost(Kernel kernel) override { return kernel; }
+  Device &host() override { return *this; }
+  std::unique_ptr<Offload> offload(const ir::Program &, RoleState &, Workspace &) override {
+    return nullptr;
+  }
 
   std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) override {
     return openGloo(setup);
@@ -46,10 +53,6 @@ public:
   void fetchParameters() override {}
 
 private:
-  static void copy(void *to, const void *from, size_t bytes) {
-    std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
-  }
-
   ThreadPool pool_;
 };
 

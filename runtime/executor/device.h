@@ -6,6 +6,7 @@
 namespace shardc::runtime {
 
 struct CollectiveSetup;
+class Offload;
 
 /// Where tensors live and kernels run. Kernels and copies take effect in the order of the calls.
 class Device {
@@ -18,11 +19,16 @@ public:
   virtual void upload(void *device, const void *host, size_t bytes) = 0;
   /// Waits for the work that writes these bytes.
   virtual void download(void *host, const void *device, size_t bytes) = 0;
+  /// Within the device, between ranges that do not overlap.
+  virtual void copy(void *to, const void *from, size_t bytes) = 0;
 
-  /// Empty if the device has no kernel for this op.
+  /// Empty if the device has no kernel for this op that needs only its `Call`.
   virtual Kernel makeKernel(const KernelSite &site) = 0;
-  /// Adapts a kernel that needs its tensors in host memory, as those that communicate do.
-  virtual Kernel runOnHost(Kernel kernel) = 0;
+  /// The device whose memory is the host's.
+  virtual Device &host() = 0;
+  /// Null for the host. `workspace` is the program's in host memory, and outlives the result.
+  virtual std::unique_ptr<Offload> offload(const ir::Program &program, RoleState &state,
+                                           Workspace &workspace) = 0;
 
   /// Waits until all trainers have joined.
   virtual std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) = 0;

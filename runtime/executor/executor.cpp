@@ -10,12 +10,12 @@
 
 namespace shardc::runtime {
 
-static Kernel findKernel(const KernelSite &site) {
+Kernel findKernel(const KernelSite &site) {
   const std::string_view name = site.op.op.name();
   if (const auto found = portableKernels().find(name); found != portableKernels().end())
     return found->second(site);
   if (const auto found = commKernels().find(name); found != commKernels().end())
-    return site.device.runOnHost(found->second(site));
+    return found->second(site);
   return site.device.makeKernel(site);
 }
 
@@ -31,13 +31,15 @@ static ir::Values resultsOfKnownSize(const ir::OpView &view) {
 }
 
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
-    : program_(program), state_(state), device_(device), workspace_(program, device) {
+    : program_(program), state_(state), host_(device.host()), workspace_(program, host_) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
+  offload_ = device.offload(program, state, workspace_);
   for (const ir::Op &op : program.ops) {
     const ir::OpView view{.module = state.plan, .program = program, .op = op};
-    Kernel kernel = findKernel({.op = view, .state = state, .device = device});
+    Kernel kernel = offload_ ? offload_->makeKernel(view)
+                             : findKernel({.op = view, .state = state, .device = device});
     if (!kernel)
       throw internalError("the device has no kernel for {}", view.describe());
     instructions_.push_back(
@@ -61,8 +63,10 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
     if (ir::isRagged(program_.typeOf(input)))
       workspace_.bindLists(input, static_cast<const int64_t *>(inputs[index + 1]));
     workspace_.prepare(input);
-    device_.upload(workspace_[input].data, values, workspace_[input].bytes());
+    host_.upload(workspace_[input].data, values, workspace_[input].bytes());
   }
+  if (offload_)
+    offload_->beginRun();
   for (Instruction &instruction : instructions_) {
     const Trace::Span span(state_.trace, instruction.op.op.name(), state_.stepsDone + 1);
     try {
@@ -75,18 +79,42 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
       throw error.at(fmt::format("{}, {}", place(), instruction.op.describe()));
     }
     if (std::exchange(workspace_.isCutShort, false))
-      return;
+      break;
+  }
+  if (offload_)
+    withPlace([&] { offload_->endRun(); });
+}
+
+void Executor::withPlace(llvm::function_ref<void()> work) const {
+  try {
+    work();
+  } catch (const Error &error) {
+    if (!error.place().empty())
+      throw;
+    throw error.at(place());
   }
 }
 
-const Tensor &Executor::output(std::string_view name, size_t elementSize) const {
+void Executor::startCopy(ir::ValueId value, void *host) {
+  if (offload_)
+    withPlace([&] { offload_->startFetch(value, host); });
+  else
+    host_.download(host, workspace_[value].data, workspace_[value].bytes());
+}
+
+void Executor::finishFetches() {
+  if (offload_)
+    withPlace([&] { offload_->finishFetches(); });
+}
+
+ir::ValueId Executor::output(std::string_view name, size_t elementSize) const {
   const ir::Output *output = program_.findOutput(name);
   if (output == nullptr || !program_.typeOf(output->value).isDense() ||
       sizeOf(workspace_[output->value].dtype) != static_cast<int64_t>(elementSize))
     throw badInput(state_.plan.file, "the program {} has no output '{}' of the right type",
                    program_.name(), name)
         .fix("rebuild the plan with `shardc transpile`");
-  return workspace_[output->value];
+  return output->value;
 }
 
 } // namespace shardc::runtime

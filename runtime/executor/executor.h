@@ -1,11 +1,15 @@
 #pragma once
 
 #include "runtime/executor/device.h"
+#include "runtime/executor/offload.h"
 
 #include <string_view>
 #include <vector>
 
 namespace shardc::runtime {
+
+/// The op's kernel for values in the memory of `site.device`, or an empty one.
+Kernel findKernel(const KernelSite &site);
 
 /// Runs one program of a verified plan, again and again. Once warm, it allocates nothing.
 class Executor {
@@ -19,10 +23,19 @@ public:
 
   /// Copies an output of the last run into `values`, whose type must be the output's.
   template <typename T> void fetch(std::string_view name, std::vector<T> &values) {
-    const Tensor &tensor = output(name, sizeof(T));
-    values.resize(tensor.elements());
-    device_.download(values.data(), tensor.data, tensor.bytes());
+    startFetch(name, values);
+    finishFetches();
   }
+  /// The same without the wait. The program may run again, but leave `values` alone until
+  /// `finishFetches`.
+  template <typename T> void startFetch(std::string_view name, std::vector<T> &values) {
+    const ir::ValueId value = output(name, sizeof(T));
+    values.resize(workspace_[value].elements());
+    startCopy(value, values.data());
+  }
+  void finishFetches();
+  /// Whether `run` returns before the device has done the work.
+  bool runsAhead() const { return offload_ != nullptr; }
 
   const ir::Program &program() const { return program_; }
   /// "trainer 2, step 418", counting from 1.
@@ -36,12 +49,16 @@ private:
     ir::Values sized;
   };
 
-  const Tensor &output(std::string_view name, size_t elementSize) const;
+  ir::ValueId output(std::string_view name, size_t elementSize) const;
+  void startCopy(ir::ValueId value, void *host);
+  /// Gives the errors of `work` that have no place this program's.
+  void withPlace(llvm::function_ref<void()> work) const;
 
   const ir::Program &program_;
   RoleState &state_;
-  Device &device_;
+  Device &host_;
   Workspace workspace_;
+  std::unique_ptr<Offload> offload_;
   std::vector<Instruction> instructions_;
 };
 

@@ -12,7 +12,7 @@ static int64_t padded(int64_t bytes) {
   return static_cast<int64_t>(llvm::alignTo(bytes, kCacheLine));
 }
 
-Workspace::Workspace(const ir::Program &program, Device &device)
+Workspace::Workspace(const ir::Program &program, Device &device, const Workspace *twin)
     : program_(program), device_(device) {
   int64_t total = 0;
   for (const int64_t bytes : program.buffers)
@@ -33,7 +33,8 @@ Workspace::Workspace(const ir::Program &program, Device &device)
       slot.extents.push_back({.factor = dim.factor, .symbol = symbol});
     }
   }
-  sizes_.resize(symbols.size());
+  sharedSizes_ = twin ? twin->sharedSizes_ : std::make_shared<std::vector<int64_t>>(symbols.size());
+  sizes_ = *sharedSizes_;
   sizes_[kOne] = 1;
   lengths_.resize(symbols.size());
 }

@@ -15,7 +15,8 @@ class Device;
 /// A program's values, laid out in one arena as plan-memory said, and its symbols' sizes.
 class Workspace {
 public:
-  Workspace(const ir::Program &program, Device &device);
+  /// A `twin` holds the same values in another device's memory, and the two share their sizes.
+  Workspace(const ir::Program &program, Device &device, const Workspace *twin = nullptr);
 
   Tensor &operator[](ir::ValueId value) { return slots_[value].tensor; }
   const Tensor &operator[](ir::ValueId value) const { return slots_[value].tensor; }
@@ -56,7 +57,8 @@ private:
   Allocation arena_;
   std::vector<Buffer> buffers_;
   std::vector<Slot> slots_;
-  std::vector<int64_t> sizes_;
+  std::shared_ptr<std::vector<int64_t>> sharedSizes_;
+  llvm::MutableArrayRef<int64_t> sizes_;
   /// For each symbol, the lengths of the ragged input that sets it, or null.
   std::vector<const int64_t *> lengths_;
 };
