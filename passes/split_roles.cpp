@@ -52,6 +52,19 @@ static Program partFor(const Module &module, const Program &whole, Role role) {
   return part;
 }
 
+/// Whether a trainer's op needs the links between all trainers.
+static bool usesCollective(const Op &op) {
+  if (op.def->role != Role::Trainer || op.def->transfers == nullptr)
+    return op.def->isCollective;
+  return std::ranges::count(op.def->transfers(op), Role::Trainer, &Transfer::peer) > 0;
+}
+
+static bool needsCollective(const Module &module) {
+  return std::ranges::any_of(module.programs, [](const Program &program) {
+    return std::ranges::any_of(program.ops, usesCollective);
+  });
+}
+
 static Program startupFor(const Module &module, Role role) {
   Strings held;
   for (const Parameter &parameter : module.parameters)
@@ -61,6 +74,8 @@ static Program startupFor(const Module &module, Role role) {
   Builder b(module, startup);
   if (module.cluster.mode != Mode::Local)
     b.addOp("wait_peers", {});
+  if (role == Role::Trainer && needsCollective(module))
+    b.addOp("open_collective", {});
   if (!held.empty())
     b.addOp("initialize", {}, {{"parameters", held}});
   return startup;

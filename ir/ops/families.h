@@ -10,6 +10,7 @@ namespace shardc::ir {
 
 using OpDefs = std::vector<OpDef>;
 
+OpDefs collectiveOps();
 OpDefs communicationOps();
 OpDefs pacedCommunicationOps();
 OpDefs pacingOps();

@@ -7,9 +7,9 @@ namespace shardc::ir {
 const std::vector<OpDef> &allOps() {
   static const OpDefs ops = [] {
     OpDefs all;
-    for (const auto family :
-         {communicationOps, pacedCommunicationOps, pacingOps, deltaOps, elementwiseOps, lookupOps,
-          lossOps, matmulOps, optimizerOps, segmentOps, shapeOps, stateOps})
+    for (const auto family : {collectiveOps, communicationOps, pacedCommunicationOps, pacingOps,
+                              deltaOps, elementwiseOps, lookupOps, lossOps, matmulOps, optimizerOps,
+                              segmentOps, shapeOps, stateOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     return all;

@@ -23,7 +23,7 @@ class Collective {
 public:
   using Ticket = int64_t;
 
-  /// Gives up whatever is still on its way.
+  /// Gives up whatever is still on its way, so it must run before that memory is freed.
   virtual ~Collective() = default;
 
   /// Starts to replace `values` by their sum over the ranks. Leave them alone until `wait`.
@@ -38,7 +38,8 @@ public:
   virtual void allGatherSizes(std::string_view edge, llvm::ArrayRef<int64_t> own,
                               llvm::MutableArrayRef<int64_t> all) = 0;
 
-  /// `data` may be reused as soon as this returns.
+  /// `data` may be reused as soon as this returns. Two ranks match their sends and receives by
+  /// order, and must agree on `bytes`.
   virtual void send(std::string_view edge, int to, const void *data, int64_t bytes) = 0;
   virtual void receive(std::string_view edge, int from, void *data, int64_t bytes) = 0;
 

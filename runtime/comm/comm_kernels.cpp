@@ -1,12 +1,23 @@
 #include "runtime/comm/comm_kernels.h"
 
 #include "ir/ops/communication.h"
+#include "runtime/collective/collective.h"
 #include "runtime/comm/message.h"
+#include "runtime/executor/device.h"
 
 namespace shardc::runtime {
 
 static Kernel waitPeers(const KernelSite &site) {
   return [&channel = site.state.channel](const Call &) { channel.connect(); };
+}
+
+static Kernel openCollective(const KernelSite &site) {
+  return [&state = site.state, &device = site.device](const Call &) {
+    state.collective = device.openCollective({.channel = state.channel,
+                                              .rank = state.self.index,
+                                              .size = state.plan.cluster.trainers,
+                                              .timeout = state.timeout});
+  };
 }
 
 // Through server 0, so that links grow with the servers and not with their square.
@@ -34,6 +45,7 @@ static Kernel sumServers(const KernelSite &site) {
 
 const KernelTable<KernelSite> &commKernels() {
   static const KernelTable<KernelSite> table{{"wait_peers", waitPeers},
+                                             {"open_collective", openCollective},
                                              {"pull_start", comm::pullStart},
                                              {"pull_wait", comm::pullWait},
                                              {"serve_pull", comm::servePull},
