@@ -2,6 +2,7 @@
 
 #include "ir/core/dataflow.h"
 #include "ir/core/ragged.h"
+#include "runtime/comm/collective_kernels.h"
 #include "runtime/comm/comm_kernels.h"
 #include "runtime/executor/portable_kernels.h"
 #include "runtime/report/trace.h"
@@ -15,6 +16,8 @@ Kernel findKernel(const KernelSite &site) {
   if (const auto found = portableKernels().find(name); found != portableKernels().end())
     return found->second(site);
   if (const auto found = commKernels().find(name); found != commKernels().end())
+    return found->second(site);
+  if (const auto found = collectiveKernels().find(name); found != collectiveKernels().end())
     return found->second(site);
   return site.device.makeKernel(site);
 }

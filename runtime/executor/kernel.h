@@ -25,6 +25,8 @@ public:
   Tensor &resizeResult(size_t index, int64_t rows) const {
     return workspace_.bindRows(op_.op.results[index], rows);
   }
+  /// The same for a size that none of its results has.
+  void bindSize(std::string_view symbol, int64_t size) const { workspace_.bind(symbol, size); }
 
   /// Ends this run of the program after this op.
   void skipRest() const { workspace_.isCutShort = true; }

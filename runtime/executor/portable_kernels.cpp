@@ -82,6 +82,7 @@ const KernelTable<KernelSite> &portableKernels() {
       {"gradient", view},        {"observe", view},         {"read", read},
       {"reshape", view},         {"row_sparse", rowSparse}, {"skip_unless", skipUnless},
       {"step_count", stepCount}, {"stop_gradient", view},   {"tally", tally},
+      {"track", view},
   };
   return table;
 }

@@ -2,7 +2,6 @@
 
 #include "runtime/executor/device.h"
 
-#include <llvm/ADT/StringMap.h>
 #include <llvm/Support/MathExtras.h>
 
 namespace shardc::runtime {
@@ -24,19 +23,24 @@ Workspace::Workspace(const ir::Program &program, Device &device, const Workspace
     next += padded(bytes);
   }
 
-  llvm::StringMap<int> symbols{{"", kOne}, {ir::kBatchSymbol, kBatch}};
   for (const ir::Value &value : program.values) {
     Slot &slot = slots_.emplace_back();
     slot.tensor = {.dtype = value.type.dtype, .shape = Sizes(value.type.shape.size())};
     for (const ir::Dim &dim : value.type.shape) {
-      const int symbol = symbols.try_emplace(dim.symbol, symbols.size()).first->second;
+      const int symbol = symbols_.try_emplace(dim.symbol, symbols_.size()).first->second;
       slot.extents.push_back({.factor = dim.factor, .symbol = symbol});
     }
   }
-  sharedSizes_ = twin ? twin->sharedSizes_ : std::make_shared<std::vector<int64_t>>(symbols.size());
+  sharedSizes_ =
+      twin ? twin->sharedSizes_ : std::make_shared<std::vector<int64_t>>(symbols_.size());
   sizes_ = *sharedSizes_;
   sizes_[kOne] = 1;
-  lengths_.resize(symbols.size());
+  lengths_.resize(symbols_.size());
+}
+
+void Workspace::bind(std::string_view symbol, int64_t size) {
+  if (const auto found = symbols_.find(symbol); found != symbols_.end())
+    sizes_[found->second] = size;
 }
 
 void Workspace::bindLists(ir::ValueId input, const int64_t *lengths) {

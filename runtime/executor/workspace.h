@@ -4,6 +4,8 @@
 #include "runtime/executor/tensor.h"
 #include "runtime/state/host_memory.h"
 
+#include <llvm/ADT/StringMap.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +24,8 @@ public:
   const Tensor &operator[](ir::ValueId value) const { return slots_[value].tensor; }
 
   void bindBatch(int64_t rows) { sizes_[kBatch] = rows; }
+  /// Does nothing if no value has the symbol.
+  void bind(std::string_view symbol, int64_t size);
   /// Binds the symbol of the value's first dimension, and prepares the value.
   Tensor &bindRows(ir::ValueId value, int64_t rows);
   /// Binds the symbol of a ragged input. `lengths` are in host memory, and outlive the run.
@@ -57,6 +61,7 @@ private:
   Allocation arena_;
   std::vector<Buffer> buffers_;
   std::vector<Slot> slots_;
+  llvm::StringMap<int> symbols_{{"", kOne}, {ir::kBatchSymbol, kBatch}};
   std::shared_ptr<std::vector<int64_t>> sharedSizes_;
   llvm::MutableArrayRef<int64_t> sizes_;
   /// For each symbol, the lengths of the ragged input that sets it, or null.
