@@ -33,7 +33,7 @@ public:
       mark(program_.ops.back());
     }
     for (Output &output : program_.outputs)
-      if (addsUpTrainers() && output.name == output::kLoss)
+      if (addsUpTrainers() && output.name.starts_with(output::kLoss))
         output.value = partOf(output.value);
   }
 

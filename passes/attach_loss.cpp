@@ -2,6 +2,7 @@
 #include "ir/core/dataflow.h"
 #include "ir/core/feeds.h"
 #include "ir/core/op_def.h"
+#include "ir/core/scoring.h"
 #include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
@@ -19,7 +20,7 @@ struct Loss {
   ValueId objective = 0;
   /// Over this trainer's examples.
   ValueId sum = 0;
-  /// The prediction and its label, or nothing.
+  /// What the metrics are made from.
   std::vector<Output> scored;
 };
 
@@ -54,6 +55,20 @@ static ValueId findOutput(const Program &forward, const LossSpec &loss) {
   return output->value;
 }
 
+/// An input that the model or another loss may have already.
+static ValueId addSharedInput(Builder &b, const LossSpec &loss, std::string_view what,
+                              const std::string &name, const Type &type) {
+  for (const ValueId input : b.program().inputs)
+    if (b.program().nameOf(input) == name) {
+      if (b.typeOf(input).dtype != type.dtype || product(b.shapeOf(input)) != product(type.shape))
+        throw badInput(loss.place, "the {} '{}' must be {}, but the model takes it as {}", what,
+                       name, toString(type), toString(b.typeOf(input)))
+            .fix(fmt::format("give the {} an entry of its own under [data.inputs]", what));
+      return b.reshape(input, type.shape);
+    }
+  return b.addInput(name, type);
+}
+
 static ValueId addLabel(Builder &b, const Job &job, const LossSpec &loss, Shape shape) {
   const bool isClass = loss.kind == LossKind::SoftmaxCrossEntropy;
   if (isClass)
@@ -62,15 +77,17 @@ static ValueId addLabel(Builder &b, const Job &job, const LossSpec &loss, Shape 
   if (entryFor(job, loss.label, type).hash)
     throw badInput(loss.place, "the label '{}' is hashed", loss.label)
         .fix("give class numbers from 0, or use `positive`");
-  for (const ValueId input : b.program().inputs)
-    if (b.program().nameOf(input) == loss.label) {
-      if (b.typeOf(input).dtype != type.dtype)
-        throw badInput(loss.place, "the label '{}' must be {}, but the model takes it as {}",
-                       loss.label, toString(type), toString(b.typeOf(input)))
-            .fix("give the label an entry of its own under [data.inputs]");
-      return b.reshape(input, shape);
-    }
-  return b.addInput(loss.label, type);
+  return addSharedInput(b, loss, "label", loss.label, type);
+}
+
+static ValueId weighExamples(Builder &b, const Job &job, const LossSpec &loss, ValueId terms) {
+  if (loss.sampleWeight.empty())
+    return terms;
+  Shape column(b.shapeOf(terms).size(), 1);
+  column.front() = Dim::batch();
+  entryFor(job, loss.sampleWeight, Type::f32(column));
+  return b.add("mul", {terms, addSharedInput(b, loss, "sample weight", loss.sampleWeight,
+                                             Type::f32(column))});
 }
 
 static ValueId addTerms(Builder &b, LossKind kind, ValueId prediction, ValueId label) {
@@ -121,10 +138,11 @@ static ValueId times(Builder &b, ValueId value, double factor) {
   return factor == 1 ? value : b.add("mul", {value, b.scalar(static_cast<float>(factor))});
 }
 
-static Loss reduce(Builder &b, const LossSpec &loss, ValueId terms) {
+static Loss reduce(Builder &b, const Job &job, const LossSpec &loss, ValueId terms) {
   const bool isMean = loss.reduction == Reduction::Mean;
   const auto termsPerExample = static_cast<double>(staticProduct(b.shapeOf(terms)));
-  const ValueId sum = times(b, b.sumTo(terms, {}), loss.weight / (isMean ? termsPerExample : 1));
+  const ValueId sum = times(b, b.sumTo(weighExamples(b, job, loss, terms), {}),
+                            loss.weight / (isMean ? termsPerExample : 1));
   return {.objective = isMean ? b.add("div", {sum, b.add("batch_size", {})}) : sum, .sum = sum};
 }
 
@@ -173,12 +191,24 @@ static Loss adopt(Builder &b, ValueId objective) {
   return {.objective = objective, .sum = b.add("mul", {objective, b.add("batch_size", {})})};
 }
 
-static Loss addJobsLoss(Builder &b, const Job &job) {
-  LossSpec spec = job.losses.front();
+static std::vector<Output> scoredOutputs(const Program &program, ValueId prediction,
+                                         ValueId label) {
+  const std::optional<Scoring> scoring = scoringOf(program, prediction, label);
+  if (!scoring)
+    return {};
+  return {{.name = std::string(nameOf(*scoring)), .value = prediction},
+          {.name = output::kLabel, .value = label}};
+}
+
+static Loss addOneLoss(Builder &b, const Job &job, LossSpec spec) {
   const ValueId output = findOutput(b.program(), spec);
   if (spec.kind == LossKind::Model) {
     if (!isStatic(b.shapeOf(output)))
-      return reduce(b, spec, output);
+      return reduce(b, job, spec, output);
+    if (!spec.sampleWeight.empty())
+      throw badInput(spec.place,
+                     "`sample_weight` is set, but the model's loss is already one number")
+          .fix("export the model with a loss for each example, or weigh them inside it");
     if (spec.reduction == Reduction::Sum && !growsWithBatch(b.program(), output))
       throw badInput(spec.place, "`reduction` is \"sum\", but the model has already taken a mean")
           .fix("remove `reduction`, or export the model with a loss for each example");
@@ -186,10 +216,39 @@ static Loss addJobsLoss(Builder &b, const Job &job) {
   }
   const ValueId prediction = undoSoftmax(b, job, spec, output);
   const ValueId label = addLabel(b, job, spec, b.shapeOf(prediction));
-  Loss loss = reduce(b, spec, addTerms(b, spec.kind, prediction, label));
-  loss.scored = {{.name = output::kPrediction, .value = prediction},
-                 {.name = output::kLabel, .value = label}};
+  Loss loss = reduce(b, job, spec, addTerms(b, spec.kind, prediction, label));
+  loss.scored = scoredOutputs(b.program(), prediction, label);
   return loss;
+}
+
+/// The name under which a loss's metrics are reported: its output's, numbered if that is taken.
+static std::string nameOfLoss(const Program &forward, const LossSpec &loss, Strings &taken) {
+  const std::string &output = loss.output.empty() ? forward.outputs.front().name : loss.output;
+  std::string name = output;
+  for (int number = 2; llvm::is_contained(taken, name); ++number)
+    name = fmt::format("{}#{}", output, number);
+  return taken.emplace_back(name);
+}
+
+static Loss addJobsLosses(Builder &b, const Job &job) {
+  if (job.losses.size() == 1)
+    return addOneLoss(b, job, job.losses.front());
+  Loss total;
+  Strings names;
+  for (LossSpec spec : job.losses) {
+    // Each is reported before its weight, which may be 0.
+    const double weight = std::exchange(spec.weight, 1);
+    Loss loss = addOneLoss(b, job, spec);
+    for (const auto member : {&Loss::objective, &Loss::sum}) {
+      const ValueId term = times(b, loss.*member, weight);
+      total.*member = names.empty() ? term : b.add("add", {total.*member, term});
+    }
+    const std::string name = nameOfLoss(b.program(), spec, names);
+    loss.scored.insert(loss.scored.begin(), {.name = output::kLoss, .value = loss.sum});
+    for (const Output &part : loss.scored)
+      total.scored.push_back({.name = part.name + output::kOfOneLoss + name, .value = part.value});
+  }
+  return total;
 }
 
 /// Whether each label has one prediction, or a row of class scores.
@@ -210,7 +269,7 @@ static Loss addOwnLoss(Builder &b) {
   const Output *label = program.findOutput(output::kLabel);
   if (prediction != nullptr && label != nullptr &&
       canScore(b.typeOf(prediction->value), b.typeOf(label->value)))
-    loss.scored = {*prediction, *label};
+    loss.scored = scoredOutputs(program, prediction->value, label->value);
   return loss;
 }
 
@@ -230,7 +289,7 @@ void attachLoss(Module &module) {
 
   Program program = own != nullptr ? *own : forward;
   Builder b(module, program);
-  Loss loss = own != nullptr ? addOwnLoss(b) : addJobsLoss(b, job);
+  Loss loss = own != nullptr ? addOwnLoss(b) : addJobsLosses(b, job);
   b.rename(loss.sum, output::kLoss);
 
   const auto emit = [&](const char *phase, std::vector<Output> outputs) {

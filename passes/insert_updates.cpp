@@ -4,6 +4,7 @@
 #include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/schedules.h"
 #include "passes/update_rules.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -12,27 +13,6 @@ namespace shardc::passes {
 
 using namespace ir;
 using namespace ir::update_key;
-
-/// Copies model.schedule into the step, on the step's own counter, and gives its rate.
-static ValueId addOwnSchedule(Builder &b, ValueId step) {
-  const Program *schedule = b.module().findProgram(Role::Model, phase::kSchedule);
-  const Output *rate = schedule == nullptr ? nullptr : schedule->findOutput(output::kRate);
-  if (rate == nullptr || !schedule->inputs.empty())
-    throw badInput(b.module().file, "a rule is `scheduled`, but no model.schedule gives a `rate` "
-                                    "from the step count alone")
-        .fix("set `lr` under [optimizer]");
-  Values copies(schedule->values.size());
-  for (const Op &op : schedule->ops) {
-    Values operands;
-    for (const ValueId operand : op.operands)
-      operands.push_back(copies[operand]);
-    const Values results =
-        op.is("step_count") ? Values{step} : b.addOp(op.name(), operands, op.attributes);
-    for (const auto [result, copy] : llvm::zip(op.results, results))
-      copies[result] = copy;
-  }
-  return copies[rate->value];
-}
 
 /// The attributes of the rule's op, but for `parameters`.
 static Attributes attributesOf(const Recipe &rule, const OpDef &def) {
@@ -88,17 +68,9 @@ private:
     const bool isOwn = settingOf(rule, kScheduled) != 0;
     std::optional<ValueId> &factor = isOwn ? ownRate_ : jobsFactor_;
     if (!factor)
-      factor =
-          isOwn ? named(addOwnSchedule(b_, step_), "rate") : named(addJobsFactor(), "rate_factor");
+      factor = isOwn ? named(addOwnSchedule(b_, step_), "rate")
+                     : named(addJobsSchedule(b_, job_, step_), "rate_factor");
     return *factor;
-  }
-
-  ValueId addJobsFactor() {
-    if (!job_.optimizer || !job_.optimizer->schedule)
-      return b_.scalar(1);
-    const Schedule &schedule = *job_.optimizer->schedule;
-    return b_.add("step_schedule", {step_},
-                  {{"every", schedule.every}, {"factor", schedule.factor}});
   }
 
   ValueId addClipScale(Values gradients, double most) {

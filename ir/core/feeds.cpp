@@ -89,9 +89,12 @@ Strings inputNames(const Module &module, const Job &job) {
     if (const Program *program = module.findProgram(Role::Model, phase))
       for (const ValueId input : fedInputs(*program))
         add(program->nameOf(input));
-  for (const LossSpec &loss : job.losses)
+  for (const LossSpec &loss : job.losses) {
     if (loss.kind != LossKind::Model)
       add(loss.label);
+    if (!loss.sampleWeight.empty())
+      add(loss.sampleWeight);
+  }
   // A job that only predicts may still describe the label in its files.
   if (job.losses.empty() && module.findProgram(Role::Model, phase::kLoss) == nullptr)
     add(LossSpec().label);

@@ -89,9 +89,12 @@ inline constexpr const char *kFinish = "finish"; ///< Runs after a trainer's las
 namespace output {
 inline constexpr const char *kObjective = "objective"; ///< What derive-backward differentiates.
 inline constexpr const char *kLoss = "loss";           ///< Summed over this trainer's examples.
+/// Of model.loss. An eval program names it for its Scoring.
 inline constexpr const char *kPrediction = "prediction";
 inline constexpr const char *kLabel = "label";
 inline constexpr const char *kRate = "rate";
+/// Of several losses, each has an eval output "loss:NAME", and likewise its prediction and label.
+inline constexpr char kOfOneLoss = ':';
 } // namespace output
 
 inline constexpr int kEveryRank = -1;

@@ -27,12 +27,8 @@ ModelSpec parseModel(const Value &value, const fs::path &folder) {
 }
 
 LossSpec parseLoss(const Value &value) {
-  if (value.isList())
-    throw badInput(value.place(), "this version does not support a list of losses, [[loss]]")
-        .fix("give one loss, under [loss]");
   const Section section =
-      value.section({.known = {"kind", "output", "label", "reduction", "weight"},
-                     .unsupported = {"sample_weight"}});
+      value.section({.known = {"kind", "output", "label", "reduction", "weight", "sample_weight"}});
   LossSpec loss{.place = section.place(),
                 .kind = section.require("kind", "\"bce_with_logits\"").choice<LossKind>()};
   if (const auto output = section.find("output"))
@@ -47,13 +43,22 @@ LossSpec parseLoss(const Value &value) {
     loss.reduction = reduction->choice<Reduction>();
   if (const auto weight = section.find("weight"))
     loss.weight = weight->number(job::kNotNegative);
+  if (const auto sampleWeight = section.find("sample_weight"))
+    loss.sampleWeight = sampleWeight->word();
   return loss;
+}
+
+EarlyStop parseEarlyStop(const Value &value) {
+  const Section section = value.section({.known = {"metric", "patience"}});
+  return {.place = section.place(),
+          .metric = section.require("metric", "\"auc\"").word(),
+          .patience = section.require("patience", "2").integer(1)};
 }
 
 TrainSpec parseTrain(const Value &value) {
   const Section section =
-      value.section({.known = {"batch", "epochs", "seed", "shuffle", "shuffle_window", "drop_last"},
-                     .unsupported = {"eval_every", "early_stop"}});
+      value.section({.known = {"batch", "epochs", "seed", "shuffle", "shuffle_window", "drop_last",
+                               "eval_every", "early_stop"}});
   TrainSpec train;
   if (const auto batch = section.find("batch"))
     train.batch = batch->integer(1, kMostRows);
@@ -71,7 +76,22 @@ TrainSpec parseTrain(const Value &value) {
   }
   if (const auto dropLast = section.find("drop_last"))
     train.dropLast = dropLast->flag();
+  if (const auto every = section.find("eval_every"))
+    train.evalEvery = every->integer(1);
+  if (const auto earlyStop = section.find("early_stop"))
+    train.earlyStop = parseEarlyStop(*earlyStop);
   return train;
+}
+
+void checkHasValidFiles(const Job &job) {
+  const auto refuseIf = [&](bool isSet, const char *what) {
+    if (isSet && job.data.valid.empty())
+      throw badInput(job.data.place, "{} needs validation data, and the job names none", what)
+          .fix("set `valid` under [data]");
+  };
+  refuseIf(job.train.evalEvery.has_value(), "'eval_every'");
+  refuseIf(job.train.earlyStop.has_value(), "'early_stop'");
+  refuseIf(job.findSchedule(ScheduleKind::Plateau) != nullptr, "the plateau schedule");
 }
 
 toml::table parseToml(std::string_view text, const std::string &path) {
@@ -89,6 +109,11 @@ toml::table parseToml(std::string_view text, const std::string &path) {
 
 } // namespace
 
+const Schedule *Job::findSchedule(ScheduleKind kind) const {
+  const bool isThere = optimizer && optimizer->schedule && optimizer->schedule->kind == kind;
+  return isThere ? &*optimizer->schedule : nullptr;
+}
+
 Job parseJob(std::string text, std::string path) {
   const toml::table document = parseToml(text, path);
   const Section top = Value(document, "")
@@ -102,7 +127,8 @@ Job parseJob(std::string text, std::string path) {
   if (const auto model = top.find("model"))
     job.model = parseModel(*model, folder);
   if (const auto loss = top.find("loss"))
-    job.losses.push_back(parseLoss(*loss));
+    for (const Value &item : loss->items())
+      job.losses.push_back(parseLoss(item));
   if (const auto optimizer = top.find("optimizer"))
     job.optimizer = job::parseOptimizer(*optimizer);
   if (const auto tables = top.find("tables"))
@@ -115,6 +141,7 @@ Job parseJob(std::string text, std::string path) {
     job.comm = job::parseComm(*comm, folder);
   if (const auto stages = top.find("stage"))
     job.stages = job::parseStages(*stages);
+  checkHasValidFiles(job);
   return job;
 }
 

@@ -184,6 +184,9 @@ struct Job {
   TrainSpec train;
   CommSpec comm;
   std::vector<StageSpec> stages; ///< In the file's order.
+
+  /// Null unless the job's schedule is of this kind.
+  const Schedule *findSchedule(ScheduleKind kind) const;
 };
 
 /// Touches no file: `path` only anchors relative paths and names places.

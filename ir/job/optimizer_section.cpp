@@ -48,17 +48,6 @@ RuleSpec parseTablesRule(const Value &value) {
   return parseRule(value.section(ruleKeysAnd({})));
 }
 
-Schedule parseSchedule(const Value &value) {
-  // The kind comes first, since it decides which other keys make sense.
-  for (const auto &[key, entry] : value.entries())
-    if (key == "kind")
-      entry.oneOf({.known = {"step"}, .unsupported = {"warmup_cosine", "plateau"}});
-  const Section section = value.section({.known = {"kind", "every", "factor"}});
-  section.require("kind", "\"step\"");
-  return {.every = section.require("every", "1000").integer(1),
-          .factor = section.require("factor", "0.5").number(kPositive)};
-}
-
 } // namespace
 
 OptimizerSpec parseOptimizer(const Value &value) {

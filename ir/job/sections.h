@@ -9,6 +9,7 @@
 namespace shardc::ir::job {
 
 OptimizerSpec parseOptimizer(const Value &value);
+Schedule parseSchedule(const Value &value);
 std::vector<TableSpec> parseTables(const Value &value);
 CommSpec parseComm(const Value &value, const std::filesystem::path &folder);
 std::vector<StageSpec> parseStages(const Value &value);

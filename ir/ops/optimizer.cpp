@@ -82,6 +82,11 @@ static Types stepScheduleType(const OpView &op) {
   return {Type::f32({})};
 }
 
+static Types plateauScheduleType(const OpView &op) {
+  expectOperand(op, 0, Type::i64({}));
+  return {Type::f32({})};
+}
+
 static Types chooseType(const OpView &op) {
   for (size_t index = 0; index < op.operandCount(); ++index)
     expectOperand(op, index, Type::f32({}));
@@ -126,6 +131,10 @@ OpDefs optimizerOps() {
        .attributes = {required("every", AttributeKind::Int),
                       required("factor", AttributeKind::Float)},
        .type = stepScheduleType},
+      {.name = "plateau_schedule",
+       .summary = "The factor that the validation metrics before this step have left.",
+       .operands = {"step"},
+       .type = plateauScheduleType},
       {.name = "choose",
        .summary = "The scalar `a` unless `condition` is 0, and else `b`. The other may be NaN.",
        .operands = {"condition", "a", "b"},

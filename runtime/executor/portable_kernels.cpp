@@ -47,6 +47,13 @@ static Kernel stepCount(const KernelSite &site) {
   };
 }
 
+static Kernel plateauSchedule(const KernelSite &site) {
+  return [&state = site.state, &device = site.device](const Call &call) {
+    const auto factor = static_cast<float>(state.rateFactor);
+    device.upload(call.result().data, &factor, sizeof factor);
+  };
+}
+
 static Kernel exampleCount(const KernelSite &site) {
   const int64_t &rows =
       site.op.get<int64_t>("own") != 0 ? site.state.ownRows : site.state.globalRows;
@@ -78,11 +85,20 @@ static Kernel skipUnless(const KernelSite &site) {
 
 const KernelTable<KernelSite> &portableKernels() {
   static const KernelTable<KernelSite> table{
-      {"batch_size", batchSize}, {"constant", constant},    {"example_count", exampleCount},
-      {"gradient", view},        {"observe", view},         {"read", read},
-      {"reshape", view},         {"row_sparse", rowSparse}, {"skip_unless", skipUnless},
-      {"step_count", stepCount}, {"stop_gradient", view},   {"tally", tally},
+      {"batch_size", batchSize},
+      {"constant", constant},
+      {"example_count", exampleCount},
+      {"gradient", view},
+      {"observe", view},
+      {"read", read},
+      {"reshape", view},
+      {"row_sparse", rowSparse},
+      {"skip_unless", skipUnless},
+      {"step_count", stepCount},
+      {"stop_gradient", view},
+      {"tally", tally},
       {"track", view},
+      {"plateau_schedule", plateauSchedule},
   };
   return table;
 }

@@ -6,6 +6,8 @@
 
 namespace shardc::runtime {
 
+using ir::Scoring;
+
 static void addClasses(Metrics &metrics, llvm::ArrayRef<float> scores,
                        llvm::ArrayRef<float> labels) {
   for (const auto [index, label] : llvm::enumerate(labels)) {

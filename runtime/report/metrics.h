@@ -1,8 +1,8 @@
 #pragma once
 
+#include "ir/core/scoring.h"
 #include "runtime/report/results.h"
 #include "runtime/report/score_histogram.h"
-#include "runtime/report/scoring.h"
 
 #include <llvm/ADT/ArrayRef.h>
 
@@ -21,7 +21,7 @@ struct Metrics {
   Totals totals;
   ScoreHistogram scores;
 
-  void add(Scoring scoring, llvm::ArrayRef<float> predictions, llvm::ArrayRef<float> labels);
+  void add(ir::Scoring scoring, llvm::ArrayRef<float> predictions, llvm::ArrayRef<float> labels);
   void merge(const Metrics &other);
 
   TestResult result() const;

@@ -45,6 +45,11 @@ void Progress::drawBar(const Milestone &now, double fraction) const {
   std::fputs((kClearLine + line + "\r").c_str(), stream_);
 }
 
+void Progress::say(const std::string &lines) const {
+  std::fputs(((isTerminal_ ? kClearLine : "") + lines).c_str(), stream_);
+  std::fflush(stream_);
+}
+
 void Progress::show(const Milestone &now, double fraction) {
   constexpr double kSecondsBetweenBars = 0.1, kSecondsBetweenLines = 30;
   fraction = std::clamp(fraction, 0.0, 1.0);

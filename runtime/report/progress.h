@@ -19,6 +19,8 @@ public:
 
   /// Cheap to call often. `fraction` is of the whole run, from 0 to 1.
   void show(const Milestone &now, double fraction);
+  /// Prints whole lines, clear of the bar.
+  void say(const std::string &lines) const;
 
 private:
   std::string status(const Milestone &now, double fraction) const;

@@ -22,10 +22,15 @@ static void forEachMetric(const TestResult &result,
 static void writeFields(OStream &json, const TestResult &result) {
   json.attribute("examples", result.examples);
   forEachMetric(result, [&](const char *name, double value) { json.attribute(name, value); });
+  if (!result.outputs.empty())
+    json.attributeObject("outputs", [&] {
+      for (const TestResult &output : result.outputs)
+        json.attributeObject(jsonText(output.name), [&] { writeFields(json, output); });
+    });
 }
 
-static void writeTest(OStream &json, const TestResult &result) {
-  json.attributeObject("test", [&] { writeFields(json, result); });
+static void writeSet(OStream &json, const char *set, const TestResult &result) {
+  json.attributeObject(set, [&] { writeFields(json, result); });
 }
 
 static double rateOf(const RunResult &result) {
@@ -46,7 +51,15 @@ std::string toJson(const RunResult &result) {
     // A role that fails ends the run, so one that reports has had no restart.
     json.attribute("restarts", 0);
     if (result.test)
-      writeTest(json, *result.test);
+      writeSet(json, "test", *result.test);
+    if (result.valid)
+      writeSet(json, "valid", *result.valid);
+    if (result.best)
+      json.attributeObject("early_stop", [&] {
+        json.attribute("stopped", result.best->endedTraining);
+        json.attribute("best_step", result.best->step);
+        json.attribute("best", result.best->value);
+      });
   });
 }
 
@@ -60,19 +73,27 @@ std::string toJson(const Milestone &milestone) {
   });
 }
 
-std::string toJson(int64_t step, const TestResult &result) {
+std::string toJson(int64_t step, const char *set, const TestResult &result) {
   return jsonObject([&](OStream &json) {
     json.attribute("step", step);
-    writeTest(json, result);
+    writeSet(json, set, result);
   });
 }
 
-std::string describe(const TestResult &result) {
-  std::string text = "test: " + counted(result.examples, "example");
+static std::string describeMetrics(const TestResult &result) {
+  std::string text;
   forEachMetric(result, [&](const char *name, double value) {
-    text += fmt::format(", {} {:.4f}", name, value);
+    text += fmt::format("{}{} {:.4f}", text.empty() ? "" : ", ", name, value);
   });
-  return text + "\n";
+  return text;
+}
+
+std::string describe(const TestResult &result, std::string_view set) {
+  std::string text = fmt::format("{}: {}, {}\n", set, counted(result.examples, "example"),
+                                 describeMetrics(result));
+  for (const TestResult &output : result.outputs)
+    text += fmt::format("  {}: {}\n", output.name, describeMetrics(output));
+  return text;
 }
 
 std::string describe(const RunResult &result) {
@@ -81,7 +102,13 @@ std::string describe(const RunResult &result) {
                   counted(result.examples, "example"), result.seconds, rateOf(result));
   if (result.trainLoss)
     text += fmt::format(", loss {:.4f}", *result.trainLoss);
-  return text + "\n" + (result.test ? describe(*result.test) : "");
+  text += "\n";
+  if (result.best && result.best->endedTraining)
+    text += fmt::format("stopped early: the best validation was {:.4f}, after step {}\n",
+                        result.best->value, result.best->step);
+  if (result.valid)
+    text += describe(*result.valid, "valid");
+  return result.test ? text + describe(*result.test) : text;
 }
 
 } // namespace shardc::runtime

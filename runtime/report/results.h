@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace shardc::runtime {
 
@@ -10,6 +12,16 @@ struct TestResult {
   int64_t examples = 0;
   double loss = 0;
   std::optional<double> auc, accuracy, rmse;
+  /// Where there are several losses: the same for each, with the name of its output.
+  std::vector<TestResult> outputs;
+  std::string name;
+};
+
+/// The best that the metric of `early_stop` has been.
+struct BestValidation {
+  int64_t step = 0;
+  double value = 0;
+  bool endedTraining = false;
 };
 
 struct RunResult {
@@ -20,6 +32,9 @@ struct RunResult {
   /// The mean over the last epoch's examples. Empty if no step ran.
   std::optional<double> trainLoss;
   std::optional<TestResult> test;
+  /// The last one.
+  std::optional<TestResult> valid;
+  std::optional<BestValidation> best;
 };
 
 /// How far a run is, with the mean loss since the last such report.
@@ -35,10 +50,11 @@ struct Milestone {
 std::string toJson(const TestResult &result);
 std::string toJson(const RunResult &result);
 std::string toJson(const Milestone &milestone);
-std::string toJson(int64_t step, const TestResult &result);
+/// `set` is "test" or "valid".
+std::string toJson(int64_t step, const char *set, const TestResult &result);
 
 /// For people.
-std::string describe(const TestResult &result);
+std::string describe(const TestResult &result, std::string_view set = "test");
 std::string describe(const RunResult &result);
 
 } // namespace shardc::runtime

@@ -51,7 +51,14 @@ void TrainingLog::add(const Interval &interval) {
 
 void TrainingLog::add(const TestResult &test) {
   result_.test = test;
-  append(toJson(result_.steps, test));
+  append(toJson(result_.steps, "test", test));
+}
+
+void TrainingLog::addValidation(int64_t step, const TestResult &valid) {
+  result_.valid = valid;
+  append(toJson(step, "valid", valid));
+  if (progress_)
+    progress_->say(describe(valid, fmt::format("valid after step {}", step)));
 }
 
 void TrainingLog::append(const std::string &line) const {

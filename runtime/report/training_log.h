@@ -32,6 +32,8 @@ public:
   /// Takes the progress bar down.
   void endTraining() { progress_.reset(); }
   void add(const TestResult &test);
+  void addValidation(int64_t step, const TestResult &valid);
+  void setBest(const BestValidation &best) { result_.best = best; }
   const RunResult &result() const { return result_; }
 
 private:

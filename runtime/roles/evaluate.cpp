@@ -1,40 +1,48 @@
 #include "runtime/comm/message.h"
+#include "runtime/report/heads.h"
 #include "runtime/report/metrics.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/topology.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace shardc::runtime {
 
-static std::vector<float> fetchLabels(Executor &eval) {
+static std::vector<float> fetchLabels(Executor &eval, const std::string &name) {
   const ir::Program &program = eval.program();
-  if (program.typeOf(program.findOutput(ir::output::kLabel)->value).dtype == ir::DType::F32) {
+  if (program.typeOf(program.findOutput(name)->value).dtype == ir::DType::F32) {
     std::vector<float> values;
-    eval.fetch(ir::output::kLabel, values);
+    eval.fetch(name, values);
     return values;
   }
   std::vector<int64_t> integers;
-  eval.fetch(ir::output::kLabel, integers);
+  eval.fetch(name, integers);
   return {integers.begin(), integers.end()};
 }
 
-static Metrics measureShare(RoleProcess &process, const Dataset &dataset,
-                            const Statistics &statistics) {
+/// Gives the metrics of each head.
+static std::vector<Metrics> measureShare(RoleProcess &process, llvm::ArrayRef<Head> heads,
+                                         const Dataset &dataset, const Statistics &statistics) {
   Executor &eval = process.executor(ir::phase::kEval);
-  const std::optional<Scoring> scoring = scoringOf(eval.program());
-  Metrics metrics;
+  std::vector<Metrics> all(heads.size());
   std::vector<float> predictions;
   Sampler sampler = Sampler::forEvaluation(process.state(), dataset, statistics);
   while (const Batch *batch = sampler.next()) {
     process.run(eval, sampler.reader(), *batch);
-    metrics.totals.examples += batch->rows;
-    metrics.totals.loss += process.fetchLoss(eval);
-    if (scoring) {
-      eval.fetch(ir::output::kPrediction, predictions);
-      metrics.add(*scoring, predictions, fetchLabels(eval));
+    // Of ranks that hold stages, only the first gets the outputs.
+    if (eval.program().outputs.empty())
+      continue;
+    for (const auto [head, metrics] : llvm::zip(heads, all)) {
+      metrics.totals.examples += batch->rows;
+      metrics.totals.loss += process.fetchLoss(eval, head.loss);
+      if (head.scoring) {
+        eval.fetch(head.prediction, predictions);
+        metrics.add(*head.scoring, predictions, fetchLabels(eval, head.label));
+      }
     }
   }
-  return metrics;
+  return all;
 }
 
 static void sendMetrics(Channel &channel, const Metrics &metrics) {
@@ -54,18 +62,27 @@ static Metrics receiveMetrics(Channel &channel, Peer from) {
 std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
                                    const Statistics &statistics) {
   const RoleState &state = process.state();
-  Metrics metrics = measureShare(process, dataset, statistics);
+  const std::vector<Head> heads =
+      headsOf(*state.plan.findProgram(ir::Role::Trainer, ir::phase::kEval));
+  std::vector<Metrics> all = measureShare(process, heads, dataset, statistics);
   if (state.self != kChief) {
-    sendMetrics(state.channel, metrics);
+    for (const Metrics &metrics : all)
+      sendMetrics(state.channel, metrics);
     return std::nullopt;
   }
-  for (int trainer = 1; trainer < state.plan.cluster.trainers; ++trainer)
-    metrics.merge(receiveMetrics(state.channel, Peer::trainer(trainer)));
-  const TestResult result = metrics.result();
-  if (!result.auc && !metrics.scores.isEmpty())
-    warn(dataset.files.front(), "the test labels are all alike, so there is no AUC; if the label "
-                                "has `positive`, check its spelling against the cells");
-  return result;
+  std::vector<TestResult> results;
+  for (const auto [head, metrics] : llvm::zip(heads, all)) {
+    for (int trainer = 1; trainer < state.plan.cluster.trainers; ++trainer)
+      metrics.merge(receiveMetrics(state.channel, Peer::trainer(trainer)));
+    TestResult &result = results.emplace_back(metrics.result());
+    result.name = head.name;
+    if (!result.auc && !metrics.scores.isEmpty())
+      warn(dataset.files.front(), "the test labels are all alike, so there is no AUC; if the label "
+                                  "has `positive`, check its spelling against the cells");
+  }
+  TestResult whole = results.front();
+  whole.outputs.assign(results.begin() + 1, results.end());
+  return whole;
 }
 
 } // namespace shardc::runtime

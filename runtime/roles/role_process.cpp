@@ -44,10 +44,10 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   executor.run(batch.inputs, batch.rows);
 }
 
-double RoleProcess::fetchLoss(Executor &executor) {
+double RoleProcess::fetchLoss(Executor &executor, std::string_view name) {
   if (state_.ownRows == 0)
     return 0;
-  executor.fetch(ir::output::kLoss, loss_);
+  executor.fetch(name, loss_);
   const double loss = std::accumulate(loss_.begin(), loss_.end(), 0.0);
   if (!std::isfinite(loss) && executor.program().phase != ir::phase::kStep)
     throw failure(executor.place(), "the loss is not finite on the rows from {}",

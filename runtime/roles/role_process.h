@@ -20,7 +20,7 @@ public:
   /// Runs a program on the reader's current batch. Errors ask the reader for places until the next.
   void run(Executor &executor, const BatchReader &reader, const Batch &batch);
   /// The loss of its last run, summed over this trainer's examples. Throws unless it is finite.
-  double fetchLoss(Executor &executor);
+  double fetchLoss(Executor &executor, std::string_view name = ir::output::kLoss);
 
 private:
   RoleState state_;

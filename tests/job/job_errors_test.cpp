@@ -35,9 +35,7 @@ TEST(JobErrors, AModelsOwnLossTakesNoLabel) {
 }
 
 TEST(JobErrors, WhatThisVersionLacksIsNoTypingError) {
-  for (const char *text : {"[[loss]]", "loss.sample_weight = 'w'",
-                           "optimizer.schedule = { kind = 'plateau', patience = 2 }",
-                           "data.valid = ['v']", "train.eval_every = 1", "train.early_stop = {}"})
+  for (const char *text : {"data.valid = ['v']"})
     EXPECT_THAT(refusal(text), AllOf(HasSubstr("job.toml:1: error: this version does not support"),
                                      Not(HasSubstr("did you mean"))));
 }

@@ -8,6 +8,7 @@ namespace shardc::test {
 namespace {
 
 using namespace runtime;
+using ir::Scoring;
 
 TEST(Metrics, ATieCountsAsHalfAPair) {
   Metrics metrics;

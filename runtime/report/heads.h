@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ir/core/scoring.h"
+
+namespace shardc::runtime {
+
+/// A loss of the eval program, by the names of its outputs.
+struct Head {
+  /// Empty for the model as a whole.
+  std::string name;
+  std::string loss, prediction, label;
+  /// Empty where the program gives only the loss.
+  std::optional<ir::Scoring> scoring;
+  /// Whether the labels are of two classes.
+  bool isBinary = false;
+};
+
+/// The model as a whole, then each loss if there are several.
+std::vector<Head> headsOf(const ir::Program &eval);
+
+} // namespace shardc::runtime
