@@ -46,6 +46,8 @@ struct Parameter {
   int64_t admitAfter = 1;
   /// Empty where only the graph is kept, as in a checkpoint.
   Bytes initial;
+  /// Of a hashed table: the ascending u64 ids of the rows in `initial`.
+  Bytes initialIds;
 
   int64_t elements() const { return staticProduct(shape); }
   /// A table's height and the elements in each of its rows.

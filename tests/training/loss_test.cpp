@@ -15,7 +15,7 @@ protected:
 
   /// Predicts u * x for `clicks`, and v * x for `price`.
   Outcome outcomeOfTwoHeads(const std::string &losses) {
-    dir.write("heads.ir", R"(
+    dir.write("heads.ir", R"(shardc 1
 parameter u : f32[] = [0]
 parameter v : f32[] = [0]
 program @model.forward(%x: f32[B]) {
@@ -96,7 +96,7 @@ TEST_P(JobsLosses, ASampleWeightNeedsAnEntry) {
 TEST_P(JobsLosses, WarmupCosineRisesFallsAndStaysAtItsFloor) {
   // The loss is the prediction itself, so the gradient is always 1.
   const auto fallAfter = [&](int steps) {
-    dir.write("fall.ir", SmallJob().model);
+    dir.write("fall.ir", "shardc 1" + SmallJob().model);
     dir.write("fall.csv", "x\n1\n");
     const std::string job = dir.write("fall.toml", fmt::format(R"(
       model.file = "fall.ir"
