@@ -31,7 +31,9 @@ static void freeze(Module &module, const ModelSpec &spec) {
 static void checkEntries(const Module &module, const Job &job) {
   const Strings known = inputNames(module, job);
   for (const InputSpec &entry : job.data.inputs)
-    if (entry.name != kOtherInputs && !llvm::is_contained(known, entry.name))
+    if (!entry.offsetsOf.empty())
+      checkOffsets(module, entry);
+    else if (entry.name != kOtherInputs && !llvm::is_contained(known, entry.name))
       throw badInput(entry.place, "'{}' is neither an input of the model nor the loss's label",
                      entry.name)
           .fix(suggest(entry.name, known));

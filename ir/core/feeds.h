@@ -20,6 +20,10 @@ std::optional<InputSpec> findEntry(const DataSpec &data, const std::string &name
 /// The same, but throws unless there is one, and it can fill an input of this type.
 InputSpec entryFor(const Job &job, const std::string &name, const Type &type);
 
+/// Throws unless the entry's `offsets_of` names a ragged input. The entry itself need be no input:
+/// an importer may put that input's lengths in the offsets' place.
+void checkOffsets(const Module &module, const InputSpec &entry);
+
 /// The inputs of model.loss, then those that only model.forward has, then the job's label.
 Strings inputNames(const Module &module, const Job &job);
 

@@ -1,4 +1,7 @@
+#include "ir/job/data_formats.h"
 #include "ir/job/sections.h"
+
+#include <llvm/ADT/StringExtras.h>
 
 #include <set>
 
@@ -76,26 +79,65 @@ void checkFormat(const Value &value, bool suits, DataFormat format) {
         .fix("remove it, or set `format` under [data] to that of the files");
 }
 
-InputSpec parseInput(const std::string &name, const Value &value, DataFormat format) {
-  const Section section = value.section({.known = {"columns", "hash", "namespace", "missing",
-                                                   "clip", "transform", "positive", "split"},
-                                         .unsupported = {"max_length", "pad", "offsets_of"}});
-  if (name == "*") {
-    checkFormat(value, format != DataFormat::Csv, format);
-    if (section.find("columns"))
-      throw badInput(section.place(), "'*' stands for several inputs, so it can have no 'columns'")
-          .fix("remove 'columns': each of those inputs reads the slot of its own name");
-  }
-  InputSpec input{.place = section.place(), .name = name};
-  if (format == DataFormat::Csv || section.find("columns"))
-    for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
-      input.columns.push_back(column.word());
-  else
-    input.columns = {name};
+InputSpec parseOffsets(const std::string &name, const Value &value, const Value &list) {
+  for (const auto &[key, other] : value.entries())
+    if (key != "offsets_of")
+      throw badInput(other.place(), "'{}' does nothing beside 'offsets_of'", other.name())
+          .fix(fmt::format("move it to the entry of the list, '{}'", list.word()));
+  return {.place = value.place(), .name = name, .offsetsOf = list.word()};
+}
+
+std::vector<std::string> parseColumns(const std::string &name, const Section &section,
+                                      DataFormat format) {
+  if (format != DataFormat::Csv && !section.find("columns"))
+    return {defaultColumn(format, name)};
+  std::vector<std::string> columns;
+  for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
+    columns.push_back(
+        format == DataFormat::Libsvm
+            ? column.oneOf({.known = {libsvm::kColumns.begin(), libsvm::kColumns.end()}})
+            : column.word());
+  return columns;
+}
+
+void parseListKeys(const Section &section, DataFormat format, InputSpec &input) {
+  constexpr int64_t kLongestList = int64_t{1} << 20;
   if (const auto split = section.find("split")) {
     checkFormat(*split, format == DataFormat::Csv, format);
     input.split = split->word();
   }
+  if (const auto length = section.find("max_length")) {
+    checkFormat(*length, format != DataFormat::Criteo, format);
+    input.maxLength = length->integer(1, kLongestList);
+    if (format == DataFormat::Csv && input.split.empty())
+      throw badInput(length->place(), "input '{}' has a 'max_length' but no 'split'", input.name)
+          .fix("say what stands between a cell's values, as in split = \"|\"");
+  }
+  if (const auto pad = section.find("pad")) {
+    input.pad = pad->number();
+    if (!input.maxLength)
+      throw badInput(pad->place(), "input '{}' has a 'pad' but no 'max_length'", input.name)
+          .fix("add the length to pad to, or remove 'pad'");
+  }
+}
+
+InputSpec parseInput(const std::string &name, const Value &value, DataFormat format) {
+  const Section section =
+      value.section({.known = {"columns", "hash", "namespace", "missing", "clip", "transform",
+                               "positive", "split", "max_length", "pad", "offsets_of"}});
+  if (name == "*") {
+    checkFormat(value, format != DataFormat::Csv, format);
+    for (const char *key : {"columns", "offsets_of"})
+      if (section.find(key))
+        throw badInput(section.place(), "'*' stands for several inputs, so it can have no '{}'",
+                       key)
+            .fix(fmt::format("remove '{}', or give those inputs entries of their own", key));
+  }
+  if (const auto list = section.find("offsets_of"))
+    return parseOffsets(name, value, *list);
+  InputSpec input{
+      .place = section.place(), .name = name, .columns = parseColumns(name, section, format)};
+  parseListKeys(section, format, input);
   if (const auto hash = section.find("hash"))
     input.hash = hash->flag();
   if (const auto salt = section.find("namespace"))
@@ -111,36 +153,73 @@ InputSpec parseInput(const std::string &name, const Value &value, DataFormat for
       input.positive.push_back(
           text.isInteger() ? std::to_string(text.integer(std::numeric_limits<int64_t>::min()))
                            : text.text());
+  // The reader drops the same sign from a label.
+  for (std::string &text : input.positive)
+    if (format == DataFormat::Libsvm && text.starts_with('+'))
+      text.erase(0, 1);
   checkOneReading(input);
   return input;
+}
+
+std::string parseSeparator(const Value &value) {
+  std::string text = value.text();
+  if (text.size() != 1 || llvm::isAlnum(text[0]) ||
+      std::string_view("\"\r\n.+-\0", 7).find(text[0]) != std::string_view::npos)
+    throw value.mustBe(
+        "one ASCII character that is no quote, line end, letter or part of a number");
+  return text;
+}
+
+void parseFormatKeys(const Section &section, DataSpec &data) {
+  const DataFormat format = data.format;
+  if (const auto order = section.find("slot_order")) {
+    data.slotOrder = order->choice<SlotOrder>();
+    checkFormat(*order, format == DataFormat::Slots, format);
+  }
+  if (const auto separator = section.find("separator")) {
+    checkFormat(*separator, format == DataFormat::Csv, format);
+    data.separator = parseSeparator(*separator);
+  }
+  if (const auto decimal = section.find("decimal")) {
+    checkFormat(*decimal, format == DataFormat::Csv, format);
+    data.decimal = decimal->oneOf({.known = {".", ","}});
+  }
+  if (const auto first = section.find("first_index")) {
+    checkFormat(*first, format == DataFormat::Libsvm, format);
+    data.firstIndex = first->integer(0, 1);
+  }
+  if (const auto columns = section.find("columns")) {
+    checkFormat(*columns, format != DataFormat::Slots && format != DataFormat::Libsvm, format);
+    data.columns = parseFileColumns(*columns);
+    if (format == DataFormat::Criteo && std::ssize(data.columns) != criteo::kFields)
+      throw badInput(columns->place(), "'{}' has {} names, but a criteo row has {} fields",
+                     columns->name(), data.columns.size(), criteo::kFields)
+          .fix("remove it for the names label, I1 to I13 and C1 to C26, or set format = \"csv\"");
+  } else if (format == DataFormat::Criteo) {
+    data.columns = criteo::defaultColumns();
+  }
 }
 
 } // namespace
 
 DataSpec parseData(const Value &value, const std::filesystem::path &folder) {
-  const Section section = value.section({.known = {"format", "slot_order", "train", "test",
-                                                   "columns", "shard", "on_bad_row", "inputs"},
-                                         .unsupported = {"valid"}});
-  if (const auto shard = section.find("shard"))
-    shard->oneOf({.known = {"rows"}, .unsupported = {"files"}});
-  if (const auto onBadRow = section.find("on_bad_row"))
-    onBadRow->oneOf({.known = {"error"}, .unsupported = {"skip"}});
-
+  const Section section = value.section(
+      {.known = {"format", "slot_order", "separator", "decimal", "first_index", "train", "valid",
+                 "test", "columns", "shard", "on_bad_row", "inputs"}});
   DataSpec data{.place = section.place()};
+  if (const auto shard = section.find("shard"))
+    data.shard = shard->choice<ShardBy>();
+  if (const auto onBadRow = section.find("on_bad_row"))
+    data.onBadRow = onBadRow->choice<OnBadRow>();
   if (const auto format = section.find("format"))
-    data.format = format->choice<DataFormat>({"libsvm", "criteo"});
-  if (const auto order = section.find("slot_order")) {
-    data.slotOrder = order->choice<SlotOrder>();
-    checkFormat(*order, data.format == DataFormat::Slots, data.format);
-  }
+    data.format = format->choice<DataFormat>();
+  parseFormatKeys(section, data);
   if (const auto train = section.find("train"))
     data.train = parsePatterns(*train, folder);
+  if (const auto valid = section.find("valid"))
+    data.valid = parsePatterns(*valid, folder);
   if (const auto test = section.find("test"))
     data.test = parsePatterns(*test, folder);
-  if (const auto columns = section.find("columns")) {
-    checkFormat(*columns, data.format != DataFormat::Slots, data.format);
-    data.columns = parseFileColumns(*columns);
-  }
   if (const auto inputs = section.find("inputs"))
     for (const auto &[name, entry] : inputs->entries())
       data.inputs.push_back(parseInput(name, entry, data.format));

@@ -2,8 +2,7 @@
 
 #include "ir/support/text.h"
 #include "runtime/data/row_parser.h"
-#include "runtime/data/row_stream.h"
-#include "runtime/data/shuffle.h"
+#include "runtime/data/row_queue.h"
 
 namespace shardc::runtime {
 
@@ -11,55 +10,24 @@ namespace shardc::runtime {
 /// the batch's size, and the last one is short.
 struct BatchReader::State {
   State(const Dataset &dataset, const Statistics &statistics, Sampling sampling)
-      : dataset(dataset), sampling(sampling), stream(dataset), parser(dataset, statistics) {}
+      : dataset(dataset), sampling(sampling), queue(dataset, sampling),
+        parser(dataset, statistics) {}
 
-  struct Rows {
-    const RowBuffer *buffer = nullptr;
-    std::span<const Row> rows;
-  };
-
-  /// Up to `count` rows of the window, or of the next one if this one is used up.
-  std::span<const Row> take(size_t count) {
-    if (taken == window.size()) {
-      const bool shuffled = sampling.shuffleWindow > 0;
-      stream.fill(window, shuffled ? sampling.shuffleWindow : sampling.batch);
-      if (shuffled)
-        shuffle(window.rows(), sampling.seed, sampling.epoch, windows++);
-      taken = 0;
-      windowStart = windowEnd;
-      windowEnd = std::max(windowStart, stream.fractionDone());
-    }
-    const auto rows = window.rows().subspan(taken, std::min(count, window.size() - taken));
-    taken += rows.size();
-    return rows;
-  }
-
-  Rows nextGlobalBatch() {
-    const size_t size = sampling.batch;
-    std::span<const Row> rows = take(size);
-    if (rows.size() == size)
-      return {.buffer = &window, .rows = rows};
-    straddling.clear();
-    while (!rows.empty()) {
-      for (const Row &row : rows)
-        straddling.add(window.textOf(row), row.file, row.line);
-      rows = take(size - straddling.size());
-    }
-    return {.buffer = &straddling, .rows = straddling.rows()};
+  const Batch &parse(const RowQueue::Rows &all, std::span<const Row> own) {
+    share = own;
+    batch.rows = std::ssize(own);
+    batch.globalRows = std::ssize(all.rows);
+    batch.firstRow = own.data() - all.rows.data();
+    batch.inputs = parser.parse(*all.buffer, own);
+    return batch;
   }
 
   const Dataset &dataset;
   Sampling sampling;
-  RowStream stream;
+  RowQueue queue;
   RowParser parser;
 
-  RowBuffer window;
-  size_t taken = 0;
-  uint64_t windows = 0;
-  double windowStart = 0, windowEnd = 0; ///< As fractions of the epoch.
-  /// A copy of a batch that runs over the end of a window.
-  RowBuffer straddling;
-
+  bool hasBegun = false;
   std::span<const Row> share;
   Batch batch;
 };
@@ -76,42 +44,55 @@ BatchReader::BatchReader(const Dataset &dataset, const Statistics &statistics, S
                         sampling.rank, sampling.trainers);
 }
 
-BatchReader::~BatchReader() = default;
+BatchReader::~BatchReader() {
+  // The other ranks have skipped the same rows.
+  if (state_->sampling.rank == 0)
+    state_->queue.stream().reportSkipped();
+}
 
 const Batch *BatchReader::next() {
   State &state = *state_;
   const Sampling &sampling = state.sampling;
-  const auto [buffer, rows] = state.nextGlobalBatch();
-  const auto globalRows = static_cast<int64_t>(rows.size());
+  const RowQueue::Rows all = state.queue.take(sampling.batch);
+  const int64_t globalRows = std::ssize(all.rows);
   if (globalRows == 0)
     return nullptr;
   if (sampling.dropLast && globalRows < sampling.batch) {
-    if (state.batch.globalRows == 0)
+    if (!state.hasBegun)
       throw badInput(state.dataset.spec.place,
                      "drop_last leaves nothing to train on: the data has {}, and a batch {}",
                      counted(globalRows, "row"), sampling.batch)
           .fix("lower train.batch, or remove train.drop_last");
     return nullptr;
   }
-  state.share = shareOf(rows, sampling.rank, sampling.trainers);
-  state.batch.rows = static_cast<int64_t>(state.share.size());
-  state.batch.globalRows = globalRows;
-  state.batch.firstRow = state.share.data() - rows.data();
-  state.batch.inputs = state.parser.parse(*buffer, state.share);
-  return &state.batch;
+  state.hasBegun = true;
+  return &state.parse(all, shareOf(all.rows, sampling.rank, sampling.trainers));
 }
+
+void BatchReader::skip() {
+  state_->queue.take(state_->sampling.batch);
+  state_->hasBegun = true;
+}
+
+const Batch &BatchReader::take(int64_t rows) {
+  const RowQueue::Rows all = state_->queue.take(rows);
+  if (std::ssize(all.rows) != rows)
+    throw failure(state_->dataset.spec.place, "the data files have lost rows while being read")
+        .fix("leave them unchanged until the run ends");
+  return state_->parse(all, all.rows);
+}
+
+int64_t BatchReader::lookAhead(int64_t most) {
+  return static_cast<int64_t>(state_->queue.lookAhead(most));
+}
+
+int64_t BatchReader::expectedRows() const { return state_->queue.expectedRows(); }
 
 std::string BatchReader::placeOf(int64_t row) const {
   const Row &origin = state_->share[row];
   return state_->dataset.placeOf(origin.file, origin.line);
 }
 
-double BatchReader::fractionDone() const {
-  const State &state = *state_;
-  if (state.window.size() == 0)
-    return state.windowEnd;
-  return std::lerp(state.windowStart, state.windowEnd,
-                   static_cast<double>(state.taken) / static_cast<double>(state.window.size()));
-}
+double BatchReader::fractionDone() const { return state_->queue.fractionDone(); }
 
 } // namespace shardc::runtime

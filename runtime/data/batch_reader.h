@@ -5,11 +5,15 @@
 #include "runtime/data/feed.h"
 #include "runtime/data/statistics.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace shardc::runtime {
+
+class SkipNotices;
 
 /// Files that have been found, and whose columns have been checked.
 struct Dataset {
@@ -20,6 +24,8 @@ struct Dataset {
   std::vector<WantedColumn> wanted;
   /// For each file.
   std::vector<CsvLayout> layouts;
+  /// Null unless bad rows are skipped.
+  std::shared_ptr<SkipNotices> skipNotices;
 
   const ir::InputSpec &inputOf(const Feed &feed) const;
   std::string placeOf(size_t file, int64_t line) const;
@@ -44,7 +50,13 @@ struct Sampling {
   uint64_t seed = 0;
   int64_t epoch = 0;
   bool dropLast = false; ///< Leaves out a short last batch. Throws if that is the only one.
+  /// The reader sees only every `fileStride`th file, from this one on.
+  int firstFile = 0, fileStride = 1;
 };
+
+/// Counts the rows that a reader would yield, without keeping them.
+int64_t countRows(const Dataset &dataset, const Sampling &sampling,
+                  llvm::function_ref<void()> onProgress);
 
 /// One trainer's share of a global batch, valid until the reader's next call.
 struct Batch {
@@ -65,6 +77,14 @@ public:
 
   /// Null at the end of the epoch.
   const Batch *next();
+  /// Passes over a batch without parsing it.
+  void skip();
+  /// All of the next `rows` rows, which `lookAhead` must have found.
+  const Batch &take(int64_t rows);
+  /// How many rows are still to come, but no more than `most`. It ends the current batch.
+  int64_t lookAhead(int64_t most);
+  /// An estimate of the epoch's rows.
+  int64_t expectedRows() const;
   /// "FILE:LINE" of a row of the current batch.
   std::string placeOf(int64_t row) const;
   /// An estimate, from 0 to 1, of how much of the epoch has been yielded.

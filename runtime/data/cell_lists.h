@@ -2,10 +2,19 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 #include <vector>
 
 namespace shardc::runtime {
+
+/// One feature of a `libsvm` row.
+struct IndexedValue {
+  uint64_t index = 0;
+  /// NaN where the text has yet to be parsed.
+  double value = std::numeric_limits<double>::quiet_NaN();
+  std::string_view indexText, valueText;
+};
 
 /// One row's cells, for each wanted column in the order that they came. All share one array, which
 /// keeps its memory, so only a row with more cells than any before it allocates.
@@ -15,6 +24,7 @@ public:
 
   void clear() {
     cells_.clear();
+    pairs.clear();
     std::ranges::fill(lists_, List{});
   }
 
@@ -33,6 +43,8 @@ public:
     for (size_t left = count(column); left > 0; --left, place = cells_[place].next)
       visit(cells_[place].text);
   }
+
+  std::vector<IndexedValue> pairs;
 
 private:
   struct Cell {

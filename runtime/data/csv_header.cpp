@@ -57,8 +57,8 @@ static Error missingColumn(const std::vector<std::string> &names, const WantedCo
   if (!std::ranges::all_of(names, [](const std::string &name) { return llvm::json::isUTF8(name); }))
     return error.fix("save the file as UTF-8: this line is in another encoding");
   if (names.size() == 1 && names[0].find(' ') != std::string::npos)
-    return error.fix(fmt::format("separate the fields with commas, semicolons, tabs or '|': {} "
-                                 "reads as one name",
+    return error.fix(fmt::format("separate the fields with commas, or set `separator` under "
+                                 "[data]: {} reads as one name",
                                  excerpt(names[0])));
   return error.fix(suggest(column.name, names));
 }

@@ -13,6 +13,8 @@ namespace shardc::runtime {
 namespace {
 
 constexpr std::string_view kSeparators = ",;\t|";
+/// Common inside cells, so these count only where they find every column and the others do not.
+constexpr std::string_view kRareSeparators = " :^~\x01\x1F";
 constexpr size_t kSampleLines = 1000;
 constexpr size_t kSampleBytes = size_t{1} << 20;
 
@@ -99,17 +101,35 @@ Guess guess(std::vector<Line> lines, char separator, const std::vector<std::stri
 }
 
 /// The separator that finds the most columns wins, then the one that gives the most fields.
-Guess bestGuess(const std::vector<Line> &lines, const std::vector<std::string> &columns,
-                const std::vector<WantedColumn> &wanted) {
+Guess bestGuess(const std::vector<Line> &lines, std::string_view separators,
+                const std::vector<std::string> &columns, const std::vector<WantedColumn> &wanted) {
   const auto merit = [](const Guess &candidate) {
     return std::tuple(candidate.columnsFound, candidate.hasHeader && candidate.columnsFound > 0,
                       candidate.first().fields.size());
   };
-  Guess best = guess(lines, kSeparators.front(), columns, wanted);
-  for (const char separator : kSeparators.substr(1))
+  Guess best = guess(lines, separators.front(), columns, wanted);
+  for (const char separator : separators.substr(1))
     if (Guess other = guess(lines, separator, columns, wanted); merit(other) > merit(best))
       best = std::move(other);
   return best;
+}
+
+char findSeparator(const std::vector<Line> &lines, const std::vector<std::string> &columns,
+                   const std::vector<WantedColumn> &wanted) {
+  const Guess usual = bestGuess(lines, kSeparators, columns, wanted);
+  if (usual.columnsFound == wanted.size() || usual.first().fields.size() > 1)
+    return usual.separator;
+  const Guess rare = bestGuess(lines, kRareSeparators, columns, wanted);
+  return rare.columnsFound == wanted.size() ? rare.separator : usual.separator;
+}
+
+/// The rows that Criteo gives to be scored lack the first field.
+std::vector<std::string> columnsOf(const ir::DataSpec &spec, const Line &first,
+                                   const std::vector<WantedColumn> &wanted) {
+  const bool lacksLabel = spec.format == ir::DataFormat::Criteo &&
+                          std::ranges::count(first.text, '\t') + 2 == std::ssize(spec.columns) &&
+                          countWanted({spec.columns.front()}, wanted) == 0;
+  return {spec.columns.begin() + (lacksLabel ? 1 : 0), spec.columns.end()};
 }
 
 /// Some programs end every row with a separator but not the header, or the other way round.
@@ -188,12 +208,15 @@ void checkFields(std::string_view record, const CsvLayout &layout, const std::st
                       : "complete or remove the row; an empty cell still needs its separator");
 }
 
-CsvLayout readCsvLayout(const std::string &path, const std::vector<std::string> &columns,
+CsvLayout readCsvLayout(const std::string &path, const ir::DataSpec &spec,
                         const std::vector<WantedColumn> &wanted) {
-  const std::vector<Line> lines = readSample(path, kSeparators).lines;
+  const std::string_view separators = spec.separator.empty() ? kSeparators : spec.separator;
+  const std::vector<Line> lines = readSample(path, separators).lines;
   if (lines.empty())
     return {};
-  const char separator = bestGuess(lines, columns, wanted).separator;
+  const std::vector<std::string> columns = columnsOf(spec, lines.front(), wanted);
+  const char separator =
+      spec.separator.empty() ? findSeparator(lines, columns, wanted) : spec.separator.front();
   // Where records end depends a little on the separator, so cut them again as a reader will.
   const Sample sample = readSample(path, {&separator, 1});
   const Guess top = guess(sample.lines, separator, columns, wanted);
@@ -209,11 +232,14 @@ CsvLayout readCsvLayout(const std::string &path, const std::vector<std::string> 
     layout.fieldOf = findInColumns(columns, wanted);
   }
   layout.width = rowWidth(top, top.hasHeader ? top.first().fields : columns);
-  layout.decimalMark = findDecimalMark(top, layout, wanted);
+  layout.decimalMark = spec.decimal.empty() ? findDecimalMark(top, layout, wanted)
+                                            : static_cast<DecimalMark>(spec.decimal.front());
   if (!top.rows().empty()) {
     const Line &row = top.rows().front();
     layout.firstLine = row.number;
-    checkFields(row.text, layout, placeOf(path, row));
+    const auto fits = [&](const Line &line) { return line.fields.size() == layout.width; };
+    if (spec.onBadRow == ir::OnBadRow::Error || std::ranges::none_of(top.rows(), fits))
+      checkFields(row.text, layout, placeOf(path, row));
   } else if (!sample.isWholeFile) {
     layout.firstLine = top.first().number + 1;
   }

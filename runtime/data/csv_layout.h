@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/job/job.h"
 #include "runtime/data/cells.h"
 
 #include <string>
@@ -12,6 +13,7 @@ struct WantedColumn {
   std::string name;
   std::string input, place; ///< The entry of [data.inputs] that asks for it.
   bool numeric = false;
+  bool isBinary = false; ///< Whether its cells must come out as 0 or 1.
 };
 
 /// How one file is written, as its top shows.
@@ -25,8 +27,8 @@ struct CsvLayout {
   std::vector<size_t> fieldOf;
 };
 
-/// `columns` names the fields of a file with no header. Prints a note for what it skips.
-CsvLayout readCsvLayout(const std::string &path, const std::vector<std::string> &columns,
+/// `spec.columns` names the fields of a file with no header. Prints a note for what it skips.
+CsvLayout readCsvLayout(const std::string &path, const ir::DataSpec &spec,
                         const std::vector<WantedColumn> &wanted);
 
 /// Throws if the record's quotes are malformed, or if it has another number of fields.

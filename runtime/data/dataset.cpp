@@ -1,8 +1,10 @@
+#include "ir/job/data_formats.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "runtime/data/batch_reader.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/file_patterns.h"
+#include "runtime/data/row_filter.h"
 #include "runtime/data/slot_files.h"
 
 #include <algorithm>
@@ -31,7 +33,8 @@ static std::vector<WantedColumn> wantedColumns(const Dataset &dataset) {
       wanted.push_back({.name = input.columns[column],
                         .input = input.name,
                         .place = input.place,
-                        .numeric = isNumber && input.split.empty()});
+                        .numeric = isNumber && input.split.empty(),
+                        .isBinary = feed.isBinary && isNumber});
     }
   }
   return wanted;
@@ -44,9 +47,11 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
         .fix("list them under [data], as in train = [\"train.csv\"]");
   Dataset dataset{.spec = spec, .files = expandPatterns(patterns), .feeds = std::move(feeds)};
   dataset.wanted = wantedColumns(dataset);
-  if (spec.format == ir::DataFormat::Csv)
+  if (spec.onBadRow == ir::OnBadRow::Skip)
+    dataset.skipNotices = std::make_shared<SkipNotices>();
+  if (ir::hasFields(spec.format))
     for (const std::string &file : dataset.files)
-      dataset.layouts.push_back(readCsvLayout(file, spec.columns, dataset.wanted));
+      dataset.layouts.push_back(readCsvLayout(file, spec, dataset.wanted));
   else
     dataset.layouts = readSlotLayouts(dataset);
   if (std::ranges::all_of(dataset.layouts,

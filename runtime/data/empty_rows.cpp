@@ -1,5 +1,6 @@
 #include "runtime/data/empty_rows.h"
 
+#include "ir/job/data_formats.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "runtime/data/record_reader.h"
@@ -7,7 +8,7 @@
 namespace shardc::runtime {
 
 void noteEmptyRows(const Dataset &dataset) {
-  if (dataset.spec.format != ir::DataFormat::Csv)
+  if (!ir::hasFields(dataset.spec.format))
     return;
   for (size_t file = 0; file < dataset.files.size(); ++file) {
     const CsvLayout &layout = dataset.layouts[file];

@@ -58,7 +58,9 @@ void Feature::refuseNumber(std::string_view cell, DecimalMark mark) const {
   const std::string lower = llvm::StringRef(cell).lower();
   if (isAmbiguous(cell, mark))
     refuse(cell, "could have a decimal mark or a thousands separator",
-           "save numbers with a decimal point, and with no thousands separators");
+           fmt::format("if it is the decimal mark, set decimal = \"{}\" under [data]; else save "
+                       "numbers with no thousands separators",
+                       mark == DecimalMark::Point ? ',' : '.'));
   if (meansNoValue(cell))
     refuse(cell, "is not a number",
            fmt::format("give input '{}' a value for such cells with missing = 0", input_->name));
@@ -141,6 +143,13 @@ void Feature::storeAbsent(void *element) const {
     store("", DecimalMark::Point, element);
   else
     write(int64_t{0}, element);
+}
+
+void Feature::storePad(void *element) const {
+  if (dtype_ == ir::DType::F32)
+    write(static_cast<float>(input_->pad.value_or(0)), element);
+  else
+    write(static_cast<int64_t>(input_->pad.value_or(0)), element);
 }
 
 void Feature::checkUtf8(std::string_view cell) const {

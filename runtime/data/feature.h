@@ -3,12 +3,14 @@
 #include "ir/job/job.h"
 #include "runtime/data/cells.h"
 #include "runtime/data/feed.h"
+#include "runtime/data/plain_cells.h"
 #include "runtime/data/statistics.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <memory>
 
 namespace shardc::runtime {
 
@@ -51,6 +53,29 @@ public:
   void storeInteger(int64_t value, void *element) const {
     write(std::clamp(value, lowestInteger_, highestInteger_), element);
   }
+
+  /// For an empty cell of floats. False if `store` would throw.
+  bool storeMissing(void *element) const {
+    return input_->missing && storeNumber(*input_->missing, element);
+  }
+
+  /// Like `store`, but faster, for a cell that has the slack of plain_cells.h behind it.
+  void storeScanning(std::string_view cell, DecimalMark mark, void *element) const {
+    const char *const start = std::to_address(cell.begin()), *end = std::to_address(cell.end());
+    if (kind_ == Kind::Number) {
+      const auto number = scanDecimal(start, static_cast<char>(mark));
+      if (number.end == end && storeNumber(number.value, element))
+        return;
+    } else if (kind_ == Kind::Integer) {
+      if (const auto number = scanDigits(start); number.end == end) {
+        storeInteger(static_cast<int64_t>(number.value), element);
+        return;
+      }
+    }
+    store(cell, mark, element);
+  }
+  /// Writes `pad` as it is.
+  void storePad(void *element) const;
 
   /// For a hashed cell that is known to be UTF-8.
   void storeHash(std::string_view cell, DecimalMark mark, void *element) const {

@@ -16,6 +16,10 @@ struct Feed {
   bool isRagged = false;
   /// Whether it takes integers from 2^63 on, whose bits look negative.
   bool isUnsigned = false;
+  /// Whether it is the label of a loss over two classes, 0 and 1.
+  bool isBinary = false;
+  /// An earlier ragged feed whose lists must be as long as its own, or empty.
+  std::string pairedWith;
 };
 
 } // namespace shardc::runtime

@@ -1,16 +1,20 @@
 #include "runtime/data/list_feed.h"
 
+#include "ir/job/data_formats.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 
 #include <llvm/ADT/StringRef.h>
+
+#include <utility>
 
 namespace shardc::runtime {
 
 using OptionalCell = std::optional<std::string_view>;
 
 static bool scalesByColumn(const Feed &feed, const ir::InputSpec &input) {
-  return feed.width == (feed.isRagged ? 1 : std::ssize(input.columns));
+  return feed.isRagged ? feed.width == 1
+                       : input.maxLength.has_value() || feed.width == std::ssize(input.columns);
 }
 
 std::vector<std::string> scaleNames(const Feed &feed, const ir::InputSpec &input) {
@@ -26,9 +30,15 @@ ListFeed::ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
                    std::vector<ColumnStatistics> fitted)
     : input_(&dataset.inputOf(feed)), firstColumn_(firstColumn), width_(feed.width),
       elementSize_(ir::sizeOf(feed.dtype)), isRagged_(feed.isRagged),
-      scalesByColumn_(scalesByColumn(feed, *input_)), fitted_(std::move(fitted)) {
+      scalesByColumn_(scalesByColumn(feed, *input_)),
+      allowsNoCell_(isRagged_ ? dataset.spec.format == ir::DataFormat::Libsvm
+                              : input_->maxLength.has_value()),
+      fitted_(std::move(fitted)) {
   for (size_t column = 0; column < input_->columns.size(); ++column)
     features_.emplace_back(*input_, column, feed);
+  if (dataset.spec.format == ir::DataFormat::Libsvm &&
+      input_->columns.front() == ir::libsvm::kFeatures)
+    vector_.emplace(dataset.spec, *input_, feed, fitted_);
 }
 
 void ListFeed::clear() {
@@ -41,64 +51,100 @@ void ListFeed::refuseCount(size_t count) const {
                  isRagged_ ? "a multiple of " : "", counted(static_cast<int64_t>(width_), "value"),
                  count, quotedList(input_->columns))
       .note(input_->place, "the input's columns are set here")
-      .fix("correct the row, or name the columns that hold this input's values");
+      .fix(isRagged_ ? "correct the row, or name the columns that hold this input's values"
+                     : "correct the row, name the columns that hold this input's values, or set "
+                       "max_length to cut and pad a list");
 }
 
 template <typename Visit>
-size_t ListFeed::forEachValue(const CellLists &cells, const Visit &visit) const {
+void ListFeed::forEachPiece(const CellLists &cells, size_t column, const Visit &visit) const {
+  cells.forEach(firstColumn_ + column, [&](std::string_view cell) {
+    if (input_->split.empty())
+      visit(cell);
+    else
+      for (llvm::StringRef piece, rest = cell; !rest.empty();) {
+        std::tie(piece, rest) = rest.split(input_->split);
+        if (piece = piece.trim(); !piece.empty())
+          visit(std::string_view(piece));
+      }
+  });
+}
+
+template <typename Visit, typename Pad>
+size_t ListFeed::forEachValue(const CellLists &cells, const Visit &visit, const Pad &pad) const {
   size_t count = 0;
   for (size_t column = 0; column < features_.size(); ++column) {
     const auto give = [&](OptionalCell cell) {
       visit(features_[column], scalesByColumn_ ? column : count % width_, cell);
       ++count;
     };
-    if (cells.count(firstColumn_ + column) == 0)
+    if (cells.count(firstColumn_ + column) == 0 && !allowsNoCell_)
       for (size_t left = features_.size() == 1 ? width_ : 1; left > 0; --left)
         give(std::nullopt);
-    cells.forEach(firstColumn_ + column, [&](std::string_view cell) {
-      if (input_->split.empty())
-        give(cell);
+    int64_t surplus = 0;
+    if (input_->maxLength) {
+      surplus = -*input_->maxLength;
+      forEachPiece(cells, column, [&](std::string_view) { ++surplus; });
+    }
+    forEachPiece(cells, column, [&](std::string_view piece) {
+      if (surplus > 0)
+        --surplus;
       else
-        for (llvm::StringRef piece, rest = cell; !rest.empty();) {
-          std::tie(piece, rest) = rest.split(input_->split);
-          if (piece = piece.trim(); !piece.empty())
-            give(std::string_view(piece));
-        }
+        give(piece);
     });
+    for (; surplus < 0 && !isRagged_; ++surplus, ++count)
+      pad();
   }
   if (count != width_ && (!isRagged_ || count % width_ != 0))
     refuseCount(count);
   return count;
 }
 
+inline char *ListFeed::extend(size_t elements) {
+  const size_t start = std::exchange(used_, used_ + elements * elementSize_);
+  if (used_ > values_.size())
+    values_.resize(2 * used_);
+  return &values_[start];
+}
+
 void ListFeed::addRow(const CellLists &cells, DecimalMark mark) {
+  if (vector_) {
+    vector_->write(cells.pairs, extend(width_));
+    return;
+  }
   const auto store = [&](const Feature &feature, OptionalCell cell) {
-    if (used_ == values_.size())
-      values_.resize(2 * used_ + elementSize_);
     if (cell)
-      feature.store(*cell, mark, &values_[used_]);
+      feature.storeScanning(*cell, mark, extend(1));
     else
-      feature.storeAbsent(&values_[used_]);
-    used_ += elementSize_;
+      feature.storeAbsent(extend(1));
   };
-  const size_t count =
-      forEachValue(cells, [&](const Feature &feature, size_t scale, OptionalCell cell) {
+  const size_t count = forEachValue(
+      cells,
+      [&](const Feature &feature, size_t scale, OptionalCell cell) {
         if (fitted_.empty())
           store(feature, cell);
         else
           store(feature.fittedAs(fitted_[scale]), cell);
-      });
+      },
+      [&] { features_.front().storePad(extend(1)); });
   if (isRagged_)
     lengths_.push_back(static_cast<int64_t>(count / width_));
 }
 
 void ListFeed::measureRow(const CellLists &cells, DecimalMark mark,
                           llvm::function_ref<void(size_t, double)> visit) const {
-  forEachValue(cells, [&](const Feature &feature, size_t scale, OptionalCell cell) {
-    if (!cell)
-      feature.checkMayBeAbsent();
-    visit(scale, feature.untransformed(cell.value_or(""), mark));
-  });
+  if (vector_) {
+    vector_->measure(cells.pairs, visit);
+    return;
+  }
+  forEachValue(
+      cells,
+      [&](const Feature &feature, size_t scale, OptionalCell cell) {
+        if (!cell)
+          feature.checkMayBeAbsent();
+        visit(scale, feature.untransformed(cell.value_or(""), mark));
+      },
+      [] {});
 }
 
 } // namespace shardc::runtime

@@ -3,6 +3,7 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/data/cell_lists.h"
 #include "runtime/data/feature.h"
+#include "runtime/data/libsvm.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
@@ -17,25 +18,36 @@ public:
            std::vector<ColumnStatistics> fitted = {});
 
   void clear();
+  /// The cells must have the slack of plain_cells.h behind them.
   void addRow(const CellLists &cells, DecimalMark mark);
   const void *values() const { return values_.data(); }
-  const int64_t *lengths() const { return lengths_.data(); }
+  /// Of a ragged feed, for each row so far.
+  const std::vector<int64_t> &lengths() const { return lengths_; }
+  const std::string &name() const { return input_->name; }
 
   /// Gives each of a row's values before its transform, with its place in `scaleNames`.
   void measureRow(const CellLists &cells, DecimalMark mark,
                   llvm::function_ref<void(size_t scale, double value)> visit) const;
 
 private:
-  /// Calls `visit(feature, scale, cell)` for each value, with no cell for an absent slot's.
-  /// Gives their number, which it checks.
-  template <typename Visit> size_t forEachValue(const CellLists &cells, const Visit &visit) const;
+  template <typename Visit>
+  void forEachPiece(const CellLists &cells, size_t column, const Visit &visit) const;
+  /// Calls `visit(feature, scale, cell)` for each value that is kept, with no cell for an absent
+  /// slot's, and `pad()` for each place of padding. Gives their number, which it checks.
+  template <typename Visit, typename Pad>
+  size_t forEachValue(const CellLists &cells, const Visit &visit, const Pad &pad) const;
+  /// Room for that many more elements.
+  char *extend(size_t elements);
   [[noreturn]] void refuseCount(size_t count) const;
 
   const ir::InputSpec *input_;
   size_t firstColumn_, width_, elementSize_;
   bool isRagged_, scalesByColumn_;
+  /// Whether a column with no cell is an empty list, and not an absent slot.
+  bool allowsNoCell_;
   std::vector<Feature> features_; ///< For each column.
   std::vector<ColumnStatistics> fitted_;
+  std::optional<DenseVector> vector_;
 
   std::vector<char> values_;
   size_t used_ = 0;

@@ -11,6 +11,11 @@ void RowBuffer::clear() {
   used_ = 0;
 }
 
+void RowBuffer::removeLast() {
+  used_ = rows_.back().offset;
+  rows_.pop_back();
+}
+
 void RowBuffer::add(std::string_view text, uint32_t file, int64_t line) {
   const size_t needed = used_ + text.size() + 1 + kPlainCellSlack;
   if (needed > bytes_.size()) {

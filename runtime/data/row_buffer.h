@@ -21,6 +21,8 @@ class RowBuffer {
 public:
   void clear();
   void add(std::string_view text, uint32_t file, int64_t line);
+  /// The rows must be in the order in which they came.
+  void removeLast();
 
   size_t size() const { return rows_.size(); }
   /// May be reordered.

@@ -1,8 +1,11 @@
 #include "runtime/data/row_parser.h"
 
+#include "ir/job/data_formats.h"
 #include "ir/support/text.h"
 #include "runtime/data/csv_fields.h"
 #include "runtime/data/plain_cells.h"
+
+#include <numeric>
 
 namespace shardc::runtime {
 
@@ -22,14 +25,16 @@ static std::vector<ColumnStatistics> fittedFor(const Feed &feed, const ir::Input
 
 RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
     : dataset_(dataset), cells_(dataset.wanted.size()) {
-  if (dataset.spec.format != ir::DataFormat::Csv)
+  if (!ir::hasFields(dataset.spec.format))
     cutter_.emplace(dataset.spec, dataset.wanted);
   size_t firstColumn = 0;
   for (const Feed &feed : dataset.feeds) {
     const ir::InputSpec &input = dataset.inputOf(feed);
     std::vector<ColumnStatistics> fitted = fittedFor(feed, input, statistics);
     const size_t size = ir::sizeOf(feed.dtype), columns = input.columns.size();
-    if (cutter_ || feed.isRagged) {
+    if (!input.offsetsOf.empty()) {
+      offsets_.push_back({.input = inputs_.size()});
+    } else if (cutter_ || feed.isRagged || input.maxLength) {
       listed_.push_back({.feed = ListFeed(dataset, feed, firstColumn, std::move(fitted)),
                          .input = inputs_.size(),
                          .isRagged = feed.isRagged});
@@ -45,10 +50,33 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
     inputs_.resize(inputs_.size() + (feed.isRagged ? 2 : 1));
     firstColumn += columns;
   }
+  linkLists();
   arrays_.resize(inputs_.size());
   for (const CsvLayout &layout : dataset.layouts)
     plans_.push_back(planFields(layout));
   reserve(1);
+}
+
+size_t RowParser::findList(const std::string &name, const Feed &user) const {
+  const auto list = std::ranges::find_if(listed_, [&](const ListedInput &input) {
+    return input.isRagged && input.feed.name() == name;
+  });
+  if (list == listed_.end())
+    throw badInput(dataset_.inputOf(user).place,
+                   "input '{}' goes with '{}', which is no flat list that the model reads",
+                   user.name, name)
+        .fix("name the input that holds the lists end to end");
+  return list - listed_.begin();
+}
+
+void RowParser::linkLists() {
+  auto offsets = offsets_.begin();
+  for (const Feed &feed : dataset_.feeds) {
+    if (const std::string &list = dataset_.inputOf(feed).offsetsOf; !list.empty())
+      (offsets++)->list = findList(list, feed);
+    if (!feed.pairedWith.empty())
+      listed_[findList(feed.name, feed)].partner = findList(feed.pairedWith, feed);
+  }
 }
 
 std::vector<RowParser::FieldPlan> RowParser::planFields(const CsvLayout &layout) const {
@@ -104,8 +132,9 @@ const char *RowParser::parseField(std::string_view rest, const FieldPlan &plan,
   std::string_view kept = field.text;
   if (!plan.listed.empty() &&
       rest.substr(0, field.end - rest.data()).find('"') != std::string_view::npos) {
-    unquoted_ += field.text;
-    kept = std::string_view(unquoted_).substr(unquoted_.size() - field.text.size());
+    std::ranges::copy(field.text, &unquoted_[unquotedSize_]);
+    kept = std::string_view(unquoted_).substr(unquotedSize_, field.text.size());
+    unquotedSize_ += field.text.size();
   }
   for (const size_t column : plan.listed)
     cells_.add(column, kept);
@@ -135,6 +164,8 @@ inline const char *RowParser::parsePlainField(const char *at, const char *end,
     return number.end;
   }
   if (plan.fastPath == FastPath::Decimal) {
+    if (endsField(at))
+      return target.feature.storeMissing(element) ? at : nullptr;
     const auto number = scanDecimal(at, static_cast<char>(mark));
     const bool stored = endsField(number.end) && target.feature.storeNumber(number.value, element);
     return stored ? number.end : nullptr;
@@ -168,13 +199,39 @@ void RowParser::parseWithLists(std::string_view text, uint32_t file, size_t inde
     cutter_->cut(text, cells_);
   } else {
     cells_.clear();
-    unquoted_.clear();
-    // With room for the whole row, appending moves no cell.
-    unquoted_.reserve(text.size());
+    unquotedSize_ = 0;
+    // With room for the whole row, no cell moves. Old digits may follow one, so a scan runs
+    // further.
+    unquoted_.resize(std::max(unquoted_.size(), text.size() + 2 * kPlainCellSlack));
     parseRow(text, file, index);
   }
-  for (ListedInput &input : listed_)
+  for (ListedInput &input : listed_) {
     input.feed.addRow(cells_, dataset_.layouts[file].decimalMark);
+    if (input.partner)
+      checkPartner(input);
+  }
+}
+
+void RowParser::checkPartner(const ListedInput &input) const {
+  const ListFeed &own = input.feed, &other = listed_[*input.partner].feed;
+  if (own.lengths().back() != other.lengths().back())
+    throw badInput("", "input '{}' gets {}, but '{}' gets {}, and the model pairs them", own.name(),
+                   counted(own.lengths().back(), "value"), other.name(), other.lengths().back())
+        .fix("give both lists the same length in each row, and the same max_length");
+}
+
+void RowParser::finishLists() {
+  for (const ListedInput &list : listed_) {
+    inputs_[list.input] = list.feed.values();
+    if (list.isRagged)
+      inputs_[list.input + 1] = list.feed.lengths().data();
+  }
+  for (OffsetsInput &offsets : offsets_) {
+    const std::vector<int64_t> &lengths = listed_[offsets.list].feed.lengths();
+    offsets.starts.resize(lengths.size());
+    std::exclusive_scan(lengths.begin(), lengths.end(), offsets.starts.begin(), int64_t{0});
+    inputs_[offsets.input] = offsets.starts.data();
+  }
 }
 
 const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
@@ -200,11 +257,7 @@ const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
       refuseRow(dataset_, row, buffer.textOf(row), error);
     }
   }
-  for (const auto &[feed, input, isRagged] : listed_) {
-    inputs_[input] = feed.values();
-    if (isRagged)
-      inputs_[input + 1] = feed.lengths();
-  }
+  finishLists();
   return inputs_;
 }
 
@@ -218,7 +271,7 @@ void refuseSlotRow(const ir::DataSpec &spec, const std::string &place, const Err
 void refuseRow(const Dataset &dataset, const Row &row, std::string_view text, const Error &error) {
   const CsvLayout &layout = dataset.layouts[row.file];
   const std::string place = dataset.placeOf(row.file, row.line);
-  if (dataset.spec.format != ir::DataFormat::Csv)
+  if (!ir::hasFields(dataset.spec.format))
     refuseSlotRow(dataset.spec, place, error);
   checkFields(text, layout, place);
   if (layout.header.empty() && row.line == layout.firstLine)

@@ -34,7 +34,7 @@ private:
   struct FieldPlan {
     FastPath fastPath = FastPath::None;
     llvm::SmallVector<const Target *, 1> targets;
-    /// The wanted columns of ragged feeds that read it.
+    /// The wanted columns of lists that read it.
     llvm::SmallVector<size_t, 0> listed;
   };
 
@@ -42,8 +42,22 @@ private:
     ListFeed feed;
     size_t input = 0;
     bool isRagged = false;
+    /// The place in `listed_` of a feed whose lists must be as long.
+    std::optional<size_t> partner;
   };
 
+  /// Where each example's list starts among this share's values.
+  struct OffsetsInput {
+    size_t input = 0;
+    size_t list = 0; ///< In `listed_`.
+    std::vector<int64_t> starts;
+  };
+
+  /// The place in `listed_` of the ragged feed on which `user` depends.
+  size_t findList(const std::string &name, const Feed &user) const;
+  void linkLists();
+  void checkPartner(const ListedInput &input) const;
+  void finishLists();
   std::vector<FieldPlan> planFields(const CsvLayout &layout) const;
   void reserve(size_t rows);
   static const char *parsePlainField(const char *at, const char *end, const FieldPlan &plan,
@@ -62,10 +76,12 @@ private:
   std::string scratch_;
 
   std::vector<ListedInput> listed_;
+  std::vector<OffsetsInput> offsets_;
   std::optional<SlotCutter> cutter_;
   CellLists cells_;
   /// The current row's quoted cells that `cells_` points to.
   std::string unquoted_;
+  size_t unquotedSize_ = 0;
 };
 
 /// Throws `error`, which came from a cell, at the row's place. If the row has too few or

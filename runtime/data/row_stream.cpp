@@ -1,42 +1,72 @@
 #include "runtime/data/row_stream.h"
 
+#include "ir/job/data_formats.h"
+
 #include <filesystem>
 
 namespace shardc::runtime {
 
-RowStream::RowStream(const Dataset &dataset) : dataset_(dataset), bytesBefore_{0} {
-  for (const std::string &file : dataset.files) {
+RowStream::RowStream(const Dataset &dataset, const Sampling &sampling)
+    : dataset_(dataset), bytesBefore_{0} {
+  for (size_t file = sampling.firstFile; file < dataset.files.size(); file += sampling.fileStride) {
+    files_.push_back(static_cast<uint32_t>(file));
     std::error_code reportedOnOpening;
-    const uintmax_t size = std::filesystem::file_size(file, reportedOnOpening);
+    const uintmax_t size = std::filesystem::file_size(dataset.files[file], reportedOnOpening);
     bytesBefore_.push_back(bytesBefore_.back() +
                            (reportedOnOpening ? 0 : static_cast<double>(size)));
   }
+  if (dataset.spec.onBadRow == ir::OnBadRow::Skip)
+    filter_.emplace(dataset);
 }
 
 void RowStream::fill(RowBuffer &buffer, size_t count) {
   buffer.clear();
-  while (buffer.size() < count && file_ < dataset_.files.size()) {
-    const CsvLayout &layout = dataset_.layouts[file_];
+  while (buffer.size() < count && !hasEnded()) {
+    const uint32_t file = files_[done_];
+    const CsvLayout &layout = dataset_.layouts[file];
     if (!records_ && layout.firstLine > 0)
-      records_.emplace(dataset_.files[file_], dataset_.spec.format == ir::DataFormat::Csv
-                                                  ? std::string(1, layout.separator)
-                                                  : "");
+      records_.emplace(dataset_.files[file],
+                       ir::hasFields(dataset_.spec.format) ? std::string(1, layout.separator) : "");
     const std::optional<Record> record = records_ ? records_->next() : std::nullopt;
     if (!record) {
       records_.reset();
-      ++file_;
+      ++done_;
       continue;
     }
     // Files joined with `cat` repeat their header. In a single column, it could be a value.
     const bool repeatsHeader = layout.width > 1 && record->text == layout.header;
-    if (record->line >= layout.firstLine && !repeatsHeader)
-      buffer.add(record->text, file_, record->line);
+    const bool isComment =
+        dataset_.spec.format == ir::DataFormat::Libsvm && isLibsvmComment(record->text);
+    if (record->line < layout.firstLine || repeatsHeader || isComment)
+      continue;
+    buffer.add(record->text, file, record->line);
+    if (filter_)
+      filter_->checkLast(buffer);
   }
+  if (filter_ && hasEnded())
+    filter_->checkSomeAreGood();
 }
 
 double RowStream::fractionDone() const {
-  const double done = bytesBefore_[file_] + (records_ ? records_->storedBytesDone() : 0);
+  const double done = bytesBefore_[done_] + (records_ ? records_->storedBytesDone() : 0);
   return done < bytesBefore_.back() ? done / bytesBefore_.back() : 1;
+}
+
+void RowStream::reportSkipped() const {
+  if (filter_)
+    filter_->report(hasEnded());
+}
+
+int64_t countRows(const Dataset &dataset, const Sampling &sampling,
+                  llvm::function_ref<void()> onProgress) {
+  constexpr size_t kRowsBetweenSigns = 1000;
+  int64_t rows = 0;
+  RowBuffer buffer;
+  for (RowStream stream(dataset, sampling); !stream.hasEnded(); onProgress()) {
+    stream.fill(buffer, kRowsBetweenSigns);
+    rows += static_cast<int64_t>(buffer.size());
+  }
+  return rows;
 }
 
 } // namespace shardc::runtime

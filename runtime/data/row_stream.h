@@ -3,26 +3,33 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/data/record_reader.h"
 #include "runtime/data/row_buffer.h"
+#include "runtime/data/row_filter.h"
 
 #include <optional>
 
 namespace shardc::runtime {
 
-/// The rows of all of a dataset's files in order, without titles and headers.
+/// The rows of a reader's files in order, without titles, headers and skipped rows.
 class RowStream {
 public:
-  explicit RowStream(const Dataset &dataset);
+  /// Of `sampling`, only the choice of files counts.
+  RowStream(const Dataset &dataset, const Sampling &sampling);
 
   /// Replaces the buffer's rows with the next `count`, or with all that are left.
   void fill(RowBuffer &buffer, size_t count);
+  bool hasEnded() const { return done_ == files_.size(); }
   double fractionDone() const;
+  void reportSkipped() const;
 
 private:
   const Dataset &dataset_;
+  /// Places in the dataset's list, of which `done_` have been read.
+  std::vector<uint32_t> files_;
+  size_t done_ = 0;
   /// The stored bytes before each file, and then their total.
   std::vector<double> bytesBefore_;
-  uint32_t file_ = 0;
   std::optional<RecordReader> records_;
+  std::optional<RowFilter> filter_;
 };
 
 } // namespace shardc::runtime

@@ -4,7 +4,7 @@
 
 namespace shardc::runtime {
 
-/// Puts the rows in an order that depends only on their count and the three numbers.
-void shuffle(std::span<Row> rows, uint64_t seed, uint64_t epoch, uint64_t window);
+/// Puts the rows in an order that depends only on their count and the four numbers.
+void shuffle(std::span<Row> rows, uint64_t seed, uint64_t epoch, uint64_t window, uint64_t reader);
 
 } // namespace shardc::runtime

@@ -102,15 +102,20 @@ std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset) {
   std::vector<CsvLayout> layouts(dataset.files.size());
   for (size_t file = 0; file < layouts.size(); ++file) {
     RecordReader reader(dataset.files[file], "");
-    const std::optional<Record> first = reader.next();
+    std::optional<Record> first = reader.next();
+    while (first && dataset.spec.format == ir::DataFormat::Libsvm && isLibsvmComment(first->text))
+      first = reader.next();
     if (!first)
       continue;
     layouts[file].firstLine = first->line;
     const std::string place = dataset.placeOf(file, first->line);
+    RowBuffer row;
+    row.add(first->text, 0, first->line);
     try {
-      cutter.cut(first->text, cells);
+      cutter.cut(row.textOf(row.rows().front()), cells);
     } catch (const Error &error) {
-      refuseSlotRow(dataset.spec, place, error);
+      if (dataset.spec.onBadRow == ir::OnBadRow::Error)
+        refuseSlotRow(dataset.spec, place, error);
     }
     if (dataset.spec.format == ir::DataFormat::Slots) {
       sampleNames(dataset, place, *first, reader, unseen);

@@ -34,6 +34,10 @@ std::optional<SlotValue> splitSlotWord(std::string_view word, ir::SlotOrder orde
 
 SlotCutter::SlotCutter(const ir::DataSpec &spec, const std::vector<WantedColumn> &wanted)
     : spec_(&spec), byPlace_(spec.columns.size()) {
+  if (spec.format == ir::DataFormat::Libsvm) {
+    libsvm_.emplace(wanted);
+    return;
+  }
   if (spec.format == ir::DataFormat::Slots) {
     for (const auto [index, column] : llvm::enumerate(wanted))
       byName_[column.name].push_back(index);
@@ -48,7 +52,9 @@ SlotCutter::SlotCutter(const ir::DataSpec &spec, const std::vector<WantedColumn>
 
 void SlotCutter::cut(std::string_view line, CellLists &cells) const {
   cells.clear();
-  if (spec_->format == ir::DataFormat::Slots)
+  if (libsvm_)
+    libsvm_->cut(line, cells);
+  else if (spec_->format == ir::DataFormat::Slots)
     cutNamed(line, cells);
   else
     cutCounted(line, cells);

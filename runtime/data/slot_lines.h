@@ -3,13 +3,14 @@
 #include "ir/job/job.h"
 #include "runtime/data/cell_lists.h"
 #include "runtime/data/csv_layout.h"
+#include "runtime/data/libsvm.h"
 
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringMap.h>
 
 #include <optional>
 
-/// The lines of the `multislot` and `slots` formats: words between spaces or tabs.
+/// The lines of the `multislot`, `slots` and `libsvm` formats: words between spaces or tabs.
 namespace shardc::runtime {
 
 /// Takes the next word off `rest`. Empty at the line's end.
@@ -42,6 +43,7 @@ private:
   llvm::StringMap<Columns> byName_;
   /// A line may end after this many slots, so that rows to predict need no label.
   size_t slotsNeeded_ = 0;
+  std::optional<LibsvmCutter> libsvm_;
 };
 
 } // namespace shardc::runtime

@@ -1,5 +1,6 @@
 #include "runtime/data/statistics.h"
 
+#include "ir/job/data_formats.h"
 #include "runtime/data/csv_fields.h"
 #include "runtime/data/row_parser.h"
 #include "runtime/data/row_stream.h"
@@ -46,7 +47,7 @@ public:
                           .scales = scaleNames(feed, input)});
       firstColumn += input.columns.size();
     }
-    if (dataset.spec.format != ir::DataFormat::Csv)
+    if (!ir::hasFields(dataset.spec.format))
       cutter_.emplace(dataset.spec, dataset.wanted);
   }
 
@@ -100,7 +101,7 @@ Statistics fitStatistics(const Dataset &dataset) {
   Fitter fitter(dataset);
   if (!fitter.hasWork())
     return {};
-  RowStream stream(dataset);
+  RowStream stream(dataset, {});
   RowBuffer buffer;
   for (size_t done = 0; done < kFittedRows; done += kRowsAtOnce) {
     stream.fill(buffer, kRowsAtOnce);

@@ -30,6 +30,9 @@ struct RoleState {
   /// "FILE:LINE" of an example of the current batch, where it is set.
   std::function<std::string(int64_t)> placeOfExample;
 
+  /// The training rows in each trainer's own files, once they have been counted.
+  std::vector<int64_t> rowsOfTrainers;
+
   Pacing pacing;
   /// What a schedule that follows the validation metrics has made of the rate.
   double rateFactor = 1;

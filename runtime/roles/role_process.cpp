@@ -72,6 +72,24 @@ static ir::Strings slotsInModelOrder(const ir::Module &plan) {
   return slots;
 }
 
+static bool isBinaryLabel(const ir::Job &job, const std::string &input) {
+  return llvm::any_of(job.losses, [&](const ir::LossSpec &loss) {
+    return loss.label == input &&
+           (loss.kind == ir::LossKind::Bce || loss.kind == ir::LossKind::BceWithLogits);
+  });
+}
+
+/// The name of an earlier ragged input with the same symbol, or an empty one.
+static std::string partnerOf(const ir::Program &program, ir::ValueId input) {
+  const auto symbolOf = [&](ir::ValueId value) {
+    return program.typeOf(value).shape.front().symbol;
+  };
+  for (const ir::RaggedInput &list : raggedInputs(program))
+    if (symbolOf(list.values) == symbolOf(input))
+      return list.values == input ? "" : program.nameOf(list.values);
+  return "";
+}
+
 Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
                        const std::vector<std::string> &patterns) {
   const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
@@ -89,7 +107,9 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
                      .dtype = type.dtype,
                      .width = staticProduct(type.shape),
                      .isRagged = isRagged(type),
-                     .isUnsigned = takeAnyBits.contains(name)});
+                     .isUnsigned = takeAnyBits.contains(name),
+                     .isBinary = isBinaryLabel(jobOf(plan), name),
+                     .pairedWith = partnerOf(program, input)});
   }
   return openDataset(spec, patterns, std::move(feeds));
 }

@@ -1,30 +1,63 @@
 #include "runtime/roles/sampler.h"
 
+#include "ir/support/text.h"
 #include "runtime/roles/role_process.h"
 
 namespace shardc::runtime {
 
-Sampler::Sampler(const Dataset &dataset, const Statistics &statistics, Sampling sampling,
-                 int64_t batchesDone)
+/// The sets into which the training files are dealt.
+static int fileSetsOf(const ir::Module &plan) {
+  return jobOf(plan).data.shard == ir::ShardBy::Files ? plan.cluster.shares() : 1;
+}
+
+Sampler::Sampler(RoleState &state, const Dataset &dataset, const Statistics &statistics,
+                 const Sampling &sampling, int64_t batchesDone)
     : reader_(dataset, statistics, sampling) {
-  for (int64_t batch = 0; batch < batchesDone; ++batch)
-    reader_.next();
+  for (int64_t batch = 0; batch < batchesDone; ++batch) {
+    reader_.skip();
+    state.channel.noteProgress();
+  }
+  if (sampling.fileStride > 1)
+    files_.emplace(state, dataset, sampling, reader_, batchesDone);
 }
 
 Sampler Sampler::forTraining(RoleState &state, const Dataset &dataset, const Statistics &statistics,
                              int64_t epoch, int64_t batchesDone) {
   const ir::TrainSpec &spec = jobOf(state.plan).train;
   Sampling sampling = samplingFor(state);
+  sampling.dropLast = spec.dropLast;
+  if (const int sets = fileSetsOf(state.plan), rank = state.self.index; sets > 1) {
+    sampling = {
+        .batch = fileShareOf(spec.batch, rank, sets), .firstFile = rank, .fileStride = sets};
+    if (rank == 0 && epoch == 0 && std::ssize(dataset.files) < sets)
+      warn(dataset.spec.place,
+           fmt::format("shard = \"files\" deals {} to {} trainers, so some have nothing to do, and "
+                       "batches are smaller; \"rows\" would use them all",
+                       counted(std::ssize(dataset.files), "file"), sets));
+  }
   sampling.shuffleWindow = spec.shuffle ? spec.shuffleWindow : 0;
   sampling.seed = spec.seed;
   sampling.epoch = epoch;
-  sampling.dropLast = spec.dropLast;
-  return {dataset, statistics, sampling, batchesDone};
+  return {state, dataset, statistics, sampling, batchesDone};
 }
 
 Sampler Sampler::forEvaluation(RoleState &state, const Dataset &dataset,
                                const Statistics &statistics) {
-  return {dataset, statistics, samplingFor(state), 0};
+  return {state, dataset, statistics, samplingFor(state), 0};
+}
+
+void checkSameDealing(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,
+                      const std::string &place) {
+  if (batchesDone == 0 || !saved.job || fileSetsOf(saved) == fileSetsOf(plan))
+    return;
+  const auto describe = [](int sets) {
+    return sets == 1 ? "as one stream" : fmt::format("by file on {} trainers", sets);
+  };
+  throw badInput(place,
+                 "this run stopped in mid-epoch, reading its data {}; read {}, the rest of the "
+                 "epoch would repeat some rows and miss others",
+                 describe(fileSetsOf(saved)), describe(fileSetsOf(plan)))
+      .fix("resume with the same `shard` and --trainers, or start the data again with --init-from");
 }
 
 } // namespace shardc::runtime

@@ -2,6 +2,9 @@
 
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/role_state.h"
+#include "runtime/roles/file_shares.h"
+
+#include <optional>
 
 namespace shardc::runtime {
 
@@ -12,19 +15,28 @@ public:
   /// An epoch of training, less its first `batchesDone`. The arguments must outlive the sampler.
   static Sampler forTraining(RoleState &state, const Dataset &dataset, const Statistics &statistics,
                              int64_t epoch, int64_t batchesDone);
-  /// Every row once, unshuffled.
+  /// Every row once, unshuffled. Whatever `shard` says, it deals each batch by rank, so that no
+  /// metric depends on the trainer count.
   static Sampler forEvaluation(RoleState &state, const Dataset &dataset,
                                const Statistics &statistics);
 
   /// Null at the end.
-  const Batch *next() { return reader_.next(); }
+  const Batch *next() { return files_ ? files_->next() : reader_.next(); }
+  /// An estimate for all trainers together, from 0 to 1.
+  double fractionDone() const { return files_ ? files_->fractionDone() : reader_.fractionDone(); }
   const BatchReader &reader() const { return reader_; }
 
 private:
-  Sampler(const Dataset &dataset, const Statistics &statistics, Sampling sampling,
-          int64_t batchesDone);
+  Sampler(RoleState &state, const Dataset &dataset, const Statistics &statistics,
+          const Sampling &sampling, int64_t batchesDone);
 
   BatchReader reader_;
+  std::optional<FileShares> files_;
 };
+
+/// Throws if `plan` cannot go on from `batchesDone` into an epoch of `saved`, because its batches
+/// hold other rows.
+void checkSameDealing(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,
+                      const std::string &place);
 
 } // namespace shardc::runtime

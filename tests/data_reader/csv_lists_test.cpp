@@ -34,6 +34,40 @@ TEST(CsvLists, ElementsOfSeveralValuesMustBeWhole) {
       HasSubstr("data.txt:2: error: input 'pairs' takes a multiple of 2 values, but gets 3"));
 }
 
+TEST(CsvLists, EachColumnKeepsItsLastValuesAndIsPaddedAtTheEnd) {
+  const ListJob job{.inputs = "id = { columns = ['a', 'b'], split = '|', max_length = 3, pad = 9 }",
+                    .feeds = {ids("id", 6)}};
+  EXPECT_THAT(job.read("a,b\n1|2|3|4|5,6\n,\"1|2|3\"\n"),
+              ElementsAre("[3 4 5 6 9 9]", "[9 9 9 1 2 3]"));
+}
+
+TEST(CsvLists, PaddingIsNeitherHashedNorTransformedNorFitted) {
+  const ListJob job{
+      .inputs =
+          "id = { columns = 'a', split = '|', max_length = 2, hash = true, namespace = 'item' }\n"
+          "x = { columns = 'b', split = '|', max_length = 3, transform = 'standardize' }",
+      .feeds = {ids("id", 2), floats("x", 3)}};
+  EXPECT_THAT(job.read("a,b\n260,10|30\n"), ElementsAre("[2729647563966337785 0][-1 1 0]"));
+}
+
+TEST(CsvLists, OffsetsCountFromTheSharesFirstValue) {
+  const ListJob job{.inputs = "at = { offsets_of = 'bag' }\n"
+                              "bag = { columns = 'a', split = '|', max_length = 3 }",
+                    .feeds = {ids("at"), ragged(ids("bag"))}};
+  const std::string text = "a,n\n1|2,0\n,0\n3|4|5|6,0\n7,0\n";
+  EXPECT_THAT(job.read(text), ElementsAre("[0][1 2]", "[2][]", "[2][4 5 6]", "[5][7]"));
+  EXPECT_THAT(job.read(text, {.rank = 1, .trainers = 2}), ElementsAre("[0][4 5 6]", "[3][7]"));
+}
+
+TEST(CsvLists, PairedListsMustBeEquallyLong) {
+  ListJob job{.inputs = "bag = { columns = 'a', split = '|' }\nw = { columns = 'w', split = '|' }",
+              .feeds = {ragged(ids("bag")), ragged(floats("w"))}};
+  job.feeds.back().pairedWith = "bag";
+  EXPECT_THAT(job.read("a,w\n1|2,0.5|2\n"), ElementsAre("[1 2][0.5 2]"));
+  EXPECT_THAT(job.refusal("a,w\n1|2,0.5|2\n1|2,3\n3,1|1\n"),
+              HasSubstr("data.txt:3: error: input 'w' gets 1 value, but 'bag' gets 2"));
+}
+
 TEST(CsvCells, IdsAreUnsignedOnlyForAFeedThatHashesThem) {
   ListJob job{.inputs = "id = { columns = 'id' }", .feeds = {ids("id")}};
   const std::string text = "id\n9223372036854775807\n9223372036854775808\n18446744073709551615.0\n";

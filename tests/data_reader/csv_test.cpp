@@ -128,7 +128,7 @@ TEST(CsvErrors, Headers) {
               AllOf(HasSubstr("data.csv:1: error: the header has no column 'price'"),
                     HasSubstr("job.toml:5: note: input 'x'"), HasSubstr("did you mean 'prize'?")));
   EXPECT_THAT(job.refusal("7,1,2\n"), HasSubstr("add a header"));
-  EXPECT_THAT(job.refusal("user price size\n7 1 2\n"), HasSubstr("separate the fields"));
+  EXPECT_THAT(job.refusal("user name#price#size\n7#1#2\n"), HasSubstr("separate the fields"));
   EXPECT_THAT(job.refusal("user,price,size,price\n7,1,2,3\n"),
               HasSubstr("'price' twice, as fields 2 and 4"));
   EXPECT_THAT(job.refusal("Sales, March\nuser,price,size\n7,1,2\n"),

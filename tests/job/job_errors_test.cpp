@@ -34,12 +34,6 @@ TEST(JobErrors, AModelsOwnLossTakesNoLabel) {
   EXPECT_THAT(refusal("loss = { kind = 'model', label = 'y' }"), HasSubstr("'label' does nothing"));
 }
 
-TEST(JobErrors, WhatThisVersionLacksIsNoTypingError) {
-  for (const char *text : {"data.valid = ['v']"})
-    EXPECT_THAT(refusal(text), AllOf(HasSubstr("job.toml:1: error: this version does not support"),
-                                     Not(HasSubstr("did you mean"))));
-}
-
 TEST(JobErrors, KeysOfAnotherFormat) {
   expectRefused({
       {"[data]\nslot_order = 'value:slot'", "does nothing with format = \"csv\""},
@@ -48,6 +42,20 @@ TEST(JobErrors, KeysOfAnotherFormat) {
       {"[data]\nformat = 'multislot'\ninputs.x.split = '|'", "does nothing with format"},
       {"[data.inputs]\n'*' = { hash = true }", "does nothing with format = \"csv\""},
       {"[data]\nformat = 'slots'\ninputs.'*'.columns = 'a'", "can have no 'columns'"},
+  });
+}
+
+TEST(JobErrors, ListsAndFormats) {
+  expectRefused({
+      {"data.inputs.x = { columns = 'a', max_length = 2 }", "no 'split'"},
+      {"data.inputs.x = { columns = 'a', split = '|', pad = 2 }", "no 'max_length'"},
+      {"data.inputs.x = { columns = 'a', split = '|', max_length = 0 }", "from 1 to"},
+      {"data.inputs.x = { offsets_of = 'a', hash = true }", "does nothing beside 'offsets_of'"},
+      {"[data]\nformat = 'libsvm'\ninputs.x.columns = 'indexes'", "'indices'"},
+      {"[data]\nformat = 'criteo'\ncolumns = ['a']", "a criteo row has 40"},
+      {"data.first_index = 0", "does nothing with format"},
+      {"data.separator = '::'", "one ASCII character"},
+      {"data.decimal = ';'", "data.decimal"},
   });
 }
 

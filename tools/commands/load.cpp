@@ -63,7 +63,7 @@ static ImportOptions importOptionsOf(const Job &job) {
   ImportOptions options{.startup = model.startup,
                         .savedVariables = namesSavedVariables(model, kind) ? model.weights : ""};
   for (const InputSpec &input : job.data.inputs)
-    options.inputWidths[input.name] = std::ssize(input.columns);
+    options.inputWidths[input.name] = std::ssize(input.columns) * input.maxLength.value_or(1);
   // A file of no known kind has an error of its own.
   if (kind == FileKind::Paddle || kind == FileKind::Other)
     return options;

@@ -1,0 +1,161 @@
+#include "runtime/data/libsvm.h"
+
+#include "ir/job/data_formats.h"
+#include "ir/support/error.h"
+#include "runtime/data/csv_fields.h"
+#include "runtime/data/plain_cells.h"
+#include "runtime/data/slot_lines.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+namespace shardc::runtime {
+
+bool isLibsvmComment(std::string_view line) { return takeWord(line).starts_with('#'); }
+
+LibsvmCutter::LibsvmCutter(const std::vector<WantedColumn> &wanted) {
+  for (const auto [index, column] : llvm::enumerate(wanted)) {
+    if (column.name == ir::libsvm::kLabel)
+      (column.isBinary ? binaryLabels_ : labels_).push_back(index);
+    else if (column.name == ir::libsvm::kQuery)
+      queries_.push_back(index);
+    else if (column.name == ir::libsvm::kIndices)
+      indices_.push_back(index);
+    else if (column.name == ir::libsvm::kValues)
+      values_.push_back(index);
+  }
+}
+
+void LibsvmCutter::cutLabel(std::string_view &rest, CellLists &cells) const {
+  static constexpr std::array<char, 1 + kPlainCellSlack> kZero{'0'};
+  const bool isWanted = !labels_.empty() || !binaryLabels_.empty();
+  const std::string_view line = rest;
+  std::string_view label = takeWord(rest);
+  if (llvm::is_contained(label, ':')) {
+    if (isWanted)
+      throw badInput("", "this row starts with {}, and has no label", excerpt(label))
+          .fix("put the label first; for words that name their slot, set format = \"slots\"");
+    rest = line;
+    return;
+  }
+  if (isWanted && llvm::is_contained(label, ','))
+    throw badInput("", "the label {} has a comma, but a row takes one label", excerpt(label))
+        .fix("give each row one label, with a decimal point; for CSV, set format = \"csv\"");
+  label.remove_prefix(label.starts_with('+') ? 1 : 0);
+  for (const size_t column : labels_)
+    cells.add(column, label);
+  for (const size_t column : binaryLabels_)
+    cells.add(column, withoutZeroFraction(label, DecimalMark::Point) == "-1"
+                          ? std::string_view(kZero.data(), 1)
+                          : label);
+}
+
+const char *LibsvmCutter::cutWord(std::string_view rest, CellLists &cells) const {
+  const std::string_view word = rest.substr(0, rest.find_first_of(" \t#"));
+  const std::optional<SlotValue> pair = splitSlotWord(word, ir::SlotOrder::SlotValue);
+  uint64_t index = 0;
+  if (pair && pair->slot == ir::libsvm::kQuery)
+    for (const size_t column : queries_)
+      cells.add(column, pair->value);
+  else if (pair && !llvm::StringRef(pair->slot).getAsInteger(10, index))
+    cells.pairs.push_back({.index = index, .indexText = pair->slot, .valueText = pair->value});
+  else
+    throw badInput("", "{} is not a feature's index, a colon and its value", excerpt(word))
+        .fix("correct the row; for words that name their slot, set format = \"slots\"");
+  return std::to_address(word.end());
+}
+
+void LibsvmCutter::cut(std::string_view line, CellLists &cells) const {
+  cutLabel(line, cells);
+  const char *const end = std::to_address(line.end());
+  for (const char *at = std::to_address(line.begin()); at < end && *at != '#';) {
+    if (*at == ' ' || *at == '\t') {
+      ++at;
+      continue;
+    }
+    const auto index = scanDigits(at);
+    Scanned<double> value{.value = 0, .end = nullptr};
+    if (index.end != nullptr && *index.end == ':') {
+      // Most files hold only ones, and a branch that is foreseen costs less than a scan.
+      const char *start = index.end + 1;
+      value = start[0] == '1' && start[1] == ' ' ? Scanned<double>{.value = 1, .end = start + 1}
+                                                 : scanDecimal(start, '.');
+    }
+    if (value.end == nullptr || (*value.end != ' ' && value.end != end)) {
+      at = cutWord({at, end}, cells);
+      continue;
+    }
+    IndexedValue &pair = cells.pairs.emplace_back();
+    pair.index = index.value;
+    pair.value = value.value;
+    pair.indexText = {at, index.end};
+    pair.valueText = {index.end + 1, value.end};
+    at = value.end + 1;
+  }
+  for (const size_t column : indices_)
+    for (const IndexedValue &pair : cells.pairs)
+      cells.add(column, pair.indexText);
+  for (const size_t column : values_)
+    for (const IndexedValue &pair : cells.pairs)
+      cells.add(column, pair.valueText);
+}
+
+DenseVector::DenseVector(const ir::DataSpec &spec, const ir::InputSpec &input, const Feed &feed,
+                         std::vector<ColumnStatistics> fitted)
+    : input_(&input), firstIndex_(spec.firstIndex.value_or(1)), feature_(input, 0, feed),
+      fitted_(std::move(fitted)), zeros_(feed.width) {
+  for (size_t place = 0; place < zeros_.size(); ++place)
+    (fitted_.empty() ? feature_ : feature_.fittedAs(fitted_[place]))
+        .store("0", DecimalMark::Point, &zeros_[place]);
+}
+
+void DenseVector::refuseIndex(uint64_t index) const {
+  throw badInput("", "this row has feature {}, but input '{}' takes features {} to {}", index,
+                 input_->name, firstIndex_, firstIndex_ + zeros_.size() - 1)
+      .note(input_->place, "the input's columns are set here")
+      .fix(index < firstIndex_
+               ? "if the file counts its features from 0, set first_index = 0 under [data]"
+               : "export the model with a wider input, or correct first_index under [data]");
+}
+
+template <typename Visit>
+void DenseVector::forEachPlace(std::span<const IndexedValue> pairs, const Visit &visit) const {
+  uint64_t unused = 0; // No place from this one on has a value yet.
+  for (const IndexedValue &pair : pairs) {
+    const uint64_t place = pair.index - firstIndex_;
+    if (place >= zeros_.size())
+      refuseIndex(pair.index);
+    if (place < unused && &*std::ranges::find(pairs, pair.index, &IndexedValue::index) != &pair)
+      throw badInput("", "this row has feature {} twice", pair.index).fix("remove one of them");
+    unused = std::max(unused, place + 1);
+    visit(place, pair);
+  }
+}
+
+void DenseVector::write(std::span<const IndexedValue> pairs, char *row) const {
+  std::memcpy(row, zeros_.data(), zeros_.size() * sizeof(float));
+  const auto store = [row](const Feature &feature, size_t place, const IndexedValue &pair) {
+    char *element = row + place * sizeof(float);
+    if (std::isnan(pair.value) || !feature.storeNumber(pair.value, element))
+      feature.store(pair.valueText, DecimalMark::Point, element);
+  };
+  if (fitted_.empty())
+    forEachPlace(pairs,
+                 [&](size_t place, const IndexedValue &pair) { store(feature_, place, pair); });
+  else
+    forEachPlace(pairs, [&](size_t place, const IndexedValue &pair) {
+      store(feature_.fittedAs(fitted_[place]), place, pair);
+    });
+}
+
+void DenseVector::measure(std::span<const IndexedValue> pairs,
+                          llvm::function_ref<void(size_t, double)> visit) const {
+  std::vector<double> values(zeros_.size(), feature_.untransformed("0", DecimalMark::Point));
+  forEachPlace(pairs, [&](size_t place, const IndexedValue &pair) {
+    values[place] = feature_.untransformed(pair.valueText, DecimalMark::Point);
+  });
+  for (const auto [place, value] : llvm::enumerate(values))
+    visit(place, value);
+}
+
+} // namespace shardc::runtime

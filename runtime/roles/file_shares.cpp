@@ -1,0 +1,146 @@
+#include "runtime/roles/file_shares.h"
+
+#include "runtime/comm/message.h"
+#include "runtime/roles/role_process.h"
+#include "runtime/roles/topology.h"
+
+namespace shardc::runtime {
+
+static constexpr const char *kRowCountsEdge = "sampler.rows";
+static constexpr int64_t kStepsInRound = 8;
+
+int64_t fileShareOf(int64_t batch, int rank, int trainers) {
+  // With a share of none, a trainer would never get through its files.
+  return std::max<int64_t>(batch / trainers + (rank < batch % trainers ? 1 : 0), 1);
+}
+
+FileShares::FileShares(RoleState &state, const Dataset &dataset, const Sampling &sampling,
+                       BatchReader &reader, int64_t batchesDone)
+    : state_(state), dataset_(dataset), reader_(reader), rank_(state.self.index),
+      trainers_(state.plan.cluster.trainers), firstStep_(batchesDone), step_(batchesDone),
+      rowsTaken_(batchesDone * shareOf(rank_)), counts_(trainers_) {
+  if (state.plan.cluster.trainsApart()) {
+    countWholeFiles(dataset, sampling);
+    return;
+  }
+  announce(0);
+  relay(0);
+  if (rank_ != 0)
+    announce(1);
+}
+
+int64_t FileShares::shareOf(int rank) const {
+  return fileShareOf(jobOf(state_.plan).train.batch, rank, trainers_);
+}
+
+int64_t FileShares::rowsInStep(int rank) const {
+  const int64_t share = shareOf(rank);
+  const int64_t rows = std::clamp<int64_t>(counts_[rank].found - step_ * share, 0, share);
+  return rows < share && jobOf(state_.plan).train.dropLast ? 0 : rows;
+}
+
+/// Whether another count follows the one for that round.
+bool FileShares::hasMoreAfter(int64_t round, int rank, const Count &count) const {
+  return round < 0 || count.found >= (firstStep_ + (round + 1) * kStepsInRound) * shareOf(rank);
+}
+
+bool FileShares::anyHasMoreAfter(int64_t round) const {
+  for (int rank = 0; rank < trainers_; ++rank)
+    if (hasMoreAfter(round, rank, counts_[rank]))
+      return true;
+  return false;
+}
+
+void FileShares::countWholeFiles(const Dataset &dataset, const Sampling &sampling) {
+  std::vector<int64_t> &totals = state_.rowsOfTrainers;
+  if (totals.empty()) {
+    own_.found = countRows(dataset, sampling, [&] { state_.channel.noteProgress(); });
+    if (rank_ == 0) {
+      gatherAndShare([](int) { return true; });
+    } else {
+      sendValues(state_.channel, kChief, kRowCountsEdge, llvm::ArrayRef(own_));
+      receiveCounts();
+    }
+    for (const Count &count : counts_)
+      totals.push_back(count.found);
+  }
+  for (int rank = 0; rank < trainers_; ++rank)
+    counts_[rank] = {.found = totals[rank], .expected = totals[rank]};
+}
+
+// Each message leaves a whole round before it is needed.
+void FileShares::startRound(int64_t round) {
+  if (rank_ == 0) {
+    announce(round + 1);
+    relay(round + 1);
+  } else if (anyHasMoreAfter(round - 1)) {
+    receiveCounts();
+    announce(round + 2);
+  }
+}
+
+void FileShares::announce(int64_t round) {
+  if (!hasMoreAfter(round - 1, rank_, own_))
+    return;
+  const int64_t asked = (firstStep_ + (round + 1) * kStepsInRound) * shareOf(rank_);
+  own_.found = rowsTaken_ + reader_.lookAhead(asked - rowsTaken_);
+  own_.expected = reader_.expectedRows();
+  if (rank_ != 0)
+    sendValues(state_.channel, kChief, kRowCountsEdge, llvm::ArrayRef(own_));
+}
+
+void FileShares::relay(int64_t round) {
+  if (rank_ == 0 && anyHasMoreAfter(round - 1))
+    gatherAndShare([&](int rank) { return hasMoreAfter(round - 1, rank, counts_[rank]); });
+}
+
+void FileShares::gatherAndShare(llvm::function_ref<bool(int rank)> sends) {
+  counts_.front() = own_;
+  for (int rank = 1; rank < trainers_; ++rank)
+    if (sends(rank))
+      counts_[rank] =
+          MessageReader(state_.channel, Peer::trainer(rank), kRowCountsEdge).take<Count>(1).front();
+  for (int rank = 1; rank < trainers_; ++rank)
+    sendValues<Count>(state_.channel, Peer::trainer(rank), kRowCountsEdge, counts_);
+}
+
+void FileShares::receiveCounts() {
+  MessageReader message(state_.channel, kChief, kRowCountsEdge);
+  std::ranges::copy(message.take<Count>(trainers_), counts_.begin());
+}
+
+const Batch *FileShares::next() {
+  const int64_t steps = step_ - firstStep_;
+  if (!state_.plan.cluster.trainsApart() && steps % kStepsInRound == 0)
+    startRound(steps / kStepsInRound);
+
+  int64_t globalRows = 0, firstRow = 0;
+  for (int rank = 0; rank < trainers_; ++rank) {
+    if (rank == rank_)
+      firstRow = globalRows;
+    globalRows += rowsInStep(rank);
+  }
+  if (globalRows == 0 && step_ == 0)
+    throw badInput(dataset_.spec.place,
+                   "drop_last leaves nothing to train on: no trainer's files fill its share of a "
+                   "batch of {}",
+                   jobOf(state_.plan).train.batch)
+        .fix("lower train.batch, or remove train.drop_last");
+  if (globalRows == 0)
+    return nullptr;
+  batch_ = reader_.take(rowsInStep(rank_));
+  batch_.globalRows = globalRows;
+  batch_.firstRow = firstRow;
+  rowsTaken_ += batch_.rows;
+  ++step_;
+  return &batch_;
+}
+
+double FileShares::fractionDone() const {
+  int64_t steps = std::max<int64_t>(step_, 1);
+  for (int rank = 0; rank < trainers_; ++rank)
+    steps = std::max(steps, (counts_[rank].expected + shareOf(rank) - 1) / shareOf(rank));
+  return static_cast<double>(step_) / static_cast<double>(steps);
+}
+
+} // namespace shardc::runtime
