@@ -1,3 +1,4 @@
+#include "ir/support/enum_names.h"
 #include "passes/layout.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
@@ -38,9 +39,30 @@ static CommContext stepCounter(const BuiltContext &built, int tableId) {
   return named(context, built.varName);
 }
 
-void buildContexts(Module &module) {
-  if (module.cluster.servers == 0)
+static void setWires(Module &module) {
+  if (!module.job)
     return;
+  const CommSpec &comm = module.job->comm;
+  for (CommContext &context : module.contexts)
+    if (context.kind != ContextKind::StepCounter)
+      context.wire = context.direction == Direction::Send ? comm.pushType : comm.pullType;
+}
+
+static void warnOfUnusedWire(const Module &module) {
+  if (!module.job)
+    return;
+  const CommSpec &comm = module.job->comm;
+  if (comm.pushType != WireType::F32 || comm.pullType != WireType::F32)
+    warn(comm.place, fmt::format("`push_dtype` and `pull_dtype` are for messages to and from "
+                                 "servers, and in {} this job has none",
+                                 nameOf(module.cluster.mode)));
+}
+
+void buildContexts(Module &module) {
+  if (module.cluster.servers == 0) {
+    warnOfUnusedWire(module);
+    return;
+  }
   if (module.groups.empty() || module.groups.front().sections.empty())
     throw lacks(module, "placed groups", "place");
 
@@ -57,6 +79,7 @@ void buildContexts(Module &module) {
   sends.push_back(stepCounter(built.back(), tableId));
   module.contexts = std::move(sends);
   llvm::append_range(module.contexts, receives);
+  setWires(module);
 }
 
 } // namespace shardc::passes

@@ -21,6 +21,9 @@ const Output *Program::findOutput(std::string_view name) const {
   return found == outputs.end() ? nullptr : &*found;
 }
 
-std::string Program::name() const { return fmt::format("{}.{}", shardc::nameOf(role), phase); }
+std::string Program::name() const {
+  return fmt::format("{}.{}{}", shardc::nameOf(role), phase,
+                     rank == kEveryRank ? "" : fmt::format(" of rank {}", rank));
+}
 
 } // namespace shardc::ir

@@ -30,6 +30,7 @@ public:
       checkContext(context);
     for (const Program &program : module_.programs) {
       declare("program", program.name());
+      checkRank(program);
       verifyProgram(module_, program);
     }
   }
@@ -59,6 +60,17 @@ private:
     if (cluster.maxStaleness && (cluster.mode != Mode::Async || *cluster.maxStaleness < 0))
       throw error("mode {} cannot have max_staleness {}", nameOf(cluster.mode),
                   *cluster.maxStaleness);
+  }
+
+  void checkRank(const Program &program) const {
+    const Cluster &cluster = module_.cluster;
+    if (cluster.mode != Mode::Staged || program.role != Role::Trainer) {
+      if (program.rank != kEveryRank)
+        throw error("the program {} has a rank, as only a trainer's has in mode staged",
+                    program.name());
+    } else if (program.rank < 0 || program.rank >= cluster.trainers) {
+      throw error("the program {} needs a rank from 0 to {}", program.name(), cluster.trainers - 1);
+    }
   }
 
   void checkSymbol(const Symbol &symbol) {

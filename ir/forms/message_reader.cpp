@@ -104,7 +104,8 @@ private:
             .kind = parseEnum<ContextKind>(in.kind(), "kind of context", file_),
             .tableId = in.table_id(),
             .parameters = copyAll(in.parameters()),
-            .sections = readAll<Section>(in.sections())};
+            .sections = readAll<Section>(in.sections()),
+            .wire = in.has_wire() ? parseEnum<WireType>(in.wire(), "wire", file_) : WireType::F32};
   }
 
   Type read(const stored::Type &in) const {
@@ -168,7 +169,8 @@ private:
             .inputs = copyAll(in.inputs()),
             .ops = readAll<Op>(in.ops()),
             .outputs = readAll<Output>(in.outputs()),
-            .buffers = copyAll(in.buffers())};
+            .buffers = copyAll(in.buffers()),
+ .rank = in.has_rank() ? in.rank() : kEveryRank};
   }
 
   const std::string &file_;

@@ -88,6 +88,8 @@ static void store(const Program &program, stored::Program *out) {
   for (const Output &output : program.outputs)
     store(output, out->add_outputs());
   storeAll(program.buffers, out->mutable_buffers());
+  if (program.rank != kEveryRank)
+    out->set_rank(program.rank);
 }
 
 static void store(const Cluster &cluster, stored::Cluster *out) {
@@ -152,6 +154,8 @@ static void store(const CommContext &context, stored::Context *out) {
   out->set_direction(storedName(context.direction));
   out->set_kind(storedName(context.kind));
   out->set_table_id(context.tableId);
+  if (context.wire != WireType::F32)
+    out->set_wire(storedName(context.wire));
   storeAll(context.parameters, out->mutable_parameters());
   for (const Section &section : context.sections)
     store(section, out->add_sections());

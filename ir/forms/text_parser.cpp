@@ -224,9 +224,11 @@ private:
     context.direction = in_.enumerator<Direction>("direction");
     context.kind = in_.enumerator<ContextKind>("kind of context");
     context.parameters = in_.names("a parameter's name");
-    for (std::string option; !(option = nextOption({"table_id", "sections"})).empty();)
+    for (std::string option; !(option = nextOption({"table_id", "wire", "sections"})).empty();)
       if (option == "table_id")
         context.tableId = in_.number<int>();
+      else if (option == "wire")
+        context.wire = in_.enumerator<WireType>("wire");
       else
         context.sections = parseSections();
   }

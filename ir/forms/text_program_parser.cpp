@@ -90,6 +90,8 @@ public:
   Program run() {
     parseName();
     in_.list("(", ")", [&] { parseInput(); });
+    if (in_.acceptWord("rank"))
+      program_.rank = in_.number<int>();
     in_.expect("{");
     in_.endLine();
     if (in_.acceptWord("buffers")) {

@@ -7,6 +7,19 @@
 
 namespace shardc::ir {
 
+static void checkOneWire(const OpView &op, const std::vector<Cargo> &cargo) {
+  const CommContext *first = nullptr;
+  for (const Cargo &item : cargo) {
+    if (item.parameter == nullptr)
+      continue;
+    if (first == nullptr)
+      first = item.context;
+    if (item.context->wire != first->wire)
+      throw op.error("has '{}' as {} and '{}' as {}, but a message has one wire", first->name,
+                     nameOf(first->wire), item.context->name, nameOf(item.context->wire));
+  }
+}
+
 std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
   llvm::ArrayRef<int64_t> idSets = op.get<Ints>("id_sets");
   std::vector<const Parameter *> firstOfSet;
@@ -37,7 +50,15 @@ std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
   }
   if (!idSets.empty())
     throw op.error("has more `id_sets` than tables");
+  checkOneWire(op, cargo);
   return cargo;
+}
+
+WireType wireOf(const OpView &op, const std::vector<Cargo> &cargo) {
+  const auto values =
+      llvm::find_if(cargo, [](const Cargo &item) { return item.parameter != nullptr; });
+  return values == cargo.end() || op.program.phase == phase::kEval ? WireType::F32
+                                                                   : values->context->wire;
 }
 
 int countIdSets(const std::vector<Cargo> &cargo) {

@@ -21,6 +21,8 @@ struct Cargo {
 /// the same list. Throws unless every context exists and has this direction.
 std::vector<Cargo> cargoOf(const OpView &op, Direction direction);
 int countIdSets(const std::vector<Cargo> &cargo);
+/// How the floats of the op's cargo travel. Evaluation always gets the servers' own values.
+WireType wireOf(const OpView &op, const std::vector<Cargo> &cargo);
 
 /// Whether this server op deals with whichever one trainer has called, and not with all of them.
 inline bool answersOneTrainer(const Op &op) {

@@ -5,7 +5,7 @@
 namespace shardc::runtime::comm {
 
 BackgroundSender::BackgroundSender(const Route &route, Channel &channel)
-    : channel_(channel), merger_(route), thread_([this] { work(); }) {}
+    : channel_(channel), merger_(route, channel), thread_([this] { work(); }) {}
 
 BackgroundSender::~BackgroundSender() {
   {
@@ -45,7 +45,7 @@ void BackgroundSender::flush() {
 
 void BackgroundSender::send(Push push) {
   for (int server = 0; server < merger_.route().servers; ++server)
-    channel_.send(Peer::server(server), merger_.route().edge, std::move(push[server]));
+    push[server].send(Peer::server(server), merger_.route().edge, merger_.route().wire);
   isInFlight_ = true;
 }
 
@@ -68,8 +68,8 @@ BackgroundSender::Push BackgroundSender::merge(std::vector<Push> pushes) {
   Push merged;
   for (int server = 0; server < merger_.route().servers; ++server) {
     for (Push &push : pushes)
-      merger_.add({Peer::server(server), std::move(push[server])});
-    merged.push_back(merger_.mergeQueued(channel_, server));
+      merger_.add({Peer::server(server), push[server].release()});
+    merged.push_back(merger_.mergeQueued(server));
   }
   return merged;
 }

@@ -13,8 +13,8 @@ namespace shardc::runtime::comm {
 /// their sum once the servers have acknowledged, so a busy server gets fewer and larger pushes.
 class BackgroundSender {
 public:
-  /// A message for each server.
-  using Push = std::vector<Payload>;
+  /// A message for each server. It is still f32, so that a sum of pushes is rounded once.
+  using Push = std::vector<MessageWriter>;
 
   /// `submit` waits when this many are queued.
   static constexpr size_t kMostQueued = 8;

@@ -37,7 +37,7 @@ Kernel serveChanges(const KernelSite &site) {
       simd::gatherRows({.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()},
                        indices, message.claim<float>(std::ssize(indices) * shard.width()));
     }
-    message.send(state.pacing.caller, route.edge);
+    message.send(state.pacing.caller, route.edge, route.wire);
   };
 }
 
@@ -65,6 +65,10 @@ Kernel awaitChanges(const KernelSite &site) {
     for (const auto [index, item] : llvm::enumerate(route.items))
       if (item.isTable())
         rowCounts.push_back(joinIds(call, index, messages));
+    for (int server = 0; server < route.servers; ++server)
+      messages[server].widen(
+          channel, route.wire,
+          route.floatsOn(server, [&](int set) { return rowCounts[set][server]; }));
 
     for (const auto [index, item] : llvm::enumerate(route.items)) {
       const Tensor &value = call.result(index);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/job/job.h"
 #include "ir/support/error.h"
 #include "runtime/channel/channel.h"
 
@@ -8,13 +9,14 @@
 #include <algorithm>
 
 /// A message is arrays end to end, with no names: both ends know its layout from the plan. Arrays
-/// of 8-byte numbers come before those of floats, which keeps all of them aligned.
+/// of 8-byte numbers come before those of floats, which keeps all of them aligned. On a 16-bit wire
+/// all its floats are narrowed, or else none, and its size tells which.
 namespace shardc::runtime {
 
 class MessageWriter {
 public:
   MessageWriter(Channel &channel, int64_t integers, int64_t floats)
-      : channel_(channel),
+      : channel_(&channel), floats_(floats),
         payload_(channel.allocate(integers * sizeof(int64_t) + floats * sizeof(float))) {}
 
   /// Room for the next `count` values.
@@ -23,11 +25,13 @@ public:
     written_ += count * sizeof(T);
     return room;
   }
-  void send(Peer to, std::string_view edge) { channel_.send(to, edge, std::move(payload_)); }
+  /// The floats stay f32 if one of them is not finite in `wire`.
+  void send(Peer to, std::string_view edge, ir::WireType wire = ir::WireType::F32);
   Payload release() { return std::move(payload_); }
 
 private:
-  Channel &channel_;
+  Channel *channel_;
+  int64_t floats_;
   Payload payload_;
   size_t written_ = 0;
 };
@@ -48,6 +52,8 @@ public:
   }
   /// A count, and that many ids.
   llvm::ArrayRef<int64_t> takeIds() { return take<int64_t>(take<int64_t>(1).front()); }
+  /// Call it once only these floats are left. They can then be taken as f32, however they came.
+  void widen(Channel &channel, ir::WireType wire, int64_t floats);
   void expectEnd() const {
     if (taken_ != payload_.size())
       throw malformed();
@@ -61,6 +67,8 @@ public:
 private:
   Peer from_;
   Payload payload_;
+  /// The message as it came, once `payload_` is its widened floats.
+  Payload narrow_;
   size_t taken_ = 0;
 };
 

@@ -29,7 +29,10 @@ Kernel pullStart(const KernelSite &site) {
 }
 
 static void unpackReply(const Call &call, const Route &route, llvm::ArrayRef<DealtRows> sets,
-                        int server, MessageReader reply) {
+                        int server, Channel &channel) {
+  MessageReader reply(channel, Peer::server(server), route.replyEdge);
+  reply.widen(channel, route.wire,
+              route.floatsOn(server, [&](int set) { return sets[set].countOn(server); }));
   for (const auto [index, item] : llvm::enumerate(route.items)) {
     const Tensor &value = call.result(index);
     if (item.isTable()) {
@@ -49,7 +52,7 @@ Kernel pullWait(const KernelSite &site) {
           sets = std::vector<DealtRows>()](const Call &call) mutable {
     dealOperands(call, 1, route, sets);
     for (int server = 0; server < route.servers; ++server)
-      unpackReply(call, route, sets, server, {channel, Peer::server(server), route.replyEdge});
+      unpackReply(call, route, sets, server, channel);
   };
 }
 
@@ -89,7 +92,7 @@ public:
           {.data = shard->row(0), .width = shard->width(), .stride = shard->rowStride()}, rows_,
           reply.claim<float>(std::ssize(rows_) * shard->width()));
     }
-    reply.send(trainer, route_.replyEdge);
+    reply.send(trainer, route_.replyEdge, route_.wire);
   }
 
 private:

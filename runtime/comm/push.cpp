@@ -5,17 +5,16 @@
 namespace shardc::runtime::comm {
 
 Kernel push(const KernelSite &site) {
-  return [&channel = site.state.channel,
-          packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
+  return [packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
     packer.deal(call);
     for (int server = 0; server < packer.route().servers; ++server)
-      channel.send(Peer::server(server), packer.route().edge, packer.pack(call, server));
+      packer.pack(call, server).send(Peer::server(server), packer.route().edge, packer.route().wire);
   };
 }
 
 Kernel mergePush(const KernelSite &site) {
   return [&state = site.state,
-          merger = PushMerger(Route(site.op, ir::Direction::Send))](const Call &call) mutable {
+          merger = PushMerger(Route(site.op, ir::Direction::Send), site.state.channel)](const Call &call) mutable {
     for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
       merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
     merger.mergeIntoResults(call, state.self.index);
@@ -43,7 +42,7 @@ Kernel flushPushes(const KernelSite &site) {
 
 Kernel takePush(const KernelSite &site) {
   return [&state = site.state,
-          merger = PushMerger(Route(site.op, ir::Direction::Send))](const Call &call) mutable {
+          merger = PushMerger(Route(site.op, ir::Direction::Send), site.state.channel)](const Call &call) mutable {
     const Peer trainer = state.pacing.caller;
     merger.add({state.channel, trainer, merger.route().edge});
     state.pacing.stepsTaken[trainer.index] += merger.sumOfIntegers();

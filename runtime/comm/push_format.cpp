@@ -24,7 +24,7 @@ int64_t PushPacker::floatsOf(const Route::Item &item, int server) const {
                         : item.pieces[server].count;
 }
 
-Payload PushPacker::pack(const Call &call, int server, std::optional<int64_t> pushes) const {
+MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64_t> pushes) const {
   int64_t integers = integersFor(sets_, server) + (pushes ? 1 : 0), floats = 0;
   for (const Route::Item &item : route_.items) {
     integers += item.isCounter() ? 1 : 0;
@@ -47,7 +47,7 @@ Payload PushPacker::pack(const Call &call, int server, std::optional<int64_t> pu
     else if (!item.isCounter())
       std::copy_n(value.f32() + item.pieces[server].first, item.pieces[server].count, room);
   }
-  return message.release();
+  return message;
 }
 
 void PushMerger::mergeIds() {
@@ -65,6 +65,13 @@ void PushMerger::mergeIds() {
       for (int64_t &idThenPlace : places)
         idThenPlace = distinct_.placeOf(idThenPlace);
     set.ids.resize(distinct_.count());
+  }
+}
+
+void PushMerger::widenAll(int server) {
+  for (size_t push = 0; push < pushes_.size(); ++push) {
+    const auto rowsOf = [&](int set) { return std::ssize(sets_[set].places[push]); };
+    pushes_[push].widen(*channel_, route_.wire, route_.floatsOn(server, rowsOf));
   }
 }
 
@@ -118,6 +125,7 @@ void PushMerger::mergeIntoResults(const Call &call, int server) {
   for (const auto [index, item] : llvm::enumerate(route_.items))
     if (item.isCounter())
       *call.result(index).i64() = agreedInteger();
+  widenAll(server);
   for (const auto [index, item] : llvm::enumerate(route_.items)) {
     if (item.isCounter())
       continue;
@@ -129,7 +137,7 @@ void PushMerger::mergeIntoResults(const Call &call, int server) {
   finish();
 }
 
-Payload PushMerger::mergeQueued(Channel &channel, int server) {
+MessageWriter PushMerger::mergeQueued(int server) {
   std::vector<int64_t> integers{sumOfIntegers()};
   mergeIds();
   for (const MergedSet &set : sets_) {
@@ -146,13 +154,13 @@ Payload PushMerger::mergeQueued(Channel &channel, int server) {
     else
       floats += floatsOf(item);
   }
-  MessageWriter message(channel, std::ssize(integers), floats);
+  MessageWriter message(*channel_, std::ssize(integers), floats);
   std::ranges::copy(integers, message.claim<int64_t>(std::ssize(integers)));
   for (const Route::Item &item : route_.items)
     if (!item.isCounter())
       sumFloats(item, server, message.claim<float>(floatsOf(item)));
   finish();
-  return message.release();
+  return message;
 }
 
 } // namespace shardc::runtime::comm

@@ -18,7 +18,7 @@ public:
   const Route &route() const { return route_; }
   void deal(const Call &call);
   /// After `deal`.
-  Payload pack(const Call &call, int server, std::optional<int64_t> pushes = std::nullopt) const;
+  MessageWriter pack(const Call &call, int server, std::optional<int64_t> pushes = std::nullopt) const;
 
 private:
   int64_t floatsOf(const Route::Item &item, int server) const;
@@ -32,7 +32,7 @@ private:
 /// associative, and a rerun must give the same bits however the network behaved.
 class PushMerger {
 public:
-  explicit PushMerger(Route route) : route_(std::move(route)), sets_(route_.idSets) {}
+  PushMerger(Route route, Channel &channel) : channel_(&channel), route_(std::move(route)), sets_(route_.idSets) {}
 
   const Route &route() const { return route_; }
   void add(MessageReader push) { pushes_.push_back(std::move(push)); }
@@ -41,7 +41,7 @@ public:
 
   /// Each of these uses the pushes up. The first is for a round, whose pushes agree on the counter.
   void mergeIntoResults(const Call &call, int server);
-  Payload mergeQueued(Channel &channel, int server);
+  MessageWriter mergeQueued(int server);
 
 private:
   struct MergedSet {
@@ -51,12 +51,14 @@ private:
   };
 
   void mergeIds();
+  void widenAll(int server);
   int64_t agreedInteger();
   /// Rows of a table, or elements of a dense piece.
   int64_t unitsOf(const Route::Item &item, int server) const;
   void sumFloats(const Route::Item &item, int server, float *sum);
   void finish();
 
+  Channel *channel_;
   Route route_;
   std::vector<MergedSet> sets_;
   std::vector<MessageReader> pushes_;

@@ -9,6 +9,7 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
       trainers(op.module.cluster.trainers), servers(op.module.cluster.servers) {
   const std::vector<ir::Cargo> cargo = cargoOf(op, direction);
   idSets = countIdSets(cargo);
+  wire = wireOf(op, cargo);
   for (const ir::Cargo &entry : cargo) {
     items.push_back({entry, {}});
     if (entry.idSet == std::ssize(isHashed))
@@ -21,6 +22,15 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
         items[first + index].pieces.push_back(piece);
     first += std::max<size_t>(context.parameters.size(), 1);
   }
+}
+
+int64_t Route::floatsOn(int server, llvm::function_ref<int64_t(int)> rowsOf) const {
+  int64_t floats = 0;
+  for (const Item &item : items)
+    if (!item.isCounter())
+      floats +=
+          item.isTable() ? rowsOf(item.idSet) * item.parameter->width() : item.pieces[server].count;
+  return floats;
 }
 
 void DealtRows::deal(llvm::ArrayRef<int64_t> rows, bool isHashed, int servers) {

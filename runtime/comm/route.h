@@ -4,6 +4,8 @@
 #include "ir/ops/communication.h"
 #include "runtime/comm/message.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <vector>
 
 namespace shardc::runtime::comm {
@@ -20,7 +22,11 @@ struct Route {
 
   Route(const ir::OpView &op, ir::Direction direction);
 
+  /// The floats in a message to or from this server, given the rows in each set of ids.
+  int64_t floatsOn(int server, llvm::function_ref<int64_t(int idSet)> rowsOf) const;
+
   std::string edge, replyEdge;
+  ir::WireType wire;
   int trainers, servers, idSets;
   std::vector<Item> items;
   /// For each set of ids, whether its tables are hashed.
