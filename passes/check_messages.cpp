@@ -32,7 +32,8 @@ static std::vector<Event> eventsOf(const Module &plan) {
   for (const OpView &op : opsOfRoles(plan))
     if (op.op.def->transfers != nullptr)
       for (const Transfer &transfer : op.op.def->transfers(op.op))
-        events.push_back({.op = op, .transfer = transfer});
+        if (transfer.peerRank == kEveryRank)
+          events.push_back({.op = op, .transfer = transfer});
   return events;
 }
 

@@ -70,6 +70,9 @@ private:
   void checkHeld(const OpView &op, const std::string &name) {
     if (!initializers_[op.program.role].contains(name))
       throw planError(op, "uses '{}', which only {}s hold", name, nameOf(homeOf(name)));
+    if (const int holder = initializers_[op.program.role].at(name)->program.rank;
+        holder != op.program.rank)
+      throw planError(op, "uses '{}', which only rank {} holds", name, holder);
   }
 
   static bool handlesDeltas(const Op &op) { return llvm::is_contained(kDeltaOps, op.name()); }
@@ -87,7 +90,7 @@ private:
 
   /// What a trainer does to its own copy must reach the servers, and come back with the others'.
   void checkOwnUpdateIsShared(const std::string &name, const OpView &update) {
-    if (plan_.cluster.mode == Mode::Local)
+    if (plan_.cluster.mode == Mode::Local || plan_.cluster.mode == Mode::Staged)
       return;
     for (const std::string_view kind : kDeltaOps)
       if (plan_.cluster.geoSteps == 0 || !deltaOps_[kind].contains(name))

@@ -7,6 +7,8 @@
 /// The parts of verify-cluster, in the order that they run. Each may assume those before it.
 namespace shardc::passes {
 
+/// In `staged`, all ranks have the same phases, and their sends and receives meet in one order.
+void checkStages(const ir::Module &plan);
 /// Every edge has one sending and one receiving op, which agree, and no waits form a cycle.
 void checkMessages(const ir::Module &plan);
 /// Each parameter is set up by the role that uses it, and each gradient reaches one update.

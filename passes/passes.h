@@ -29,6 +29,12 @@ void attachLoss(ir::Module &module);
 /// Keeps: model.forward as it is.
 void dedupIds(ir::Module &module);
 
+/// Gives each op to one of the job's stages, and puts a `cross` op wherever a value goes to another
+/// rank. Runs dedup-ids first, so that a table's lookups stay beside it.
+///
+/// Needs: attach-loss. Declines: any mode but `staged`.
+void cutStages(ir::Module &module);
+
 /// Appends to model.step the gradient of its objective for each trained parameter, marked by a
 /// `gradient` op. Runs dedup-ids first, so that a table's gradient is row-sparse.
 ///
@@ -71,6 +77,12 @@ void analyzeSharding(ir::Module &module);
 ///
 /// Needs: build-contexts and analyze-sharding. Declines: a cluster with no servers.
 void insertComm(ir::Module &module);
+
+/// What split-roles is to the other modes: gives each rank programs of its own, with a send and a
+/// receive for each `cross`, and the updates of the parameters that it holds.
+///
+/// Needs: cut-stages. Declines: any mode but `staged`.
+void splitStages(ir::Module &module);
 
 /// Replaces each program but model.forward by what trainers and servers run of it, with the updates
 /// beside their parameters, and adds each role's startup program.

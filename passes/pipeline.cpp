@@ -18,6 +18,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "default-initializers", .run = defaultInitializers},
       {.name = "attach-loss", .run = attachLoss},
       {.name = "dedup-ids", .run = dedupIds},
+      {.name = "cut-stages", .run = cutStages},
       {.name = "derive-backward", .run = deriveBackward},
       {.name = "merge-pairs", .run = mergePairs},
       {.name = "insert-updates", .run = insertUpdates},
@@ -25,6 +26,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "build-contexts", .run = buildContexts},
       {.name = "analyze-sharding", .run = analyzeSharding},
       {.name = "insert-comm", .run = insertComm},
+      {.name = "split-stages", .run = splitStages},
       {.name = "split-roles", .run = splitRoles},
       {.name = "plan-memory", .run = planMemory},
       {.name = "verify-cluster", .run = [](Module &module) { verifyCluster(module); }},
@@ -63,13 +65,13 @@ static void run(Module &module, llvm::ArrayRef<std::string> names) {
 }
 
 static void emitRoles(Module &module) {
-  run(module, {"split-roles", "plan-memory", "verify-cluster"});
+  run(module, {"split-stages", "split-roles", "plan-memory", "verify-cluster"});
 }
 
 void compileForTraining(Module &module) {
   run(module, {"bind-job", "default-initializers"});
   // First the step as one process would run it; all that follows only moves its ops apart.
-  run(module, {"attach-loss", "derive-backward", "merge-pairs", "insert-updates"});
+  run(module, {"attach-loss", "cut-stages", "derive-backward", "merge-pairs", "insert-updates"});
   run(module, {"place", "build-contexts", "analyze-sharding", "insert-comm"});
   emitRoles(module);
 }

@@ -43,6 +43,7 @@ void verifyCluster(const Module &module) {
     if (setsUp != (op.program.phase == phase::kStartup))
       throw planError(op, "{} in a startup program", setsUp ? "belongs" : "cannot be");
   }
+  checkStages(module);
   checkMessages(module);
   checkParameters(module);
 }

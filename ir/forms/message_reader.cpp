@@ -170,7 +170,7 @@ private:
             .ops = readAll<Op>(in.ops()),
             .outputs = readAll<Output>(in.outputs()),
             .buffers = copyAll(in.buffers()),
- .rank = in.has_rank() ? in.rank() : kEveryRank};
+            .rank = in.has_rank() ? in.rank() : kEveryRank};
   }
 
   const std::string &file_;

@@ -143,7 +143,8 @@ static std::string printContext(const CommContext &context) {
   return fmt::format("context {} {} {} {}{}{}{}\n", spell(context.name), nameOf(context.direction),
                      nameOf(context.kind), spell(context.parameters),
                      context.tableId == 0 ? "" : fmt::format(" table_id {}", context.tableId),
-context.wire == WireType::F32 ? "" : fmt::format(" wire {}", nameOf(context.wire)),
+                     context.wire == WireType::F32 ? ""
+                                                   : fmt::format(" wire {}", nameOf(context.wire)),
                      printSections(context.sections));
 }
 
@@ -193,8 +194,10 @@ static std::string printProgram(const Program &program) {
     return (output.name == value.name ? "" : spellName(output.name) + " = ") + spellUse(value);
   };
   std::string out =
-      fmt::format("program @{}({}){} {{\n", spellName(fmt::format("{}.{}", nameOf(program.role), program.phase)), joined(program.inputs, input),
- program.rank == kEveryRank ? "" : fmt::format(" rank {}", program.rank));
+      fmt::format("program @{}({}){} {{\n",
+                  spellName(fmt::format("{}.{}", nameOf(program.role), program.phase)),
+                  joined(program.inputs, input),
+                  program.rank == kEveryRank ? "" : fmt::format(" rank {}", program.rank));
   if (!program.buffers.empty())
     out += fmt::format("  buffers {}\n", spell(program.buffers));
   for (const Op &op : program.ops)

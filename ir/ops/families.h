@@ -22,6 +22,7 @@ OpDefs matmulOps();
 OpDefs optimizerOps();
 OpDefs segmentOps();
 OpDefs shapeOps();
+OpDefs stageOps();
 OpDefs stateOps();
 
 /// The type rule of an op whose operands and result are all f32 of one shape.

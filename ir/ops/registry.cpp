@@ -9,7 +9,7 @@ const std::vector<OpDef> &allOps() {
     OpDefs all;
     for (const auto family : {collectiveOps, communicationOps, pacedCommunicationOps, pacingOps,
                               deltaOps, elementwiseOps, lookupOps, lossOps, matmulOps, optimizerOps,
-                              segmentOps, shapeOps, stateOps})
+                              segmentOps, shapeOps, stageOps, stateOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     return all;

@@ -66,9 +66,9 @@ Kernel awaitChanges(const KernelSite &site) {
       if (item.isTable())
         rowCounts.push_back(joinIds(call, index, messages));
     for (int server = 0; server < route.servers; ++server)
-      messages[server].widen(
-          channel, route.wire,
-          route.floatsOn(server, [&](int set) { return rowCounts[set][server]; }));
+      messages[server].widen(channel, route.wire, route.floatsOn(server, [&](int set) {
+        return rowCounts[set][server];
+      }));
 
     for (const auto [index, item] : llvm::enumerate(route.items)) {
       const Tensor &value = call.result(index);

@@ -8,13 +8,14 @@ Kernel push(const KernelSite &site) {
   return [packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
     packer.deal(call);
     for (int server = 0; server < packer.route().servers; ++server)
-      packer.pack(call, server).send(Peer::server(server), packer.route().edge, packer.route().wire);
+      packer.pack(call, server)
+          .send(Peer::server(server), packer.route().edge, packer.route().wire);
   };
 }
 
 Kernel mergePush(const KernelSite &site) {
-  return [&state = site.state,
-          merger = PushMerger(Route(site.op, ir::Direction::Send), site.state.channel)](const Call &call) mutable {
+  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
+                                                   site.state.channel)](const Call &call) mutable {
     for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
       merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
     merger.mergeIntoResults(call, state.self.index);
@@ -41,8 +42,8 @@ Kernel flushPushes(const KernelSite &site) {
 }
 
 Kernel takePush(const KernelSite &site) {
-  return [&state = site.state,
-          merger = PushMerger(Route(site.op, ir::Direction::Send), site.state.channel)](const Call &call) mutable {
+  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
+                                                   site.state.channel)](const Call &call) mutable {
     const Peer trainer = state.pacing.caller;
     merger.add({state.channel, trainer, merger.route().edge});
     state.pacing.stepsTaken[trainer.index] += merger.sumOfIntegers();

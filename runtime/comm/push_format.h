@@ -18,7 +18,8 @@ public:
   const Route &route() const { return route_; }
   void deal(const Call &call);
   /// After `deal`.
-  MessageWriter pack(const Call &call, int server, std::optional<int64_t> pushes = std::nullopt) const;
+  MessageWriter pack(const Call &call, int server,
+                     std::optional<int64_t> pushes = std::nullopt) const;
 
 private:
   int64_t floatsOf(const Route::Item &item, int server) const;
@@ -32,7 +33,8 @@ private:
 /// associative, and a rerun must give the same bits however the network behaved.
 class PushMerger {
 public:
-  PushMerger(Route route, Channel &channel) : channel_(&channel), route_(std::move(route)), sets_(route_.idSets) {}
+  PushMerger(Route route, Channel &channel)
+      : channel_(&channel), route_(std::move(route)), sets_(route_.idSets) {}
 
   const Route &route() const { return route_; }
   void add(MessageReader push) { pushes_.push_back(std::move(push)); }

@@ -87,6 +87,7 @@ const KernelTable<KernelSite> &portableKernels() {
   static const KernelTable<KernelSite> table{
       {"batch_size", batchSize},
       {"constant", constant},
+      {"cross", view},
       {"example_count", exampleCount},
       {"gradient", view},
       {"observe", view},

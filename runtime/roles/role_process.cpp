@@ -97,7 +97,13 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
   if (spec.format == ir::DataFormat::Multislot && spec.columns.empty())
     spec.columns = slotsInModelOrder(plan);
   spec.inputs.clear();
-  const std::set<std::string> takeAnyBits = unsignedInputs(plan, program);
+  std::set<std::string> takeAnyBits = unsignedInputs(plan, program);
+  // In `staged`, it may be another rank that needs an input's sign.
+  for (const ir::Program &other : plan.programs)
+    if (other.phase == phase && other.rank > 0)
+      std::erase_if(takeAnyBits, [there = unsignedInputs(plan, other)](const std::string &name) {
+        return !there.contains(name);
+      });
   std::vector<Feed> feeds;
   for (const ir::ValueId input : fedInputs(program)) {
     const std::string &name = program.nameOf(input);

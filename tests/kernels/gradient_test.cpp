@@ -55,6 +55,12 @@ const std::map<std::string, Build> &cases() {
   constexpr float kPositive = 0.5;
   static const std::map<std::string, Build> all{
       {"add", on("add", {{2, 1, 3}, {4, 1}})},
+      {"cross", on("cross", {{2, 3}},
+                   {{"edge", "e"},
+                    {"from", int64_t{0}},
+                    {"to", int64_t{0}},
+                    {"from_stage", "a"},
+                    {"to_stage", "b"}})},
       {"sub", on("sub", {{3}, {2, 3}})},
       {"sub_broadcast", on("sub", {{2, 3}, {}})},
       {"mul", on("mul", {{2, 3, 1}, {2, 1, 4}})},
