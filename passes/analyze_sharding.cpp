@@ -27,7 +27,7 @@ public:
       if (addsUpTrainers() && needsParts(op))
         for (ValueId &operand : op.operands)
           operand = partOf(operand);
-      if (module_.cluster.trainers > 1)
+      if (module_.cluster.shares() > 1)
         check({.module = module_, .program = program_, .op = op}, shardingsSeenBy(op));
       program_.ops.push_back(std::move(op));
       mark(program_.ops.back());
@@ -39,7 +39,7 @@ public:
 
 private:
   bool addsUpTrainers() const {
-    return module_.cluster.trainers > 1 && !module_.cluster.trainsApart();
+    return module_.cluster.shares() > 1 && !module_.cluster.trainsApart();
   }
 
   /// The cut lies just behind the marked gradients, so whatever uses one sees its total.

@@ -14,8 +14,9 @@ static Error incomplete(const ir::Module &plan, const std::string &what) {
       .fix("rebuild it with `shardc transpile JOB -o PLAN`");
 }
 
-const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase) {
-  if (const ir::Program *program = plan.findProgram(role, phase))
+const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase,
+                             int rank) {
+  if (const ir::Program *program = plan.findProgram(role, phase, rank))
     return *program;
   throw incomplete(plan, fmt::format("program {}.{}", nameOf(role), phase));
 }
@@ -33,7 +34,8 @@ RoleProcess::RoleProcess(RoleState state, Device &device)
 
 Executor &RoleProcess::executor(const std::string &phase) {
   return executors_
-      .try_emplace(phase, programOf(state_.plan, state_.self.role, phase), state_, device_)
+      .try_emplace(phase, programOf(state_.plan, state_.self.role, phase, state_.self.index),
+                   state_, device_)
       .first->second;
 }
 
@@ -45,7 +47,7 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
 }
 
 double RoleProcess::fetchLoss(Executor &executor, std::string_view name) {
-  if (state_.ownRows == 0)
+  if (state_.ownRows == 0 || executor.program().outputs.empty())
     return 0;
   executor.fetch(name, loss_);
   const double loss = std::accumulate(loss_.begin(), loss_.end(), 0.0);

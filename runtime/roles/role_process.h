@@ -30,7 +30,8 @@ private:
 };
 
 /// Throws if the plan lacks it, as one that was edited by hand may.
-const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase);
+const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase,
+                             int rank = 0);
 const ir::Job &jobOf(const ir::Module &plan);
 
 /// The files, checked against the inputs of a trainer's program.

@@ -1,4 +1,5 @@
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/collective/collective.h"
 #include "runtime/comm/message.h"
 #include "runtime/report/training_log.h"
 #include "runtime/roles/inference.h"
@@ -41,6 +42,8 @@ public:
     if (!hasJustExchanged())
       runIfPlanned(ir::phase::kExchange);
     runIfPlanned(ir::phase::kFinish);
+    if (!isChief_ && holdsItsOwn() && !setup_.outDir.empty())
+      sendText(channel_, kChief, control::kSaved, writeOwnShards());
     reports_.gather();
     log_.endTraining();
     // Before the test, so that a bad test row cannot cost the trained weights.
@@ -51,6 +54,8 @@ public:
       test(*setup_.test);
     if (isChief_)
       tellServers(control::kStop);
+    if (process_.state().collective)
+      process_.state().collective->close();
     channel_.close();
     return isChief_ ? std::optional(log_.result()) : std::nullopt;
   }
@@ -131,15 +136,24 @@ private:
       sendValues(channel_, Peer::server(server), edge, llvm::ArrayRef(position_.step));
   }
 
-  void save() {
-    tellServers(control::kSave);
+  /// Whether no other trainer has a copy of this one's parameters.
+  bool holdsItsOwn() const { return step_.program().rank != ir::kEveryRank; }
+
+  std::string writeOwnShards() {
     process_.device().fetchParameters();
     std::vector<const Shard *> shards = process_.state().parameters.all();
     std::erase_if(shards, [&](const Shard *shard) {
       return servingContext(setup_.plan, shard->parameter().name) != nullptr;
     });
-    std::vector<std::string> records{
-        writeShards(setup_.outDir, position_.step, "trainer-0", shards)};
+    return writeShards(setup_.outDir, position_.step,
+                       fmt::format("trainer-{}", process_.state().self.index), shards);
+  }
+
+  void save() {
+    tellServers(control::kSave);
+    std::vector<std::string> records{writeOwnShards()};
+    for (int rank = 1; holdsItsOwn() && rank < setup_.plan.cluster.trainers; ++rank)
+      records.emplace_back(channel_.receive(Peer::trainer(rank), control::kSaved).text());
     for (int server = 0; server < setup_.plan.cluster.servers; ++server)
       records.emplace_back(channel_.receive(Peer::server(server), control::kSaved).text());
     commitCheckpoint(setup_.outDir, setup_.plan, position_, setup_.statistics, records);

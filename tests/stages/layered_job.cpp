@@ -65,6 +65,10 @@ lr = 0.05
 epsilon = 0.01
 clip_global_norm = 0.05
 schedule = { kind = "step", every = 2, factor = 0.5 }
+[optimizer.tables]
+rule = "adagrad"
+lr = 0.05
+epsilon = 0.01
 [data]
 train = ["rows.csv"]
 test = ["rows.csv"]

@@ -17,7 +17,7 @@ std::string refusalOfStages(const std::vector<Stage> &stages, int trainers = 2) 
 
 TEST(BadStages, AnUnknownValue) {
   EXPECT_THAT(refusalOfStages({{"low", 0, {"b_a.trem"}}, {"high", 1, {}}}),
-              AllOf(HasSubstr("job.toml:20: error: the stage 'low' names 'b_a.trem', which is no"),
+              AllOf(HasSubstr("job.toml:24: error: the stage 'low' names 'b_a.trem', which is no"),
                     HasSubstr("did you mean 'b_a.term'")));
 }
 
