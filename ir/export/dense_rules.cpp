@@ -1,0 +1,170 @@
+// ONNX for the ops that work on whole tensors.
+#include "ir/export/graph_writer.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <numeric>
+
+namespace shardc::ir::serving {
+namespace {
+
+Strings operandsOf(const GraphWriter &g, const OpView &op) {
+  Strings names;
+  for (const ValueId operand : op.op.operands)
+    names.push_back(g.nameOf(operand));
+  return names;
+}
+
+std::string namesake(GraphWriter &g, const OpView &op) {
+  std::string name(op.op.name());
+  name.front() = llvm::toUpper(name.front());
+  return g.add(name, operandsOf(g, op));
+}
+
+std::string comparison(GraphWriter &g, const OpView &op) {
+  return g.cast(namesake(g, op), elementOf(op.result().dtype));
+}
+
+std::string unchanged(GraphWriter &g, const OpView &op) { return operandOf(g, op); }
+
+std::string conversion(GraphWriter &g, const OpView &op) {
+  return g.cast(operandOf(g, op), elementOf(op.result().dtype));
+}
+
+std::string literal(GraphWriter &g, const OpView &op) {
+  return g.constant(op.get<Literal>("value"));
+}
+
+std::string keep(GraphWriter &g, const OpView &op) {
+  const std::string zero = g.real(0);
+  return g.add("Where", {g.add("Less", {zero, operandOf(g, op, 1)}), operandOf(g, op), zero});
+}
+
+std::string clip(GraphWriter &g, const OpView &op) {
+  return g.add("Clip",
+               {operandOf(g, op), g.real(op.get<double>("low")), g.real(op.get<double>("high"))});
+}
+
+std::string rowMax(GraphWriter &g, const OpView &op) {
+  return g.add("ReduceMax", {operandOf(g, op)}, {{"axes", Ints{op.operand(0).rank() - 1}}});
+}
+
+std::string reduceSum(GraphWriter &g, const OpView &op) {
+  const Ints &axes = op.get<Ints>("axes");
+  if (axes.empty())
+    return operandOf(g, op);
+  return g.add("ReduceSum", {operandOf(g, op), g.integers(axes)}, {{"keepdims", int64_t{0}}});
+}
+
+std::string matmul(GraphWriter &g, const OpView &op) {
+  const auto factor = [&](size_t index, const char *flag) {
+    if (op.get<int64_t>(flag) == 0)
+      return operandOf(g, op, index);
+    Ints order(op.operand(index).rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.end()[-2], order.back());
+    return g.add("Transpose", {operandOf(g, op, index)}, {{"perm", order}});
+  };
+  return g.add("MatMul", {factor(0, "transpose_a"), factor(1, "transpose_b")});
+}
+
+std::string reshape(GraphWriter &g, const OpView &op) {
+  Shape shape = op.result().shape;
+  const auto varies = [](const Dim &dim) { return !dim.isStatic(); };
+  if (llvm::count_if(shape, varies) == 1)
+    *llvm::find_if(shape, varies) = -1;
+  return g.add("Reshape", {operandOf(g, op), g.sizesOf(shape)});
+}
+
+std::string broadcast(GraphWriter &g, const OpView &op) {
+  return g.add("Expand", {operandOf(g, op), g.sizesOf(op.result().shape)});
+}
+
+std::string transpose(GraphWriter &g, const OpView &op) {
+  return g.add("Transpose", {operandOf(g, op)}, {{"perm", op.get<Ints>("order")}});
+}
+
+std::string concat(GraphWriter &g, const OpView &op) {
+  return g.add("Concat", operandsOf(g, op), {{"axis", op.get<int64_t>("axis")}});
+}
+
+std::string slice(GraphWriter &g, const OpView &op) {
+  const auto start = op.get<int64_t>("start"), step = op.get<int64_t>("step");
+  const int64_t end = start + step * op.get<int64_t>("size");
+  // To ONNX, an end of -1 is the last position and not the one before the first.
+  return g.add("Slice", {operandOf(g, op), g.integers({start}),
+                         g.integers({end < 0 ? std::numeric_limits<int64_t>::min() : end}),
+                         g.integers({op.get<int64_t>("axis")}), g.integers({step})});
+}
+
+std::string batchSize(GraphWriter &g, const OpView &) {
+  return g.cast(g.sizeOf(Dim::batch()), Element::Float);
+}
+
+std::string iota(GraphWriter &g, const OpView &op) {
+  return g.add("Range", {g.integer(0), g.sizeOf(op.result().shape.front()), g.integer(1)});
+}
+
+std::string pick(GraphWriter &g, const OpView &op) {
+  return g.add("GatherElements", operandsOf(g, op), {{"axis", op.operand(0).rank() - 1}});
+}
+
+std::string bceWithLogits(GraphWriter &g, const OpView &op) {
+  const std::string &logit = operandOf(g, op);
+  return g.add("Sub", {g.add("Softplus", {logit}), g.add("Mul", {logit, operandOf(g, op, 1)})});
+}
+
+std::string bce(GraphWriter &g, const OpView &op) {
+  const auto term = [&](const std::string &chance, const std::string &label) {
+    return g.add("Mul", {label, g.add("Max", {g.add("Log", {chance}), g.real(-100)})});
+  };
+  const auto other = [&](const std::string &x) { return g.add("Sub", {g.real(1), x}); };
+  const std::string &chance = operandOf(g, op), &label = operandOf(g, op, 1);
+  return g.add("Neg", {g.add("Add", {term(chance, label), term(other(chance), other(label))})});
+}
+
+std::string crossEntropy(GraphWriter &g, const OpView &op) {
+  const int64_t last = op.operand(0).rank() - 1;
+  const std::string picked = g.add(
+      "GatherElements",
+      {g.add("LogSoftmax", {operandOf(g, op)}), g.widen(operandOf(g, op, 1), last, last + 1)},
+      {{"axis", last}});
+  return g.add("Neg", {g.add("Squeeze", {picked, g.integers({last})})});
+}
+
+} // namespace
+
+Rules denseRules() {
+  Rules rules{{"batch_size", batchSize},
+              {"bce", bce},
+              {"bce_with_logits", bceWithLogits},
+              {"broadcast", broadcast},
+              {"clip", clip},
+              {"concat", concat},
+              {"constant", literal},
+              {"equal", comparison},
+              {"example_keys", iota},
+              {"iota", iota},
+              {"keep", keep},
+              {"less", comparison},
+              {"matmul", matmul},
+              {"pick", pick},
+              {"reduce_sum", reduceSum},
+              {"reshape", reshape},
+              {"row_max", rowMax},
+              {"slice", slice},
+              {"softmax_cross_entropy", crossEntropy},
+              {"to_float", conversion},
+              {"to_int", conversion},
+              {"transpose", transpose}};
+  for (const char *name : {"abs", "add", "cos", "div", "erf", "exp", "floor", "log", "max", "min",
+                           "mul", "neg", "pow", "relu", "sigmoid", "sin", "softmax", "sqrt", "sub",
+                           "tanh"})
+    rules[name] = namesake;
+  for (const char *name : {"align_segments", "dropout", "limit_batch", "observe", "stop_gradient"})
+    rules[name] = unchanged;
+  return rules;
+}
+
+} // namespace shardc::ir::serving
