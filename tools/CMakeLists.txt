@@ -1,7 +1,7 @@
 add_subdirectory(launcher)
 
 shardc_library(shardc_commands FOLDERS commands
-               PUBLIC shardc_passes shardc_runtime PRIVATE shardc_import shardc_launcher)
+               PUBLIC shardc_passes shardc_runtime PRIVATE shardc_export shardc_import shardc_launcher)
 
 add_executable(shardc shardc/main.cpp)
 target_link_libraries(shardc PRIVATE shardc_commands CLI11::CLI11)

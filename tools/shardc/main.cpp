@@ -260,10 +260,10 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   addThreads(predict, flags.threads);
 
   CLI::App &exporter =
-      addCommand(app, "export", "Write a run's weights under the model's names",
+      addCommand(app, "export", "Write a run's weights, or its model for serving",
                  "run1 -o weights.safetensors", [&] { exportCommand(all.file, all.output); });
   exporter.add_option("DIR", all.file, "A run's output folder")->required();
-  addOutput(exporter, all.output, "FILE.safetensors");
+  addOutput(exporter, all.output, "FILE.safetensors or FILE.onnx");
 }
 
 static Error usageError(CLI::App &app, const CLI::ParseError &problem) {
