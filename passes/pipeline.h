@@ -26,4 +26,7 @@ void compileForTraining(ir::Module &module);
 void compileForEvaluation(ir::Module &module);
 void compileForPrediction(ir::Module &module);
 
+/// What model.forward computes outside training. The job must be bound.
+ir::Program predictionProgram(const ir::Module &module);
+
 } // namespace shardc::passes

@@ -110,6 +110,29 @@ std::string pick(GraphWriter &g, const OpView &op) {
   return g.add("GatherElements", operandsOf(g, op), {{"axis", op.operand(0).rank() - 1}});
 }
 
+std::string zeros(GraphWriter &g, DType dtype, const Shape &shape) {
+  return g.add("Expand", {dtype == DType::F32 ? g.real(0) : g.integer(0), g.sizesOf(shape)});
+}
+
+std::string scatter(GraphWriter &g, const OpView &op) {
+  const Type &type = op.result();
+  return g.add("ScatterElements",
+               {zeros(g, type.dtype, type.shape), operandOf(g, op, 1), operandOf(g, op)},
+               {{"axis", type.rank() - 1}, {"reduction", "add"}});
+}
+
+std::string spread(GraphWriter &g, const OpView &op) {
+  const auto axis = op.get<int64_t>("axis");
+  Shape gap = op.operand(0).shape;
+  const int64_t count = std::exchange(gap[axis], 1).factor;
+  Ints sources(op.get<int64_t>("size"), count);
+  for (int64_t index = 0; index < count; ++index)
+    sources[op.get<int64_t>("start") + index * op.get<int64_t>("step")] = index;
+  const std::string withGap =
+      g.add("Concat", {operandOf(g, op), zeros(g, op.result().dtype, gap)}, {{"axis", axis}});
+  return g.add("Gather", {withGap, g.integers(sources)}, {{"axis", axis}});
+}
+
 std::string bceWithLogits(GraphWriter &g, const OpView &op) {
   const std::string &logit = operandOf(g, op);
   return g.add("Sub", {g.add("Softplus", {logit}), g.add("Mul", {logit, operandOf(g, op, 1)})});
@@ -149,7 +172,7 @@ Rules denseRules() {
               {"keep", keep},
               {"less", comparison},
               {"matmul", matmul},
-              {"pick", pick},
+              {"pick", pick}, {"pick_grad", scatter}, {"slice_grad", spread},
               {"reduce_sum", reduceSum},
               {"reshape", reshape},
               {"row_max", rowMax},

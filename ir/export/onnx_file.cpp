@@ -48,6 +48,9 @@ static void write(const Node &node, ::onnx::NodeProto &proto) {
     if (const Ints *list = std::get_if<Ints>(&value)) {
       attribute.set_type(::onnx::AttributeProto::INTS);
       attribute.mutable_ints()->Add(list->begin(), list->end());
+    } else if (const std::string *text = std::get_if<std::string>(&value)) {
+      attribute.set_type(::onnx::AttributeProto::STRING);
+      attribute.set_s(*text);
     } else if (const Literal *literal = std::get_if<Literal>(&value)) {
       attribute.set_type(::onnx::AttributeProto::TENSOR);
       Initializer tensor{.dtype = literal->type.dtype, .data = literal->data};

@@ -17,7 +17,7 @@ struct Node {
   std::string op;
   Strings inputs;
   std::string output;
-  /// Of the kinds Int, Ints and Literal.
+  /// Of the kinds Int, Ints, String and Literal.
   Attributes attributes;
 };
 
