@@ -1,0 +1,114 @@
+"""Usage: check_serving.py SHARDC
+
+Trains, exports, and holds tools/serve.py on ONNX Runtime against `shardc predict`. It skips unless
+onnx, onnxruntime and xxhash are installed: set PYTHON to an interpreter that has them.
+"""
+
+import contextlib
+import io
+import runpy
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+try:
+    import numpy as np
+    import onnx
+
+    ROOT = Path(__file__).resolve().parents[2]
+    serve = runpy.run_path(str(ROOT / "tools/serve.py"))["main"]
+except ImportError as missing:
+    print(f"skipped: {missing}")
+    sys.exit(77)
+
+SHARDC = sys.argv.pop(1)
+LISTS = "ids,x,label\n3|1|3,2,1\n,-1,0\n7,0.5,2\n0|9|-1|4,3,1\n0,1,1\n"
+POOLING = """shardc 1
+symbol N0 <= 8*B
+parameter items : f32[{rows},2] {{init = normal {{mean = 0, std = 1}}}}
+program @model.forward(%ids: i64[N0], %ids.lengths: i64[B]) {{
+  %items = read {{parameter = items}} : f32[{rows},2]
+  %rows = lookup %items, %ids {{ids = from_end}} : f32[N0,2]
+  %pooled = pool_segments %rows, %ids.lengths {{kind = {kind}, empty = 0.5}} : f32[B,2]
+  %y = reduce_sum %pooled {{axes = [1]}} : f32[B]
+  return %y, %pooled
+}}
+"""
+POOLING_JOB = """model.file = "model.ir"
+loss = {{ kind = "mse", output = "y" }}
+optimizer = {{ rule = "sgd", lr = 0.1 }}
+tables.items = {{ {table} }}
+[data]
+train = "rows.csv"
+inputs.ids = {{ columns = "ids", split = "|", hash = {hash} }}
+inputs.label.columns = "label"
+"""
+
+
+def shardc(*arguments):
+    done = subprocess.run([SHARDC, *map(str, arguments)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+class Serving(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def compare(self, job, run, rows):
+        model = self.folder / "served.onnx"
+        shardc("export", run, "-o", model, "--force")
+        onnx.checker.check_model(model, full_check=True)
+        with contextlib.redirect_stdout(io.StringIO()) as served:
+            serve(str(model), rows)
+        predicted = shardc("predict", job, "--from", run, "--input", rows)
+        np.testing.assert_allclose(
+            np.loadtxt(io.StringIO(served.getvalue()), delimiter=","),
+            np.loadtxt(io.StringIO(predicted), delimiter=",", skiprows=1),
+            rtol=1e-5,
+            atol=1e-5,
+        )
+
+    def train_and_compare(self, job, rows, *flags):
+        run = tempfile.mkdtemp(dir=self.folder)
+        shardc("run", job, "--out", run, *flags)
+        self.compare(job, run, rows)
+
+    def compare_pooling(self, kind="sum", table="padding_id = 0", hashed="false", rows=10):
+        (self.folder / "model.ir").write_text(POOLING.format(kind=kind, rows=rows))
+        (self.folder / "job.toml").write_text(POOLING_JOB.format(table=table, hash=hashed))
+        (self.folder / "rows.csv").write_text(LISTS)
+        (self.folder / "new.csv").write_text(LISTS + "2|5|-3,1,1\n")
+        self.train_and_compare(self.folder / "job.toml", self.folder / "new.csv")
+
+    def test_hashed_tables_after_a_second_day(self):
+        shop, first = ROOT / "samples/shop", self.folder / "day1"
+        shardc("run", shop / "job.toml", "--servers", 2, "--out", first)
+        flags = "--servers", 3, "--train", shop / "day_2.csv", "--init-from", first
+        self.train_and_compare(shop / "job.toml", shop / "new.csv", *flags)
+
+    def test_paddle_samples(self):
+        for sample in ROOT / "samples/deepfm", ROOT / "samples/mmoe":
+            with self.subTest(sample.name):
+                self.train_and_compare(sample / "job.toml", sample / "test.csv")
+
+    def test_every_kind_of_pooling(self):
+        for kind in "sum", "mean", "sqrt", "max", "first", "last":
+            with self.subTest(kind):
+                self.compare_pooling(kind)
+
+    def test_every_way_from_an_id_to_a_row(self):
+        for table in "padding_id = 9", "kind = 'hashed'", "kind = 'hashed', padding_id = 3":
+            for hashed in "false", "true":
+                with self.subTest(table=table, hashed=hashed):
+                    self.compare_pooling(table=table, hashed=hashed)
+
+    def test_large_weights_are_external(self):
+        self.compare_pooling(hashed="true", rows=9_000_001)
+        self.assertLess((self.folder / "served.onnx").stat().st_size, 100_000)
+
+
+if __name__ == "__main__":
+    unittest.main()
