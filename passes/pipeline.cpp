@@ -83,12 +83,16 @@ void compileForEvaluation(Module &module) {
   emitRoles(module);
 }
 
-void compileForPrediction(Module &module) {
-  run(module, {"bind-job"});
+Program predictionProgram(const Module &module) {
   Program predict = *module.findProgram(Role::Model, phase::kForward);
   predict.phase = phase::kPredict;
   removeDeadCode(predict);
-  module.programs.push_back(std::move(predict));
+  return predict;
+}
+
+void compileForPrediction(Module &module) {
+  run(module, {"bind-job"});
+  module.programs.push_back(predictionProgram(module));
   run(module, {"dedup-ids"});
   emitRoles(module);
 }

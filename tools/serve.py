@@ -21,7 +21,7 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "?", "-"}
 
 
 def without_zero_fraction(text: str) -> str:
-    return re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", text)
+    return re.sub(r"^([-+]?[0-9]+)\.0+$", r"\1", text)
 
 
 def hash_id(namespace: str, text: str) -> int:
@@ -29,7 +29,7 @@ def hash_id(namespace: str, text: str) -> int:
     return int.from_bytes(xxhash.xxh3_64_digest(text.encode(), seed), "big", signed=True)
 
 
-def value_of(spec: Spec, column: int, text: str) -> float:
+def value_of(spec: Spec, column: int, place: int, text: str) -> float:
     if "hash_namespaces" in spec:
         return hash_id(spec["hash_namespaces"][column], without_zero_fraction(text))
     if "positive" in spec:
@@ -45,7 +45,9 @@ def value_of(spec: Spec, column: int, text: str) -> float:
     if spec.get("transform") == "log1p":
         value = math.log1p(value)
     if spec.get("transform") == "standardize":
-        fitted = spec["statistics"][column]
+        scales = spec["statistics"]
+        is_by_column = [scale["column"] for scale in scales] == spec["columns"]
+        fitted = scales[column if is_by_column else place % len(scales)]
         value = (value - fitted["mean"]) / fitted["deviation"] if fitted["deviation"] else 0
     # An id from 2**63 on keeps its bits.
     return (int(value) + 2**63) % 2**64 - 2**63 if is_integer else value
@@ -58,7 +60,8 @@ def values_of(spec: Spec, row: dict[str, str]) -> list[float]:
         if "split" in spec:
             pieces = (piece.strip(" \t") for piece in texts[0].split(spec["split"]))
             texts = [piece for piece in pieces if piece][-spec.get("max_length", 0) :]
-        values += [value_of(spec, column, text) for text in texts]
+        for text in texts:
+            values.append(value_of(spec, column, len(values), text))
         if "pad" in spec:
             values += [spec["pad"]] * (spec["max_length"] - len(texts))
     return values

@@ -149,10 +149,10 @@ std::string bce(GraphWriter &g, const OpView &op) {
 
 std::string crossEntropy(GraphWriter &g, const OpView &op) {
   const int64_t last = op.operand(0).rank() - 1;
-  const std::string picked = g.add(
-      "GatherElements",
-      {g.add("LogSoftmax", {operandOf(g, op)}), g.widen(operandOf(g, op, 1), last, last + 1)},
-      {{"axis", last}});
+  const std::string picked =
+      g.add("GatherElements",
+            {g.add("LogSoftmax", {operandOf(g, op)}), g.widen(operandOf(g, op, 1), last, last + 1)},
+            {{"axis", last}});
   return g.add("Neg", {g.add("Squeeze", {picked, g.integers({last})})});
 }
 
@@ -172,7 +172,9 @@ Rules denseRules() {
               {"keep", keep},
               {"less", comparison},
               {"matmul", matmul},
-              {"pick", pick}, {"pick_grad", scatter}, {"slice_grad", spread},
+              {"pick", pick},
+              {"pick_grad", scatter},
+              {"slice_grad", spread},
               {"reduce_sum", reduceSum},
               {"reshape", reshape},
               {"row_max", rowMax},
@@ -181,9 +183,9 @@ Rules denseRules() {
               {"to_float", conversion},
               {"to_int", conversion},
               {"transpose", transpose}};
-  for (const char *name : {"abs", "add", "cos", "div", "erf", "exp", "floor", "log", "max", "min",
-                           "mul", "neg", "pow", "relu", "sigmoid", "sin", "softmax", "sqrt", "sub",
-                           "tanh"})
+  for (const char *name :
+       {"abs", "add", "cos", "div",  "erf",     "exp", "floor",   "log",  "max", "min",
+        "mul", "neg", "pow", "relu", "sigmoid", "sin", "softmax", "sqrt", "sub", "tanh"})
     rules[name] = namesake;
   for (const char *name : {"align_segments", "dropout", "limit_batch", "observe", "stop_gradient"})
     rules[name] = unchanged;

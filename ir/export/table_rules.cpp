@@ -101,8 +101,8 @@ std::string padLists(GraphWriter &g, const OpView &op, const std::string &values
                      const std::string &starts, const std::string &filler) {
   const std::string &lengths = operandOf(g, op, 1);
   const std::string longest = g.add("ReduceMax", {lengths}, {{"keepdims", int64_t{0}}});
-  const std::string places = g.add(
-      "Range", {g.integer(0), g.add("Max", {longest, g.integer(1)}), g.integer(1)});
+  const std::string places =
+      g.add("Range", {g.integer(0), g.add("Max", {longest, g.integer(1)}), g.integer(1)});
   const std::string isInside = g.add("Less", {places, g.widen(lengths, 1, 2)});
   const std::string rows =
       g.add("Where", {isInside, g.add("Add", {g.widen(starts, 1, 2), places}), g.integer(0)});

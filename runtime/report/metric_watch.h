@@ -13,6 +13,7 @@ public:
   /// Throws, at `place`, unless the heads have such a metric.
   MetricName(std::string name, std::string place, llvm::ArrayRef<Head> heads);
 
+  const std::string &name() const { return name_; }
   /// Throws if the labels gave it no value.
   double valueIn(const TestResult &result) const;
   bool isHigherBetter() const { return name_.ends_with("auc") || name_.ends_with("accuracy"); }

@@ -26,8 +26,9 @@ except ImportError as missing:
 SHARDC = sys.argv.pop(1)
 LISTS = "ids,x,label\n3|1|3,2,1\n,-1,0\n7,0.5,2\n0|9|-1|4,3,1\n0,1,1\n"
 POOLING = """shardc 1
-symbol N0 <= 8*B
-parameter items : f32[{rows},2] {{init = normal {{mean = 0, std = 1}}}}
+symbol B <= 1
+symbol N0 <= B
+parameter items : f32[{rows},2] init normal {{mean = 0, std = 1}}
 program @model.forward(%ids: i64[N0], %ids.lengths: i64[B]) {{
   %items = read {{parameter = items}} : f32[{rows},2]
   %rows = lookup %items, %ids {{ids = from_end}} : f32[N0,2]
