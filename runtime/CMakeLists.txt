@@ -9,5 +9,6 @@ add_subdirectory(collective)
 shardc_library(shardc_executor FOLDERS executor cpu comm
                PUBLIC shardc_state shardc_channel shardc_collective shardc_report
                PRIVATE shardc_simd Threads::Threads)
+target_include_directories(shardc_executor SYSTEM PUBLIC ${SHARDC_RANDOM123_INCLUDE})
 shardc_library(shardc_runtime FOLDERS roles
                PUBLIC shardc_executor shardc_data shardc_checkpoint shardc_report)

@@ -13,6 +13,8 @@ Types sameFloatType(const OpView &op) {
   return {op.operand(0)};
 }
 
+bool lastAxisMixes(const OpView &op) { return !op.operand(0).shape.back().isStatic(); }
+
 static Types broadcastType(const OpView &op) {
   const Type &a = op.dense(0), &b = op.dense(1, a.dtype);
   const std::optional<Shape> shape = broadcastShapes(a.shape, b.shape);
@@ -39,8 +41,8 @@ static Types clipType(const OpView &op) {
 
 static Types softmaxType(const OpView &op) {
   const Type &x = op.dense(0, DType::F32);
-  if (x.shape.empty() || !x.shape.back().isStatic())
-    throw op.error("needs a last axis of fixed size, but has {}", toString(x));
+  if (x.shape.empty())
+    throw op.error("needs a last axis, but has {}", toString(x));
   return {x};
 }
 
@@ -137,10 +139,12 @@ static void erfGradient(GradBuilder &b) {
   accumulateSlope(b, 0, b.add("mul", {bell, b.scalar(2 * std::numbers::inv_sqrtpi_v<float>)}));
 }
 
-// Each element that ties gets the whole gradient.
 static void rowMaxGradient(GradBuilder &b) {
   const ValueId isMax = b.add("sub", {b.scalar(1), b.add("less", {b.operand(0), b.result()})});
-  b.accumulate(0, b.add("keep", {b.resultGradient(), isMax}));
+  ValueId each = b.resultGradient();
+  if (b.op().get<int64_t>("share_ties") != 0)
+    each = b.add("div", {each, b.sumTo(isMax, b.shapeOf(b.result()))});
+  b.accumulate(0, b.add("keep", {each, isMax}));
 }
 
 static void softmaxGradient(GradBuilder &b) {
@@ -206,14 +210,12 @@ OpDefs elementwiseOps() {
       binary("add", "a + b, broadcast as in NumPy.", Linearity::Joint, addGradient),
       binary("sub", "a - b, broadcast.", Linearity::Joint, subGradient),
       binary("mul", "a * b, broadcast.", Linearity::Each, mulGradient),
-      binary("div", "a / b, broadcast; f32 only.", Linearity::First, divGradient,
-             floatBroadcastType),
-      binary("min", "The smaller of a and b, broadcast; f32 only.", Linearity::None, choiceGradient,
-             floatBroadcastType),
-      binary("max", "The larger of a and b, broadcast; f32 only.", Linearity::None, choiceGradient,
-             floatBroadcastType),
-      binary("less", "1 where a < b, and else 0, broadcast; f32 only.", Linearity::None, noGradient,
-             floatBroadcastType),
+      binary("div", "a / b, broadcast. Integers round towards zero.", Linearity::First,
+             divGradient),
+      binary("min", "The smaller of a and b, broadcast.", Linearity::None, choiceGradient),
+      binary("max", "The larger of a and b, broadcast.", Linearity::None, choiceGradient),
+      binary("less", "1 where a < b, and else 0, broadcast.", Linearity::None, noGradient),
+      binary("equal", "1 where a = b, and else 0, broadcast.", Linearity::None, noGradient),
       binary("pow", "a to the b, broadcast; f32 only.", Linearity::None, powGradient,
              floatBroadcastType),
       binary("keep", "a where b > 0, and else 0, broadcast; f32 only.", Linearity::First,
@@ -246,12 +248,16 @@ OpDefs elementwiseOps() {
        .operands = {"x"},
        .storage = Storage::InPlace,
        .type = softmaxType,
-       .gradient = softmaxGradient},
+       .gradient = softmaxGradient,
+       .mixesExamples = lastAxisMixes},
       {.name = "row_max",
-       .summary = "The largest element along the last axis, which stays with a size of 1.",
+       .summary = "The largest element along the last axis, which stays with a size of 1. Elements "
+                  "that tie each get the whole gradient, unless they `share_ties`.",
        .operands = {"x"},
+       .attributes = {defaulted("share_ties", int64_t{0})},
        .type = rowMaxType,
-       .gradient = rowMaxGradient},
+       .gradient = rowMaxGradient,
+       .mixesExamples = lastAxisMixes},
       {.name = "to_float",
        .summary = "The f32 nearest to each i64.",
        .operands = {"x"},

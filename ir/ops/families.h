@@ -15,11 +15,13 @@ OpDefs communicationOps();
 OpDefs pacedCommunicationOps();
 OpDefs pacingOps();
 OpDefs deltaOps();
+OpDefs dropoutOps();
 OpDefs elementwiseOps();
 OpDefs lookupOps();
 OpDefs lossOps();
 OpDefs matmulOps();
 OpDefs optimizerOps();
+OpDefs pickOps();
 OpDefs segmentOps();
 OpDefs shapeOps();
 OpDefs stageOps();
@@ -27,5 +29,7 @@ OpDefs stateOps();
 
 /// The type rule of an op whose operands and result are all f32 of one shape.
 Types sameFloatType(const OpView &op);
+/// Whether an op that works along its first operand's last axis mixes examples.
+bool lastAxisMixes(const OpView &op);
 
 } // namespace shardc::ir

@@ -148,7 +148,9 @@ OpDefs lookupOps() {
        .operands = {"gradient", "ids", "more..."},
        .attributes = {idRule, padding, required("shape", AttributeKind::Shape)},
        .linearity = Linearity::First,
-       .type = lookupGradType},
+       .type = lookupGradType,
+       .mixesExamples =
+           [](const OpView &op) { return followsExamples(op.program, op.result().shape.front()); }},
       {.name = "distinct_ids",
        .summary =
            "The `count` distinct rows that the ids choose in a table, in the order first "

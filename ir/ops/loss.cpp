@@ -22,7 +22,7 @@ static void bceGradient(GradBuilder &b) {
 static Types crossEntropyType(const OpView &op) {
   const llvm::ArrayRef<Dim> logits = op.dense(0, DType::F32).shape;
   const Shape &labels = op.dense(1, DType::I64).shape;
-  if (logits.empty() || !logits.back().isStatic() || logits.drop_back() != llvm::ArrayRef(labels))
+  if (logits.empty() || logits.drop_back() != llvm::ArrayRef(labels))
     throw op.error("needs one label for each row of classes, but has {} and {}",
                    toString(op.operand(0)), toString(op.operand(1)));
   return {Type::f32(labels)};
@@ -60,11 +60,13 @@ OpDefs lossOps() {
        .summary = "The cross entropy of each row of logits, whose label is a class number.",
        .operands = {"logits", "labels"},
        .type = crossEntropyType,
-       .gradient = crossEntropyGradient},
+       .gradient = crossEntropyGradient,
+       .mixesExamples = lastAxisMixes},
       {.name = "softmax_cross_entropy_grad",
        .summary = "The softmax of each row, less 1 at its label.",
        .operands = {"logits", "labels"},
-       .type = crossEntropyGradType},
+       .type = crossEntropyGradType,
+       .mixesExamples = lastAxisMixes},
   };
 }
 

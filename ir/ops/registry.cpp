@@ -8,8 +8,8 @@ const std::vector<OpDef> &allOps() {
   static const OpDefs ops = [] {
     OpDefs all;
     for (const auto family : {collectiveOps, communicationOps, pacedCommunicationOps, pacingOps,
-                              deltaOps, elementwiseOps, lookupOps, lossOps, matmulOps, optimizerOps,
-                              segmentOps, shapeOps, stageOps, stateOps})
+                              deltaOps, dropoutOps, elementwiseOps, pickOps, lookupOps, lossOps,
+                              matmulOps, optimizerOps, segmentOps, shapeOps, stageOps, stateOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     return all;

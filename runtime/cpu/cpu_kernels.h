@@ -16,12 +16,14 @@ struct Site {
 using Kernels = KernelTable<Site>;
 
 Kernels deltaKernels();
+Kernels dropoutKernels();
 Kernels elementwiseKernels();
 Kernels pacingKernels();
 Kernels lookupKernels();
 Kernels lossKernels();
 Kernels matmulKernels();
 Kernels optimizerKernels();
+Kernels pickKernels();
 Kernels segmentKernels();
 Kernels shapeKernels();
 Kernels stateKernels();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 namespace shardc::runtime::cpu {
@@ -30,13 +31,37 @@ static void combineFloats(Binary function, const Tensor &a, const Tensor &b, con
                 tile.columns);
 }
 
-// Unsigned, so that arithmetic on hashed ids wraps around.
-static uint64_t combineIds(Binary function, uint64_t a, uint64_t b) {
-  if (function == Binary::First)
+static int64_t quotientOf(int64_t a, int64_t b) {
+  if (b == 0)
+    throw badInput("", "the model divides the integer {} by 0", a)
+        .fix("keep its integer divisors from 0, with clamp(min=1) for a count");
+  // The least int64_t divided by -1 would trap.
+  return b == -1 ? static_cast<int64_t>(-static_cast<uint64_t>(a)) : a / b;
+}
+
+static int64_t combineIds(Binary function, int64_t a, int64_t b) {
+  // Unsigned, so that arithmetic on hashed ids wraps around.
+  const auto left = static_cast<uint64_t>(a), right = static_cast<uint64_t>(b);
+  switch (function) {
+  case Binary::Add:
+    return static_cast<int64_t>(left + right);
+  case Binary::Sub:
+    return static_cast<int64_t>(left - right);
+  case Binary::Mul:
+    return static_cast<int64_t>(left * right);
+  case Binary::Div:
+    return quotientOf(a, b);
+  case Binary::Min:
+    return std::min(a, b);
+  case Binary::Max:
+    return std::max(a, b);
+  case Binary::Less:
+    return int64_t{a < b};
+  case Binary::Equal:
+    return int64_t{a == b};
+  default:
     return a;
-  if (function == Binary::Mul)
-    return a * b;
-  return function == Binary::Add ? a + b : a - b;
+  }
 }
 
 /// Calls `visit` with each element's offsets in the tile's three tensors.
@@ -53,7 +78,7 @@ template <typename Visit> static void forEachElement(const Tile &tile, const Vis
 static void combineIntegers(Binary function, const Tensor &a, const Tensor &b, const Tensor &out,
                             const Tile &tile) {
   forEachElement(tile, [&](int64_t inOut, int64_t inA, int64_t inB) {
-    out.i64()[inOut] = static_cast<int64_t>(combineIds(function, a.i64()[inA], b.i64()[inB]));
+    out.i64()[inOut] = combineIds(function, a.i64()[inA], b.i64()[inB]);
   });
 }
 
@@ -124,7 +149,7 @@ static void softmaxRows(const float *x, float *out, int64_t rows, int64_t width)
 
 static Kernel softmax(const Site &site) {
   return [&pool = site.pool](const Call &call) {
-    const int64_t width = call.result().shape.back();
+    const int64_t width = std::max<int64_t>(call.result().shape.back(), 1);
     pool.split(call.result().elements() / width, width, [&](int64_t begin, int64_t end) {
       softmaxRows(call.operand(0).f32() + begin * width, call.result().f32() + begin * width,
                   end - begin, width);
@@ -138,8 +163,8 @@ static Kernel rowMax(const Site &) {
     for (int64_t row = 0, rows = call.result().elements(); row < rows; ++row) {
       const float *x = call.operand(0).f32() + row * width;
       // A NaN wins, so that it reaches the loss and is reported.
-      call.result().f32()[row] =
-          *std::max_element(x, x + width, [](float a, float b) { return a < b || std::isnan(b); });
+      call.result().f32()[row] = std::accumulate(
+          x, x + width, -INFINITY, [](float a, float b) { return a < b || std::isnan(b) ? b : a; });
     }
   };
 }
@@ -171,6 +196,7 @@ Kernels elementwiseKernels() {
           {"min", binary<Binary::Min>},
           {"max", binary<Binary::Max>},
           {"less", binary<Binary::Less>},
+          {"equal", binary<Binary::Equal>},
           {"pow", power},
           {"keep", binary<Binary::ReluGrad>},
           {"broadcast", binary<Binary::First>},

@@ -73,6 +73,8 @@ template <Binary Function, typename Tag, typename V> HWY_INLINE V apply(Tag tag,
     return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
   else if constexpr (Function == Binary::Less)
     return hn::IfThenElseZero(hn::Lt(a, b), one);
+  else if constexpr (Function == Binary::Equal)
+    return hn::IfThenElseZero(hn::Eq(a, b), one);
   else if constexpr (Function == Binary::ReluGrad)
     return hn::IfThenElseZero(hn::Gt(b, hn::Zero(tag)), a);
   else if constexpr (Function == Binary::SigmoidGrad)
@@ -114,11 +116,12 @@ void combineWith(const Plane &a, const Plane &b, float *out, int64_t rows, int64
 
 void combineAny(Binary function, const Plane &a, const Plane &b, float *out, int64_t rows,
                 int64_t columns) {
-  constexpr std::array kLoops{
-      combineWith<Binary::First>,       combineWith<Binary::Add>,     combineWith<Binary::Sub>,
-      combineWith<Binary::Mul>,         combineWith<Binary::Div>,     combineWith<Binary::Min>,
-      combineWith<Binary::Max>,         combineWith<Binary::Less>,    combineWith<Binary::ReluGrad>,
-      combineWith<Binary::SigmoidGrad>, combineWith<Binary::TanhGrad>};
+  constexpr std::array kLoops{combineWith<Binary::First>,    combineWith<Binary::Add>,
+                              combineWith<Binary::Sub>,      combineWith<Binary::Mul>,
+                              combineWith<Binary::Div>,      combineWith<Binary::Min>,
+                              combineWith<Binary::Max>,      combineWith<Binary::Less>,
+                              combineWith<Binary::ReluGrad>, combineWith<Binary::SigmoidGrad>,
+                              combineWith<Binary::TanhGrad>, combineWith<Binary::Equal>};
   kLoops[static_cast<size_t>(function)](a, b, out, rows, columns);
 }
 

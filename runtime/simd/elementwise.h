@@ -17,7 +17,8 @@ enum class Binary : uint8_t {
   Less,
   ReluGrad,
   SigmoidGrad,
-  TanhGrad
+  TanhGrad,
+  Equal
 };
 
 /// `out` may be `x`.

@@ -172,7 +172,7 @@ TEST(TypeRules, RejectArithmetic) {
       {"neg %r", "needs a dense value, but 'r' is rows<5>f32[U,3]"},
       {"neg %i", "needs f32 values, but 'i' is i64[B]"},
       {"add %x, %i", "needs f32 values"},
-      {"div %i, %i", "needs f32 values"},
+      {"pow %i, %i", "needs f32 values"},
       {"add %x, %y", "cannot broadcast f32[B,2] with f32[B,3]"},
       {"bce %x, %y", "needs operands of one shape"},
       {"softmax_cross_entropy %x, %n", "one label for each row"},

@@ -85,6 +85,39 @@ const std::map<std::string, Build> &cases() {
       {"erf", on("erf", {{5}})},
       {"limit_batch", on("limit_batch", {{5}}, {{"most", kRows}})},
       {"row_max", on("row_max", {{2, 3}})},
+      {"row_max_with_shared_ties",
+       [](ModelBuilder &m) {
+         const ValueId x = m.parameter({2, 3});
+         return m->add("row_max", {m->add("concat", {x, x}, {{"axis", int64_t{1}}})},
+                       {{"share_ties", int64_t{1}}});
+       }},
+      {"equal",
+       [](ModelBuilder &m) {
+         const ValueId x = m.parameter({5});
+         return m->add("mul", {x, m->add("equal", {x, x})});
+       }},
+      {"pick",
+       [](ModelBuilder &m) {
+         return m->add("pick", {m.parameter({2, 4}), m.integers({2, 3}, {3, -1, 0, 1, 2, 1})});
+       }},
+      {"pick_grad",
+       [](ModelBuilder &m) {
+         return m->add("pick_grad", {m.parameter({2, 3}), m.integers({2, 3}, {3, -1, 0, 1, 2, 1})},
+                       {{"shape", Shape{2, 4}}});
+       }},
+      {"dropout",
+       [](ModelBuilder &m) {
+         const ValueId x = m->broadcast(m.parameter({11}), {Dim::batch(), 11});
+         return m->add("dropout", {x, m->add("example_keys", {})}, {{"rate", 0.4}, {"name", "d"}});
+       }},
+      {"scores_between_examples",
+       [](ModelBuilder &m) {
+         const ValueId rows =
+             m->reshape(lookup(m, m.parameter({6, 2}), idsInput(m)), {Dim::batch(), 4});
+         const ValueId scores = m->add("softmax", {m->add("matmul", {rows, rows}, flips(0, 1))});
+         return m->add("softmax_cross_entropy",
+                       {scores, m->add("iota", {}, {{"shape", Shape{Dim::batch()}}})});
+       }},
       {"keep",
        [](ModelBuilder &m) { return m->add("keep", {m.parameter({2, 1}), m.constant({2, 4})}); }},
       {"observe",

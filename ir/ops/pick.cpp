@@ -1,0 +1,68 @@
+// Positions along an axis, and the elements at them.
+#include "ir/ops/families.h"
+
+namespace shardc::ir {
+
+static Types iotaType(const OpView &op) {
+  const auto &shape = op.get<Shape>("shape");
+  if (shape.size() != 1)
+    throw op.error("needs a shape of one size, but has {}", toString(shape));
+  return {Type::i64(shape)};
+}
+
+/// Both ops take the places as their second operand.
+static Type pickedFrom(const OpView &op, const Type &rows) {
+  const llvm::ArrayRef<Dim> from = rows.shape, places = op.dense(1, DType::I64).shape;
+  if (from.empty() || places.empty() || from.drop_back() != places.drop_back())
+    throw op.error("needs a row of places for each row of {}, but has {}", toString(rows),
+                   toString(op.operand(1)));
+  return rows.withShape(places.vec());
+}
+
+static void pickGradient(GradBuilder &b) {
+  b.accumulate(0, b.add("pick_grad", {b.resultGradient(), b.operand(1)},
+                        {{"shape", b.shapeOf(b.operand(0))}}));
+}
+
+static Types pickGradType(const OpView &op) {
+  const Type rows = Type::f32(op.get<Shape>("shape"));
+  if (const Type expected = pickedFrom(op, rows); op.operand(0) != expected)
+    throw op.error("needs a gradient of type {}, but has {}", toString(expected),
+                   toString(op.operand(0)));
+  return {rows};
+}
+
+static void pickGradGradient(GradBuilder &b) {
+  b.accumulate(0, b.add("pick", {b.resultGradient(), b.operand(1)}));
+}
+
+static bool resultsLastAxisMixes(const OpView &op) { return !op.result().shape.back().isStatic(); }
+
+OpDefs pickOps() {
+  const AttributeSpec shape = required("shape", AttributeKind::Shape);
+  return {
+      {.name = "iota",
+       .summary = "0, 1, 2 and so on, in a `shape` of one size.",
+       .attributes = {shape},
+       .type = iotaType,
+       .mixesExamples = resultsLastAxisMixes},
+      {.name = "pick",
+       .summary = "From each row of x's last axis, the elements at that row's places. A negative "
+                  "place counts from the end.",
+       .operands = {"x", "places"},
+       .linearity = Linearity::First,
+       .type = [](const OpView &op) { return Types{pickedFrom(op, op.dense(0))}; },
+       .gradient = pickGradient,
+       .mixesExamples = lastAxisMixes},
+      {.name = "pick_grad",
+       .summary = "Zeros of `shape`, with each gradient added, in order, at its place.",
+       .operands = {"gradient", "places"},
+       .attributes = {shape},
+       .linearity = Linearity::First,
+       .type = pickGradType,
+       .gradient = pickGradGradient,
+       .mixesExamples = resultsLastAxisMixes},
+  };
+}
+
+} // namespace shardc::ir
