@@ -2,8 +2,13 @@
 
 #include "ir/core/dataflow.h"
 #include "ir/core/keyed_rows.h"
+#include "ir/core/op_def.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
 
 namespace shardc::passes {
 
@@ -44,19 +49,72 @@ static void makeFixed(Parameter &table, const TableSpec &spec) {
     throw badInput(spec.place, "'{}' cannot be fixed: it has rows for other ids than 0 to {}",
                    table.name, table.rows() - 1)
         .fix("remove `kind`, or give the table's rows as a plain tensor");
-  table.initial = Bytes::own(rows.values.vec());
+  table.initialIds = {};
   table.isHashed = false;
+  table.maxRows = 0;
+  table.admitAfter = 1;
 }
 
 static void makeHashed(Parameter &table, bool hasWeights) {
-  table.initial = hasWeights ? keyedByPosition(table.initial.as<float>(), table.width()) : Bytes();
+  if (!hasWeights)
+    table.initial = {};
+  keyByPosition(table);
   table.isHashed = true;
   table.staysDense = false;
 }
 
+static void setLimits(Parameter &table, const TableSpec &spec) {
+  if (!table.isHashed && (spec.maxRows || spec.admitAfter))
+    throw badInput(spec.place, "`{}` is for a hashed table, and '{}' is fixed",
+                   spec.maxRows ? "max_rows" : "admit_after", table.name)
+        .fix("remove it, or set kind = \"hashed\"");
+  table.maxRows = spec.maxRows.value_or(table.maxRows);
+  table.admitAfter = spec.admitAfter.value_or(table.admitAfter);
+}
+
+/// Only a lookup is indifferent to its table's height.
+static void retypeReads(const Module &module, Program &program, const Parameter &table,
+                        const TableSpec &spec) {
+  const auto refusal = [&](const std::string &reader) {
+    return badInput(spec.place, "`rows` cannot resize '{}', since {} needs all of it", table.name,
+                    reader)
+        .fix("remove `rows`, and export the model with the table at its full size");
+  };
+  std::set<ValueId> reads;
+  for (const Op &op : program.ops) {
+    for (const ValueId operand : llvm::drop_begin(op.operands, op.is("lookup") ? 1 : 0))
+      if (reads.contains(operand))
+        throw refusal(OpView{.module = module, .program = program, .op = op}.describe());
+    if (op.is("read") && op.get<std::string>("parameter") == table.name) {
+      reads.insert(op.results.front());
+      program.values[op.results.front()].type.shape = table.shape;
+    }
+  }
+  for (const Output &output : program.outputs)
+    if (reads.contains(output.value))
+      throw refusal(fmt::format("the output '{}'", output.name));
+}
+
+static void resize(Module &module, Parameter &table, const TableSpec &spec) {
+  if (table.isHashed)
+    throw badInput(spec.place, "`rows` is for a fixed table, and '{}' is hashed", table.name)
+        .fix("limit it with `max_rows`, or set kind = \"fixed\"");
+  if (*spec.rows == table.rows())
+    return;
+  if (*spec.rows > kMaxElements / table.width())
+    throw badInput(spec.place, "'{}' can have at most {} rows of {}", table.name,
+                   kMaxElements / table.width(), counted(table.width(), "value"))
+        .fix("lower `rows`, or set kind = \"hashed\"");
+  table.shape.front() = *spec.rows;
+  table.initial = table.initial.slice(0, table.elements() * sizeof(float));
+  for (Program &program : module.programs)
+    if (program.isImported())
+      retypeReads(module, program, table, spec);
+}
+
 static void setInitializer(Parameter &table, const TableSpec &spec, bool hasWeights) {
   const Recipe wanted{.kind = spec.initKind, .settings = spec.initSettings};
-  if (!hasWeights && !table.isHashed && !table.initial.empty() && table.initializer != wanted)
+  if (!hasWeights && hasAllValues(table) && table.initializer != wanted)
     throw badInput(spec.place, "`init` would draw nothing: every row of '{}' has values already",
                    table.name)
         .fix("remove `init`, or set kind = \"hashed\" to start the table empty");
@@ -73,6 +131,9 @@ void bindTables(Module &module, const Job &job, bool hasWeights) {
       makeHashed(table, hasWeights);
     else if (spec.isHashed == false && table.isHashed)
       makeFixed(table, spec);
+    setLimits(table, spec);
+    if (spec.rows)
+      resize(module, table, spec);
     if (!spec.initKind.empty())
       setInitializer(table, spec, hasWeights);
     if (spec.paddingId)

@@ -1,5 +1,6 @@
 #include "ir/core/builder.h"
 #include "ir/core/dataflow.h"
+#include "ir/core/placement.h"
 #include "ir/ops/lookup.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
@@ -154,11 +155,12 @@ static void readRowsOnce(Module &module, Program &program) {
 
   Builder b(module, program);
   const Builder::Insertion insertion = b.insertAt(hoisted);
-  std::map<std::tuple<Values, std::vector<IdReading>, int64_t>, Values> distinctIds;
+  std::map<std::tuple<Values, std::vector<IdReading>, int64_t, int>, Values> distinctIds;
   for (const TableUse &use : uses) {
     b.origin = use.origin;
     const int64_t height = use.table->isHashed ? 0 : use.table->rows();
-    Values &distinct = distinctIds[{use.ids, use.readings, height}];
+    Values &distinct =
+        distinctIds[{use.ids, use.readings, height, placementOf(*use.table).virtualShards}];
     if (distinct.empty())
       distinct = addDistinctIds(module, b, use);
     Values operands = distinct;

@@ -1,3 +1,4 @@
+#include "ir/core/keyed_rows.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "passes/bind_tables.h"
@@ -22,7 +23,7 @@ static Recipe xavier(const Shape &shape) {
 void defaultInitializers(Module &module) {
   Strings names;
   for (Parameter &parameter : module.parameters) {
-    if (!parameter.initializer.kind.empty() || (!parameter.initial.empty() && !parameter.isHashed))
+    if (!parameter.initializer.kind.empty() || hasAllValues(parameter))
       continue;
     const bool isBias = parameter.shape.size() < 2 && lookupsIn(module, parameter.name).empty();
     parameter.initializer =

@@ -118,7 +118,9 @@ private:
 
   void emit(Update &update) {
     for (const std::string &name : update.parameters) {
-      module_.findParameter(name)->state.assign(update.def->state.begin(), update.def->state.end());
+      Parameter &parameter = *module_.findParameter(name);
+      parameter.state.assign(update.def->state.begin(), update.def->state.end());
+      parameter.rowState.assign(update.def->rowState.begin(), update.def->rowState.end());
       update.operands.push_back(gradients_.at(name));
     }
     update.attributes["parameters"] = update.parameters;

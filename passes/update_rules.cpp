@@ -13,11 +13,11 @@ using namespace ir::update_key;
 
 using Keys = llvm::ArrayRef<std::string_view>;
 
-static constexpr std::array<std::string_view, 6> kJobKeys{"lr",    "momentum", "beta1",
-                                                          "beta2", "epsilon",  "weight_decay"};
-static constexpr std::array<std::string_view, 9> kKeysOfOneRule{
-    "momentum",    "nesterov",        "beta1",       "beta2", "epsilon",
-    "initial_sum", "decoupled_decay", "steps_ahead", kLazy};
+static constexpr std::array<std::string_view, 8> kJobKeys{
+    "lr", "momentum", "beta1", "beta2", "epsilon", "l1", "l2", "weight_decay"};
+static constexpr std::array<std::string_view, 11> kKeysOfOneRule{
+    "momentum",        "nesterov",    "beta1", "beta2", "epsilon", "initial_sum",
+    "decoupled_decay", "steps_ahead", "l1",    "l2",    kLazy};
 static constexpr std::array<std::string_view, 3> kDecayKeys{"weight_decay", "l1_decay",
                                                             "decoupled_decay"};
 static constexpr std::array<std::string_view, 4> kClipKeys{"clip_low", "clip_high", kClipNorm,
@@ -63,7 +63,7 @@ static void checkOwnRule(const Module &module, const Parameter &parameter) {
   if (def == nullptr || def->effect != Effect::UpdatesParameters)
     throw badInput(module.file, "'{}' is updated by '{}', which is no rule", parameter.name,
                    parameter.update.kind)
-        .fix("name sgd, momentum, adagrad or adam");
+        .fix("name sgd, momentum, adagrad, rowwise_adagrad, adam or ftrl");
   for (const std::string &key : llvm::make_first_range(parameter.update.settings))
     if (def->findAttribute(key) == nullptr && !llvm::is_contained(kKeysOfNoOp, key))
       throw badInput(module.file, "the rule {} of '{}' has no setting `{}`", def->name,
@@ -101,6 +101,9 @@ static Recipe resolve(const Module &module, const Parameter &parameter, const Ru
     throw badInput(section.place, "[optimizer] names no rule")
         .fix("add one, such as rule = \"adam\"");
   checkSection(section, *findOp(rule.kind));
+  // A dense parameter may be cut anywhere, so each of its elements counts as a row.
+  if (rule.kind == "rowwise_adagrad" && !parameter.isTable)
+    rule.kind = "adagrad";
   if (own.kind.empty() || section.settings.contains(kRate) || settingOf(rule, kScheduled) != 0)
     return rule;
   if (!own.settings.contains(kRate))
@@ -134,11 +137,22 @@ static void warnIfLazy(const Module &module, const std::string &place,
                             cause, quotedList(tables)));
 }
 
+/// Updates are what admits and evicts rows.
+static void checkLimitsApply(const Module &module, const Job &job, const Strings &updated) {
+  for (const Parameter &table : module.parameters)
+    if ((table.maxRows > 0 || table.admitAfter > 1) && !table.frozen &&
+        !llvm::is_contained(updated, table.name))
+      throw badInput(job.path, "'{}' gets no gradient, so nothing would admit or evict its rows",
+                     table.name)
+          .fix("list it in `frozen` under [model], or remove `max_rows` and `admit_after`");
+}
+
 std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job &job,
                                                  const Strings &parameters) {
   const OptimizerSpec optimizer =
       job.optimizer.value_or(OptimizerSpec{.dense = {.place = job.path}});
   const RuleSpec forTables = sectionForTables(optimizer);
+  checkLimitsApply(module, job, parameters);
   // Also a section that no parameter falls under.
   for (const RuleSpec &section : {optimizer.dense, forTables})
     if (!section.rule.empty())

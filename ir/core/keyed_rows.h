@@ -9,20 +9,27 @@
 
 namespace shardc::ir {
 
-/// The rows that a hashed table starts with. Its Parameter::initial holds the ids, then the rows.
+/// The rows that a hashed table starts with.
 struct KeyedRows {
   llvm::ArrayRef<uint64_t> ids; ///< Ascending.
   llvm::ArrayRef<float> values;
 
-  static KeyedRows of(const Parameter &table);
-  Bytes packed() const;
+  static KeyedRows of(const Parameter &table) {
+    return {.ids = table.initialIds.as<uint64_t>(), .values = table.initial.as<float>()};
+  }
 };
 
-/// Packs the values of a fixed table, so that row i has the id i.
-Bytes keyedByPosition(llvm::ArrayRef<float> values, int64_t width);
+/// Gives row i of the table's initial values the id i.
+void keyByPosition(Parameter &table);
 
-/// Why a hashed table's Parameter::initial is not as KeyedRows says, or nothing if it is.
+/// Why a hashed table's initial ids and values are not as KeyedRows says, or nothing if they are.
 std::optional<std::string> keyedRowsProblem(const Parameter &table);
+
+/// Whether no value of the parameter is left to its initializer.
+bool hasAllValues(const Parameter &parameter);
+
+/// Whether `count` values are the first rows of a table whose `rows` the module's job sets.
+bool areFirstRows(const Module &module, const Parameter &table, int64_t count);
 
 /// The names of a hashed table's two tensors in safetensors.
 inline std::string idsName(const std::string &table) { return table + ".ids"; }

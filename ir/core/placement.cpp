@@ -2,7 +2,25 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <algorithm>
+
 namespace shardc::ir {
+
+RowPlacement placementOf(const Parameter &table) {
+  if (!table.isHashed)
+    return {};
+  // Each virtual shard evicts alone. With this many rows in each, they fill within a tenth of one
+  // another, so that little is evicted before the table is full.
+  constexpr int64_t kLeastRows = 1024, kMost = RowPlacement::kMostVirtualShards;
+  return {
+      .virtualShards = static_cast<int>(
+          table.maxRows == 0 ? kMost : std::clamp<int64_t>(table.maxRows / kLeastRows, 1, kMost))};
+}
+
+bool isOnlyCached(const Module &module, Role role, const Parameter &parameter) {
+  return role == Role::Trainer && parameter.isTable &&
+         servingContext(module, parameter.name) != nullptr;
+}
 
 Piece wholePiece(const Parameter &parameter) {
   return {.count = parameter.isTable ? parameter.rows() : parameter.elements()};

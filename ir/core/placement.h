@@ -16,19 +16,35 @@ struct Piece {
   bool operator==(const Piece &) const = default;
 };
 
-/// Which of `servers` holds this row. A hashed table's ids go there by way of a fixed number of
-/// virtual shards, so that what is counted for each shard never depends on the servers.
-inline constexpr uint64_t kVirtualShards = 1 << 16;
-constexpr uint64_t virtualShardOf(int64_t id) {
-  constexpr uint64_t kOddMixer = 0xd6e8feb86659fd93;
-  const auto bits = static_cast<uint64_t>(id);
-  return ((bits ^ (bits >> 32)) * kOddMixer >> 32) * kVirtualShards >> 32;
-}
-constexpr int serverOf(int64_t id, bool isHashed, int servers) {
-  if (servers == 1)
-    return 0;
-  return static_cast<int>((isHashed ? virtualShardOf(id) : static_cast<uint64_t>(id)) % servers);
-}
+/// Which server holds each row of a table. A hashed table's ids go there by way of virtual shards,
+/// whose number depends on the table alone, so that what is counted for each of them never depends
+/// on the servers.
+struct RowPlacement {
+  static constexpr int kMostVirtualShards = 4096;
+
+  /// 0 for a fixed table, whose rows are dealt in turn.
+  int virtualShards = 0;
+
+  constexpr int virtualShardOf(int64_t id) const {
+    constexpr uint64_t kOddMixer = 0xd6e8feb86659fd93;
+    const auto bits = static_cast<uint64_t>(id);
+    return static_cast<int>(((bits ^ (bits >> 32)) * kOddMixer >> 32) * virtualShards >> 32);
+  }
+  constexpr int serverOf(int64_t id, int servers) const {
+    if (servers == 1)
+      return 0;
+    return virtualShards > 0 ? virtualShardOf(id) % servers
+                             : static_cast<int>(static_cast<uint64_t>(id) % servers);
+  }
+  bool operator==(const RowPlacement &) const = default;
+};
+
+/// Tables may share a list of ids on the wire only if they agree in this.
+RowPlacement placementOf(const Parameter &table);
+
+/// Whether a role that initializes this parameter has only a cache of some rows, as a trainer has
+/// of a table that it updates but the servers own.
+bool isOnlyCached(const Module &module, Role role, const Parameter &parameter);
 
 Piece wholePiece(const Parameter &parameter);
 

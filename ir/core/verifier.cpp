@@ -6,8 +6,10 @@
 #include "ir/core/program_verifier.h"
 #include "ir/support/enum_names.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include <limits>
 #include <set>
 
 namespace shardc::ir {
@@ -87,8 +89,16 @@ private:
         ((parameter.isTable || parameter.isHashed) && parameter.shape.empty()))
       throw error("the parameter '{}' cannot have the shape {}", parameter.name,
                   toString(parameter.shape));
-    for (const std::string &state : parameter.state)
+    for (const std::string &state :
+         llvm::concat<const std::string>(parameter.state, parameter.rowState))
       declare("optimizer state", fmt::format("{}' of '{}", state, parameter.name));
+    if (!parameter.rowState.empty() && !parameter.isTable)
+      throw error("the parameter '{}' has state for each row, but is no table", parameter.name);
+    if (parameter.maxRows < 0 || parameter.admitAfter < 1 ||
+        parameter.admitAfter > std::numeric_limits<int32_t>::max() ||
+        (!parameter.isHashed && (parameter.maxRows != 0 || parameter.admitAfter != 1)))
+      throw error("the parameter '{}' cannot have max_rows {} and admit_after {}", parameter.name,
+                  parameter.maxRows, parameter.admitAfter);
     checkRecipes(parameter);
     if (parameter.isHashed)
       checkHashed(parameter);
@@ -118,7 +128,9 @@ private:
 
   void checkValues(const Parameter &parameter) const {
     const auto bytes = static_cast<size_t>(parameter.elements() * sizeOf(DType::F32));
-    if (!parameter.initial.empty() && parameter.initial.size() != bytes)
+    if (!parameter.initial.empty() && parameter.initial.size() != bytes &&
+        (parameter.initial.size() % sizeof(float) != 0 ||
+         !areFirstRows(module_, parameter, std::ssize(parameter.initial.as<float>()))))
       throw error("the parameter '{}' has {} bytes of values, but its shape {} needs {}",
                   parameter.name, parameter.initial.size(), toString(parameter.shape), bytes);
   }

@@ -6,6 +6,7 @@
 #include "ir/forms/damage.h"
 #include "ir/forms/module_message.h"
 #include "ir/forms/version.h"
+#include "ir/support/mapped_pages.h"
 #include "ir/support/text.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -60,6 +61,32 @@ Header readHeader(std::string_view content, const std::string &file) {
   return header;
 }
 
+/// A parameter's initial values, after their ids if it is a hashed table.
+struct Block {
+  std::string_view ids, values;
+
+  uint64_t size() const { return ids.size() + values.size(); }
+
+  void forEachPart(llvm::function_ref<void(std::string_view)> visit) const {
+    walkInParts(ids, visit);
+    walkInParts(values, visit);
+  }
+
+  uint64_t checksum() const {
+    RunningChecksum sum;
+    forEachPart([&](std::string_view part) { sum.add(part); });
+    return sum.value();
+  }
+};
+
+void splitOffIds(Parameter &table) {
+  if (shapeProblem(table.shape) || table.shape.empty())
+    return;
+  const size_t rows = table.initial.size() / (sizeof(uint64_t) + table.width() * sizeof(float));
+  table.initialIds = table.initial.slice(0, rows * sizeof(uint64_t));
+  table.initial = table.initial.slice(table.initialIds.size(), table.initial.size());
+}
+
 /// Hands out the checked parts of a file, one after another.
 class PartReader {
 public:
@@ -99,12 +126,12 @@ void writeBinary(const Module &module, const std::string &path, IfExists ifExist
   OutputFile file(path, ifExists);
   stored::Module message;
   toMessage(module, message);
-  std::vector<std::string_view> blocks;
+  std::vector<Block> blocks;
   for (auto [parameter, entry] : llvm::zip(module.parameters, *message.mutable_parameters()))
     if (!parameter.initial.empty()) {
-      blocks.push_back(parameter.initial.view());
+      blocks.push_back({.ids = parameter.initialIds.view(), .values = parameter.initial.view()});
       entry.mutable_initial()->set_size(blocks.back().size());
-      entry.mutable_initial()->set_checksum(checksumOf(blocks.back()));
+      entry.mutable_initial()->set_checksum(blocks.back().checksum());
     }
   if (message.ByteSizeLong() > kMaxMessageSize)
     throw badInput(path, "the programs and their constants take {}, and the limit is 2 GiB",
@@ -115,15 +142,15 @@ void writeBinary(const Module &module, const std::string &path, IfExists ifExist
   Header header{.messageSize = encoded.size(), .messageChecksum = checksumOf(encoded)};
   std::ranges::copy(kMagic, header.magic.begin());
   uint64_t offset = header.fileSize = sizeof(Header) + encoded.size();
-  for (const std::string_view block : blocks)
+  for (const Block &block : blocks)
     header.fileSize += paddingAfter(header.fileSize) + block.size();
   header.headerChecksum = header.checksumOfFields();
 
   file.write(header.bytes());
   file.write(encoded);
-  for (const std::string_view block : blocks) {
+  for (const Block &block : blocks) {
     file.write(std::string(paddingAfter(offset), '\0'));
-    file.write(block);
+    block.forEachPart([&](std::string_view part) { file.write(part); });
     offset += paddingAfter(offset) + block.size();
   }
   file.commit();
@@ -146,6 +173,8 @@ Module parseBinary(const Bytes &content, const std::string &file) {
       parameter.initial = aligned(parts.take(entry.initial().size(), entry.initial().checksum(),
                                              fmt::format("the values of '{}'", parameter.name)),
                                   parameter.isHashed ? alignof(uint64_t) : alignof(float));
+      if (parameter.isHashed)
+        splitOffIds(parameter);
     }
   if (!parts.atEnd())
     throw damaged(file, "it ends in bytes that belong to nothing");

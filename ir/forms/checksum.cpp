@@ -1,12 +1,22 @@
 #include "ir/forms/checksum.h"
 
+#include "ir/support/mapped_pages.h"
+
 #include <xxhash.h>
 
 #include <new>
 
 namespace shardc::ir {
 
-uint64_t checksumOf(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+uint64_t checksumOf(std::string_view bytes, llvm::function_ref<void(int64_t)> onBytes) {
+  RunningChecksum checksum;
+  walkInParts(bytes, [&](std::string_view part) {
+    checksum.add(part);
+    if (onBytes)
+      onBytes(std::ssize(part));
+  });
+  return checksum.value();
+}
 
 RunningChecksum::RunningChecksum() : state_(XXH3_createState(), XXH3_freeState) {
   if (state_ == nullptr)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -9,7 +11,8 @@ struct XXH3_state_s;
 namespace shardc::ir {
 
 /// XXH3 with 64 bits and no seed. It finds damage, not forgery.
-uint64_t checksumOf(std::string_view bytes);
+/// It keeps little of a mapped file in memory, and tells `onBytes` of each part that it has read.
+uint64_t checksumOf(std::string_view bytes, llvm::function_ref<void(int64_t)> onBytes = {});
 
 /// `checksumOf` for bytes that come in pieces.
 class RunningChecksum {

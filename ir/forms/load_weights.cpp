@@ -23,12 +23,15 @@ static Bytes narrowed(const StoredTensor &tensor, const std::string &file) {
   return Bytes::own(std::move(values));
 }
 
-/// A hashed table takes any number of rows.
-static Bytes valuesFor(const Parameter &parameter, const StoredTensor &tensor,
+/// A hashed table takes any number of rows, and one that the job resizes may lack its last.
+static Bytes valuesFor(const Module &module, const Parameter &parameter, const StoredTensor &tensor,
                        const std::string &file) {
   const Shape shape(tensor.shape.begin(), tensor.shape.end());
   Shape wanted = parameter.shape;
-  if (parameter.isHashed && !shape.empty())
+  if (!shape.empty() && !wanted.empty() &&
+      (parameter.isHashed ||
+       (shape.front().factor < wanted.front().factor &&
+        areFirstRows(module, parameter, shape.front().factor * parameter.width()))))
     wanted.front() = shape.front();
   if (shape != wanted)
     throw badInput(file, "'{}' has the shape {} here, but {} in the model", tensor.name,
@@ -40,9 +43,11 @@ static Bytes valuesFor(const Parameter &parameter, const StoredTensor &tensor,
   return tensor.dtype == "F32" ? tensor.data : narrowed(tensor, file);
 }
 
-static Bytes sortedById(const KeyedRows &rows, const Parameter &table, const std::string &file) {
-  if (std::ranges::adjacent_find(rows.ids, std::greater_equal()) == rows.ids.end())
-    return rows.packed();
+/// Rows that are in order, as an export has them, stay in their file.
+static void sortById(Parameter &table, const std::string &file) {
+  if (!keyedRowsProblem(table))
+    return;
+  const KeyedRows rows = KeyedRows::of(table);
   std::vector<size_t> order(rows.ids.size());
   std::iota(order.begin(), order.end(), size_t{0});
   std::ranges::sort(order, {}, [&](size_t index) { return rows.ids[index]; });
@@ -55,7 +60,8 @@ static Bytes sortedById(const KeyedRows &rows, const Parameter &table, const std
     ids.push_back(rows.ids[index]);
     llvm::append_range(values, rows.values.slice(index * table.width(), table.width()));
   }
-  return KeyedRows{.ids = ids, .values = values}.packed();
+  table.initialIds = Bytes::own(std::move(ids));
+  table.initial = Bytes::own(std::move(values));
 }
 
 namespace {
@@ -63,26 +69,28 @@ namespace {
 /// Hands out each tensor of a file once.
 class WeightsFile {
 public:
-  explicit WeightsFile(const std::string &file) : file_(file) {
+  WeightsFile(const Module &module, const std::string &file) : module_(module), file_(file) {
     for (StoredTensor &tensor : readSafetensors(file))
       untaken_[tensor.name] = tensor;
   }
 
-  /// As Parameter::initial holds them, or nothing if the file lacks the parameter.
-  std::optional<Bytes> takeValues(const Parameter &parameter) {
+  /// Sets the parameter's initial values, and says whether the file has them.
+  bool fill(Parameter &parameter) {
     const std::optional<StoredTensor> plain = take(parameter.name);
     if (!plain)
-      return parameter.isHashed ? takeKeyedRows(parameter) : std::nullopt;
-    const Bytes values = valuesFor(parameter, *plain, file_);
-    return parameter.isHashed ? keyedByPosition(values.as<float>(), parameter.width()) : values;
+      return parameter.isHashed && fillKeyedRows(parameter);
+    parameter.initial = valuesFor(module_, parameter, *plain, file_);
+    if (parameter.isHashed)
+      keyByPosition(parameter);
+    return true;
   }
 
-  void expectAllTaken(const Module &module) const {
+  void expectAllTaken() const {
     if (untaken_.empty())
       return;
     const std::string &name = untaken_.begin()->first;
     Strings known;
-    for (const Parameter &parameter : module.parameters) {
+    for (const Parameter &parameter : module_.parameters) {
       if (name == idsName(parameter.name) || name == rowsName(parameter.name))
         throw strayRows(name, parameter);
       known.push_back(parameter.name);
@@ -96,18 +104,20 @@ private:
     return node.empty() ? std::nullopt : std::optional(std::move(node.mapped()));
   }
 
-  std::optional<Bytes> takeKeyedRows(const Parameter &table) {
+  bool fillKeyedRows(Parameter &table) {
     const auto ids = take(idsName(table.name)), rows = take(rowsName(table.name));
     if (!ids && !rows)
-      return std::nullopt;
-    const Bytes values = rows ? valuesFor(table, *rows, file_) : Bytes();
+      return false;
+    Bytes values = rows ? valuesFor(module_, table, *rows, file_) : Bytes();
     if (!ids || !rows || (ids->dtype != "U64" && ids->dtype != "I64") ||
         ids->shape != Ints{rows->shape.front()})
       throw badInput(file_, "the hashed table '{}' needs '{}', and '{}' with a U64 for each row",
                      table.name, rowsName(table.name), idsName(table.name))
           .fix("use a file that `shardc export` wrote, or save both tensors as it does");
-    return sortedById({.ids = ids->data.as<uint64_t>(), .values = values.as<float>()}, table,
-                      file_);
+    table.initialIds = ids->data;
+    table.initial = std::move(values);
+    sortById(table, file_);
+    return true;
   }
 
   Error strayRows(const std::string &name, const Parameter &table) const {
@@ -119,6 +129,7 @@ private:
         .fix(fmt::format(R"(set kind = "hashed" under [tables."{}"])", table.name));
   }
 
+  const Module &module_;
   std::string file_;
   std::map<std::string, StoredTensor> untaken_;
 };
@@ -126,15 +137,12 @@ private:
 } // namespace
 
 void loadWeights(Module &module, const std::string &safetensorsFile) {
-  WeightsFile file(safetensorsFile);
+  WeightsFile file(module, safetensorsFile);
   Strings lacking;
-  for (Parameter &parameter : module.parameters) {
-    if (std::optional<Bytes> values = file.takeValues(parameter))
-      parameter.initial = std::move(*values);
-    else
+  for (Parameter &parameter : module.parameters)
+    if (!file.fill(parameter))
       lacking.push_back(parameter.name);
-  }
-  file.expectAllTaken(module);
+  file.expectAllTaken();
   if (!lacking.empty())
     warn(safetensorsFile,
          fmt::format("this file lacks {}, so the model's own values or initializers are kept",

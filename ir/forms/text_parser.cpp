@@ -167,15 +167,16 @@ private:
   void parseKeyedRows(Parameter &table) {
     if (!in_.acceptWord("ids"))
       throw in_.expected("'ids', with which a hashed table's values start");
-    const std::vector<uint64_t> ids = in_.numbers<uint64_t>();
-    const std::vector<float> values = in_.numbers<float>();
+    std::vector<uint64_t> ids = in_.numbers<uint64_t>();
+    std::vector<float> values = in_.numbers<float>();
     if (!shapeProblem(table.shape) && !table.shape.empty() &&
         values.size() != ids.size() * table.width())
       throw badInput(start_, "the hashed table '{}' has {} for {} of width {}", table.name,
                      counted(std::ssize(values), "value"), counted(std::ssize(ids), "row"),
                      table.width())
           .fix("correct the ids or the values");
-    table.initial = KeyedRows{.ids = ids, .values = values}.packed();
+    table.initialIds = Bytes::own(std::move(ids));
+    table.initial = Bytes::own(std::move(values));
   }
 
   void parseInitial(Parameter &parameter) {
@@ -184,7 +185,8 @@ private:
       return;
     }
     std::vector<float> values = in_.numbers<float>();
-    if (!shapeProblem(parameter.shape) && std::ssize(values) != parameter.elements())
+    if (!shapeProblem(parameter.shape) && std::ssize(values) != parameter.elements() &&
+        !areFirstRows(module_, parameter, std::ssize(values)))
       throw badInput(start_, "the parameter '{}' has {}, but its shape {} needs {}", parameter.name,
                      counted(std::ssize(values), "value"), toString(parameter.shape),
                      parameter.elements())

@@ -19,10 +19,12 @@ constexpr std::array kSettings{
     Setting{.key = "beta1", .range = kFraction},
     Setting{.key = "beta2", .range = kFraction},
     Setting{.key = "epsilon", .range = kPositive},
+    Setting{.key = "l1", .range = kNotNegative},
+    Setting{.key = "l2", .range = kNotNegative},
 };
 
 Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
-  Vocabulary keys{.known = {"rule"}, .unsupported = {"l1", "l2"}};
+  Vocabulary keys{.known = {"rule"}};
   for (const Setting &setting : kSettings)
     keys.known.emplace_back(setting.key);
   keys.known.insert(keys.known.end(), others.begin(), others.end());
@@ -32,8 +34,8 @@ Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
 RuleSpec parseRule(const Section &section) {
   RuleSpec rule{.place = section.place()};
   if (const auto name = section.find("rule"))
-    rule.rule = name->oneOf({.known = {"sgd", "momentum", "adagrad", "adam"},
-                             .unsupported = {"rowwise_adagrad", "ftrl"}});
+    rule.rule =
+        name->oneOf({.known = {"sgd", "momentum", "adagrad", "adam", "rowwise_adagrad", "ftrl"}});
   for (const Setting &setting : kSettings)
     if (const auto value = section.find(setting.key))
       rule.settings[setting.key] = value->number(setting.range);

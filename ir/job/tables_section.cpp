@@ -43,11 +43,17 @@ void checkNameIsWhole(const std::string &name, const Value &value) {
 
 TableSpec parseTable(const std::string &name, const Value &value) {
   checkNameIsWhole(name, value);
-  const Section section = value.section({.known = {"kind", "padding_id", "init"},
-                                         .unsupported = {"rows", "max_rows", "admit_after"}});
+  const Section section =
+      value.section({.known = {"kind", "rows", "max_rows", "admit_after", "padding_id", "init"}});
   TableSpec table{.place = section.place(), .name = name};
   if (const auto kind = section.find("kind"))
     table.isHashed = kind->oneOf({.known = {"fixed", "hashed"}}) == "hashed";
+  if (const auto rows = section.find("rows"))
+    table.rows = rows->integer(1);
+  if (const auto most = section.find("max_rows"))
+    table.maxRows = most->integer(1);
+  if (const auto sightings = section.find("admit_after"))
+    table.admitAfter = sightings->integer(1, std::numeric_limits<int32_t>::max());
   if (const auto padding = section.find("padding_id")) {
     if (!padding->isInteger())
       throw padding->mustBe("an integer");

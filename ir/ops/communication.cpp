@@ -1,5 +1,6 @@
 #include "ir/ops/communication.h"
 
+#include "ir/core/placement.h"
 #include "ir/ops/families.h"
 #include "ir/support/enum_names.h"
 
@@ -44,6 +45,8 @@ std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
     const Parameter &first = *firstOfSet[table.idSet];
     if (first.isHashed != table.parameter->isHashed)
       throw op.error("shares one set of ids between a hashed table and a fixed one");
+    if (placementOf(first) != placementOf(*table.parameter))
+      throw op.error("shares one set of ids between tables with other virtual shards");
     if (!first.isHashed && first.rows() != table.parameter->rows())
       throw op.error("shares one set of ids between tables of {} and {} rows", first.rows(),
                      table.parameter->rows());

@@ -35,7 +35,10 @@ static Types updateType(const OpView &op) {
     const Type &gradient = op.operand(kUpdateFirstGradient + index);
     if (parameter.frozen)
       throw op.error("updates '{}', which is frozen", name);
-    if (!llvm::equal(parameter.state, op.op.def->state))
+    if (!op.op.def->rowState.empty() && !parameter.isTable)
+      throw op.error("updates '{}', which is no table", name);
+    if (!llvm::equal(parameter.state, op.op.def->state) ||
+        !llvm::equal(parameter.rowState, op.op.def->rowState))
       throw op.error("updates '{}', which keeps another rule's state", name);
     if (!suitsAsGradient(gradient, parameter))
       throw op.error("cannot update '{}' of shape {} with {}", name, toString(parameter.shape),
@@ -47,7 +50,8 @@ static Types updateType(const OpView &op) {
 /// Every rule first takes rate = factor * lr, and
 /// g = clamp(scale * gradient, clip_low, clip_high) + weight_decay * w + l1_decay * sign(w).
 static OpDef update(std::string_view name, std::string_view summary,
-                    std::vector<AttributeSpec> settings, std::vector<std::string_view> state) {
+                    std::vector<AttributeSpec> settings, std::vector<std::string_view> state,
+                    std::vector<std::string_view> rowState = {}) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
   settings.push_back(defaulted("weight_decay", 0.0));
   settings.push_back(defaulted("l1_decay", 0.0));
@@ -60,7 +64,8 @@ static OpDef update(std::string_view name, std::string_view summary,
           .attributes = std::move(settings),
           .effect = Effect::UpdatesParameters,
           .type = updateType,
-          .state = std::move(state)};
+          .state = std::move(state),
+          .rowState = std::move(rowState)};
 }
 
 static Types sumSquaresType(const OpView &op) {
@@ -103,6 +108,16 @@ OpDefs optimizerOps() {
       update("adagrad", "s += g * g; w -= rate * g / (sqrt(initial_sum + s) + epsilon).",
              {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10), defaulted("initial_sum", 0.0)},
              {"sum_squares"}),
+      update("rowwise_adagrad",
+             "For each row of a table: s += mean(g * g); w -= rate * g / (sqrt(s) + epsilon).",
+             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10)}, {}, {"mean_squares"}),
+      update("ftrl",
+             "FTRL-Proximal. With r(n) = sqrt(n) + epsilon, but r(0) = 0: z += rate * g - "
+             "(r(n + g * g) - r(n)) * w; n += g * g; w = -sign(z) * max(|z| - rate * l1, 0) / "
+             "(r(n) + rate * l2). Nothing changes while n is 0.",
+             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10), defaulted("l1", 0.0),
+              defaulted("l2", 0.0)},
+             {"squares", "linear"}),
       update("adam",
              "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected as for the global "
              "step plus `steps_ahead`.",

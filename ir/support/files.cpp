@@ -1,6 +1,7 @@
 #include "ir/support/files.h"
 
 #include "ir/support/error.h"
+#include "ir/support/mapped_pages.h"
 
 #include <fcntl.h>
 #include <llvm/Support/FileSystem.h>
@@ -23,7 +24,10 @@ Bytes readFile(const std::string &path) {
     throw badInput(path, "cannot read this file: {}", buffer.getError().message())
         .fix("check the path and its permissions");
   const std::string_view view = (*buffer)->getBuffer();
-  return {std::shared_ptr<llvm::MemoryBuffer>(std::move(*buffer)), view};
+  const std::shared_ptr<llvm::MemoryBuffer> owner = std::move(*buffer);
+  if (owner->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    return {noteMapping(view, owner), view};
+  return {owner, view};
 }
 
 static Error alreadyExists(const std::string &path) {
@@ -45,6 +49,8 @@ OutputFile::OutputFile(std::string path, IfExists ifExists)
     throw alreadyExists(path_);
   temporary_ = fmt::format("{}.{:08x}.partial", path_, std::random_device()());
   descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0 && (errno == ENOSPC || errno == EDQUOT))
+    throw cannotWrite(path_);
   if (descriptor_ < 0)
     throw badInput(path_, "cannot create this file: {}", lastSystemError())
         .fix("check that its folder exists and can be written");
@@ -56,6 +62,11 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  // A large file goes to disk as it grows, or its commit would be one long silence.
+  constexpr size_t kMostUnsynced = size_t{1} << 28;
+  if (::lseek(descriptor_, 0, SEEK_CUR) % kMostUnsynced + bytes.size() >= kMostUnsynced &&
+      ::fdatasync(descriptor_) != 0)
+    throw cannotWrite(path_);
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written >= 0)

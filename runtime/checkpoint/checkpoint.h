@@ -7,8 +7,10 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
+#include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 /// A run's folder holds a `checkpoint-<step>/` for each checkpoint. docs/formats.md has the layout.
 namespace shardc::runtime {
@@ -20,20 +22,40 @@ struct TrainingPosition {
   bool operator==(const TrainingPosition &) const = default;
 };
 
+/// What the roles keep of their own state. Each number is stored bit for bit.
+using NamedNumbers = std::map<std::string, double>;
+
 /// Saves one process's shards, in parallel with the others, and gives the record that
 /// `commitCheckpoint` needs. `owner` is like "server-0". Refuses trained weights that are not
 /// finite, and a step that `dir` already has a checkpoint for.
 std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
-                        llvm::ArrayRef<const Shard *> shards);
+                        llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress = {});
 
 /// Makes the checkpoint exist, if the records' pieces cover each parameter exactly once.
 void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
-                      const Statistics &statistics, llvm::ArrayRef<std::string> records);
+                      const Statistics &statistics, llvm::ArrayRef<std::string> records,
+                      const NamedNumbers &numbers = {});
 
 /// Whether `Checkpoint::open` would find a checkpoint to read.
 bool hasCheckpoint(const std::string &dir);
 
-/// A committed checkpoint, with its files checked and mapped. Cheap to copy.
+/// The steps of the committed checkpoints in a run's folder, ascending.
+std::vector<int64_t> checkpointSteps(const std::string &dir);
+std::string checkpointFolder(const std::string &dir, int64_t step);
+
+/// Removes all but the `count` newest, which is 1 or more, and attempts older than the newest.
+/// Each is whole or absent at every moment.
+void keepNewestCheckpoints(const std::string &dir, int64_t count);
+
+/// Removes every attempt that was not committed. No process may be saving.
+void discardUncommitted(const std::string &dir);
+
+namespace checkpoint {
+class Contents;
+} // namespace checkpoint
+
+/// A committed checkpoint, whose files are all there with their sizes. A file's content is
+/// checked when it is first needed. Cheap to copy, and safe to use from several threads.
 class Checkpoint {
 public:
   /// The newest one in a run's folder, or `dir` itself if it is a checkpoint's folder.
@@ -42,23 +64,29 @@ public:
   const std::string &folder() const;
   TrainingPosition position() const;
   const Statistics &statistics() const;
+  const NamedNumbers &numbers() const;
   /// Without initial values.
   const ir::Module &plan() const;
+
+  /// Checks every file's content.
+  void verify(const OnProgress &onProgress = {}) const;
+  /// Throws what `load` would for any of the plan's parameters. Warns where optimizer state is
+  /// lacking, or a table has more rows than it may keep.
+  void checkFits(const ir::Module &plan) const;
 
   /// Fills any piece of a parameter, however it was cut when it was saved. Optimizer state is
   /// matched by name; a slot that was not saved is set to zero. A hashed table's shard must be
   /// empty.
-  void load(Shard &shard) const;
+  void load(Shard &shard, const OnProgress &onProgress = {}) const;
 
   /// The weights alone, with the model's names and shapes. A hashed table becomes NAME.ids and
   /// NAME.rows, sorted by id.
   void exportSafetensors(const std::string &file, IfExists ifExists) const;
 
 private:
-  struct Contents;
-  explicit Checkpoint(std::shared_ptr<const Contents> contents);
+  explicit Checkpoint(std::shared_ptr<const checkpoint::Contents> contents);
 
-  std::shared_ptr<const Contents> contents_;
+  std::shared_ptr<const checkpoint::Contents> contents_;
 };
 
 } // namespace shardc::runtime

@@ -2,6 +2,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "runtime/checkpoint/checkpoint.h"
 
 #include <fcntl.h>
 #include <llvm/ADT/ScopeExit.h>
@@ -9,6 +10,9 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
 
 namespace shardc::runtime::checkpoint {
 
@@ -24,27 +28,54 @@ static bool isCommitted(const std::string &folder) {
   return fs::exists(pathIn(folder, kManifestName));
 }
 
-std::optional<std::string> findCommitted(const std::string &dir) {
-  std::optional<std::pair<uint64_t, std::string>> newest;
+static std::vector<std::string> namesIn(const std::string &dir) {
+  std::vector<std::string> names;
   std::error_code error;
   for (fs::directory_iterator entry(dir, error), end; !error && entry != end;
-       entry.increment(error)) {
-    llvm::StringRef name = llvm::sys::path::filename(entry->path());
-    uint64_t step = 0;
-    if (name.consume_front(kFolderPrefix) && !name.getAsInteger(10, step) &&
-        isCommitted(entry->path()))
-      newest = std::max(newest, std::optional(std::pair(step, entry->path())));
-  }
+       entry.increment(error))
+    names.push_back(llvm::sys::path::filename(entry->path()).str());
   if (error && fs::is_directory(dir))
     throw badInput(dir, "cannot list this folder: {}", error.message())
         .fix("check its permissions");
-  if (newest)
-    return newest->second;
+  return names;
+}
+
+/// Of the checkpoints and the attempts, ascending.
+static std::vector<int64_t> stepsIn(const std::string &dir) {
+  std::vector<int64_t> steps;
+  for (const std::string &name : namesIn(dir)) {
+    llvm::StringRef digits = name;
+    int64_t step = 0;
+    if (digits.consume_front(kFolderPrefix) && !digits.getAsInteger(10, step) && step >= 0 &&
+        digits == std::to_string(step))
+      steps.push_back(step);
+  }
+  std::ranges::sort(steps);
+  return steps;
+}
+
+std::optional<std::string> findCommitted(const std::string &dir) {
+  if (const std::vector<int64_t> steps = checkpointSteps(dir); !steps.empty())
+    return checkpointFolder(dir, steps.back());
   return isCommitted(dir) ? std::optional(dir) : std::nullopt;
 }
 
+static void removeAll(const std::string &path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (error)
+    throw failure(path, "cannot remove this: {}", error.message())
+        .fix("check the permissions of the --out folder");
+}
+
+void removePartialFiles(const std::string &folder) {
+  for (const std::string &name : namesIn(folder))
+    if (name.ends_with(".partial"))
+      removeAll(pathIn(folder, name));
+}
+
 std::string prepareFolder(const std::string &dir, int64_t step) {
-  std::string folder = pathIn(dir, fmt::format("{}{}", kFolderPrefix, step));
+  std::string folder = checkpointFolder(dir, step);
   if (isCommitted(folder))
     throw badInput(folder, "there is already a checkpoint of step {}", step)
         .fix("choose another --out folder, or remove this one");
@@ -63,3 +94,41 @@ void syncFolder(const std::string &folder) {
 }
 
 } // namespace shardc::runtime::checkpoint
+
+namespace shardc::runtime {
+
+using namespace checkpoint;
+
+std::string checkpointFolder(const std::string &dir, int64_t step) {
+  return pathIn(dir, fmt::format("{}{}", kFolderPrefix, step));
+}
+
+std::vector<int64_t> checkpointSteps(const std::string &dir) {
+  std::vector<int64_t> steps = stepsIn(dir);
+  std::erase_if(steps, [&](int64_t step) { return !isCommitted(checkpointFolder(dir, step)); });
+  return steps;
+}
+
+void discardUncommitted(const std::string &dir) {
+  for (const int64_t step : stepsIn(dir))
+    if (const std::string folder = checkpointFolder(dir, step); !isCommitted(folder))
+      removeAll(folder);
+}
+
+void keepNewestCheckpoints(const std::string &dir, int64_t count) {
+  const std::vector<int64_t> committed = checkpointSteps(dir);
+  const llvm::ArrayRef<int64_t> kept = llvm::ArrayRef(committed).take_back(count);
+  for (const int64_t step : stepsIn(dir)) {
+    if (kept.empty() || step > kept.back() || std::ranges::binary_search(kept, step))
+      continue;
+    const std::string folder = checkpointFolder(dir, step);
+    // A link leads to files that are not this run's.
+    if (!llvm::sys::fs::is_symlink_file(folder) && isCommitted(folder)) {
+      removeAll(pathIn(folder, kManifestName));
+      syncFolder(folder);
+    }
+    removeAll(folder);
+  }
+}
+
+} // namespace shardc::runtime

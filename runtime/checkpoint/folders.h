@@ -18,6 +18,9 @@ std::optional<std::string> findCommitted(const std::string &dir);
 /// Makes the step's folder if need be. Throws if it is committed: its files must stay as they are.
 std::string prepareFolder(const std::string &dir, int64_t step);
 
+/// Removes what writers that were killed have left half written.
+void removePartialFiles(const std::string &folder);
+
 /// Makes the names in the folder survive a loss of power.
 void syncFolder(const std::string &folder);
 

@@ -49,6 +49,29 @@ static std::string decodeName(const JsonView &json) {
   return name;
 }
 
+using TensorsBySlot = std::map<std::string, std::string>;
+
+static void writeState(OStream &out, llvm::StringRef key, const TensorsBySlot &state) {
+  out.attributeArray(key, [&] {
+    for (const auto &entry : state)
+      out.object([&] {
+        out.attribute("slot", encodeName(entry.first));
+        out.attribute("tensor", entry.second);
+      });
+  });
+}
+
+static TensorsBySlot readState(const JsonView &json) {
+  TensorsBySlot state;
+  for (const JsonView &entry : json.items())
+    state[decodeName(entry["slot"])] = entry["tensor"].text();
+  return state;
+}
+
+static bool hasKey(const JsonView &json, const char *key) {
+  return llvm::is_contained(json.keys(), key);
+}
+
 static void write(OStream &out, const SavedPiece &saved) {
   out.attribute("parameter", encodeName(saved.parameter));
   out.attribute("first", saved.piece.first);
@@ -58,13 +81,17 @@ static void write(OStream &out, const SavedPiece &saved) {
   if (!saved.ids.empty())
     out.attribute("ids", saved.ids);
   out.attribute("weights", saved.weights);
-  out.attributeArray("state", [&] {
-    for (const auto &entry : saved.state)
-      out.object([&] {
-        out.attribute("slot", encodeName(entry.first));
-        out.attribute("tensor", entry.second);
-      });
-  });
+  writeState(out, "state", saved.state);
+  if (!saved.rowState.empty())
+    writeState(out, "row_state", saved.rowState);
+  if (saved.updates > 0)
+    out.attribute("updates", saved.updates);
+  if (!saved.stamps.empty())
+    out.attribute("stamps", saved.stamps);
+  if (!saved.counters.empty()) {
+    out.attribute("counters", saved.counters);
+    out.attribute("counter_count", saved.counterCount);
+  }
 }
 
 static SavedPiece readPiece(const JsonView &json) {
@@ -73,11 +100,20 @@ static SavedPiece readPiece(const JsonView &json) {
                              .stride = json["stride"].count(),
                              .count = json["count"].count()},
                    .unit = json["unit"].count(),
-                   .weights = json["weights"].text()};
-  if (llvm::is_contained(json.keys(), "ids"))
+                   .weights = json["weights"].text(),
+                   .state = readState(json["state"])};
+  if (hasKey(json, "row_state"))
+    saved.rowState = readState(json["row_state"]);
+  if (hasKey(json, "ids"))
     saved.ids = json["ids"].text();
-  for (const JsonView &entry : json["state"].items())
-    saved.state[decodeName(entry["slot"])] = entry["tensor"].text();
+  if (hasKey(json, "updates"))
+    saved.updates = json["updates"].count();
+  if (hasKey(json, "stamps"))
+    saved.stamps = json["stamps"].text();
+  if (hasKey(json, "counters")) {
+    saved.counters = json["counters"].text();
+    saved.counterCount = json["counter_count"].count();
+  }
   return saved;
 }
 
@@ -168,6 +204,13 @@ std::string printManifest(const Manifest &manifest) {
       for (const auto &input : manifest.statistics)
         out.object([&] { write(out, input); });
     });
+    out.attributeArray("numbers", [&] {
+      for (const auto &number : manifest.numbers)
+        out.object([&] {
+          out.attribute("name", encodeName(number.first));
+          out.attribute("value", ir::text::spellNumber(number.second));
+        });
+    });
     out.attributeObject("plan", [&] { writeIdentity(out, manifest.plan); });
     out.attributeArray("shards", [&] {
       for (const SavedFile &file : manifest.shards)
@@ -187,6 +230,9 @@ Manifest parseManifest(std::string_view text, const std::string &file) {
   Manifest manifest{.position = readPosition(json["position"]),
                     .statistics = readStatistics(json["statistics"]),
                     .plan = readIdentity(json["plan"])};
+  if (hasKey(json, "numbers"))
+    for (const JsonView &number : json["numbers"].items())
+      manifest.numbers[decodeName(number["name"])] = readDouble(number["value"]);
   for (const JsonView &shard : json["shards"].items())
     manifest.shards.push_back(readShardFile(shard));
   return manifest;

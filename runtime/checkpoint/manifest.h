@@ -16,15 +16,21 @@ inline int64_t unitOf(const ir::Parameter &parameter) {
   return parameter.isTable ? parameter.width() : 1;
 }
 
+/// An id, its sightings and its stamp.
+inline constexpr int64_t kWordsInACounter = 3;
+
 struct SavedPiece {
   std::string parameter;
   ir::Piece piece;
   int64_t unit = 1;
   /// The names of its tensors in its file; those of the optimizer's state by slot.
   std::string weights;
-  std::map<std::string, std::string> state;
+  std::map<std::string, std::string> state, rowState;
   /// The tensor of a hashed table's ids; else empty. Its piece is as Shard::piece says.
   std::string ids;
+  /// Those of a table that evicts, and of one that counts sightings; else empty.
+  std::string stamps, counters;
+  int64_t counterCount = 0, updates = 0;
 };
 
 struct SavedFile {
@@ -36,6 +42,7 @@ struct SavedFile {
 struct Manifest {
   TrainingPosition position;
   Statistics statistics;
+  NamedNumbers numbers;
   SavedFile plan;
   std::vector<SavedFile> shards;
 };

@@ -1,10 +1,33 @@
 #include "runtime/checkpoint/piece_map.h"
 
-#include "runtime/checkpoint/saved_rows.h"
-
 #include <algorithm>
+#include <set>
 
 namespace shardc::runtime::checkpoint {
+
+/// Why the pieces are not one from each holder, or nothing if they are.
+static std::optional<std::string> hashedPiecesProblem(const ir::Parameter &table,
+                                                      llvm::ArrayRef<const SavedPiece *> pieces) {
+  const int64_t holders = pieces.empty() ? 1 : pieces.front()->piece.stride;
+  std::set<int64_t> heard;
+  for (const SavedPiece *saved : pieces) {
+    const auto [holder, stride, count] = saved->piece;
+    if (saved->ids.empty() || saved->unit != table.width() || stride != holders ||
+        holder >= holders || count > ir::kMaxElements / table.width() ||
+        !heard.insert(holder).second)
+      return fmt::format("a piece of the hashed table '{}' does not fit it and its other pieces",
+                         table.name);
+  }
+  if (std::ssize(heard) != holders)
+    return fmt::format("{} of the {} pieces of '{}' are there", heard.size(), holders, table.name);
+  return std::nullopt;
+}
+
+static bool hasTensorsFor(const ir::Strings &slots,
+                          const std::map<std::string, std::string> &tensors) {
+  return std::ranges::all_of(slots,
+                             [&](const std::string &slot) { return tensors.contains(slot); });
+}
 
 PieceMap::PieceMap(const ir::Parameter &parameter, std::vector<const SavedPiece *> pieces)
     : pieces_(std::move(pieces)), unit_(unitOf(parameter)) {
@@ -20,10 +43,14 @@ PieceMap::PieceMap(const ir::Parameter &parameter, std::vector<const SavedPiece 
 }
 
 std::optional<std::string> PieceMap::findProblem(const ir::Parameter &parameter) const {
-  for (const SavedPiece *saved : pieces_)
-    if (!std::ranges::all_of(parameter.state,
-                             [&](const std::string &slot) { return saved->state.contains(slot); }))
+  for (const SavedPiece *saved : pieces_) {
+    if (!hasTensorsFor(parameter.state, saved->state) ||
+        !hasTensorsFor(parameter.rowState, saved->rowState))
       return fmt::format("a piece of '{}' lacks some of its optimizer state", parameter.name);
+    if (std::max(saved->counterCount, saved->updates) > ir::kMaxElements)
+      return fmt::format("a piece of '{}' has more counters or updates than can be",
+                         parameter.name);
+  }
   if (parameter.isHashed)
     return hashedPiecesProblem(parameter, pieces_);
   const char *noun = parameter.isTable ? "row" : "element";
@@ -46,6 +73,13 @@ std::optional<std::string> PieceMap::findProblem(const ir::Parameter &parameter)
     return fmt::format("the pieces hold {} of the {} {}s of '{}'", held, units, noun,
                        parameter.name);
   return std::nullopt;
+}
+
+int64_t PieceMap::units() const {
+  int64_t count = 0;
+  for (const SavedPiece *saved : pieces_)
+    count += saved->piece.count;
+  return count;
 }
 
 PieceMap::Run PieceMap::runFrom(int64_t element) const {

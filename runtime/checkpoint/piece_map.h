@@ -21,6 +21,8 @@ public:
   /// Why the pieces do not hold each element exactly once, or nothing if they do.
   const std::optional<std::string> &problem() const { return problem_; }
   const std::vector<const SavedPiece *> &pieces() const { return pieces_; }
+  /// In all pieces together.
+  int64_t units() const;
 
   /// Elements that are neighbours both in the parameter and in `pieces()[piece]`.
   struct Run {

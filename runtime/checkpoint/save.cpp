@@ -1,8 +1,8 @@
 #include "ir/forms/binary_form.h"
-#include "ir/forms/safetensors.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/folders.h"
 #include "runtime/checkpoint/piece_map.h"
+#include "runtime/checkpoint/shard_file.h"
 
 #include <llvm/Support/FileSystem.h>
 
@@ -13,88 +13,36 @@ namespace shardc::runtime {
 
 using namespace checkpoint;
 
-static llvm::ArrayRef<float> rowOf(const Shard &shard, int64_t row, int64_t slot) {
-  return {shard.row(row, slot), static_cast<size_t>(shard.width())};
-}
-
-static void checkFinite(const Shard &shard, int64_t step) {
+static void checkFinite(const Shard &shard, int64_t step, ProgressMeter &meter) {
   if (shard.parameter().frozen)
     return;
-  for (int64_t row = 0; row < shard.rows(); ++row)
-    for (const float weight : rowOf(shard, row, 0))
-      if (!std::isfinite(weight))
-        throw failure(fmt::format("step {}", step),
-                      "the parameter '{}' has a weight that is not finite, so it was not saved",
-                      shard.parameter().name)
-            .fix("lower `lr`, set `clip_global_norm`, or standardize the inputs");
-}
-
-static std::string nameOf(const Shard &shard, const std::string &suffix) {
-  return encodeName(fmt::format("{}[{}::{}]{}", shard.parameter().name, shard.piece().first,
-                                shard.piece().stride, suffix));
-}
-
-/// Appends the shard's tensors in the order of its slots.
-static SavedPiece describe(const Shard &shard, std::vector<ir::TensorInfo> &tensors) {
-  const ir::Parameter &parameter = shard.parameter();
-  const ir::Piece piece = shard.piece();
-  const auto addTensor = [&](const std::string &suffix) {
-    tensors.push_back({.name = nameOf(shard, suffix),
-                       .dtype = "F32",
-                       .shape = parameter.isTable ? ir::Ints{piece.count, parameter.width()}
-                                                  : ir::Ints{piece.count}});
-    return tensors.back().name;
-  };
-  SavedPiece saved{.parameter = parameter.name,
-                   .piece = piece,
-                   .unit = unitOf(parameter),
-                   .weights = addTensor("")};
-  for (const std::string &slot : parameter.state)
-    saved.state[slot] = addTensor("." + slot);
-  return saved;
-}
-
-/// `order` is empty unless the shard is hashed.
-static void writeSlots(const Shard &shard, llvm::ArrayRef<IndexedRow> order,
-                       ir::SafetensorsWriter &writer) {
-  for (int64_t slot = 0; slot <= std::ssize(shard.parameter().state); ++slot)
-    for (int64_t row = 0, rows = shard.rows(); row < rows; ++row)
-      writer.writeValues(rowOf(shard, order.empty() ? row : order[row].index, slot));
+  for (int64_t row = 0, rows = shard.rows(); row < rows; ++row) {
+    if (!std::all_of(shard.row(row), shard.row(row) + shard.width(),
+                     [](float weight) { return std::isfinite(weight); }))
+      throw failure(fmt::format("step {}", step),
+                    "the parameter '{}' has a weight that is not finite, so it was not saved",
+                    shard.parameter().name)
+          .fix("lower `lr`, set `clip_global_norm`, or standardize the inputs");
+    meter.add(shard.width() * ir::sizeOf(ir::DType::F32));
+  }
 }
 
 std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
-                        llvm::ArrayRef<const Shard *> shards) {
+                        llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress) {
   // An empty piece of a hashed table is saved too: nothing else could show that none is missing.
   std::vector<const Shard *> held = shards;
   std::erase_if(held, [](const Shard *shard) {
     return shard->piece().count == 0 && shard->hashed() == nullptr;
   });
   Record record{.step = step, .file = {.name = owner + ".safetensors"}};
-  // All ids come first, so that they are aligned.
-  std::vector<ir::TensorInfo> tensors, floats;
-  std::vector<std::vector<IndexedRow>> orders(held.size());
-  for (const auto [shard, order] : llvm::zip(held, orders)) {
-    checkFinite(*shard, step);
-    SavedPiece &saved = record.file.pieces.emplace_back(describe(*shard, floats));
-    if (shard->hashed() == nullptr)
-      continue;
-    saved.ids = nameOf(*shard, "#ids");
-    tensors.push_back({.name = saved.ids, .dtype = "U64", .shape = {shard->rows()}});
-    order = shard->hashed()->index().sorted();
-  }
-  llvm::append_range(tensors, floats);
   if (held.empty())
     return printRecord(record);
 
-  // What is there can only be left from an attempt that was never committed.
+  ProgressMeter meter(onProgress);
+  for (const Shard *shard : held)
+    checkFinite(*shard, step, meter);
   const std::string folder = prepareFolder(dir, step);
-  ir::SafetensorsWriter writer(pathIn(folder, record.file.name), IfExists::Replace, tensors);
-  for (const std::vector<IndexedRow> &order : orders)
-    for (const IndexedRow &row : order)
-      writer.writeValues<uint64_t>(row.id());
-  for (const auto [shard, order] : llvm::zip(held, orders))
-    writeSlots(*shard, order, writer);
-  record.file.digest = writer.commit();
+  record.file = writeShardFile(folder, record.file.name, held, meter);
   syncFolder(folder);
   return printRecord(record);
 }
@@ -133,7 +81,7 @@ static std::vector<SavedFile> filesOf(llvm::ArrayRef<std::string> records,
 
 static SavedFile writePlan(ir::Module plan, const std::string &folder) {
   for (ir::Parameter &parameter : plan.parameters)
-    parameter.initial = {};
+    parameter.initial = parameter.initialIds = {};
   const std::string name = "model.plan";
   ir::writeBinary(plan, pathIn(folder, name), IfExists::Replace);
   const Bytes written = readFile(pathIn(folder, name));
@@ -143,14 +91,17 @@ static SavedFile writePlan(ir::Module plan, const std::string &folder) {
 }
 
 void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
-                      const Statistics &statistics, llvm::ArrayRef<std::string> records) {
+                      const Statistics &statistics, llvm::ArrayRef<std::string> records,
+                      const NamedNumbers &numbers) {
   const std::string folder = prepareFolder(dir, position.step);
   Manifest manifest{.position = position,
                     .statistics = statistics,
+                    .numbers = numbers,
                     .shards = filesOf(records, folder, position.step)};
   mapPieces(plan, manifest.shards,
             [&](const std::string &problem) { return cannotCommit(folder, problem); });
   manifest.plan = writePlan(plan, folder);
+  removePartialFiles(folder);
   // The manifest's name must not reach the disk before the names that it lists.
   syncFolder(folder);
   writeFile(pathIn(folder, kManifestName), printManifest(manifest), IfExists::Refuse);

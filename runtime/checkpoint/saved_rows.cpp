@@ -1,46 +1,156 @@
 #include "runtime/checkpoint/saved_rows.h"
 
+#include "ir/forms/damage.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
 #include <functional>
 #include <queue>
-#include <set>
 
 namespace shardc::runtime::checkpoint {
 
-std::optional<std::string> hashedPiecesProblem(const ir::Parameter &table,
-                                               llvm::ArrayRef<const SavedPiece *> pieces) {
-  const int64_t holders = pieces.empty() ? 1 : pieces.front()->piece.stride;
-  std::set<int64_t> heard;
-  for (const SavedPiece *saved : pieces) {
-    const auto [holder, stride, count] = saved->piece;
-    if (saved->ids.empty() || saved->unit != table.width() || stride != holders ||
-        holder >= holders || count > ir::kMaxElements / table.width() ||
-        !heard.insert(holder).second)
-      return fmt::format("a piece of the hashed table '{}' does not fit it and its other pieces",
-                         table.name);
-  }
-  if (std::ssize(heard) != holders)
-    return fmt::format("{} of the {} pieces of '{}' are there", heard.size(), holders, table.name);
-  return std::nullopt;
+static Error idsInDisorder(const Contents &contents, const std::string &table) {
+  return ir::damaged(contents.folder, "the ids of '{}' are out of order, or one is saved twice",
+                     table);
 }
 
-bool forEachSavedRow(llvm::ArrayRef<llvm::ArrayRef<uint64_t>> idsOfPieces,
+void forEachSavedRow(const Contents &contents, const std::string &table, ProgressMeter &meter,
                      llvm::function_ref<void(const SavedRow &)> visit) {
+  const std::vector<const SavedPiece *> &pieces = contents.maps.at(table).pieces();
+  std::vector<TensorReader<uint64_t>> ids;
   std::priority_queue<SavedRow, std::vector<SavedRow>, std::greater<>> heads;
   const auto enter = [&](size_t piece, int64_t position) {
-    if (position < std::ssize(idsOfPieces[piece]))
-      heads.push({.id = idsOfPieces[piece][position], .piece = piece, .position = position});
+    if (position < pieces[piece]->piece.count)
+      heads.push({.id = ids[piece].at(position), .piece = piece, .position = position});
   };
-  for (size_t piece = 0; piece < idsOfPieces.size(); ++piece)
-    enter(piece, 0);
+  for (const SavedPiece *saved : pieces) {
+    ids.push_back(contents.reader<uint64_t>(*saved, saved->ids, meter));
+    enter(ids.size() - 1, 0);
+  }
   while (!heads.empty()) {
     const SavedRow row = heads.top();
     heads.pop();
     enter(row.piece, row.position + 1);
     if (!heads.empty() && heads.top().id <= row.id)
-      return false;
+      throw idsInDisorder(contents, table);
     visit(row);
   }
-  return true;
+}
+
+namespace {
+
+class HashedLoader {
+public:
+  HashedLoader(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
+               ProgressMeter &meter)
+      : contents_(contents), saved_(saved), shard_(shard), table_(*shard.hashed()), meter_(meter) {}
+
+  void run() {
+    const std::vector<const SavedPiece *> &pieces = contents_.maps.at(saved_.name).pieces();
+    for (const SavedPiece *piece : pieces)
+      table_.setUpdates(std::max(table_.updates(), piece->updates));
+    for (const SavedPiece *piece : pieces) {
+      loadRows(*piece);
+      if (table_.counters() != nullptr && !piece->counters.empty())
+        loadCounters(*piece);
+    }
+  }
+
+private:
+  /// A tensor with `width` values for each row, and where in the shard's row they go.
+  struct Column {
+    TensorReader<float> values;
+    int64_t width, offset;
+  };
+
+  std::vector<Column> columnsOf(const SavedPiece &piece) const {
+    const ir::Parameter &wanted = shard_.parameter();
+    const int64_t width = shard_.width(), slots = 1 + std::ssize(wanted.state);
+    std::vector<Column> columns;
+    const auto add = [&](const std::string &tensor, int64_t each, int64_t offset) {
+      columns.push_back({contents_.reader<float>(piece, tensor, meter_), each, offset});
+    };
+    add(piece.weights, width, 0);
+    for (int64_t slot = 1; slot < slots; ++slot)
+      if (const auto found = piece.state.find(wanted.state[slot - 1]); found != piece.state.end())
+        add(found->second, width, slot * width);
+    for (int64_t kind = 0; kind < std::ssize(wanted.rowState); ++kind)
+      if (const auto found = piece.rowState.find(wanted.rowState[kind]);
+          found != piece.rowState.end())
+        add(found->second, 1, slots * width + kind);
+    return columns;
+  }
+
+  void loadRows(const SavedPiece &piece) {
+    TensorReader<uint64_t> ids = contents_.reader<uint64_t>(piece, piece.ids, meter_);
+    std::optional<TensorReader<uint64_t>> stamps;
+    if (!piece.stamps.empty())
+      stamps = contents_.reader<uint64_t>(piece, piece.stamps, meter_);
+    std::vector<Column> columns = columnsOf(piece);
+
+    // Few enough that the cells of the index, once looked at, stay in the cache until they are set.
+    constexpr int64_t kAtOnce = 2048;
+    std::vector<int64_t> owned, positions, known;
+    for (int64_t first = 0; first < piece.piece.count; first += kAtOnce) {
+      owned.clear();
+      positions.clear();
+      for (int64_t position = first; position < std::min(first + kAtOnce, piece.piece.count);
+           ++position) {
+        const uint64_t id = ids.at(position);
+        if (position > 0 && ids.at(position - 1) >= id)
+          throw idsInDisorder(contents_, saved_.name);
+        if (table_.owns(static_cast<int64_t>(id))) {
+          owned.push_back(static_cast<int64_t>(id));
+          positions.push_back(position);
+        }
+      }
+      known.resize(owned.size());
+      table_.index().find(owned, known.data());
+      for (const auto [id, position, twin] : llvm::zip(owned, positions, known)) {
+        if (twin != RowIndex::kAbsent)
+          throw idsInDisorder(contents_, saved_.name);
+        float *row = shard_.row(table_.add(id, stampFrom(stamps ? stamps->at(position) : 0)));
+        for (Column &column : columns)
+          std::ranges::copy(column.values.read(position * column.width, column.width),
+                            row + column.offset);
+      }
+      meter_.add(kAtOnce * shard_.rowStride() * ir::sizeOf(ir::DType::F32));
+    }
+  }
+
+  void loadCounters(const SavedPiece &piece) {
+    TensorReader<uint64_t> words = contents_.reader<uint64_t>(piece, piece.counters, meter_);
+    for (int64_t position = 0; position < piece.counterCount; ++position) {
+      const llvm::ArrayRef<uint64_t> counter =
+          words.read(position * kWordsInACounter, kWordsInACounter);
+      meter_.add(kWordsInACounter * sizeof(uint64_t));
+      const auto id = static_cast<int64_t>(counter[0]);
+      if (!table_.owns(id))
+        continue;
+      if (table_.counters()->index().find(id) != RowIndex::kAbsent)
+        throw idsInDisorder(contents_, saved_.name);
+      table_.addCounter(id, counter[1], stampFrom(counter[2]));
+    }
+  }
+
+  /// Eviction relies on no stamp being later than that of a row made for the next update.
+  IdSlots::Stamp stampFrom(uint64_t saved) const {
+    return std::clamp(saved, HashedRows::kBeforeTraining, table_.stampOfNewcomer());
+  }
+
+  const Contents &contents_;
+  const ir::Parameter &saved_;
+  const Shard &shard_;
+  HashedRows &table_;
+  ProgressMeter &meter_;
+};
+
+} // namespace
+
+void loadHashedRows(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
+                    ProgressMeter &meter) {
+  HashedLoader(contents, saved, shard, meter).run();
 }
 
 } // namespace shardc::runtime::checkpoint

@@ -1,20 +1,13 @@
 #pragma once
 
-#include "ir/support/error.h"
-#include "runtime/checkpoint/manifest.h"
+#include "runtime/checkpoint/contents.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include <optional>
 #include <string>
-#include <vector>
 
 /// The saved pieces of a hashed table: one from each of its holders, sorted by id.
 namespace shardc::runtime::checkpoint {
-
-/// Why the pieces are not one from each holder, or nothing if they are.
-std::optional<std::string> hashedPiecesProblem(const ir::Parameter &table,
-                                               llvm::ArrayRef<const SavedPiece *> pieces);
 
 struct SavedRow {
   uint64_t id = 0;
@@ -24,9 +17,12 @@ struct SavedRow {
   auto operator<=>(const SavedRow &) const = default;
 };
 
-/// Merges the pieces' ids, and visits each row in their order. Stops and gives false at an id that
-/// is out of order, or in two pieces.
-bool forEachSavedRow(llvm::ArrayRef<llvm::ArrayRef<uint64_t>> idsOfPieces,
+/// Merges the pieces' ids, and visits each row in their order.
+void forEachSavedRow(const Contents &contents, const std::string &table, ProgressMeter &meter,
                      llvm::function_ref<void(const SavedRow &)> visit);
+
+/// Gives an empty shard the rows and counters that it owns.
+void loadHashedRows(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
+                    ProgressMeter &meter);
 
 } // namespace shardc::runtime::checkpoint

@@ -12,7 +12,7 @@ static void dealOperands(const Call &call, size_t firstList, const Route &route,
                          std::vector<DealtRows> &sets) {
   sets.resize(route.idSets);
   for (const auto [index, set] : llvm::enumerate(sets))
-    set.deal(call.operand(firstList + index).integers(), route.isHashed[index], route.servers);
+    set.deal(call.operand(firstList + index).integers(), route.placements[index], route.servers);
 }
 
 Kernel pullStart(const KernelSite &site) {

@@ -14,7 +14,7 @@ void PushPacker::deal(const Call &call) {
   int dealt = 0;
   for (const auto [index, item] : llvm::enumerate(route_.items))
     if (item.idSet == dealt)
-      sets_[dealt++].deal(call.operand(index).ids(), item.parameter->isHashed, route_.servers);
+      sets_[dealt++].deal(call.operand(index).ids(), route_.placements[item.idSet], route_.servers);
 }
 
 int64_t PushPacker::floatsOf(const Route::Item &item, int server) const {

@@ -12,8 +12,8 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
   wire = wireOf(op, cargo);
   for (const ir::Cargo &entry : cargo) {
     items.push_back({entry, {}});
-    if (entry.idSet == std::ssize(isHashed))
-      isHashed.push_back(entry.parameter->isHashed);
+    if (entry.idSet == std::ssize(placements))
+      placements.push_back(placementOf(*entry.parameter));
   }
   for (size_t first = 0; first < items.size();) {
     const ir::CommContext &context = *items[first].context;
@@ -33,13 +33,13 @@ int64_t Route::floatsOn(int server, llvm::function_ref<int64_t(int)> rowsOf) con
   return floats;
 }
 
-void DealtRows::deal(llvm::ArrayRef<int64_t> rows, bool isHashed, int servers) {
+void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers) {
   rows_ = rows;
   positions_.resize(servers);
   for (std::vector<int64_t> &positions : positions_)
     positions.clear();
   for (int64_t position = 0; position < std::ssize(rows); ++position)
-    positions_[ir::serverOf(rows[position], isHashed, servers)].push_back(position);
+    positions_[placement.serverOf(rows[position], servers)].push_back(position);
 }
 
 void DealtRows::writeIds(int server, MessageWriter &message) const {

@@ -29,14 +29,14 @@ struct Route {
   ir::WireType wire;
   int trainers, servers, idSets;
   std::vector<Item> items;
-  /// For each set of ids, whether its tables are hashed.
-  std::vector<bool> isHashed;
+  /// For each set of ids, where its tables' rows are.
+  std::vector<ir::RowPlacement> placements;
 };
 
 /// A trainer's list of distinct rows, dealt to the servers that own them.
 class DealtRows {
 public:
-  void deal(llvm::ArrayRef<int64_t> rows, bool isHashed, int servers);
+  void deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers);
 
   /// Where the rows that this server owns are in the list.
   llvm::ArrayRef<int64_t> positionsOn(int server) const { return positions_[server]; }

@@ -30,6 +30,8 @@ static simd::UpdateStep fixedPartOf(const ir::OpView &op, Rule rule) {
   } else if (rule == Rule::Adagrad) {
     step.epsilon = setting("epsilon");
     step.extras.initialSum = setting("initial_sum");
+  } else if (rule == Rule::Ftrl || rule == Rule::RowwiseAdagrad) {
+    step.epsilon = setting("epsilon");
   } else if (rule == Rule::Adam) {
     step.epsilon = setting("epsilon");
     step.keep1 = setting("beta1");
@@ -78,6 +80,9 @@ private:
       rate /= 1 - std::pow(setting("beta1"), steps);
       step.rootCorrection =
           static_cast<float>(1 / std::sqrt(1 - std::pow(setting("beta2"), steps)));
+    } else if (step.rule == Rule::Ftrl) {
+      step.l1 = static_cast<float>(rate * setting("l1"));
+      step.l2 = static_cast<float>(rate * setting("l2"));
     }
     step.rate = static_cast<float>(rate);
     return step;
@@ -92,7 +97,7 @@ private:
   }
 
   void updateTable(const simd::UpdateStep &step, Shard &shard, const Tensor &gradient) {
-    shard.locate(gradient.ids(), RowAccess::Train, rows_);
+    shard.locate(gradient.ids(), RowAccess::Update, rows_);
     const simd::UpdateTarget target{.weights = shard.row(0),
                                     .width = shard.width(),
                                     .stateStride = shard.width(),
@@ -172,6 +177,7 @@ static Kernel choose(const Site &) {
 Kernels optimizerKernels() {
   return {{"sgd", update<Rule::Sgd>},          {"momentum", update<Rule::Momentum>},
           {"adagrad", update<Rule::Adagrad>},  {"adam", update<Rule::Adam>},
+          {"ftrl", update<Rule::Ftrl>},        {"rowwise_adagrad", update<Rule::RowwiseAdagrad>},
           {"sum_squares", sumSquares},         {"clip_scale", clipScale},
           {"step_schedule", stepSchedule},     {"choose", choose},
           {ir::kAccumulate, update<Rule::Sgd>}};

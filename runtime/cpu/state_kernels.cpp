@@ -18,7 +18,7 @@ static void addShard(RoleState &state, const ir::Parameter &parameter) {
   if (state.restore)
     state.restore(shard);
   else
-    shard.initialize(seed);
+    shard.initialize(seed, [&] { state.channel.noteProgress(); });
 }
 
 static Kernel initialize(const Site &site) {

@@ -7,7 +7,7 @@
 
 namespace shardc::runtime::simd {
 
-enum class Rule : uint8_t { Sgd, Momentum, Adagrad, Adam };
+enum class Rule : uint8_t { Sgd, Momentum, Adagrad, Adam, Ftrl, RowwiseAdagrad };
 
 /// What few jobs ask of a rule. A step with none of it runs a loop that spends nothing on it.
 struct UpdateExtras {
@@ -33,10 +33,13 @@ struct UpdateStep {
   float keep1 = 0, take1 = 0, keep2 = 0, take2 = 0;
   /// Adam's correction of the root of its second moment.
   float rootCorrection = 1;
+  /// FTRL's penalties, times the rate.
+  float l1 = 0, l2 = 0;
   UpdateExtras extras;
 };
 
-/// `width` weights of each row, whose kinds of state follow `stateStride` floats apart.
+/// `width` weights of each row, whose kinds of state follow `stateStride` floats apart. The one
+/// value that a row-wise rule keeps is `stateStride` after the row's start.
 struct UpdateTarget {
   float *weights = nullptr;
   int64_t width = 0;
@@ -44,7 +47,7 @@ struct UpdateTarget {
   int64_t rowStride = 0;
 };
 
-/// `gradients` has a row for each of the distinct `indices`.
+/// `gradients` has a row for each of the distinct `indices`. A negative index is skipped.
 void updateRows(const UpdateStep &step, const UpdateTarget &target, llvm::ArrayRef<int64_t> indices,
                 const float *gradients);
 

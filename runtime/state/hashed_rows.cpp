@@ -1,43 +1,134 @@
 #include "runtime/state/hashed_rows.h"
 
-#include "ir/core/placement.h"
 #include "ir/support/error.h"
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <algorithm>
 
 namespace shardc::runtime {
 
-HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
-                       uint64_t seed)
-    : table_(table), rowStride_(rowStride), server_(server), servers_(servers), seed_(seed),
-      memory_(rowStride * sizeof(float)) {}
-
-bool HashedRows::owns(int64_t id) const {
-  return ir::serverOf(id, /*isHashed=*/true, servers_) == server_;
+/// The most ids, on all servers together, whose sightings are counted.
+static int64_t mostCountersOf(const ir::Parameter &table) {
+  constexpr int64_t kLeast = int64_t{1} << 16, kWithoutLimit = int64_t{1} << 24;
+  return table.maxRows == 0 ? kWithoutLimit : std::max(table.maxRows, kLeast);
 }
 
-int64_t HashedRows::add(int64_t id) {
+static void checkRoom(const IdSlots &slots, const ir::Parameter &table) {
+  if (slots.index().size() == RowIndex::kMostRows)
+    throw failure("", "one process can hold {} ids of '{}', and no more", RowIndex::kMostRows,
+                  table.name)
+        .fix("use more servers, or a lower `max_rows`");
+}
+
+HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
+                       uint64_t seed)
+    : table_(table), placement_(ir::placementOf(table)), rowStride_(rowStride), server_(server),
+      servers_(servers), seed_(seed), makesRows_(!table.frozen), rows_(placement_, table.maxRows),
+      memory_(rowStride * sizeof(float)) {
+  if (table.admitAfter > 1)
+    counters_.emplace(placement_, mostCountersOf(table));
+}
+
+HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride)
+    : table_(table), rowStride_(rowStride), rows_(placement_, /*limit=*/0),
+      memory_(rowStride * sizeof(float)) {}
+
+void HashedRows::checkOwned(int64_t id) const {
   if (!owns(id))
     throw failure("", "row {} of '{}' is not held here", static_cast<uint64_t>(id), table_.name)
         .fix("rebuild the plan with `shardc transpile`, and start every role from it");
-  if (index_.size() == RowIndex::kMostRows)
-    throw failure("", "one process can hold {} rows of '{}', and no more", RowIndex::kMostRows,
-                  table_.name)
-        .fix("use more servers");
-  // The row of zeros, those made so far, and this one.
-  memory_.reserve((index_.size() + 2) * rowStride_ * sizeof(float));
-  return index_.add(id);
 }
 
-void HashedRows::findOrMake(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+int64_t HashedRows::add(int64_t id, IdSlots::Stamp stamp) {
+  checkOwned(id);
+  checkRoom(rows_, table_);
+  // The row of zeros, those made so far, and this one.
+  memory_.reserve((rows_.extent() + 2) * rowStride_ * sizeof(float));
+  const int64_t index = rows_.add(id, stamp);
+  std::fill_n(firstRow() + index * rowStride_, rowStride_, 0.0F);
+  return index;
+}
+
+void HashedRows::addCounter(int64_t id, uint64_t sightings, IdSlots::Stamp stamp) {
+  checkOwned(id);
+  checkRoom(*counters_, table_);
+  const int64_t counter = counters_->add(id, stamp);
+  sightings_.resize(counters_->extent());
+  sightings_[counter] = static_cast<uint32_t>(std::min<uint64_t>(sightings, table_.admitAfter - 1));
+}
+
+void HashedRows::peek(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+  fresh_.clear();
+  index().find(ids, indices);
+}
+
+bool HashedRows::admit(int64_t id) {
+  if (!counters_)
+    return true;
+  const int64_t counter = counters_->index().find(id);
+  if (counter == RowIndex::kAbsent || int64_t{sightings_[counter]} + 1 < table_.admitAfter)
+    return false;
+  sightings_[counter] = 0;
+  return true;
+}
+
+void HashedRows::read(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+  peek(ids, indices);
+  if (!makesRows_)
+    return;
   if (!initializer_)
     initializer_.emplace(table_, seed_);
-  index_.find(ids, indices);
-  fresh_.clear();
-  for (size_t position = 0; position < ids.size(); ++position)
-    if (indices[position] == RowIndex::kAbsent) {
-      indices[position] = add(ids[position]);
+  for (size_t position = 0; position < ids.size(); ++position) {
+    if (indices[position] != RowIndex::kAbsent)
+      continue;
+    // The list may hold an id twice.
+    const int64_t id = ids[position];
+    indices[position] = index().find(id);
+    if (indices[position] == RowIndex::kAbsent && admit(id)) {
+      indices[position] = add(id, stampOfNewcomer());
       fresh_.push_back(indices[position]);
-      initializer_->drawRow(ids[position], firstRow() + indices[position] * rowStride_);
+      initializer_->drawRow(id, firstRow() + indices[position] * rowStride_);
     }
+  }
+}
+
+void HashedRows::markUse(IdSlots::Stamp &stamp) const {
+  if (stamp < stampOfNewcomer())
+    stamp = stampOfNewcomer() + 1;
+}
+
+void HashedRows::countSighting(int64_t id) {
+  const int64_t counter = counters_->index().find(id);
+  if (counter == RowIndex::kAbsent) {
+    addCounter(id, 1, stampOfNewcomer());
+    return;
+  }
+  ++sightings_[counter];
+  markUse(counters_->stampAt(counter));
+}
+
+void HashedRows::update(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+  read(ids, indices);
+  if (!counters_ && !rows_.isLimited())
+    return;
+  for (size_t position = 0; position < ids.size(); ++position)
+    if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
+      markUse(rows_.stampAt(indices[position]));
+    else if (indices[position] == RowIndex::kAbsent && counters_)
+      countSighting(ids[position]);
+  const IdSlots::Stamp latest = stampOfNewcomer() + 1;
+  ++updates_;
+
+  if (counters_)
+    counters_->trim(latest);
+  if (!rows_.isLimited())
+    return;
+  rows_.trim(latest);
+  // A step may bring more ids than a virtual shard has room for.
+  for (int64_t &index : llvm::MutableArrayRef(indices, ids.size()))
+    if (index != RowIndex::kAbsent && rows_.stampAt(index) == IdSlots::kForgotten)
+      index = RowIndex::kAbsent;
 }
 
 } // namespace shardc::runtime

@@ -1,5 +1,6 @@
 #include "runtime/state/initializer.h"
 
+#include "ir/core/keyed_rows.h"
 #include "ir/support/enum_names.h"
 
 #include <Random123/philox.h>
@@ -23,7 +24,7 @@ static Error lacksValues(const ir::Parameter &parameter, const std::string &plac
 }
 
 void checkCanStart(const ir::Parameter &parameter, const std::string &place) {
-  if (parameter.initializer.kind.empty() && (parameter.isHashed || parameter.initial.empty()))
+  if (parameter.initializer.kind.empty() && !ir::hasAllValues(parameter))
     throw lacksValues(parameter, place);
 }
 

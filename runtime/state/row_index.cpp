@@ -1,71 +1,131 @@
 #include "runtime/state/row_index.h"
 
-#include "ir/core/placement.h"
-
-#include <absl/container/flat_hash_map.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
 
 namespace shardc::runtime {
 
-namespace {
+IndexedRow *RowIndex::Part::home(uint64_t hash) const {
+  return cells.data() + ((hash >> 32) * cells.size() >> 32);
+}
 
-struct HashOfId {
-  size_t operator()(PackedId id) const {
-    return absl::Hash<uint64_t>()(std::bit_cast<uint64_t>(id));
-  }
-};
+IndexedRow *RowIndex::Part::after(IndexedRow *cell) const {
+  return cell + 1 == cells.end() ? cells.begin() : cell + 1;
+}
 
-struct SameId {
-  bool operator()(PackedId a, PackedId b) const {
-    return std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b);
-  }
-};
+IndexedRow *RowIndex::Part::cellFor(uint64_t id, uint64_t hash) const {
+  IndexedRow *cell = home(hash);
+  while (!cell->isNone() && cell->id() != id)
+    cell = after(cell);
+  return cell;
+}
 
-using Map = absl::flat_hash_map<PackedId, uint32_t, HashOfId, SameId>;
+// Cells lie in the order of their hashes at any size, so this reads and writes in sequence.
+void RowIndex::Part::resize(size_t count) {
+  const Allocation oldMemory = std::exchange(memory, allocateHost(count * sizeof(IndexedRow)));
+  const llvm::ArrayRef<IndexedRow> old = cells;
+  cells = {reinterpret_cast<IndexedRow *>(memory.get()), count};
+  for (const IndexedRow &row : old)
+    if (!row.isNone())
+      *cellFor(row.id(), scrambled(row.id())) = row;
+}
 
-} // namespace
+RowIndex::RowIndex() {
+  constexpr size_t kCellsInAPage = 4096 / sizeof(IndexedRow);
+  for (Part &part : parts_)
+    part.resize(kCellsInAPage);
+}
 
-/// Many maps, so that a rehash stalls a step, and doubles memory, for only a small part of the ids.
-struct RowIndex::Maps {
-  static constexpr size_t kCount = 256;
-  std::array<Map, kCount> all;
-
-  // By the high bits, since the low ones choose the server.
-  Map &of(int64_t id) { return all[ir::virtualShardOf(id) * kCount / ir::kVirtualShards]; }
-};
-
-RowIndex::RowIndex() : maps_(std::make_unique<Maps>()) {}
-RowIndex::~RowIndex() = default;
+int64_t RowIndex::find(int64_t id) const {
+  const uint64_t hash = scrambled(id);
+  return parts_[hash % kParts].cellFor(id, hash)->index();
+}
 
 void RowIndex::find(llvm::ArrayRef<int64_t> ids, int64_t *indices) const {
-  constexpr size_t kLookAhead = 8;
+  constexpr size_t kLookAhead = 16, kCellsInALine = 5;
   for (size_t position = 0; position < ids.size(); ++position) {
     if (position + kLookAhead < ids.size()) {
-      const int64_t later = ids[position + kLookAhead];
-      maps_->of(later).prefetch(std::bit_cast<PackedId>(later));
+      const uint64_t hash = scrambled(ids[position + kLookAhead]);
+      const Part &part = parts_[hash % kParts];
+      const IndexedRow *cell = part.home(hash);
+      __builtin_prefetch(cell);
+      __builtin_prefetch(cell + std::min<size_t>(kCellsInALine, part.cells.end() - cell));
     }
-    const Map &map = maps_->of(ids[position]);
-    const auto found = map.find(std::bit_cast<PackedId>(ids[position]));
-    indices[position] = found == map.end() ? kAbsent : found->second;
+    indices[position] = find(ids[position]);
   }
 }
 
-int64_t RowIndex::add(int64_t id) {
-  const auto [entry, isNew] =
-      maps_->of(id).try_emplace(std::bit_cast<PackedId>(id), static_cast<uint32_t>(size_));
-  size_ += isNew ? 1 : 0;
-  return entry->second;
+void RowIndex::insert(int64_t id, int64_t index) {
+  const uint64_t hash = scrambled(id);
+  Part &part = parts_[hash % kParts];
+  // From three to four fifths full, which is 15 to 20 bytes for each id.
+  if (5 * part.used >= 4 * part.cells.size())
+    part.resize(part.cells.size() * 4 / 3);
+  *part.cellFor(id, hash) = IndexedRow(id, index);
+  ++part.used;
+  ++size_;
 }
 
-std::vector<IndexedRow> RowIndex::sorted() const {
-  std::vector<IndexedRow> rows;
-  rows.reserve(size_);
-  for (const Map &map : maps_->all)
-    for (const auto &[id, index] : map)
-      rows.push_back({.packedId = id, .index = index});
-  std::ranges::sort(rows, {}, [](const IndexedRow &row) { return row.id(); });
-  return rows;
+// Moves later cells back into the gap, so that no mark is left to lengthen probes.
+void RowIndex::erase(int64_t id) {
+  const uint64_t hash = scrambled(id);
+  Part &part = parts_[hash % kParts];
+  const auto distance = [&](const IndexedRow *from, const IndexedRow *to) {
+    return to - from + (to < from ? std::ssize(part.cells) : 0);
+  };
+  IndexedRow *gap = part.cellFor(id, hash);
+  for (IndexedRow *cell = part.after(gap); !cell->isNone(); cell = part.after(cell))
+    if (distance(part.home(scrambled(cell->id())), cell) >= distance(gap, cell)) {
+      *gap = *cell;
+      gap = cell;
+    }
+  *gap = {};
+  --part.used;
+  --size_;
+}
+
+void RowIndex::clear() {
+  for (Part &part : parts_) {
+    std::ranges::fill(part.cells, IndexedRow());
+    part.used = 0;
+  }
+  size_ = 0;
+}
+
+/// The last id of each run, where `sample` stands for all ids.
+static std::vector<uint64_t> endsOfRuns(llvm::ArrayRef<IndexedRow> sample) {
+  constexpr size_t kMostRuns = 8, kLeastSampleOfARun = 1024;
+  std::vector<uint64_t> ids, ends;
+  for (const IndexedRow &row : sample)
+    if (!row.isNone())
+      ids.push_back(row.id());
+  std::ranges::sort(ids);
+  const size_t runs = std::min(kMostRuns, ids.size() / kLeastSampleOfARun);
+  for (size_t run = 1; run < runs; ++run)
+    ends.push_back(ids[ids.size() * run / runs]);
+  ends.push_back(std::numeric_limits<uint64_t>::max());
+  return ends;
+}
+
+void RowIndex::forEachSortedRun(llvm::function_ref<void(llvm::ArrayRef<IndexedRow>)> visit) const {
+  const std::vector<uint64_t> ends = endsOfRuns(parts_.front().cells);
+  std::vector<IndexedRow> run;
+  run.reserve(size_ / ends.size() * 9 / 8);
+  uint64_t first = 0;
+  for (const uint64_t last : ends) {
+    run.clear();
+    for (const Part &part : parts_)
+      for (const IndexedRow &row : part.cells)
+        if (row.id() - first <= last - first && !row.isNone())
+          run.push_back(row);
+    std::ranges::sort(run, {}, [](const IndexedRow &row) { return row.id(); });
+    visit(run);
+    first = last + 1;
+  }
 }
 
 } // namespace shardc::runtime

@@ -2,6 +2,7 @@
 
 #include "ir/core/keyed_rows.h"
 #include "ir/support/error.h"
+#include "ir/support/mapped_pages.h"
 
 #include <algorithm>
 
@@ -20,11 +21,23 @@ Shard::Shard(const ir::Parameter &table, int server, int servers, uint64_t seed)
   hashed_ = std::make_shared<HashedRows>(table, rowStride_, server, servers, seed);
 }
 
+Shard Shard::cacheOf(const ir::Parameter &table) {
+  Shard cache(table, {}, nullptr);
+  cache.hashed_ = std::make_shared<HashedRows>(table, cache.rowStride_);
+  return cache;
+}
+
 ir::Piece Shard::piece() const {
   ir::Piece piece = piece_;
   if (hashed_)
     piece.count = hashed_->index().size();
   return piece;
+}
+
+int64_t Shard::rows() const {
+  if (hashed_)
+    return hashed_->rows().extent();
+  return parameter_->isTable ? piece_.count : 1;
 }
 
 int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
@@ -36,10 +49,12 @@ int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
 void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices) {
   indices.resize(ids.size());
   if (hashed_) {
-    if (access == RowAccess::Train)
-      hashed_->findOrMake(ids, indices.data());
+    if (access == RowAccess::Peek)
+      hashed_->peek(ids, indices.data());
+    else if (access == RowAccess::Train)
+      hashed_->read(ids, indices.data());
     else
-      hashed_->index().find(ids, indices.data());
+      hashed_->update(ids, indices.data());
     return;
   }
   const auto stride = static_cast<uint64_t>(piece_.stride);
@@ -53,36 +68,54 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
   }
 }
 
-void Shard::loadWeights(llvm::ArrayRef<float> whole) {
-  const int64_t unit = parameter_->isTable ? width_ : 1;
-  for (int64_t index = 0; index < rows(); ++index)
-    std::copy_n(whole.data() + (piece_.first + index * piece_.stride) * unit, width_, row(index));
-}
-
-static void loadKeyedRows(const Shard &shard) {
+static void loadKeyedRows(const Shard &shard, ProgressMeter &meter) {
   const auto [ids, values] = ir::KeyedRows::of(shard.parameter());
-  for (size_t index = 0; index < ids.size(); ++index)
+  PageReleaser idPages(ids), valuePages(values);
+  for (size_t index = 0; index < ids.size(); ++index) {
+    const float *row = &values[index * shard.width()];
     if (const auto id = static_cast<int64_t>(ids[index]); shard.hashed()->owns(id))
-      std::copy_n(&values[index * shard.width()], shard.width(),
-                  shard.row(shard.hashed()->add(id)));
+      std::copy_n(row, shard.width(), shard.row(shard.hashed()->add(id)));
+    idPages.reached(&ids[index]);
+    valuePages.reached(row);
+    meter.add(shard.width() * ir::sizeOf(ir::DType::F32));
+  }
 }
 
-static void draw(const Shard &shard, const Initializer &initializer) {
-  const ir::Piece piece = shard.piece();
-  if (!shard.parameter().isTable)
-    initializer.drawElements(piece.first, piece.count, shard.row(0));
-  else
-    for (int64_t index = 0; index < piece.count; ++index)
-      initializer.drawRow(piece.first + index * piece.stride, shard.row(index));
+static void loadOrDraw(const Shard &shard, uint64_t seed, ProgressMeter &meter) {
+  const ir::Parameter &parameter = shard.parameter();
+  const llvm::ArrayRef<float> given = parameter.initial.as<float>();
+  std::optional<Initializer> initializer;
+  if (std::ssize(given) < parameter.elements())
+    initializer.emplace(parameter, seed);
+  PageReleaser pages(given);
+  shard.forEachRun([&](int64_t first, int64_t count, int64_t row, int64_t column) {
+    float *out = shard.row(row) + column;
+    const int64_t copied = std::clamp<int64_t>(std::ssize(given) - first, 0, count);
+    if (copied > 0) {
+      std::copy_n(&given[first], copied, out);
+      pages.reached(&given[first]);
+    }
+    if (copied < count)
+      initializer->drawElements(first + copied, count - copied, out + copied);
+    meter.add(count * ir::sizeOf(ir::DType::F32));
+  });
 }
 
-void Shard::initialize(uint64_t seed) {
+void Shard::forEachRun(VisitRun visit) const {
+  constexpr int64_t kLongest = int64_t{1} << 18;
+  const int64_t unit = parameter_->isTable ? width_ : 1;
+  for (int64_t index = 0, count = rows(); index < count; ++index)
+    for (int64_t column = 0; column < width_; column += kLongest)
+      visit((piece_.first + index * piece_.stride) * unit + column,
+            std::min(kLongest, width_ - column), index, column);
+}
+
+void Shard::initialize(uint64_t seed, const OnProgress &onProgress) {
+  ProgressMeter meter(onProgress);
   if (hashed_)
-    loadKeyedRows(*this);
-  else if (parameter_->initial.empty())
-    draw(*this, Initializer(*parameter_, seed));
+    loadKeyedRows(*this, meter);
   else
-    loadWeights(parameter_->initial.as<float>());
+    loadOrDraw(*this, seed, meter);
 }
 
 } // namespace shardc::runtime

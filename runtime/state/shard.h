@@ -3,32 +3,40 @@
 #include "ir/core/placement.h"
 #include "runtime/state/hashed_rows.h"
 #include "runtime/state/host_memory.h"
+#include "runtime/state/on_progress.h"
 
 namespace shardc::runtime {
 
-/// What happens to an id that a hashed table has no row for.
+/// Why rows are located, which matters to a hashed table.
 enum class RowAccess : uint8_t {
-  Train, ///< It gets one.
-  Peek,  ///< It reads as zeros, and the table stays as it is.
+  Peek,  ///< The table stays as it is.
+  Train, ///< An id gets a row, if this step's sighting admits it and the table is not frozen.
+  /// The same, for the distinct ids of a merged gradient, once for each update even if there are
+  /// none. It also counts sightings, and evicts.
+  Update,
 };
 
 /// One process's piece of a parameter, with its optimizer state.
 ///
 /// A row is `width` weights and then `width` values for each kind of state, so that one cache miss
-/// brings all that an update needs. A piece of a dense parameter is a single row.
+/// brings all that an update needs. The state of the row as a whole comes last. A piece of a dense
+/// parameter is a single row.
 class Shard {
 public:
   /// All zeros. `memory` holds at least `bytesFor(parameter, piece)`.
   Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory);
   /// What one of `servers` holds of a hashed table: no rows yet. `seed` keys those that it makes.
   Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
+  /// An empty cache for rows that other processes own. It is `hashed`, whatever the table's kind.
+  static Shard cacheOf(const ir::Parameter &table);
   static int64_t bytesFor(const ir::Parameter &parameter, ir::Piece piece);
 
   const ir::Parameter &parameter() const { return *parameter_; }
-  /// Of a hashed table: the server, the number of servers, and the rows made so far.
+  /// Of a hashed table: the server, the number of servers, and the rows that it has now.
   ir::Piece piece() const;
-  int64_t rows() const { return parameter_->isTable ? piece().count : 1; }
-  /// Null unless the parameter is a hashed table.
+  /// One past the highest index. A hashed table that evicts has unused rows among them.
+  int64_t rows() const;
+  /// Null unless the parameter is a hashed table, or this is a cache.
   HashedRows *hashed() const { return hashed_.get(); }
   int64_t width() const { return width_; }
   int64_t rowStride() const { return rowStride_; }
@@ -54,10 +62,14 @@ public:
     return hashed_ ? hashed_->freshRows() : llvm::ArrayRef<int64_t>();
   }
 
-  /// Copies this piece's weights out of the whole parameter.
-  void loadWeights(llvm::ArrayRef<float> whole);
-  /// Takes this piece's weights from the parameter's initial values, or else draws them.
-  void initialize(uint64_t seed);
+  /// Cuts a piece that is not hashed into short runs, in order: `count` elements of the parameter
+  /// from `first`, which lie here from `column` of `row`.
+  using VisitRun =
+      llvm::function_ref<void(int64_t first, int64_t count, int64_t row, int64_t column)>;
+  void forEachRun(VisitRun visit) const;
+
+  /// Takes this piece's weights from the parameter's initial values, and draws those they lack.
+  void initialize(uint64_t seed, const OnProgress &onProgress = {});
 
 private:
   const ir::Parameter *parameter_;

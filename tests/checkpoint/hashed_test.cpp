@@ -17,10 +17,12 @@ Rows loadedOn(int servers, const Checkpoint &checkpoint, const ir::Parameter &ta
   for (int server = 0; server < servers; ++server) {
     Shard shard(table, server, servers, /*seed=*/1);
     checkpoint.load(shard);
-    for (const runtime::IndexedRow &row : shard.hashed()->index().sorted()) {
-      EXPECT_EQ(ir::serverOf(row.id(), /*isHashed=*/true, servers), server);
-      rows[row.id()] = {shard.row(row.index), shard.row(row.index) + shard.rowStride()};
-    }
+    shard.hashed()->index().forEachSortedRun([&](llvm::ArrayRef<runtime::IndexedRow> run) {
+      for (const runtime::IndexedRow &row : run) {
+        EXPECT_EQ(ir::placementOf(table).serverOf(row.id(), servers), server);
+        rows[row.id()] = {shard.row(row.index()), shard.row(row.index()) + shard.rowStride()};
+      }
+    });
   }
   return rows;
 }

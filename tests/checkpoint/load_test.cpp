@@ -46,6 +46,32 @@ TEST_F(Loading, MatchesStateByNameAndZeroesTheRest) {
   EXPECT_THAT(slotOf(shard, 2), ElementsAre(0, 0));
 }
 
+TEST_F(Loading, FindsTheStateOfAWholeRowUnderItsId) {
+  plan.parameters = {{.name = "items", .shape = {5, 2}, .isTable = true, .rowState = {"sum"}}};
+  std::vector<std::string> records;
+  for (const int server : {0, 1}) {
+    const Shard shard = zeroShard(plan.parameters[0], pieceOf(plan.parameters[0], server, 2));
+    for (int64_t row = 0; row < shard.rows(); ++row)
+      *shard.rowState(row) = static_cast<float>(10 + server + 2 * row);
+    records.push_back(runtime::writeShards(run, 1, fmt::format("s{}", server), {&shard}));
+  }
+  commit(records, 1);
+  const Shard shard =
+      loaded(Checkpoint::open(run), plan.parameters[0], {.first = 1, .stride = 3, .count = 2});
+  EXPECT_THAT(std::vector(shard.row(0), shard.row(2)), ElementsAre(0, 0, 11, 0, 0, 14));
+}
+
+TEST_F(Loading, ChecksAFileBeforeItTakesAValueFromIt) {
+  save(2, 1);
+  std::fstream(run + "/checkpoint-1/server-1.safetensors").seekp(-1, std::ios::end).put('?');
+  const Checkpoint checkpoint = Checkpoint::open(run);
+  const auto named = HasSubstr("server-1.safetensors: error: this file is damaged: it fails");
+  EXPECT_THAT(errorOf([&] { loaded(checkpoint, plan.parameters[0], {.count = 5}); }), named);
+  EXPECT_THAT(errorOf([&] { checkpoint.exportSafetensors(dir.path("w"), IfExists::Refuse); }),
+              named);
+  EXPECT_FALSE(fs::exists(dir.path("w")));
+}
+
 TEST_F(Loading, RefusesAnotherModel) {
   save(2, 1);
   const auto refusal = [&](const ir::Parameter &parameter) {
@@ -64,11 +90,14 @@ TEST_F(Loading, KeepsThePositionStatisticsAndPlanWhateverTheirNames) {
   const runtime::TrainingPosition position{7, (int64_t{1} << 60) + 1, 2, 3};
   const runtime::Statistics statistics{
       {odd, {{odd, 0.1, 5e-324}, {"b", -1e300, std::numeric_limits<double>::infinity()}}}};
-  runtime::commitCheckpoint(run, plan, position, statistics, writeFrom(2, 7));
+  const runtime::NamedNumbers numbers{{odd, 0.1},
+                                      {"best", -std::numeric_limits<double>::infinity()}};
+  runtime::commitCheckpoint(run, plan, position, statistics, writeFrom(2, 7), numbers);
 
   const Checkpoint checkpoint = Checkpoint::open(run);
   EXPECT_TRUE(checkpoint.position() == position);
   EXPECT_TRUE(checkpoint.statistics() == statistics);
+  EXPECT_EQ(checkpoint.numbers(), numbers);
   plan.parameters[1].initial = {};
   EXPECT_TRUE(checkpoint.plan().parameters == plan.parameters);
   EXPECT_THAT(slotOf(loaded(checkpoint, plan.parameters[0], {.first = 3, .count = 1}), 1),
@@ -93,7 +122,7 @@ TEST_F(Loading, NamesAFileThatIsMissingShortOrChanged) {
     const std::string relative = fmt::format("run/checkpoint-1/{}", name);
     const std::string path = dir.path(relative), whole = readText(path);
     const auto expectNamed = [&] {
-      EXPECT_THAT(errorOf([&] { Checkpoint::open(run); }), HasSubstr(name));
+      EXPECT_THAT(errorOf([&] { Checkpoint::open(run).verify(); }), HasSubstr(name));
     };
     std::fstream file(path);
     for (std::streamoff index = std::ssize(whole); index-- > 0;) {

@@ -1,5 +1,8 @@
 #include "tests/checkpoint/saving.h"
 
+#include <sys/resource.h>
+
+#include <csignal>
 #include <filesystem>
 #include <limits>
 #include <set>
@@ -113,6 +116,58 @@ TEST_F(Saving, CommitsOnlyRecordsOfThisStepAndPlanWhoseFilesAreThere) {
   fs::remove(run + "/checkpoint-1/server-1.safetensors");
   EXPECT_THAT(refusal(records, 1), HasSubstr("server-1.safetensors is not there"));
   EXPECT_FALSE(runtime::hasCheckpoint(run));
+}
+
+// A limit on the size of files makes writes fail part of the way, as a full disk does.
+TEST_F(Saving, AFullDiskIsNamedAndLeavesTheLastCheckpointWhole) {
+  save(2, 1);
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const char *name : {"server-0.safetensors", "manifest.json"}) {
+    const rlimit tight{.rlim_cur = fs::file_size(run + "/checkpoint-1/" + name) - 1,
+                       .rlim_max = usual.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &tight);
+    const std::string error = errorOf([&] { save(2, 2); }, Fault::Failure);
+    ::setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_THAT(error,
+                HasSubstr(fmt::format("checkpoint-2/{}: error: cannot write this file", name)));
+    EXPECT_THAT(runtime::checkpointSteps(run), ElementsAre(1));
+    EXPECT_NO_THROW(Checkpoint::open(run).verify());
+  }
+  std::signal(SIGXFSZ, handler);
+}
+
+TEST_F(Saving, KeepsTheNewestAndAnAttemptThatMayStillBeGoingOn) {
+  for (const int step : {1, 3, 5, 10})
+    save(1, step);
+  writeFrom(1, 7);
+  writeFrom(1, 11);
+  dir.write("run/checkpoint-02/notes", "not ours");
+  runtime::keepNewestCheckpoints(run, 2);
+  EXPECT_THAT(namesIn(run),
+              ElementsAre("checkpoint-02", "checkpoint-10", "checkpoint-11", "checkpoint-5"));
+  EXPECT_THAT(runtime::checkpointSteps(run), ElementsAre(5, 10));
+  runtime::discardUncommitted(run);
+  EXPECT_THAT(namesIn(run), ElementsAre("checkpoint-02", "checkpoint-10", "checkpoint-5"));
+}
+
+TEST_F(Saving, ClearsAwayWhatAKilledWriterLeft) {
+  dir.write("run/checkpoint-1/server-0.safetensors.0badf00d.partial", "half");
+  save(1, 1);
+  EXPECT_THAT(namesIn(run + "/checkpoint-1"),
+              ElementsAre("manifest.json", "model.plan", "server-0.safetensors"));
+}
+
+TEST_F(Saving, ShowsProgressAllThroughALongSaveAndLoad) {
+  constexpr int64_t kElements = int64_t{1} << 22;
+  plan.parameters = {{.name = "w", .shape = {kElements}, .frozen = true}};
+  Shard shard = zeroShard(plan.parameters[0], {.count = kElements});
+  int calls = 0;
+  commit({runtime::writeShards(run, 1, "trainer-0", {&shard}, [&] { ++calls; })}, 1);
+  EXPECT_GE(std::exchange(calls, 0), 4);
+  Checkpoint::open(run).load(shard, [&] { ++calls; });
+  EXPECT_GE(calls, 8) << "for the checksum, and for the copy";
 }
 
 TEST_F(Saving, NamesAFolderThatCannotBeMade) {

@@ -33,7 +33,7 @@ static Module modelOf(Module module) {
     });
   });
   for (Parameter &parameter : module.parameters)
-    parameter.state.clear();
+    parameter.state = parameter.rowState = {};
   module.cluster = {};
   module.groups.clear();
   module.contexts.clear();
@@ -86,9 +86,9 @@ static Module loadModelOf(Job job) {
   const ImportOptions options = importOptionsOf(job);
   Module module = loadModel(job.model.file, options);
   passes::bindTables(module, job, /*hasWeights=*/!options.savedVariables.empty());
-  if (!job.model.weights.empty() && options.savedVariables.empty())
-    loadWeights(module, job.model.weights);
   module.job = std::move(job);
+  if (!module.job->model.weights.empty() && options.savedVariables.empty())
+    loadWeights(module, module.job->model.weights);
   return module;
 }
 

@@ -24,9 +24,10 @@ static void markTable(const NodeContext &c, Parameter &table) {
   const bool isHashed = c.flag("is_distributed") && c.flag("remote_prefetch");
   const auto entry = c.node.get<std::string>("entry");
   if (isHashed && !table.isHashed && !entry.empty() && entry != "none")
-    warn(c.module.file, fmt::format("the table '{}' has the entry rule '{}', but shardc gives "
-                                    "every id a row on its first use",
-                                    table.name, entry));
+    warn(c.module.file,
+         fmt::format("the table '{}' has the entry rule '{}', but shardc gives "
+                     "every id a row on its first use, unless the job sets `admit_after`",
+                     table.name, entry));
   table.isHashed = table.isHashed || isHashed;
   table.staysDense = !table.isHashed && (table.staysDense || !c.flag("is_sparse", true));
 }

@@ -205,17 +205,22 @@ std::vector<float> floatsOf(const SavedRecord &record) {
   return values;
 }
 
-Bytes keyedRowsOf(const SavedRecord &record, int64_t width) {
-  const std::vector<float> saved = aligned(record.data);
-  if (!record.rows)
-    return keyedByPosition(saved, width);
+void setKeyedRows(Parameter &table, const SavedRecord &record) {
+  std::vector<float> saved = aligned(record.data);
+  if (!record.rows) {
+    table.initial = Bytes::own(std::move(saved));
+    keyByPosition(table);
+    return;
+  }
+  const int64_t width = table.width();
   std::vector<uint64_t> ids;
   std::vector<float> values;
   for (const auto &[id, place] : placesOf(*record.rows, record)) {
     ids.push_back(id);
     llvm::append_range(values, llvm::ArrayRef(saved).slice(place * width, width));
   }
-  return KeyedRows{.ids = ids, .values = values}.packed();
+  table.initialIds = Bytes::own(std::move(ids));
+  table.initial = Bytes::own(std::move(values));
 }
 
 } // namespace shardc::ir::paddle

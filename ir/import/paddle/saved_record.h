@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/core/module.h"
 #include "ir/import/paddle/program.h"
 #include "ir/support/bytes.h"
 
@@ -28,7 +29,7 @@ SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const s
 /// All values of a float32 record. The rows that a row-sparse one lacks are zeros.
 std::vector<float> floatsOf(const SavedRecord &record);
 
-/// The same as a hashed table's Parameter::initial. A dense record's row i has the id i.
-Bytes keyedRowsOf(const SavedRecord &record, int64_t width);
+/// Makes them a hashed table's initial rows. A dense record's row i has the id i.
+void setKeyedRows(Parameter &table, const SavedRecord &record);
 
 } // namespace shardc::ir::paddle

@@ -136,7 +136,7 @@ static SavedByName readCombined(const std::vector<Variables> &choices, const std
 
 static void setInitial(Parameter &parameter, const SavedRecord &record, const std::string &path) {
   if (parameter.isHashed) {
-    parameter.initial = keyedRowsOf(record, parameter.width());
+    setKeyedRows(parameter, record);
     return;
   }
   parameter.initial = Bytes::own(floatsOf(record));

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <memory>
+#include <string_view>
+
+namespace shardc {
+
+/// Declares that these bytes are a read-only mapping of a file, for as long as the result lives.
+std::shared_ptr<const void> noteMapping(std::string_view bytes, std::shared_ptr<const void> owner);
+
+/// Follows one pass through a part of a mapped file, and gives back the pages behind it, so that
+/// the process never holds much of the file. They can be read again. Other memory is left alone.
+class PageReleaser {
+public:
+  template <typename T> explicit PageReleaser(llvm::ArrayRef<T> values) { start(values.data()); }
+
+  void reached(const void *position) {
+    constexpr ptrdiff_t kMostKept = ptrdiff_t{1} << 20;
+    if (kept_ != nullptr && static_cast<const char *>(position) - kept_ > kMostKept)
+      releaseUpTo(position);
+  }
+
+private:
+  void start(const void *first);
+  void releaseUpTo(const void *position);
+
+  /// The first page that may still be held; null unless the values are in a mapped file.
+  const char *kept_ = nullptr;
+};
+
+/// Visits the bytes in parts of a megabyte, with a PageReleaser.
+void walkInParts(std::string_view bytes, llvm::function_ref<void(std::string_view)> visit);
+
+} // namespace shardc
