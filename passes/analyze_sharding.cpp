@@ -1,11 +1,16 @@
+// Runs after derive-backward, and treats gradient ops like any others. So each collective in the
+// forward pass gets its counterpart in the backward pass without a rule of its own.
 #include "ir/core/builder.h"
-#include "ir/core/op_def.h"
+#include "ir/core/dataflow.h"
+#include "ir/core/ragged.h"
 #include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/sharding_rules.h"
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -17,34 +22,50 @@ namespace {
 
 class ShardingAnalysis {
 public:
-  ShardingAnalysis(const Module &module, Program &program, bool &hasWarned)
-      : module_(module), program_(program), builder_(module, program), hasWarned_(hasWarned) {}
+  ShardingAnalysis(Module &module, Program &program, bool &hasWarned)
+      : module_(module), program_(program), local_(program), definitions_(definingOps(local_)),
+        builder_(module, program), hasWarned_(hasWarned) {}
 
   void run() {
     for (const ValueId input : program_.inputs)
       program_.values[input].sharding = Sharding::PerExample;
-    for (Op &op : std::exchange(program_.ops, {})) {
-      if (addsUpTrainers() && needsParts(op))
-        for (ValueId &operand : op.operands)
-          operand = partOf(operand);
-      if (module_.cluster.shares() > 1)
-        check({.module = module_, .program = program_, .op = op}, shardingsSeenBy(op));
-      program_.ops.push_back(std::move(op));
-      mark(program_.ops.back());
+    program_.ops.clear();
+    const bool isDealt = module_.cluster.shares() > 1;
+    const bool addsUpTrainers = isDealt && !module_.cluster.trainsApart();
+    for (const Op &op : local_.ops) {
+      if (!addsUpTrainers)
+        append(op);
+      else if (mixesExamples(inLocal(op)))
+        appendForWholeBatch(op);
+      else
+        appendForShare(op);
+      if (isDealt && !addsUpTrainers)
+        warnIfBatchWide(inLocal(op));
     }
-    for (Output &output : program_.outputs)
-      if (addsUpTrainers() && output.name.starts_with(output::kLoss))
+    if (!addsUpTrainers)
+      return;
+    for (Output &output : program_.outputs) {
+      output.value = ownOf(output.value);
+      if (output.name.starts_with(output::kLoss))
         output.value = partOf(output.value);
+    }
+    if (!wholes_.empty())
+      removeDeadCode(program_);
   }
 
 private:
-  bool addsUpTrainers() const {
-    return module_.cluster.shares() > 1 && !module_.cluster.trainsApart();
-  }
+  /// How a size that follows the examples is dealt to the trainers.
+  struct Shares {
+    ValueId token = 0;
+    /// The symbol for its sum over the trainers.
+    std::string whole;
+  };
+
+  OpView inLocal(const Op &op) const { return {.module = module_, .program = local_, .op = op}; }
 
   /// The cut lies just behind the marked gradients, so whatever uses one sees its total.
-  std::vector<Sharding> shardingsSeenBy(const Op &op) const {
-    std::vector<Sharding> shardings;
+  Shardings shardingsSeenBy(const Op &op) const {
+    Shardings shardings;
     for (const ValueId operand : op.operands)
       shardings.push_back(gradients_.contains(operand) ? Sharding::Replicated
                                                        : program_.values[operand].sharding);
@@ -52,7 +73,7 @@ private:
   }
 
   void mark(const Op &op) {
-    const std::vector<Sharding> operands = shardingsSeenBy(op);
+    const Shardings operands = shardingsSeenBy(op);
     for (const ValueId result : op.results) {
       program_.values[result].sharding = shardingOf(program_.typeOf(result), operands);
       if (op.is("gradient"))
@@ -60,11 +81,84 @@ private:
     }
   }
 
-  /// Whether its result is added up over the trainers, which would count a replicated operand once
-  /// for each of them.
-  bool needsParts(const Op &op) const {
-    return op.is("gradient") || (op.def->linearity == Linearity::Joint &&
-                                 llvm::is_contained(shardingsSeenBy(op), Sharding::PartialSum));
+  void append(const Op &op) {
+    program_.ops.push_back(op);
+    mark(op);
+  }
+
+  void warnIfBatchWide(const OpView &op) {
+    const Shardings operands = shardingsSeenBy(op.op);
+    const auto partial = llvm::find(operands, Sharding::PartialSum);
+    std::string problem;
+    if (mixesExamples(op))
+      problem = "mixes the examples of a batch";
+    else if (partial != operands.end() && !commutesWithSum(op, operands))
+      problem = fmt::format("needs '{}', which is a sum over the whole batch",
+                            local_.nameOf(op.op.operands[partial - operands.begin()]));
+    if (!problem.empty() && !std::exchange(hasWarned_, true))
+      warn(op.place(), fmt::format("{} {}; in {} that batch is one trainer's share, so such "
+                                   "statistics are per trainer",
+                                   op.describe(), problem, nameOf(module_.cluster.mode)));
+  }
+
+  void appendForShare(Op op) {
+    for (ValueId &operand : op.operands)
+      operand = ownOf(operand);
+    // From the last, since a product or a quotient can keep its first operand in parts.
+    for (size_t index = op.operands.size(); index-- > 0;)
+      if (const Shardings seen = shardingsSeenBy(op);
+          seen[index] == Sharding::PartialSum && !commutesWithSum(inLocal(op), seen))
+        op.operands[index] = totalOf(op.operands[index]);
+    // A result that is added up over the trainers would count a replicated operand once for each.
+    if (op.is("gradient") || (op.def->linearity == Linearity::Joint &&
+                              llvm::is_contained(shardingsSeenBy(op), Sharding::PartialSum)))
+      for (ValueId &operand : op.operands)
+        operand = partOf(operand);
+    append(op);
+  }
+
+  /// Has every trainer run the op just as `local` does, on all examples.
+  void appendForWholeBatch(const Op &op) {
+    if (!canRunOnWholeBatch(op))
+      throw inLocal(op)
+          .error("mixes the examples of a batch in a way that no all-gather serves, so {} trainers "
+                 "would not get the answer of one",
+                 module_.cluster.trainers)
+          .fix("train with one trainer, or change the model so that each example's output "
+               "depends on that example alone");
+    repeatOnWholeBatch(op);
+    onlyWhole_.insert(op.results.begin(), op.results.end());
+  }
+
+  bool canRunOnWholeBatch(const Op &op) const {
+    for (const ValueId value : llvm::concat<const ValueId>(op.operands, op.results))
+      for (const Dim &dim : local_.typeOf(value).shape)
+        if (!dim.isStatic() && !followsExamples(local_, dim))
+          return false;
+    return op.def->effect == Effect::None;
+  }
+
+  void repeatOnWholeBatch(const Op &op) {
+    Values operands;
+    for (const ValueId operand : op.operands)
+      operands.push_back(wholeOf(operand));
+    Attributes attributes = op.attributes;
+    for (Attribute &attribute : llvm::make_second_range(attributes))
+      if (auto *shape = std::get_if<Shape>(&attribute))
+        for (Dim &dim : *shape)
+          if (!dim.isStatic())
+            dim.symbol = sharesOf(dim.symbol).whole;
+    builder_.origin = op.origin;
+    const Values results = builder_.addOp(op.name(), operands, attributes);
+    builder_.origin.clear();
+    for (const auto [result, whole] : llvm::zip(op.results, results))
+      wholes_[result] = derived(whole, Sharding::Replicated, result, ".whole");
+  }
+
+  ValueId derived(ValueId value, Sharding sharding, ValueId source, const char *suffix) {
+    builder_.rename(value, program_.nameOf(source) + suffix);
+    program_.values[value].sharding = sharding;
+    return value;
   }
 
   ValueId addMarked(std::string_view name, Values operands, Attributes attributes = {}) {
@@ -73,12 +167,19 @@ private:
     return result;
   }
 
+  std::string edgeFor(std::string_view kind) {
+    return fmt::format("{}.{}{}", program_.phase, kind, collectives_++);
+  }
+
+  ValueId onesOf(const Dim &size) {
+    const ValueId one = addMarked("constant", {}, {{"value", Literal::scalar(1)}});
+    return addMarked("broadcast", {one}, {{"shape", Shape{size}}});
+  }
+
   /// This trainer's fraction of the global batch. The fractions add up to 1.
   ValueId share() {
     if (!share_) {
-      const ValueId one = addMarked("constant", {}, {{"value", Literal::scalar(1)}});
-      const ValueId ones = addMarked("broadcast", {one}, {{"shape", Shape{Dim::batch()}}});
-      const ValueId rows = addMarked("reduce_sum", {ones}, {{"axes", Ints{0}}});
+      const ValueId rows = addMarked("reduce_sum", {onesOf(Dim::batch())}, {{"axes", Ints{0}}});
       share_ = addMarked("div", {rows, addMarked("batch_size", {})});
       builder_.rename(*share_, "share");
     }
@@ -89,83 +190,106 @@ private:
   ValueId partOf(ValueId value) {
     if (program_.values[value].sharding != Sharding::Replicated)
       return value;
-    const ValueId part = addMarked("mul", {value, share()});
-    builder_.rename(part, program_.nameOf(value) + ".part");
-    return part;
+    return derived(builder_.add("mul", {value, share()}), Sharding::PartialSum, value, ".part");
   }
 
-  // Only sums drop the batch from a shape; any other op that does must say that it mixes examples.
-  static Sharding shardingOf(const Type &type, llvm::ArrayRef<Sharding> operands) {
-    if (type.isRowSparse())
-      return Sharding::PartialSum;
-    if (!isStatic(type.shape))
-      return Sharding::PerExample;
-    const bool isReplicated = llvm::count(operands, Sharding::Replicated) == std::ssize(operands);
-    return isReplicated ? Sharding::Replicated : Sharding::PartialSum;
+  /// A partial sum as a replicated value; any other as it is.
+  ValueId totalOf(ValueId value) {
+    if (program_.values[value].sharding != Sharding::PartialSum)
+      return value;
+    if (!totals_.contains(value))
+      totals_[value] = derived(builder_.add("all_reduce", {value}, {{"edge", edgeFor("sum")}}),
+                               Sharding::Replicated, value, ".total");
+    return totals_.at(value);
   }
 
-  /// Whether applying the op to each trainer's part and adding up gives the op of the total.
-  static bool commutesWithSum(const OpView &view, llvm::ArrayRef<Sharding> operands) {
-    if (llvm::is_contained(operands, Sharding::PerExample) ||
-        llvm::any_of(view.op.results, [&](ValueId result) {
-          const Type &type = view.program.typeOf(result);
-          return type.isDense() && !isStatic(type.shape);
-        }))
-      return false;
-    const auto partial = llvm::count(operands, Sharding::PartialSum);
-    switch (view.op.def->linearity) {
-    case Linearity::Joint:
-      return true; // partOf sees to its replicated operands.
-    case Linearity::Each:
-      return partial == 1;
-    case Linearity::First:
-      return partial == 1 && operands.front() == Sharding::PartialSum;
-    case Linearity::None:
-      break;
+  const Shares &sharesOf(const std::string &symbol) {
+    const auto [found, isNew] = shares_.try_emplace(symbol);
+    Shares &shares = found->second;
+    if (isNew) {
+      const Dim own(1, symbol);
+      shares.whole = module_.addSymbol(
+          "G", std::min(module_.bound(own) * module_.cluster.trainers, kMaxElements));
+      shares.token = builder_.add("count_shares", {onesOf(own)},
+                                  {{"edge", edgeFor("shares")}, {"size", shares.whole}});
+      builder_.rename(shares.token, symbol + ".shares");
     }
-    return false;
+    return shares;
   }
 
-  static bool mixesExamples(const OpView &view) {
-    const auto pairsExamples = [&](ValueId result) {
-      return !product(view.program.typeOf(result).shape);
+  /// Adds an all_gather or an own_share, which both want the examples' axis first.
+  ValueId alongExamples(ValueId value, size_t axis, std::string_view name, ValueId token,
+                        Attributes attributes) {
+    Ints order(builder_.shapeOf(value).size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order.front(), order[axis]);
+    const auto swapped = [&](ValueId x) {
+      return axis == 0 ? x : builder_.add("transpose", {x}, {{"order", order}});
     };
-    return llvm::any_of(view.op.results, pairsExamples) ||
-           (view.op.def->mixesExamples != nullptr && view.op.def->mixesExamples(view));
+    return swapped(builder_.add(name, {token, swapped(value)}, std::move(attributes)));
   }
 
-  /// Why the op's result depends on how the batch is dealt, or empty.
-  std::string problemWith(const OpView &view, llvm::ArrayRef<Sharding> operands) const {
-    if (llvm::is_contained(operands, Sharding::PerExample) && mixesExamples(view))
-      return "mixes the examples of a batch";
-    const auto *partial = llvm::find(operands, Sharding::PartialSum);
-    if (partial == operands.end() || commutesWithSum(view, operands))
-      return "";
-    return fmt::format("needs '{}', which is a sum over the whole batch",
-                       program_.nameOf(view.op.operands[partial - operands.begin()]));
+  static size_t firstVaryingAxis(const Shape &shape) {
+    return llvm::find_if_not(shape, [](const Dim &dim) { return dim.isStatic(); }) - shape.begin();
   }
 
-  void check(const OpView &view, llvm::ArrayRef<Sharding> operands) {
-    const std::string problem = problemWith(view, operands);
-    if (problem.empty())
-      return;
-    if (addsUpTrainers())
-      throw view
-          .error("{}, so {} trainers would not get the answer of one", problem,
+  /// A value of `local` as `local` has it.
+  ValueId wholeOf(ValueId value) {
+    if (wholes_.contains(value))
+      return wholes_.at(value);
+    const Shape &shape = local_.typeOf(value).shape;
+    if (isStatic(shape))
+      return totalOf(value);
+    // These only move values, whose source may be at hand already, and is never larger.
+    if (const Op *op = definitions_[value];
+        op != nullptr && (op->is("reshape") || op->is("broadcast") || op->is("transpose"))) {
+      repeatOnWholeBatch(*op);
+      return wholes_.at(value);
+    }
+    const size_t axis = firstVaryingAxis(shape);
+    const Shares &shares = sharesOf(shape[axis].symbol);
+    const ValueId whole = alongExamples(value, axis, "all_gather", shares.token,
+                                        {{"edge", edgeFor("gather")}, {"size", shares.whole}});
+    return wholes_[value] = derived(whole, Sharding::Replicated, value, ".whole");
+  }
+
+  /// A value of `local` with no other trainer's examples in it.
+  ValueId ownOf(ValueId value) {
+    if (!onlyWhole_.contains(value))
+      return value;
+    const Shape &shape = local_.typeOf(value).shape;
+    if (isStatic(shape))
+      return wholes_.at(value);
+    if (!product(shape))
+      throw inLocal(*definitions_[value])
+          .error("gives an output with a value for each pair of examples, which {} trainers cannot "
+                 "share out",
                  module_.cluster.trainers)
-          .fix("train with one trainer, or change the model so that each example's output "
-               "depends on that example alone");
-    if (!std::exchange(hasWarned_, true))
-      warn(view.place(), fmt::format("{} {}; in {} that batch is one trainer's share",
-                                     view.describe(), problem, nameOf(module_.cluster.mode)));
+          .fix("train with one trainer, or reduce the output to a row for each example");
+    if (!owns_.contains(value)) {
+      const size_t axis = firstVaryingAxis(shape);
+      const std::string &symbol = shape[axis].symbol;
+      const ValueId own = alongExamples(wholes_.at(value), axis, "own_share",
+                                        sharesOf(symbol).token, {{"size", symbol}});
+      owns_[value] = derived(own, Sharding::PerExample, value, ".own");
+    }
+    return owns_.at(value);
   }
 
-  const Module &module_;
+  Module &module_;
   Program &program_;
+  /// The program as it was. Its values keep their numbers in `program_`.
+  const Program local_;
+  std::vector<const Op *> definitions_;
   Builder builder_;
   bool &hasWarned_;
   std::set<ValueId> gradients_;
+  /// The results of ops that mix examples, which `program_` has only in other forms.
+  std::set<ValueId> onlyWhole_;
+  std::map<ValueId, ValueId> totals_, wholes_, owns_;
+  std::map<std::string, Shares> shares_;
   std::optional<ValueId> share_;
+  int collectives_ = 0;
 };
 
 } // namespace
@@ -173,7 +297,8 @@ private:
 void analyzeSharding(Module &module) {
   bool hasWarned = false;
   for (Program *program : unsplitPrograms(module))
-    ShardingAnalysis(module, *program, hasWarned).run();
+    if (llvm::none_of(program->ops, [](const Op &op) { return op.def->isCollective; }))
+      ShardingAnalysis(module, *program, hasWarned).run();
 }
 
 } // namespace shardc::passes

@@ -63,7 +63,9 @@ void buildContexts(Module &module) {
     warnOfUnusedWire(module);
     return;
   }
-  if (module.groups.empty() || module.groups.front().sections.empty())
+  // In hybrid, a model with no tables leaves the servers only the step counter.
+  if (module.groups.empty() ? module.cluster.mode != Mode::Hybrid
+                            : module.groups.front().sections.empty())
     throw lacks(module, "placed groups", "place");
 
   const BuiltContexts built = buildForGroups(module);

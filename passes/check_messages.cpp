@@ -70,6 +70,7 @@ static bool areCounterparts(const Op &a, const Op &b) {
                                                            {"pull_start", "serve_next_pull"},
                                                            {"pull_wait", "serve_next_pull"},
                                                            {"push", "merge_push"},
+                                                           {"add_servers_sum", "add_trainers_sum"},
                                                            {"push_queued", "take_push"},
                                                            {"serve_changes", "await_changes"}};
   return kPairs.contains({a.name(), b.name()});
@@ -90,6 +91,8 @@ static void checkAgreement(const Event &send, const Event &receive) {
     throw mismatch(fmt::format("sends '{}' to the {}s' {} program", send.transfer.edge,
                                nameOf(send.transfer.peer), send.op.program.phase),
                    "receives it");
+  if (send.op.op.def->findAttribute("contexts") == nullptr)
+    return;
   const auto &sent = send.op.get<Strings>("contexts"),
              &expected = receive.op.get<Strings>("contexts");
   if (sent != expected)

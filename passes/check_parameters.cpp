@@ -90,7 +90,8 @@ private:
 
   /// What a trainer does to its own copy must reach the servers, and come back with the others'.
   void checkOwnUpdateIsShared(const std::string &name, const OpView &update) {
-    if (plan_.cluster.mode == Mode::Local || plan_.cluster.mode == Mode::Staged)
+    if (plan_.cluster.mode == Mode::Local || plan_.cluster.mode == Mode::Staged ||
+        plan_.cluster.replicatesDense())
       return;
     for (const std::string_view kind : kDeltaOps)
       if (plan_.cluster.geoSteps == 0 || !deltaOps_[kind].contains(name))
@@ -136,7 +137,10 @@ private:
   }
 
   void checkIsGradient(const OpView &op, size_t operand, const std::string &name) const {
-    if (gradientOwner(op, op.op.operands[operand]) != name)
+    const bool takesTotal = plan_.cluster.replicatesDense() && op.program.role == Role::Trainer &&
+                            op.op.def->effect == Effect::UpdatesParameters;
+    if ((takesTotal ? ownerOfTotal(op, operand) : gradientOwner(op, op.op.operands[operand])) !=
+        name)
       throw planError(op, "takes '{}' for the gradient of '{}', which it is not",
                       op.program.nameOf(op.op.operands[operand]), name);
   }

@@ -11,8 +11,15 @@ namespace shardc::passes {
 void checkStages(const ir::Module &plan);
 /// Every edge has one sending and one receiving op, which agree, and no waits form a cycle.
 void checkMessages(const ir::Module &plan);
+/// Every trainer joins each collective, each bucket is waited for once, and what updates a
+/// replicated parameter is a sum over all trainers.
+void checkCollectives(const ir::Module &plan);
 /// Each parameter is set up by the role that uses it, and each gradient reaches one update.
 void checkParameters(const ir::Module &plan);
+
+/// The parameter whose gradient, summed over all trainers by collectives, the operand is; else
+/// empty.
+std::string ownerOfTotal(const ir::OpView &user, size_t operand);
 
 /// Every op of the roles' programs.
 std::vector<ir::OpView> opsOfRoles(const ir::Module &plan);

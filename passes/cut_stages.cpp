@@ -45,7 +45,7 @@ private:
     // A table never travels, and only its own rank knows how many of its rows a step reads.
     const Op *rows = op.operands.empty() ? nullptr : sources[op.operands.front()];
     const Op &reader = rows != nullptr && rows->is("read_rows") ? *rows : op;
-    if (reader.def->effect == Effect::ReadsParameters)
+    if (reader.def->effect == Effect::ReadsParameters || op.is("track"))
       return assignment_.stageOfParameter.at(reader.get<std::string>("parameter"));
     for (const ValueId result : op.results)
       if (const auto found = assignment_.stageOfValue.find(program_.nameOf(result));

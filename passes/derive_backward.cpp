@@ -3,6 +3,7 @@
 #include "ir/support/text.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/running_means.h"
 
 namespace shardc::passes {
 
@@ -27,12 +28,14 @@ void deriveBackward(Module &module) {
   if (objective == nullptr || step.typeOf(objective->value) != Type::f32({}))
     throw lacks(module, "an output 'objective' of type f32[] in model.step", "attach-loss");
 
+  const RunningMeans runningMeans(module, step);
   GradBuilder b(module, step);
-  const std::map<std::string, ValueId> gradients = b.differentiate(objective->value);
+  std::map<std::string, ValueId> gradients = b.differentiate(objective->value);
   if (gradients.empty())
     throw badInput(module.file, "there is nothing to train: no parameter that is not frozen "
                                 "reaches the loss")
         .fix("shorten `frozen`, or export the model with its weights as initializers");
+  runningMeans.addTo(gradients, b);
   noteUntrained(module, gradients);
   for (const auto &[parameter, gradient] : gradients)
     b.rename(b.add("gradient", {gradient}, {{"parameter", parameter}}), gradientName(parameter));

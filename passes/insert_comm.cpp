@@ -30,7 +30,8 @@ static std::multimap<std::string, Op> servedReads(const Module &module, const Pr
 
 static void insertPull(const Module &module, Program &program) {
   const std::multimap<std::string, Op> reads = servedReads(module, program);
-  if (reads.empty())
+  // In hybrid even an empty pull goes out, or servers with no table would take trainers for dead.
+  if (reads.empty() && module.cluster.mode != Mode::Hybrid)
     return;
   Strings contexts, parameters;
   Values rowLists;
@@ -72,18 +73,29 @@ static void insertStepComm(Module &module, Program &step, std::vector<Program> &
   insertPull(module, step);
   if (module.cluster.mode == Mode::Async)
     insertQueuedPush(module, step, added);
+  else if (module.cluster.mode == Mode::Hybrid)
+    insertAllReduceAndPush(module, step);
+  else if (module.cluster.mode == Mode::Allreduce)
+    insertAllReduce(module, step);
   else
     insertPush(module, step);
 }
 
+static bool isCut(const Program &program) {
+  return llvm::any_of(program.ops, [&](const Op &op) {
+    return op.def->transfers != nullptr || op.is("all_reduce_start") ||
+           (op.is("all_gather") && program.typeOf(op.operands[1]).isRowSparse());
+  });
+}
+
 void insertComm(Module &module) {
-  if (module.cluster.servers == 0)
+  if (module.cluster.servers == 0 && module.cluster.mode != Mode::Allreduce)
     return;
-  if (module.contexts.empty())
+  if (module.cluster.servers > 0 && module.contexts.empty())
     throw lacks(module, "contexts", "build-contexts");
   const std::vector<Program *> programs = unsplitPrograms(module);
   for (const Program *program : programs)
-    if (llvm::any_of(program->ops, [](const Op &op) { return op.def->transfers != nullptr; }))
+    if (isCut(*program))
       return;
   std::vector<Program> added;
   for (Program *program : programs) {

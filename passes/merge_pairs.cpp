@@ -27,7 +27,7 @@ void mergePairs(Module &module) {
   // In name order, as Paddle's `minimize` leaves them.
   Strings served;
   for (const auto &[name, gradient] : gradients)
-    if (!module.parameter(name).isTable)
+    if (!module.parameter(name).isTable && module.cluster.mode != Mode::Hybrid)
       served.push_back(name);
   llvm::append_range(served, tablesInUse(module));
 

@@ -23,6 +23,13 @@ void defaultInitializers(ir::Module &module);
 /// Needs: a job and model.forward.
 void attachLoss(ir::Module &module);
 
+/// Leaves each `when_training` its training branch in model.step, and the other in any other
+/// program, where no `track` stays either.
+///
+/// Keeps: model.forward as it is.
+void chooseBranches(ir::Module &module);
+void chooseBranchesIn(ir::Program &program);
+
 /// Finds the tables, which are the parameters that only lookups by example read, and makes each
 /// program read their distinct rows once. Tables that are looked up by the same ids share the work.
 ///
@@ -36,13 +43,15 @@ void dedupIds(ir::Module &module);
 void cutStages(ir::Module &module);
 
 /// Appends to model.step the gradient of its objective for each trained parameter, marked by a
-/// `gradient` op. Runs dedup-ids first, so that a table's gradient is row-sparse.
+/// `gradient` op. Runs dedup-ids first, so that a table's gradient is row-sparse. A running mean
+/// gets what its `track` adds in place of a gradient.
 ///
 /// Declines: a program that already has gradients.
 void deriveBackward(ir::Module &module);
 
 /// Groups the parameters that have a gradient: the dense ones together or apart, as the layout's
 /// builder says, and each table alone. A frozen table gets a group too, since servers must hold it.
+/// In `hybrid` only the tables get one.
 ///
 /// Needs: derive-backward.
 void mergePairs(ir::Module &module);
@@ -66,16 +75,20 @@ void place(ir::Module &module);
 void buildContexts(ir::Module &module);
 
 /// Marks each value replicated, per-example or a partial sum. With several trainers it counts a
-/// replicated term of a partial sum once, and refuses an op whose result would depend on how the
-/// batch is dealt. Where trainers train apart, it only warns of such an op.
+/// replicated term of a partial sum once, all-reduces a partial sum whose total an op needs, and
+/// all-gathers the operands of an op that mixes examples. Where trainers train apart, it only warns
+/// of such an op.
+///
+/// Declines: a program that has collectives.
 void analyzeSharding(ir::Module &module);
 
 /// Turns reads of served parameters into one pull, and cuts model.step between its gradients, which
 /// are partial sums, and the ops that need their totals, with one push. In `async`
 /// the push is queued, and servers take pulls and pushes one at a time. In `geo` the step stays
-/// whole, and model.exchange sends its deltas and fetches the others'.
+/// whole, and model.exchange sends its deltas and fetches the others'. In `allreduce` and `hybrid`
+/// the dense gradients are all-reduced in buckets, and in `allreduce` the rows are all-gathered.
 ///
-/// Needs: build-contexts and analyze-sharding. Declines: a cluster with no servers.
+/// Needs: build-contexts and analyze-sharding. Declines: `local` and `staged`.
 void insertComm(ir::Module &module);
 
 /// What split-roles is to the other modes: gives each rank programs of its own, with a send and a

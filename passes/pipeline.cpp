@@ -17,6 +17,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "bind-job", .run = bindJob},
       {.name = "default-initializers", .run = defaultInitializers},
       {.name = "attach-loss", .run = attachLoss},
+      {.name = "choose-branches", .run = chooseBranches},
       {.name = "dedup-ids", .run = dedupIds},
       {.name = "cut-stages", .run = cutStages},
       {.name = "derive-backward", .run = deriveBackward},
@@ -71,13 +72,14 @@ static void emitRoles(Module &module) {
 void compileForTraining(Module &module) {
   run(module, {"bind-job", "default-initializers"});
   // First the step as one process would run it; all that follows only moves its ops apart.
-  run(module, {"attach-loss", "cut-stages", "derive-backward", "merge-pairs", "insert-updates"});
+  run(module, {"attach-loss", "choose-branches", "cut-stages"});
+  run(module, {"derive-backward", "merge-pairs", "insert-updates"});
   run(module, {"place", "build-contexts", "analyze-sharding", "insert-comm"});
   emitRoles(module);
 }
 
 void compileForEvaluation(Module &module) {
-  run(module, {"bind-job", "attach-loss", "dedup-ids"});
+  run(module, {"bind-job", "attach-loss", "choose-branches", "dedup-ids"});
   std::erase_if(module.programs,
                 [](const Program &program) { return program.phase == phase::kStep; });
   emitRoles(module);
@@ -86,6 +88,7 @@ void compileForEvaluation(Module &module) {
 Program predictionProgram(const Module &module) {
   Program predict = *module.findProgram(Role::Model, phase::kForward);
   predict.phase = phase::kPredict;
+  chooseBranchesIn(predict);
   removeDeadCode(predict);
   return predict;
 }

@@ -29,7 +29,7 @@ void place(Module &module) {
   const int servers = module.cluster.servers;
   if (servers == 0)
     return;
-  if (module.groups.empty())
+  if (module.groups.empty() && module.cluster.mode != Mode::Hybrid)
     throw lacks(module, "groups of parameters", "merge-pairs");
   const BuiltContexts contexts = buildForGroups(module);
   for (auto [group, built] : llvm::zip_first(module.groups, contexts)) {

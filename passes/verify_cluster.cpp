@@ -45,6 +45,7 @@ void verifyCluster(const Module &module) {
   }
   checkStages(module);
   checkMessages(module);
+  checkCollectives(module);
   checkParameters(module);
 }
 

@@ -55,9 +55,17 @@ const Op *NodeBuilder::makerOf(const Operand &operand, std::string_view opName) 
   const auto *id = std::get_if<ValueId>(&operand);
   if (id == nullptr)
     return nullptr;
-  // The builder numbers values in the order of their ops.
+  // The builder numbers values in the order of their ops, of which a few make none.
   const std::vector<Op> &ops = builder.program().ops;
-  const auto op = llvm::partition_point(ops, [&](const Op &op) { return op.results.back() < *id; });
+  const auto hasResults = [](const Op &op) { return !op.results.empty(); };
+  const auto makerFrom = [&](const Op &op) {
+    return std::find_if(ops.begin() + (&op - ops.data()), ops.end(), hasResults);
+  };
+  const auto first = llvm::partition_point(ops, [&](const Op &op) {
+    const auto maker = makerFrom(op);
+    return maker != ops.end() && maker->results.back() < *id;
+  });
+  const auto op = std::find_if(first, ops.end(), hasResults);
   return op != ops.end() && op->is(opName) && llvm::is_contained(op->results, *id) ? &*op : nullptr;
 }
 

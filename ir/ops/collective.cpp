@@ -1,14 +1,165 @@
+// What all trainers do together.
+#include "ir/ops/communication.h"
 #include "ir/ops/families.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace shardc::ir {
 
+static Types allReduceType(const OpView &op) {
+  if (!isStatic(op.dense(0).shape))
+    throw op.error("needs a value of fixed size, but has {}", toString(op.operand(0)));
+  return {op.operand(0)};
+}
+
+static Types bucketMembers(const OpView &op) {
+  Types types;
+  for (const std::string &name : op.get<Strings>("parameters")) {
+    if (op.parameter(name).isTable)
+      throw op.error("holds '{}', a table, whose gradient is never made dense", name);
+    types.push_back(Type::f32(op.parameter(name).shape));
+  }
+  return types;
+}
+
+static Type bucketOf(const Types &members) {
+  int64_t elements = 0;
+  for (const Type &member : members)
+    elements += staticProduct(member.shape);
+  return Type::f32({elements});
+}
+
+static Types bucketStartType(const OpView &op) {
+  const Types members = bucketMembers(op);
+  if (op.operandCount() != members.size())
+    throw op.error("has {} parameters but {} gradients", members.size(), op.operandCount());
+  for (const auto [index, member] : llvm::enumerate(members))
+    if (op.operand(index) != member)
+      throw op.error("needs a gradient of type {}, but has {}", toString(member),
+                     toString(op.operand(index)));
+  return {bucketOf(members)};
+}
+
+static Types bucketWaitType(const OpView &op) {
+  Types members = bucketMembers(op);
+  if (op.operand(0) != bucketOf(members))
+    throw op.error("needs a bucket of type {}, but has {}", toString(bucketOf(members)),
+                   toString(op.operand(0)));
+  return members;
+}
+
+static const Type &withVaryingRows(const OpView &op, size_t index) {
+  const Type &type = op.operand(index);
+  if (type.shape.empty() || type.shape.front().isStatic() ||
+      !isStatic(llvm::ArrayRef(type.shape).drop_front()))
+    throw op.error("needs a value whose first size varies, and no other, but has {}",
+                   toString(type));
+  return type;
+}
+
+static Types countSharesType(const OpView &op) {
+  withVaryingRows(op, 0);
+  return {Type::token()};
+}
+
+static Types otherRowsType(const OpView &op) {
+  if (op.operand(0) != Type::token())
+    throw op.error("needs a token first, but has {}", toString(op.operand(0)));
+  Shape shape = withVaryingRows(op, 1).shape;
+  shape.front().symbol = op.get<std::string>("size");
+  return {op.operand(1).withShape(shape)};
+}
+
+static Types sharedSumType(const OpView &op) { return {op.dense(0, DType::I64)}; }
+
+/// The ends of a message to `peer` and of its reply, as the asking side or the other sees them.
+template <Role Peer, Direction First> static std::vector<Transfer> askAndReply(const Op &op) {
+  const auto &edge = op.get<std::string>("edge");
+  const Direction second = First == Direction::Send ? Direction::Receive : Direction::Send;
+  return {{.direction = First, .edge = edge, .peer = Peer},
+          {.direction = second, .edge = replyEdge(edge), .peer = Peer}};
+}
+
 OpDefs collectiveOps() {
+  const AttributeSpec edge = required("edge", AttributeKind::String);
+  const AttributeSpec size = required("size", AttributeKind::String);
+  const AttributeSpec parameters = required("parameters", AttributeKind::Strings);
   return {
       {.name = "open_collective",
        .summary = "Links this trainer to all others, with addresses that trainer 0 passes on.",
        .effect = Effect::Communicates,
        .type = [](const OpView &) { return Types{}; },
        .role = Role::Trainer},
+      {.name = "all_reduce",
+       .summary = "The sum of x over all trainers, on each of them.",
+       .operands = {"x"},
+       .attributes = {edge},
+       .effect = Effect::Communicates,
+       .storage = Storage::InPlace,
+       .type = allReduceType,
+       .role = Role::Trainer,
+       .isCollective = true},
+      {.name = "all_reduce_start",
+       .summary = "Lays the gradients end to end in a bucket, and starts to sum it over all "
+                  "trainers. Only its all_reduce_wait may use the bucket.",
+       .operands = {"gradient", "more..."},
+       .attributes = {edge, parameters},
+       .effect = Effect::Communicates,
+       .type = bucketStartType,
+       .role = Role::Trainer,
+       .isCollective = true},
+      {.name = "all_reduce_wait",
+       .summary = "Waits for the bucket, and gives the sum of each of its gradients.",
+       .operands = {"bucket"},
+       .attributes = {edge, parameters},
+       .effect = Effect::Communicates,
+       .type = bucketWaitType,
+       .role = Role::Trainer,
+       .isCollective = true},
+      {.name = "count_shares",
+       .summary = "Learns what the symbol of x's first size is on each trainer, and sets `size` to "
+                  "the sum.",
+       .operands = {"x"},
+       .attributes = {edge, size},
+       .effect = Effect::Communicates,
+       .type = countSharesType,
+       .binds = [](const Op &op) { return Strings{op.get<std::string>("size")}; },
+       .role = Role::Trainer,
+       .isCollective = true},
+      {.name = "all_gather",
+       .summary = "The rows of x on all trainers, in rank order. Of a row-sparse x, the values "
+                  "without their ids. `size` is what the count_shares set.",
+       .operands = {"shares", "x"},
+       .attributes = {edge, size},
+       .effect = Effect::Communicates,
+       .type = otherRowsType,
+       .role = Role::Trainer,
+       .isCollective = true},
+      {.name = "own_share",
+       .summary = "This trainer's rows of a value that has those of all. `size` is what the "
+                  "count_shares counted.",
+       .operands = {"shares", "x"},
+       .attributes = {size},
+       .type = otherRowsType,
+       .role = Role::Trainer},
+      {.name = "add_servers_sum",
+       .summary = "x, which all trainers have alike, plus the operand of the servers' "
+                  "add_trainers_sum.",
+       .operands = {"x"},
+       .attributes = {edge},
+       .effect = Effect::Communicates,
+       .type = sharedSumType,
+       .role = Role::Trainer,
+       .transfers = askAndReply<Role::Server, Direction::Send>},
+      {.name = "add_trainers_sum",
+       .summary = "x, which all servers have alike, plus the operand of the trainers' "
+                  "add_servers_sum.",
+       .operands = {"x"},
+       .attributes = {edge},
+       .effect = Effect::Communicates,
+       .type = sharedSumType,
+       .role = Role::Server,
+       .transfers = askAndReply<Role::Trainer, Direction::Receive>},
   };
 }
 

@@ -26,6 +26,7 @@ OpDefs segmentOps();
 OpDefs shapeOps();
 OpDefs stageOps();
 OpDefs stateOps();
+OpDefs trainingOps();
 
 /// The type rule of an op whose operands and result are all f32 of one shape.
 Types sameFloatType(const OpView &op);

@@ -126,9 +126,11 @@ OpDefs optimizerOps() {
               defaulted("steps_ahead", 0.0)},
              {"moment1", "moment2"}),
       {.name = kAccumulate,
-       .summary = "w = decay * w + gradient, whatever the rate and the scale.",
+       .summary = "w = decay * w + gradient, whatever the rate and the scale. With `of_means` the "
+                  "gradient is a mean over examples, so those of several batches do not add up.",
        .operands = {"step", "factor", "scale", "gradients..."},
-       .attributes = {defaulted("decay", 1.0), required("parameters", AttributeKind::Strings)},
+       .attributes = {defaulted("decay", 1.0), defaulted("of_means", int64_t{0}),
+                      required("parameters", AttributeKind::Strings)},
        .effect = Effect::UpdatesParameters,
        .type = updateType},
       {.name = "sum_squares",

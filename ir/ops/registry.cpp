@@ -7,9 +7,10 @@ namespace shardc::ir {
 const std::vector<OpDef> &allOps() {
   static const OpDefs ops = [] {
     OpDefs all;
-    for (const auto family : {collectiveOps, communicationOps, pacedCommunicationOps, pacingOps,
-                              deltaOps, dropoutOps, elementwiseOps, pickOps, lookupOps, lossOps,
-                              matmulOps, optimizerOps, segmentOps, shapeOps, stageOps, stateOps})
+    for (const auto family :
+         {collectiveOps, communicationOps, pacedCommunicationOps, pacingOps, deltaOps, dropoutOps,
+          elementwiseOps, pickOps, lookupOps, lossOps, matmulOps, optimizerOps, segmentOps,
+          shapeOps, stageOps, stateOps, trainingOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     return all;

@@ -43,10 +43,29 @@ static ValuesByParameter clipOnTrainer(Builder &b, Tail &tail) {
   return sent;
 }
 
+/// Pushes that wait together are added up, which a mean must not be. So it travels times its
+/// examples, for the server to divide again. Gives the values that are sent so.
+static Values weighMeans(Builder &b, Tail &tail, ValuesByParameter &sent) {
+  Values weighed;
+  for (Op &op : tail.ops()) {
+    if (!op.is(kAccumulate) || op.get<int64_t>("of_means") == 0)
+      continue;
+    const ValueId examples = b.add("batch_size", {}, {{"own", int64_t{1}}});
+    for (const auto [name, mean] : llvm::zip(op.get<Strings>("parameters"),
+                                             llvm::drop_begin(op.operands, kUpdateFirstGradient))) {
+      sent[name] = mean = b.add("scale_gradient", {mean, examples});
+      b.rename(mean, gradientName(name) + ".weighed");
+      weighed.push_back(mean);
+    }
+  }
+  return weighed;
+}
+
 void insertQueuedPush(Module &module, Program &step, std::vector<Program> &added) {
   Tail tail(module, step, /*takesClip=*/false);
   Builder b(module, step);
-  const ValuesByParameter gradients = clipOnTrainer(b, tail);
+  ValuesByParameter gradients = clipOnTrainer(b, tail);
+  const Values means = weighMeans(b, tail, gradients);
   const ValueId examples = b.add("example_count", {}, {{"own", int64_t{1}}});
   b.rename(examples, "examples");
   std::map<ValueId, ValueId> onServer = addShipment(module, b, gradients, examples);
@@ -56,6 +75,10 @@ void insertQueuedPush(Module &module, Program &step, std::vector<Program> &added
   // An empty share is pushed all the same, since the servers count each trainer's steps.
   b.addOp("skip_unless", {onServer.at(examples)});
   onServer[tail.counter()] = addBatchTally(module, b, onServer.at(examples));
+  for (const ValueId mean : means) {
+    const ValueId each = b.add("div", {b.scalar(1), b.add("to_float", {onServer.at(examples)})});
+    onServer[mean] = b.add("scale_gradient", {onServer.at(mean), each});
+  }
   countUpdates(b, tail);
   tail.putBack(onServer);
 

@@ -16,6 +16,10 @@ void insertPush(ir::Module &module, ir::Program &step);
 void insertQueuedPush(ir::Module &module, ir::Program &step, std::vector<ir::Program> &added);
 /// `geo`: trainers update their own copy, and now and then send how far it has moved.
 void insertExchange(ir::Module &module, ir::Program &step, std::vector<ir::Program> &added);
+/// `allreduce`: every trainer gets the sum of all gradients, and updates its own copy.
+void insertAllReduce(ir::Module &module, ir::Program &step);
+/// `hybrid`: that for the dense parameters, and `sync` for the tables.
+void insertAllReduceAndPush(ir::Module &module, ir::Program &step);
 
 using ValuesByParameter = std::map<std::string, ir::ValueId>;
 

@@ -5,6 +5,11 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
 namespace shardc::runtime {
 
 struct CollectiveSetup {
@@ -47,6 +52,14 @@ public:
   virtual void close() = 0;
   /// What this rank has put on the wire, as a ring would count it.
   virtual Traffic sent() const = 0;
+
+  /// What one kernel leaves for a later one.
+  struct Notes {
+    /// By edge: a bucket's, from its start until its wait.
+    std::map<std::string, std::optional<Ticket>> tickets;
+    /// By the symbol of their sum: each rank's size.
+    std::map<std::string, std::vector<int64_t>> shares;
+  } notes;
 };
 
 } // namespace shardc::runtime

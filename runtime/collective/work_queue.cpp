@@ -1,5 +1,8 @@
 #include "runtime/collective/work_queue.h"
 
+#include <pthread.h>
+#include <sched.h>
+
 #include <csignal>
 
 namespace shardc::runtime {
@@ -39,6 +42,10 @@ void WorkQueue::work() {
   sigemptyset(&brokenPipe);
   sigaddset(&brokenPipe, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &brokenPipe, nullptr);
+  // Gloo's thread, which inherits this, spins while another holds a link's lock. Were it to preempt
+  // that one on waking, it would spin for a whole time slice whenever cores are scarce.
+  const sched_param noPriority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &noPriority);
 
   for (std::exception_ptr error; !error; finished_.notify_one()) {
     std::unique_lock lock(mutex_);

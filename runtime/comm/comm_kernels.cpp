@@ -43,6 +43,32 @@ static Kernel sumServers(const KernelSite &site) {
   };
 }
 
+static void addReceived(const Call &call, MessageReader message) {
+  const llvm::ArrayRef<int64_t> own = call.operand(0).integers();
+  std::ranges::transform(own, message.take<int64_t>(std::ssize(own)), call.result().i64(),
+                         std::plus());
+  message.expectEnd();
+}
+
+// All of a role have the same operand, so its first process speaks for it.
+static Kernel addServersSum(const KernelSite &site) {
+  const std::string edge = site.op.get<std::string>("edge");
+  return [&state = site.state, edge, reply = ir::replyEdge(edge)](const Call &call) {
+    for (int server = 0; state.self.index == 0 && server < state.plan.cluster.servers; ++server)
+      sendValues(state.channel, Peer::server(server), edge, call.operand(0).integers());
+    addReceived(call, {state.channel, Peer::server(0), reply});
+  };
+}
+
+static Kernel addTrainersSum(const KernelSite &site) {
+  const std::string edge = site.op.get<std::string>("edge");
+  return [&state = site.state, edge, reply = ir::replyEdge(edge)](const Call &call) {
+    for (int trainer = 0; state.self.index == 0 && trainer < state.plan.cluster.trainers; ++trainer)
+      sendValues(state.channel, Peer::trainer(trainer), reply, call.operand(0).integers());
+    addReceived(call, {state.channel, Peer::trainer(0), edge});
+  };
+}
+
 const KernelTable<KernelSite> &commKernels() {
   static const KernelTable<KernelSite> table{{"wait_peers", waitPeers},
                                              {"open_collective", openCollective},
@@ -52,6 +78,8 @@ const KernelTable<KernelSite> &commKernels() {
                                              {"push", comm::push},
                                              {"merge_push", comm::mergePush},
                                              {"sum_servers", sumServers},
+                                             {"add_servers_sum", addServersSum},
+                                             {"add_trainers_sum", addTrainersSum},
                                              {"serve_next_pull", comm::serveNextPull},
                                              {"push_queued", comm::pushQueued},
                                              {"flush_pushes", comm::flushPushes},

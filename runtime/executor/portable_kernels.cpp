@@ -83,6 +83,15 @@ static Kernel skipUnless(const KernelSite &site) {
   };
 }
 
+// These two are met only where a model's forward program runs as imported, which is inference.
+static Kernel whenTraining(const KernelSite &) {
+  return [](const Call &call) { call.result().data = call.operand(1).data; };
+}
+
+static Kernel track(const KernelSite &) {
+  return [](const Call &) {};
+}
+
 const KernelTable<KernelSite> &portableKernels() {
   static const KernelTable<KernelSite> table{
       {"batch_size", batchSize},
@@ -98,7 +107,8 @@ const KernelTable<KernelSite> &portableKernels() {
       {"step_count", stepCount},
       {"stop_gradient", view},
       {"tally", tally},
-      {"track", view},
+      {"track", track},
+      {"when_training", whenTraining},
       {"plateau_schedule", plateauSchedule},
   };
   return table;

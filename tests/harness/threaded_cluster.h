@@ -28,6 +28,14 @@ inline ir::Cluster geoCluster(int trainers, int servers, int steps) {
   return {.mode = ir::Mode::Geo, .trainers = trainers, .servers = servers, .geoSteps = steps};
 }
 
+inline ir::Cluster allreduceCluster(int trainers) {
+  return {.mode = ir::Mode::Allreduce, .trainers = trainers};
+}
+
+inline ir::Cluster hybridCluster(int trainers, int servers) {
+  return {.mode = ir::Mode::Hybrid, .trainers = trainers, .servers = servers};
+}
+
 ir::Module compile(const std::string &jobFile, const ir::Cluster &cluster);
 
 /// "sync_split_dense"

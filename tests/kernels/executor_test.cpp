@@ -1,5 +1,6 @@
 #include "ir/core/op_def.h"
 #include "passes/pipeline.h"
+#include "runtime/comm/collective_kernels.h"
 #include "runtime/comm/comm_kernels.h"
 #include "runtime/cpu/cpu_kernels.h"
 #include "runtime/executor/portable_kernels.h"
@@ -17,6 +18,7 @@ using namespace ir;
 TEST(Executor, HasAKernelForEveryOp) {
   for (const OpDef &def : allOps())
     EXPECT_EQ(runtime::portableKernels().count(def.name) + runtime::commKernels().count(def.name) +
+                  runtime::collectiveKernels().count(def.name) +
                   runtime::cpu::allKernels().count(def.name),
               1)
         << def.name;

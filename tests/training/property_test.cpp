@@ -32,6 +32,43 @@ TEST(RandomJobs, SyncEqualsLocalAndKeepsItsBitsOnAnyServers) {
   }
 }
 
+void expectAnswerOf(const Outcome &local, const std::string &job, const ir::Cluster &cluster) {
+  SCOPED_TRACE(fmt::format("{} with {}", testNameOf(cluster), cluster.trainers));
+  const Outcome outcome = train(job, cluster);
+  EXPECT_LE(largestDifference(outcome.weights, local.weights), 1e-5);
+  EXPECT_NEAR(testLossOf(outcome), testLossOf(local), 1e-5 * (1 + testLossOf(local)));
+  EXPECT_EQ(outcome.result.examples, local.result.examples);
+}
+
+TEST(RandomJobs, AllreduceAndHybridEqualLocalWithAnyBuckets) {
+  for (uint64_t seed = 1; seed <= 40; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937_64 random(seed);
+    const auto upTo = [&](int most) { return 1 + static_cast<int>(random() % most); };
+    const TempDir dir;
+    const std::string job =
+        dir.write("job.toml", readText(writeRandomJob(dir, seed)) +
+                                  fmt::format("[comm]\nbucket_mb = {}e-5\n", upTo(30)));
+    const Outcome local = train(job);
+    expectAnswerOf(local, job, allreduceCluster(upTo(7)));
+    expectAnswerOf(local, job, hybridCluster(upTo(7), upTo(3)));
+  }
+}
+
+TEST(RandomJobs, ModelsThatMixExamplesEqualLocal) {
+  for (uint64_t seed = 1; seed <= 25; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937_64 random(seed);
+    const auto trainers = [&] { return 2 + static_cast<int>(random() % 4); };
+    const TempDir dir;
+    const std::string job = writeBatchWideJob(dir, seed);
+    const Outcome local = train(job);
+    expectAnswerOf(local, job, syncCluster(trainers(), 2));
+    expectAnswerOf(local, job, allreduceCluster(trainers()));
+    expectAnswerOf(local, job, hybridCluster(trainers(), 2));
+  }
+}
+
 // Large enough that some dense parameters are cut, and over fewer servers than there are.
 TEST(RandomJobs, SlicingKeepsTheBitsOfTheOtherLayouts) {
   constexpr int kServers = 5;

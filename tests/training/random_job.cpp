@@ -17,7 +17,8 @@ constexpr int64_t kSlots = 3, kDense = 2, kLeastRows = 5;
 
 class RandomJob {
 public:
-  RandomJob(uint64_t seed, int64_t scale) : random_(seed), m_(seed), scale_(scale) {}
+  RandomJob(uint64_t seed, int64_t scale, bool mixesExamples = false)
+      : random_(seed), m_(seed), scale_(scale), mixesExamples_(mixesExamples) {}
 
   std::string write(const TempDir &dir) {
     const std::string kind = oneOf({"bce_with_logits", "bce", "softmax_cross_entropy", "mse"});
@@ -143,12 +144,46 @@ private:
     return features;
   }
 
+  ValueId sumOverBatch(ValueId x) { return m_->add("reduce_sum", {x}, {{"axes", Ints{0}}}); }
+  ValueId perExample(ValueId x) { return m_->add("div", {x, m_->add("batch_size", {})}); }
+
+  /// Of the same shape, with each example's row depending on the others.
+  ValueId batchWide(ValueId x) {
+    const Shape shape = m_->shapeOf(x);
+    switch (between(0, 4)) {
+    case 0: { // Batch norm.
+      const ValueId centred = m_->add("sub", {x, perExample(sumOverBatch(x))});
+      const ValueId variance = perExample(sumOverBatch(m_->add("mul", {centred, centred})));
+      return m_->add("div",
+                     {centred, m_->add("sqrt", {m_->add("add", {variance, m_->scalar(0.5)})})});
+    }
+    case 1: { // A weighted mean.
+      const ValueId weights = m_->add("sigmoid", {linear(x, 1)});
+      const ValueId sum = sumOverBatch(m_->add("mul", {x, weights}));
+      return m_->add("mul", {x, m_->add("div", {sum, sumOverBatch(weights)})});
+    }
+    case 2: { // Attention over the batch.
+      ValueId scores = m_->add("matmul", {x, linear(x, widthOf(x))}, {{"transpose_b", int64_t{1}}});
+      scores = m_->add("tanh", {m_->add("mul", {scores, m_.parameter({})})});
+      return perExample(m_->add("matmul", {scores, x}, {{"transpose_a", between(0, 1)}}));
+    }
+    case 3: { // Rows cut across the examples.
+      const ValueId across = m_->reshape(x, {shape.back(), shape.front()});
+      return m_->add("transpose", {m_->add("tanh", {across})}, {{"order", Ints{1, 0}}});
+    }
+    default: // The batch's first row.
+      return m_->add("add", {x, m_->add("lookup", {x, m_.integers({1}, {0})})});
+    }
+  }
+
   ValueId hiddenFeatures() {
     ValueId x = m_->add("concat", inputFeatures(), {{"axis", int64_t{1}}});
     if (chance(4))
       m_.parameter({2}); // Never reaches the loss.
     for (int64_t layers = between(1, 3); layers > 0; --layers) {
       x = m_->add(oneOf({"tanh", "sigmoid", "neg"}), {linear(x, between(1, 6) * scale_)});
+      if (mixesExamples_)
+        x = batchWide(x);
       if (chance(3))
         x = m_->add(oneOf({"mul", "div", "sub"}),
                     {x, m_->add("exp", {m_.parameter({widthOf(x)})})});
@@ -161,6 +196,7 @@ private:
   std::mt19937_64 random_;
   ModelBuilder m_;
   int64_t scale_;
+  bool mixesExamples_;
   std::string tableSections_;
 };
 
@@ -168,6 +204,10 @@ private:
 
 std::string writeRandomJob(const TempDir &dir, uint64_t seed, int64_t scale) {
   return RandomJob(seed, scale).write(dir);
+}
+
+std::string writeBatchWideJob(const TempDir &dir, uint64_t seed) {
+  return RandomJob(seed, /*scale=*/1, /*mixesExamples=*/true).write(dir);
 }
 
 } // namespace shardc::test

@@ -170,6 +170,7 @@ TEST_P(Scenario, ALabelThatTheLossCannotTakeNamesItsLine) {
 INSTANTIATE_TEST_SUITE_P(Clusters, Scenario,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2),
                                          syncCluster(3, 2, ir::Layout::SplitDense),
+                                         allreduceCluster(3), hybridCluster(3, 2),
                                          asyncCluster(1, 2), geoCluster(1, 2, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 

@@ -9,8 +9,9 @@ namespace shardc::ir::onnx {
 const Lowering *findLowering(std::string_view type) {
   static const auto table = [] {
     std::map<std::string_view, Lowering> byType;
-    for (const auto family : {constantLowerings, elementwiseLowerings, indexingLowerings,
-                              matmulLowerings, reductionLowerings, reshapeLowerings})
+    for (const auto family :
+         {batchNormLowerings, constantLowerings, elementwiseLowerings, indexingLowerings,
+          matmulLowerings, reductionLowerings, reshapeLowerings})
       for (const Lowering &lowering : family())
         byType.emplace(lowering.type, lowering);
     return byType;

@@ -25,6 +25,7 @@ struct Lowering {
 using Lowerings = std::vector<Lowering>;
 
 /// Each family has a file, lower_FAMILY.cpp.
+Lowerings batchNormLowerings();
 Lowerings constantLowerings();
 Lowerings elementwiseLowerings();
 Lowerings indexingLowerings();

@@ -1,0 +1,133 @@
+#include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
+#include "ir/ops/lookup.h"
+#include "passes/comm/buckets.h"
+#include "passes/comm/cuts.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Keeps the trainers' copies of the tables alike, by way of the rows that any of them reads.
+class RowGathering {
+public:
+  RowGathering(Module &module, Builder &b) : module_(module), b_(b), step_(b.program()) {}
+
+  /// Reading a hashed table makes its rows, so every copy must read those of all trainers.
+  void readHashedRowsTogether() {
+    const auto readsHashed = [&](const Op &op) {
+      return op.is("read_rows") && module_.parameter(op.get<std::string>("parameter")).isHashed;
+    };
+    std::vector<Op> reads;
+    llvm::copy_if(step_.ops, std::back_inserter(reads), readsHashed);
+    for (const Op &read : reads) {
+      const Parameter &table = module_.parameter(read.get<std::string>("parameter"));
+      const Gathered &rows = gathered(read.operands.front(), table);
+      ValueId own = 0;
+      {
+        const Builder::Insertion insertion = b_.insertAt(indexBehind(read.results.front()));
+        const ValueId all = b_.add("read_rows", {rows.merged}, read.attributes);
+        b_.rename(all, table.name + ".rows.merged");
+        own = b_.add("lookup", {all, rows.ownPlaces});
+        b_.rename(own, table.name + ".rows.own");
+      }
+      replaceUses(step_, {{read.results.front(), own}});
+    }
+  }
+
+  /// The sum of a table's gradient over the trainers, in rank order, and still row-sparse.
+  ValueId totalOf(const Parameter &table, ValueId gradient) {
+    const std::vector<const Op *> definitions = definingOps(step_);
+    const Op *source = definitions[definitions[gradient]->operands.front()];
+    if (source == nullptr || !source->is("row_sparse"))
+      throw lacks(module_, fmt::format("a row-sparse gradient of '{}'", table.name),
+                  "derive-backward");
+    const Gathered &rows = gathered(source->operands.front(), table);
+    const std::string name = step_.nameOf(gradient);
+    const ValueId all = b_.add("all_gather", {rows.shares, gradient},
+                               {{"edge", step_.phase + "." + name}, {"size", rows.size}});
+    b_.rename(all, name + ".all");
+    Shape shape = table.shape;
+    shape.front() = b_.shapeOf(rows.merged).front();
+    const ValueId sums = b_.add("lookup_grad", {all, rows.places}, {{"shape", shape}});
+    const ValueId total = b_.add("row_sparse", {rows.merged, sums}, {{"parameter", table.name}});
+    b_.rename(total, name + ".total");
+    return total;
+  }
+
+private:
+  /// One list of rows on all trainers. Tables that share the list share this too.
+  struct Gathered {
+    ValueId shares = 0;
+    /// The symbol for the length of all the lists together.
+    std::string size;
+    /// The distinct rows, and where each of all the lists' rows is among them.
+    ValueId merged = 0, places = 0;
+    /// Where this trainer's rows are among them. Only for hashed tables.
+    ValueId ownPlaces = 0;
+  };
+
+  size_t indexBehind(ValueId value) const {
+    const Op *source = definingOps(step_)[value];
+    return source == nullptr ? 0 : source - step_.ops.data() + 1;
+  }
+
+  /// The ids travel before the forward pass, where no bucket is in their way.
+  const Gathered &gathered(ValueId rows, const Parameter &table) {
+    const auto [found, isNew] = gathered_.try_emplace(rows);
+    Gathered &lists = found->second;
+    if (!isNew)
+      return lists;
+    const int64_t height = table.isHashed ? kMaxElements : table.rows();
+    const int64_t each = std::min(module_.bound(b_.shapeOf(rows).front()), height);
+    const int64_t most = std::min(each * module_.cluster.trainers, kMaxElements);
+    const std::string name = step_.nameOf(rows), edge = step_.phase + "." + name;
+    lists.size = module_.addSymbol("G", most);
+
+    const Builder::Insertion insertion = b_.insertAt(indexBehind(rows));
+    lists.shares =
+        b_.add("count_shares", {rows}, {{"edge", edge + ".shares"}, {"size", lists.size}});
+    b_.rename(lists.shares, name + ".shares");
+    Values ids{b_.add("all_gather", {lists.shares, rows}, {{"edge", edge}, {"size", lists.size}})};
+    b_.rename(ids.front(), name + ".all");
+    if (table.isHashed)
+      ids.push_back(rows);
+    Attributes attributes = attributesFor(std::vector<IdReading>(ids.size()));
+    attributes["parameter"] = table.name;
+    attributes["count"] = module_.addSymbol("R", std::min(most, height));
+    const Values results = b_.addOp("distinct_ids", ids, attributes);
+    for (const auto [index, result] : llvm::enumerate(results))
+      b_.rename(result, name + (index == 0 ? ".merged" : ".places"));
+    lists.merged = results.front();
+    lists.places = results[1];
+    lists.ownPlaces = results.back();
+    return lists;
+  }
+
+  Module &module_;
+  Builder &b_;
+  Program &step_;
+  std::map<ValueId, Gathered> gathered_;
+};
+
+} // namespace
+
+void insertAllReduce(Module &module, Program &step) {
+  Tail tail(module, step, /*takesClip=*/true);
+  Builder b(module, step);
+  Buckets buckets(b);
+  RowGathering rows(module, b);
+  rows.readHashedRowsTogether();
+  std::map<ValueId, ValueId> totals;
+  for (const auto &[name, gradient] : tail.gradients())
+    if (const Parameter &parameter = module.parameter(name); parameter.isTable)
+      totals[gradient] = rows.totalOf(parameter, gradient);
+  buckets.addWaits(totals);
+  tail.putBack(totals);
+}
+
+} // namespace shardc::passes
