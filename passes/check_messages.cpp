@@ -72,6 +72,8 @@ static bool areCounterparts(const Op &a, const Op &b) {
                                                            {"push", "merge_push"},
                                                            {"add_servers_sum", "add_trainers_sum"},
                                                            {"push_queued", "take_push"},
+                                                           {"fetch_rows", "serve_rows"},
+                                                           {"return_rows", "mix_state"},
                                                            {"serve_changes", "await_changes"}};
   return kPairs.contains({a.name(), b.name()});
 }

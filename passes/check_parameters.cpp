@@ -93,10 +93,33 @@ private:
     if (plan_.cluster.mode == Mode::Local || plan_.cluster.mode == Mode::Staged ||
         plan_.cluster.replicatesDense())
       return;
-    for (const std::string_view kind : kDeltaOps)
+    for (std::string_view kind : kDeltaOps) {
+      if (kind == "assign" && plan_.parameter(name).isTable)
+        kind = "return_rows";
       if (plan_.cluster.geoSteps == 0 || !deltaOps_[kind].contains(name))
         throw planError(update, "changes only this trainer's '{}': the plan has no {} for it", name,
                         kind);
+    }
+  }
+
+  void checkCacheOp(const OpView &op) {
+    for (const Cargo &item : cargoOf(op, Direction::Receive)) {
+      const std::string &name = item.parameter->name;
+      checkHeld(op, name);
+      recordOnce(deltaOps_[op.op.name()], name, op, "is the second of its kind for");
+      if (op.op.is("fetch_rows"))
+        fetched_[name] = {&op.program, op.op.operands[item.idSet]};
+      else if (updates_.contains(name) && !deltaOps_["take_deltas"].contains(name))
+        throw planError(op, "drops the rows of '{}' before take_deltas has seen them", name);
+    }
+  }
+
+  /// A row that is not in the cache would read as zeros.
+  void checkIsFetched(const OpView &read, const std::string &name) {
+    if (isOnlyCached(plan_, read.program.role, plan_.parameter(name)) &&
+        (!read.op.is("read_rows") ||
+         fetched_[name] != std::pair(&read.program, read.op.operands.front())))
+      throw planError(read, "reads rows of '{}' that no fetch_rows has brought", name);
   }
 
   void checkOp(const OpView &op) {
@@ -104,6 +127,9 @@ private:
       checkHeld(op, op.get<std::string>("parameter"));
       if (op.program.role == Role::Server)
         throw planError(op, "reads a parameter of which a server has only a piece");
+      checkIsFetched(op, op.get<std::string>("parameter"));
+    } else if (op.op.is("fetch_rows") || op.op.is("return_rows")) {
+      checkCacheOp(op);
     } else if (op.op.def->effect == Effect::UpdatesParameters) {
       checkUpdate(op);
     } else if (handlesDeltas(op.op)) {
@@ -189,6 +215,7 @@ private:
   std::map<const Program *, std::vector<const Op *>> definitions_;
   std::map<Role, OpsByParameter> initializers_;
   std::map<std::string_view, OpsByParameter> deltaOps_;
+  std::map<std::string, std::pair<const Program *, ValueId>> fetched_;
   OpsByParameter gradients_, pushes_, updates_;
 };
 

@@ -167,18 +167,31 @@ static Types mergePushType(const OpView &op) {
 }
 
 static Types awaitChangesType(const OpView &op) {
-  const std::vector<Cargo> cargo = cargoOf(op, Direction::Receive);
-  const auto &sizes = op.get<Strings>("sizes");
-  if (std::ssize(sizes) != countIdSets(cargo) || sizes.size() != op.get<Ints>("id_sets").size() ||
-      sizes.size() != op.op.def->binds(op.op).size())
-    throw op.error("needs a set of ids and a size of its own for each table");
   Types types;
-  for (const Cargo &item : cargo)
-    types.push_back(item.idSet == kNoIdSet
-                        ? Type::f32(item.parameter->shape)
-                        : Type::rowSparse(withRows(*item.parameter, {1, sizes[item.idSet]}),
-                                          item.parameter->rows()));
+  for (const Cargo &item : cargoOf(op, Direction::Receive)) {
+    if (item.idSet != kNoIdSet)
+      throw op.error("carries the table '{}', whose rows only fetch_rows brings",
+                     item.parameter->name);
+    types.push_back(Type::f32(item.parameter->shape));
+  }
   return types;
+}
+
+static Types serveChangesType(const OpView &op) {
+  awaitChangesType(op);
+  return {};
+}
+
+static Types cachedRowsType(const OpView &op) {
+  for (const Cargo &item : cargoOf(op, Direction::Receive))
+    if (item.idSet == kNoIdSet)
+      throw op.error("carries '{}', which is no table", item.context->name);
+  return {};
+}
+
+static Types fetchRowsType(const OpView &op) {
+  pulledTypes(op, 0);
+  return cachedRowsType(op);
 }
 
 static Strings bindsSizes(const Op &op) {
@@ -273,21 +286,50 @@ OpDefs pacedCommunicationOps() {
        .role = Role::Server,
        .transfers = answersTrainers},
       {.name = "serve_changes",
-       .summary = "Sends the calling trainer the dense pieces, and the rows that add_deltas has "
-                  "changed since that trainer last got them.",
+       .summary = "Sends the calling trainer the dense pieces.",
        .attributes = routeAnd(),
        .effect = Effect::Communicates,
-       .type = servePullType,
+       .type = serveChangesType,
        .role = Role::Server,
        .transfers = sendsToCaller},
       {.name = "await_changes",
        .summary = "Waits for every server's serve_changes.",
-       .attributes = routeAnd({sizesAttribute()}),
+       .attributes = routeAnd(),
        .effect = Effect::Communicates,
        .type = awaitChangesType,
-       .binds = bindsSizes,
        .role = Role::Trainer,
        .transfers = awaitsServers},
+      {.name = "fetch_rows",
+       .summary =
+           "Brings the listed rows that this trainer's caches lack, with their optimizer state.",
+       .operands = {"rows..."},
+       .attributes = routeAnd(),
+       .effect = Effect::Communicates,
+       .type = fetchRowsType,
+       .role = Role::Trainer,
+       .transfers = sendsAndAwaitsReply},
+      {.name = "serve_rows",
+       .summary = "Answers one trainer's fetch_rows, whose ids count for admission and eviction.",
+       .attributes = routeAnd(),
+       .effect = Effect::Communicates,
+       .type = cachedRowsType,
+       .role = Role::Server,
+       .transfers = answersTrainers},
+      {.name = "return_rows",
+       .summary = "Sends the servers the cached rows' optimizer state, and empties the caches.",
+       .attributes = routeAnd(),
+       .effect = Effect::Communicates,
+       .type = cachedRowsType,
+       .role = Role::Trainer,
+       .transfers = sendsAndAwaitsReply},
+      {.name = "mix_state",
+       .summary = "Takes one trainer's return_rows, and moves the rows' state towards it by one "
+                  "part in as many as there are trainers.",
+       .attributes = routeAnd(),
+       .effect = Effect::Communicates,
+       .type = cachedRowsType,
+       .role = Role::Server,
+       .transfers = answersTrainers},
   };
 }
 

@@ -26,7 +26,8 @@ WireType wireOf(const OpView &op, const std::vector<Cargo> &cargo);
 
 /// Whether this server op deals with whichever one trainer has called, and not with all of them.
 inline bool answersOneTrainer(const Op &op) {
-  return op.is("serve_next_pull") || op.is("take_push");
+  return op.is("serve_next_pull") || op.is("take_push") || op.is("serve_rows") ||
+         op.is("mix_state");
 }
 
 /// The edge on which the answer to a message on `edge` travels.

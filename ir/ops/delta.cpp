@@ -14,7 +14,9 @@ static Types consumesValues(const OpView &op) {
   for (const auto [index, name] : llvm::enumerate(names)) {
     const Type &type = op.operand(index);
     const bool isPiece = type.isDense() && !isStatic(type.shape);
-    if (!suitsAsGradient(type, op.parameter(name)) || (isPiece && op.op.def->role != Role::Server))
+    if (!suitsAsGradient(type, op.parameter(name)) ||
+        (isPiece && op.op.def->role != Role::Server) ||
+        (op.op.is("assign") && op.parameter(name).isTable))
       throw op.error("cannot use {} for '{}'", toString(type), name);
   }
   return {};
@@ -61,8 +63,7 @@ OpDefs deltaOps() {
        .binds = [](const Op &op) { return op.get<Strings>("sizes"); },
        .role = Role::Trainer},
       consumer("add_deltas", Role::Server, "Adds each delta, divided by the number of trainers."),
-      consumer("assign", Role::Trainer,
-               "Overwrites dense parameters, and the given rows of tables."),
+      consumer("assign", Role::Trainer, "Overwrites dense parameters."),
   };
 }
 

@@ -1,3 +1,4 @@
+#include "ir/core/dataflow.h"
 #include "ir/core/op_def.h"
 #include "passes/comm/cuts.h"
 
@@ -7,15 +8,14 @@ namespace shardc::passes {
 
 using namespace ir;
 
-/// A size for the rows of a table that this many trainers touch between two exchanges.
-static std::string addRowsSymbol(Module &module, std::string_view prefix, const Type &gradient,
-                                 const Parameter &table, int trainers) {
-  const double touched = static_cast<double>(module.bound(gradient.shape.front())) * trainers *
-                         module.cluster.geoSteps;
+/// A size for the rows of a table that a trainer touches between two exchanges.
+static std::string addTouchedSymbol(Module &module, const Type &gradient, const Parameter &table) {
+  const double touched =
+      static_cast<double>(module.bound(gradient.shape.front())) * module.cluster.geoSteps;
   // Only a guess for a hashed table, which gets more room if it needs it.
   constexpr int64_t kGuess = int64_t{1} << 20;
   const auto most = static_cast<double>(table.isHashed ? kGuess : table.rows());
-  return module.addSymbol(prefix, static_cast<int64_t>(std::min(touched, most)));
+  return module.addSymbol("D", static_cast<int64_t>(std::min(touched, most)));
 }
 
 static void addDeltas(Module &module, Builder &b, const Program &step,
@@ -24,7 +24,7 @@ static void addDeltas(Module &module, Builder &b, const Program &step,
   for (const auto &[name, gradient] : gradients) {
     names.push_back(name);
     if (module.parameter(name).isTable)
-      sizes.push_back(addRowsSymbol(module, "D", step.typeOf(gradient), module.parameter(name), 1));
+      sizes.push_back(addTouchedSymbol(module, step.typeOf(gradient), module.parameter(name)));
   }
   const Values deltas = b.addOp("take_deltas", {}, {{"parameters", names}, {"sizes", sizes}});
   ValuesByParameter byName;
@@ -42,31 +42,61 @@ static void addDeltas(Module &module, Builder &b, const Program &step,
   b.addOp("add_deltas", taken, {{"parameters", names}});
 }
 
-static void addRefresh(Module &module, Builder &b, const Program &step,
-                       const ValuesByParameter &gradients) {
-  Strings contexts, names, sizes;
-  Ints idSets;
-  for (const CommContext &context : module.contexts) {
-    if (context.direction != Direction::Receive || !gradients.contains(context.parameters.front()))
-      continue;
-    contexts.push_back(context.name);
-    llvm::append_range(names, context.parameters);
-    if (context.kind == ContextKind::Sparse) {
-      idSets.push_back(std::ssize(idSets));
-      sizes.push_back(addRowsSymbol(module, "C", step.typeOf(gradients.at(names.back())),
-                                    module.parameter(names.back()), module.cluster.trainers));
+static void addRefresh(Module &module, Builder &b, const ValuesByParameter &gradients) {
+  Strings contexts, names;
+  for (const CommContext &context : module.contexts)
+    if (context.direction == Direction::Receive && context.kind == ContextKind::Dense &&
+        gradients.contains(context.parameters.front())) {
+      contexts.push_back(context.name);
+      llvm::append_range(names, context.parameters);
     }
+  // Either wait ends only once the servers have the deltas, which the next fetch must see.
+  if (contexts.empty()) {
+    b.addOp("flush_pushes", {});
+    return;
   }
-  Attributes route{{"edge", "exchange.changes"}, {"contexts", contexts}, {"id_sets", idSets}};
+  const Attributes route{{"edge", "exchange.changes"}, {"contexts", contexts}};
   b.addOp("serve_changes", {}, route);
-  route["sizes"] = sizes;
   const Values fresh = b.addOp("await_changes", {}, route);
   for (const auto [name, value] : llvm::zip(names, fresh))
     b.rename(value, name);
   b.addOp("assign", fresh, {{"parameters", names}});
 }
 
+static Program serverProgram(const Module &module, const char *phase, std::string_view op,
+                             const Attributes &route) {
+  Program program{.phase = phase};
+  Builder(module, program).addOp(op, {}, route);
+  return program;
+}
+
+/// Has the step fill the trainer's caches before it reads any table. Gives the route, if any.
+static std::optional<Attributes> insertFetch(const Module &module, Program &step) {
+  Strings contexts;
+  Values rowLists;
+  Ints idSets;
+  for (const CommContext &context : module.contexts) {
+    if (context.direction != Direction::Receive || context.kind != ContextKind::Sparse)
+      continue;
+    const auto read = llvm::find_if(step.ops, [&](const Op &op) {
+      return op.is("read_rows") && op.get<std::string>("parameter") == context.parameters.front();
+    });
+    if (read == step.ops.end())
+      continue;
+    contexts.push_back(context.name);
+    idSets.push_back(intern(rowLists, read->operands.front()));
+  }
+  if (contexts.empty())
+    return std::nullopt;
+  const Attributes route{{"edge", "step.fetch"}, {"contexts", contexts}, {"id_sets", idSets}};
+  Builder b(module, step);
+  const Builder::Insertion insertion = b.insertAt(hoist(step, rowLists));
+  b.addOp("fetch_rows", rowLists, route);
+  return route;
+}
+
 void insertExchange(Module &module, Program &step, std::vector<Program> &added) {
+  std::optional<Attributes> cached = insertFetch(module, step);
   Tail tail(module, step, /*takesClip=*/true);
   Builder b(module, step);
   ValueId batches = 0;
@@ -90,7 +120,13 @@ void insertExchange(Module &module, Program &step, std::vector<Program> &added) 
   Program exchange{.phase = phase::kExchange};
   Builder exchanger(module, exchange);
   addDeltas(module, exchanger, step, tail.gradients());
-  addRefresh(module, exchanger, step, tail.gradients());
+  addRefresh(module, exchanger, tail.gradients());
+  if (cached) {
+    added.push_back(serverProgram(module, "fetch", "serve_rows", *cached));
+    (*cached)["edge"] = "exchange.state";
+    exchanger.addOp("return_rows", {}, *cached);
+    added.push_back(serverProgram(module, "state", "mix_state", *cached));
+  }
   added.push_back(std::move(exchange));
   added.push_back(finishProgram(module));
 }

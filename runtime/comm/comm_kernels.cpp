@@ -84,6 +84,10 @@ const KernelTable<KernelSite> &commKernels() {
                                              {"push_queued", comm::pushQueued},
                                              {"flush_pushes", comm::flushPushes},
                                              {"take_push", comm::takePush},
+                                             {"fetch_rows", comm::fetchRows},
+                                             {"serve_rows", comm::serveRows},
+                                             {"return_rows", comm::returnRows},
+                                             {"mix_state", comm::mixState},
                                              {"serve_changes", comm::serveChanges},
                                              {"await_changes", comm::awaitChanges}};
   return table;

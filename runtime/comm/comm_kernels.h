@@ -20,6 +20,10 @@ Kernel flushPushes(const KernelSite &site);
 Kernel takePush(const KernelSite &site);
 Kernel serveChanges(const KernelSite &site);
 Kernel awaitChanges(const KernelSite &site);
+Kernel fetchRows(const KernelSite &site);
+Kernel serveRows(const KernelSite &site);
+Kernel returnRows(const KernelSite &site);
+Kernel mixState(const KernelSite &site);
 
 } // namespace comm
 

@@ -25,13 +25,23 @@ public:
     const simd::Rows rows = locate(ids);
     simd::gatherRows(rows, indices_, values);
   }
-  void write(llvm::ArrayRef<int64_t> ids, const float *values) {
-    const simd::Rows rows = locate(ids);
-    simd::scatterRows(values, indices_, rows);
-  }
   void add(llvm::ArrayRef<int64_t> ids, const float *values) {
     const simd::Rows rows = locate(ids);
-    simd::scatterAddRows(values, indices_, rows);
+    // A row may have been evicted since the trainer fetched it.
+    for (auto run = indices_.begin(); run < indices_.end();) {
+      const auto end = std::find(run, indices_.end(), RowIndex::kAbsent);
+      simd::scatterAddRows(values + (run - indices_.begin()) * width(),
+                           llvm::ArrayRef(&*run, end - run), rows);
+      run = end == indices_.end() ? end : end + 1;
+    }
+  }
+
+  /// Leaves out an id that has no row yet, since one that it gets later would count as a change.
+  void keepBase(llvm::ArrayRef<int64_t> ids, BaseRows &base) {
+    locate(ids);
+    for (const auto [id, index] : llvm::zip(ids, indices_))
+      if (index != RowIndex::kAbsent && base.rows.insert(id))
+        base.weights.insert(base.weights.end(), shard_->row(index), shard_->row(index) + width());
   }
 
 private:
@@ -39,7 +49,7 @@ private:
 
   simd::Rows locate(llvm::ArrayRef<int64_t> ids) {
     if (isTable())
-      shard_->locate(ids, RowAccess::Train, indices_);
+      shard_->locate(ids, RowAccess::Peek, indices_);
     else
       indices_.assign(ids.begin(), ids.end());
     return {.data = shard_->row(0), .width = width(), .stride = shard_->rowStride()};
@@ -60,14 +70,8 @@ static std::vector<Target> targetsOf(const Site &site) {
 
 static Kernel keepBase(const Site &site) {
   return [&bases = site.state.pacing.bases, targets = targetsOf(site)](const Call &call) mutable {
-    for (const auto [index, target] : llvm::enumerate(targets)) {
-      auto &[rows, weights] = bases[target.name()];
-      const size_t known = rows.ids().size();
-      for (const int64_t id : target.idsOf(call.operand(index)))
-        rows.insert(id);
-      weights.resize(rows.ids().size() * target.width());
-      target.read(rows.ids().drop_front(known), weights.data() + known * target.width());
-    }
+    for (const auto [index, target] : llvm::enumerate(targets))
+      target.keepBase(target.idsOf(call.operand(index)), bases[target.name()]);
   };
 }
 
@@ -90,8 +94,8 @@ static Kernel takeDeltas(const Site &site) {
 }
 
 static Kernel addDeltas(const Site &site) {
-  return [&changed = site.state.pacing.changedRows, trainers = site.state.plan.cluster.trainers,
-          targets = targetsOf(site), share = std::vector<float>()](const Call &call) mutable {
+  return [trainers = site.state.plan.cluster.trainers, targets = targetsOf(site),
+          share = std::vector<float>()](const Call &call) mutable {
     const auto divisor = static_cast<float>(trainers);
     for (const auto [index, target] : llvm::enumerate(targets)) {
       const Tensor &delta = call.operand(index);
@@ -99,19 +103,15 @@ static Kernel addDeltas(const Site &site) {
       simd::combine(simd::Binary::Div, {.data = delta.f32()}, {.data = &divisor, .columnStride = 0},
                     share.data(), 1, delta.elements());
       target.add(target.idsOf(delta), share.data());
-      for (int trainer = 0; target.isTable() && trainer < trainers; ++trainer) {
-        IdList &rows = changed[target.name()][trainer];
-        for (const int64_t id : delta.ids())
-          rows.insert(id);
-      }
     }
   };
 }
 
 static Kernel assign(const Site &site) {
-  return [targets = targetsOf(site)](const Call &call) mutable {
-    for (const auto [index, target] : llvm::enumerate(targets))
-      target.write(target.idsOf(call.operand(index)), call.operand(index).f32());
+  return [&parameters = site.state.parameters](const Call &call) {
+    for (const auto [index, name] : llvm::enumerate(call.op().get<ir::Strings>("parameters")))
+      std::copy_n(call.operand(index).f32(), call.operand(index).elements(),
+                  parameters.at(name).row(0));
   };
 }
 

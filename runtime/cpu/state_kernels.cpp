@@ -13,6 +13,10 @@ static Shard emptyShard(const RoleState &state, const ir::Parameter &parameter, 
 }
 
 static void addShard(RoleState &state, const ir::Parameter &parameter) {
+  if (isOnlyCached(state.plan, state.self.role, parameter)) {
+    state.parameters.add(Shard::cacheOf(parameter));
+    return;
+  }
   const uint64_t seed = state.plan.job ? state.plan.job->train.seed : ir::TrainSpec().seed;
   Shard &shard = state.parameters.add(emptyShard(state, parameter, seed));
   if (state.restore)

@@ -28,8 +28,6 @@ struct Pacing {
   Peer caller;
   /// On a server, for each trainer.
   std::vector<int64_t> pullsAnswered, stepsTaken;
-  /// On a server, by table and then by trainer: the rows that have changed since it last got them.
-  std::map<std::string, std::map<int, IdList>> changedRows;
 
   /// On a trainer.
   std::shared_ptr<comm::BackgroundSender> sender;

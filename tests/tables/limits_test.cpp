@@ -38,7 +38,8 @@ TEST_P(Limits, AnIdGetsItsRowInTheNthBatchThatHasIt) {
 TEST_P(Limits, AnIdReadsZerosUntilItIsAdmitted) {
   SmallJob job = hashedJob(1, "admit_after = 3");
   job.rows = "id,label\n1,3\n1,3\n1,3\n";
-  EXPECT_DOUBLE_EQ(train(job.write(dir), GetParam()).result.trainLoss.value_or(0), (9 + 9 + 4) / 3.0);
+  EXPECT_DOUBLE_EQ(train(job.write(dir), GetParam()).result.trainLoss.value_or(0),
+                   (9 + 9 + 4) / 3.0);
 }
 
 TEST_P(Limits, TheLeastRecentRowGoesAndReturnsAfresh) {
@@ -48,9 +49,7 @@ TEST_P(Limits, TheLeastRecentRowGoesAndReturnsAfresh) {
   job.rows = "id,label\n1,9\n2,1\n1,2\n3,9\n4,1\n1,9\n";
   const Weights weights = trained(job);
   EXPECT_THAT(idsOf(weights, "items"), ElementsAre(1, 4));
-  if (GetParam().mode != ir::Mode::Geo) {
-    EXPECT_THAT(weights.at("items.rows"), ElementsAre(2, 1));
-  }
+  EXPECT_THAT(weights.at("items.rows"), ElementsAre(2, 1));
 }
 
 TEST_P(Limits, ABatchMayHaveMoreIdsThanTheTableHasRoomFor) {
@@ -62,6 +61,15 @@ TEST_P(Limits, ABatchMayHaveMoreIdsThanTheTableHasRoomFor) {
 INSTANTIATE_TEST_SUITE_P(Clusters, Limits,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2), geoCluster(1, 2, 1)),
                          [](const auto &info) { return testNameOf(info.param); });
+
+TEST(LimitedTable, InGeoAdmitsAndKeepsRowsBetweenExchanges) {
+  const TempDir dir;
+  SmallJob job = hashedJob(2, "max_rows = 2\nadmit_after = 2");
+  job.rows = "id,label\n7,5\n1,1\n7,5\n1,1\n7,2\n2,1\n7,2\n2,1\n7,2\n3,1\n7,2\n3,1\n";
+  const Weights weights = train(job.write(dir), geoCluster(1, 1, 100)).weights;
+  EXPECT_THAT(idsOf(weights, "items"), ElementsAre(3, 7));
+  EXPECT_THAT(weights.at("items.rows"), ElementsAre(1, 2));
+}
 
 TEST(LimitedTable, HasTheSameBitsOnAnyNumberOfServers) {
   const TempDir dir;
