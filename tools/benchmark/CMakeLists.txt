@@ -1,5 +1,8 @@
 add_executable(make_benchmark_data make_benchmark_data.cpp)
 target_link_libraries(make_benchmark_data PRIVATE shardc_support shardc_tools_headers)
 
+add_executable(make_table_data make_table_data.cpp)
+target_link_libraries(make_table_data PRIVATE shardc_support shardc_tools_headers)
+
 add_executable(matmul_ceiling matmul_ceiling.cpp)
 target_link_libraries(matmul_ceiling PRIVATE shardc_simd shardc_tools_headers)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tools.benchmark import transpile
 from tools.benchmark.contenders import Contenders, can_import_torch
+from tools.benchmark.large_table import measure_large_table
 from tools.benchmark.process import BenchmarkError
 from tools.benchmark.report import Measurements, render
 from tools.benchmark.workloads import DNN, WORKLOADS, Workload
@@ -28,11 +29,18 @@ def parse_arguments() -> argparse.Namespace:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--workload", choices=WORKLOADS, help="run only this one")
     only.add_argument("--transpile", action="store_true", help="time only the compiler")
+    only.add_argument(
+        "--large-table",
+        action="store_true",
+        help="run only 100 million hashed rows, which take 10 GB of memory and 9 GB of disk",
+    )
     parser.add_argument("--keep", type=Path, help="a new folder for the models, jobs and data")
     parser.add_argument(
         "--programs", type=Path, required=True, help="the build's bin folder; the script gives it"
     )
     arguments = parser.parse_args()
+    if arguments.large_table and (arguments.rounds is not None or arguments.keep):
+        parser.error("--large-table runs once and removes its files: leave out --rounds and --keep")
     if arguments.rounds is None:
         arguments.rounds = 1 if arguments.quick else 3
     if arguments.rounds < 1:
@@ -83,17 +91,25 @@ def report_transpile(arguments: argparse.Namespace, folder: Path) -> str:
     return transpile.measure_transpile(shardc, model, folder, arguments.rounds)
 
 
+def make_reports(arguments: argparse.Namespace, folder: Path) -> list[str]:
+    if arguments.large_table:
+        divisor = QUICK_DIVISOR if arguments.quick else 1
+        return [measure_large_table(arguments.programs.resolve(), folder, divisor)]
+    reports = []
+    if not arguments.transpile:
+        reports.append(report_training(arguments, folder))
+    if not arguments.workload:
+        reports.append(report_transpile(arguments, folder))
+    return reports
+
+
 def main() -> int:
     arguments = parse_arguments()
-    reports = []
     try:
         with tempfile.TemporaryDirectory(prefix="shardc-benchmark-") as temporary:
             folder = arguments.keep or Path(temporary)
             folder.mkdir(parents=True, exist_ok=True)
-            if not arguments.transpile:
-                reports.append(report_training(arguments, folder))
-            if not arguments.workload:
-                reports.append(report_transpile(arguments, folder))
+            reports = make_reports(arguments, folder)
     except (BenchmarkError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

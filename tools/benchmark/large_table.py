@@ -1,0 +1,126 @@
+"""Fills a hashed table on two servers, saves it, and trains on from it on two and on three."""
+
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.benchmark.process import BenchmarkError, Result, run
+from tools.benchmark.report import hardware, mebibytes, table
+from tools.benchmark.workloads import BATCH_PER_TRAINER, SLOTS
+
+SMALL_ROWS, LARGE_ROWS = 1_000_000, 100_000_000
+STEPS = 1000
+WIDTH = 8
+# The id, the weights and Adagrad's sums.
+ROW_BYTES = 8 + 4 * WIDTH + 4 * WIDTH
+MEMORY_TARGET, STEP_TARGET = 1.4, 2
+
+MODEL = f"""\
+shardc 1
+parameter items : f32[1,{WIDTH}]
+program @model.forward(%ids: i64[B,{SLOTS}]) {{
+  %items = read {{parameter = items}} : f32[1,{WIDTH}]
+  %rows = lookup %items, %ids : f32[B,{SLOTS},{WIDTH}]
+  %logit = reduce_sum %rows {{axes = [1, 2]}} : f32[B]
+  return %logit
+}}
+"""
+
+
+def job_text(train: str, rate: float) -> str:
+    return f"""\
+model.file = "model.ir"
+loss.kind = "bce_with_logits"
+optimizer = {{ rule = "adagrad", lr = {rate} }}
+tables.items = {{ kind = "hashed", init = {{ kind = "uniform", low = -0.05, high = 0.05 }} }}
+train = {{ batch = {BATCH_PER_TRAINER}, shuffle = false }}
+
+[data]
+train = ["{train}"]
+test = ["test.csv"]
+inputs.ids.columns = {[f"id{slot}" for slot in range(SLOTS)]}
+inputs.label.columns = ["label"]
+"""
+
+
+@dataclass(frozen=True)
+class Run:
+    what: str
+    servers: int
+    rows: int
+    result: Result
+    seconds: float
+    peak_bytes: int
+
+    @property
+    def step_seconds(self) -> float:
+        return float(self.result["seconds"] / self.result["steps"])
+
+
+def saved_rows(out: Path) -> int:
+    (manifest,) = out.glob("checkpoint-*/manifest.json")
+    shards = json.loads(manifest.read_text())["shards"]
+    return sum(piece["count"] for shard in shards for piece in shard["pieces"])
+
+
+def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Run]:
+    def train(what: str, job: str, servers: int, *flags: str | Path) -> Run:
+        print(f"{rows:,} rows: {what} on {servers} servers", file=sys.stderr)
+        cluster: list[str | int] = ["--servers", servers, "--threads", 1]
+        command = [programs / "shardc", "run", folder / job, "--json", *cluster, *flags]
+        output, seconds, peak_bytes = run(command, one_core=False)
+        return Run(what, servers, rows, json.loads(output), seconds, peak_bytes)
+
+    folder.mkdir()
+    (folder / "model.ir").write_text(MODEL)
+    (folder / "fill.toml").write_text(job_text("fill.csv", 0.02))
+    # At a rate of 0 a step does all its work, and the test must still give the saved table's loss.
+    (folder / "visit.toml").write_text(job_text("visit.csv", 0))
+    ids = SLOTS * BATCH_PER_TRAINER
+    for name, count in {"fill": [], "visit": [steps * ids], "test": [10 * ids]}.items():
+        run([programs / "make_table_data", folder / f"{name}.csv", SLOTS, rows, *count], one_core=False)
+
+    out = folder / "out"
+    runs = [train("fill and save", "fill.toml", 2, "--out", out)]
+    if saved_rows(out) != rows:
+        raise BenchmarkError(f"{out} holds {saved_rows(out):,} rows, and not {rows:,}")
+    runs += [train("load and train", "visit.toml", count, "--init-from", out) for count in (2, 3)]
+    losses = [each.result["test"]["loss"] for each in runs]
+    if len(set(losses)) > 1:
+        raise BenchmarkError(f"the table changed as it was loaded: the test losses are {losses}")
+    shutil.rmtree(folder)
+    return runs
+
+
+def row(large: Run, small: Run) -> list[str]:
+    memory = large.servers * large.peak_bytes
+    return [
+        large.what,
+        str(large.servers),
+        f"{large.seconds:.0f}",
+        mebibytes(memory),
+        f"{memory / (large.rows * ROW_BYTES):.2f}",
+        f"{1000 * large.step_seconds:.2f}",
+        f"{1000 * small.step_seconds:.2f}",
+        f"{large.step_seconds / small.step_seconds:.2f}",
+    ]
+
+
+def measure_large_table(programs: Path, folder: Path, divisor: int) -> str:
+    """Returns Markdown."""
+    small, large = (
+        measure_size(programs, folder / f"table-{rows}", rows // divisor, max(STEPS // divisor, 1))
+        for rows in (SMALL_ROWS, LARGE_ROWS)
+    )
+    return (
+        f"A hashed table of {large[0].rows:,} rows of width {WIDTH} with Adagrad, and one trainer, "
+        f"on {hardware()}. Ids, rows and state take {mebibytes(large[0].rows * ROW_BYTES)}. Memory "
+        "is the largest process's peak RSS times the servers. A step has "
+        f"{SLOTS * BATCH_PER_TRAINER:,} ids: all new while filling, and then drawn uniformly from "
+        f"the table. The targets are {MEMORY_TARGET} for memory and {STEP_TARGET} for a step.\n\n"
+    ) + table(
+        ["run", "servers", "seconds", "memory", "ratio", "ms a step", f"with {small[0].rows:,} rows", "ratio"],
+        [row(*pair) for pair in zip(large, small, strict=True)],
+    )
