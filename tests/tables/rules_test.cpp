@@ -89,7 +89,7 @@ program @model.forward(%id: i64[B], %x: f32[B,{1}]) {{
   std::array<Example, size_t{kSteps} * kBatch> examples;
 };
 
-// Algorithm 1 of McMahan et al., "Ad Click Prediction: a View from the Trenches", 2013.
+// As MXNet documents its `ftrl_update`, whose `wd` is l2.
 TEST_P(Rules, FtrlIsTheProximalAlgorithm) {
   constexpr double kBeta = 0.5, kL1 = 0.4, kL2 = 0.7;
   std::array<Row, kRows> z{}, n{};
