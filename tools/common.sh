@@ -16,6 +16,7 @@ build_packages=(
   libgloo-dev libopenblas-dev libhwy-dev librandom123-dev libabsl-dev
   libgtest-dev libgmock-dev
 )
+test_packages=(openmpi-bin slurm-wlm iproute2 hostname)
 lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)
 benchmark_packages=(python3 time)
 

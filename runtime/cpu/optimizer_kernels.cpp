@@ -48,7 +48,7 @@ class Update {
 public:
   Update(const Site &site, Rule rule)
       : pool_(&site.pool), fixed_(fixedPartOf(site.op, rule)),
-        hasRate_(!site.op.op.is(ir::kAccumulate)) {
+        hasRate_(!site.op.op.is(ir::kAccumulate)), earlierUpdates_(site.state.earlierUpdates) {
     for (const std::string &name : site.op.get<ir::Strings>("parameters"))
       shards_.push_back(&site.state.parameters.at(name));
   }
@@ -75,7 +75,8 @@ private:
     step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
     if (step.rule == Rule::Adam) {
       const auto steps =
-          static_cast<double>(*call.operand(ir::kUpdateStep).i64()) + 1 + setting("steps_ahead");
+          static_cast<double>(*call.operand(ir::kUpdateStep).i64() + earlierUpdates_) + 1 +
+          setting("steps_ahead");
       step.extras.shrink = static_cast<float>(rate * setting("decoupled_decay"));
       rate /= 1 - std::pow(setting("beta1"), steps);
       step.rootCorrection =
@@ -112,6 +113,7 @@ private:
   ThreadPool *pool_;
   simd::UpdateStep fixed_;
   bool hasRate_;
+  int64_t earlierUpdates_;
   std::vector<Shard *> shards_;
   std::vector<int64_t> rows_;
 };

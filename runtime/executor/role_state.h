@@ -24,6 +24,8 @@ struct RoleState {
 
   ParameterStore parameters;
   int64_t stepsDone = 0;
+  /// The updates that the optimizer's state had seen before this run's first step.
+  int64_t earlierUpdates = 0;
   int64_t globalRows = 0, ownRows = 0;
   /// The examples that all trainers have trained on before this trainer's first of the batch.
   int64_t firstExample = 0;

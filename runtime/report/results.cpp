@@ -48,8 +48,7 @@ std::string toJson(const RunResult &result) {
     json.attribute("seconds", result.seconds);
     json.attribute("examples_per_second", rateOf(result));
     json.attribute("train_loss", result.trainLoss);
-    // A role that fails ends the run, so one that reports has had no restart.
-    json.attribute("restarts", 0);
+    json.attribute("restarts", result.restarts);
     if (result.test)
       writeSet(json, "test", *result.test);
     if (result.valid)
@@ -102,6 +101,8 @@ std::string describe(const RunResult &result) {
                   counted(result.examples, "example"), result.seconds, rateOf(result));
   if (result.trainLoss)
     text += fmt::format(", loss {:.4f}", *result.trainLoss);
+  if (result.restarts > 0)
+    text += ", with " + counted(result.restarts, "restart");
   text += "\n";
   if (result.best && result.best->endedTraining)
     text += fmt::format("stopped early: the best validation was {:.4f}, after step {}\n",

@@ -31,6 +31,7 @@ struct RunResult {
   double seconds = 0;
   /// The mean over the last epoch's examples. Empty if no step ran.
   std::optional<double> trainLoss;
+  int64_t restarts = 0;
   std::optional<TestResult> test;
   /// The last one.
   std::optional<TestResult> valid;

@@ -3,16 +3,65 @@
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/JSON.h>
+
+#include <filesystem>
 #include <fstream>
 
 namespace shardc::runtime {
 
 std::string metricsFileIn(const std::string &dir) { return dir + "/metrics.jsonl"; }
+std::string rolesFileIn(const std::string &dir) { return dir + "/roles.json"; }
 
 TrainingLog::TrainingLog(std::string dir, std::FILE *progress, int64_t epochs)
     : dir_(std::move(dir)) {
   if (progress != nullptr)
     progress_.emplace(progress, epochs);
+}
+
+std::map<std::string, double> TrainingLog::numbers() const {
+  std::map<std::string, double> numbers{
+      {"log.seconds", result_.seconds},
+      {"log.epoch_loss", sinceEpoch_.sum},
+      {"log.epoch_examples", static_cast<double>(sinceEpoch_.examples)},
+      {"log.line_loss", sinceLine_.sum},
+      {"log.line_examples", static_cast<double>(sinceLine_.examples)}};
+  if (result_.trainLoss)
+    numbers["log.train_loss"] = *result_.trainLoss;
+  return numbers;
+}
+
+/// A line that a killed process left unfinished goes too.
+static void dropLinesAfter(const std::string &file, int64_t step) {
+  const Bytes content = readFile(file);
+  std::string kept;
+  for (const llvm::StringRef line : llvm::split(content.view(), '\n')) {
+    const std::optional<llvm::json::Value> value =
+        llvm::expectedToOptional(llvm::json::parse(line));
+    const llvm::json::Object *fields = value ? value->getAsObject() : nullptr;
+    if (fields != nullptr && fields->getInteger("step").value_or(0) <= step)
+      kept += line.str() + "\n";
+  }
+  if (kept != content.view())
+    writeFile(file, kept, IfExists::Replace);
+}
+
+void TrainingLog::rollBack(int64_t step, int64_t examples,
+                           const std::map<std::string, double> &numbers) {
+  const auto saved = [&](const char *name) {
+    return numbers.contains(name) ? numbers.at(name) : 0;
+  };
+  result_.steps = step;
+  result_.examples = examples;
+  result_.seconds = earlierSeconds_ = saved("log.seconds");
+  if (numbers.contains("log.train_loss"))
+    result_.trainLoss = saved("log.train_loss");
+  sinceEpoch_ = {saved("log.epoch_loss"), static_cast<int64_t>(saved("log.epoch_examples"))};
+  sinceLine_ = {saved("log.line_loss"), static_cast<int64_t>(saved("log.line_examples"))};
+  if (std::error_code ignored;
+      !dir_.empty() && std::filesystem::is_regular_file(metricsFileIn(dir_), ignored))
+    dropLinesAfter(metricsFileIn(dir_), step);
 }
 
 void TrainingLog::MeanLoss::add(const Interval &interval) {
@@ -22,11 +71,12 @@ void TrainingLog::MeanLoss::add(const Interval &interval) {
 
 void TrainingLog::add(const Interval &interval) {
   constexpr int64_t kStepsBetweenLines = 100;
-  const bool isLineDue =
-      interval.endsEpoch || interval.step / kStepsBetweenLines > result_.steps / kStepsBetweenLines;
+  const bool isLineDue = interval.endsEpoch || interval.endsRun ||
+                         interval.step / kStepsBetweenLines > result_.steps / kStepsBetweenLines;
   result_.steps = interval.step;
   result_.examples += interval.examples;
   result_.seconds =
+      earlierSeconds_ +
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   sinceEpoch_.add(interval);
   sinceLine_.add(interval);

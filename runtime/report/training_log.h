@@ -4,6 +4,7 @@
 #include "runtime/report/results.h"
 
 #include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -11,6 +12,8 @@ namespace shardc::runtime {
 
 /// The file in a run's folder to which its metrics are appended.
 std::string metricsFileIn(const std::string &dir);
+/// The one that lists its processes.
+std::string rolesFileIn(const std::string &dir);
 
 /// Trainer 0's account of a run: the totals, the progress shown, and metrics.jsonl.
 class TrainingLog {
@@ -22,11 +25,16 @@ public:
     int64_t examples = 0;
     double loss = 0; ///< Summed over the examples.
     double fractionDone = 0;
-    bool endsEpoch = false;
+    bool endsEpoch = false, endsRun = false;
   };
 
   /// Starts the clock. Writes no file if `dir` is empty, and no progress if `progress` is null.
   TrainingLog(std::string dir, std::FILE *progress, int64_t epochs);
+
+  /// What a checkpoint keeps of the account.
+  std::map<std::string, double> numbers() const;
+  /// Goes on from such a checkpoint, or from step 0, and drops the file's lines of later steps.
+  void rollBack(int64_t step, int64_t examples, const std::map<std::string, double> &numbers);
 
   void add(const Interval &interval);
   /// Takes the progress bar down.
@@ -50,6 +58,7 @@ private:
   std::string dir_;
   std::optional<Progress> progress_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double earlierSeconds_ = 0;
   RunResult result_;
   MeanLoss sinceEpoch_, sinceLine_;
 };

@@ -46,13 +46,18 @@ void Reports::gather() {
     return;
   }
   sendText(channel_, kChief, control::kDone, "");
-  for (std::string edge; edge != control::kRelease; channel_.receive(kChief, edge))
-    edge = channel_.next(kChief, [](Peer from, std::string_view) { return from == kChief; }).edge;
 }
 
 void Reports::release() {
-  if (self_ == kChief)
+  if (self_ == kChief) {
     tellOthers(control::kRelease, [](Peer) { return true; });
+    return;
+  }
+  const auto isNews = [](Peer from, std::string_view edge) {
+    return from == kChief && (edge == control::kHold || edge == control::kRelease);
+  };
+  for (std::string edge; edge != control::kRelease; channel_.receive(kChief, edge))
+    edge = channel_.next(kChief, isNews).edge;
 }
 
 } // namespace shardc::runtime

@@ -8,7 +8,7 @@
 namespace shardc::runtime {
 
 /// Brings every trainer's losses to trainer 0's log, without making one wait for another until all
-/// have trained. All trainers report after the same steps.
+/// pause. All trainers report after the same steps.
 class Reports {
 public:
   Reports(Channel &channel, Peer self, int trainers, TrainingLog &log)
@@ -17,9 +17,9 @@ public:
   /// With this trainer's own loss.
   void add(const TrainingLog::Interval &interval);
 
-  /// Says that this trainer is done. Trainer 0 returns once all are, and the others once it has
-  /// called `release`.
+  /// Says that this trainer has paused. Trainer 0 returns once all have, and the others at once.
   void gather();
+  /// The others return once trainer 0 has called it.
   void release();
 
 private:

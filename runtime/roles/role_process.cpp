@@ -44,6 +44,11 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   state_.ownRows = batch.rows;
   state_.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
   executor.run(batch.inputs, batch.rows);
+  // Servers that have no part in this program hear nothing else for as long as it is run.
+  const ir::Cluster &cluster = state_.plan.cluster;
+  if (cluster.servers > 0 && !cluster.trainsApart() &&
+      state_.plan.findProgram(ir::Role::Server, executor.program().phase) == nullptr)
+    state_.channel.noteProgress();
 }
 
 double RoleProcess::fetchLoss(Executor &executor, std::string_view name) {

@@ -12,6 +12,10 @@ namespace shardc::runtime {
 class RoleProcess {
 public:
   RoleProcess(RoleState state, Device &device);
+  RoleProcess(const RoleProcess &) = delete;
+  RoleProcess &operator=(const RoleProcess &) = delete;
+  /// A collective's work may still point into the executors' memory.
+  ~RoleProcess() { state_.collective.reset(); }
 
   RoleState &state() { return state_; }
   Device &device() { return device_; }

@@ -1,7 +1,7 @@
 #include "ir/ops/communication.h"
-#include "runtime/checkpoint/checkpoint.h"
 #include "runtime/comm/message.h"
 #include "runtime/roles/role_process.h"
+#include "runtime/roles/saving.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 
@@ -16,8 +16,9 @@ namespace {
 class Server {
 public:
   Server(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
-      : setup_(setup), process_({.plan = setup.plan, .self = self, .channel = channel}, device),
-        state_(process_.state()), lastHeard_(setup.plan.cluster.trainers, Clock::now()) {
+      : setup_(setup), start_(agreeOnStart(setup, self, channel)),
+        process_(stateAt(start_, setup, self, channel), device), state_(process_.state()),
+        lastHeard_(setup.plan.cluster.trainers, Clock::now()) {
     state_.pacing.pullsAnswered.resize(setup.plan.cluster.trainers);
     state_.pacing.stepsTaken.resize(setup.plan.cluster.trainers);
     for (const ir::Program &program : setup.plan.programs) {
@@ -34,11 +35,12 @@ public:
   }
 
   void run() {
+    StopListener listener(start_.outDir.empty() ? nullptr : setup_.stopRequest);
     for (Arrival arrival; (arrival = awaitWork()).edge != control::kStop;) {
-      if (arrival.edge == control::kSave) {
-        save();
+      if (listener.takeRequest())
+        sendText(state_.channel, kChief, control::kInterrupt, "");
+      if (handleControl(arrival.edge))
         continue;
-      }
       const auto handler = handlers_.find(arrival.edge);
       if (handler == handlers_.end())
         throw failure(state_.self.name(), "{} sent '{}', which starts no program here",
@@ -48,7 +50,7 @@ public:
       if (!handler->second.isPull)
         answerWaitingPulls();
     }
-    state_.channel.close();
+    end();
   }
 
 private:
@@ -101,7 +103,8 @@ private:
     // In geo, a push stands for the steps between two exchanges.
     const int64_t stepsInAPush = std::max(setup_.plan.cluster.geoSteps, 1);
     if (handler.answersOne)
-      state_.stepsDone = std::ranges::max(state_.pacing.stepsTaken) * stepsInAPush;
+      state_.stepsDone =
+          start_.position.step + std::ranges::max(state_.pacing.stepsTaken) * stepsInAPush;
     else if (handler.executor->program().phase == ir::phase::kStep)
       ++state_.stepsDone;
   }
@@ -116,15 +119,26 @@ private:
           handle(handler, trainer);
   }
 
-  void save() {
-    const int64_t step =
-        MessageReader(state_.channel, kChief, control::kSave).take<int64_t>(1).front();
-    sendText(state_.channel, kChief, control::kSaved,
-             writeShards(setup_.outDir, step, fmt::format("server-{}", state_.self.index),
-                         state_.parameters.all()));
+  bool handleControl(std::string_view edge) {
+    if (edge == control::kOptimizerState)
+      takeOptimizerState(state_);
+    else if (edge == control::kSave)
+      saveAsServer(state_, start_.outDir);
+    else
+      return false;
+    return true;
+  }
+
+  void end() {
+    Payload lastStep = state_.channel.receive(kChief, control::kStop);
+    gatherTrace(start_, setup_, state_.self, state_.channel);
+    state_.channel.close();
+    if (lastStep.size() > 0)
+      throw JobStopped(MessageReader(kChief, std::move(lastStep)).take<int64_t>(1).front());
   }
 
   const TrainingSetup &setup_;
+  Start start_;
   RoleProcess process_;
   RoleState &state_;
   std::vector<Clock::time_point> lastHeard_;

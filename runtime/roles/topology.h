@@ -16,14 +16,21 @@ std::vector<Peer> peersOf(const ir::Cluster &cluster, Peer self);
 
 /// The edges that the roles' own loops use, beside those of the plan.
 namespace control {
+inline constexpr const char *kStart = "control.start";
 inline constexpr const char *kLoss = "control.loss";
 inline constexpr const char *kDone = "control.done";
 inline constexpr const char *kHold = "control.hold";
 inline constexpr const char *kRelease = "control.release";
 inline constexpr const char *kMetrics = "control.metrics";
+inline constexpr const char *kOptimizerState = "control.optimizer_state";
 inline constexpr const char *kSave = "control.save";
 inline constexpr const char *kSaved = "control.saved";
+inline constexpr const char *kUpdates = "control.updates";
+inline constexpr const char *kInterrupt = "control.interrupt";
+inline constexpr const char *kLastStep = "control.last_step";
+/// Ends a server. It holds the last step if the job was interrupted, and else nothing.
 inline constexpr const char *kStop = "control.stop";
+inline constexpr const char *kTrace = "control.trace";
 } // namespace control
 
 } // namespace shardc::runtime

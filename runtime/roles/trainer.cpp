@@ -1,10 +1,11 @@
-#include "runtime/checkpoint/checkpoint.h"
 #include "runtime/collective/collective.h"
 #include "runtime/comm/message.h"
 #include "runtime/report/training_log.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/reports.h"
 #include "runtime/roles/sampler.h"
+#include "runtime/roles/saving.h"
+#include "runtime/roles/stop_agreement.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 
@@ -30,33 +31,21 @@ class Trainer {
 public:
   Trainer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
       : setup_(setup), spec_(jobOf(setup.plan).train), channel_(channel), isChief_(self == kChief),
-        process_({.plan = setup.plan, .self = self, .channel = channel, .timeout = setup.timeout},
-                 device),
+        start_(agreeOnStart(setup, self, channel)),
+        process_(stateAt(start_, setup, self, channel), device),
         step_(process_.executor(ir::phase::kStep)),
-        log_(setup.outDir, isChief_ ? setup.progress : nullptr, spec_.epochs),
-        reports_(channel, self, setup.plan.cluster.trainers, log_) {}
+        log_(isChief_ ? start_.outDir : "", isChief_ ? setup.progress : nullptr, spec_.epochs),
+        reports_(channel, self, setup.plan.cluster.trainers, log_), position_(start_.position),
+        savedStep_(start_.resumes ? position_.step : -1) {
+    log_.rollBack(position_.step, position_.examples, start_.numbers);
+  }
 
   std::optional<RunResult> run() {
-    while (position_.epoch < spec_.epochs && !isAtLimit())
-      trainEpoch();
-    if (!hasJustExchanged())
-      runIfPlanned(ir::phase::kExchange);
-    runIfPlanned(ir::phase::kFinish);
-    if (!isChief_ && holdsItsOwn() && !setup_.outDir.empty())
-      sendText(channel_, kChief, control::kSaved, writeOwnShards());
-    reports_.gather();
-    log_.endTraining();
-    // Before the test, so that a bad test row cannot cost the trained weights.
-    if (isChief_ && !setup_.outDir.empty())
-      save();
-    reports_.release();
-    if (setup_.test)
+    // The weights are saved before the test, so that a bad test row cannot cost them.
+    train();
+    if (setup_.test && !isInterrupted_)
       test(*setup_.test);
-    if (isChief_)
-      tellServers(control::kStop);
-    if (process_.state().collective)
-      process_.state().collective->close();
-    channel_.close();
+    end();
     return isChief_ ? std::optional(log_.result()) : std::nullopt;
   }
 
@@ -65,33 +54,53 @@ private:
   static constexpr int64_t kStepsBetweenReports = 10;
 
   bool isAtLimit() const { return setup_.stepLimit && position_.step >= *setup_.stepLimit; }
-
-  bool hasJustExchanged() const {
-    const int period = setup_.plan.cluster.geoSteps;
-    return period > 0 && position_.step % period == 0;
-  }
+  bool isOver() const { return isAtLimit() || isInterrupted_; }
 
   void runIfPlanned(const char *phase) {
-    if (setup_.plan.findProgram(ir::Role::Trainer, phase) != nullptr)
+    if (setup_.plan.findProgram(ir::Role::Trainer, phase, process_.state().self.index) != nullptr)
       process_.executor(phase).run();
   }
 
-  void trainEpoch() {
-    Sampler sampler = Sampler::forTraining(process_.state(), setup_.train, setup_.statistics,
+  void train() {
+    StopAgreement stop(channel_, process_.state().self, setup_.plan.cluster, position_.step,
+                       start_.outDir.empty() ? nullptr : setup_.stopRequest);
+    while (position_.epoch < spec_.epochs && !isOver())
+      trainEpoch(stop);
+    pause([&] {
+      log_.endTraining();
+      if (isChief_)
+        stop.end();
+      save();
+    });
+  }
+
+  void trainEpoch(StopAgreement &stop) {
+    Sampler sampler = Sampler::forTraining(process_.state(), setup_.train, start_.statistics,
                                            position_.epoch, position_.batchInEpoch);
-    const BatchReader &reader = sampler.reader();
-    while (!isAtLimit()) {
-      const Batch *batch = sampler.next();
+    while (!isOver()) {
+      const Batch *batch = nextBatch(sampler);
       if (batch == nullptr) {
         report(1, /*endsEpoch=*/true);
         ++position_.epoch;
         position_.batchInEpoch = 0;
         return;
       }
-      trainBatch(reader, *batch);
-      if (position_.step % kStepsBetweenReports == 0 || isAtLimit())
-        report(reader.fractionDone(), isAtLimit());
+      // Not until now, so that a checkpoint after an epoch's last step is of the next one's start.
+      if (isCheckpointDue()) {
+        report(sampler.fractionDone());
+        pause([&] { save(); });
+      }
+      isInterrupted_ = !stop.mayBegin(position_.step + 1);
+      if (!isInterrupted_)
+        trainBatch(sampler.reader(), *batch);
+      if (position_.step % kStepsBetweenReports == 0 || isOver())
+        report(sampler.fractionDone());
     }
+  }
+
+  const Batch *nextBatch(Sampler &sampler) const {
+    const Trace::Span span(start_.trace.get(), "read_batch", position_.step + 1);
+    return sampler.next();
   }
 
   void trainBatch(const BatchReader &reader, const Batch &batch) {
@@ -102,15 +111,45 @@ private:
     position_.examples += batch.globalRows;
     ++position_.batchInEpoch;
     process_.state().stepsDone = ++position_.step;
-    if (hasJustExchanged())
+    hasNewSteps_ = true;
+    if (const int period = setup_.plan.cluster.geoSteps; period > 0 && position_.step % period == 0)
+      exchange();
+  }
+
+  void exchange() {
+    if (std::exchange(hasNewSteps_, false))
       runIfPlanned(ir::phase::kExchange);
   }
 
-  void report(double fractionOfEpoch, bool endsEpoch) {
+  /// All trainers call it after the same step. On trainer 0, `meanwhile` runs once the servers have
+  /// all that any trainer has done. No trainer returns before that has ended.
+  void pause(llvm::function_ref<void()> meanwhile) {
+    exchange();
+    runIfPlanned(ir::phase::kFinish);
+    {
+      const Trace::Span span(start_.trace.get(), "wait_for_trainers", position_.step);
+      reports_.gather();
+    }
+    meanwhile();
+    reports_.release();
+  }
+
+  bool isCheckpointDue() const {
+    return setup_.checkpointEvery && position_.step % *setup_.checkpointEvery == 0 &&
+           position_.step > std::max<int64_t>(savedStep_, 0);
+  }
+
+  void save() {
+    if (!start_.outDir.empty() && std::exchange(savedStep_, position_.step) != position_.step)
+      saveAsTrainer(process_, setup_, start_, position_, log_.numbers());
+  }
+
+  void report(double fractionOfEpoch, bool endsEpoch = false) {
     TrainingLog::Interval interval = std::exchange(unreported_, {});
     interval.step = position_.step;
     interval.epoch = position_.epoch;
     interval.endsEpoch = endsEpoch;
+    interval.endsRun = isOver();
     interval.fractionDone = (static_cast<double>(position_.epoch) + fractionOfEpoch) /
                             static_cast<double>(spec_.epochs);
     if (setup_.stepLimit)
@@ -122,53 +161,43 @@ private:
 
   void test(const Dataset &dataset) {
     try {
-      if (const auto result = evaluate(process_, dataset, setup_.statistics))
+      if (const auto result = evaluate(process_, dataset, start_.statistics))
         log_.add(*result);
     } catch (const Error &error) {
-      if (setup_.outDir.empty())
+      if (start_.outDir.empty())
         throw;
-      throw error.note(setup_.outDir, "the trained weights are saved here, for `shardc eval`");
+      throw error.note(start_.outDir, "the trained weights are saved here, for `shardc eval`");
     }
   }
 
-  void tellServers(std::string_view edge) {
-    for (int server = 0; server < setup_.plan.cluster.servers; ++server)
-      sendValues(channel_, Peer::server(server), edge, llvm::ArrayRef(position_.step));
-  }
-
-  /// Whether no other trainer has a copy of this one's parameters.
-  bool holdsItsOwn() const { return step_.program().rank != ir::kEveryRank; }
-
-  std::string writeOwnShards() {
-    process_.device().fetchParameters();
-    std::vector<const Shard *> shards = process_.state().parameters.all();
-    std::erase_if(shards, [&](const Shard *shard) {
-      return servingContext(setup_.plan, shard->parameter().name) != nullptr;
-    });
-    return writeShards(setup_.outDir, position_.step,
-                       fmt::format("trainer-{}", process_.state().self.index), shards);
-  }
-
-  void save() {
-    tellServers(control::kSave);
-    std::vector<std::string> records{writeOwnShards()};
-    for (int rank = 1; holdsItsOwn() && rank < setup_.plan.cluster.trainers; ++rank)
-      records.emplace_back(channel_.receive(Peer::trainer(rank), control::kSaved).text());
-    for (int server = 0; server < setup_.plan.cluster.servers; ++server)
-      records.emplace_back(channel_.receive(Peer::server(server), control::kSaved).text());
-    commitCheckpoint(setup_.outDir, setup_.plan, position_, setup_.statistics, records);
+  void end() {
+    RoleState &state = process_.state();
+    for (int server = 0; isChief_ && server < setup_.plan.cluster.servers; ++server)
+      sendValues(channel_, Peer::server(server), control::kStop,
+                 llvm::ArrayRef(position_.step).take_front(isInterrupted_ ? 1 : 0));
+    if (state.collective)
+      state.collective->close();
+    gatherTrace(start_, setup_, state.self, channel_);
+    channel_.close();
+    if (isInterrupted_)
+      throw JobStopped(position_.step);
   }
 
   const TrainingSetup &setup_;
   const ir::TrainSpec &spec_;
   Channel &channel_;
   bool isChief_;
+  Start start_;
   RoleProcess process_;
   Executor &step_;
   TrainingLog log_;
   Reports reports_;
   TrainingPosition position_;
+  int64_t savedStep_;
   TrainingLog::Interval unreported_;
+  /// Since the last exchange.
+  bool hasNewSteps_ = false;
+  bool isInterrupted_ = false;
 };
 
 } // namespace

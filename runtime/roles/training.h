@@ -3,6 +3,7 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/device.h"
 #include "runtime/report/results.h"
+#include "runtime/roles/stop_request.h"
 
 #include <cstdio>
 #include <optional>
@@ -22,6 +23,15 @@ struct TrainingSetup {
   std::FILE *progress = nullptr;
   /// That of the channels.
   Seconds timeout = ChannelOptions().timeout;
+
+  std::optional<int64_t> checkpointEvery;
+  int64_t keptCheckpoints = 2;
+  /// Another run's folder, for the weights while `outDir` has no checkpoint. Or empty.
+  std::string initFrom;
+  /// Empty for no trace.
+  std::string traceFile;
+  /// Null if nothing can ask the job to stop.
+  StopRequest *stopRequest = nullptr;
 };
 
 /// Opens the data and fits its statistics, so that most bad input is found before any role starts.
@@ -29,6 +39,7 @@ TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::str
                               const std::vector<std::string> &testFiles);
 
 /// Each runs one process from start to end, and closes its channel. Only trainer 0 has a result.
+/// The run goes on from the newest checkpoint in `outDir`, if that has one.
 std::optional<RunResult> runTrainer(const TrainingSetup &setup, Peer self, Channel &channel,
                                     Device &device);
 void runServer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device);

@@ -18,6 +18,7 @@ public:
   /// Returns whether the message goes on. If not, it may keep the payload and send it to `inner`.
   std::function<bool(Peer to, std::string_view edge, Payload &)> onSend;
   std::function<void(Peer from, std::string_view edge, const Payload &)> onReceive;
+  std::function<void()> onProgress;
 
   Channel &inner() { return *inner_; }
 
@@ -44,7 +45,11 @@ public:
                  llvm::function_ref<bool(runtime::Seconds)> isDone) override {
     inner_->supervise(work, isDone);
   }
-  void noteProgress() override { inner_->noteProgress(); }
+  void noteProgress() override {
+    if (onProgress)
+      onProgress();
+    inner_->noteProgress();
+  }
   std::string host() const override { return inner_->host(); }
   void close() override { inner_->close(); }
   void abort(std::string_view reason) noexcept override { inner_->abort(reason); }

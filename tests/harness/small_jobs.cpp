@@ -18,10 +18,10 @@ train = ["rows.csv"]
 label = {{ columns = ["label"] }}
 {}
 [train]
-shuffle = false
+shuffle = {}
 {}
 )",
-                                           modelKeys, loss, optimizer, inputs, train));
+                                           modelKeys, loss, optimizer, inputs, shuffles, train));
 }
 
 SmallJob lookupJob(const std::string &idRule) {

@@ -22,6 +22,7 @@ program @model.forward(%x: f32[B]) {
   std::string optimizer = "rule = \"sgd\"\nlr = 0.1";
   std::string inputs = "x = { columns = [\"x\"] }";
   std::string train = "batch = 4";
+  bool shuffles = false;
 
   /// Writes model.ir, rows.csv and job.toml, and gives the last one's path.
   std::string write(const TempDir &dir) const;

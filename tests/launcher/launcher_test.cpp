@@ -83,7 +83,7 @@ protected:
   std::vector<Peer> trainers;
   LaunchOptions options{
       .peersOf = [this](Peer self) { return self == kServer ? trainers : std::vector{kServer}; },
-      .timeout = kLong,
+      .links = {.timeout = kLong},
       .rolesFile = folder.path("roles.json")};
 };
 
@@ -188,13 +188,13 @@ TEST_F(Launcher, NamesARoleThatIsKilledOrExits) {
 }
 
 TEST_F(Launcher, BlamesTheSuspendedTrainerAndNotTheServer) {
-  options.timeout = Seconds(1);
+  options.links.timeout = Seconds(1);
   EXPECT_THAT(errorIfOtherDoes([](Channel &) { ::raise(SIGSTOP); }),
               HasSubstr("trainer 1 has stopped answering"));
 }
 
 TEST_F(Launcher, CloseGivesUpOnASuspendedPeerWithAFullSocket) {
-  options.timeout = Seconds(2);
+  options.links.timeout = Seconds(2);
   setTrainers(1);
   const RoleMain flood = [](Peer self, Channel &channel) -> std::string {
     connectPatiently(channel);
@@ -212,13 +212,13 @@ TEST_F(Launcher, CloseGivesUpOnASuspendedPeerWithAFullSocket) {
 }
 
 TEST_F(Launcher, GivesUpWhenEveryRoleIsSuspended) {
-  options.timeout = kShort;
+  options.links.timeout = kShort;
   const RoleMain suspend = [](Peer, Channel &) { return std::to_string(::raise(SIGSTOP)); };
   EXPECT_THAT(errorOf([&] { launch(options, suspend); }, Fault::Failure), HasSubstr("suspended"));
 }
 
 TEST_F(Launcher, GivesUpOnAStraggler) {
-  options.timeout = kShort;
+  options.links.timeout = kShort;
   options.roles = {kServer, kTrainer};
   options.peersOf = [](Peer) { return std::vector<Peer>(); };
   const RoleMain straggle = [](Peer self, Channel &) {

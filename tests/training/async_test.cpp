@@ -53,7 +53,7 @@ TEST(Async, QueuedGradientsTravelAsOneSum) {
     cluster[0].step();
   cluster[0].releasePushes();
   cluster[0].flush();
-  EXPECT_EQ(cluster[0].channel().sent().messages, 2 * (4 + 2)) << "4 pulls and 2 pushes a server";
+  EXPECT_EQ(cluster[0].sent().messages, 2 * (4 + 2)) << "4 pulls and 2 pushes a server";
   // Adagrad's first step is 1 against the gradient's sign. Apart, row 1 would end at 1 -
   // 2/sqrt(20).
   EXPECT_THAT(cluster.servedWeights().at("items"),

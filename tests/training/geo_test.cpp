@@ -37,7 +37,7 @@ TEST(Geo, ATrainerHoldsOnlyTheRowsThatItHasUsedSinceItsLastExchange) {
   EXPECT_THAT(cluster[0].own("items"), ElementsAre(6));
   EXPECT_THAT(cluster[1].own("items"), ElementsAre(2, 2));
   cluster[0].exchange();
-  EXPECT_EQ(cluster[0].channel().sent().bytes, (8 + 8 + 8) + (8 + 8 + 8 + 4))
+  EXPECT_EQ(cluster[0].sent().bytes, (8 + 8 + 8) + (8 + 8 + 8 + 4))
       << "one request of two counts and an id; then two counts, an id and a value";
   cluster[1].exchange();
   EXPECT_THAT(cluster[0].own("items"), testing::IsEmpty());

@@ -4,6 +4,7 @@
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/comm/message.h"
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/roles/start.h"
 #include "runtime/roles/topology.h"
 #include "tests/harness/threaded_cluster.h"
 
@@ -12,7 +13,7 @@ namespace shardc::test {
 using namespace runtime;
 
 SteppedCluster::Trainer::Trainer(const TrainingSetup &setup, Peer self, ChannelTap &channel)
-    : channel_(channel), device_(makeCpuDevice(1)),
+    : channel_(channel), sentBefore_(channel.sent()), device_(makeCpuDevice(1)),
       process_({.plan = setup.plan, .self = self, .channel = channel}, *device_),
       reader_(setup.train, setup.statistics, samplingFor(process_.state())) {}
 
@@ -28,6 +29,11 @@ std::vector<float> SteppedCluster::Trainer::own(const std::string &parameter) {
   for (int64_t row = 0; row < shard.rows(); ++row)
     values.insert(values.end(), shard.row(row), shard.row(row) + shard.width());
   return values;
+}
+
+Traffic SteppedCluster::Trainer::sent() const {
+  const Traffic all = channel_.sent();
+  return {.messages = all.messages - sentBefore_.messages, .bytes = all.bytes - sentBefore_.bytes};
 }
 
 void SteppedCluster::Trainer::holdPushes() {
@@ -53,13 +59,15 @@ SteppedCluster::SteppedCluster(const SmallJob &job, const ir::Cluster &cluster)
     channels_[role] =
         std::make_unique<ChannelTap>(network.join({.self = role, .peers = peersOf(cluster, role)}));
   for (const auto &[role, channel] : channels_) {
-    if (role.role == ir::Role::Trainer)
-      trainers_.push_back(std::make_unique<Trainer>(setup_, role, *channel));
-    else
+    if (role.role == ir::Role::Server)
       servers_.emplace_back([this, role, &channel = *channel] {
         EXPECT_NO_THROW(runServer(setup_, role, channel, *makeCpuDevice(1)));
       });
   }
+  agreeOnStart(setup_, kChief, *channels_.at(kChief));
+  for (int index = 0; index < cluster.trainers; ++index)
+    trainers_.push_back(std::make_unique<Trainer>(setup_, Peer::trainer(index),
+                                                  *channels_.at(Peer::trainer(index))));
 }
 
 SteppedCluster::~SteppedCluster() {

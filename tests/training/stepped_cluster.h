@@ -28,6 +28,8 @@ public:
     /// Keeps its pushes from the servers until `releasePushes`.
     void holdPushes();
     void releasePushes();
+    /// By its programs.
+    runtime::Traffic sent() const;
     ChannelTap &channel() { return channel_; }
 
   private:
@@ -38,6 +40,7 @@ public:
     };
 
     ChannelTap &channel_;
+    runtime::Traffic sentBefore_;
     std::unique_ptr<runtime::Device> device_;
     runtime::RoleProcess process_;
     runtime::BatchReader reader_;

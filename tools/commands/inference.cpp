@@ -9,6 +9,7 @@
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"
 #include "tools/commands/load.h"
+#include "tools/commands/run_checks.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -61,8 +62,7 @@ static std::map<std::string, std::string> encodingOf(const ir::InputSpec &input)
   return keys;
 }
 
-/// Weights mean nothing for inputs that are made in another way than in training.
-static void checkSameFeatures(const Dataset &dataset, const Checkpoint &checkpoint) {
+void checkSameFeatures(const Dataset &dataset, const Checkpoint &checkpoint) {
   if (!checkpoint.plan().job)
     return;
   const std::vector<ir::InputSpec> &trained = checkpoint.plan().job->data.inputs;

@@ -1,12 +1,17 @@
+#include "runtime/report/training_log.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"
 #include "tools/commands/devices.h"
+#include "tools/commands/links.h"
 #include "tools/commands/load.h"
+#include "tools/commands/membership.h"
+#include "tools/commands/run_checks.h"
 #include "tools/commands/run_folder.h"
 #include "tools/launcher/launcher.h"
+#include "tools/launcher/signal_watch.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -30,18 +35,22 @@ static void countFrom(const std::vector<std::string> &endpoints, std::optional<i
   count = listed;
 }
 
-static ClusterFlags clusterOf(const RunFlags &flags) {
+static ClusterFlags clusterOf(const RunFlags &flags, bool isWholeJob) {
   ClusterFlags cluster = flags.cluster;
   countFrom(flags.trainerEndpoints, cluster.trainers, "trainer");
   countFrom(flags.serverEndpoints, cluster.servers, "server");
-  return withDevices(cluster, flags.device);
+  // In a cluster, --devices lists only those of one machine.
+  return isWholeJob ? withDevices(cluster, flags.device) : cluster;
 }
 
-static LaunchOptions launchOptionsFor(const RunFlags &flags, const ir::Cluster &cluster) {
+static LaunchOptions launchOptionsFor(const RunFlags &flags, const TrainingSetup &setup) {
+  const ir::Cluster &cluster = setup.plan.cluster;
   LaunchOptions options{.roles = rolesOf(cluster),
                         .peersOf = [cluster](Peer self) { return peersOf(cluster, self); },
-                        .timeout = Seconds(flags.timeout),
-                        .rolesFile = flags.out.empty() ? "" : rolesFileIn(flags.out)};
+                        .links = linkOptionsFor(flags, setup),
+                        .rolesFile = flags.out.empty() ? "" : rolesFileIn(flags.out),
+                        .maxRestarts = flags.maxRestarts.value_or(0),
+                        .savesOnSigterm = !flags.out.empty()};
   for (const auto [index, endpoint] : llvm::enumerate(flags.trainerEndpoints))
     options.endpoints[Peer::trainer(static_cast<int>(index))] = endpoint;
   for (const auto [index, endpoint] : llvm::enumerate(flags.serverEndpoints))
@@ -52,34 +61,105 @@ static LaunchOptions launchOptionsFor(const RunFlags &flags, const ir::Cluster &
   return options;
 }
 
-void runCommand(const RunFlags &flags) {
-  // A reader of the progress lines that goes away must not cost the run.
-  std::signal(SIGPIPE, SIG_IGN);
-  const ir::Module plan = loadPlan(flags.file, clusterOf(flags));
-  const LaunchOptions options = launchOptionsFor(flags, plan.cluster);
+static TrainingSetup setupFor(const ir::Module &plan, const RunFlags &flags, bool readsData) {
   const ir::DataSpec &data = jobOf(plan).data;
-  TrainingSetup setup = prepareTraining(plan, flags.train.empty() ? data.train : flags.train,
-                                        flags.test.empty() ? data.test : flags.test);
+  TrainingSetup setup = readsData
+                            ? prepareTraining(plan, flags.train.empty() ? data.train : flags.train,
+                                              flags.test.empty() ? data.test : flags.test)
+                            : TrainingSetup{.plan = plan};
   setup.stepLimit = flags.steps;
   setup.outDir = flags.out;
   setup.progress = stderr;
-  setup.timeout = options.timeout;
+  setup.timeout = Seconds(flags.timeout);
+  setup.checkpointEvery = flags.checkpointEvery;
+  setup.keptCheckpoints = flags.keepCheckpoints.value_or(setup.keptCheckpoints);
+  setup.initFrom = flags.initFrom;
+  setup.traceFile = flags.trace;
+  setup.stopRequest = &stopRequestOnSigterm();
+  return setup;
+}
 
-  const int threads = threadsFor(flags.threads, plan.cluster);
-  const auto runRole = [&](Peer self, Channel &channel) -> std::string {
-    const std::unique_ptr<Device> device = openDevice(flags.device, self.role, self.index, threads);
-    if (self.role == ir::Role::Server)
+/// The step of the checkpoint from which the job would start again.
+static std::optional<int64_t> lastSavedStep(const std::string &outDir) {
+  const std::vector<int64_t> steps = outDir.empty() ? ir::Ints{} : checkpointSteps(outDir);
+  return steps.empty() ? std::nullopt : std::optional(steps.back());
+}
+
+static void announceRestart(const RunFlags &flags, int generation, const Error &error) {
+  const std::optional<int64_t> step = lastSavedStep(flags.out);
+  warn(error.place(), error.cause());
+  remark("", fmt::format("restart {} of at most {}: every role goes back to {}", generation,
+                         flags.maxRestarts.value_or(0),
+                         step ? "the checkpoint " + checkpointFolder(flags.out, *step)
+                              : "the beginning, since there is no checkpoint yet"));
+}
+
+static std::unique_ptr<Device> deviceFor(Peer self, const RunFlags &flags, ir::Cluster cluster,
+                                         bool isWholeJob) {
+  int localRank = self.index;
+  if (!isWholeJob) {
+    const auto [before, all] = trainersBeside(self, flags);
+    localRank = before;
+    cluster.trainers = std::max(all, 1);
+  }
+  return openDevice(flags.device, self.role, localRank, threadsFor(flags.threads, cluster));
+}
+
+/// Runs the role `only`, or else all of them, and gives what is to be printed.
+static std::string runRoles(const RunFlags &flags, const TrainingSetup &setup,
+                            LaunchOptions options, std::optional<Peer> only) {
+  int restarts = 0;
+  options.onRestart = [&](int generation, const Error &error) {
+    restarts = generation;
+    announceRestart(flags, generation, error);
+  };
+  const RoleMain runRole = [&](Peer self, Channel &channel) -> std::string {
+    const std::unique_ptr<Device> device = deviceFor(self, flags, setup.plan.cluster, !only);
+    if (self.role == ir::Role::Server) {
       runServer(setup, self, channel, *device);
-    else if (const std::optional<RunResult> result = runTrainer(setup, self, channel, *device))
+    } else if (std::optional<RunResult> result = runTrainer(setup, self, channel, *device)) {
+      result->restarts = restarts;
       return flags.json ? toJson(*result) : describe(*result);
+    }
     return "";
   };
+  try {
+    return only ? joinAs(*only, options, runRole) : launch(options, runRole);
+  } catch (const Error &error) {
+    const std::optional<int64_t> step = lastSavedStep(flags.out);
+    if (!step || error.fault() == Fault::BadInput)
+      throw;
+    throw error.note(
+        checkpointFolder(flags.out, *step),
+        fmt::format("this checkpoint has step {}, and --resume goes on from it", *step));
+  }
+}
 
+void runCommand(const RunFlags &typed) {
+  // A reader of the progress lines that goes away must not cost the run.
+  std::signal(SIGPIPE, SIG_IGN);
+  RunFlags flags = typed;
+  const std::optional<Membership> membership = findMembership(flags);
+  const ir::Module plan = loadPlan(flags.file, clusterOf(flags, !membership));
+  std::optional<Peer> only;
+  if (membership)
+    only = placeIn(plan.cluster, *membership, flags);
+
+  // The other roles of a cluster follow trainer 0 in all that concerns the folder.
+  const bool leads = only.value_or(kChief) == kChief;
+  if (leads)
+    checkOutputFlags(flags);
+  const TrainingSetup setup =
+      setupFor(plan, flags, only.value_or(kChief).role == ir::Role::Trainer);
+  LaunchOptions options = launchOptionsFor(flags, setup);
+  if (membership)
+    options.links.jobId = membership->jobId;
   std::optional<RunFolder> folder;
-  if (!flags.out.empty())
-    folder.emplace(flags.out);
-  printResult(plan.cluster.mode == ir::Mode::Local ? runAlone(options.rolesFile, runRole)
-                                                   : launch(options, runRole));
+  if (leads && !flags.out.empty())
+    folder.emplace(flags.out, flags.resume);
+  if (leads)
+    checkStartingPoint(setup);
+  printResult(runRoles(flags, setup, std::move(options), only));
 }
 
 } // namespace shardc::tools

@@ -15,8 +15,6 @@ namespace shardc::tools {
 
 namespace fs = std::filesystem;
 
-std::string rolesFileIn(const std::string &dir) { return dir + "/roles.json"; }
-
 /// What a run that failed left behind must neither be lost nor block the next try.
 static void moveAside(const std::string &file) {
   if (!fs::exists(file))
@@ -31,7 +29,7 @@ static void moveAside(const std::string &file) {
   remark(file, fmt::format("this was here already, and is now {}", kept));
 }
 
-RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
+RunFolder::RunFolder(std::string path, bool resumes) : path_(std::move(path)) {
   std::error_code problem;
   isNew_ = fs::create_directories(path_, problem);
   if (problem || ::access(path_.c_str(), W_OK) != 0)
@@ -40,22 +38,24 @@ RunFolder::RunFolder(std::string path) : path_(std::move(path)) {
         .fix("give --out a folder that can be made and written");
   descriptor_ = ::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   try {
-    claim();
+    claim(resumes);
   } catch (const Error &) {
     ::close(descriptor_);
     throw;
   }
 }
 
-void RunFolder::claim() const {
+void RunFolder::claim(bool resumes) const {
   // The lock ends with the last process of the run, however that ends.
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw badInput(path_, "another run is writing to this folder").fix("give --out another folder");
+  if (runtime::hasCheckpoint(path_) && resumes)
+    return;
   if (runtime::hasCheckpoint(path_))
     throw badInput(path_, "this folder already holds the output of an earlier run")
-        .fix("give --out another folder, or move or delete this one");
+        .fix("add --resume to go on from it, or give --out another folder");
   moveAside(runtime::metricsFileIn(path_));
-  moveAside(rolesFileIn(path_));
+  moveAside(runtime::rolesFileIn(path_));
 }
 
 RunFolder::~RunFolder() {

@@ -4,19 +4,18 @@
 
 namespace shardc::tools {
 
-std::string rolesFileIn(const std::string &dir);
-
-/// The folder of `--out`, held for one run. It refuses one that has an earlier run's checkpoint, or
-/// that another run holds. If the run then writes nothing, it leaves nothing behind.
+/// The folder of `--out`, held for one run. It refuses one that has an earlier run's checkpoint,
+/// unless this run resumes it, or that another run holds. If the run then writes nothing, it leaves
+/// nothing behind.
 class RunFolder {
 public:
-  explicit RunFolder(std::string path);
+  RunFolder(std::string path, bool resumes);
   RunFolder(const RunFolder &) = delete;
   RunFolder &operator=(const RunFolder &) = delete;
   ~RunFolder();
 
 private:
-  void claim() const;
+  void claim(bool resumes) const;
 
   std::string path_;
   bool isNew_ = false;

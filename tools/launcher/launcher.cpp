@@ -1,6 +1,9 @@
 #include "tools/launcher/launcher.h"
 
+#include "runtime/channel/grpc_channel.h"
 #include "runtime/channel/in_process.h"
+#include "runtime/comm/message.h"
+#include "tools/launcher/restarts.h"
 #include "tools/launcher/role_process.h"
 #include "tools/launcher/roles_file.h"
 #include "tools/launcher/supervisor.h"
@@ -14,6 +17,8 @@ namespace shardc::tools {
 
 using runtime::Endpoint;
 using runtime::Peer;
+
+constexpr Peer kLeader = Peer::trainer(0);
 
 static std::map<Peer, Endpoint> chooseEndpoints(const LaunchOptions &options) {
   std::map<Peer, Endpoint> endpoints;
@@ -50,40 +55,108 @@ static std::string randomJobId() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-std::string launch(const LaunchOptions &options, const RoleMain &roleMain) {
-  const Peer leader = Peer::trainer(0);
-  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
-  if (!endpoints.contains(leader) || endpoints.size() != options.roles.size())
-    throw internalError("a job needs {}, and each role only once", leader.name());
-  reserveDescriptors(options.roles.size());
-
-  const std::string jobId = randomJobId();
-  Supervisor supervisor(options.timeout);
-  for (const Peer role : options.roles)
-    supervisor.start(role, [&](ControlSocket &launcher) {
-      liveAsRole(role, endpoints.at(role), jobId, options, roleMain, launcher);
-    });
-  supervisor.awaitListening();
-
-  std::vector<RolesFile::Entry> entries;
-  entries.reserve(supervisor.roles().size());
-  for (const Supervisor::Role &role : supervisor.roles())
-    entries.push_back({.peer = role.peer, .pid = role.pid, .endpoint = role.endpoint});
-  const RolesFile rolesFile(options.rolesFile, entries);
-
-  // Even the longest list fits in a socket's buffer, so a stopped role cannot block this.
-  ControlSocket::Message bound;
-  for (const Supervisor::Role &role : supervisor.roles())
-    bound.push_back(role.endpoint);
-  for (const Supervisor::Role &role : supervisor.roles())
-    role.socket.send(bound);
-  return supervisor.awaitEnd(leader);
+static std::string runAlone(const LaunchOptions &options, const RoleMain &roleMain) {
+  const RolesFile rolesFile(options.rolesFile);
+  rolesFile.list({{.peer = kLeader, .pid = ::getpid()}});
+  return roleMain(kLeader, *runtime::InProcessNetwork().join({.self = kLeader}));
 }
 
-std::string runAlone(const std::string &rolesFile, const RoleMain &roleMain) {
-  const Peer self = Peer::trainer(0);
-  const RolesFile listed(rolesFile, {{.peer = self, .pid = ::getpid()}});
-  return roleMain(self, *runtime::InProcessNetwork().join({.self = self}));
+static void introduceRoles(const Supervisor &supervisor, const RolesFile &rolesFile) {
+  std::vector<RolesFile::Entry> entries;
+  ControlSocket::Message bound;
+  for (const Supervisor::Role &role : supervisor.roles()) {
+    entries.push_back({.peer = role.peer, .pid = role.pid, .endpoint = *role.endpoint});
+    bound.push_back(*role.endpoint);
+  }
+  rolesFile.list(entries);
+  // Even the longest list fits in a socket's buffer, so a stopped role cannot block this.
+  for (const Supervisor::Role &role : supervisor.roles())
+    role.socket.send(bound);
+}
+
+std::string launch(const LaunchOptions &given, const RoleMain &roleMain) {
+  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(given);
+  if (!endpoints.contains(kLeader) || endpoints.size() != given.roles.size())
+    throw internalError("a job needs {}, and each role only once", kLeader.name());
+  if (given.roles.size() == 1 && given.maxRestarts == 0)
+    return runAlone(given, roleMain);
+  reserveDescriptors(given.roles.size());
+
+  LaunchOptions options = given;
+  options.links.jobId = randomJobId();
+  const SignalWatch signals;
+  const RolesFile rolesFile(options.rolesFile);
+  for (Restarts restarts(options);; restarts.begin()) {
+    options.links.generation = restarts.generation();
+    Supervisor supervisor(options, signals, kLeader);
+    try {
+      for (const Peer role : options.roles)
+        supervisor.start(role, [&](ControlSocket &launcher) {
+          liveAsRole(role, endpoints.at(role), options, roleMain, launcher);
+        });
+      supervisor.awaitListening();
+      introduceRoles(supervisor, rolesFile);
+      return supervisor.awaitEnd();
+    } catch (const Error &error) {
+      restarts.allowOrThrow(error, supervisor.setback());
+    }
+  }
+}
+
+/// Only the leader writes the file, so the others tell it who they are.
+static void gatherRoles(Peer self, const LaunchOptions &options, runtime::Channel &channel,
+                        const RolesFile &rolesFile) {
+  constexpr const char *kEdge = "control.pid";
+  const pid_t own = ::getpid();
+  if (self != kLeader) {
+    sendValues(channel, kLeader, kEdge, llvm::ArrayRef(own));
+    return;
+  }
+  std::vector<RolesFile::Entry> entries;
+  entries.reserve(options.roles.size());
+  for (const Peer role : options.roles)
+    entries.push_back(
+        {.peer = role,
+         .pid = role == self ? own
+                             : runtime::MessageReader(channel, role, kEdge).take<pid_t>(1).front(),
+         .endpoint = options.endpoints.at(role)});
+  rolesFile.list(entries);
+}
+
+std::string joinAs(Peer self, const LaunchOptions &options, const RoleMain &roleMain) {
+  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
+  for (const auto &[role, endpoint] : endpoints)
+    if (endpoint.port == 0)
+      throw badInput(endpoint.text(), "the other roles could not find {} on a free port",
+                     role.name())
+          .fix("give each role a fixed port");
+  reserveDescriptors(options.roles.size());
+
+  runtime::ChannelOptions links = options.links;
+  links.self = self;
+  links.peers = options.peersOf(self);
+  const RolesFile rolesFile(self == kLeader ? options.rolesFile : "");
+  for (Restarts restarts(options);; restarts.begin()) {
+    links.generation = restarts.generation();
+    std::unique_ptr<runtime::Channel> channel;
+    bool hasJoined = false;
+    try {
+      channel = runtime::GrpcListener(endpoints.at(self), links.security).open(links, endpoints);
+      channel->connect();
+      hasJoined = true;
+      gatherRoles(self, options, *channel, rolesFile);
+      return roleMain(self, *channel);
+    } catch (...) {
+      const Error error = currentError();
+      if (channel)
+        channel->abort(error.cause());
+      Setback setback = hasJoined ? Setback::Failure : Setback::Final;
+      if (error.fault() == Fault::Peer)
+        setback = Setback::Loss;
+      restarts.allowOrThrow(error.place().empty() ? error.at(self.name()) : error,
+                            wasAskedToStop() || isJobStopped() ? Setback::Final : setback);
+    }
+  }
 }
 
 } // namespace shardc::tools

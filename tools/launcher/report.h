@@ -42,7 +42,7 @@ private:
 /// What a role tells the launcher: first where it listens, then how it ended.
 struct Report {
   using Clock = std::chrono::steady_clock;
-  enum class Kind : uint8_t { Listening, Done, Failed };
+  enum class Kind : uint8_t { Listening, Done, Failed, Stopped };
 
   Kind kind = Kind::Failed;
   std::string text; ///< The endpoint, or the result.

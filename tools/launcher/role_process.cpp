@@ -1,6 +1,8 @@
 #include "tools/launcher/role_process.h"
 
 #include "runtime/channel/grpc_channel.h"
+#include "runtime/channel/in_process.h"
+#include "runtime/roles/stop_request.h"
 
 #include <unistd.h>
 
@@ -11,7 +13,17 @@ namespace shardc::tools {
 
 using runtime::Peer;
 
-static Error currentError() {
+bool isJobStopped() {
+  try {
+    throw;
+  } catch (const runtime::JobStopped &) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+Error currentError() {
   try {
     throw;
   } catch (const Error &error) {
@@ -28,32 +40,43 @@ static Error currentError() {
   }
 }
 
-static std::map<Peer, runtime::Endpoint> learnEndpoints(const std::vector<Peer> &roles,
-                                                        ControlSocket &launcher) {
-  const std::optional<ControlSocket::Message> texts = launcher.receive();
-  if (!texts)
+/// Tells the launcher where this role listens, and gives where all do.
+static ControlSocket::Message swapEndpoints(const std::string &own, ControlSocket &launcher) {
+  launcher.send(Report{.kind = Report::Kind::Listening, .text = own}.encode());
+  const std::optional<ControlSocket::Message> all = launcher.receive();
+  if (!all)
     ::_exit(1);
-  std::map<Peer, runtime::Endpoint> endpoints;
-  for (size_t i = 0; i < roles.size(); ++i)
-    endpoints[roles[i]] = runtime::parseEndpoint(texts->at(i));
-  return endpoints;
+  return *all;
 }
 
-void liveAsRole(Peer self, const runtime::Endpoint &endpoint, const std::string &jobId,
-                const LaunchOptions &options, const RoleMain &roleMain,
-                ControlSocket &launcher) noexcept {
+static std::unique_ptr<runtime::Channel> openChannel(Peer self, const runtime::Endpoint &endpoint,
+                                                     const LaunchOptions &options,
+                                                     ControlSocket &launcher) {
+  runtime::ChannelOptions links = options.links;
+  links.self = self;
+  links.peers = options.peersOf(self);
+  if (options.roles.size() == 1) {
+    swapEndpoints("", launcher);
+    return runtime::InProcessNetwork().join(links);
+  }
+  runtime::GrpcListener listener(endpoint, links.security);
+  const ControlSocket::Message texts = swapEndpoints(listener.endpoint().text(), launcher);
+  std::map<Peer, runtime::Endpoint> endpoints;
+  for (size_t i = 0; i < options.roles.size(); ++i)
+    endpoints[options.roles[i]] = runtime::parseEndpoint(texts.at(i));
+  return std::move(listener).open(links, endpoints);
+}
+
+void liveAsRole(Peer self, const runtime::Endpoint &endpoint, const LaunchOptions &options,
+                const RoleMain &roleMain, ControlSocket &launcher) noexcept {
   std::unique_ptr<runtime::Channel> channel;
   Report report;
   try {
-    runtime::GrpcListener listener(endpoint);
-    launcher.send(
-        Report{.kind = Report::Kind::Listening, .text = listener.endpoint().text()}.encode());
-    channel = std::move(listener).open(
-        {.self = self, .peers = options.peersOf(self), .jobId = jobId, .timeout = options.timeout},
-        learnEndpoints(options.roles, launcher));
+    channel = openChannel(self, endpoint, options, launcher);
     report = {.kind = Report::Kind::Done, .text = roleMain(self, *channel)};
   } catch (...) {
-    report = {.kind = Report::Kind::Failed, .error = currentError()};
+    report = {.kind = isJobStopped() ? Report::Kind::Stopped : Report::Kind::Failed,
+              .error = currentError()};
   }
 
   // The launcher hears first, so that the error reaches it ahead of its echoes.
@@ -63,7 +86,7 @@ void liveAsRole(Peer self, const runtime::Endpoint &endpoint, const std::string 
     channel->abort(report.error->cause());
   channel.reset();
   // Not exit(): the destructors and exit handlers that the fork copied are the launcher's to run.
-  ::_exit(report.error ? report.error->exitStatus() : 0);
+  ::_exit(report.kind == Report::Kind::Failed ? report.error->exitStatus() : 0);
 }
 
 } // namespace shardc::tools

@@ -6,10 +6,14 @@
 
 namespace shardc::tools {
 
+/// Inside a handler: the exception as an Error, and whether it is a JobStopped.
+Error currentError();
+bool isJobStopped();
+
 /// The whole life of a forked role: bind, report the endpoint, learn everyone's (in the order of
 /// `options.roles`), run `roleMain`, report how that went, and exit.
 [[noreturn]] void liveAsRole(runtime::Peer self, const runtime::Endpoint &endpoint,
-                             const std::string &jobId, const LaunchOptions &options,
-                             const RoleMain &roleMain, ControlSocket &launcher) noexcept;
+                             const LaunchOptions &options, const RoleMain &roleMain,
+                             ControlSocket &launcher) noexcept;
 
 } // namespace shardc::tools

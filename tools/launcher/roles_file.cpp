@@ -7,7 +7,7 @@
 
 namespace shardc::tools {
 
-RolesFile::RolesFile(std::string path, llvm::ArrayRef<Entry> roles) : path_(std::move(path)) {
+void RolesFile::list(llvm::ArrayRef<Entry> roles) const {
   if (path_.empty())
     return;
   llvm::json::Array list;

@@ -19,10 +19,13 @@ public:
   };
 
   /// Writes nothing if `path` is empty.
-  RolesFile(std::string path, llvm::ArrayRef<Entry> roles);
+  explicit RolesFile(std::string path) : path_(std::move(path)) {}
   RolesFile(const RolesFile &) = delete;
   RolesFile &operator=(const RolesFile &) = delete;
   ~RolesFile();
+
+  /// Replaces the file as a whole, so that a reader never finds it empty or absent.
+  void list(llvm::ArrayRef<Entry> roles) const;
 
 private:
   std::string path_;

@@ -53,6 +53,24 @@ void SignalWatch::releaseInChild() const {
   ::sigprocmask(SIG_SETMASK, &formerMask_, nullptr);
 }
 
+static runtime::StopRequest sigtermRequest;
+
+static void onSigterm(int signal) {
+  if (sigtermRequest.listeners > 0) {
+    sigtermRequest.isMade = true;
+    return;
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+runtime::StopRequest &stopRequestOnSigterm() {
+  std::signal(SIGTERM, onSigterm);
+  return sigtermRequest;
+}
+
+bool wasAskedToStop() { return sigtermRequest.isMade; }
+
 std::string signalName(int signal) {
   const char *name = ::sigabbrev_np(signal);
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/roles/stop_request.h"
+
 #include <csignal>
 #include <optional>
 #include <string>
@@ -28,6 +30,11 @@ private:
   struct sigaction formerChildAction_{};
   int descriptor_ = -1;
 };
+
+/// From now on SIGTERM makes this request, here and in forked roles. While it has no listener,
+/// SIGTERM ends the process as before.
+runtime::StopRequest &stopRequestOnSigterm();
+bool wasAskedToStop();
 
 /// "SIGKILL".
 std::string signalName(int signal);

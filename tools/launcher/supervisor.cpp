@@ -60,12 +60,27 @@ void Supervisor::start(runtime::Peer peer, llvm::function_ref<void(ControlSocket
 
 void Supervisor::awaitListening() {
   awaitAll(
-      std::max(timeout_, kLeastStartUpTime),
-      [](const Role &role) { return !role.endpoint.empty(); }, "did not start listening");
+      std::max(options_.links.startupTimeout.value_or(timeout_), kLeastStartUpTime),
+      [](const Role &role) { return role.endpoint.has_value(); }, "did not start listening");
 }
 
-std::string Supervisor::awaitEnd(runtime::Peer leader) {
-  const Role &lead = *llvm::find_if(roles_, [&](const Role &role) { return role.peer == leader; });
+const Supervisor::Role &Supervisor::leader() const {
+  return *llvm::find_if(roles_, [&](const Role &role) { return role.peer == leader_; });
+}
+
+Setback Supervisor::setback() const {
+  if (isStopping_ || stopped_)
+    return Setback::Final;
+  if (hasLostRole_)
+    return Setback::Loss;
+  const bool hasStarted =
+      roles_.size() == options_.roles.size() &&
+      llvm::all_of(roles_, [](const Role &role) { return role.endpoint.has_value(); });
+  return hasStarted ? Setback::Failure : Setback::Final;
+}
+
+std::string Supervisor::awaitEnd() {
+  const Role &lead = leader();
   const auto isRunning = [](const Role &role) { return !role.isReaped && !role.isStopped; };
   const auto hasEnded = [&] { return lead.result || rootError_; };
 
@@ -74,13 +89,15 @@ std::string Supervisor::awaitEnd(runtime::Peer leader) {
     if (llvm::any_of(roles_, isRunning))
       collectNews(Seconds(60));
     else if (!waitUntil(timeout_, [&] { return hasEnded() || llvm::any_of(roles_, isRunning); }))
-      throw failure(leader.name(), "this role has been suspended for {:g} s, and no other runs",
+      throw failure(leader_.name(), "this role has been suspended for {:g} s, and no other runs",
                     timeout_.count())
           .fix("suspend the launcher along with its roles, as Ctrl-Z does, or raise --timeout");
   }
   awaitAll(
       timeout_ + kExitTime, [](const Role &role) { return role.isReaped; },
-      fmt::format("did not follow {} to its end", leader.name()));
+      fmt::format("did not follow {} to its end", leader_.name()));
+  if (stopped_)
+    throw Error(*stopped_);
   return lead.result.value_or("");
 }
 
@@ -117,6 +134,19 @@ bool Supervisor::waitUntil(Seconds limit, llvm::function_ref<bool()> isDone) {
   return isDone();
 }
 
+static Error stoppedBy(int signal) {
+  return failure("", "the job was stopped by {}", signalName(signal))
+      .fix("run it again when it can finish");
+}
+
+void Supervisor::onStopSignal(int signal) {
+  isStopping_ = true;
+  if (signal != SIGTERM || !options_.savesOnSigterm)
+    throw stoppedBy(signal);
+  if (!leader().isReaped)
+    ::kill(leader().pid, SIGTERM);
+}
+
 void Supervisor::collectNews(Seconds patience) {
   std::vector<pollfd> watched{{.fd = signals_.descriptor(), .events = POLLIN}};
   for (const Role &role : roles_)
@@ -126,8 +156,7 @@ void Supervisor::collectNews(Seconds patience) {
 
   const bool isSignalled = watched.front().revents != 0;
   if (const std::optional<int> signal = isSignalled ? signals_.takeStopRequest() : std::nullopt)
-    throw failure("", "the job was stopped by {}", signalName(*signal))
-        .fix("run it again when it can finish");
+    onStopSignal(*signal);
   for (size_t i = 0; i < roles_.size(); ++i) {
     if (watched[i + 1].revents != 0)
       readReports(roles_[i]);
@@ -139,7 +168,9 @@ void Supervisor::collectNews(Seconds patience) {
 void Supervisor::readReports(Role &role) {
   while (const std::optional<ControlSocket::Message> message = role.socket.tryReceive()) {
     Report report = Report::decode(*message);
-    if (report.error)
+    if (report.kind == Report::Kind::Stopped)
+      stopped_ = report.error;
+    if (report.kind == Report::Kind::Failed)
       noteFailure(role, *report.error, report.time);
     else if (report.kind == Report::Kind::Listening)
       role.endpoint = std::move(report.text);
@@ -166,6 +197,10 @@ void Supervisor::checkProcess(Role &role) {
     if (!role.isReaped)
       continue;
     readReports(role);
+    hasLostRole_ |= WIFSIGNALED(status);
+    // A role that has nothing to save, not yet or not any more, just ends on SIGTERM.
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && isStopping_)
+      throw stoppedBy(SIGTERM);
     if (WIFSIGNALED(status))
       noteFailure(role, killedBy(WTERMSIG(status)), Clock::now());
     else if (WEXITSTATUS(status) != 0 || !role.result)

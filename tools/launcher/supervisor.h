@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/channel/channel.h"
 #include "tools/launcher/report.h"
+#include "tools/launcher/restarts.h"
 #include "tools/launcher/signal_watch.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
@@ -19,12 +19,14 @@ public:
     runtime::Peer peer;
     pid_t pid;
     ControlSocket socket;
-    std::string endpoint; ///< Once it listens.
+    std::optional<std::string> endpoint; ///< Once it listens.
     std::optional<std::string> result;
     bool hasFailed = false, isStopped = false, isReaped = false;
   };
 
-  explicit Supervisor(runtime::Seconds timeout) : timeout_(timeout) {}
+  /// After the end of `leader`, the others have one timeout to follow.
+  Supervisor(const LaunchOptions &options, const SignalWatch &signals, runtime::Peer leader)
+      : options_(options), timeout_(options.links.timeout), signals_(signals), leader_(leader) {}
   ~Supervisor();
 
   /// `live` runs in the child, with its end of the control socket, and never returns.
@@ -32,8 +34,10 @@ public:
   const std::deque<Role> &roles() const { return roles_; }
 
   void awaitListening();
-  /// Returns the result of `leader`, after whose end the others have one timeout to follow.
-  std::string awaitEnd(runtime::Peer leader);
+  /// Returns the leader's result.
+  std::string awaitEnd();
+  /// What kind of error a wait threw.
+  Setback setback() const;
 
 private:
   using Condition = llvm::function_ref<bool(const Role &)>;
@@ -42,16 +46,23 @@ private:
   void awaitAll(runtime::Seconds limit, Condition holds, std::string_view otherwise);
   void throwIfFailed();
   void collectNews(runtime::Seconds patience);
+  void onStopSignal(int signal);
+  const Role &leader() const;
   void readReports(Role &role);
   void checkProcess(Role &role);
   void noteFailure(Role &role, const Error &error, Report::Clock::time_point time);
 
+  const LaunchOptions &options_;
   runtime::Seconds timeout_;
-  SignalWatch signals_;
+  const SignalWatch &signals_;
+  runtime::Peer leader_;
   std::deque<Role> roles_;
   /// The best candidate so far for the error behind all the others.
   std::optional<Error> rootError_;
   Report::Clock::time_point rootTime_;
+  /// What the roles said after they had saved and stopped, as they were asked to.
+  std::optional<Error> stopped_;
+  bool isStopping_ = false, hasLostRole_ = false;
 };
 
 } // namespace shardc::tools

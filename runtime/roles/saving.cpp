@@ -1,0 +1,120 @@
+#include "runtime/roles/saving.h"
+
+#include "runtime/comm/message.h"
+#include "runtime/roles/topology.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
+
+namespace shardc::runtime {
+
+static bool trainerHolds(const ir::Module &plan, int rank, const std::string &parameter) {
+  return llvm::any_of(programOf(plan, ir::Role::Trainer, ir::phase::kStartup, rank).ops,
+                      [&](const ir::Op &op) {
+                        return op.is("initialize") &&
+                               llvm::is_contained(op.get<ir::Strings>("parameters"), parameter);
+                      });
+}
+
+/// Of several trainers that hold a parameter, the first saves it, unless the servers do.
+static std::vector<const Shard *> shardsToSave(const RoleState &state) {
+  std::vector<const Shard *> shards = state.parameters.all();
+  std::erase_if(shards, [&](const Shard *shard) {
+    const std::string &name = shard->parameter().name;
+    return servingContext(state.plan, name) != nullptr ||
+           llvm::any_of(llvm::seq(0, state.self.index),
+                        [&](int rank) { return trainerHolds(state.plan, rank, name); });
+  });
+  return shards;
+}
+
+/// Dense parameters that the servers save while the trainers run their rule, and so have its state.
+static std::vector<const ir::Parameter *> statefulCopies(const ir::Module &plan) {
+  std::vector<const ir::Parameter *> copies;
+  for (const ir::Parameter &parameter : plan.parameters)
+    if (!parameter.isTable && !parameter.state.empty() &&
+        servingContext(plan, parameter.name) != nullptr && trainerHolds(plan, 0, parameter.name))
+      copies.push_back(&parameter);
+  return copies;
+}
+
+static void sendOptimizerState(RoleState &state, Peer server) {
+  std::vector<float> values;
+  for (const ir::Parameter *parameter : statefulCopies(state.plan)) {
+    const ir::Piece piece = pieceOn(state.plan, parameter->name, server.index);
+    const Shard &shard = state.parameters.at(parameter->name);
+    for (int64_t slot = 1; slot <= std::ssize(parameter->state); ++slot)
+      llvm::append_range(values, llvm::ArrayRef(shard.row(0, slot) + piece.first, piece.count));
+  }
+  if (!values.empty())
+    sendValues<float>(state.channel, server, control::kOptimizerState, values);
+}
+
+void takeOptimizerState(RoleState &state) {
+  MessageReader message(state.channel, kChief, control::kOptimizerState);
+  for (const ir::Parameter *parameter : statefulCopies(state.plan)) {
+    const Shard &shard = state.parameters.at(parameter->name);
+    for (int64_t slot = 1; slot <= std::ssize(parameter->state); ++slot)
+      std::ranges::copy(message.take<float>(shard.width()), shard.row(0, slot));
+  }
+  message.expectEnd();
+}
+
+static std::string writeAsOwner(const RoleState &state, const std::string &dir, int64_t step,
+                                llvm::ArrayRef<const Shard *> shards) {
+  return writeShards(dir, step, fmt::format("{}-{}", nameOf(state.self.role), state.self.index),
+                     shards, [&] { state.channel.noteProgress(); });
+}
+
+/// -1 unless this role counts them.
+static int64_t updatesCounted(const RoleState &state) {
+  const auto tally = state.pacing.tallies.find(number::kUpdates);
+  return tally == state.pacing.tallies.end() ? -1 : tally->second;
+}
+
+void saveAsServer(RoleState &state, const std::string &dir) {
+  const int64_t step =
+      MessageReader(state.channel, kChief, control::kSave).take<int64_t>(1).front();
+  const Trace::Span span(state.trace, "checkpoint", step);
+  sendText(state.channel, kChief, control::kSaved,
+           writeAsOwner(state, dir, step, state.parameters.all()));
+  if (state.self.index == 0)
+    sendValues<int64_t>(state.channel, kChief, control::kUpdates, updatesCounted(state));
+}
+
+void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
+                   TrainingPosition position, NamedNumbers numbers) {
+  RoleState &state = process.state();
+  const ir::Cluster &cluster = state.plan.cluster;
+  const Trace::Span span(state.trace, "checkpoint", position.step);
+  const std::vector<const Shard *> shards = shardsToSave(state);
+  if (state.self == kChief || !shards.empty())
+    process.device().fetchParameters();
+  if (state.self != kChief) {
+    sendText(state.channel, kChief, control::kSaved,
+             writeAsOwner(state, start.outDir, position.step, shards));
+    return;
+  }
+
+  for (int index = 0; index < cluster.servers; ++index) {
+    sendOptimizerState(state, Peer::server(index));
+    sendValues<int64_t>(state.channel, Peer::server(index), control::kSave, position.step);
+  }
+  std::vector<std::string> records{writeAsOwner(state, start.outDir, position.step, shards)};
+  for (const Peer peer : peersOf(cluster, kChief))
+    records.emplace_back(state.channel.receive(peer, control::kSaved).text());
+  int64_t updates = updatesCounted(state);
+  if (cluster.servers > 0)
+    updates = std::max(
+        updates,
+        MessageReader(state.channel, Peer::server(0), control::kUpdates).take<int64_t>(1).front());
+
+  numbers[number::kUpdates] = static_cast<double>(updates < 0 ? position.step : updates);
+  numbers[number::kEarlierUpdates] = static_cast<double>(state.earlierUpdates);
+  numbers[number::kTrainingBytes] = bytesOf(setup.train);
+  commitCheckpoint(start.outDir, state.plan, position, start.statistics, records, numbers);
+  state.channel.noteProgress();
+  keepNewestCheckpoints(start.outDir, setup.keptCheckpoints);
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/roles/role_process.h"
+#include "runtime/roles/start.h"
+
+/// The roles' parts in writing a checkpoint. All trainers are paused after the same step, with
+/// nothing on its way to the servers, so the pieces belong together in any mode.
+namespace shardc::runtime {
+
+/// Every trainer calls it. Trainer 0 has the servers write, and commits; only its `numbers` count.
+void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
+                   TrainingPosition position, NamedNumbers numbers);
+
+/// A server's answers to trainer 0's `kOptimizerState` and `kSave`.
+void takeOptimizerState(RoleState &state);
+void saveAsServer(RoleState &state, const std::string &dir);
+
+} // namespace shardc::runtime

@@ -1,0 +1,165 @@
+#include "runtime/roles/start.h"
+
+#include "runtime/comm/message.h"
+#include "runtime/report/training_log.h"
+#include "runtime/roles/topology.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <filesystem>
+
+namespace shardc::runtime {
+
+namespace {
+
+/// What trainer 0 tells the others. Its folders follow, for a role that was given none.
+struct Decision {
+  /// Of the checkpoint to load, or -1.
+  int64_t step = -1;
+  int64_t resumes = 0, isTraced = 0, hasRolesFile = 0;
+};
+
+} // namespace
+
+static bool fileExists(const std::string &path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+static Start decideStart(const TrainingSetup &setup, Channel &channel) {
+  Start start{.outDir = setup.outDir,
+              .resumes = !setup.outDir.empty() && hasCheckpoint(setup.outDir)};
+  if (start.resumes || !setup.initFrom.empty())
+    start.source = Checkpoint::open(start.resumes ? setup.outDir : setup.initFrom);
+  if (!setup.outDir.empty())
+    discardUncommitted(setup.outDir);
+  if (!setup.traceFile.empty())
+    start.trace = std::make_unique<Trace>();
+
+  const Decision decision{
+      .step = start.source ? start.source->position().step : -1,
+      .resumes = start.resumes ? 1 : 0,
+      .isTraced = start.trace ? 1 : 0,
+      .hasRolesFile = !setup.outDir.empty() && fileExists(rolesFileIn(setup.outDir)) ? 1 : 0};
+  const auto absolute = [](const std::string &path) {
+    return path.empty() ? path : std::filesystem::absolute(path).string();
+  };
+  for (const Peer peer : peersOf(setup.plan.cluster, kChief)) {
+    sendValues(channel, peer, control::kStart, llvm::ArrayRef(decision));
+    sendText(channel, peer, control::kStart, absolute(setup.outDir));
+    sendText(channel, peer, control::kStart, absolute(setup.initFrom));
+  }
+  return start;
+}
+
+static Start followStart(const TrainingSetup &setup, Channel &channel) {
+  const Decision decision =
+      MessageReader(channel, kChief, control::kStart).take<Decision>(1).front();
+  const auto folder = [&](const char *flag, const std::string &own) {
+    const std::string theirs(channel.receive(kChief, control::kStart).text());
+    if (theirs.empty() && !own.empty())
+      throw badInput(flag, "this role was given it, but {} was not", kChief.name())
+          .fix("give every role the same flags");
+    return own.empty() ? theirs : own;
+  };
+  Start start{.outDir = folder("--out", setup.outDir), .resumes = decision.resumes != 0};
+  const std::string initFrom = folder("--init-from", setup.initFrom);
+  if (decision.hasRolesFile != 0 && !fileExists(rolesFileIn(start.outDir)))
+    throw badInput(start.outDir, "this is not the folder to which {} writes", kChief.name())
+        .fix("give every role the same --out, on a file system that all machines share");
+  if (decision.step >= 0)
+    start.source =
+        Checkpoint::open(start.resumes ? checkpointFolder(start.outDir, decision.step) : initFrom);
+  if (start.source && start.source->position().step != decision.step)
+    throw badInput(start.source->folder(), "{} starts from a checkpoint of step {}, not this one",
+                   kChief.name(), decision.step)
+        .fix("give every role the same --init-from, and name a checkpoint's own folder");
+  if (decision.isTraced != 0)
+    start.trace = std::make_unique<Trace>();
+  return start;
+}
+
+static double numberOr(const NamedNumbers &numbers, const char *name, int64_t fallback) {
+  const auto found = numbers.find(name);
+  return found == numbers.end() ? static_cast<double>(fallback) : found->second;
+}
+
+/// Adam's moments are as old as the checkpoint's only if they come from it.
+static double updatesBehind(const Checkpoint &source, const ir::Module &plan) {
+  const bool keepsState = llvm::all_of(plan.parameters, [&](const ir::Parameter &parameter) {
+    const ir::Parameter *saved = source.plan().findParameter(parameter.name);
+    return parameter.state.empty() || (saved != nullptr && saved->state == parameter.state);
+  });
+  if (!keepsState)
+    return 0;
+  return numberOr(source.numbers(), number::kEarlierUpdates, 0) +
+         numberOr(source.numbers(), number::kUpdates, source.position().step);
+}
+
+Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
+  channel.connect();
+  Start start = self == kChief ? decideStart(setup, channel) : followStart(setup, channel);
+  if (start.resumes) {
+    start.position = start.source->position();
+    start.numbers = start.source->numbers();
+  } else if (start.source) {
+    start.numbers[number::kEarlierUpdates] = updatesBehind(*start.source, setup.plan);
+  }
+  if (start.source)
+    start.statistics = start.source->statistics();
+  start.statistics.insert(setup.statistics.begin(), setup.statistics.end());
+  return start;
+}
+
+static bool keepsTally(const ir::Module &plan, ir::Role role, std::string_view name) {
+  return llvm::any_of(plan.programs, [&](const ir::Program &program) {
+    return program.role == role && llvm::any_of(program.ops, [&](const ir::Op &op) {
+             return op.is("tally") && op.get<std::string>("name") == name;
+           });
+  });
+}
+
+RoleState stateAt(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
+  RoleState state{.plan = setup.plan, .self = self, .channel = channel, .timeout = setup.timeout};
+  state.trace = start.trace.get();
+  state.stepsDone = start.position.step;
+  state.earlierUpdates = static_cast<int64_t>(numberOr(start.numbers, number::kEarlierUpdates, 0));
+  const auto updates =
+      static_cast<int64_t>(numberOr(start.numbers, number::kUpdates, start.position.step));
+  for (const auto &[name, count] :
+       {std::pair("examples", start.position.examples), std::pair(number::kUpdates, updates)})
+    if (keepsTally(setup.plan, self.role, name))
+      state.pacing.tallies[name] = count;
+  if (start.source)
+    state.restore = [&start, &channel](Shard &shard) {
+      start.source->load(shard, [&] { channel.noteProgress(); });
+    };
+  return state;
+}
+
+double bytesOf(const Dataset &dataset) {
+  double bytes = 0;
+  for (const std::string &file : dataset.files) {
+    std::error_code problem;
+    const uintmax_t size = std::filesystem::file_size(file, problem);
+    bytes += problem ? 0 : static_cast<double>(size);
+  }
+  return bytes;
+}
+
+void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
+  if (!start.trace)
+    return;
+  const ir::Cluster &cluster = setup.plan.cluster;
+  const int track = self.index + (self.role == ir::Role::Server ? cluster.trainers : 0);
+  std::vector<std::string> parts{start.trace->encode(self.name(), track)};
+  if (self != kChief) {
+    sendText(channel, kChief, control::kTrace, parts.front());
+    return;
+  }
+  for (const Peer peer : peersOf(cluster, kChief))
+    parts.emplace_back(channel.receive(peer, control::kTrace).text());
+  writeTrace(setup.traceFile, parts);
+}
+
+} // namespace shardc::runtime

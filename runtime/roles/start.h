@@ -1,0 +1,46 @@
+#pragma once
+
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/report/trace.h"
+#include "runtime/roles/training.h"
+
+namespace shardc::runtime {
+
+/// The names of the roles' own numbers in a checkpoint.
+namespace number {
+/// Those that Adam's correction counts: this run's, and those of the runs that it started from.
+inline constexpr const char *kUpdates = "updates";
+inline constexpr const char *kEarlierUpdates = "earlier_updates";
+inline constexpr const char *kTrainingBytes = "training_bytes";
+} // namespace number
+
+/// Where one generation of a run starts. Trainer 0 decides it for all, so that no role can serve
+/// fresh weights to others that go on from a checkpoint.
+struct Start {
+  /// Empty to write nothing.
+  std::string outDir;
+  /// That has the weights, unless they are the plan's.
+  std::optional<Checkpoint> source;
+  /// Whether `source` is this run's own, and gave the position and the numbers.
+  bool resumes = false;
+  TrainingPosition position;
+  NamedNumbers numbers;
+  Statistics statistics;
+  /// Null unless the run is traced.
+  std::unique_ptr<Trace> trace;
+};
+
+/// Waits for all roles to join. The start is the newest checkpoint in the run's folder, or else
+/// `initFrom`, or else the plan's initial weights.
+Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel);
+
+/// `start` must outlive it.
+RoleState stateAt(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
+
+/// The size of the files, by which a resumed run sees that they have changed.
+double bytesOf(const Dataset &dataset);
+
+/// Every role calls it last of all, and trainer 0 writes the file.
+void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
+
+} // namespace shardc::runtime

@@ -1,0 +1,11 @@
+shardc_test(shardc_harness)
+target_sources(test_recovery PRIVATE ../cli/command.cpp)
+add_dependencies(test_recovery shardc)
+target_compile_definitions(test_recovery PRIVATE SHARDC_BINARY="$<TARGET_FILE:shardc>")
+
+foreach(launcher OpenMpi Slurm)
+  add_test(NAME RealLaunchers.${launcher}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/real_launchers_test.sh ${launcher} $<TARGET_FILE:shardc>)
+  set_tests_properties(RealLaunchers.${launcher}
+                       PROPERTIES LABELS recovery TIMEOUT 300 SKIP_RETURN_CODE 77)
+endforeach()

@@ -1,0 +1,169 @@
+// Clusters whose roles are each started by something else.
+#include "tests/recovery/runs.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <memory>
+#include <thread>
+
+namespace shardc::test {
+namespace {
+
+/// Two servers and three trainers, numbered in that order, on a loopback address of this test's
+/// own.
+class ByHand : public Runs {
+protected:
+  static constexpr int kRoles = 5;
+
+  static std::string host() {
+    return fmt::format("127.{}.{}.{}", 128 + (::getpid() >> 16), (::getpid() >> 8) % 256,
+                       ::getpid() % 256);
+  }
+  static std::string endpoint(int rank) { return fmt::format("{}:{}", host(), 24000 + rank); }
+  static std::string servers() { return endpoint(0) + "," + endpoint(1); }
+  static std::string trainers() { return endpoint(2) + "," + endpoint(3) + "," + endpoint(4); }
+  static Words lists() {
+    return {"--server-endpoints", servers(), "--trainer-endpoints", trainers()};
+  }
+  static Words role(int rank) {
+    return lists() + Words{"--role", rank < 2 ? "server" : "trainer", "--index",
+                           std::to_string(rank < 2 ? rank : rank - 2)};
+  }
+
+  void start(int rank, const Words &arguments, const Words &environment = {}) {
+    commands[rank] = std::make_unique<Command>(arguments, environment);
+  }
+
+  /// Gives how trainer 0 ended. No other role prints a result.
+  Finished waitForAll(int status = 0) {
+    Finished chief;
+    for (const auto &[rank, command] : std::exchange(commands, {})) {
+      const Finished finished = command->wait();
+      EXPECT_EQ(finished.status, status) << rank << ": " << finished.err;
+      if (rank == 2)
+        chief = finished;
+      else
+        EXPECT_EQ(finished.out, "");
+    }
+    return chief;
+  }
+
+  std::map<int, std::unique_ptr<Command>> commands;
+};
+
+TEST_F(ByHand, S5_RolesMayStartInAnyOrderAndFarApart) {
+  const Words patient = run("out") + Words{"--timeout", "2", "--startup-timeout", "120"};
+  for (const int rank : {2, 3, 1, 0, 4}) {
+    // Longer than --timeout, which must not count before all have joined.
+    if (rank == 1 || rank == 4)
+      std::this_thread::sleep_for(std::chrono::seconds(rank == 1 ? 1 : 6));
+    start(rank, patient + role(rank));
+  }
+  expectUndisturbed("out", waitForAll(), "sync");
+}
+
+TEST_F(ByHand, S5_ARoleThatNeverStartsIsNamedWithItsAddress) {
+  for (const int rank : {0, 2, 3, 4})
+    start(rank, run("out") + role(rank) + Words{"--startup-timeout", "3"});
+  EXPECT_THAT(waitForAll(1).err, HasSubstr("server 1 at " + endpoint(1)));
+}
+
+// The new server is not told to resume, and knows nothing of the restart.
+TEST_F(ByHand, S4_AServerThatIsStartedAgainServesTheCheckpoint) {
+  prepareGate("out", inMode("sync"));
+  const Words flags = run("out") + Words{"--checkpoint-every", "20", "--max-restarts", "2"};
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, flags + role(rank) + Words{"--resume"});
+  ASSERT_TRUE(reachesCheckpoint("out", 20));
+  EXPECT_EQ(pidOf("out", "server", 0), commands[0]->pid());
+  commands.erase(0);
+  openGate("out");
+  start(0, flags + role(0));
+  const Finished finished = waitForAll();
+  expectUndisturbed("out", finished, "sync");
+  EXPECT_THAT(finished.out, HasSubstr(R"("restarts":1)"));
+}
+
+TEST_F(ByHand, S3_TrainerZeroMayBeStartedAgainToo) {
+  prepareGate("out", inMode("sync"));
+  const Words flags =
+      run("out") + Words{"--checkpoint-every", "20", "--max-restarts", "2", "--resume"};
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, flags + role(rank));
+  ASSERT_TRUE(reachesCheckpoint("out", 20));
+  commands.erase(2);
+  openGate("out");
+  start(2, flags + role(2));
+  expectUndisturbed("out", waitForAll(), "sync");
+}
+
+TEST_F(ByHand, SigtermToOneServerSavesAndEndsEveryRole) {
+  job = statefulJob(/*steps=*/25, /*epochs=*/100'000'000).write(dir);
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, run("out") + role(rank) + Words{"--max-restarts", "1"});
+  ASSERT_TRUE(eventually([&] { return std::filesystem::exists(dir.path("out/metrics.jsonl")); }));
+  ::kill(commands[1]->pid(), SIGTERM);
+  EXPECT_THAT(waitForAll(1).err, AllOf(HasSubstr("SIGTERM"), HasSubstr("out/checkpoint-")));
+}
+
+TEST_F(ByHand, OnlyTrainerZeroNeedsTheFolderButNoRoleMayHaveAnother) {
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, (rank == 2 ? run("out") : Words{"run", job, "--threads", "1"}) + role(rank));
+  expectUndisturbed("out", waitForAll(), "sync");
+
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, run(rank == 1 ? "elsewhere" : "shared") + role(rank));
+  EXPECT_THAT(commands[1]->wait().err, HasSubstr("not the folder to which trainer 0 writes"));
+  commands.erase(1);
+  waitForAll(1);
+}
+
+TEST_F(ByHand, PaddlesVariablesGiveTheRolesAndTheirEndpoints) {
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, run("out"),
+          Words{rank < 2 ? "TRAINING_ROLE=PSERVER" : "TRAINING_ROLE=TRAINER",
+                "PADDLE_PSERVERS_IP_PORT_LIST=" + servers(),
+                "PADDLE_TRAINER_ENDPOINTS=" + trainers(), "PADDLE_TRAINERS_NUM=3",
+                "POD_IP=" + host(), fmt::format("PADDLE_PORT={}", 24000 + rank)} +
+              (rank < 2 ? Words{} : Words{fmt::format("PADDLE_TRAINER_ID={}", rank - 2)}));
+  expectUndisturbed("out", waitForAll(), "sync");
+}
+
+TEST_F(ByHand, AnIndexedJobsPodsAreTheServersAndThenTheTrainers) {
+  for (int rank = 0; rank < kRoles; ++rank)
+    start(rank, run("out") + lists() + Words{"--resume", "--max-restarts", "1"},
+          {fmt::format("JOB_COMPLETION_INDEX={}", rank)});
+  expectUndisturbed("out", waitForAll(), "sync");
+}
+
+TEST_F(ByHand, ABatchScriptIsNotOneOfItsTasks) {
+  const Words script{"SLURM_PROCID=0", "SLURM_NTASKS=5"};
+  expectUndisturbed("out", Command(run("out") + inMode("sync"), script).wait(), "sync");
+}
+
+TEST_F(ByHand, AProcessWithNoPlaceInTheClusterIsRefused) {
+  const auto refusal = [&](const Words &flags, const Words &environment = {}) {
+    const Finished finished = Command(Words{"run", job} + flags, environment).wait();
+    EXPECT_EQ(finished.status, 2);
+    return finished.err;
+  };
+  EXPECT_THAT(refusal({"--role", "trainer"}), HasSubstr("--index"));
+  EXPECT_THAT(refusal({"--role", "worker", "--index", "0"}), HasSubstr("'worker'"));
+  EXPECT_THAT(refusal({"--role", "server", "--index", "0", "--servers", "2"}),
+              HasSubstr("--server-endpoints"));
+  EXPECT_THAT(refusal(lists() + Words{"--role", "server", "--index", "2"}),
+              HasSubstr("no server 2"));
+  EXPECT_THAT(refusal({"--role", "trainer", "--index", "0", "--trainer-endpoints", "127.0.0.1:0"}),
+              HasSubstr("fixed port"));
+  EXPECT_THAT(refusal(lists(), {"JOB_COMPLETION_INDEX=5"}), HasSubstr("no process 5"));
+  EXPECT_THAT(refusal(lists(), {"JOB_COMPLETION_INDEX=x"}), HasSubstr("whole number"));
+  EXPECT_THAT(refusal(lists(), {"SLURM_PROCID=0", "SLURM_NTASKS=4"}),
+              HasSubstr("started 4 processes"));
+  EXPECT_THAT(refusal(lists(), {"TRAINING_ROLE=PSERVER", "POD_IP=127.0.0.9", "PADDLE_PORT=1"}),
+              HasSubstr("127.0.0.9:1 is not among"));
+}
+
+} // namespace
+} // namespace shardc::test

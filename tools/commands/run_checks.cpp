@@ -1,0 +1,89 @@
+#include "tools/commands/run_checks.h"
+
+#include "ir/support/text.h"
+#include "runtime/roles/sampler.h"
+#include "runtime/roles/start.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+void checkOutputFlags(const RunFlags &flags) {
+  for (const auto &[flag, isGiven] :
+       {std::pair("--checkpoint-every", flags.checkpointEvery.has_value()),
+        std::pair("--keep-checkpoints", flags.keepCheckpoints.has_value()),
+        std::pair("--resume", flags.resume)})
+    if (isGiven && flags.out.empty())
+      throw badInput(flag, "this needs the folder that holds the checkpoints").fix("add --out DIR");
+  // A launcher that starts a lost process again gives it the same flags as at first.
+  const bool mayBeFirstStart = flags.maxRestarts.value_or(0) > 0 || !flags.initFrom.empty();
+  if (flags.resume && !mayBeFirstStart && !hasCheckpoint(flags.out))
+    throw badInput(flags.out, "there is no checkpoint here to resume from")
+        .fix("check --out, or leave out --resume to start from the beginning");
+  if (flags.resume && hasCheckpoint(flags.out) && checkpointSteps(flags.out).empty())
+    throw badInput(flags.out, "this is one checkpoint, and not the folder of a run")
+        .fix("give --out the folder that holds it");
+}
+
+/// The keys of [train] that decide which rows a batch holds.
+static std::map<std::string, std::string> batchingOf(const ir::TrainSpec &train) {
+  std::map<std::string, std::string> keys{{"batch", fmt::to_string(train.batch)},
+                                          {"shuffle", fmt::to_string(train.shuffle)}};
+  if (train.shuffle)
+    keys.insert({{"seed", fmt::to_string(train.seed)},
+                 {"shuffle_window", fmt::to_string(train.shuffleWindow)}});
+  return keys;
+}
+
+static void checkSameBatches(const Checkpoint &source, const ir::Module &plan) {
+  const int64_t batchesDone = source.position().batchInEpoch;
+  if (batchesDone == 0 || !source.plan().job)
+    return;
+  const auto before = batchingOf(source.plan().job->train);
+  for (const auto &[key, value] : batchingOf(plan.job->train))
+    if (before.contains(key) && before.at(key) != value)
+      throw badInput(
+          source.folder(),
+          "this run stopped in mid-epoch with {0} = {1}; with {0} = {2}, the rest of the "
+          "epoch would repeat some rows and miss others",
+          key, before.at(key), value)
+          .fix(fmt::format("set {} = {} under [train], or start the data again with --init-from",
+                           key, before.at(key)));
+  checkSameDealing(source.plan(), plan, batchesDone, source.folder());
+}
+
+void checkStartingPoint(const TrainingSetup &setup) {
+  if (std::error_code ignored; std::filesystem::exists(setup.traceFile, ignored))
+    throw badInput(setup.traceFile, "this file already exists").fix("give --trace another name");
+  // Found out now, and not when the run is over.
+  if (!setup.traceFile.empty())
+    const OutputFile trial(setup.traceFile, IfExists::Refuse);
+
+  const bool resumes = !setup.outDir.empty() && hasCheckpoint(setup.outDir);
+  if (!resumes && setup.initFrom.empty())
+    return;
+  const Checkpoint source = Checkpoint::open(resumes ? setup.outDir : setup.initFrom);
+  source.checkFits(setup.plan);
+  checkSameFeatures(setup.train, source);
+  if (!resumes)
+    return;
+
+  const TrainingPosition position = source.position();
+  if (setup.stepLimit && *setup.stepLimit < position.step)
+    throw badInput("--steps", "the run is at step {} already, which is past {}", position.step,
+                   *setup.stepLimit)
+        .fix("--steps counts from the start of the first run, so give a larger number");
+  checkSameBatches(source, setup.plan);
+  const auto bytes = source.numbers().find(number::kTrainingBytes);
+  if (bytes != source.numbers().end() && bytes->second != bytesOf(setup.train))
+    warn(source.folder(), "the training files have changed since this was saved, and the run goes "
+                          "on at the same batch; to train on new data from its start, use "
+                          "--init-from");
+  remark(source.folder(), fmt::format("resuming after step {}", position.step));
+}
+
+} // namespace shardc::tools
