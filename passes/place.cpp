@@ -31,6 +31,8 @@ void place(Module &module) {
     return;
   if (module.groups.empty() && module.cluster.mode != Mode::Hybrid)
     throw lacks(module, "groups of parameters", "merge-pairs");
+  if (module.cluster.mode == Mode::Hybrid && module.cluster.layout != Layout::Merged)
+    warn("--layout", "a layout cuts dense parameters, and in hybrid the servers hold none");
   const BuiltContexts contexts = buildForGroups(module);
   for (auto [group, built] : llvm::zip_first(module.groups, contexts)) {
     const Parameter &first = module.parameter(group.parameters.front());

@@ -12,32 +12,10 @@ using namespace ir;
 
 namespace {
 
-/// Keeps the trainers' copies of the tables alike, by way of the rows that any of them reads.
+/// Gives every trainer the tables' gradients for the rows that any of them has read.
 class RowGathering {
 public:
   RowGathering(Module &module, Builder &b) : module_(module), b_(b), step_(b.program()) {}
-
-  /// Reading a hashed table makes its rows, so every copy must read those of all trainers.
-  void readHashedRowsTogether() {
-    const auto readsHashed = [&](const Op &op) {
-      return op.is("read_rows") && module_.parameter(op.get<std::string>("parameter")).isHashed;
-    };
-    std::vector<Op> reads;
-    llvm::copy_if(step_.ops, std::back_inserter(reads), readsHashed);
-    for (const Op &read : reads) {
-      const Parameter &table = module_.parameter(read.get<std::string>("parameter"));
-      const Gathered &rows = gathered(read.operands.front(), table);
-      ValueId own = 0;
-      {
-        const Builder::Insertion insertion = b_.insertAt(indexBehind(read.results.front()));
-        const ValueId all = b_.add("read_rows", {rows.merged}, read.attributes);
-        b_.rename(all, table.name + ".rows.merged");
-        own = b_.add("lookup", {all, rows.ownPlaces});
-        b_.rename(own, table.name + ".rows.own");
-      }
-      replaceUses(step_, {{read.results.front(), own}});
-    }
-  }
 
   /// The sum of a table's gradient over the trainers, in rank order, and still row-sparse.
   ValueId totalOf(const Parameter &table, ValueId gradient) {
@@ -67,8 +45,6 @@ private:
     std::string size;
     /// The distinct rows, and where each of all the lists' rows is among them.
     ValueId merged = 0, places = 0;
-    /// Where this trainer's rows are among them. Only for hashed tables.
-    ValueId ownPlaces = 0;
   };
 
   size_t indexBehind(ValueId value) const {
@@ -92,19 +68,15 @@ private:
     lists.shares =
         b_.add("count_shares", {rows}, {{"edge", edge + ".shares"}, {"size", lists.size}});
     b_.rename(lists.shares, name + ".shares");
-    Values ids{b_.add("all_gather", {lists.shares, rows}, {{"edge", edge}, {"size", lists.size}})};
-    b_.rename(ids.front(), name + ".all");
-    if (table.isHashed)
-      ids.push_back(rows);
-    Attributes attributes = attributesFor(std::vector<IdReading>(ids.size()));
+    const ValueId all =
+        b_.add("all_gather", {lists.shares, rows}, {{"edge", edge}, {"size", lists.size}});
+    b_.rename(all, name + ".all");
+    Attributes attributes = attributesFor(IdReading());
     attributes["parameter"] = table.name;
     attributes["count"] = module_.addSymbol("R", std::min(most, height));
-    const Values results = b_.addOp("distinct_ids", ids, attributes);
-    for (const auto [index, result] : llvm::enumerate(results))
-      b_.rename(result, name + (index == 0 ? ".merged" : ".places"));
-    lists.merged = results.front();
-    lists.places = results[1];
-    lists.ownPlaces = results.back();
+    const Values results = b_.addOp("distinct_ids", {all}, attributes);
+    b_.rename(lists.merged = results[0], name + ".merged");
+    b_.rename(lists.places = results[1], name + ".places");
     return lists;
   }
 
@@ -121,7 +93,6 @@ void insertAllReduce(Module &module, Program &step) {
   Builder b(module, step);
   Buckets buckets(b);
   RowGathering rows(module, b);
-  rows.readHashedRowsTogether();
   std::map<ValueId, ValueId> totals;
   for (const auto &[name, gradient] : tail.gradients())
     if (const Parameter &parameter = module.parameter(name); parameter.isTable)

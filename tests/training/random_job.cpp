@@ -164,7 +164,7 @@ private:
     }
     case 2: { // Attention over the batch.
       ValueId scores = m_->add("matmul", {x, linear(x, widthOf(x))}, {{"transpose_b", int64_t{1}}});
-      scores = m_->add("tanh", {m_->add("mul", {scores, m_.parameter({})})});
+      scores = m_->add("tanh", {m_->add("mul", {scores, m_.parameter({1})})});
       return perExample(m_->add("matmul", {scores, x}, {{"transpose_a", between(0, 1)}}));
     }
     case 3: { // Rows cut across the examples.

@@ -19,8 +19,9 @@ TEST_P(Reference, LandsOnPyTorchsWeightsAndMetrics) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Cases, Reference,
-                         testing::Values("deepfm", "two_tower", "batch_norm", "softmax_momentum",
-                                         "mse_adam", "bce_adagrad", "detach_and_padding"),
+                         testing::Values("deepfm", "two_tower", "batch_norm", "batch_norm_twice",
+                                         "softmax_momentum", "mse_adam", "bce_adagrad",
+                                         "detach_and_padding"),
                          [](const auto &info) { return info.param; });
 
 } // namespace
