@@ -10,10 +10,14 @@ namespace shardc::runtime {
 
 /// One feature of a `libsvm` row.
 struct IndexedValue {
+  static constexpr double kUnparsed = std::numeric_limits<double>::quiet_NaN();
+
   uint64_t index = 0;
-  /// NaN where the text has yet to be parsed.
-  double value = std::numeric_limits<double>::quiet_NaN();
-  std::string_view indexText, valueText;
+  double value = kUnparsed;
+  const char *start = nullptr, *colon = nullptr, *end = nullptr;
+
+  std::string_view indexText() const { return {start, colon}; }
+  std::string_view valueText() const { return {colon + 1, end}; }
 };
 
 /// One row's cells, for each wanted column in the order that they came. All share one array, which

@@ -103,4 +103,11 @@ uint64_t hashText(std::string_view text, uint64_t seed) {
   return XXH3_64bits_withSeed(text.data(), text.size(), seed);
 }
 
+uint64_t hashCell(std::string_view text, DecimalMark mark, uint64_t seed) {
+  // Ids often end in a 0, but seldom in two bytes that are no higher, as ".0", ",0" and "00" are.
+  if (text.size() > 2 && std::max(text.back(), text[text.size() - 2]) <= '0')
+    text = withoutZeroFraction(text, mark);
+  return hashText(text, seed);
+}
+
 } // namespace shardc::runtime

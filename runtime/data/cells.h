@@ -28,5 +28,7 @@ std::string_view withoutZeroFraction(std::string_view text, DecimalMark mark);
 
 uint64_t hashSeed(std::string_view hashNamespace);
 uint64_t hashText(std::string_view text, uint64_t seed);
+/// The hash of the text without a zero fraction.
+uint64_t hashCell(std::string_view text, DecimalMark mark, uint64_t seed);
 
 } // namespace shardc::runtime

@@ -22,9 +22,17 @@ static std::string_view dropTrailingSpaces(std::string_view text) {
   return text;
 }
 
+std::string_view trimmed(std::string_view text) {
+  return dropTrailingSpaces(skipSpaces(text, '\0'));
+}
+
 static Field quotedField(std::string_view rest, char separator, std::string &scratch) {
-  scratch.clear();
-  for (size_t i = 1; i < rest.size(); ++i) {
+  // Most quoted fields hold no quote and no line end, and are copied in one piece.
+  const size_t plain =
+      std::find_if(rest.begin() + 1, rest.end(), [](char c) { return c == '"' || c == '\r'; }) -
+      rest.begin();
+  scratch.assign(rest, 1, plain - 1);
+  for (size_t i = plain; i < rest.size(); ++i) {
     const std::string_view here = rest.substr(i);
     if (here.starts_with("\"\"") || here.starts_with("\r\n")) {
       scratch += rest[++i];
@@ -34,8 +42,7 @@ static Field quotedField(std::string_view rest, char separator, std::string &scr
       const std::string_view after = skipSpaces(here.substr(1), separator);
       if (!after.empty() && after.front() != separator)
         break;
-      return {.text = dropTrailingSpaces(skipSpaces(scratch, '\0')),
-              .end = std::to_address(after.begin())};
+      return {.text = trimmed(scratch), .end = std::to_address(after.begin())};
     }
   }
   return {};

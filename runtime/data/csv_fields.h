@@ -14,6 +14,9 @@ struct Field {
   const char *end = nullptr;
 };
 
+/// Without the spaces, tabs and carriage returns around it.
+std::string_view trimmed(std::string_view text);
+
 /// The field at the start of `rest`. Its text may lie in `scratch`.
 Field firstField(std::string_view rest, char separator, std::string &scratch);
 

@@ -98,12 +98,27 @@ double Feature::untransformed(std::string_view cell, DecimalMark mark) const {
   return value;
 }
 
+/// Most of what goes into log1p is a small count, and libm takes longer than the rest of its cell.
+static double log1pOf(double value) {
+  constexpr int kCounts = 4096;
+  static const auto kOfCounts = [] {
+    std::array<double, kCounts> values{};
+    for (int count = 0; count < kCounts; ++count)
+      values[count] = std::log1p(count);
+    return values;
+  }();
+  if (!std::signbit(value) && value < kCounts)
+    if (const auto count = static_cast<int>(value); count == value)
+      return kOfCounts[count];
+  return std::log1p(value);
+}
+
 double Feature::transformed(double value) const {
   switch (input_->transform) {
   case ir::Transform::Standardize:
     return deviation_ == 0 ? 0 : (value - mean_) / deviation_;
   case ir::Transform::Log1p:
-    return std::log1p(value);
+    return log1pOf(value);
   case ir::Transform::None:
     break;
   }

@@ -54,16 +54,14 @@ public:
     write(std::clamp(value, lowestInteger_, highestInteger_), element);
   }
 
-  /// For an empty cell of floats. False if `store` would throw.
-  bool storeMissing(void *element) const {
-    return input_->missing && storeNumber(*input_->missing, element);
-  }
-
   /// Like `store`, but faster, for a cell that has the slack of plain_cells.h behind it.
-  void storeScanning(std::string_view cell, DecimalMark mark, void *element) const {
+  [[gnu::always_inline]] void storeScanning(std::string_view cell, DecimalMark mark, void *element,
+                                            bool isAscii = false) const {
     const char *const start = std::to_address(cell.begin()), *end = std::to_address(cell.end());
     if (kind_ == Kind::Number) {
-      const auto number = scanDecimal(start, static_cast<char>(mark));
+      auto number = scanDecimal(start, static_cast<char>(mark));
+      if (start == end && input_->missing)
+        number = {.value = *input_->missing, .end = end};
       if (number.end == end && storeNumber(number.value, element))
         return;
     } else if (kind_ == Kind::Integer) {
@@ -71,6 +69,9 @@ public:
         storeInteger(static_cast<int64_t>(number.value), element);
         return;
       }
+    } else if (kind_ == Kind::Hash && isAscii) {
+      storeHash(cell, mark, element);
+      return;
     }
     store(cell, mark, element);
   }
@@ -79,7 +80,7 @@ public:
 
   /// For a hashed cell that is known to be UTF-8.
   void storeHash(std::string_view cell, DecimalMark mark, void *element) const {
-    write(hashText(withoutZeroFraction(cell, mark), seed_), element);
+    write(hashCell(cell, mark, seed_), element);
   }
 
 private:

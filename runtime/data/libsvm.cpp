@@ -11,7 +11,10 @@
 
 namespace shardc::runtime {
 
-bool isLibsvmComment(std::string_view line) { return takeWord(line).starts_with('#'); }
+bool isLibsvmComment(std::string_view line) {
+  const auto *first = std::ranges::find_if(line, [](char c) { return c != ' ' && c != '\t'; });
+  return first != line.end() && *first == '#';
+}
 
 LibsvmCutter::LibsvmCutter(const std::vector<WantedColumn> &wanted) {
   for (const auto [index, column] : llvm::enumerate(wanted)) {
@@ -58,7 +61,8 @@ const char *LibsvmCutter::cutWord(std::string_view rest, CellLists &cells) const
     for (const size_t column : queries_)
       cells.add(column, pair->value);
   else if (pair && !llvm::StringRef(pair->slot).getAsInteger(10, index))
-    cells.pairs.push_back({.index = index, .indexText = pair->slot, .valueText = pair->value});
+    cells.pairs.emplace_back(index, IndexedValue::kUnparsed, std::to_address(word.begin()),
+                             std::to_address(pair->slot.end()), std::to_address(word.end()));
   else
     throw badInput("", "{} is not a feature's index, a colon and its value", excerpt(word))
         .fix("correct the row; for words that name their slot, set format = \"slots\"");
@@ -68,36 +72,29 @@ const char *LibsvmCutter::cutWord(std::string_view rest, CellLists &cells) const
 void LibsvmCutter::cut(std::string_view line, CellLists &cells) const {
   cutLabel(line, cells);
   const char *const end = std::to_address(line.end());
-  for (const char *at = std::to_address(line.begin()); at < end && *at != '#';) {
-    if (*at == ' ' || *at == '\t') {
-      ++at;
-      continue;
-    }
-    const auto index = scanDigits(at);
-    Scanned<double> value{.value = 0, .end = nullptr};
-    if (index.end != nullptr && *index.end == ':') {
+  const char *at = std::to_address(line.begin()) + (line.starts_with(' ') ? 1 : 0);
+  while (at < end) {
+    if (const auto index = scanDigits(at); index.end != nullptr && *index.end == ':') {
       // Most files hold only ones, and a branch that is foreseen costs less than a scan.
-      const char *start = index.end + 1;
-      value = start[0] == '1' && start[1] == ' ' ? Scanned<double>{.value = 1, .end = start + 1}
-                                                 : scanDecimal(start, '.');
+      const char *const start = index.end + 1;
+      const auto value = start[0] == '1' && start[1] == ' ' ? Scanned<double>{1, start + 1}
+                                                            : scanDecimal(start, '.');
+      if (value.end != nullptr && (*value.end == ' ' || value.end == end)) {
+        cells.pairs.emplace_back(index.value, value.value, at, index.end, value.end);
+        at = value.end + 1;
+        continue;
+      }
     }
-    if (value.end == nullptr || (*value.end != ' ' && value.end != end)) {
-      at = cutWord({at, end}, cells);
-      continue;
-    }
-    IndexedValue &pair = cells.pairs.emplace_back();
-    pair.index = index.value;
-    pair.value = value.value;
-    pair.indexText = {at, index.end};
-    pair.valueText = {index.end + 1, value.end};
-    at = value.end + 1;
+    if (*at == '#')
+      break;
+    at = *at == ' ' || *at == '\t' ? at + 1 : cutWord({at, end}, cells);
   }
   for (const size_t column : indices_)
     for (const IndexedValue &pair : cells.pairs)
-      cells.add(column, pair.indexText);
+      cells.add(column, pair.indexText());
   for (const size_t column : values_)
     for (const IndexedValue &pair : cells.pairs)
-      cells.add(column, pair.valueText);
+      cells.add(column, pair.valueText());
 }
 
 DenseVector::DenseVector(const ir::DataSpec &spec, const ir::InputSpec &input, const Feed &feed,
@@ -137,7 +134,7 @@ void DenseVector::write(std::span<const IndexedValue> pairs, char *row) const {
   const auto store = [row](const Feature &feature, size_t place, const IndexedValue &pair) {
     char *element = row + place * sizeof(float);
     if (std::isnan(pair.value) || !feature.storeNumber(pair.value, element))
-      feature.store(pair.valueText, DecimalMark::Point, element);
+      feature.store(pair.valueText(), DecimalMark::Point, element);
   };
   if (fitted_.empty())
     forEachPlace(pairs,
@@ -152,7 +149,7 @@ void DenseVector::measure(std::span<const IndexedValue> pairs,
                           llvm::function_ref<void(size_t, double)> visit) const {
   std::vector<double> values(zeros_.size(), feature_.untransformed("0", DecimalMark::Point));
   forEachPlace(pairs, [&](size_t place, const IndexedValue &pair) {
-    values[place] = feature_.untransformed(pair.valueText, DecimalMark::Point);
+    values[place] = feature_.untransformed(pair.valueText(), DecimalMark::Point);
   });
   for (const auto [place, value] : llvm::enumerate(values))
     visit(place, value);

@@ -23,7 +23,7 @@ public:
 
 private:
   void cutLabel(std::string_view &rest, CellLists &cells) const;
-  /// Any word that is no plain pair. Gives its end.
+  /// Any word that is no short pair. Gives its end.
   const char *cutWord(std::string_view rest, CellLists &cells) const;
 
   /// Places among the wanted columns.

@@ -6,12 +6,12 @@
 #include <bit>
 #include <cstdint>
 
-/// The fast path for cells with no quotes and no spaces. It reads eight bytes at a time, with no
+/// The fast path for short numbers. It reads eight bytes at a time, with no
 /// branch on a number's length, and gives the same values as cells.h.
 namespace shardc::runtime {
 
-/// How far beyond a cell these functions may read.
-inline constexpr size_t kPlainCellSlack = 16;
+/// How far beyond a cell or a row these functions and FieldCutter may read.
+inline constexpr size_t kPlainCellSlack = 64;
 
 inline constexpr uint64_t kEachByte = 0x0101010101010101;
 
@@ -20,20 +20,8 @@ template <typename T> struct Scanned {
   const char *end; ///< Null if no number starts here.
 };
 
-/// The first separator, space, quote, control character or byte beyond ASCII.
-inline const char *scanPlainText(const char *at, char separator) {
-  for (;; at += 8) {
-    // A subtraction sets a byte's top bit where it wraps. A borrow only spoils later bytes.
-    const uint64_t word = llvm::support::endian::read64le(at);
-    const uint64_t low = word - kEachByte * ('"' + 1);
-    const uint64_t equal = (word ^ (kEachByte * static_cast<uint8_t>(separator))) - kEachByte;
-    if (const uint64_t stops = (word | low | equal) & (kEachByte * 0x80))
-      return at + std::countr_zero(stops) / 8;
-  }
-}
-
 /// Up to eight digits.
-inline Scanned<uint64_t> scanDigits(const char *at) {
+[[gnu::always_inline]] inline Scanned<uint64_t> scanDigits(const char *at) {
   uint64_t word = llvm::support::endian::read64le(at) ^ (kEachByte * '0');
   const uint64_t notDigits = ((word + kEachByte * (0x80 - 10)) | word) & (kEachByte * 0x80);
   const int count = std::countr_zero(notDigits) / 8;
@@ -47,14 +35,18 @@ inline Scanned<uint64_t> scanDigits(const char *at) {
 }
 
 /// An optional minus, digits, and optionally `mark` and more digits.
-inline Scanned<double> scanDecimal(const char *at, char mark) {
+[[gnu::always_inline]] inline Scanned<double> scanDecimal(const char *at, char mark) {
   static constexpr std::array<int64_t, 9> kPowersOfTen{
       1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
   static constexpr std::array kSigns{1.0, -1.0};
   constexpr int64_t kLargestExact = int64_t{1} << 53;
 
   const size_t minus = *at == '-' ? 1 : 0;
-  const auto whole = scanDigits(at + minus);
+  at += minus;
+  // Most fractions have one digit before their mark.
+  const auto digit = static_cast<uint8_t>(*at - '0');
+  const auto whole =
+      at[1] == mark && digit < 10 ? Scanned<uint64_t>{digit, at + 1} : scanDigits(at);
   auto digits = static_cast<int64_t>(whole.value);
   if (whole.end == nullptr || *whole.end != mark)
     return {.value = kSigns[minus] * static_cast<double>(digits), .end = whole.end};

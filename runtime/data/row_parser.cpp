@@ -2,8 +2,6 @@
 
 #include "ir/job/data_formats.h"
 #include "ir/support/text.h"
-#include "runtime/data/csv_fields.h"
-#include "runtime/data/plain_cells.h"
 
 #include <numeric>
 
@@ -38,6 +36,8 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
       listed_.push_back({.feed = ListFeed(dataset, feed, firstColumn, std::move(fitted)),
                          .input = inputs_.size(),
                          .isRagged = feed.isRagged});
+      for (size_t column = 0; column < columns; ++column)
+        listedColumns_.push_back(firstColumn + column);
     } else {
       fitted.resize(columns);
       for (size_t column = 0; column < columns; ++column)
@@ -52,8 +52,6 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
   }
   linkLists();
   arrays_.resize(inputs_.size());
-  for (const CsvLayout &layout : dataset.layouts)
-    plans_.push_back(planFields(layout));
   reserve(1);
 }
 
@@ -79,34 +77,6 @@ void RowParser::linkLists() {
   }
 }
 
-std::vector<RowParser::FieldPlan> RowParser::planFields(const CsvLayout &layout) const {
-  std::vector<FieldPlan> plans(layout.width);
-  auto target = targets_.begin();
-  for (size_t column = 0; column < layout.fieldOf.size(); ++column) {
-    FieldPlan &plan = plans[layout.fieldOf[column]];
-    if (target != targets_.end() && target->column == column)
-      plan.targets.push_back(&*target++);
-    else
-      plan.listed.push_back(column);
-  }
-  for (FieldPlan &plan : plans) {
-    if (!plan.listed.empty())
-      continue;
-    if (plan.targets.empty())
-      plan.fastPath = FastPath::Unused;
-    if (plan.targets.size() != 1)
-      continue;
-    const Feature::Kind kind = plan.targets.front()->feature.kind();
-    if (kind == Feature::Kind::Hash)
-      plan.fastPath = FastPath::Hash;
-    if (kind == Feature::Kind::Integer)
-      plan.fastPath = FastPath::Integer;
-    if (kind == Feature::Kind::Number && static_cast<char>(layout.decimalMark) != layout.separator)
-      plan.fastPath = FastPath::Decimal;
-  }
-  return plans;
-}
-
 void RowParser::reserve(size_t rows) {
   if (rows <= reservedRows_)
     return;
@@ -119,94 +89,29 @@ void RowParser::reserve(size_t rows) {
   }
 }
 
-/// refuseRow finds what is wrong with the fields, and reports that in its place.
-static Error malformedRow() { return internalError("a well-formed row was refused"); }
-
-const char *RowParser::parseField(std::string_view rest, const FieldPlan &plan,
-                                  const CsvLayout &layout, size_t index) {
-  const Field field = firstField(rest, layout.separator, scratch_);
-  if (field.end == nullptr)
-    throw malformedRow();
-  for (const Target *target : plan.targets)
-    target->feature.store(field.text, layout.decimalMark, target->first + index * target->stride);
-  std::string_view kept = field.text;
-  if (!plan.listed.empty() &&
-      rest.substr(0, field.end - rest.data()).find('"') != std::string_view::npos) {
-    std::ranges::copy(field.text, &unquoted_[unquotedSize_]);
-    kept = std::string_view(unquoted_).substr(unquotedSize_, field.text.size());
-    unquotedSize_ += field.text.size();
-  }
-  for (const size_t column : plan.listed)
-    cells_.add(column, kept);
-  return field.end;
-}
-
-/// Null, with nothing stored, if the field needs parseField. Otherwise the field's end.
-inline const char *RowParser::parsePlainField(const char *at, const char *end,
-                                              const FieldPlan &plan, char separator,
-                                              DecimalMark mark, size_t index) {
-  const auto endsField = [&](const char *stop) {
-    return stop != nullptr && (*stop == separator || stop == end);
-  };
-  if (plan.fastPath == FastPath::Unused) {
-    const char *stop = scanPlainText(at, separator);
-    return endsField(stop) ? stop : nullptr;
-  }
-  if (plan.fastPath == FastPath::None)
-    return nullptr;
-  const Target &target = *plan.targets.front();
-  char *element = target.first + index * target.stride;
-  if (plan.fastPath == FastPath::Integer) {
-    const auto number = scanDigits(at);
-    if (!endsField(number.end))
-      return nullptr;
-    target.feature.storeInteger(static_cast<int64_t>(number.value), element);
-    return number.end;
-  }
-  if (plan.fastPath == FastPath::Decimal) {
-    if (endsField(at))
-      return target.feature.storeMissing(element) ? at : nullptr;
-    const auto number = scanDecimal(at, static_cast<char>(mark));
-    const bool stored = endsField(number.end) && target.feature.storeNumber(number.value, element);
-    return stored ? number.end : nullptr;
-  }
-  const char *stop = scanPlainText(at, separator);
-  if (!endsField(stop))
-    return nullptr;
-  target.feature.storeHash({at, stop}, mark, element);
-  return stop;
-}
-
-void RowParser::parseRow(std::string_view text, uint32_t file, size_t index) {
-  const CsvLayout &layout = dataset_.layouts[file];
+void RowParser::parseFields(std::string_view text, const CsvLayout &layout, size_t index) {
   // Copies, which the compiler need not load again after each store.
-  const char separator = layout.separator;
+  const std::span<const std::string_view> fields = fields_.cut(text, layout);
+  const std::span<const size_t> fieldOf = layout.fieldOf;
   const DecimalMark mark = layout.decimalMark;
-  const char *at = text.data();
-  const char *const end = at + text.size();
-  for (const FieldPlan &plan : plans_[file]) {
-    if (at > end)
-      throw malformedRow();
-    const char *stop = parsePlainField(at, end, plan, separator, mark, index);
-    at = (stop != nullptr ? stop : parseField({at, end}, plan, layout, index)) + 1;
-  }
-  if (at <= end)
-    throw malformedRow();
+  const bool isAscii = fields_.isAscii();
+  for (const Target &target : targets_)
+    target.feature.storeScanning(fields[fieldOf[target.column]], mark,
+                                 target.first + index * target.stride, isAscii);
+  if (listed_.empty())
+    return;
+  cells_.clear();
+  for (const size_t column : listedColumns_)
+    cells_.add(column, fields[fieldOf[column]]);
 }
 
-void RowParser::parseWithLists(std::string_view text, uint32_t file, size_t index) {
-  if (cutter_) {
+void RowParser::parseRow(std::string_view text, const CsvLayout &layout, size_t index) {
+  if (cutter_)
     cutter_->cut(text, cells_);
-  } else {
-    cells_.clear();
-    unquotedSize_ = 0;
-    // With room for the whole row, no cell moves. Old digits may follow one, so a scan runs
-    // further.
-    unquoted_.resize(std::max(unquoted_.size(), text.size() + 2 * kPlainCellSlack));
-    parseRow(text, file, index);
-  }
+  else
+    parseFields(text, layout, index);
   for (ListedInput &input : listed_) {
-    input.feed.addRow(cells_, dataset_.layouts[file].decimalMark);
+    input.feed.addRow(cells_, layout.decimalMark);
     if (input.partner)
       checkPartner(input);
   }
@@ -236,7 +141,7 @@ void RowParser::finishLists() {
 
 const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
                                                   std::span<const Row> rows) {
-  constexpr size_t kRowsAhead = 4, kCacheLine = 64;
+  constexpr size_t kRowsAhead = 8, kCacheLine = 64;
   reserve(rows.size());
   for (ListedInput &input : listed_)
     input.feed.clear();
@@ -246,13 +151,11 @@ const std::vector<const void *> &RowParser::parse(const RowBuffer &buffer,
       const std::string_view later = buffer.textOf(rows[index + kRowsAhead]);
       for (size_t offset = 0; offset < later.size(); offset += kCacheLine)
         __builtin_prefetch(&later[offset]);
+      __builtin_prefetch(&later.back());
     }
     const Row &row = rows[index];
     try {
-      if (listed_.empty() && !cutter_)
-        parseRow(buffer.textOf(row), row.file, index);
-      else
-        parseWithLists(buffer.textOf(row), row.file, index);
+      parseRow(buffer.textOf(row), dataset_.layouts[row.file], index);
     } catch (const Error &error) {
       refuseRow(dataset_, row, buffer.textOf(row), error);
     }

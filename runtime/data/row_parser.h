@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/support/error.h"
+#include "runtime/data/field_cutter.h"
 #include "runtime/data/list_feed.h"
 #include "runtime/data/row_buffer.h"
 #include "runtime/data/slot_lines.h"
@@ -8,7 +9,7 @@
 namespace shardc::runtime {
 
 /// Parses rows into the arrays of a Batch. A CSV cell that is one element of a fixed-size feed is
-/// stored as it is scanned; all other cells go through lists.
+/// stored directly; all other cells go through lists.
 class RowParser {
 public:
   RowParser(const Dataset &dataset, const Statistics &statistics);
@@ -26,16 +27,6 @@ private:
     size_t column = 0;             ///< Among the wanted ones.
     size_t offset = 0, stride = 0; ///< In bytes.
     char *first = nullptr;         ///< Its element in row 0.
-  };
-
-  enum class FastPath : uint8_t { None, Unused, Integer, Decimal, Hash };
-
-  /// What to do with one field of a file's rows.
-  struct FieldPlan {
-    FastPath fastPath = FastPath::None;
-    llvm::SmallVector<const Target *, 1> targets;
-    /// The wanted columns of lists that read it.
-    llvm::SmallVector<size_t, 0> listed;
   };
 
   struct ListedInput {
@@ -58,30 +49,23 @@ private:
   void linkLists();
   void checkPartner(const ListedInput &input) const;
   void finishLists();
-  std::vector<FieldPlan> planFields(const CsvLayout &layout) const;
   void reserve(size_t rows);
-  static const char *parsePlainField(const char *at, const char *end, const FieldPlan &plan,
-                                     char separator, DecimalMark mark, size_t index);
-  void parseRow(std::string_view text, uint32_t file, size_t index);
-  void parseWithLists(std::string_view text, uint32_t file, size_t index);
-  const char *parseField(std::string_view rest, const FieldPlan &plan, const CsvLayout &layout,
-                         size_t index);
+  void parseFields(std::string_view text, const CsvLayout &layout, size_t index);
+  void parseRow(std::string_view text, const CsvLayout &layout, size_t index);
 
   const Dataset &dataset_;
   std::vector<Target> targets_;
-  std::vector<std::vector<FieldPlan>> plans_; ///< For each file.
   std::vector<std::vector<char>> arrays_;
   std::vector<const void *> inputs_;
   size_t reservedRows_ = 0;
-  std::string scratch_;
+  FieldCutter fields_;
 
   std::vector<ListedInput> listed_;
+  /// The wanted columns that they read.
+  std::vector<size_t> listedColumns_;
   std::vector<OffsetsInput> offsets_;
   std::optional<SlotCutter> cutter_;
   CellLists cells_;
-  /// The current row's quoted cells that `cells_` points to.
-  std::string unquoted_;
-  size_t unquotedSize_ = 0;
 };
 
 /// Throws `error`, which came from a cell, at the row's place. If the row has too few or

@@ -29,6 +29,7 @@ public:
   /// `spec` must outlive it. For `multislot`, its `columns` name the slots in order.
   SlotCutter(const ir::DataSpec &spec, const std::vector<WantedColumn> &wanted);
 
+  /// The line must lie in a RowBuffer.
   void cut(std::string_view line, CellLists &cells) const;
 
 private:

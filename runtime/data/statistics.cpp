@@ -1,7 +1,6 @@
 #include "runtime/data/statistics.h"
 
 #include "ir/job/data_formats.h"
-#include "runtime/data/csv_fields.h"
 #include "runtime/data/row_parser.h"
 #include "runtime/data/row_stream.h"
 
@@ -80,18 +79,16 @@ public:
 
 private:
   void cutFields(std::string_view text, const CsvLayout &layout) {
-    fields_ = splitFields(text, layout.separator).value_or(std::vector<std::string>());
-    if (fields_.size() != layout.width)
-      checkFields(text, layout, "");
+    const std::span<const std::string_view> fields = fields_.cut(text, layout);
     cells_.clear();
     for (const auto [column, field] : llvm::enumerate(layout.fieldOf))
-      cells_.add(column, fields_[field]);
+      cells_.add(column, fields[field]);
   }
 
   const Dataset &dataset_;
   std::vector<FittedFeed> feeds_;
   std::optional<SlotCutter> cutter_;
-  std::vector<std::string> fields_;
+  FieldCutter fields_;
   CellLists cells_;
 };
 

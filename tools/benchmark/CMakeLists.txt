@@ -6,3 +6,6 @@ target_link_libraries(make_table_data PRIVATE shardc_support shardc_tools_header
 
 add_executable(matmul_ceiling matmul_ceiling.cpp)
 target_link_libraries(matmul_ceiling PRIVATE shardc_simd shardc_tools_headers)
+
+add_executable(parse_speed parse_speed.cpp)
+target_link_libraries(parse_speed PRIVATE shardc_data shardc_tools_headers)

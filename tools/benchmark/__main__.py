@@ -1,5 +1,5 @@
 """Measures shardc on the DNN and FM workloads, beside PyTorch and the matrix-product ceiling,
-and times its compiler."""
+and times its compiler and its parsers."""
 
 import argparse
 import sys
@@ -9,13 +9,14 @@ from pathlib import Path
 from tools.benchmark import transpile
 from tools.benchmark.contenders import Contenders, can_import_torch
 from tools.benchmark.large_table import measure_large_table
-from tools.benchmark.process import BenchmarkError
-from tools.benchmark.report import Measurements, render
+from tools.benchmark.process import BenchmarkError, run
+from tools.benchmark.report import Measurements, hardware, render
 from tools.benchmark.workloads import DNN, WORKLOADS, Workload
 
 # The short data already fills a shuffle window of 65,536 rows, so the long should cost no more.
 MEMORY_STEPS = (140, 1400)
 QUICK_DIVISOR = 10
+PARSED_MEGABYTES = 200
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--workload", choices=WORKLOADS, help="run only this one")
     only.add_argument("--transpile", action="store_true", help="time only the compiler")
+    only.add_argument("--parse", action="store_true", help="time only the data parsers")
     only.add_argument(
         "--large-table",
         action="store_true",
@@ -91,15 +93,29 @@ def report_transpile(arguments: argparse.Namespace, folder: Path) -> str:
     return transpile.measure_transpile(shardc, model, folder, arguments.rounds)
 
 
+def report_parsing(arguments: argparse.Namespace, folder: Path) -> str:
+    megabytes = PARSED_MEGABYTES // (QUICK_DIVISOR if arguments.quick else 1)
+    program = arguments.programs.resolve() / "parse_speed"
+    speeds, _, _ = run([program, folder / "rows.txt", megabytes, arguments.rounds], one_core=True)
+    return (
+        f"Reading {megabytes} MB of text into batches on one core of {hardware()}, in CPU time. "
+        f"Medians of rounds: {arguments.rounds}. The target is 300 MB/s.\n\n{speeds.rstrip()}"
+    )
+
+
 def make_reports(arguments: argparse.Namespace, folder: Path) -> list[str]:
     if arguments.large_table:
         divisor = QUICK_DIVISOR if arguments.quick else 1
         return [measure_large_table(arguments.programs.resolve(), folder, divisor)]
+    if arguments.parse:
+        return [report_parsing(arguments, folder)]
     reports = []
     if not arguments.transpile:
         reports.append(report_training(arguments, folder))
     if not arguments.workload:
         reports.append(report_transpile(arguments, folder))
+    if not arguments.workload and not arguments.transpile:
+        reports.append(report_parsing(arguments, folder))
     return reports
 
 

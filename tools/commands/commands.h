@@ -69,6 +69,8 @@ void transpileCommand(const std::string &job, const ClusterFlags &cluster,
 void verifyCommand(const std::string &plan);
 void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot);
 void inspectCommand(const std::string &model, bool json);
+/// `dataFile` may be empty.
+void initCommand(const std::string &modelFile, const std::string &dataFile);
 void contextsCommand(const ContextsFlags &flags);
 void optCommand(const std::string &file, const ClusterFlags &cluster,
                 const std::vector<std::string> &passes);

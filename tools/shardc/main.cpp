@@ -23,7 +23,7 @@ struct Flags {
   ContextsFlags contexts;
   ClusterFlags cluster;
   OutputFlags output;
-  std::string file;
+  std::string file, data;
   std::vector<std::string> passes;
   bool json = false, dot = false;
 };
@@ -216,6 +216,15 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   addCluster(opt, flags.cluster);
 }
 
+static void addInit(CLI::App &app, Flags &flags) {
+  CLI::App &command = addCommand(app, "init", "Print a job file to start from",
+                                 "model.onnx --data train.csv > job.toml",
+                                 [&] { initCommand(flags.file, flags.data); });
+  command.add_option("MODEL", flags.file, "A model file")->required();
+  command.add_option("--data", flags.data, "Training data, whose format and columns the job takes")
+      ->check(checkNotEmpty);
+}
+
 static void addContexts(CLI::App &app, ContextsFlags &flags) {
   CLI::App &command = addCommand(
       app, "contexts", "Print the send contexts that a Paddle builder makes for a model",
@@ -285,6 +294,7 @@ static int runCommandLine(int argc, char **argv) {
                "shardc");
   app.set_version_flag("--version", "shardc " SHARDC_VERSION);
   app.require_subcommand(1);
+  addInit(app, flags);
   addRun(app, flags.run);
   addCompilerCommands(app, flags);
   addContexts(app, flags.contexts);

@@ -1,0 +1,91 @@
+#include "runtime/data/field_cutter.h"
+
+#include "ir/support/error.h"
+#include "runtime/data/csv_fields.h"
+#include "runtime/data/plain_cells.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace shardc::runtime {
+
+/// Sixteen bytes in the compiler's own vector type, which needs no choice of target at run time.
+using ByteLanes [[gnu::vector_size(16)]] = char;
+using SignedLanes [[gnu::vector_size(16)]] = signed char;
+constexpr int kLanes = sizeof(ByteLanes), kBytesAtOnce = 64;
+static_assert(kBytesAtOnce <= kPlainCellSlack);
+
+/// A bit for each byte of a comparison's result.
+template <typename Lanes> static uint64_t bitsOf(Lanes matches) {
+#ifdef __SSE2__
+  return static_cast<uint32_t>(__builtin_ia32_pmovmskb128(std::bit_cast<ByteLanes>(matches)));
+#else
+  uint64_t bits = 0;
+  for (int lane = 0; lane < kLanes; ++lane)
+    bits |= static_cast<uint64_t>(matches[lane] & 1) << lane;
+  return bits;
+#endif
+}
+
+// All separators are found first, so that no cell's parsing waits for the one before it.
+bool FieldCutter::cutAtSeparators(std::string_view row, char separator, size_t width) {
+  const char *start = &row.front(), *const end = start + row.size();
+  std::string_view *cell = cells_.data(), *const last = cell + width - 1;
+  uint64_t anyOdd = 0;
+  for (const char *block = start; block < end && cell <= last; block += kBytesAtOnce) {
+    uint64_t separators = 0, odd = 0;
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kBytesAtOnce; lane += kLanes) {
+      SignedLanes bytes;
+      std::memcpy(&bytes, block + lane, kLanes);
+      separators |= bitsOf(bytes == static_cast<signed char>(separator)) << lane;
+      odd |= bitsOf(bytes <= '"') << lane; // Bytes beyond ASCII are negative.
+    }
+    const uint64_t inRow = ~uint64_t{0} >> std::max<ptrdiff_t>(kBytesAtOnce - (end - block), 0);
+    anyOdd |= odd & ~separators & inRow;
+    for (separators &= inRow; separators != 0; separators &= separators - 1) {
+      const char *const stop = block + std::countr_zero(separators);
+      *cell++ = {start, stop};
+      start = stop + 1;
+    }
+  }
+  *cell = {start, end};
+  isPlain_ = anyOdd == 0 && cell == last;
+  return cell == last;
+}
+
+bool FieldCutter::cutQuoted(std::string_view row, char separator, size_t width) {
+  // With room for the whole row, no cell moves.
+  unquoted_.resize(std::max(unquoted_.size(), row.size() + kPlainCellSlack));
+  char *spare = unquoted_.data();
+  const char *at = row.data(), *const end = at + row.size();
+  for (std::string_view &cell : std::span(cells_).first(width)) {
+    const Field field = at <= end ? firstField({at, end}, separator, scratch_) : Field();
+    if (field.end == nullptr)
+      return false;
+    cell = {spare, field.text.size()};
+    spare = std::ranges::copy(field.text, spare).out;
+    *spare++ = '\n';
+    at = field.end + 1;
+  }
+  return at > end;
+}
+
+std::span<const std::string_view> FieldCutter::cut(std::string_view row, const CsvLayout &layout) {
+  // A row with too many fields is noticed only at the end of a block.
+  cells_.resize(std::max(cells_.size(), layout.width + kBytesAtOnce));
+  const std::span<std::string_view> cells = std::span(cells_).first(layout.width);
+  bool fits = cutAtSeparators(row, layout.separator, layout.width);
+  if (isPlain_)
+    return cells;
+  if (row.find('"') != std::string_view::npos)
+    fits = cutQuoted(row, layout.separator, layout.width);
+  else if (fits)
+    std::ranges::transform(cells, cells.begin(), trimmed);
+  if (fits)
+    return cells;
+  checkFields(row, layout, "");
+  throw internalError("a well-formed row was refused");
+}
+
+} // namespace shardc::runtime

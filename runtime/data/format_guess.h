@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ir/job/job.h"
+
+#include <string_view>
+
+namespace shardc::runtime {
+
+/// The format that a file's first lines have, with its `slotOrder` or `separator` where a job must
+/// give one. Anything that is no other format is CSV.
+ir::DataSpec guessFormat(const std::string &path);
+
+/// The values of each slot of a `multislot` line. Empty if it is no such line.
+std::vector<std::vector<std::string_view>> countedSlots(std::string_view line);
+
+} // namespace shardc::runtime
