@@ -10,6 +10,10 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/JSON.h>
 
+#include <cmath>
+#include <span>
+#include <utility>
+
 namespace shardc::runtime {
 namespace {
 
@@ -161,11 +165,13 @@ private:
 
   void readFields() {
     // With no columns to look for, any first line is taken for the header.
-    const CsvLayout layout = readCsvLayout(
+    CsvLayout layout = readCsvLayout(
         path_, {.onBadRow = ir::OnBadRow::Skip, .separator = survey_.spec.separator}, {});
     if (layout.header.empty())
       return;
     const Texts first = *splitFields(layout.header, layout.separator);
+    if (survey_.spec.format == DataFormat::Criteo)
+      layout.width = ir::criteo::kFields;
     Texts names = nameFields(layout, first);
     const bool hasHeader = names == first;
     names.resize(layout.width);
@@ -179,6 +185,10 @@ private:
     });
     for (const auto [name, column] : llvm::zip_equal(names, cells))
       survey_.columns[addColumn(name)].split = findSplit(column);
+    // Criteo's ids are text, even where they look like numbers or are all empty.
+    if (survey_.spec.format == DataFormat::Criteo)
+      for (ColumnSurvey &id : std::span(survey_.columns).last(ir::criteo::kIds))
+        id.isNumeric = id.isWhole = false;
     forEachRow(layout, hasHeader, [&](std::string_view text, const Texts &fields) {
       for (const auto [index, field] : llvm::enumerate(fields))
         addCell(index, field);

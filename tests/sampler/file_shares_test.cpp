@@ -23,14 +23,15 @@ Numbers numbersFrom(int first, int count) {
 
 /// Writes the job with one file for each text, and has its trainers read their own.
 std::string writeByFile(const TempDir &dir, const SmallJob &job,
-                        const std::vector<std::string> &files) {
+                        const std::vector<std::string> &files, std::string_view shard = "files") {
   for (size_t index = 0; index < files.size(); ++index)
     dir.write(fmt::format("part_{}.csv", index), "x,label\n" + files[index]);
   std::string text = readText(job.write(dir));
   const auto replace = [&](std::string_view from, std::string_view to) {
     text.replace(text.find(from), from.size(), to);
   };
-  replace("train = [\"rows.csv\"]", "train = 'part_*.csv'\ntest = 'part_*.csv'\nshard = 'files'");
+  replace("train = [\"rows.csv\"]",
+          fmt::format("train = 'part_*.csv'\ntest = 'part_*.csv'\nshard = '{}'", shard));
   if (job.train.find("shuffle") != std::string::npos)
     replace("shuffle = false", "");
   return dir.write("job.toml", text);
@@ -187,13 +188,14 @@ program @model.forward(%label: i64[B], %x: i64[B]) {
 
 class UnevenFiles : public ::testing::TestWithParam<ir::Cluster> {
 protected:
-  static void expectEachRowTwice(int trainers, const Numbers &sizes, int64_t steps) {
+  static void expectEachRowTwice(int trainers, const Numbers &sizes, int64_t steps,
+                                 std::string_view shard = "files") {
     ir::Cluster cluster = GetParam();
     cluster.trainers = trainers;
     const TempDir dir;
     const SmallJob job =
         visitsJob(fmt::format("batch = {}\nepochs = 2\nshuffle = true", 2 * trainers));
-    const Outcome outcome = train(writeByFile(dir, job, filesOf(sizes, true)), cluster);
+    const Outcome outcome = train(writeByFile(dir, job, filesOf(sizes, true), shard), cluster);
     const int rows = std::accumulate(sizes.begin(), sizes.end(), 0);
     EXPECT_EQ(outcome.result.steps, steps);
     EXPECT_EQ(outcome.result.examples, 2 * rows);
@@ -206,13 +208,35 @@ protected:
 };
 INSTANTIATE_TEST_SUITE_P(, UnevenFiles,
                          ::testing::Values(syncCluster(3, 2), asyncCluster(3, 2),
-                                           geoCluster(3, 2, 4)),
+                                           geoCluster(3, 2, 4), allreduceCluster(3),
+                                           hybridCluster(3, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
+// Scenario S1.
 TEST_P(UnevenFiles, TenSevenAndThreeBatches) { expectEachRowTwice(3, {20, 14, 6}, 20); }
+TEST_P(UnevenFiles, TheSameDealtByRow) { expectEachRowTwice(3, {20, 14, 6}, 14, "rows"); }
 TEST_P(UnevenFiles, TrainerZeroRunsOutFirst) { expectEachRowTwice(3, {1, 0, 39}, 40); }
 TEST_P(UnevenFiles, OneFileForFourTrainers) { expectEachRowTwice(4, {9}, 10); }
 TEST_P(UnevenFiles, TwoRowsForFourTrainers) { expectEachRowTwice(4, {2}, 2); }
+
+// Every rank of a staged job sees every row, whatever `shard` says.
+TEST(UnevenFilesInStages, EachRowIsTrainedOnOnceAnEpoch) {
+  SmallJob job = visitsJob("batch = 6\nepochs = 2\nshuffle = true\n"
+                           "[[stage]]\nname = 'a'\nrank = 0\noutputs = ['found']\n"
+                           "[[stage]]\nname = 'b'\nrank = 1\noutputs = ['negated']\n"
+                           "[[stage]]\nname = 'c'\nrank = 2\noutputs = ['y']");
+  job.model.replace(job.model.find("  %y = lookup"), std::string::npos, R"(
+  %found = lookup %visits, %x : f32[B]
+  %negated = neg %found : f32[B]
+  %y = neg %negated : f32[B]
+  return %y
+})");
+  const TempDir dir;
+  const Outcome outcome = train(writeByFile(dir, job, filesOf({20, 14, 6}, true)),
+                                {.mode = ir::Mode::Staged, .trainers = 3});
+  EXPECT_EQ(outcome.result.examples, 80);
+  EXPECT_THAT(outcome.weights.at("visits"), ::testing::Each(-2));
+}
 
 // The gradient of w is -2 (1 + 1 + 1 + 5) / 4.
 TEST(UnevenShares, TheMeanDividesByTheRowsThatCame) {

@@ -142,8 +142,7 @@ private:
 
   void addIdKeys(const Choice &choice, EntryKeys &entry) const {
     const double limit = choice.need.limit;
-    if (survey_.spec.format == ir::DataFormat::Criteo ||
-        some(choice, [](const ColumnSurvey &column) { return !column.isNumeric; }))
+    if (some(choice, [](const ColumnSurvey &column) { return !column.isNumeric; }))
       entry.reasons.emplace_back("`hash` turns any text into an id.");
     else if (!survey_.isWholeFile || some(choice, [&](const ColumnSurvey &column) {
                return column.least < 0 || column.most >= limit;

@@ -129,10 +129,19 @@ private:
         visit(choice);
   }
 
+  /// Paddle writes the slots in the order of the model's inputs, but other programs may not.
   void nameSlotsAfterInputs() {
     const ir::Strings names = inputNames(model_.module, {});
     if (names.size() != survey_.columns.size())
       return;
+    for (const Choice &choice : choices_) {
+      const Need &need = choice.need;
+      const size_t place = std::ranges::find(names, need.name) - names.begin();
+      if (place < names.size() &&
+          (!fits(need, survey_.columns[place]) ||
+           (!need.isFlatList && survey_.columns[place].longest != need.width)))
+        return;
+    }
     survey_.spec.columns = names;
     for (auto [column, name] : llvm::zip_equal(survey_.columns, names))
       column.name = name;

@@ -71,7 +71,13 @@ static void traceUses(const ir::Program &program, ir::ValueId input, Need &need)
   enum class Reach : uint8_t { None, AsItIs, Shifted };
   std::vector<Reach> reach(program.values.size());
   reach[input] = Reach::AsItIs;
+  std::vector<bool> isLearnt(program.values.size());
   for (const ir::Op &op : program.ops) {
+    const bool learns = op.is("read") || llvm::any_of(op.operands, [&](ir::ValueId value) -> bool {
+                          return isLearnt[value];
+                        });
+    for (const ir::ValueId result : op.results)
+      isLearnt[result] = learns;
     Reach most = Reach::None;
     for (const ir::ValueId operand : op.operands)
       most = std::max(most, reach[operand]);
@@ -85,7 +91,7 @@ static void traceUses(const ir::Program &program, ir::ValueId input, Need &need)
     } else if (op.is("matmul")) {
       need.feedsLayer = true;
     } else {
-      need.mustNotBeNegative |= op.is("log") || op.is("log1p") || op.is("sqrt");
+      need.mustNotBeNegative |= !learns && (op.is("log") || op.is("log1p") || op.is("sqrt"));
       for (const ir::ValueId result : op.results)
         reach[result] = op.is("add") || op.is("sub") || op.is("mul") ? Reach::Shifted : most;
     }
