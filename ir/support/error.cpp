@@ -1,6 +1,9 @@
 #include "ir/support/error.h"
 
+#include "ir/support/quiet.h"
+
 #include <cstdio>
+#include <utility>
 
 namespace shardc {
 
@@ -42,12 +45,19 @@ void Error::render() {
     text_ += "\nfix: " + advice_;
 }
 
+static thread_local bool isQuiet = false;
+
+Quiet::Quiet() : wasQuiet_(std::exchange(isQuiet, true)) {}
+Quiet::~Quiet() { isQuiet = wasQuiet_; }
+
 void warn(std::string_view place, std::string_view text) {
-  std::fputs((line(place, "warning", text) + "\n").c_str(), stderr);
+  if (!isQuiet)
+    std::fputs((line(place, "warning", text) + "\n").c_str(), stderr);
 }
 
 void remark(std::string_view place, std::string_view text) {
-  std::fputs((line(place, "note", text) + "\n").c_str(), stderr);
+  if (!isQuiet)
+    std::fputs((line(place, "note", text) + "\n").c_str(), stderr);
 }
 
 } // namespace shardc

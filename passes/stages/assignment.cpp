@@ -96,12 +96,9 @@ private:
     if (forward != nullptr && (forward->findOutput(name) != nullptr ||
                                std::ranges::count(forward->values, name, &Value::name) > 0))
       throw unreceived(stage, name);
-    Strings known;
-    for (const CutPoint &cut : cutPointsOf(module_))
-      known.push_back(cut.name);
     throw error(stage, "names '{}', which is no value of {}", name, module_.file)
         .note("", "`shardc explain` lists the values at which this model can be cut")
-        .fix(suggest(name, known));
+        .fix(suggest(name, cutNamesOf(module_)));
   }
 
   void declareOutputs(int stage) {

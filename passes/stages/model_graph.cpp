@@ -5,7 +5,10 @@
 #include "passes/needs.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/ADT/StringRef.h>
+
+#include <utility>
 
 namespace shardc::passes {
 
@@ -51,9 +54,14 @@ static bool isMadeUp(llvm::StringRef name, const Op &op) {
   return name.rtrim("0123456789").rtrim('.').rsplit(':').second == llvm::StringRef(op.name());
 }
 
-static CutPoint cutAt(const Program &model, const std::vector<bool> &isEverywhere, ValueId value) {
+/// For each value, the parameter that was read to make it, or null.
+using ParametersRead = std::vector<const Parameter *>;
+
+static CutPoint cutAt(const Program &model, const std::vector<bool> &isEverywhere,
+                      const ParametersRead &reads, ValueId value) {
   CutPoint cut{.name = model.nameOf(value), .type = model.typeOf(value)};
   std::vector<bool> isBefore(model.values.size()), isUsedAfter(model.values.size());
+  llvm::SmallPtrSet<const Parameter *, 16> held;
   isBefore[value] = true;
   for (const Output &output : model.outputs)
     isUsedAfter[output.value] = true;
@@ -63,9 +71,9 @@ static CutPoint cutAt(const Program &model, const std::vector<bool> &isEverywher
       (isInStage ? isBefore : isUsedAfter)[operand] = true;
     if (!isInStage)
       continue;
-    const bool reads = op.def->effect == Effect::ReadsParameters;
-    if (reads && !llvm::is_contained(cut.parameters, op.get<std::string>("parameter")))
-      cut.parameters.push_back(op.get<std::string>("parameter"));
+    if (const Parameter *read = reads[op.results.front()];
+        read != nullptr && !read->isHashed && held.insert(read).second)
+      cut.weights += read->elements();
     for (const ValueId result : op.results)
       if (isUsedAfter[result] && !isEverywhere[result])
         cut.crossing.push_back(model.typeOf(result));
@@ -98,20 +106,43 @@ static void lookUpBesideTables(const Module &module, Program &model) {
   model.ops = std::move(ops);
 }
 
-std::vector<CutPoint> cutPointsOf(const Module &module) {
+static Program neededByLoss(const Module &module) {
   Program model = stagedModel(module);
-  removeDeadCode(model);
+  keepNeeded(model, [](const Op &) { return false; });
+  return model;
+}
+
+static Values valuesToCutAt(const Program &model) {
   const std::vector<bool> isEverywhere = valuesOnEveryRank(model);
-  Values candidates;
+  Values values;
   for (const Op &op : model.ops)
     for (const ValueId result : op.results)
       if (!isEverywhere[result] && !isStatic(model.typeOf(result).shape) &&
           !isMadeUp(model.nameOf(result), op))
-        candidates.push_back(result);
+        values.push_back(result);
+  return values;
+}
+
+Strings cutNamesOf(const Module &module) {
+  const Program model = neededByLoss(module);
+  Strings names;
+  for (const ValueId value : valuesToCutAt(model))
+    names.push_back(model.nameOf(value));
+  return names;
+}
+
+std::vector<CutPoint> cutPointsOf(const Module &module, size_t most) {
+  Program model = neededByLoss(module);
+  const std::vector<bool> isEverywhere = valuesOnEveryRank(model);
+  const Values values = valuesToCutAt(model);
   lookUpBesideTables(module, model);
+  ParametersRead reads(model.values.size());
+  for (const Op &op : model.ops)
+    if (op.def->effect == Effect::ReadsParameters && !op.results.empty())
+      reads[op.results.front()] = &module.parameter(op.get<std::string>("parameter"));
   std::vector<CutPoint> cuts;
-  for (const ValueId value : candidates)
-    cuts.push_back(cutAt(model, isEverywhere, value));
+  for (const ValueId value : llvm::ArrayRef(values).take_front(most))
+    cuts.push_back(cutAt(model, isEverywhere, reads, value));
   return cuts;
 }
 

@@ -18,13 +18,15 @@ std::vector<bool> valuesOnEveryRank(const ir::Program &program);
 struct CutPoint {
   std::string name;
   ir::Type type;
-  /// The parameters that the stage would hold.
-  ir::Strings parameters;
+  /// The elements of the parameters that the stage would hold, hashed tables aside.
+  int64_t weights = 0;
   /// All that later stages would need of it: this value, and any that goes round it.
   std::vector<ir::Type> crossing;
 };
 
 /// In the model's order, without the values that an importer made up within a node.
-std::vector<CutPoint> cutPointsOf(const ir::Module &module);
+ir::Strings cutNamesOf(const ir::Module &module);
+/// The first `most` of those, in a module whose tables are marked.
+std::vector<CutPoint> cutPointsOf(const ir::Module &module, size_t most);
 
 } // namespace shardc::passes

@@ -6,6 +6,7 @@
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
+#include "tests/harness/counting_device.h"
 #include "tests/support/testing.h"
 #include "tools/commands/load.h"
 
@@ -45,14 +46,15 @@ Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int thread
         std::make_unique<ChannelTap>(network.join({.self = self, .peers = peersOf(cluster, self)}));
     if (tap)
       tap(self, *channel);
-    const auto device = makeCpuDevice(threads);
+    const auto device = std::make_unique<CountingDevice>(makeCpuDevice(threads));
     try {
       if (self.role == ir::Role::Server)
         runServer(setup, self, *channel, *device);
       else if (const auto result = runTrainer(setup, self, *channel, *device))
         outcome.result = *result;
       const std::scoped_lock lock(mutex);
-      outcome.sent[self] = channel->sent();
+      outcome.sent[self] = {.messages = channel->sent().messages + device->sent().messages,
+                            .bytes = channel->sent().bytes + device->sent().bytes};
     } catch (const Error &error) {
       const std::scoped_lock lock(mutex);
       if (!rootError)

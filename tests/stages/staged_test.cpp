@@ -1,11 +1,15 @@
 #include "ir/forms/binary_form.h"
 #include "ir/forms/text_form.h"
+#include "passes/stages/model_graph.h"
 #include "tests/harness/reference.h"
 #include "tests/harness/small_jobs.h"
 #include "tests/harness/threaded_cluster.h"
 #include "tests/stages/layered_job.h"
+#include "tools/commands/load.h"
 
 #include <fmt/format.h>
+
+#include <filesystem>
 
 namespace shardc::test {
 namespace {
@@ -172,6 +176,19 @@ program @model.forward(%x: f32[B]) {
   const Weights weights = train(job.write(dir), stagedCluster(2)).weights;
   EXPECT_THAT(weights.at("w"), ElementsAre(testing::FloatNear(0.1, 1e-6)));
   EXPECT_THAT(weights.at("fixed"), ElementsAre(2));
+}
+
+TEST(Staged, BatchNormLandsOnPyTorchsWeightsWhereverItIsCut) {
+  const std::string original = referenceFile("batch_norm");
+  for (const std::string &cut : passes::cutNamesOf(tools::loadJob(original))) {
+    SCOPED_TRACE(cut);
+    const TempDir dir;
+    std::filesystem::copy(referenceFile("batch_norm", ""), dir.path());
+    const std::string job = dir.write(
+        "job.toml", readText(original) + sectionsOf({{"low", 1, {cut}}, {"high", 0, {}}}));
+    const Outcome outcome = train(job, stagedCluster(2));
+    expectReference("batch_norm", outcome.weights, toJson(outcome.result));
+  }
 }
 
 TEST(Staged, ABadIdOnAnotherRankNamesItsLine) {

@@ -14,7 +14,7 @@ namespace {
 /// Cuts at random values, deals the stages to random ranks and lists them in any order. Gives the
 /// number of ranks.
 int addRandomStages(const TempDir &dir, const std::string &job, std::mt19937_64 &random) {
-  std::vector<passes::CutPoint> cuts = passes::cutPointsOf(tools::loadJob(job));
+  ir::Strings cuts = passes::cutNamesOf(tools::loadJob(job));
   std::ranges::shuffle(cuts, random);
   cuts.resize(std::min<size_t>(cuts.size(), 1 + random() % 7));
   std::vector<size_t> ranks(cuts.size() + 1);
@@ -26,7 +26,7 @@ int addRandomStages(const TempDir &dir, const std::string &job, std::mt19937_64 
   for (size_t stage = 0; stage < ranks.size(); ++stage) {
     text += fmt::format("[[stage]]\nname = 's{}'\nrank = {}\n", stage, ranks[stage]);
     if (stage < cuts.size())
-      text += fmt::format("outputs = ['{}']\n", cuts[stage].name);
+      text += fmt::format("outputs = ['{}']\n", cuts[stage]);
   }
   dir.write("job.toml", text);
   return static_cast<int>(count);
@@ -37,7 +37,8 @@ TEST(RandomJobs, AnyStagesEqualLocal) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     std::mt19937_64 random(seed);
     const TempDir dir;
-    const std::string job = writeRandomJob(dir, seed);
+    const std::string job =
+        seed % 4 == 0 ? writeBatchWideJob(dir, seed) : writeRandomJob(dir, seed);
     const int ranks = addRandomStages(dir, job, random);
     const Outcome local = train(job);
     const Outcome staged = train(job, {.mode = ir::Mode::Staged, .trainers = ranks});

@@ -67,7 +67,8 @@ void runCommand(const RunFlags &flags);
 void transpileCommand(const std::string &job, const ClusterFlags &cluster,
                       const OutputFlags &output);
 void verifyCommand(const std::string &plan);
-void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot);
+void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot,
+                    const std::vector<int64_t> &distinctIds);
 void inspectCommand(const std::string &model, bool json);
 /// `dataFile` may be empty.
 void initCommand(const std::string &modelFile, const std::string &dataFile);

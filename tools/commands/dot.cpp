@@ -55,7 +55,9 @@ private:
 
   void drawProgram(const Program &program) {
     text_ += fmt::format("  subgraph cluster_{} {{\n    label=\"{}: {}\";\n", nodes_++,
-                         counted(plan_.cluster.count(program.role), nameOf(program.role)),
+                         program.rank == kEveryRank
+                             ? counted(plan_.cluster.count(program.role), nameOf(program.role))
+                             : fmt::format("trainer {}", program.rank),
                          escaped(program.phase));
     Strings sources(program.values.size());
     for (const ValueId input : program.inputs)

@@ -1,31 +1,30 @@
+#include "ir/core/op_def.h"
 #include "ir/core/placement.h"
-#include "ir/ops/communication.h"
 #include "ir/support/enum_names.h"
+#include "ir/support/quiet.h"
 #include "runtime/roles/role_process.h"
 #include "tools/commands/commands.h"
+#include "tools/commands/compare_modes.h"
 #include "tools/commands/console.h"
+#include "tools/commands/costs.h"
 #include "tools/commands/dot.h"
 #include "tools/commands/load.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
+
 namespace shardc::tools {
 
 using namespace ir;
+using runtime::Peer;
 using Table = std::vector<std::vector<std::string>>;
 
 /// "server 1", "servers 0-3"
 static std::string rangeOf(Role role, int first, int last) {
   return first == last ? fmt::format("{} {}", nameOf(role), first)
                        : fmt::format("{}s {}-{}", nameOf(role), first, last);
-}
-
-static bool holds(const Module &plan, Role role, const Parameter &parameter) {
-  return llvm::any_of(runtime::programOf(plan, role, phase::kStartup).ops, [&](const Op &op) {
-    return op.def->effect == Effect::Initializes &&
-           llvm::is_contained(op.get<Strings>("parameters"), parameter.name);
-  });
 }
 
 static std::string serversOf(const Module &plan, const Parameter &parameter) {
@@ -39,11 +38,17 @@ static std::string serversOf(const Module &plan, const Parameter &parameter) {
 }
 
 static std::string holdersOf(const Module &plan, const Parameter &parameter) {
+  const auto isOn = [&](int rank) {
+    return holdsParameter(plan, Peer::trainer(rank), parameter.name);
+  };
+  for (int rank = 0; plan.cluster.mode == Mode::Staged && rank < plan.cluster.trainers; ++rank)
+    if (isOn(rank))
+      return Peer::trainer(rank).name();
   std::string trainers = rangeOf(Role::Trainer, 0, plan.cluster.trainers - 1);
   if (servingContext(plan, parameter.name) == nullptr)
     return trainers;
   return serversOf(plan, parameter) +
-         (holds(plan, Role::Trainer, parameter) ? " and " + trainers : "");
+         (isOn(0) && !isOnlyCached(plan, Role::Trainer, parameter) ? " and " + trainers : "");
 }
 
 static std::string ruleOf(const Module &plan, const Parameter &parameter) {
@@ -51,7 +56,9 @@ static std::string ruleOf(const Module &plan, const Parameter &parameter) {
     for (const Op &op : program.ops)
       if (op.def->effect == Effect::UpdatesParameters &&
           llvm::is_contained(op.get<Strings>("parameters"), parameter.name))
-        return fmt::format("{}, lr {}", op.name(), op.get<double>("lr"));
+        return op.def->findAttribute("lr") == nullptr
+                   ? std::string(op.name())
+                   : fmt::format("{}, lr {}", op.name(), op.get<double>("lr"));
   return parameter.frozen ? "frozen" : "no gradient";
 }
 
@@ -94,28 +101,17 @@ static Table contextTable(const Module &plan) {
   return rows;
 }
 
-static std::vector<std::string> memoryOf(const Module &plan, Role role, int index) {
-  int64_t held = 0, arena = 0;
-  for (const Parameter &parameter : plan.parameters)
-    if (!parameter.isHashed && holds(plan, role, parameter))
-      held += runtime::Shard::bytesFor(parameter, role == Role::Server
-                                                      ? pieceOn(plan, parameter.name, index)
-                                                      : wholePiece(parameter));
-  for (const Program &program : plan.programs)
-    if (program.role == role)
-      arena = std::accumulate(program.buffers.begin(), program.buffers.end(), arena);
-  return {byteSize(held), byteSize(arena), byteSize(held + arena)};
-}
-
-static Table memoryTable(const Module &plan) {
-  Table rows{{"each of", "weights and state", "working memory", "total"}};
+/// A row for each run of processes whose cells are alike.
+static Table byProcess(const Module &plan, Strings heading,
+                       llvm::function_ref<Strings(Peer)> cellsOf) {
+  Table rows{std::move(heading)};
   for (const Role role : {Role::Trainer, Role::Server}) {
-    std::vector<std::string> previous;
+    Strings previous;
     for (int index = 0, first = 0; index < plan.cluster.count(role); ++index) {
-      const std::vector<std::string> sizes = memoryOf(plan, role, index);
-      if (sizes != std::exchange(previous, sizes)) {
+      const Strings cells = cellsOf({.role = role, .index = index});
+      if (cells != std::exchange(previous, cells)) {
         first = index;
-        llvm::append_range(rows.emplace_back(1), sizes);
+        llvm::append_range(rows.emplace_back(1), cells);
       }
       rows.back().front() = rangeOf(role, first, index);
     }
@@ -123,66 +119,80 @@ static Table memoryTable(const Module &plan) {
   return rows;
 }
 
+static Table memoryTable(const Module &plan, const std::vector<DistinctIdList> &lists) {
+  return byProcess(
+      plan, {"each of", "weights and state", "working memory", "total"}, [&](Peer process) {
+        const Footprint memory = footprintOf(plan, lists, process);
+        return Strings{byteSize(memory.held), byteSize(memory.arena), byteSize(memory.total())};
+      });
+}
+
 /// A hashed table has no size until it has seen the data.
 static std::string hashedMemory(const Module &plan) {
   std::string text;
   for (const Parameter &table : plan.parameters)
     if (table.isHashed)
-      text += fmt::format("  and for each row of the hashed table {}: {} of weights and state, and "
-                          "15 to 30 B of index\n",
-                          table.name, byteSize(runtime::Shard::bytesFor(table, {.count = 1})));
+      text +=
+          fmt::format("  and for each row of the hashed table {}: {}{} B of index\n", table.name,
+                      table.maxRows > 0 ? ""
+                                        : byteSize(runtime::Shard::bytesFor(table, {.count = 1})) +
+                                              " of weights and state, and ",
+                      table.maxRows > 0 ? "31 to 44" : "15 to 20");
   return text;
 }
 
-/// One row for a pull or a push, whose values are the op's results or operands.
-static std::vector<std::string> trafficOf(const OpView &op, Direction direction) {
-  const Values &values = direction == Direction::Send ? op.op.operands : op.op.results;
-  int64_t dense = 0, rows = 0;
-  std::map<int, int64_t> idCounts;
-  for (const auto [item, value] : llvm::zip(cargoOf(op, direction), values)) {
-    const Type &type = op.program.typeOf(value);
-    if (item.idSet == kNoIdSet) {
-      dense += op.module.boundBytes(type);
-      continue;
-    }
-    const int64_t height = item.parameter->isHashed ? kMaxElements : item.parameter->rows();
-    idCounts[item.idSet] = std::min(op.module.bound(type.shape.front()), height);
-    rows += idCounts[item.idSet] * item.parameter->width() * sizeOf(type.dtype);
-  }
-  for (const auto &[set, count] : idCounts)
-    rows += count * sizeOf(DType::I64);
-  return {direction == Direction::Send ? "push" : "pull", byteSize(dense), byteSize(rows),
-          byteSize(dense + rows)};
+static std::string describeIds(const std::vector<DistinctIdList> &lists, bool areGiven) {
+  Table rows{{"tables", "ids"}};
+  for (const DistinctIdList &list : lists)
+    rows.push_back({fmt::format("{}", fmt::join(list.tables, ", ")), std::to_string(list.count)});
+  return fmt::format("distinct ids in a trainer's share{}\n{}",
+                     areGiven ? "" : ", if none repeats; --distinct-ids sets them",
+                     formatTable(rows));
 }
 
-static Table trafficTable(const Module &plan) {
-  Table rows{{"", "dense", "rows and ids, at most", "total, at most"}};
-  const Program &step = runtime::programOf(
-      plan, Role::Trainer, plan.cluster.geoSteps > 0 ? phase::kExchange : phase::kStep);
-  for (const Op &op : step.ops)
-    if (op.is("pull_wait") || op.is("await_changes") || op.is("push") || op.is("push_queued"))
-      rows.push_back(trafficOf({.module = plan, .program = step, .op = op},
-                               op.results.empty() ? Direction::Send : Direction::Receive));
-  return rows;
+static Strings sizesWithTotal(double first, double second) {
+  return {byteSize(std::llround(first)), byteSize(std::llround(second)),
+          byteSize(std::llround(first + second))};
 }
 
-static std::string describe(const Module &plan) {
+static std::string describeTraffic(const Module &plan, const StepTraffic &traffic) {
+  if (traffic.total() == 0)
+    return "bytes per step: none, since nothing leaves the process\n";
+  Table flows{{"", "dense", "rows and ids", "total"}};
+  for (const StepTraffic::Flow &flow : traffic.flows)
+    llvm::append_range(flows.emplace_back(1, flow.name), sizesWithTotal(flow.dense, flow.rows));
+  const Table loads = byProcess(plan, {"each of", "sends", "receives", "total"}, [&](Peer process) {
+    return sizesWithTotal(traffic.loads.at(process).sent, traffic.loads.at(process).received);
+  });
+  return fmt::format("bytes per {}{}\n{}\nlinks, which carry {} bytes per step in all\n{}",
+                     plan.cluster.geoSteps > 0 ? "exchange" : "step",
+                     plan.cluster.mode == Mode::Staged ? "" : ", for each trainer",
+                     formatTable(flows), std::llround(traffic.total()), formatTable(loads));
+}
+
+static std::string describe(const Module &plan, const std::vector<int64_t> &distinctIds) {
+  const std::vector<DistinctIdList> lists = idListsOf(plan, distinctIds);
   std::string text =
       fmt::format("{}; batches of {}\n\nparameters\n{}", describeCluster(plan.cluster),
                   runtime::jobOf(plan).train.batch, formatTable(parameterTable(plan)));
   if (!plan.contexts.empty())
     text += "\ncontexts\n" + formatTable(contextTable(plan));
-  text += "\nmemory\n" + formatTable(memoryTable(plan)) + hashedMemory(plan);
-  if (plan.contexts.empty())
-    return text + "\nbytes per step: none, since nothing leaves the process\n";
-  return fmt::format("{}\nbytes per {}, for each trainer\n{}", text,
-                     plan.cluster.geoSteps > 0 ? "exchange" : "step",
-                     formatTable(trafficTable(plan)));
+  text += "\nmemory\n" + formatTable(memoryTable(plan, lists)) + hashedMemory(plan);
+  if (!lists.empty())
+    text += "\n" + describeIds(lists, !distinctIds.empty());
+  return text + "\n" + describeTraffic(plan, trafficOf(plan, lists));
 }
 
-void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot) {
+void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot,
+                    const std::vector<int64_t> &distinctIds) {
   const Module plan = loadPlan(file, cluster);
-  printResult(dot ? drawStep(plan) : describe(plan));
+  printResult(dot ? drawStep(plan) : describe(plan, distinctIds));
+  // A plan that was written by hand may have no model.
+  if (dot || plan.findProgram(Role::Model, phase::kForward) == nullptr)
+    return;
+  const Quiet quiet;
+  printResult("\n" + describeCutPoints(plan));
+  printResult("\n" + compareModes(loadJob(file), plan.cluster, distinctIds));
 }
 
 } // namespace shardc::tools

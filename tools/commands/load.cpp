@@ -120,6 +120,8 @@ std::string describeCluster(const Cluster &cluster) {
     mode += fmt::format(" with a lead of at most {}", counted(*cluster.maxStaleness, "step"));
   if (cluster.geoSteps > 0)
     mode += fmt::format(" with an exchange every {}", counted(cluster.geoSteps, "step"));
+  if (cluster.servers == 0)
+    return fmt::format("{}, {}", mode, counted(cluster.trainers, "trainer"));
   return fmt::format("{}, {}, {}, {} layout", mode, counted(cluster.trainers, "trainer"),
                      counted(cluster.servers, "server"), nameOf(cluster.layout));
 }

@@ -1,5 +1,6 @@
 // The command line. This is the only file that includes CLI11, which is slow to compile.
 #include "ir/core/cluster.h"
+#include "ir/core/type.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "passes/pipeline.h"
@@ -25,6 +26,7 @@ struct Flags {
   OutputFlags output;
   std::string file, data;
   std::vector<std::string> passes;
+  std::vector<int64_t> distinctIds;
   bool json = false, dot = false;
 };
 
@@ -189,13 +191,22 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
       .add_option("PLAN", flags.file, "A plan, in binary or text form")
       ->required();
 
-  CLI::App &explain =
-      addCommand(app, "explain", "Show who owns what, memory per role and bytes per step",
-                 "job.toml --servers 2 --dot | dot -Tsvg > step.svg",
-                 [&] { explainCommand(flags.file, flags.cluster, flags.dot); });
+  CLI::App &explain = addCommand(
+      app, "explain", "Show who owns what, what a step costs, and which mode suits the job",
+      "job.toml --servers 2 --dot | dot -Tsvg > step.svg",
+      [&] { explainCommand(flags.file, flags.cluster, flags.dot, flags.distinctIds); });
   explain.add_option("JOB|PLAN", flags.file, "A job file or a plan")->required();
   addCluster(explain, flags.cluster);
-  explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
+  CLI::Option *dot =
+      explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
+  explain
+      .add_option("--distinct-ids", flags.distinctIds,
+                  "The distinct ids in a trainer's share of a batch: one number, or one for each "
+                  "list of ids (default: the most that there can be)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(wholeNumber(0, ir::kMaxElements))
+      ->excludes(dot);
 
   CLI::App &inspect =
       addCommand(app, "inspect", "List a model's inputs, outputs, parameters and ops", "model.onnx",

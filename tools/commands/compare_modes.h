@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/core/module.h"
+
+#include <string>
+#include <vector>
+
+namespace shardc::tools {
+
+/// Compiles the job in each mode, at about the size of `cluster`, and gives a table of their costs
+/// and a recommendation. `distinctIds` is as for `idListsOf`.
+std::string compareModes(const ir::Module &job, const ir::Cluster &cluster,
+                         const std::vector<int64_t> &distinctIds);
+
+/// A table of the values that a stage may name.
+std::string describeCutPoints(const ir::Module &plan);
+
+} // namespace shardc::tools
