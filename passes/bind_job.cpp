@@ -76,6 +76,9 @@ static void markHashedLookups(const Module &module, const Job &job, Program &pro
         op.attributes["ids"] = std::string(nameOf(IdRule::Hashed));
       copied = copied.take_front();
     }
+    // What a comparison gives is no hash, and a pick copies from its first operand alone.
+    if (op.is("equal") || op.is("less") || op.is("pick"))
+      copied = copied.take_front(op.is("pick") ? 1 : 0);
     for (const ValueId result : op.results)
       sources[result] = merged(copied);
   }

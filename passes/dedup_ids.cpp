@@ -33,10 +33,22 @@ struct Readers {
 
 } // namespace
 
-static bool choosesRowsByExample(const Program &program, const Op &op) {
+/// For each value, whether it is computed from a parameter.
+static std::vector<bool> valuesFromParameters(const Program &program) {
+  std::vector<bool> depends(program.values.size());
+  for (const Op &op : program.ops)
+    for (const ValueId result : op.results)
+      depends[result] = op.def->effect == Effect::ReadsParameters ||
+                        llvm::any_of(op.operands, [&](ValueId id) { return depends[id]; });
+  return depends;
+}
+
+/// A table's rows are fetched with the parameters, so its ids must be known before those are.
+static bool choosesRowsByExample(const Program &program, const Op &op,
+                                 const std::vector<bool> &isFromParameters) {
   return op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), [&](ValueId ids) {
            const std::optional<Dim> count = product(program.typeOf(ids).shape);
-           return count && !count->isStatic();
+           return count && !count->isStatic() && !isFromParameters[ids];
          });
 }
 
@@ -52,10 +64,11 @@ static void addWholeReader(const Module &module, const std::string &name, const 
 
 static void addReaders(const Module &module, const Program &program, Readers &readers) {
   const Strings read = parametersRead(program);
+  const std::vector<bool> isFromParameters = valuesFromParameters(program);
   for (const Op &op : program.ops) {
     const OpView view{.module = module, .program = program, .op = op};
     for (const auto [index, operand] : llvm::enumerate(op.operands)) {
-      if (index == 0 && choosesRowsByExample(program, op))
+      if (index == 0 && choosesRowsByExample(program, op, isFromParameters))
         readers.byRow.insert(read[operand]);
       else if (!read[operand].empty())
         addWholeReader(module, read[operand], view.describe(), readers);
@@ -147,7 +160,7 @@ static void readRowsOnce(Module &module, Program &program) {
   if (module.findSymbol(kBatchSymbol) == nullptr)
     module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol});
 
-  // Importers refuse ids that depend on a parameter, so all ids can come first.
+  // No table's ids depend on a parameter, so all ids can come first.
   Values allIds;
   for (const TableUse &use : uses)
     llvm::append_range(allIds, use.ids);

@@ -14,7 +14,7 @@ build_packages=(
   protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev
   libfmt-dev libcli11-dev libtomlplusplus-dev libfast-float-dev libxxhash-dev
   libgloo-dev libopenblas-dev libhwy-dev librandom123-dev libabsl-dev
-  libgtest-dev libgmock-dev
+  libgtest-dev libgmock-dev libonnx-testdata
 )
 test_packages=(openmpi-bin slurm-wlm iproute2 hostname)
 lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)

@@ -1,3 +1,4 @@
+#include "ir/core/ragged.h"
 #include "ir/import/common_lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -133,6 +134,47 @@ ValueId meanOver(const NodeBuilder &c, ValueId value, const Ints &axes) {
           .fix("pool each example's rows first, and take the mean over the examples");
   }
   return fixedCount == 1 ? mean : c.builder.add("div", {mean, c.floatOf({.fixed = fixedCount})});
+}
+
+std::optional<ValueId> lengthsFor(const Program &program, const Dim &count) {
+  for (const auto [values, lengths] : raggedInputs(program))
+    if (program.typeOf(values).shape.front() == count)
+      return lengths;
+  return std::nullopt;
+}
+
+/// A key for each of `count` rows, which are the examples or the elements of their lists.
+static ValueId keysFor(Builder &builder, const Dim &count) {
+  const std::optional<ValueId> lengths = lengthsFor(builder.program(), count);
+  return builder.add("example_keys", lengths ? Values{*lengths} : Values{},
+                     {{"count", count.symbol}});
+}
+
+ValueId dropout(const NodeBuilder &c, ValueId value, double rate, const std::string &name) {
+  if (rate == 0)
+    return value;
+  Builder &builder = c.builder;
+  const Attributes attributes{{"rate", rate}, {"name", name}};
+  const Shape shape = builder.shapeOf(value);
+  const auto varying = llvm::find_if(shape, [](const Dim &dim) { return !dim.isStatic(); });
+  if (varying == shape.end())
+    return builder.add("dropout", {value, builder.add("step_count", {})}, attributes);
+  if (!product(shape))
+    throw c.error("drops elements of {}, which pairs the examples of a batch", toString(shape))
+        .fix("apply dropout before the examples are paired");
+
+  // The draws are by example, so each example's elements must lie together.
+  Ints order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.front(), order[varying - shape.begin()]);
+  const auto swapped = [&](ValueId x) {
+    return varying == shape.begin() ? x : builder.add("transpose", {x}, {{"order", order}});
+  };
+  const ValueId examplesFirst = swapped(value);
+  const Dim count(1, varying->symbol);
+  const ValueId rows = builder.reshape(examplesFirst, {count, staticProduct(shape)});
+  const ValueId kept = builder.add("dropout", {rows, keysFor(builder, count)}, attributes);
+  return swapped(builder.reshape(kept, builder.shapeOf(examplesFirst)));
 }
 
 } // namespace shardc::ir

@@ -39,6 +39,11 @@ ValueId floatsOf(const NodeBuilder &c, const KnownInts &known);
 ValueId sumOver(const NodeBuilder &c, ValueId value, const Ints &axes);
 ValueId meanOver(const NodeBuilder &c, ValueId value, const Ints &axes);
 
+/// Drops elements at random in training. Ops with different names draw independently.
+ValueId dropout(const NodeBuilder &c, ValueId value, double rate, const std::string &name);
+/// The lengths of the ragged input that has this many elements; empty if there is none.
+std::optional<ValueId> lengthsFor(const Program &program, const Dim &count);
+
 /// An operand of a product: `value`, or `value` with its last two axes swapped.
 struct Matrix {
   ValueId value;

@@ -23,11 +23,12 @@ int64_t fixedExtent(const NodeBuilder &c, const Shape &shape, int64_t axis) {
 }
 
 Operand take(const NodeBuilder &c, const Operand &operand, int64_t axis, Range range) {
-  if (const KnownInts *list = knownList(operand)) {
-    std::vector<Size> values(range.count);
+  if (const auto *known = std::get_if<KnownInts>(&operand);
+      known != nullptr && (range.count > 0 || known->shape.size() == 1)) {
+    Ints positions(range.count);
     for (int64_t index = 0; index < range.count; ++index)
-      values[index] = list->values[range.start + index * range.step];
-    return KnownInts::list(std::move(values));
+      positions[index] = range.start + index * range.step;
+    return known->taken(axis, positions);
   }
   if (range.count == 0)
     throw c.error("takes nothing from axis {}, and shardc has no empty tensors", axis);
@@ -142,11 +143,12 @@ Operand gather(const NodeBuilder &c, const Operand &operand, const Operand &indi
   const int64_t idsRank = std::ssize(c.shapeOf(indices));
   const std::optional<Ints> positions = knownPositions(c, indices, shape[axis]);
 
-  if (const KnownInts *list = knownList(operand); list != nullptr && positions) {
-    KnownInts chosen{.shape = c.shapeOf(indices)};
-    for (const int64_t position : *positions)
-      chosen.values.push_back(list->values[position]);
-    return chosen;
+  if (const auto *known = std::get_if<KnownInts>(&operand); known != nullptr && positions) {
+    Shape chosen = shape;
+    const Shape ids = c.shapeOf(indices);
+    chosen.insert(chosen.erase(chosen.begin() + axis), ids.begin(), ids.end());
+    if (isSmall(chosen))
+      return KnownInts{.shape = chosen, .values = known->taken(axis, *positions).values};
   }
   if (axis > 0 && idsRank == 0 && positions) {
     const Operand slice = take(c, operand, axis, {.start = positions->front(), .count = 1});

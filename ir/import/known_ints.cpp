@@ -36,7 +36,10 @@ std::optional<Size> divide(Size a, Size b) {
   // The least int64_t divided by -1 would trap.
   if (b.fixed == -1)
     return multiply(a, b);
-  if (b.fixed == 0 || (!a.isFixed() && (a.perExample % b.fixed != 0 || a.fixed % b.fixed != 0)))
+  // A remainder is dropped alike for every batch size only if the sign never changes.
+  const bool isPositive = a.perExample > 0 && a.fixed >= 0;
+  if (b.fixed == 0 ||
+      (!a.isFixed() && (a.perExample % b.fixed != 0 || (a.fixed % b.fixed != 0 && !isPositive))))
     return std::nullopt;
   return Size{.fixed = a.fixed / b.fixed, .perExample = a.perExample / b.fixed};
 }
@@ -49,6 +52,33 @@ std::optional<Size> equal(Size a, Size b) {
   if (lead && lead->fixed > -lead->perExample)
     return Size{};
   return std::nullopt;
+}
+
+/// Whether a <= b for every batch size, or with `strictly`, a < b.
+static bool staysBelow(Size a, Size b, bool strictly) {
+  int64_t low = 0, high = 0;
+  return a.perExample <= b.perExample && !__builtin_add_overflow(a.fixed, a.perExample, &low) &&
+         !__builtin_add_overflow(b.fixed, b.perExample, &high) &&
+         (strictly ? low < high : low <= high);
+}
+
+std::optional<Size> less(Size a, Size b) {
+  if (staysBelow(a, b, /*strictly=*/true))
+    return Size{.fixed = 1};
+  return staysBelow(b, a, /*strictly=*/false) ? std::optional(Size{}) : std::nullopt;
+}
+
+std::optional<Size> minimum(Size a, Size b) {
+  if (staysBelow(a, b, /*strictly=*/false))
+    return a;
+  return staysBelow(b, a, /*strictly=*/false) ? std::optional(b) : std::nullopt;
+}
+
+std::optional<Size> maximum(Size a, Size b) {
+  const std::optional<Size> least = minimum(a, b);
+  if (!least)
+    return std::nullopt;
+  return *least == a ? b : a;
 }
 
 KnownInts KnownInts::list(std::vector<Size> values) {
@@ -82,6 +112,34 @@ std::vector<Size> KnownInts::stretchedTo(const Shape &target) const {
       stride *= own.factor;
     }
     result[index] = values[source];
+  }
+  return result;
+}
+
+KnownInts KnownInts::taken(int64_t axis, const Ints &positions) const {
+  const llvm::ArrayRef<Dim> dims = shape;
+  const int64_t inner = staticProduct(dims.drop_front(axis + 1));
+  KnownInts result{.shape = shape};
+  result.shape[axis] = std::ssize(positions);
+  for (int64_t outer = 0; outer < staticProduct(dims.take_front(axis)); ++outer)
+    for (const int64_t position : positions)
+      llvm::append_range(result.values, llvm::ArrayRef(values).slice(
+                                            (outer * dims[axis].factor + position) * inner, inner));
+  return result;
+}
+
+KnownInts KnownInts::transposed(const Ints &order) const {
+  KnownInts result;
+  for (const int64_t axis : order)
+    result.shape.push_back(shape[axis]);
+  for (int64_t index = 0; index < std::ssize(values); ++index) {
+    int64_t rest = index, source = 0;
+    for (const int64_t axis : llvm::reverse(order)) {
+      source +=
+          rest % shape[axis].factor * staticProduct(llvm::ArrayRef(shape).drop_front(axis + 1));
+      rest /= shape[axis].factor;
+    }
+    result.values.push_back(values[source]);
   }
   return result;
 }

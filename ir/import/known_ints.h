@@ -27,6 +27,10 @@ std::optional<Size> multiply(Size a, Size b);
 std::optional<Size> divide(Size a, Size b);
 /// 1 or 0, if that is so for every batch size.
 std::optional<Size> equal(Size a, Size b);
+std::optional<Size> less(Size a, Size b);
+/// One of the two, if it is the same one for every batch size.
+std::optional<Size> minimum(Size a, Size b);
+std::optional<Size> maximum(Size a, Size b);
 
 /// Larger integer tensors are data, not shapes, and become ordinary constants.
 inline constexpr int64_t kMaxKnownElements = 1024;
@@ -43,6 +47,9 @@ struct KnownInts {
   std::optional<Ints> fixedValues() const;
   /// Its elements when broadcast to `target`, which must fit.
   std::vector<Size> stretchedTo(const Shape &target) const;
+  /// These positions of an axis, in their order.
+  KnownInts taken(int64_t axis, const Ints &positions) const;
+  KnownInts transposed(const Ints &order) const;
 };
 
 /// Whether a KnownInts may have this shape.

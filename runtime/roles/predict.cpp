@@ -10,6 +10,8 @@ struct OutputColumns {
   std::string name;
   ir::DType dtype;
   int64_t width;
+  /// One number for a whole batch, such as a loss, which each of its rows shows.
+  bool isShared;
   std::vector<float> floats;
   std::vector<int64_t> integers;
 };
@@ -20,13 +22,16 @@ static std::vector<OutputColumns> columnsOf(const ir::Module &plan, const ir::Pr
   std::vector<OutputColumns> columns;
   for (const ir::Output &output : program.outputs) {
     const ir::Type &type = program.typeOf(output.value);
-    if (type.shape.empty() || type.shape.front().symbol != ir::kBatchSymbol ||
-        !isStatic(llvm::ArrayRef(type.shape).drop_front()))
+    const bool isShared = product(type.shape) == ir::Dim(1);
+    if (!isShared && (type.shape.front().symbol != ir::kBatchSymbol ||
+                      !isStatic(llvm::ArrayRef(type.shape).drop_front())))
       throw badInput(plan.file, "the output '{}' has type {}, so it has no values for each row",
                      output.name, toString(type))
           .fix("export the model with outputs whose first dimension is the batch");
-    columns.push_back(
-        {.name = output.name, .dtype = type.dtype, .width = staticProduct(type.shape)});
+    columns.push_back({.name = output.name,
+                       .dtype = type.dtype,
+                       .width = staticProduct(type.shape),
+                       .isShared = isShared});
   }
   return columns;
 }
@@ -54,7 +59,8 @@ static std::string headerOf(const std::vector<OutputColumns> &outputs) {
 
 static void appendRow(const std::vector<OutputColumns> &outputs, int64_t row, std::string &text) {
   for (const OutputColumns &output : outputs)
-    for (int64_t index = row * output.width; index < (row + 1) * output.width; ++index) {
+    for (int64_t column = 0; column < output.width; ++column) {
+      const int64_t index = output.isShared ? 0 : row * output.width + column;
       if (output.dtype == ir::DType::F32)
         fmt::format_to(std::back_inserter(text), "{},", output.floats[index]);
       else

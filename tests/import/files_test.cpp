@@ -101,9 +101,9 @@ TEST(ModelSummary, DescribesAModelThatCannotBeLoaded) {
       (int32[batch,3] ids, bool c) => (double[?] y) <double[2] w = {1.0, 2.0}, int64 i = {1}> {
         a = Neg(w)
         y = If(c) <then_branch = yes () => (double b) { b = Neg(a) },
-                   else_branch = no () => (double d) { d = Erf(a) }> })")));
-  EXPECT_THAT(summary.ops, ElementsAre(Pair("Erf", 1), Pair("If", 1), Pair("Neg", 2)));
-  EXPECT_THAT(summary.unsupported, ElementsAre("Erf", "If"));
+                   else_branch = no () => (double d) { d = Det(a) }> })")));
+  EXPECT_THAT(summary.ops, ElementsAre(Pair("Det", 1), Pair("If", 1), Pair("Neg", 2)));
+  EXPECT_THAT(summary.unsupported, ElementsAre("Det", "If"));
   EXPECT_EQ(summary.inputs.at(0).dtype, "int32");
   EXPECT_THAT(summary.inputs.at(0).shape, ElementsAre(Extent("batch"), Extent(3)));
   EXPECT_THAT(summary.outputs.at(0).shape, ElementsAre(Extent("?")));

@@ -11,8 +11,8 @@ constexpr const char *kScales = "(float[N,2] x) => (float y) { y = Mul(x, w) }";
 
 TEST(OnnxRefusal, ListsAllUnsupportedOpsAtOnce) {
   EXPECT_THAT(importError(R"((float[N,2] x) => (float y) {
-                  a = Erf(x) b = com.acme.Relu(a) c = Erf(b) d = Equal(c, c) y = Cos(c) })"),
-              HasSubstr("4 unsupported ops: Cos, Equal, Erf, com.acme.Relu"));
+                  a = Det(x) b = com.acme.Relu(a) c = Det(b) d = NonZero(c) y = Cosh(c) })"),
+              HasSubstr("4 unsupported ops: Cosh, Det, NonZero, com.acme.Relu"));
 }
 
 TEST(OnnxRefusal, NamesTheNodeAndTheCause) {
@@ -28,11 +28,12 @@ TEST(OnnxRefusal, NamesTheNodeAndTheCause) {
       {"y = Flatten<axis = 1.5>(x)", "'axis' of the wrong kind"},
       {"y = Flatten<axis = 3>(x)", "has axis 3, which a tensor of rank 2 lacks"},
       {"y = Concat(x, x)", "lacks its 'axis'"},
-      {"y = Concat<axis = 0>(x, x)", "axis 0 of [B,4], which is the batch"},
+      {"y = Concat<axis = 0>(ids, one)", "axis 0 of [B], which is the batch"},
       {"y = Transpose<perm = [1, 1]>(x)", "lists axis 1 twice"},
       {"y = MatMul(x, x)", "cannot multiply [B,4] by [B,4]"},
       {"y = Gemm(x, ids)", "needs two matrices"},
-      {"y = Add(x, ids)", "'ids' is i64[B]"},
+      {"y = Add(x, ids)", "cannot broadcast [B,4] with [B]"},
+      {"y = Add(x, one)", "is i64[1]"},
       {"y = Squeeze(x, one)", "drops axis 1 of [B,4]"},
       {"y = Reshape(x, huge)", "more than 1099511627776 elements"},
       {"y = Reshape(x, one)", "cannot turn [B,4] into [1]"},
@@ -44,9 +45,17 @@ TEST(OnnxRefusal, NamesTheNodeAndTheCause) {
       {"y = Split<axis = 1>(x, huge)", "do not add up to 4"},
       {"y, b, c = Split<axis = 1>(x)", "cannot cut 4 positions into 3 equal parts"},
       {"y = Gather<axis = 1>(x, huge)", "for an axis of size 4"},
-      {"y = Pow(x, x)", "one constant exponent"},
-      {"y = Cast<to = 11>(x)", "turns floats into float64"},
-      {"y = Cast<to = 1>(ids)", "turns integers into float32"},
+      {"y = Pow(ids, ids)", "raises integers to a power"},
+      {"y = Cast<to = 10>(x)", "turns floats into float16"},
+      {"y = Cast<to = 11>(ids)", "turns integers into float64"},
+      {"y = CumSum(x, zero)", "which is the batch"},
+      {"y, at = TopK(x, huge)", "can take only from 1 to 4"},
+      {"y = Dropout(x, x)", "needs 'x' to be one constant number"},
+      {"y = Range(zero, huge, one)", "more than 1099511627776 elements"},
+      {"y = Tile(ids, huge)", "more than 1099511627776 elements"},
+      {R"(y = Einsum<equation = "ab,a->c">(x, x))", "does not fit its inputs"},
+      {R"(y = Gelu<approximate = "fast">(x))", "where shardc takes 'none' or 'tanh'"},
+      {"y = SequenceAt(x, zero)", "needs a sequence"},
       {"y = Div(one, zero)", "no 64-bit result for 1 and 0"},
       {"y = Mul(huge, huge)", "no 64-bit result"},
       {"n = Size(x) y = Mul(n, n)", "not linear in the batch size"},

@@ -151,10 +151,14 @@ TEST_F(Sketch, RefusesASecondLoss) {
   EXPECT_THAT(refusal(), HasSubstr("has 2 losses"));
 }
 
-TEST_F(Sketch, RefusesRandomDropoutAndUnknownInputs) {
+TEST_F(Sketch, DropsAtRandomAndRefusesUnknownInputs) {
   add("dropout", {{"X", {"x"}}}, "y");
   fetch("y");
-  EXPECT_THAT(refusal(), HasSubstr("drops values at random"));
+  const Module module = import();
+  const std::vector<Op> &ops = module.programs.at(0).ops;
+  const auto dropout = std::ranges::find(ops, "dropout", &Op::name);
+  ASSERT_NE(dropout, ops.end());
+  EXPECT_EQ(dropout->get<double>("rate"), 0.5);
   program.blocks[0].nodes[0].inputs["Noise"] = {"x"};
   EXPECT_THAT(refusal(), HasSubstr("has the input 'Noise'"));
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace shardc::ir::onnx {
 
 std::string toString(ElementType type) {
@@ -15,5 +17,31 @@ std::string toString(ElementType type) {
 }
 
 bool isFloatingPoint(ElementType type) { return toString(type).find("float") != std::string::npos; }
+
+const Graph *Node::findSubgraph(std::string_view attribute) const {
+  const auto found = std::ranges::find(subgraphs, attribute, &Graph::attribute);
+  return found == subgraphs.end() ? nullptr : &*found;
+}
+
+template <typename T> static Tensor tensorOf(std::vector<T> values, const Ints &dims) {
+  return {.type = std::is_same_v<T, float> ? ElementType::Float32 : ElementType::Int64,
+          .dims = dims,
+          .data = Bytes::own(std::move(values))};
+}
+
+std::optional<Tensor> constantOf(const Node &node) {
+  if (node.type != "Constant")
+    return std::nullopt;
+  if (const auto *number = node.findAttribute<float>("value_float"))
+    return tensorOf<float>({*number}, {});
+  if (const auto *number = node.findAttribute<int64_t>("value_int"))
+    return tensorOf<int64_t>({*number}, {});
+  if (const auto *list = node.findAttribute<std::vector<float>>("value_floats"))
+    return tensorOf(*list, {std::ssize(*list)});
+  if (const auto *list = node.findAttribute<Ints>("value_ints"))
+    return tensorOf(*list, {std::ssize(*list)});
+  const auto *tensor = node.findAttribute<Tensor>("value");
+  return tensor != nullptr ? std::optional(*tensor) : std::nullopt;
+}
 
 } // namespace shardc::ir::onnx

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -19,6 +20,7 @@ enum class ElementType : int32_t { // NOLINT(performance-enum-size)
   Int32 = 6,
   Int64 = 7,
   Bool = 9,
+  Float64 = 11,
 };
 
 /// As NumPy spells it.
@@ -48,11 +50,14 @@ struct ValueInfo {
   ElementType type = ElementType::Undefined; ///< Undefined for anything but a tensor.
   std::optional<std::vector<DeclaredDim>> shape;
   Metadata metadata;
+  /// For an input that holds each example's list end to end: the first input whose lists are as
+  /// long, which may be itself. Set by `withBagNodes`.
+  std::string firstList;
 };
 
 /// `monostate` stands for a graph and for the kinds that no supported op takes.
-using NodeAttribute =
-    std::variant<std::monostate, int64_t, float, std::string, Ints, std::vector<float>, Tensor>;
+using NodeAttribute = std::variant<std::monostate, int64_t, float, std::string, Ints,
+                                   std::vector<float>, Tensor, Strings>;
 
 struct Graph;
 
@@ -64,9 +69,20 @@ struct Node {
   std::map<std::string, NodeAttribute, std::less<>> attributes;
   std::vector<Graph> subgraphs;
   Metadata metadata;
+
+  /// Both are null where it has no attribute of that name and kind.
+  const Graph *findSubgraph(std::string_view attribute) const;
+  template <typename T> const T *findAttribute(std::string_view attribute) const {
+    const auto found = attributes.find(attribute);
+    return found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+  }
 };
 
+/// The value of a Constant; empty for any other node.
+std::optional<Tensor> constantOf(const Node &node);
+
 struct Graph {
+  std::string attribute; ///< That holds it, if it is a subgraph.
   std::vector<Node> nodes;
   std::vector<Tensor> initializers;
   /// Without the initializers, which older files list as inputs too.

@@ -1,6 +1,8 @@
 #include "ir/import/onnx/importer.h"
 
+#include "ir/core/ragged.h"
 #include "ir/core/verifier.h"
+#include "ir/import/onnx/bag_loops.h"
 #include "ir/import/onnx/inputs.h"
 #include "ir/import/onnx/lowering.h"
 #include "ir/import/onnx/parameters.h"
@@ -46,7 +48,7 @@ public:
 
   Module run() && {
     for (const auto [input, type] : llvm::zip(model_.graph.inputs, inputs_.types))
-      define(input.name, builder_.addInput(input.name, type));
+      define(input.name, addInput(input, type));
     const FoundParameters found = findParameters(model_);
     addInitializers(found);
     for (const Node &node : model_.graph.nodes)
@@ -63,6 +65,23 @@ public:
   }
 
 private:
+  ValueId addInput(const ValueInfo &input, Type type) {
+    if (input.firstList.empty()) {
+      const ValueId value = builder_.addInput(input.name, type);
+      if (input.type != ElementType::Bool)
+        return value;
+      const ValueId zero = *materialize(builder_, {.values = {Size{}}});
+      return builder_.add("equal", {builder_.add("equal", {value, zero}), zero});
+    }
+    type.shape.erase(type.shape.begin());
+    const RaggedInput own = addRaggedInput(module_, builder_, input.name, type);
+    const RaggedInput first = lists_.try_emplace(input.firstList, own).first->second;
+    if (first.values == own.values)
+      return own.values;
+    return builder_.add("align_segments", {own.values, own.lengths, first.lengths},
+                        {{"count", builder_.shapeOf(first.values).front().symbol}});
+  }
+
   void define(const std::string &name, Operand operand) {
     if (name.empty())
       throw badInput(model_.file, "an input or initializer has no name").fix(kExportAgain);
@@ -76,12 +95,17 @@ private:
       builder_.rename(*value, name);
   }
 
+  Literal load(const Tensor &tensor) {
+    return loader_.load(tensor, fmt::format("the initializer '{}'", tensor.name));
+  }
+
   void addInitializers(const FoundParameters &found) {
-    const auto load = [&](const Tensor &tensor) {
-      return loader_.load(tensor, fmt::format("the initializer '{}'", tensor.name));
-    };
     std::set<const Tensor *> used;
     for (const FoundParameter &parameter : found.parameters) {
+      if (parameter.tensor->type == ElementType::Float64 && !parameter.isBuffer)
+        throw badInput(model_.file, "the parameter '{}' is float64, and shardc trains in float32",
+                       parameter.name)
+            .fix("convert it, with model.float() in PyTorch, and export the model again");
       const Literal literal = load(*parameter.tensor);
       module_.parameters.push_back({.name = parameter.name,
                                     .shape = literal.type.shape,
@@ -116,6 +140,8 @@ private:
   Operands lower(const NodeContext &context) const {
     const Node &node = context.node;
     const Lowering &lowering = *findLowering(node.type);
+    if (node.outputs.empty())
+      throw context.error("lists no output");
     if (node.inputs.size() > lowering.maxInputs)
       throw context.error("has {}, but takes at most {}", counted(std::ssize(node.inputs), "input"),
                           lowering.maxInputs);
@@ -138,9 +164,14 @@ private:
     inputs.reserve(node.inputs.size());
     for (const std::string &name : node.inputs)
       inputs.push_back(findInput(node, name));
-    const NodeContext context(
-        builder_, {.model = model_, .loader = loader_, .fixedBatch = inputs_.fixedBatch}, node,
-        std::move(inputs));
+    const auto inlineGraph = [this](const Graph &graph) { return addSubgraph(graph); };
+    const NodeContext context(builder_,
+                              {.model = model_,
+                               .loader = loader_,
+                               .fixedBatch = inputs_.fixedBatch,
+                               .sequences = sequences_,
+                               .inlineGraph = inlineGraph},
+                              node, std::move(inputs));
 
     builder_.origin = node.name;
     const size_t firstOp = program_.ops.size();
@@ -166,19 +197,40 @@ private:
     }
   }
 
-  void addOutput(const std::string &name) {
-    const auto found = operands_.find(name);
+  /// Its names are forgotten afterwards, since another subgraph may use them too.
+  Operands addSubgraph(const Graph &graph) {
+    for (const Tensor &tensor : graph.initializers)
+      define(tensor.name, constantOperand(builder_, load(tensor)));
+    for (const Node &node : graph.nodes)
+      addNode(node);
+    Operands results;
+    for (const ValueInfo &output : graph.outputs)
+      results.push_back(operandFor(output.name));
+    for (const Tensor &tensor : graph.initializers)
+      operands_.erase(tensor.name);
+    for (const Node &node : graph.nodes)
+      for (const std::string &name : node.outputs)
+        operands_.erase(name);
+    return results;
+  }
+
+  const Operand &operandFor(const std::string &output) const {
+    const auto found = operands_.find(output);
     if (found == operands_.end())
-      throw badInput(model_.file, "nothing defines the output '{}'", name).fix(kExportAgain);
+      throw badInput(model_.file, "nothing defines the output '{}'", output).fix(kExportAgain);
+    return found->second;
+  }
+
+  void addOutput(const std::string &name) {
+    const Operand &operand = operandFor(name);
     if (std::ranges::count(program_.outputs, name, &Output::name) > 0)
       throw badInput(model_.file, "the output '{}' is listed twice", name).fix(kExportAgain);
-    if (const auto *value = std::get_if<ValueId>(&found->second)) {
+    if (const auto *value = std::get_if<ValueId>(&operand)) {
       program_.outputs.push_back({.name = name, .value = *value});
       return;
     }
     builder_.origin.clear();
-    const std::optional<ValueId> constant =
-        materialize(builder_, std::get<KnownInts>(found->second));
+    const std::optional<ValueId> constant = materialize(builder_, std::get<KnownInts>(operand));
     if (!constant)
       throw badInput(model_.file,
                      "the output '{}' is a size that depends on the batch, or is empty", name)
@@ -194,6 +246,8 @@ private:
   Program program_{.role = Role::Model, .phase = phase::kForward};
   Builder builder_{module_, program_};
   llvm::StringMap<Operand> operands_;
+  std::map<std::string, Operands> sequences_;
+  std::map<std::string, RaggedInput> lists_;
   std::set<const Node *> aliasNodes_;
 };
 
@@ -201,7 +255,9 @@ private:
 
 Module importModel(const Model &model, const ImportOptions &options) {
   checkSupported(model);
-  return Importer(model, options).run();
+  Model withBags = model;
+  withBags.graph = withBagNodes(model.graph);
+  return Importer(withBags, options).run();
 }
 
 } // namespace shardc::ir::onnx

@@ -49,19 +49,23 @@ private:
       const DeclaredDim &dim = dimsOf(input).front();
       return isOpen(dim) ? std::nullopt : std::optional(std::get<int64_t>(dim));
     };
-    const std::optional<int64_t> batch = fixedSize(inputs_.front());
-    for (const ValueInfo &input : inputs_) {
+    const auto isByExample = [](const ValueInfo &input) { return input.firstList.empty(); };
+    const auto first = llvm::find_if(inputs_, isByExample);
+    if (first == inputs_.end())
+      return std::nullopt;
+    const std::optional<int64_t> batch = fixedSize(*first);
+    for (const ValueInfo &input : llvm::make_filter_range(inputs_, isByExample)) {
       if (fixedSize(input) != batch)
         throw badInput(file_,
                        "the inputs '{}' and '{}' differ in their first dimension, which "
                        "must be the batch",
-                       inputs_.front().name, input.name)
+                       first->name, input.name)
             .fix(kDynamicBatchAdvice);
       if (!batch)
         batchNames_.insert(keyOf(input, 0, dimsOf(input).front()));
     }
     if (batch && (*batch < 1 || *batch > kMaxFixedBatch))
-      throw badInput(file_, "the input '{}' has a batch of {}", inputs_.front().name, *batch)
+      throw badInput(file_, "the input '{}' has a batch of {}", first->name, *batch)
           .fix(kDynamicBatchAdvice);
     return batch;
   }
@@ -102,8 +106,10 @@ private:
   }
 
   Type typeOf(const ValueInfo &input) const {
-    if (input.type != ElementType::Float32 && !isInteger(input.type))
-      throw badInput(file_, "the input '{}' is {}, and shardc feeds float32, int32 and int64 only",
+    if (input.type != ElementType::Float32 && !isInteger(input.type) &&
+        input.type != ElementType::Bool)
+      throw badInput(file_,
+                     "the input '{}' is {}, and shardc feeds only float32, int32, int64 and bool",
                      input.name, toString(input.type))
           .fix("export the model with an input of one of those types");
     Shape shape{Dim::batch()};
@@ -111,7 +117,7 @@ private:
       shape.emplace_back(isOpen(dim) ? sizeOf(input, keyOf(input, axis, dim))
                                      : std::get<int64_t>(dim));
     check(input, shape);
-    return isInteger(input.type) ? Type::i64(shape) : Type::f32(shape);
+    return input.type == ElementType::Float32 ? Type::f32(shape) : Type::i64(shape);
   }
 
   int64_t sizeOf(const ValueInfo &input, const std::string &key) const {

@@ -13,7 +13,7 @@ inline constexpr const char *kDynamicBatchAdvice =
     "or dynamic_shapes with dynamo=True";
 
 struct InputTypes {
-  /// One for each input of the graph, each [B, fixed sizes...].
+  /// One for each input of the graph, each [B, fixed sizes...]. For a list, B stands for its size.
   std::vector<Type> types;
   /// The size that stands for the batch, if the model was exported with a fixed one.
   std::optional<int64_t> fixedBatch;

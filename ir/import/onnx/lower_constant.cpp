@@ -1,39 +1,30 @@
-// Ops that give constants and sizes, and change a tensor's type.
+// Ops that give constants and sizes, choose by them, and change a tensor's type.
 #include "ir/import/onnx/lowering.h"
 #include "ir/import/onnx/torch_call.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace shardc::ir::onnx {
 
-template <typename T> static Tensor tensorOf(std::vector<T> values, const Ints &dims) {
-  return {.type = std::is_same_v<T, float> ? ElementType::Float32 : ElementType::Int64,
-          .dims = dims,
-          .data = Bytes::own(std::move(values))};
-}
-
-static Tensor constantTensor(const NodeContext &c) {
-  if (const auto *number = c.find<float>("value_float"))
-    return tensorOf<float>({*number}, {});
-  if (const auto *number = c.find<int64_t>("value_int"))
-    return tensorOf<int64_t>({*number}, {});
-  if (const auto *list = c.find<std::vector<float>>("value_floats"))
-    return tensorOf(*list, {std::ssize(*list)});
-  if (const auto *list = c.find<Ints>("value_ints"))
-    return tensorOf(*list, {std::ssize(*list)});
-  return c.require<Tensor>("value");
-}
-
 static Operands lowerIdentity(const NodeContext &c) {
   if (isDetach(c.node) && c.isFloat(0))
     return {c.builder.add("stop_gradient", {c.value(0)})};
+  if (c.has(0) && c.sequences.contains(c.node.inputs.front()))
+    c.sequences[c.node.outputs.front()] = c.sequences.at(c.node.inputs.front());
   return {c.input(0)};
 }
 
 static Operands lowerConstant(const NodeContext &c) {
-  return {constantOperand(c.builder, c.loader.load(constantTensor(c), c.describe()))};
+  const Tensor tensor = c.require(constantOf(c.node), "value");
+  return {constantOperand(c.builder, c.loader.load(tensor, c.describe()))};
+}
+
+static Size sizeOfAxis(const NodeContext &c, const Dim &dim) {
+  if (!dim.isStatic() && dim.symbol != kBatchSymbol)
+    throw c.error("measures a flat list, whose size depends on the data")
+        .fix("feed the list padded to a fixed length, with `max_length` under [data.inputs]");
+  return Size::of(dim);
 }
 
 static Operands lowerShape(const NodeContext &c) {
@@ -45,7 +36,7 @@ static Operands lowerShape(const NodeContext &c) {
   std::vector<Size> sizes;
   const int64_t end = clamped(c.get("end", rank));
   for (int64_t axis = clamped(c.get<int64_t>("start", 0)); axis < end; ++axis)
-    sizes.push_back(Size::of(shape[axis]));
+    sizes.push_back(sizeOfAxis(c, shape[axis]));
   return {KnownInts::list(std::move(sizes))};
 }
 
@@ -53,41 +44,44 @@ static Operands lowerSize(const NodeContext &c) {
   const std::optional<Dim> elements = product(c.shape(0));
   if (!elements)
     throw c.error("cannot count the elements of {}", ir::toString(c.shape(0)));
-  return {KnownInts{.values = {Size::of(*elements)}}};
+  return {KnownInts{.values = {sizeOfAxis(c, *elements)}}};
 }
 
-static Operand truncated(const NodeContext &c, const Literal &floats) {
-  Ints numbers;
-  for (const float number : floats.data.as<float>()) {
-    if (!(std::abs(number) < 0x1p63F))
-      throw c.error("cannot make an integer of {}", number);
-    numbers.push_back(static_cast<int64_t>(number));
-  }
-  return constantOperand(
-      c.builder, {.type = Type::i64(floats.type.shape), .data = Bytes::own(std::move(numbers))});
-}
-
-static Operand cast(const NodeContext &c, ElementType to) {
-  if (c.isFloat(0) ? to == ElementType::Float32 : isInteger(to))
-    return c.input(0);
-  if (const KnownInts *known = c.known(0); known != nullptr && to == ElementType::Float32)
-    return floatsOf(c, *known);
-  if (const Op *constant = c.makerOf(c.input(0), "constant"); constant != nullptr && isInteger(to))
-    return truncated(c, constant->get<Literal>("value"));
-  throw c
-      .error("turns {} into {}, which this version cannot do", c.isFloat(0) ? "floats" : "integers",
-             toString(to))
-      .fix("compute in float32, and give each input the type in which the model uses it");
+Term converted(const Term &x, int64_t typeNumber) {
+  const ElementType to =
+      std::in_range<int32_t>(typeNumber) ? static_cast<ElementType>(typeNumber) : ElementType{};
+  if (to == ElementType::Bool)
+    return (x.isBoolean() ? x : isZero(isZero(x))).integers();
+  // Exporters widen on their way through some formulas. Ids would not survive being narrowed.
+  const bool fitsFloat = x.isFloat() || x.known() != nullptr || x.isBoolean();
+  if (to == ElementType::Float32 || (to == ElementType::Float64 && fitsFloat))
+    return x.floats();
+  if (isInteger(to) || (toString(to).find("int") != std::string::npos && x.isBoolean()))
+    return x.integers();
+  throw x.node()
+      .error("turns {} into {}, which shardc does not compute with",
+             x.isFloat() ? "floats" : "integers", toString(to))
+      .fix("compute in float32, int64 and bool");
 }
 
 static Operands lowerCast(const NodeContext &c) {
-  const auto to = c.require<int64_t>("to");
-  return {
-      cast(c, std::in_range<int32_t>(to) ? static_cast<ElementType>(to) : ElementType::Undefined)};
+  return {converted(c.term(0), c.require<int64_t>("to"))};
 }
 
 static Operands lowerCastLike(const NodeContext &c) {
-  return {cast(c, c.isFloat(1) ? ElementType::Float32 : ElementType::Int64)};
+  return {c.isFloat(1) ? c.term(0).floats() : c.term(0).integers()};
+}
+
+static Operands lowerIf(const NodeContext &c) {
+  const std::optional<double> condition = c.number(0);
+  if (!condition)
+    throw c.error("has a condition that depends on the data")
+        .fix("compute both branches, and choose with torch.where");
+  const char *name = *condition != 0 ? "then_branch" : "else_branch";
+  const Graph *branch = c.node.findSubgraph(name);
+  if (branch == nullptr)
+    throw c.error("lacks its '{}'", name);
+  return c.inlineGraph(*branch);
 }
 
 Lowerings constantLowerings() {
@@ -102,6 +96,10 @@ Lowerings constantLowerings() {
       // `saturate` concerns 8-bit floats only.
       {.type = "Cast", .lower = lowerCast, .attributes = {"to", "saturate"}},
       {.type = "CastLike", .lower = lowerCastLike, .maxInputs = 2, .attributes = {"saturate"}},
+      {.type = "If",
+       .lower = lowerIf,
+       .attributes = {"else_branch", "then_branch"},
+       .onlyFolds = true},
   };
 }
 

@@ -1,45 +1,20 @@
+// Arithmetic on each element.
 #include "ir/import/onnx/inputs.h"
 #include "ir/import/onnx/lowering.h"
 
-#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <cmath>
 
 namespace shardc::ir::onnx {
 
-static Shape broadcastShape(const NodeContext &c, size_t inputs) {
-  Shape shape;
-  for (size_t index = 0; index < inputs; ++index) {
-    std::optional<Shape> joint = broadcastShapes(shape, c.shape(index));
-    if (!joint)
-      throw c.error("cannot broadcast {} with {}", ir::toString(shape),
-                    ir::toString(c.shape(index)));
-    shape = std::move(*joint);
-  }
-  return shape;
-}
-
-static bool canFold(const NodeContext &c, size_t inputs) {
-  for (size_t index = 0; index < inputs; ++index)
-    if (c.known(index) == nullptr)
-      return false;
-  return isSmall(broadcastShape(c, inputs));
-}
-
-static KnownInts fold(const NodeContext &c, SizeRule rule) {
-  return fold(c, rule, *c.known(0), *c.known(1), broadcastShape(c, 2));
-}
-
 /// For the ops that we name as ONNX does, in lower case.
-static Operand addNamesake(const NodeContext &c, Values operands) {
-  return c.builder.add(llvm::StringRef(c.node.type).lower(), std::move(operands));
-}
+static std::string namesakeOf(const NodeContext &c) { return llvm::StringRef(c.node.type).lower(); }
 
-static Operands lowerUnary(const NodeContext &c) { return {addNamesake(c, {c.value(0)})}; }
+static Operands lowerUnary(const NodeContext &c) { return {c.term(0).apply(namesakeOf(c))}; }
 
-template <SizeRule Rule> static Operands lowerBinary(const NodeContext &c) {
-  return {canFold(c, 2) ? fold(c, Rule) : addNamesake(c, {c.value(0), c.value(1)})};
+static Operands lowerBinary(const NodeContext &c) {
+  return {c.term(0).combine(namesakeOf(c), c.term(1))};
 }
 
 static Operands lowerDiv(const NodeContext &c) {
@@ -50,85 +25,154 @@ static Operands lowerDiv(const NodeContext &c) {
          fmt::format("{} divides by {}, the batch size at export, and will do so for any batch\n"
                      "fix: if it should divide by the batch size, {}",
                      c.describe(), *c.fixedBatch, kDynamicBatchAdvice));
-  return lowerBinary<divide>(c);
+  return lowerBinary(c);
 }
 
-static Operands lowerNeg(const NodeContext &c) {
-  if (c.isFloat(0))
-    return lowerUnary(c);
-  const Operand zero = KnownInts{.values = {Size{}}};
-  const NodeContext difference(c.builder, c, c.node, {&zero, &c.input(0)});
-  if (canFold(difference, 2))
-    return {fold(difference, subtract)};
-  return {c.builder.add("sub", {c.valueOf(zero), c.value(0)})};
+static Term combineAll(const NodeContext &c, std::string_view op) {
+  Term result = c.term(0);
+  for (size_t index = 1; index < c.inputCount(); ++index)
+    result = result.combine(op, c.term(index));
+  return result;
 }
 
-static ValueId power(Builder &builder, ValueId base, int exponent) {
+static Operands lowerExtreme(const NodeContext &c) { return {combineAll(c, namesakeOf(c))}; }
+static Operands lowerSum(const NodeContext &c) { return {combineAll(c, "add")}; }
+
+static Operands lowerMean(const NodeContext &c) {
+  const Term sum = combineAll(c, "add");
+  return {sum / sum.like(static_cast<double>(c.inputCount()))};
+}
+
+static Term power(const Term &base, int exponent) {
   if (exponent == 0)
-    return builder.broadcast(builder.scalar(1), builder.shapeOf(base));
+    return base.like(1).broadcast(base.shape());
   if (exponent < 0)
-    return builder.add("div", {builder.scalar(1), power(builder, base, -exponent)});
+    return 1 / power(base, -exponent);
   if (exponent == 1)
     return base;
-  const ValueId root = power(builder, base, exponent / 2);
-  const ValueId square = builder.add("mul", {root, root});
-  return exponent % 2 == 0 ? square : builder.add("mul", {square, base});
+  const Term root = power(base, exponent / 2), square = root * root;
+  return exponent % 2 == 0 ? square : square * base;
 }
 
 static Operands lowerPow(const NodeContext &c) {
-  constexpr double kMaxExponent = 16;
+  constexpr double kMostProducts = 16;
+  const Term base = c.term(0);
   const double exponent = c.number(1).value_or(NAN);
-  const bool isWhole = std::abs(exponent) <= kMaxExponent && exponent == std::trunc(exponent);
-  if (!c.isFloat(0) || (!isWhole && exponent != 0.5))
-    throw c
-        .error("needs a float base, and one constant exponent that is 0.5 or a whole number "
-               "from -{0} to {0}",
-               kMaxExponent)
-        .fix("write the power as (x.log() * y).exp()");
-  const ValueId result = isWhole ? power(c.builder, c.value(0), static_cast<int>(exponent))
-                                 : c.builder.add("sqrt", {c.value(0)});
-  return {c.builder.reshape(result, broadcastShape(c, 2))};
+  const bool isWhole = std::abs(exponent) <= kMostProducts && exponent == std::trunc(exponent);
+  if (!base.isFloat() && (!isWhole || exponent < 0))
+    throw c.error("raises integers to a power other than a constant from 0 to {}", kMostProducts)
+        .fix("cast them to float32 first");
+  if (!isWhole && exponent != 0.5)
+    return {base.combine("pow", c.term(1).floats())};
+  const Term result = isWhole ? power(base, static_cast<int>(exponent)) : base.apply("sqrt");
+  return {result.reshaped(broadcastShapes(base.shape(), c.shape(1)).value_or(base.shape()))};
 }
 
-static void requireFoldable(const NodeContext &c, size_t inputs) {
-  if (!canFold(c, inputs))
-    throw c.error("is supported only on integers that follow from constants and shapes")
-        .fix("rewrite that part of the model with the ops that docs/onnx.md lists");
+static Term signOf(const Term &x) {
+  const Term zero = x.like(0), isPositive = isLess(zero, x);
+  return isPositive - isLess(x, zero);
 }
 
-static Operands lowerEqual(const NodeContext &c) {
-  requireFoldable(c, 2);
-  return {fold(c, equal)};
+static Operands lowerMod(const NodeContext &c) {
+  const Term a = c.term(0), b = c.term(1);
+  Term quotient = a / b;
+  if (a.isFloat()) {
+    const Term whole = magnitude(quotient).apply("floor");
+    quotient = whole * signOf(quotient);
+  }
+  const Term rest = a - quotient * b;
+  if (c.get<int64_t>("fmod", 0) != 0)
+    return {rest};
+  // The remainder takes the sign of the divisor, as in Python.
+  return {rest + b * isLess(rest * signOf(b), b.like(0))};
 }
 
-static Operands lowerWhere(const NodeContext &c) {
-  requireFoldable(c, 3);
-  KnownInts result{.shape = broadcastShape(c, 3)};
-  const auto stretched = [&](size_t index) { return c.known(index)->stretchedTo(result.shape); };
-  const std::vector<Size> conditions = stretched(0), ifTrue = stretched(1), ifFalse = stretched(2);
-  for (const auto [condition, a, b] : llvm::zip(conditions, ifTrue, ifFalse))
-    result.values.push_back(condition == Size{} ? b : a);
-  return {result};
+// In this order a value at either end keeps its gradient, as in PyTorch.
+static Operands lowerClip(const NodeContext &c) {
+  Term x = c.term(0);
+  const auto limit = [&](std::string_view op, size_t input, std::string_view attribute) {
+    if (c.has(input))
+      x = c.term(input).reshaped({}).combine(op, x);
+    else if (const auto *end = c.find<float>(attribute))
+      x = x.like(*end).combine(op, x);
+  };
+  limit("max", 1, "min");
+  limit("min", 2, "max");
+  return {x};
+}
+
+/// The logit behind a sigmoid's result, or behind a reshape of one.
+static std::optional<Term> logitOf(const Term &probability) {
+  if (const std::optional<Term> unshaped = probability.source("reshape"))
+    if (const std::optional<Term> logit = logitOf(*unshaped))
+      return logit->reshaped(probability.shape());
+  return probability.source("sigmoid");
+}
+
+/// The p of 1 - p, which log1p(-p) spells as a sum.
+static std::optional<Term> complementOf(const Term &x) {
+  if (const std::optional<Term> first = x.source("sub"); first && first->number() == 1)
+    return x.source("sub", 1);
+  for (const size_t index : {0, 1})
+    if (const std::optional<Term> one = x.source("add", index); one && one->number() == 1)
+      return x.source("add", 1 - index)->source("neg");
+  return std::nullopt;
+}
+
+// Exporters spell a loss on logits as Sigmoid and Log, which gives NaN from a logit of 18 on.
+static Term logarithmOf(const Term &x) {
+  if (const std::optional<Term> logit = logitOf(x))
+    return logSigmoid(*logit);
+  if (const std::optional<Term> probability = complementOf(x))
+    if (const std::optional<Term> logit = logitOf(*probability))
+      return -softplus(*logit).reshaped(x.shape());
+  if (const std::optional<Term> logits = x.source("softmax"))
+    return logSoftmax(*logits);
+  return x.apply("log");
+}
+
+static Term negated(const Term &x) { return -x; }
+static Term reciprocalOf(const Term &x) { return 1 / x; }
+static Term ceilingOf(const Term &x) { return -(-x).apply("floor"); }
+
+static Term tangentOf(const Term &x) {
+  const Term sine = x.apply("sin");
+  return sine / x.apply("cos");
+}
+
+/// A half goes to the even neighbour.
+static Term rounded(const Term &x) {
+  const Term below = x.apply("floor"), fraction = x - below, half = x.like(0.5);
+  const Term isOdd = below - (below * 0.5).apply("floor") * 2;
+  const Term nearest = below + isLess(half, fraction);
+  return nearest + isOdd.combine("keep", isEqual(fraction, half));
 }
 
 Lowerings elementwiseLowerings() {
-  return {
-      {.type = "Add", .lower = lowerBinary<add>, .maxInputs = 2},
-      {.type = "Sub", .lower = lowerBinary<subtract>, .maxInputs = 2},
-      {.type = "Mul", .lower = lowerBinary<multiply>, .maxInputs = 2},
+  Lowerings all{
+      {.type = "Add", .lower = lowerBinary, .maxInputs = 2},
+      {.type = "Sub", .lower = lowerBinary, .maxInputs = 2},
+      {.type = "Mul", .lower = lowerBinary, .maxInputs = 2},
       {.type = "Div", .lower = lowerDiv, .maxInputs = 2},
       {.type = "Pow", .lower = lowerPow, .maxInputs = 2},
-      {.type = "Neg", .lower = lowerNeg},
-      {.type = "Exp", .lower = lowerUnary},
-      {.type = "Log", .lower = lowerUnary},
-      {.type = "Sqrt", .lower = lowerUnary},
-      {.type = "Sigmoid", .lower = lowerUnary},
-      {.type = "Tanh", .lower = lowerUnary},
-      {.type = "Relu", .lower = lowerUnary},
-      // PyTorch's expand() replaces each -1 in its shape with these two.
-      {.type = "Equal", .lower = lowerEqual, .maxInputs = 2, .onlyFolds = true},
-      {.type = "Where", .lower = lowerWhere, .maxInputs = 3, .onlyFolds = true},
+      {.type = "Mod", .lower = lowerMod, .maxInputs = 2, .attributes = {"fmod"}},
+      {.type = "Min", .lower = lowerExtreme, .maxInputs = kAnyNumber},
+      {.type = "Max", .lower = lowerExtreme, .maxInputs = kAnyNumber},
+      {.type = "Sum", .lower = lowerSum, .maxInputs = kAnyNumber},
+      {.type = "Mean", .lower = lowerMean, .maxInputs = kAnyNumber},
+      {.type = "Clip", .lower = lowerClip, .maxInputs = 3, .attributes = {"min", "max"}},
+      {.type = "Abs", .lower = lowerAs<magnitude>},
+      {.type = "Ceil", .lower = lowerAs<ceilingOf>},
+      {.type = "Log", .lower = lowerAs<logarithmOf>},
+      {.type = "Neg", .lower = lowerAs<negated>},
+      {.type = "Reciprocal", .lower = lowerAs<reciprocalOf>},
+      {.type = "Round", .lower = lowerAs<rounded>},
+      {.type = "Sign", .lower = lowerAs<signOf>},
+      {.type = "Tan", .lower = lowerAs<tangentOf>},
   };
+  for (const char *type : {"Cos", "Erf", "Exp", "Floor", "Relu", "Sigmoid", "Sin", "Sqrt", "Tanh"})
+    all.push_back({.type = type, .lower = lowerUnary});
+  return all;
 }
 
 } // namespace shardc::ir::onnx

@@ -1,87 +1,178 @@
-// Ops that choose or join parts of tensors.
+// Ops that cut and join tensors, and the sequences that hold their parts.
 #include "ir/import/onnx/lowering.h"
-#include "ir/import/onnx/torch_call.h"
 #include "ir/support/text.h"
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <limits>
 #include <numeric>
 
 namespace shardc::ir::onnx {
 
+/// An axis of k times the batch as k blocks, each a whole batch, as joining batches makes it.
+static Term inBlocks(const Term &x, int64_t axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, shape[axis].factor);
+  shape[axis + 1].factor = 1;
+  return x.reshaped(shape);
+}
+
+static Term outOfBlocks(const Term &x, int64_t axis) {
+  return x.reshaped(mergeAxes(x.node(), x.shape(), axis, axis + 2));
+}
+
+/// A bound on an axis of several batches as a number of whole ones, if it is that.
+static std::optional<int64_t> blocksBefore(Size bound) {
+  if (bound.isFixed() && bound.fixed >= std::numeric_limits<int32_t>::max())
+    return bound.fixed;
+  return bound.fixed == 0 ? std::optional(bound.perExample) : std::nullopt;
+}
+
+static Term slicedBetween(const Term &x, int64_t axis, Size start, Size end, int64_t step) {
+  const NodeBuilder &c = x.node();
+  const std::optional<int64_t> first = blocksBefore(start), last = blocksBefore(end);
+  const Dim dim = x.dim(axis);
+  if (dim.symbol == kBatchSymbol && step == 1 && first && last &&
+      (*first != 0 || *last < dim.factor))
+    return outOfBlocks({c, sliceAxis(c, inBlocks(x, axis), axis, *first, {.fixed = *last}, 1)},
+                       axis);
+  if (!start.isFixed())
+    throw c.error("cannot have its 'starts' depend on the batch size");
+  return {c, sliceAxis(c, x, axis, start.fixed, end, step)};
+}
+
 static Operands lowerSlice(const NodeContext &c) {
-  const Shape shape = c.shape(0);
-  const Ints starts = c.require(c.intsFrom(1, "starts"), "starts");
+  const std::vector<Size> starts = c.require(c.sizesFrom(1, "starts"), "starts");
   const std::vector<Size> ends = c.require(c.sizesFrom(2, "ends"), "ends");
+  Term result = c.term(0);
   Ints firstAxes(starts.size());
   std::iota(firstAxes.begin(), firstAxes.end(), 0);
-  const Ints axes = c.axes(c.intsFrom(3, "axes").value_or(firstAxes), std::ssize(shape));
+  const Ints axes = c.axes(c.intsFrom(3, "axes").value_or(firstAxes), result.rank());
   const Ints steps = c.intsFrom(4, "steps").value_or(Ints(starts.size(), 1));
   if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))
     throw c.error("needs as many starts, ends, axes and steps as each other");
 
-  Operand result = c.input(0);
   for (const auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps))
-    result = sliceAxis(c, result, axis, start, end, step);
+    result = slicedBetween(result, axis, start, end, step);
   return {result};
 }
 
-static Ints splitSizes(const NodeContext &c, int64_t extent) {
-  if (std::optional<Ints> sizes = c.intsFrom(1, "split"))
-    return *sizes;
-  const int64_t parts = std::ssize(c.node.outputs);
-  if (parts == 0 || c.get("num_outputs", parts) != parts)
-    throw c.error("has {}, unlike its 'num_outputs'", counted(parts, "output"));
-  if (c.find<int64_t>("num_outputs") == nullptr && extent % parts != 0)
-    throw c.error("cannot cut {} positions into {} equal parts", extent, parts);
-  Ints sizes(parts, (extent + parts - 1) / parts);
-  sizes.back() = extent - sizes.front() * (parts - 1);
-  return sizes;
+/// `cut` gives the parts' sizes for an extent. On a batch axis, both count whole batches.
+template <typename Cut> static Operands partsOf(const NodeContext &c, const Cut &cut) {
+  const Term x = c.term(0);
+  const int64_t axis = c.axis(c.get<int64_t>("axis", 0), x.rank());
+  const bool cutsBatches = x.dim(axis).symbol == kBatchSymbol && x.dim(axis).factor > 1;
+  const int64_t extent = cutsBatches ? x.dim(axis).factor : x.extent(axis);
+  std::optional<Ints> given;
+  if (const std::optional<std::vector<Size>> sizes = c.sizesFrom(1, "split")) {
+    given.emplace();
+    for (const Size size : *sizes) {
+      if ((cutsBatches ? size.fixed : size.perExample) != 0)
+        throw c.error("has a part that does not fit axis {} of {}", axis, ir::toString(x.shape()));
+      given->push_back(size.fixed + size.perExample);
+    }
+  }
+  Operands parts = split(c, cutsBatches ? inBlocks(x, axis) : x, axis, cut(extent, given));
+  if (cutsBatches)
+    for (Operand &part : parts)
+      part = Operand(outOfBlocks({c, part}, axis));
+  return parts;
 }
 
 static Operands lowerSplit(const NodeContext &c) {
-  const int64_t axis = c.axis(c.get<int64_t>("axis", 0), std::ssize(c.shape(0)));
-  return split(c, c.input(0), axis, splitSizes(c, fixedExtent(c, c.shape(0), axis)));
+  return partsOf(c, [&](int64_t extent, const std::optional<Ints> &given) {
+    if (given)
+      return *given;
+    const int64_t parts = std::ssize(c.node.outputs);
+    if (c.get("num_outputs", parts) != parts)
+      throw c.error("has {}, unlike its 'num_outputs'", counted(parts, "output"));
+    if (c.find<int64_t>("num_outputs") == nullptr && extent % parts != 0)
+      throw c.error("cannot cut {} positions into {} equal parts", extent, parts);
+    Ints sizes(parts, (extent + parts - 1) / parts);
+    sizes.back() = extent - sizes.front() * (parts - 1);
+    return sizes;
+  });
+}
+
+static Term concatenated(Terms parts, int64_t axis) {
+  axis = parts.front().node().axis(axis, parts.front().rank());
+  const bool joinsBatches = parts.size() > 1 && llvm::all_of(parts, [&](const Term &part) {
+                              return part.dim(axis).symbol == kBatchSymbol;
+                            });
+  if (!joinsBatches)
+    return joined(parts, axis);
+  for (Term &part : parts)
+    part = inBlocks(part, axis);
+  return outOfBlocks(joined(parts, axis), axis);
 }
 
 static Operands lowerConcat(const NodeContext &c) {
-  const int64_t axis = c.axis(c.require<int64_t>("axis"), std::ssize(c.shape(0)));
-  Operands parts;
-  for (size_t index = 0; index < c.inputCount(); ++index)
-    parts.push_back(c.input(index));
-  return {concatenate(c, parts, axis)};
+  Terms parts{c.term(0)};
+  for (size_t index = 1; index < c.inputCount(); ++index)
+    parts.push_back(c.term(index));
+  return {concatenated(parts, c.require<int64_t>("axis"))};
 }
 
-/// PyTorch reads the padding row as it is stored and we read zeros, so the two agree only on zeros.
-static Ints paddingOf(const NodeContext &c) {
-  const std::optional<int64_t> index = paddingIndexOf(c.node);
-  const Op *read = c.makerOf(c.input(0), "read");
-  if (!index || read == nullptr)
-    return {};
-  const Parameter &table = c.builder.module().parameter(read->get<std::string>("parameter"));
-  if (*index >= table.rows() || table.initial.empty())
-    return {};
-  if (llvm::all_of(table.initial.as<float>().slice(*index * table.width(), table.width()),
-                   [](float weight) { return weight == 0; }))
-    return {*index};
-  warn(c.model.file, fmt::format("the padding row of '{}' is not zeros, so it will be trained like "
-                                 "any other; zero it before the export",
-                                 table.name));
-  return {};
+/// The items are kept under the output's name. As a tensor it is empty, which nothing computes
+/// with.
+static Operands defineSequence(const NodeContext &c, Operands items) {
+  c.sequences[c.node.outputs.front()] = std::move(items);
+  return {KnownInts::list({})};
 }
 
-static Operands lowerGather(const NodeContext &c) {
-  const int64_t axis = c.axis(c.get<int64_t>("axis", 0), std::ssize(c.shape(0)));
-  const Ints padding = paddingOf(c);
-  const Operand rows = gather(c, c.input(0), c.input(1), axis);
-  if (std::vector<Op> &ops = c.builder.program().ops; !padding.empty() && ops.back().is("lookup"))
-    ops.back().attributes["padding"] = padding;
-  return {rows};
+static const Operands &sequenceOf(const NodeContext &c) {
+  const auto found = c.has(0) ? c.sequences.find(c.node.inputs.front()) : c.sequences.end();
+  if (found == c.sequences.end())
+    throw c.error("needs a sequence that SplitToSequence or SequenceConstruct made");
+  return found->second;
+}
+
+static Operands lowerSplitToSequence(const NodeContext &c) {
+  Operands parts = partsOf(c, [&](int64_t extent, const std::optional<Ints> &given) {
+    if (c.has(1) && !c.shape(1).empty())
+      return *given;
+    const int64_t each = given ? given->at(0) : 1;
+    if (each < 1 || extent / each > kMaxKnownElements)
+      throw c.error("cannot cut {} positions into parts of {}", extent, each);
+    Ints sizes(extent / each, each);
+    if (extent % each != 0)
+      sizes.push_back(extent % each);
+    return sizes;
+  });
+  if (!c.has(1) && c.get<int64_t>("keepdims", 1) == 0)
+    for (Operand &part : parts)
+      part = Operand(Term(c, part).squeezed(c.get<int64_t>("axis", 0)));
+  return defineSequence(c, std::move(parts));
+}
+
+static Operands lowerSequenceConstruct(const NodeContext &c) {
+  Operands items{c.input(0)};
+  for (size_t index = 1; index < c.inputCount(); ++index)
+    items.push_back(c.input(index));
+  return defineSequence(c, std::move(items));
+}
+
+static Operands lowerSequenceAt(const NodeContext &c) {
+  const Operands &items = sequenceOf(c);
+  const double position = c.constant(1), count = static_cast<double>(items.size());
+  if (!(position >= -count && position < count))
+    throw c.error("takes item {} of {}", position, count);
+  return {items[static_cast<size_t>(position < 0 ? position + count : position)]};
+}
+
+static Operands lowerConcatFromSequence(const NodeContext &c) {
+  const auto axis = c.require<int64_t>("axis");
+  Terms parts;
+  for (const Operand &item : sequenceOf(c))
+    parts.push_back(c.get<int64_t>("new_axis", 0) != 0 ? Term(c, item).unsqueezed(axis)
+                                                       : Term(c, item));
+  if (parts.empty())
+    throw c.error("has nothing to join");
+  return {concatenated(parts, axis)};
 }
 
 Lowerings indexingLowerings() {
   return {
-      {.type = "Gather", .lower = lowerGather, .maxInputs = 2, .attributes = {"axis"}},
       {.type = "Concat", .lower = lowerConcat, .maxInputs = kAnyNumber, .attributes = {"axis"}},
       {.type = "Slice",
        .lower = lowerSlice,
@@ -91,6 +182,15 @@ Lowerings indexingLowerings() {
        .lower = lowerSplit,
        .maxInputs = 2,
        .attributes = {"axis", "split", "num_outputs"}},
+      {.type = "SplitToSequence",
+       .lower = lowerSplitToSequence,
+       .maxInputs = 2,
+       .attributes = {"axis", "keepdims"}},
+      {.type = "SequenceConstruct", .lower = lowerSequenceConstruct, .maxInputs = kAnyNumber},
+      {.type = "SequenceAt", .lower = lowerSequenceAt, .maxInputs = 2},
+      {.type = "ConcatFromSequence",
+       .lower = lowerConcatFromSequence,
+       .attributes = {"axis", "new_axis"}},
   };
 }
 

@@ -79,9 +79,7 @@ static Operands lowerTranspose(const NodeContext &c) {
   Ints reversed(rank);
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   const Ints order = c.axes(c.get("perm", reversed), rank);
-  if (std::ssize(order) == rank && std::ranges::is_sorted(order))
-    return {c.input(0)};
-  return {c.builder.add("transpose", {c.value(0)}, {{"order", order}})};
+  return {c.term(0).transposed(order)};
 }
 
 /// Broadcasts `operand`, of shape `from`, with the shape that the input `index` lists.
@@ -101,9 +99,7 @@ static Operand expand(const NodeContext &c, const Operand &operand, const Shape 
   const std::optional<Shape> shape = broadcastShapes(from, target);
   if (!shape)
     throw c.error("cannot broadcast {} with {}", ir::toString(from), ir::toString(target));
-  if (const auto *known = std::get_if<KnownInts>(&operand); known != nullptr && isSmall(*shape))
-    return KnownInts{.shape = *shape, .values = known->stretchedTo(*shape)};
-  return c.builder.broadcast(c.valueOf(operand), *shape);
+  return Term(c, operand).broadcast(*shape);
 }
 
 static Operands lowerExpand(const NodeContext &c) { return {expand(c, c.input(0), c.shape(0), 1)}; }

@@ -1,5 +1,7 @@
 #include "ir/import/onnx/lowering.h"
 
+#include "ir/import/onnx/bag_loops.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include <set>
@@ -10,8 +12,10 @@ const Lowering *findLowering(std::string_view type) {
   static const auto table = [] {
     std::map<std::string_view, Lowering> byType;
     for (const auto family :
-         {batchNormLowerings, constantLowerings, elementwiseLowerings, indexingLowerings,
-          matmulLowerings, reductionLowerings, reshapeLowerings})
+         {activationLowerings, bagLowerings, batchNormLowerings, constantLowerings, einsumLowerings,
+          elementwiseLowerings, fillLowerings, gatherLowerings, indexingLowerings, logicLowerings,
+          lossLowerings, matmulLowerings, normalizationLowerings, orderLowerings,
+          recurrentLowerings, reductionLowerings, reshapeLowerings, windowLowerings})
       for (const Lowering &lowering : family())
         byType.emplace(lowering.type, lowering);
     return byType;
@@ -27,8 +31,10 @@ static void collectUnsupported(const Graph &graph, std::set<std::string_view> &k
     if (!isFloatingPoint(tensor.type))
       known.insert(tensor.name);
   for (const Node &node : graph.nodes) {
+    // CastLike reads only the type of its second input.
     const bool hasKnownInputs = llvm::all_of(
-        node.inputs, [&](const std::string &name) { return name.empty() || known.contains(name); });
+        llvm::ArrayRef(node.inputs).take_front(node.type == "CastLike" ? 1 : kAnyNumber),
+        [&](const std::string &name) { return name.empty() || known.contains(name); });
     if (hasKnownInputs || node.type == "Shape" || node.type == "Size")
       known.insert(node.outputs.begin(), node.outputs.end());
     const Lowering *lowering = findLowering(node.type);
@@ -42,7 +48,8 @@ static void collectUnsupported(const Graph &graph, std::set<std::string_view> &k
 Strings unsupportedOps(const Graph &graph) {
   std::set<std::string_view> known;
   std::set<std::string> unsupported;
-  collectUnsupported(graph, known, unsupported);
+  const Graph withBags = withBagNodes(graph);
+  collectUnsupported(withBags, known, unsupported);
   return {unsupported.begin(), unsupported.end()};
 }
 

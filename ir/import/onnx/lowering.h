@@ -18,20 +18,39 @@ struct Lowering {
   size_t maxInputs = 1;
   /// Any other is refused, since it might change what the op means.
   std::vector<std::string_view> attributes;
-  /// Supported only in shape arithmetic, where its inputs are known at import.
+  /// Supported only where its inputs are known at import.
   bool onlyFolds = false;
 };
 
 using Lowerings = std::vector<Lowering>;
 
 /// Each family has a file, lower_FAMILY.cpp.
+Lowerings activationLowerings();
+Lowerings bagLowerings();
 Lowerings batchNormLowerings();
 Lowerings constantLowerings();
+Lowerings einsumLowerings();
 Lowerings elementwiseLowerings();
+Lowerings fillLowerings();
+Lowerings gatherLowerings();
 Lowerings indexingLowerings();
+Lowerings logicLowerings();
+Lowerings lossLowerings();
 Lowerings matmulLowerings();
+Lowerings normalizationLowerings();
+Lowerings orderLowerings();
+Lowerings recurrentLowerings();
 Lowerings reductionLowerings();
 Lowerings reshapeLowerings();
+Lowerings windowLowerings();
+
+/// For an op that is a function of its one input.
+template <Term (*Function)(const Term &)> Operands lowerAs(const NodeContext &c) {
+  return {Function(c.term(0))};
+}
+
+/// What Cast makes of it, for the number of an ElementType.
+Term converted(const Term &x, int64_t typeNumber);
 
 /// Null for an unsupported type.
 const Lowering *findLowering(std::string_view type);

@@ -1,5 +1,9 @@
 #include "ir/import/onnx/node_context.h"
 
+#include "ir/support/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
 namespace shardc::ir::onnx {
 
 const Operand &NodeContext::input(size_t index) const {
@@ -31,6 +35,25 @@ std::optional<Ints> NodeContext::intsFrom(size_t index, std::string_view attribu
   if (std::optional<Ints> numbers = KnownInts::list(std::move(*list)).fixedValues())
     return numbers;
   throw error("cannot have its '{}' depend on the batch size", attribute);
+}
+
+double NodeContext::constant(size_t index) const {
+  if (const std::optional<double> found = number(index))
+    return *found;
+  throw error("needs '{}' to be one constant number", node.inputs[index]);
+}
+
+std::string NodeContext::choice(std::string_view attribute, const Strings &options) const {
+  std::string chosen = get(attribute, options.front());
+  if (!llvm::is_contained(options, chosen))
+    throw error("has the {} '{}', where shardc takes {}", attribute, chosen,
+                quotedList(options, "or"));
+  return chosen;
+}
+
+Operands NodeContext::listed(Operands results) const {
+  results.resize(std::min(results.size(), node.outputs.size()));
+  return results;
 }
 
 std::string NodeContext::describe() const { return fmt::format("{} '{}'", node.type, node.name); }

@@ -3,8 +3,12 @@
 #include "ir/import/common_lowering.h"
 #include "ir/import/onnx/graph.h"
 #include "ir/import/onnx/tensor_loader.h"
+#include "ir/import/onnx/term.h"
 #include "ir/support/error.h"
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <map>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -17,6 +21,10 @@ struct GraphContext {
   const Model &model;
   TensorLoader &loader;
   std::optional<int64_t> fixedBatch;
+  /// The items of each sequence, by its name.
+  std::map<std::string, Operands> &sequences;
+  /// Adds a subgraph's nodes, and gives its outputs.
+  llvm::function_ref<Operands(const Graph &)> inlineGraph;
 };
 
 /// One node as its lowering sees it. Every accessor checks the file, and throws naming the node.
@@ -31,6 +39,7 @@ public:
   size_t inputCount() const { return inputs_.size(); }
   bool has(size_t index) const { return index < inputs_.size() && inputs_[index] != nullptr; }
   const Operand &input(size_t index) const;
+  Term term(size_t index) const { return {*this, input(index)}; }
   Shape shape(size_t index) const { return shapeOf(input(index)); }
   bool isFloat(size_t index) const { return holdsFloats(input(index)); }
   ValueId value(size_t index) const { return valueOf(input(index)); }
@@ -38,6 +47,8 @@ public:
   const KnownInts *known(size_t index) const { return std::get_if<KnownInts>(&input(index)); }
   /// Empty unless the input is a constant with one element.
   std::optional<double> number(size_t index) const { return numberOf(input(index)); }
+  /// The same, for an input that must be one.
+  double constant(size_t index) const;
 
   /// An input that must be known at import.
   const std::vector<Size> &sizes(size_t index) const;
@@ -70,8 +81,13 @@ public:
     throw error("lacks its '{}'", attribute);
   }
 
+  /// An attribute that must be one of `options`, of which the first is the default.
+  std::string choice(std::string_view attribute, const Strings &options) const;
+
   /// The first input's elements in a shape with as many.
-  Operand reshaped(const Shape &shape) const { return reshape(input(0), shape); }
+  Operand reshaped(const Shape &shape) const { return term(0).reshaped(shape); }
+  /// Of all the results that the op has, those that the node lists.
+  Operands listed(Operands results) const;
 
   /// "Gemm '/fc/Gemm'"
   std::string describe() const;

@@ -32,9 +32,7 @@ struct Uses {
   }
 
   bool choosesRows(const Node &node) const {
-    const auto found = node.attributes.find("axis");
-    const auto *axis =
-        found == node.attributes.end() ? nullptr : std::get_if<int64_t>(&found->second);
+    const auto *axis = node.findAttribute<int64_t>("axis");
     return node.type == "Gather" && (axis == nullptr || *axis == 0) &&
            !constants.contains(node.inputs.back());
   }

@@ -48,6 +48,8 @@ static Bytes takeData(::onnx::TensorProto &proto) {
   switch (static_cast<ElementType>(proto.data_type())) {
   case ElementType::Float32:
     return Bytes::own(toVector<float>(proto.float_data()));
+  case ElementType::Float64:
+    return Bytes::own(toVector<double>(proto.double_data()));
   case ElementType::Int64:
     return Bytes::own(toVector<int64_t>(proto.int64_data()));
   case ElementType::Int32:
@@ -101,6 +103,8 @@ static NodeAttribute takeAttribute(::onnx::AttributeProto &proto) {
     return toVector<int64_t>(proto.ints());
   case ::onnx::AttributeProto::FLOATS:
     return toVector<float>(proto.floats());
+  case ::onnx::AttributeProto::STRINGS:
+    return toVector<std::string>(proto.strings());
   case ::onnx::AttributeProto::TENSOR:
     return takeTensor(*proto.mutable_t());
   default:
@@ -122,7 +126,7 @@ static Node takeNode(::onnx::NodeProto &proto) {
   for (auto &attribute : *proto.mutable_attribute()) {
     node.attributes[attribute.name()] = takeAttribute(attribute);
     if (attribute.has_g())
-      node.subgraphs.push_back(takeGraph(*attribute.mutable_g()));
+      node.subgraphs.emplace_back(takeGraph(*attribute.mutable_g())).attribute = attribute.name();
     for (auto &graph : *attribute.mutable_graphs())
       node.subgraphs.push_back(takeGraph(graph));
   }

@@ -19,6 +19,7 @@ static size_t elementSize(ElementType type) {
   case ElementType::Int32:
     return 4;
   case ElementType::Int64:
+  case ElementType::Float64:
     return 8;
   case ElementType::Bool:
     return 1;
@@ -33,8 +34,8 @@ static Bytes aligned(const Bytes &data, size_t alignment) {
   return Bytes::own(std::vector<char>(data.view().begin(), data.view().end()));
 }
 
-template <typename T> static Bytes widened(const Bytes &data) {
-  return Bytes::own(Ints(data.as<T>().begin(), data.as<T>().end()));
+template <typename From, typename To> static Bytes convertedData(const Bytes &data) {
+  return Bytes::own(std::vector<To>(data.as<From>().begin(), data.as<From>().end()));
 }
 
 Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
@@ -44,7 +45,7 @@ Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
                    what, toString(tensor.type))
         .fix("convert it, with model.float() in PyTorch, and export the model again");
 
-  const bool isFloat = tensor.type == ElementType::Float32;
+  const bool isFloat = isFloatingPoint(tensor.type);
   const Shape shape(tensor.dims.begin(), tensor.dims.end());
   const bool isEmptyList = !isFloat && tensor.dims == Ints{0};
   if (const auto problem = shapeProblem(shape); problem && !isEmptyList)
@@ -60,9 +61,11 @@ Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
         .fix(kExportWeightsAgain);
   data = aligned(data, size);
   if (tensor.type == ElementType::Int32)
-    data = widened<int32_t>(data);
+    data = convertedData<int32_t, int64_t>(data);
   else if (tensor.type == ElementType::Bool)
-    data = widened<uint8_t>(data);
+    data = convertedData<uint8_t, int64_t>(data);
+  else if (tensor.type == ElementType::Float64)
+    data = convertedData<double, float>(data);
   return {.type = isFloat ? Type::f32(shape) : Type::i64(shape), .data = std::move(data)};
 }
 

@@ -12,8 +12,8 @@ class TensorLoader {
 public:
   explicit TensorLoader(std::string modelFile) : modelFile_(std::move(modelFile)) {}
 
-  /// Integers and booleans become i64, and only they may be empty. `what` names the tensor in
-  /// errors, as in "the initializer 'w'".
+  /// Integers and booleans become i64, and only they may be empty. Doubles become f32. `what` names
+  /// the tensor in errors, as in "the initializer 'w'".
   Literal load(const Tensor &tensor, const std::string &what);
 
 private:

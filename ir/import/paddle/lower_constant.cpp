@@ -144,11 +144,10 @@ static Operands lowerDetach(const NodeContext &c) {
 
 static Operands lowerDropout(const NodeContext &c) {
   const double share = c.number("dropout_prob", 0.5);
-  if (share != 0 && !c.flag("is_test"))
-    throw c.error("drops values at random, which shardc does not do")
-        .fix("set its probability to 0, or take it out of the model");
   const bool upscales = c.node.get<std::string>("dropout_implementation") == "upscale_in_train";
-  return {c.times(c.value(), upscales ? 1 : 1 - share)};
+  const ValueId kept =
+      c.flag("is_test") ? c.value() : dropout(c, c.value(), share, std::to_string(c.index));
+  return {c.times(kept, upscales ? 1 : 1 - share)};
 }
 
 Lowerings constantLowerings() {

@@ -1,0 +1,205 @@
+// Ops that read or write the elements that indices choose.
+#include "ir/import/onnx/lowering.h"
+#include "ir/import/onnx/torch_call.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir::onnx {
+
+/// PyTorch reads the padding row as it is stored and we read zeros, so the two agree only on zeros.
+static Ints paddingOf(const NodeContext &c) {
+  const std::optional<int64_t> index = paddingIndexOf(c.node);
+  const Op *read = c.makerOf(c.input(0), "read");
+  if (!index || read == nullptr)
+    return {};
+  const Parameter &table = c.builder.module().parameter(read->get<std::string>("parameter"));
+  if (*index >= table.rows() || table.initial.empty())
+    return {};
+  if (llvm::all_of(table.initial.as<float>().slice(*index * table.width(), table.width()),
+                   [](float weight) { return weight == 0; }))
+    return {*index};
+  warn(c.model.file, fmt::format("the padding row of '{}' is not zeros, so it will be trained like "
+                                 "any other; zero it before the export",
+                                 table.name));
+  return {};
+}
+
+/// Whether each element is the number of its own example, as in x[torch.arange(len(x)), places].
+static bool numbersExamples(const Term &x) {
+  if (x.rank() == 0 || x.dim(0) != Dim::batch())
+    return false;
+  for (const char *op : {"reshape", "broadcast"})
+    if (const std::optional<Term> from = x.source(op))
+      return numbersExamples(*from) &&
+             (op == std::string_view("reshape") || from->rank() == x.rank());
+  return x.node().makerOf(x, "iota") != nullptr;
+}
+
+/// The first `depth` axes of `data` and `places` are the same. For each place, gives the slice at
+/// that position of the next axis of `data`.
+static Term gatheredWithin(const Term &data, const Term &places, int64_t depth) {
+  if (depth == 0)
+    return gathered(data, places);
+  const NodeBuilder &c = data.node();
+  const Term rows = data.moved(depth, -1);
+  Shape spread = mergeAxes(c, places.shape(), depth, places.rank()), wanted = rows.shape();
+  spread.insert(spread.end() - 1, data.rank() - depth - 1, Dim(1));
+  wanted.back() = spread.back();
+  Shape result = places.shape();
+  llvm::append_range(result, llvm::ArrayRef(wanted).drop_front(depth).drop_back());
+  return rows.picked(places.reshaped(spread).broadcast(wanted)).moved(-1, depth).reshaped(result);
+}
+
+/// The TorchScript exporter writes x[torch.arange(len(x)), places] as a lookup among the rows of
+/// all examples, at places + arange * length. Undone, it leaves each example to itself.
+static std::optional<Term> gatheredFromOwnRows(const Term &rows, const Term &indices) {
+  const Dim count = rows.dim(0);
+  if (count.symbol != kBatchSymbol || indices.rank() == 0 || indices.dim(0) != Dim::batch())
+    return std::nullopt;
+  for (const size_t index : {0, 1}) {
+    const std::optional<Term> starts = indices.source("add", index);
+    const std::optional<Term> examples = starts ? starts->source("mul") : std::nullopt;
+    if (!examples || !numbersExamples(*examples) || starts->rank() != indices.rank())
+      continue;
+    const Op *length = rows.node().makerOf(*starts->source("mul", 1), "constant");
+    if (length == nullptr ||
+        length->get<Literal>("value").data.as<int64_t>() != llvm::ArrayRef(count.factor))
+      continue;
+    Shape apart = rows.shape();
+    apart.front() = count.factor;
+    apart.insert(apart.begin(), Dim::batch());
+    const Term places = indices.source("add", 1 - index)->broadcast(indices.shape());
+    return gatheredWithin(rows.reshaped(apart), places, 1);
+  }
+  return std::nullopt;
+}
+
+static Operands lowerGather(const NodeContext &c) {
+  const int64_t axis = c.axis(c.get<int64_t>("axis", 0), c.term(0).rank());
+  if (axis == 0)
+    if (const std::optional<Term> own = gatheredFromOwnRows(c.term(0), c.term(1)))
+      return {*own};
+  const Ints padding = paddingOf(c);
+  const Operand rows = gather(c, c.input(0), c.input(1), axis);
+  if (std::vector<Op> &ops = c.builder.program().ops; !padding.empty() && ops.back().is("lookup"))
+    ops.back().attributes["padding"] = padding;
+  return {rows};
+}
+
+static Operands lowerGatherElements(const NodeContext &c) {
+  Term data = c.term(0);
+  const Term places = c.term(1);
+  const int64_t axis = c.axis(c.get<int64_t>("axis", 0), data.rank());
+  for (int64_t other = 0; other < data.rank(); ++other)
+    if (other != axis && data.dim(other) != places.dim(other))
+      data = data.sliced(other, 0, places.extent(other));
+  const Term rows = data.moved(axis, -1);
+  return {rows.picked(places.moved(axis, -1)).moved(-1, axis)};
+}
+
+/// The indices for each axis, which lie along the last axis of `indices`.
+static Terms coordinatesOf(const Term &indices) {
+  const int64_t count = indices.extent(-1);
+  if (count > static_cast<int64_t>(kMaxRank))
+    throw indices.node().error("has indices for {} axes", count);
+  Terms coordinates;
+  for (int64_t index = 0; index < count; ++index) {
+    const std::optional<Term> part = indices.source("concat", index);
+    const bool isWhole =
+        part && indices.source("concat", count - 1) && part->dim(-1) == Dim(1) &&
+        !indices.source("concat", count) && count > 1 &&
+        indices.node().makerOf(indices, "concat")->get<int64_t>("axis") == indices.rank() - 1;
+    coordinates.push_back(isWhole ? part->squeezed(-1) : indices.at(-1, index));
+  }
+  return coordinates;
+}
+
+namespace {
+
+/// A tensor in which several axes have become one, and the places on that.
+struct Flattened {
+  Term data, places;
+};
+
+} // namespace
+
+static Flattened flattened(const Term &data, llvm::ArrayRef<Term> coordinates, int64_t first) {
+  const NodeBuilder &c = data.node();
+  const int64_t end = first + std::ssize(coordinates);
+  if (end > data.rank())
+    throw c.error("has indices for more axes than {} has", ir::toString(data.shape()));
+  if (coordinates.size() == 1)
+    return {.data = data, .places = coordinates.front()};
+  Term places = Term::integer(c, 0);
+  for (int64_t axis = first; axis < end; ++axis) {
+    // A lookup among the positions checks each index, and counts a negative one from the end.
+    const Term own = gathered(Term::positions(c, data.dim(axis)), coordinates[axis - first]);
+    places = axis == first ? own : places * Term::integer(c, data.extent(axis)) + own;
+  }
+  return {.data = data.reshaped(mergeAxes(c, data.shape(), first, end)), .places = places};
+}
+
+static Operands lowerGatherND(const NodeContext &c) {
+  const Term data = c.term(0), indices = c.term(1);
+  Terms coordinates = coordinatesOf(indices);
+  int64_t depth = c.axis(c.get<int64_t>("batch_dims", 0), std::min(data.rank(), indices.rank()));
+  if (depth == 0 && coordinates.size() > 1 && data.dim(0) == Dim::batch() &&
+      numbersExamples(coordinates.front())) {
+    coordinates.erase(coordinates.begin());
+    depth = 1;
+  }
+  const Flattened flat = flattened(data, coordinates, depth);
+  return {gatheredWithin(flat.data, flat.places, depth)};
+}
+
+/// Along the last axis. Where several updates replace one element, it gets their mean.
+static Term scattered(const NodeContext &c, const Term &rows, const Term &places,
+                      const Term &updates) {
+  const bool adds = c.choice("reduction", {"none", "add"}) == "add";
+  if (!updates.isFloat() && !updates.isBoolean())
+    throw c.error("scatters integers other than 0 and 1").fix("cast them to float32 first");
+  const auto sumsOf = [&](const Term &terms) {
+    const Term sums(c, c.builder.add("pick_grad", {terms.floats().value(), places.value()},
+                                     {{"shape", rows.shape()}}));
+    return rows.isFloat() ? sums : sums.integers();
+  };
+  const Term sums = sumsOf(updates);
+  if (adds)
+    return rows + sums;
+  const Term counts = sumsOf(updates.like(1).broadcast(updates.shape())), isMissed = isZero(counts);
+  return select(isMissed, rows, sums / (counts + isMissed));
+}
+
+static Operands lowerScatterElements(const NodeContext &c) {
+  const auto axis = c.get<int64_t>("axis", 0);
+  const Term rows = c.term(0).moved(axis, -1), places = c.term(1).moved(axis, -1);
+  return {scattered(c, rows, places, c.term(2).moved(axis, -1)).moved(-1, axis)};
+}
+
+static Operands lowerScatterND(const NodeContext &c) {
+  const Flattened flat = flattened(c.term(0), coordinatesOf(c.term(1)), 0);
+  const int64_t listAxes = flat.places.rank();
+  if (listAxes > c.term(2).rank())
+    throw c.error("has fewer updates than indices");
+  const Term updates = c.term(2).reshaped(mergeAxes(c, c.shape(2), 0, listAxes)).moved(0, -1);
+  const Term places = flat.places.reshaped({updates.dim(-1)}).broadcast(updates.shape());
+  return {scattered(c, flat.data.moved(0, -1), places, updates).moved(-1, 0).reshaped(c.shape(0))};
+}
+
+Lowerings gatherLowerings() {
+  return {
+      {.type = "Gather", .lower = lowerGather, .maxInputs = 2, .attributes = {"axis"}},
+      {.type = "GatherElements",
+       .lower = lowerGatherElements,
+       .maxInputs = 2,
+       .attributes = {"axis"}},
+      {.type = "GatherND", .lower = lowerGatherND, .maxInputs = 2, .attributes = {"batch_dims"}},
+      {.type = "ScatterElements",
+       .lower = lowerScatterElements,
+       .maxInputs = 3,
+       .attributes = {"axis", "reduction"}},
+      {.type = "ScatterND", .lower = lowerScatterND, .maxInputs = 3, .attributes = {"reduction"}},
+  };
+}
+
+} // namespace shardc::ir::onnx

@@ -1,0 +1,98 @@
+// Ops whose result depends on the order of an axis' elements.
+#include "ir/import/onnx/lowering.h"
+
+#include <cmath>
+
+namespace shardc::ir::onnx {
+
+/// Positions are compared as floats, which hold whole numbers exactly up to this.
+static constexpr int64_t kMostPositions = int64_t{1} << 24;
+
+/// The first or last place in each row where `marks` is 1, with the last axis kept.
+static Term markedPlace(const Term &marks, bool isLast) {
+  if (marks.dim(-1).factor > kMostPositions)
+    throw marks.node().error("searches an axis of more than {} positions", kMostPositions);
+  const double sign = isLast ? 1 : -1;
+  const Term keys = Term::positions(marks.node(), marks.dim(-1)).floats() * sign;
+  // A row of NaN has no mark, and gets its first place.
+  const Term none = keys.like(isLast ? 0 : -kMostPositions);
+  const Term place = (select(marks, keys, none).max(-1) * sign).integers();
+  return place * isLess(place, place.like(kMostPositions));
+}
+
+/// The input with the chosen axis last, turned so that the wanted elements are the largest.
+static Term searchedRows(const NodeContext &c, int64_t axis, bool wantsLargest) {
+  const Term rows = c.term(0).detached().moved(axis, -1);
+  if (wantsLargest)
+    return rows;
+  return rows.isFloat() ? -rows : -1 - rows;
+}
+
+static Operands lowerArgExtreme(const NodeContext &c) {
+  const auto axis = c.get<int64_t>("axis", 0);
+  const Term rows = searchedRows(c, axis, c.node.type == "ArgMax");
+  const Term place =
+      markedPlace(isEqual(rows, rows.max(-1)), c.get<int64_t>("select_last_index", 0) != 0);
+  return {c.get<int64_t>("keepdims", 1) == 0 ? place.squeezed(-1) : place.moved(-1, axis)};
+}
+
+static Operands lowerTopK(const NodeContext &c) {
+  // Each element takes a search of its own.
+  constexpr double kMostElements = 256;
+  const auto axis = c.get<int64_t>("axis", -1);
+  const Term rows = searchedRows(c, axis, c.get<int64_t>("largest", 1) != 0);
+  const double count = c.has(1) ? c.constant(1) : static_cast<double>(c.require<int64_t>("k"));
+  const double most = std::min(kMostElements, static_cast<double>(rows.extent(-1)));
+  if (!(count >= 1 && count <= most))
+    throw c.error("takes the top {}, but can take only from 1 to {} here", count, most);
+
+  const Term lowest = rows.isFloat() ? rows.like(-INFINITY) : Term::integer(c, INT64_MIN);
+  const Term all = Term::positions(c, rows.dim(-1));
+  Term isLeft = Term::integer(c, 1);
+  Terms places;
+  while (std::ssize(places) < static_cast<int64_t>(count)) {
+    const Term isBest = isEqual(rows, select(isLeft, rows, lowest).max(-1)).integers();
+    places.push_back(markedPlace(smaller(isBest, isLeft), /*isLast=*/false));
+    isLeft = smaller(isLeft, isZero(isEqual(all, places.back())));
+  }
+  const Term chosen = joined(places, -1);
+  return {c.term(0).moved(axis, -1).picked(chosen).moved(-1, axis), chosen.moved(-1, axis)};
+}
+
+// Each round adds the sums so far to those a doubled distance further on.
+static Operands lowerCumSum(const NodeContext &c) {
+  Term sums = c.term(0);
+  const Ints axes = c.require(c.intsFrom(1, "axis"), "axis");
+  if (axes.size() != 1)
+    throw c.error("needs one axis, but has {}", axes.size());
+  const int64_t extent = sums.extent(axes[0]), forward = c.get<int64_t>("reverse", 0) == 0 ? 1 : -1;
+  const auto shifted = [&](int64_t distance) {
+    if (distance == extent)
+      return sums.like(0).broadcast(sums.shape());
+    return sums.padded(axes[0], distance * forward, -distance * forward, sums.like(0));
+  };
+  if (c.get<int64_t>("exclusive", 0) != 0)
+    sums = shifted(1);
+  for (int64_t distance = 1; distance < extent; distance *= 2)
+    sums = sums + shifted(distance);
+  return {sums};
+}
+
+Lowerings orderLowerings() {
+  const std::vector<std::string_view> search{"axis", "keepdims", "select_last_index"};
+  return {
+      {.type = "ArgMax", .lower = lowerArgExtreme, .attributes = search},
+      {.type = "ArgMin", .lower = lowerArgExtreme, .attributes = search},
+      // The result is sorted whether or not it has to be.
+      {.type = "TopK",
+       .lower = lowerTopK,
+       .maxInputs = 2,
+       .attributes = {"axis", "k", "largest", "sorted"}},
+      {.type = "CumSum",
+       .lower = lowerCumSum,
+       .maxInputs = 2,
+       .attributes = {"exclusive", "reverse"}},
+  };
+}
+
+} // namespace shardc::ir::onnx

@@ -1,0 +1,102 @@
+// Real exports of recommender models, against what ONNX Runtime and PyTorch make of them.
+#include "tests/harness/reference.h"
+#include "tests/harness/threaded_cluster.h"
+#include "tests/harness/zoo.h"
+#include "tools/commands/commands.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <cmath>
+#include <filesystem>
+
+namespace shardc::test {
+namespace {
+
+/// All numbers that `shardc predict` prints for the case's rows.
+std::vector<double> predictions(const ZooCase &zooCase, const std::string &modelFile) {
+  const TempDir dir;
+  const std::string job = zooCase.writeJob(dir, modelFile);
+  testing::internal::CaptureStdout();
+  std::string problem;
+  try {
+    tools::predictCommand({.file = job, .inputs = {dir.path("rows.csv")}});
+  } catch (const Error &error) {
+    problem = error.what();
+  }
+  const std::string csv = testing::internal::GetCapturedStdout();
+  EXPECT_EQ(problem, "");
+  llvm::SmallVector<llvm::StringRef> cells;
+  llvm::SplitString(llvm::StringRef(csv).split('\n').second, cells, ",\n");
+  std::vector<double> numbers;
+  for (const llvm::StringRef cell : cells)
+    numbers.push_back(std::stod(cell.str()));
+  return numbers;
+}
+
+void expectOnnxRuntimesPredictions(const ZooCase &zooCase, const std::filesystem::path &file) {
+  SCOPED_TRACE(file);
+  const llvm::json::Value all = parseJson(readText(zooCase.file("predictions.json")));
+  const llvm::json::Array *rows = all.getAsObject()->getArray(file.filename().string());
+  ASSERT_NE(rows, nullptr);
+  std::vector<double> expected;
+  for (const llvm::json::Value &row : *rows)
+    for (const llvm::json::Value &number : *row.getAsArray())
+      expected.push_back(numberAt(number, ""));
+  const std::vector<double> actual = predictions(zooCase, file);
+  ASSERT_EQ(actual.size(), expected.size());
+  for (const auto [got, wanted] : llvm::zip(actual, expected))
+    // Where ONNX Runtime has no finite number, we give PyTorch's, which training is checked with.
+    EXPECT_NEAR(got, std::isnan(wanted) ? got : wanted, 1e-5);
+}
+
+class Zoo : public testing::TestWithParam<ZooCase> {
+protected:
+  static double distanceIn(const ir::Cluster &cluster) {
+    const TempDir dir;
+    return GetParam().distanceFromPyTorch(train(GetParam().writeJob(dir), cluster).weights);
+  }
+};
+
+TEST_P(Zoo, PredictsAsOnnxRuntime) {
+  expectOnnxRuntimesPredictions(GetParam(), GetParam().file(GetParam().exporter + ".onnx"));
+}
+
+TEST_P(Zoo, TrainsAsPyTorchInLocal) { EXPECT_LE(distanceIn({}), 1e-4); }
+TEST_P(Zoo, TrainsAsPyTorchInSync) { EXPECT_LE(distanceIn(syncCluster(3, 2)), 1e-4); }
+TEST_P(Zoo, TrainsAsPyTorchInHybrid) { EXPECT_LE(distanceIn(hybridCluster(3, 2)), 1e-4); }
+
+INSTANTIATE_TEST_SUITE_P(Models, Zoo, testing::ValuesIn(zooCases()),
+                         [](const auto &info) { return info.param.name(); });
+
+TEST(ZooExports, PredictAsOnnxRuntimeWhateverTheExportersSettings) {
+  const std::string folder = externalPath("zoo");
+  if (folder.empty())
+    GTEST_SKIP() << "needs $SHARDC_TEST_DATA/zoo";
+  int files = 0;
+  for (const auto &entry : std::filesystem::directory_iterator(folder))
+    if (entry.path().extension() == ".onnx") {
+      expectOnnxRuntimesPredictions({.model = entry.path().stem().stem()}, entry.path());
+      ++files;
+    }
+  EXPECT_GE(files, 31);
+}
+
+class ZooWithDropout : public testing::TestWithParam<std::string> {};
+
+TEST_P(ZooWithDropout, DropsAlikeOnAnyNumberOfTrainersAndOnlyInTraining) {
+  const ZooCase zooCase{.model = GetParam()};
+  const TempDir dir;
+  const std::string job = zooCase.writeJob(dir, zooCase.file("dropout.onnx"));
+  const Weights local = train(job).weights;
+  EXPECT_GT(zooCase.distanceFromPyTorch(local), 1e-4) << "nothing was dropped";
+  for (const ir::Cluster &cluster : {syncCluster(3, 2), syncCluster(5, 1), hybridCluster(3, 2)})
+    EXPECT_LE(largestDifference(train(job, cluster).weights, local), 1e-5) << cluster.trainers;
+  expectOnnxRuntimesPredictions(zooCase, zooCase.file("dropout.onnx"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, ZooWithDropout, testing::Values("attention", "dcn_v2"),
+                         [](const auto &info) { return info.param; });
+
+} // namespace
+} // namespace shardc::test
