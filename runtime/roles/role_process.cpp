@@ -30,6 +30,8 @@ const ir::Job &jobOf(const ir::Module &plan) {
 RoleProcess::RoleProcess(RoleState state, Device &device)
     : state_(std::move(state)), device_(device) {
   executor(ir::phase::kStartup).run();
+  // Lets go of the checkpoint's files, whose pages would count as this process's memory.
+  state_.restore = nullptr;
 }
 
 Executor &RoleProcess::executor(const std::string &phase) {

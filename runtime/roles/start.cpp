@@ -119,7 +119,7 @@ static bool keepsTally(const ir::Module &plan, ir::Role role, std::string_view n
   });
 }
 
-RoleState stateAt(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
+RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
   RoleState state{.plan = setup.plan, .self = self, .channel = channel, .timeout = setup.timeout};
   state.trace = start.trace.get();
   state.stepsDone = start.position.step;
@@ -131,8 +131,8 @@ RoleState stateAt(const Start &start, const TrainingSetup &setup, Peer self, Cha
     if (keepsTally(setup.plan, self.role, name))
       state.pacing.tallies[name] = count;
   if (start.source)
-    state.restore = [&start, &channel](Shard &shard) {
-      start.source->load(shard, [&] { channel.noteProgress(); });
+    state.restore = [source = *std::exchange(start.source, std::nullopt), &channel](Shard &shard) {
+      source.load(shard, [&] { channel.noteProgress(); });
     };
   return state;
 }

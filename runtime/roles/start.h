@@ -34,8 +34,8 @@ struct Start {
 /// `initFrom`, or else the plan's initial weights.
 Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel);
 
-/// `start` must outlive it.
-RoleState stateAt(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
+/// It takes over `start.source`. The rest of `start` must outlive it.
+RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
 
 /// The size of the files, by which a resumed run sees that they have changed.
 double bytesOf(const Dataset &dataset);

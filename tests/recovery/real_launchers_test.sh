@@ -4,7 +4,8 @@
 # It runs in namespaces of its own: their only network is loopback, and no daemon outlives them.
 set -euo pipefail
 launcher=$1
-samples=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../samples" && pwd)
+self=$(realpath "${BASH_SOURCE[0]}")
+samples=$(dirname "$self")/../../samples
 
 if [[ ${3:-} != isolated ]]; then
   isolate=(unshare --net --uts --pid --mount-proc --kill-child)
@@ -15,13 +16,16 @@ if [[ ${3:-} != isolated ]]; then
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   cd "$scratch"
-  PATH=$(dirname "$2"):$PATH:/usr/sbin timeout --signal KILL 280 "${isolate[@]}" "$0" "$1" "$2" isolated
+  PATH=$(dirname "$2"):$PATH:/usr/sbin \
+    timeout --signal KILL 280 "${isolate[@]}" "$self" "$1" "$2" isolated
   exit
 fi
 
 set -x
-trap '(($? == 0)) || tail -n 40 ./*.log' EXIT
+trap '(($? == 0)) || find . -name "*.log" -exec tail -v -n 40 {} +' EXIT
 ip link set lo up
+# Slurm resolves no name on a machine whose only address is 127.0.0.1.
+ip address add 127.0.0.2/8 dev lo
 hostname localhost
 cp "$samples"/deepfm/{job.toml,*.pdmodel,*.csv} .
 sed -i 's/^epochs = .*/epochs = 1_000_000/' job.toml
@@ -39,7 +43,8 @@ wait_until() {
 } 2>/dev/null
 
 test_open_mpi() {
-  local mpirun=(mpirun --allow-run-as-root --oversubscribe --bind-to none)
+  local mpirun=(mpirun --allow-run-as-root --oversubscribe --bind-to none
+    --mca if_base_retain_loopback 1 --mca oob_tcp_if_include lo)
   "${mpirun[@]}" -n 5 shardc run job.toml --servers 2 --threads 1 --steps 8 --out sync --json >result
   [[ $(grep -c '"steps":8' result) == 1 ]]
   expect_plain_run sync --trainers 3 --servers 2 --steps 8
@@ -88,7 +93,12 @@ test_slurm() {
   local script=("$samples/cluster/train.sbatch" job.toml batch --threads 1)
   id=$("${submit[@]}" "${script[@]}")
   wait_until test -e batch/metrics.jsonl
+  # A pipe with no reader holds trainer 0 up, as a large checkpoint would.
+  mkfifo pipe
+  mv pipe batch/metrics.jsonl
   scancel "$id"
+  sleep 2
+  exec 3<>batch/metrics.jsonl
   wait_until is_queue_empty
   step=$(basename batch/checkpoint-*)
   step=${step#checkpoint-}
