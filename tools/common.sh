@@ -11,12 +11,12 @@ esac
 build_packages=(
   g++ cmake ninja-build ccache pkgconf
   llvm-19-dev libzstd-dev zlib1g-dev
-  protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev
+  protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev libssl-dev
   libfmt-dev libcli11-dev libtomlplusplus-dev libfast-float-dev libxxhash-dev
   libgloo-dev libopenblas-dev libhwy-dev librandom123-dev libabsl-dev
   libgtest-dev libgmock-dev libonnx-testdata
 )
-test_packages=(openmpi-bin slurm-wlm iproute2 hostname)
+test_packages=(openmpi-bin slurm-wlm iproute2 hostname openssl)
 lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)
 benchmark_packages=(python3 time)
 

@@ -1,2 +1,2 @@
 shardc_library(shardc_channel FOLDERS . PUBLIC shardc_support Threads::Threads
-               PRIVATE PkgConfig::grpc)
+               PRIVATE PkgConfig::grpc OpenSSL::Crypto)

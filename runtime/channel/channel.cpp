@@ -1,3 +1,4 @@
+#include "ir/support/text.h"
 #include "runtime/channel/mailbox.h"
 #include "runtime/channel/payload_pool.h"
 #include "runtime/channel/transport.h"
@@ -26,14 +27,19 @@ public:
   void connect() override {
     requireOpen();
     const Seconds limit = options_.startupTimeout.value_or(options_.timeout);
-    const std::vector<Peer> missing = mailbox_->awaitLinksUp(limit);
+    const std::vector<Peer> missing =
+        mailbox_->awaitLinksUp(limit, Mailbox::progressInterval(options_.timeout), signaller());
     if (!missing.empty())
-      throw failure("", "{} did not join the job in {:g} s", describe(missing), limit.count())
+      throw failure("", "{} did not join the job in {:g} s{}", describe(missing), limit.count(),
+                    obstaclesOf(missing))
           .fix("check that every role was started, with the same endpoints, or raise "
                "--startup-timeout");
   }
 
-  Payload allocate(size_t bytes) override { return pool_->allocate(bytes); }
+  Payload allocate(size_t bytes) override {
+    requireSendable(bytes);
+    return pool_->allocate(bytes);
+  }
 
   void send(Peer to, std::string_view edge, Payload payload) override {
     requireLink(to);
@@ -48,12 +54,12 @@ public:
 
   Payload receive(Peer from, std::string_view edge) override {
     requireLink(from);
-    return mailbox_->take(from, edge, options_.timeout, [this](Peer peer) { probe(peer); });
+    return mailbox_->take(from, edge, options_.timeout, signaller());
   }
 
   Arrival next(Peer awaited, Wanted isWanted) override {
     requireLink(awaited);
-    return mailbox_->peek(awaited, isWanted, options_.timeout, [this](Peer peer) { probe(peer); });
+    return mailbox_->peek(awaited, isWanted, options_.timeout, signaller());
   }
 
   bool hasArrived(Peer from, std::string_view edge) override {
@@ -63,10 +69,19 @@ public:
 
   void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone) override {
     requireOpen();
-    mailbox_->supervise(work, isDone, options_.timeout, [this](Peer peer) { probe(peer); });
+    mailbox_->supervise(work, isDone, options_.timeout, signaller());
   }
 
-  void noteProgress() override {}
+  void noteProgress() override {
+    const auto now = std::chrono::steady_clock::now();
+    auto last = lastProgress_.load();
+    if (!transport_ || now - last < Mailbox::progressInterval(options_.timeout) ||
+        !lastProgress_.compare_exchange_strong(last, now))
+      return;
+    mailbox_->noteProgress(/*isNews=*/false);
+    for (const Peer peer : options_.peers)
+      transport_->post(peer, {.kind = FrameKind::Progress});
+  }
 
   std::string host() const override {
     requireOpen();
@@ -105,7 +120,26 @@ private:
       throw internalError("{} has no link to {}", options_.self.name(), peer.name());
   }
 
-  void probe(Peer peer) { transport_->post(peer, {.kind = FrameKind::Probe}); }
+  /// Turns away a size that the receiver would.
+  static void requireSendable(size_t bytes) {
+    if (bytes > kMaxMessageBytes)
+      throw failure("", "a message of {} bytes is over the limit of {}", bytes,
+                    byteSize(kMaxMessageBytes))
+          .fix("use a smaller batch or more servers; `shardc explain` shows the bytes per step");
+  }
+
+  struct Signaller {
+    Transport *transport;
+    void operator()(Peer peer, FrameKind kind) const { transport->post(peer, {.kind = kind}); }
+  };
+  Signaller signaller() const { return {transport_.get()}; }
+
+  std::string obstaclesOf(const std::vector<Peer> &peers) const {
+    for (const Peer peer : peers)
+      if (const std::string obstacle = transport_->lastObstacle(peer); !obstacle.empty())
+        return "; " + obstacle;
+    return "";
+  }
 
   /// Returns the peers that did not hang up in time.
   std::vector<Peer> sayLastWord(FrameKind kind, std::string_view label, Seconds limit) {
@@ -129,6 +163,8 @@ private:
   std::unique_ptr<Transport> transport_; ///< Null once closed or aborted.
   std::shared_ptr<PayloadPool> pool_ = std::make_shared<PayloadPool>();
   std::atomic<int64_t> sentMessages_ = 0, sentBytes_ = 0;
+  std::atomic<std::chrono::steady_clock::time_point> lastProgress_{
+      std::chrono::steady_clock::now()};
 };
 
 } // namespace

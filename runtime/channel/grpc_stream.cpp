@@ -7,6 +7,7 @@
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallVector.h>
@@ -59,18 +60,65 @@ Error whyCannotListen(const Endpoint &endpoint) {
            ::bind(socket, reinterpret_cast<const sockaddr *>(&address), sizeof address) == 0;
   };
   const uint16_t port = htons(endpoint.port);
+  in6_addr ipv6{};
+  ::inet_pton(AF_INET6, endpoint.address.c_str(), &ipv6);
   const bool isFreeNow =
       endpoint.isIpv6()
-          ? binds(sockaddr_in6{
-                .sin6_family = AF_INET6, .sin6_port = port, .sin6_addr = in6addr_loopback})
+          ? binds(sockaddr_in6{.sin6_family = AF_INET6, .sin6_port = port, .sin6_addr = ipv6})
           : binds(sockaddr_in{.sin_family = AF_INET,
                               .sin_port = port,
                               .sin_addr = {::inet_addr(endpoint.address.c_str())}});
+  if (!isFreeNow && errno == EADDRNOTAVAIL)
+    return failure("", "cannot listen on {}: this machine has no such address", endpoint.text())
+        .fix("start each role on the machine that its endpoint names, with --role and --index");
   const std::string why = isFreeNow || errno == EADDRINUSE
                               ? fmt::format("port {} is in use", endpoint.port)
                               : lastSystemError();
   return failure("", "cannot listen on {}: {}", endpoint.text(), why)
       .fix("choose another endpoint, or give none and shardc picks a free port");
+}
+
+std::shared_ptr<grpc::ServerCredentials> listeningCredentials(const std::optional<Tls> &tls) {
+  if (!tls)
+    return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls->ca;
+  options.pem_key_cert_pairs.push_back({.private_key = tls->key, .cert_chain = tls->cert});
+  return grpc::SslServerCredentials(options);
+}
+
+/// The chain is verified, and the names in it are not: a scheduler picks a job's machines long
+/// after its certificate was made.
+std::shared_ptr<grpc::ChannelCredentials> diallingCredentials(const std::optional<Tls> &tls) {
+  namespace api = grpc::experimental;
+  if (!tls)
+    return grpc::InsecureChannelCredentials();
+  api::TlsChannelCredentialsOptions options;
+  options.set_certificate_provider(std::make_shared<api::StaticDataCertificateProvider>(
+      tls->ca, std::vector<api::IdentityKeyCertPair>{
+                   {.private_key = tls->key, .certificate_chain = tls->cert}}));
+  options.watch_root_certs();
+  options.watch_identity_key_cert_pairs();
+  options.set_verify_server_certs(true);
+  options.set_certificate_verifier(std::make_shared<api::NoOpCertificateVerifier>());
+  options.set_check_call_host(false);
+  return api::TlsCredentials(options);
+}
+
+std::string targetOf(const Endpoint &endpoint) {
+  if (!endpoint.isNumeric())
+    return "dns:///" + endpoint.text();
+  return (endpoint.isIpv6() ? "ipv6:" : "ipv4:") + endpoint.dialable().text();
+}
+
+/// gRPC writes "ipv6:%5B::1%5D:7000".
+std::string withoutScheme(const std::string &uri) {
+  std::string address = uri.substr(uri.find(':') + 1);
+  for (const auto &[escape, bracket] : {std::pair{"%5B", "["}, std::pair{"%5D", "]"}})
+    if (const size_t at = address.find(escape); at != std::string::npos)
+      address.replace(at, 3, bracket);
+  return address;
 }
 
 class DialledStream final : public GrpcStream {
@@ -82,22 +130,23 @@ public:
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-    arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 250);
+    arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
     grpc::GenericStub stub(
-        grpc::CreateCustomChannel((endpoint.isIpv6() ? "ipv6:" : "ipv4:") + endpoint.text(),
-                                  grpc::InsecureChannelCredentials(), arguments));
-    context_.set_wait_for_ready(true);
+        grpc::CreateCustomChannel(targetOf(endpoint), server.forDialling, arguments));
     call_ = stub.PrepareCall(&context_, kMethod, server.queue.get());
     call_->StartCall(&openTag_);
   }
 
+  std::string whyBroken() const override { return status_.error_message(); }
+
 private:
   void startRead(grpc::ByteBuffer &buffer, Tag &tag) override { call_->Read(&buffer, &tag); }
   void startWrite(const grpc::ByteBuffer &buffer, Tag &tag) override { call_->Write(buffer, &tag); }
+  void startFinish(Tag &tag) override { call_->Finish(&status_, &tag); }
   void cancel() override { context_.TryCancel(); }
 
   grpc::ClientContext context_;
+  grpc::Status status_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
 };
 
@@ -107,6 +156,8 @@ public:
     server.service.RequestCall(&context_, &call_, server.queue.get(), server.queue.get(),
                                &openTag_);
   }
+
+  std::string origin() const override { return withoutScheme(context_.peer()); }
 
 private:
   void startRead(grpc::ByteBuffer &buffer, Tag &tag) override { call_.Read(&buffer, &tag); }
@@ -133,15 +184,17 @@ grpc::ByteBuffer toBuffer(Piece piece) {
 
 } // namespace
 
-GrpcServer::GrpcServer(const Endpoint &wanted) : endpoint(wanted) {
+GrpcServer::GrpcServer(const Endpoint &wanted, Security wantedSecurity)
+    : endpoint(wanted), security(std::move(wantedSecurity)) {
   startGrpcOnce();
+  forDialling = diallingCredentials(security.tls);
   grpc::ServerBuilder builder;
   for (const auto &[name, value] : kTuning)
     builder.AddChannelArgument(name, value);
   // Otherwise two jobs could bind one port, and each would get some of the other's calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   int port = 0;
-  builder.AddListeningPort(wanted.text(), grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(wanted.text(), listeningCredentials(security.tls), &port);
   builder.RegisterAsyncGenericService(&service);
   queue = builder.AddCompletionQueue();
   server = builder.BuildAndStart();
@@ -193,7 +246,7 @@ std::optional<Frame> GrpcStream::complete(Step step, bool succeeded) {
     return std::nullopt;
   }
   isOpeningOrReading_ = false;
-  if (step == Step::Open || !succeeded || isHungUp_)
+  if (step != Step::Read || !succeeded || isHungUp_)
     return std::nullopt;
 
   std::vector<grpc::Slice> slices;
@@ -208,6 +261,11 @@ std::optional<Frame> GrpcStream::complete(Step step, bool succeeded) {
 void GrpcStream::read() {
   isOpeningOrReading_ = true;
   startRead(incoming_, readTag_);
+}
+
+void GrpcStream::finish() {
+  isOpeningOrReading_ = true;
+  startFinish(finishTag_);
 }
 
 void GrpcStream::hangUp() {

@@ -6,12 +6,15 @@
 
 namespace shardc::runtime {
 
+/// A job's id and generation. Each has members of its own, so no stale message finds a way.
+using JobKey = std::pair<std::string, int64_t>;
+
 /// Delivers each frame on its sender's thread.
 class Switchboard {
 public:
   void plugIn(const ChannelOptions &options, std::shared_ptr<Mailbox> mailbox) {
     const std::scoped_lock lock(mutex_);
-    Job &job = jobs_[options.jobId];
+    Job &job = jobs_[{options.jobId, options.generation}];
     Member &member = job[options.self];
     if (member.mailbox)
       throw internalError("{} joined the network twice", options.self.name());
@@ -22,9 +25,9 @@ public:
       route(job, options.self, peer, {.kind = FrameKind::Hello});
   }
 
-  void post(const std::string &jobId, Peer from, Peer to, Frame frame) {
+  void post(const JobKey &key, Peer from, Peer to, Frame frame) {
     const std::scoped_lock lock(mutex_);
-    Job &job = jobs_.at(jobId);
+    Job &job = jobs_.at(key);
     // Nothing is lost here, so the sender need not wait for the other side to hang up.
     if (frame.endsLink())
       job.at(from).mailbox->linkDown(to);
@@ -51,7 +54,7 @@ private:
   }
 
   std::mutex mutex_;
-  std::map<std::string, Job> jobs_;
+  std::map<JobKey, Job> jobs_;
 };
 
 namespace {
@@ -59,15 +62,16 @@ namespace {
 class InProcessTransport final : public Transport {
 public:
   InProcessTransport(std::shared_ptr<Switchboard> switchboard, const ChannelOptions &options)
-      : switchboard_(std::move(switchboard)), jobId_(options.jobId), self_(options.self) {}
+      : switchboard_(std::move(switchboard)), job_(options.jobId, options.generation),
+        self_(options.self) {}
 
   void post(Peer to, Frame frame) override {
-    switchboard_->post(jobId_, self_, to, std::move(frame));
+    switchboard_->post(job_, self_, to, std::move(frame));
   }
 
 private:
   std::shared_ptr<Switchboard> switchboard_;
-  std::string jobId_;
+  JobKey job_;
   Peer self_;
 };
 

@@ -14,7 +14,8 @@ class InProcessNetwork {
 public:
   InProcessNetwork();
 
-  /// Thread-safe. Each peer of a job joins once.
+  /// Thread-safe. Each peer joins each generation of a job once. There are no strangers here, so
+  /// neither tokens nor fingerprints are compared.
   std::unique_ptr<Channel> join(ChannelOptions options);
 
 private:

@@ -5,6 +5,7 @@
 #include <llvm/ADT/ScopeExit.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace shardc::runtime {
 
@@ -17,6 +18,10 @@ static Error echo(Peer peer, std::string_view what) {
       .fix(fmt::format("find out what went wrong on {}, then run the job again", peer.name()));
 }
 
+Seconds Mailbox::progressInterval(Seconds timeout) {
+  return std::clamp(timeout / 8, Seconds(0.001), Seconds(0.5));
+}
+
 Mailbox::Mailbox(const std::vector<Peer> &peers) {
   for (const Peer peer : peers)
     links_.try_emplace(peer);
@@ -24,7 +29,9 @@ Mailbox::Mailbox(const std::vector<Peer> &peers) {
 
 void Mailbox::linkUp(Peer peer) {
   const Lock lock(mutex_);
-  links_.at(peer).state = State::Up;
+  Link &link = links_.at(peer);
+  link.state = State::Up;
+  link.wasUp = true;
   changed_.notify_all();
 }
 
@@ -53,6 +60,14 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
   case FrameKind::Abort:
     fail(link, echo(from, "failed: " + frame.label));
     break;
+  case FrameKind::Heartbeat:
+    return std::nullopt;
+  case FrameKind::Progress:
+  case FrameKind::RelayedProgress:
+    // No two roles are more than two links apart, and word that went further could circle for ever.
+    hasNews_ = hasNews_ || frame.kind == FrameKind::Progress;
+    ++progress_;
+    return std::nullopt;
   default:
     throw failure("", "a handshake came on a link that was already open");
   }
@@ -69,6 +84,20 @@ void Mailbox::linkFailed(Peer peer, Error error) {
   const Lock lock(mutex_);
   fail(links_.at(peer), std::move(error));
   changed_.notify_all();
+}
+
+void Mailbox::linkSilent(Peer peer, Error error) {
+  const Lock lock(mutex_);
+  Link &link = links_.at(peer);
+  link.fellSilent = !link.isOver();
+  fail(link, std::move(error));
+  changed_.notify_all();
+}
+
+void Mailbox::noteProgress(bool isNews) {
+  const Lock lock(mutex_);
+  hasNews_ = hasNews_ || isNews;
+  ++progress_;
 }
 
 void Mailbox::fail(Link &link, Error error) {
@@ -102,10 +131,36 @@ bool Mailbox::waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDo
   return isDone();
 }
 
-std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout) {
-  const auto isPending = [](const Link &link) { return link.state == State::Pending; };
+bool Mailbox::outlast(Lock &lock, Seconds timeout, Signal signal,
+                      llvm::function_ref<bool(Seconds)> waitSlice) {
+  const Seconds slice = progressInterval(timeout);
+  int64_t seen = progress_;
+  for (Seconds left = timeout; left > Seconds::zero();) {
+    if (waitSlice(std::min(left, slice)))
+      return true;
+    if (std::exchange(hasNews_, false))
+      signalAll(lock, peersWhere([](const Link &link) { return link.state == State::Up; }),
+                FrameKind::RelayedProgress, signal);
+    left = std::exchange(seen, progress_) == progress_ ? left - slice : timeout;
+  }
+  return false;
+}
+
+void Mailbox::signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Signal signal) {
+  lock.unlock();
+  const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
+  for (const Peer peer : peers)
+    signal(peer, kind);
+}
+
+std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout, Seconds interval, Signal signal) {
+  const auto isPending = [](const Link &link) { return !link.wasUp; };
+  const auto isSettled = [&] { return failure_ || peersWhere(isPending).empty(); };
   Lock lock(mutex_);
-  waitFor(lock, timeout, [&] { return failure_ || peersWhere(isPending).empty(); });
+  for (Seconds left = timeout;
+       !waitFor(lock, std::min(left, interval), isSettled) && left > interval; left -= interval)
+    signalAll(lock, peersWhere([](const Link &link) { return link.state == State::Up; }),
+              FrameKind::Progress, signal);
   // An echo can wait for the first receive, so that messages sent before it are still read.
   std::vector<Peer> pending = peersWhere(isPending);
   if (failure_ && (!pending.empty() || failure_->fault() != Fault::Peer))
@@ -117,7 +172,7 @@ std::vector<Peer> Mailbox::awaitLinksDown(Seconds timeout) {
   const auto lingers = [](const Link &link) { return !link.isOver(); };
   Lock lock(mutex_);
   waitFor(lock, timeout, [&] { return peersWhere(lingers).empty(); });
-  return peersWhere(lingers);
+  return peersWhere([&](const Link &link) { return lingers(link) || link.fellSilent; });
 }
 
 Mailbox::Inbox::iterator Mailbox::findLetter(Peer from, std::string_view edge) {
@@ -142,7 +197,7 @@ bool Mailbox::has(Peer from, std::string_view edge) {
   return findLetter(from, edge) != links_.at(from).inbox.end();
 }
 
-Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Prober probe) {
+Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Signal signal) {
   Inbox &inbox = links_.at(from).inbox;
   const auto isWanted = [&](Peer peer, std::string_view label) {
     return peer == from && label == edge;
@@ -150,33 +205,37 @@ Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Prober 
   Lock lock(mutex_);
   await(
       lock, {.awaited = from, .isWanted = isWanted}, edge,
-      [&] { return findLetter(from, edge) != inbox.end(); }, timeout, probe);
+      [&] { return findLetter(from, edge) != inbox.end(); }, timeout, signal);
   const auto letter = findLetter(from, edge);
   Payload payload = std::move(letter->frame.payload);
   inbox.erase(letter);
   return payload;
 }
 
-Arrival Mailbox::peek(Peer awaited, Wanted isWanted, Seconds timeout, Prober probe) {
+Arrival Mailbox::peek(Peer awaited, Wanted isWanted, Seconds timeout, Signal signal) {
   std::optional<Arrival> oldest;
   Lock lock(mutex_);
   await(
       lock, {.awaited = awaited, .isWanted = isWanted}, "",
-      [&] { return (oldest = findOldest(isWanted)).has_value(); }, timeout, probe);
+      [&] { return (oldest = findOldest(isWanted)).has_value(); }, timeout, signal);
   return *oldest;
 }
 
 void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
-                    llvm::function_ref<bool()> isThere, Seconds timeout, Prober probe) {
+                    llvm::function_ref<bool()> isThere, Seconds timeout, Signal signal) {
   const Link &link = links_.at(waiter.awaited);
   const auto isSettled = [&] { return isThere() || failure_ || link.isOver(); };
 
   waiters_.push_back(&waiter);
   const auto stopWaiting = llvm::make_scope_exit([&] { std::erase(waiters_, &waiter); });
-  if (!waitFor(lock, timeout, isSettled)) {
+  const auto settlesIn = [&](Seconds slice) { return changed_.wait_for(lock, slice, isSettled); };
+  while (!outlast(lock, timeout, signal, settlesIn)) {
+    const int64_t seen = progress_;
     Stall stall{.awaited = waiter.awaited, .edge = std::string(edge), .timeout = timeout};
-    probePeers(lock, stall, probe, isSettled);
-    if (!waitFor(lock, stall.isSecondHand() ? kAbortGrace : Seconds::zero(), isSettled))
+    probePeers(lock, stall, signal, isSettled);
+    if (waitFor(lock, stall.isSecondHand() ? kAbortGrace : Seconds::zero(), isSettled))
+      break;
+    if (progress_ == seen)
       throw stall.blame();
   }
 
@@ -190,7 +249,7 @@ void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
 }
 
 void Mailbox::supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone,
-                        Seconds timeout, Prober probe) {
+                        Seconds timeout, Signal signal) {
   Lock lock(mutex_);
   isSupervising_ = true;
   const auto stopSupervising = llvm::make_scope_exit([&] { isSupervising_ = false; });
@@ -208,26 +267,23 @@ void Mailbox::supervise(std::string_view work, llvm::function_ref<bool(Seconds)>
     }
     return false;
   };
-  if (finishesIn(timeout))
-    return;
-  Stall stall{.timeout = timeout};
-  probePeers(lock, stall, probe, [&] { return failure_.has_value(); });
-  if (!finishesIn(stall.findAbsentee() ? Seconds(0.001) : kAbortGrace))
-    throw stall.blameAbsentee(work);
+  while (!outlast(lock, timeout, signal, finishesIn)) {
+    const int64_t seen = progress_;
+    Stall stall{.timeout = timeout};
+    probePeers(lock, stall, signal, [&] { return failure_.has_value(); });
+    if (finishesIn(stall.findAbsentee() ? Seconds(0.001) : kAbortGrace))
+      return;
+    if (progress_ == seen)
+      throw stall.blameAbsentee(work);
+  }
 }
 
-void Mailbox::probePeers(Lock &lock, Stall &stall, Prober probe,
+void Mailbox::probePeers(Lock &lock, Stall &stall, Signal signal,
                          llvm::function_ref<bool()> isSettled) {
   const auto owesAnswer = [](const Link &link) { return link.state == State::Up && !link.status; };
   for (auto &[peer, link] : links_)
     link.status.reset();
-  const std::vector<Peer> peers = peersWhere(owesAnswer);
-
-  lock.unlock();
-  for (const Peer peer : peers)
-    probe(peer);
-  lock.lock();
-
+  signalAll(lock, peersWhere(owesAnswer), FrameKind::Probe, signal);
   waitFor(lock, kProbeTime, [&] { return isSettled() || peersWhere(owesAnswer).empty(); });
   for (const auto &[peer, link] : links_)
     if (link.state == State::Up)

@@ -19,8 +19,11 @@ struct Stall;
 /// the channel's users wait on it.
 class Mailbox {
 public:
-  /// Sends a Probe to the peer.
-  using Prober = llvm::function_ref<void(Peer)>;
+  /// Sends the peer a frame with no label. A wait probes and relays progress with it.
+  using Signal = llvm::function_ref<void(Peer, FrameKind)>;
+
+  /// How often a role looks for progress, and tells of it.
+  static Seconds progressInterval(Seconds timeout);
 
   explicit Mailbox(const std::vector<Peer> &peers);
 
@@ -33,15 +36,20 @@ public:
   void linkDown(Peer peer);
   /// The same, with an error that says more than that the peer vanished.
   void linkFailed(Peer peer, Error error);
+  /// The same for a peer that may have missed what was sent to it, so that closing fails too.
+  void linkSilent(Peer peer, Error error);
+  /// Starts every wait's deadline again. If `isNews`, waits pass the word on to the peers.
+  void noteProgress(bool isNews);
 
-  /// Both return the peers that they were still waiting for when time ran out.
-  std::vector<Peer> awaitLinksUp(Seconds timeout);
+  /// Both return the peers that they were still waiting for when time ran out. The first tells
+  /// linked peers of progress at each `interval`, so that only the start-up deadline applies.
+  std::vector<Peer> awaitLinksUp(Seconds timeout, Seconds interval, Signal signal);
   std::vector<Peer> awaitLinksDown(Seconds timeout);
 
-  Payload take(Peer from, std::string_view edge, Seconds timeout, Prober probe);
-  Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Prober probe);
+  Payload take(Peer from, std::string_view edge, Seconds timeout, Signal signal);
+  Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Signal signal);
   void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone, Seconds timeout,
-                 Prober probe);
+                 Signal signal);
   bool has(Peer from, std::string_view edge);
 
   /// The first thing that went wrong with any link.
@@ -67,6 +75,7 @@ private:
     State state = State::Pending;
     Inbox inbox;
     std::optional<std::string> status; ///< Its answer to the last probe.
+    bool wasUp = false, fellSilent = false;
 
     bool isOver() const { return state == State::SaidGoodbye || state == State::Failed; }
   };
@@ -74,12 +83,16 @@ private:
   void fail(Link &link, Error error);
   std::vector<Peer> peersWhere(llvm::function_ref<bool(const Link &)> holds) const;
   bool waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone);
+  /// Repeats `waitSlice` until it returns true, or `timeout` passes with no progress in the job.
+  bool outlast(Lock &lock, Seconds timeout, Signal signal,
+               llvm::function_ref<bool(Seconds)> waitSlice);
+  static void signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Signal signal);
   Inbox::iterator findLetter(Peer from, std::string_view edge);
   std::optional<Arrival> findOldest(Wanted isWanted) const;
   /// Returns once `isThere`. `edge` is only for the error, and empty if several would do.
   void await(Lock &lock, const Waiter &waiter, std::string_view edge,
-             llvm::function_ref<bool()> isThere, Seconds timeout, Prober probe);
-  void probePeers(Lock &lock, Stall &stall, Prober probe, llvm::function_ref<bool()> isSettled);
+             llvm::function_ref<bool()> isThere, Seconds timeout, Signal signal);
+  void probePeers(Lock &lock, Stall &stall, Signal signal, llvm::function_ref<bool()> isSettled);
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
@@ -87,7 +100,8 @@ private:
   std::optional<Error> failure_;
   std::vector<const Waiter *> waiters_;
   bool isSupervising_ = false;
-  int64_t arrivals_ = 0;
+  int64_t arrivals_ = 0, progress_ = 0;
+  bool hasNews_ = false;
 };
 
 } // namespace shardc::runtime

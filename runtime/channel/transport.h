@@ -12,18 +12,27 @@ class Mailbox;
 /// The values are on the wire: add new ones at the end.
 enum class FrameKind : uint8_t {
   Hello,   ///< Opens a link. The label says who calls whom, for which job.
-  Welcome, ///< Accepts a Hello.
-  Refusal, ///< Turns a Hello away. The label says why.
+  Welcome, ///< Accepts a Proof. The label is the callee's own.
+  Refusal, ///< Turns a caller away. The label says why.
   Message, ///< The label is its edge.
   More,    ///< The next piece of a message that was split.
   Probe,   ///< Asks for a Status.
   Status,  ///< The label names the peer that the sender is waiting for, if any.
   Goodbye,
-  Abort, ///< The label says why.
+  Abort,     ///< The label says why.
+  Challenge, ///< Answers a Hello with a random number.
+  Proof,     ///< That the caller knows the token; then its fingerprint.
+  NotYet,    ///< Tells a caller to call again. The label says why.
+  TooLate,   ///< A Refusal that only a later generation would be spared.
+  Heartbeat,
+  Progress,        ///< The sender's long work is advancing.
+  RelayedProgress, ///< That of one of the sender's peers is.
 };
 
-inline constexpr FrameKind kLastFrameKind = FrameKind::Abort;
+inline constexpr FrameKind kLastFrameKind = FrameKind::RelayedProgress;
 inline constexpr size_t kMaxLabelBytes = 4096;
+inline constexpr size_t kMaxProofBytes = size_t{1} << 20;
+inline constexpr size_t kMaxMessageBytes = size_t{64} << 30;
 
 struct Frame {
   FrameKind kind = FrameKind::Message;
@@ -45,6 +54,8 @@ public:
   virtual std::string host() const { return "127.0.0.1"; }
   /// The peer's name and, if it has one, its address.
   virtual std::string describe(Peer peer) const { return peer.name(); }
+  /// What last kept the peer's link from coming up, if anything is known.
+  virtual std::string lastObstacle(Peer) const { return ""; }
 };
 
 /// The one implementation of Channel. `transport` reports to `mailbox`.

@@ -1,9 +1,10 @@
 #include "runtime/channel/wire.h"
 
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/Endian.h>
-#include <llvm/Support/JSON.h>
+#include "ir/support/text.h"
 
+#include <llvm/Support/Endian.h>
+
+#include <algorithm>
 #include <cstring>
 
 namespace shardc::runtime {
@@ -14,11 +15,6 @@ struct Header {
   llvm::support::ulittle64_t payloadBytes; ///< Of the whole message, in its first piece; else 0.
 };
 static_assert(sizeof(Header) == 16);
-
-Error protocolError(std::string_view cause) {
-  return failure("", "{}", cause)
-      .fix("run the same shardc in every role, and give each job ports of its own");
-}
 
 class FragmentReader {
 public:
@@ -65,11 +61,51 @@ Frame popFront(std::deque<Frame> &frames) {
   return frame;
 }
 
+bool isSignOfLife(FrameKind kind) {
+  return kind == FrameKind::Probe || kind == FrameKind::Status || kind == FrameKind::Heartbeat ||
+         kind == FrameKind::Progress || kind == FrameKind::RelayedProgress;
+}
+
+Header readHeader(FragmentReader &reader) {
+  Header header{};
+  reader.read(&header, sizeof header);
+  if (header.kind > static_cast<uint32_t>(kLastFrameKind))
+    throw protocolError("a frame's header is not one of ours");
+  const auto requireAtMost = [](std::string_view what, uint64_t bytes, size_t limit) {
+    if (bytes > limit)
+      throw protocolError(fmt::format("{} of {} bytes is over the limit of {}", what, bytes,
+                                      byteSize(static_cast<int64_t>(limit))));
+  };
+  const bool isProof = header.kind == static_cast<uint32_t>(FrameKind::Proof);
+  requireAtMost("a label", header.labelBytes, isProof ? kMaxProofBytes : kMaxLabelBytes);
+  requireAtMost("a message", header.payloadBytes, kMaxMessageBytes);
+  if (header.labelBytes > reader.left())
+    throw protocolError("a frame is cut short");
+  requireAtMost("a piece", reader.left() - header.labelBytes, kPieceBytes);
+  return header;
+}
+
 } // namespace
 
+Error protocolError(std::string_view cause) {
+  return failure("", "{}", cause)
+      .fix("run the same shardc in every role, and give each job ports of its own");
+}
+
+std::string printable(std::string_view text) {
+  std::string safe(text.substr(0, kMaxLabelBytes));
+  std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return safe;
+}
+
 void Splitter::push(Frame frame) {
-  const bool isUrgent = frame.kind == FrameKind::Probe || frame.kind == FrameKind::Status;
-  (isUrgent ? urgent_ : frames_).push_back(std::move(frame));
+  if (!isSignOfLife(frame.kind)) {
+    frames_.push_back(std::move(frame));
+    return;
+  }
+  // Only the newest of a kind matters, so none pile up for a peer that has stopped reading.
+  std::erase_if(urgent_, [&](const Frame &older) { return older.kind == frame.kind; });
+  urgent_.push_back(std::move(frame));
 }
 
 std::optional<Piece> Splitter::next() {
@@ -99,10 +135,7 @@ std::optional<Piece> Splitter::next() {
 
 std::optional<Frame> Joiner::add(llvm::ArrayRef<std::string_view> fragments) {
   FragmentReader reader(fragments);
-  Header header{};
-  reader.read(&header, sizeof header);
-  if (header.kind > static_cast<uint32_t>(kLastFrameKind) || header.labelBytes > kMaxLabelBytes)
-    throw protocolError("a frame's header is not one of ours");
+  const Header header = readHeader(reader);
   Frame frame{.kind = static_cast<FrameKind>(uint32_t{header.kind}),
               .label = std::string(header.labelBytes, '\0')};
   reader.read(frame.label.data(), frame.label.size());
@@ -127,36 +160,6 @@ std::optional<Frame> Joiner::add(llvm::ArrayRef<std::string_view> fragments) {
   if (filled_ < partial_->payload.size())
     return std::nullopt;
   return std::exchange(partial_, std::nullopt);
-}
-
-Frame makeHello(const ChannelOptions &dialler, Peer callee) {
-  llvm::json::Object fields;
-  fields["version"] = kWireVersion;
-  fields["job"] = llvm::toHex(dialler.jobId); // JSON cannot hold every byte.
-  fields["from"] = dialler.self.name();
-  fields["to"] = callee.name();
-  return {.kind = FrameKind::Hello,
-          .label = llvm::formatv("{0}", llvm::json::Value(std::move(fields)))};
-}
-
-Peer checkHello(const Frame &hello, const ChannelOptions &callee) {
-  const auto parsed = llvm::expectedToOptional(llvm::json::parse(hello.label));
-  const llvm::json::Object *fields = parsed ? parsed->getAsObject() : nullptr;
-  if (hello.kind != FrameKind::Hello || fields == nullptr)
-    throw protocolError("it expected a handshake");
-  const auto text = [&](const char *key) { return fields->getString(key).value_or("").str(); };
-
-  if (const int64_t version = fields->getInteger("version").value_or(0); version != kWireVersion)
-    throw protocolError(fmt::format("it speaks wire version {}, not {}", kWireVersion, version));
-  if (text("job") != llvm::toHex(callee.jobId))
-    throw protocolError("it belongs to another job");
-  if (text("to") != callee.self.name())
-    throw protocolError(fmt::format("it is {}", callee.self.name()));
-  const std::string from = text("from");
-  for (const Peer peer : callee.peers)
-    if (peer > callee.self && peer.name() == from)
-      return peer;
-  throw protocolError("it expects no call from this role");
 }
 
 } // namespace shardc::runtime

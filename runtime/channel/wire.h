@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/support/error.h"
 #include "runtime/channel/payload_pool.h"
 #include "runtime/channel/transport.h"
 
@@ -30,7 +31,7 @@ public:
 
 private:
   std::deque<Frame> frames_;
-  /// Probes and their answers, which must not wait behind a long message.
+  /// Signs of life, which must not wait behind a long message.
   std::deque<Frame> urgent_;
   std::shared_ptr<const Payload> current_;
   std::string_view unsent_; ///< Of `current_`.
@@ -51,9 +52,9 @@ private:
   size_t filled_ = 0;
 };
 
-Frame makeHello(const ChannelOptions &dialler, Peer callee);
-/// The peer that sent this Hello. Throws, with the reason to refuse it as the cause, unless it is
-/// one that should dial `callee`.
-Peer checkHello(const Frame &hello, const ChannelOptions &callee);
+Error protocolError(std::string_view cause);
+
+/// A peer's words, made safe to print and short enough for a label.
+std::string printable(std::string_view text);
 
 } // namespace shardc::runtime

@@ -136,6 +136,14 @@ TEST_P(Contract, BlameReachesThePeerBehindTheOneAwaited) {
   EXPECT_EQ(serving.get(), "at last");
 }
 
+TEST_P(Contract, RefusesToSendWhatIsOverALimit) {
+  start();
+  EXPECT_THAT(errorOf([&] { trainer->allocate(kMaxMessageBytes + 1); }, Fault::Failure),
+              HasSubstr("over the limit"));
+  EXPECT_THAT(errorOf([&] { sendText(*trainer, kServer, std::string(4097, 'a'), ""); }),
+              HasSubstr("longer than 4096"));
+}
+
 TEST_P(Contract, ConnectNamesWhoIsMissing) {
   server = join(kServer, {kOther}, kShort);
   EXPECT_THAT(errorOf([&] { server->connect(); }, Fault::Failure),

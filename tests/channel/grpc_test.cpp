@@ -1,4 +1,5 @@
 #include "runtime/channel/grpc_channel.h"
+#include "runtime/channel/handshake.h"
 #include "runtime/channel/wire.h"
 #include "tests/channel/helpers.h"
 
@@ -10,6 +11,8 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <list>
+#include <thread>
 
 namespace shardc::runtime {
 namespace {
@@ -166,7 +169,7 @@ TEST_F(Grpc, TurnsASecondCopyOfAPeerAway) {
   startServer();
   const auto trainer = dial();
   trainer->connect();
-  EXPECT_THAT(errorOf([&] { dial()->connect(); }, Fault::Failure),
+  EXPECT_THAT(errorOf([&] { dial()->connect(); }, Fault::Peer),
               HasSubstr("has met trainer 0 already"));
   expectWorks(*trainer);
 }
@@ -182,12 +185,108 @@ TEST_F(Grpc, StrangersDoNotHurtTheJob) {
   expectWorks(*dial());
 }
 
+TEST_F(Grpc, AStrangerIsToldThatItsMessageIsOversized) {
+  startServer();
+  RawCall stranger(address);
+  stranger.write(rawFrame(FrameKind::Message, "a", uint64_t{1} << 40));
+  EXPECT_THAT(stranger.read(), HasSubstr("over the limit"));
+  expectWorks(*dial());
+}
+
+TEST_F(Grpc, SilentStrangersMakeRoomForAPeer) {
+  startServer();
+  RawCall first(address);
+  first.write("this is no frame of ours");
+  EXPECT_NE(first.read(), "");
+  std::list<RawCall> crowd;
+  for (int i = 0; i < 65; ++i)
+    crowd.emplace_back(address);
+  EXPECT_EQ(first.read(), "");
+  expectWorks(*dial());
+}
+
+TEST_F(Grpc, AWrongTokenIsNamedAtBothEndsAndTheServerStaysUp) {
+  const Security right{.token = "right"};
+  GrpcListener listener({}, right);
+  address = listener.endpoint();
+  server = std::move(listener).open(optionsOf(kServer, "job", kShort), {{kTrainer, {}}});
+  const auto dialWith = [&](const Security &security) {
+    return GrpcListener({}, security).open(optionsOf(kTrainer), {{kServer, address}});
+  };
+  EXPECT_THAT(errorOf([&] { dialWith({.token = "wrong"})->connect(); }, Fault::Failure),
+              HasSubstr("turned trainer 0 away: the token is wrong"));
+  EXPECT_THAT(errorOf([&] { server->connect(); }, Fault::Failure),
+              AllOf(HasSubstr("turned away trainer 0 from 127.0.0.1:"), HasSubstr("token")));
+  const auto trainer = dialWith(right);
+  trainer->connect();
+  sendText(*server, kTrainer, "a", "hello");
+  EXPECT_EQ(receiveText(*trainer, kServer, "a"), "hello");
+}
+
+TEST_F(Grpc, ListeningBeyondLoopbackNeedsAToken) {
+  for (const char *text : {"0.0.0.0:0", "[::]:0", "192.0.2.1:0"})
+    EXPECT_THAT(errorOf([&] { startServer(parseEndpoint(text)); }),
+                AllOf(HasSubstr("SHARDC_TOKEN"), HasSubstr("--no-token")));
+}
+
+TEST_F(Grpc, AHostMayBeNamed) {
+  startServer({.address = "localhost"});
+  EXPECT_EQ(address.address, "localhost");
+  EXPECT_EQ(server->host(), "127.0.0.1");
+  expectWorks(*dial());
+}
+
+TEST_F(Grpc, GenerationsNeverMix) {
+  const auto inGeneration = [](Peer self, int64_t generation) {
+    ChannelOptions options = optionsOf(self);
+    options.generation = generation;
+    options.startupTimeout = self == kTrainer && generation == 1 ? kShort : kLong;
+    return options;
+  };
+  startServer(ownAddress());
+  const auto early = dial(inGeneration(kTrainer, 1));
+  std::string error;
+  for (int i = 0; i * kShort < kLong && error.find("generation") == std::string::npos; ++i)
+    error = errorOf([&] { early->connect(); }, Fault::Failure);
+  EXPECT_THAT(error, HasSubstr("still in generation 0"));
+  EXPECT_THAT(errorOf([&] { server->connect(); }, Fault::Peer), HasSubstr("generation 0 is stale"));
+
+  server.reset();
+  server = GrpcListener(address).open(inGeneration(kServer, 1), {{kTrainer, {}}});
+  const auto stale = dial(inGeneration(kTrainer, 0));
+  sendText(*stale, kServer, "a", "stale");
+  EXPECT_THAT(errorOf([&] { stale->connect(); }, Fault::Peer), HasSubstr("stale"));
+  expectWorks(*early);
+}
+
+/// Links by hand, and then says only what the test writes.
+void linkAsTrainer(RawCall &call) {
+  const ChannelOptions options = optionsOf(kTrainer);
+  Caller caller(options, kServer);
+  call.write(rawFrame(FrameKind::Hello, caller.hello().label));
+  call.write(rawFrame(FrameKind::Proof, caller.prove({.label = call.read().substr(16)}).label));
+}
+
+TEST_F(Grpc, APeerWithNoHeartbeatFailsAWaitThatProgressKeepsOpen) {
+  GrpcListener listener({});
+  RawCall peer(listener.endpoint());
+  server = std::move(listener).open(optionsOf(kServer, "job", Seconds(2)), {{kTrainer, {}}});
+  linkAsTrainer(peer);
+  connectPatiently(*server);
+  const auto worksOn = [&](Seconds slice) {
+    server->noteProgress();
+    std::this_thread::sleep_for(slice);
+    return false;
+  };
+  EXPECT_THAT(errorOf([&] { server->supervise("a save", worksOn); }, Fault::Failure),
+              HasSubstr("trainer 0 has stopped answering: no heartbeat"));
+  EXPECT_THAT(errorOf([&] { server->close(); }, Fault::Failure), HasSubstr("did not take"));
+}
+
 TEST_F(Grpc, AMalformedFrameFromAPeerIsAnError) {
   startServer();
-  Splitter splitter;
-  splitter.push(makeHello(optionsOf(kTrainer), kServer));
   RawCall peer(address);
-  peer.write(splitter.next().value_or(Piece{}).head);
+  linkAsTrainer(peer);
   server->connect();
   peer.write("short");
   EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "a"); }, Fault::Failure),

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "runtime/channel/channel.h"
+#include "runtime/channel/transport.h"
 #include "tests/support/testing.h"
+
+#include <array>
 
 namespace shardc::runtime {
 
@@ -19,6 +21,12 @@ inline void sendText(Channel &channel, Peer to, std::string_view edge, std::stri
 
 inline std::string receiveText(Channel &channel, Peer from, std::string_view edge) {
   return std::string(channel.receive(from, edge).text());
+}
+
+/// A frame as docs/processes.md lays it out, with no payload whatever its header says.
+inline std::string rawFrame(FrameKind kind, const std::string &label, uint64_t payloadBytes = 0) {
+  const std::array header{static_cast<uint64_t>(kind) | label.size() << 32, payloadBytes};
+  return std::string(reinterpret_cast<const char *>(header.data()), sizeof header) + label;
 }
 
 /// Connects a channel whose timeout may be too short for a busy machine.

@@ -20,9 +20,15 @@ TEST(Endpoint, RefusesMalformedText) {
     EXPECT_THAT(errorOf([&] { parseEndpoint(text); }), HasSubstr("is not an endpoint")) << text;
 }
 
-TEST(Endpoint, RefusesAllButLoopback) {
-  for (const char *text : {"0.0.0.0:1", "192.0.2.1:1", "[::]:1", "127.0.0.1.invalid:1"})
-    EXPECT_THAT(errorOf([&] { parseEndpoint(text); }), HasSubstr("not a loopback")) << text;
+TEST(Endpoint, ReadsOtherAddressesAndNames) {
+  for (const char *text :
+       {"0.0.0.0:1", "192.0.2.1:1", "[::]:1", "[2001:db8::1]:1", "127.0.0.1.invalid:1", "n-1:1"}) {
+    EXPECT_EQ(parseEndpoint(text).text(), text);
+    EXPECT_FALSE(parseEndpoint(text).isLoopback()) << text;
+  }
+  EXPECT_TRUE(resolve({.address = "localhost"}, Seconds(0)).isLoopback());
+  EXPECT_THAT(errorOf([] { parseEndpoint(std::string(254, 'a') + ":1"); }),
+              HasSubstr("neither an address nor a name"));
 }
 
 TEST(PayloadPool, ReusesABufferForASimilarSize) {
@@ -117,20 +123,21 @@ TEST_F(Wire, RefusesAMessageBeforeTheHandshake) {
               HasSubstr("out of turn"));
 }
 
-TEST(Handshake, AdmitsOnlyAnExpectedCaller) {
-  const ChannelOptions callee{.self = kServer, .peers = {kTrainer}, .jobId = "a"};
-  const auto refusal = [&](const Frame &hello) {
-    return errorOf([&] { checkHello(hello, callee); }, Fault::Failure);
-  };
-  EXPECT_EQ(checkHello(makeHello({.self = kTrainer, .jobId = "a"}, kServer), callee), kTrainer);
-  EXPECT_THAT(refusal(makeHello({.self = kTrainer, .jobId = "b"}, kServer)),
-              HasSubstr("another job"));
-  EXPECT_THAT(refusal(makeHello({.self = kOther, .jobId = "a"}, kServer)), HasSubstr("no call"));
-  EXPECT_THAT(refusal(makeHello({.self = kTrainer, .jobId = "a"}, Peer::server(1))),
-              HasSubstr("it is server 0"));
-  EXPECT_THAT(refusal({.kind = FrameKind::Hello, .label = R"({"version": 99})"}),
-              HasSubstr("not 99"));
-  EXPECT_THAT(refusal({.kind = FrameKind::Hello, .label = "{"}), HasSubstr("handshake"));
+TEST_F(Wire, RefusesSizesOverTheLimitsBeforeAllocating) {
+  EXPECT_THAT(refusal({rawFrame(FrameKind::Message, "a", kMaxMessageBytes + 1)}),
+              HasSubstr("over the limit of 64"));
+  EXPECT_THAT(refusal({rawFrame(FrameKind::Message, std::string(kMaxLabelBytes + 1, 'a'))}),
+              HasSubstr("a label of 4097 bytes"));
+  EXPECT_THAT(refusal({rawFrame(FrameKind::Proof, std::string(kMaxProofBytes + 1, 'a'))}),
+              HasSubstr("a label of 1048577 bytes"));
+  EXPECT_THAT(refusal({longMessage().front() + "x"}), HasSubstr("a piece of 1048577 bytes"));
+}
+
+TEST_F(Wire, HeartbeatsDoNotPileUp) {
+  for (int beat = 0; beat < 3; ++beat)
+    splitter.push({.kind = FrameKind::Heartbeat});
+  EXPECT_TRUE(splitter.next());
+  EXPECT_FALSE(splitter.next());
 }
 
 } // namespace

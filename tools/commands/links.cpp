@@ -1,11 +1,125 @@
 #include "tools/commands/links.h"
 
-namespace shardc::tools {
+#include "ir/forms/checksum.h"
+#include "ir/forms/text_form.h"
+#include "ir/job/settings.h"
+#include "runtime/channel/fingerprint.h"
+#include "runtime/channel/tls.h"
 
-runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const runtime::TrainingSetup &) {
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+namespace shardc::tools {
+namespace {
+
+using runtime::Fingerprint;
+
+std::string digestOf(std::string_view bytes) {
+  return fmt::format("{}{:016x}", runtime::kDigestMark, ir::checksumOf(bytes));
+}
+
+/// Lists as many entries as a handshake has room for, and a digest of all.
+void addBounded(Fingerprint &fingerprint, const std::string &what, const Fingerprint &entries) {
+  constexpr size_t kMostEntries = 1000, kMostBytes = 160;
+  size_t listed = 0;
+  for (const auto &[name, value] : entries)
+    if (name.size() <= kMostBytes && listed++ < kMostEntries)
+      fingerprint[name] = value.size() <= kMostBytes ? value : digestOf(value);
+  fingerprint[what] = digestOf(runtime::encodeFingerprint(entries));
+}
+
+template <typename Number> std::string spellFlag(const std::optional<Number> &value) {
+  return value ? std::to_string(*value) : "not given";
+}
+
+void addCluster(Fingerprint &fingerprint, const ir::Cluster &cluster) {
+  fingerprint["--mode"] = nameOf(cluster.mode);
+  fingerprint["--layout"] = nameOf(cluster.layout);
+  fingerprint["--trainers"] = std::to_string(cluster.trainers);
+  fingerprint["--servers"] = std::to_string(cluster.servers);
+  fingerprint["--max-staleness"] = spellFlag(cluster.maxStaleness);
+  fingerprint["--geo-steps"] = std::to_string(cluster.geoSteps);
+}
+
+/// Those that decide which messages a role sends and awaits.
+void addRunFlags(Fingerprint &fingerprint, const RunFlags &flags) {
+  fingerprint["--steps"] = spellFlag(flags.steps);
+  fingerprint["--checkpoint-every"] = spellFlag(flags.checkpointEvery);
+}
+
+void addJob(Fingerprint &fingerprint, const ir::Job &job) {
+  // Each machine may keep its files somewhere else.
+  constexpr std::array<std::string_view, 9> kPaths{
+      "model.file", "model.startup", "model.weights", "data.train", "data.valid",
+      "data.test",  "comm.tls.cert", "comm.tls.key",  "comm.tls.ca"};
+  Fingerprint keys;
+  for (const auto &[name, value] : ir::settingsOf(job))
+    if (!llvm::is_contained(kPaths, name))
+      keys["the job's " + name] = value;
+  addBounded(fingerprint, "the job's keys", keys);
+}
+
+void addPlan(Fingerprint &fingerprint, ir::Module plan) {
+  // Reading all of a large table would cost every role the pages that only its owner needs.
+  constexpr size_t kComparedBytes = size_t{16} << 20;
+  Fingerprint shapes, values;
+  for (ir::Parameter &parameter : plan.parameters) {
+    shapes[fmt::format("the shape of '{}'", parameter.name)] = toString(parameter.shape);
+    values[fmt::format("the initial values of '{}'", parameter.name)] =
+        digestOf(parameter.initial.view().substr(0, kComparedBytes));
+    parameter.initial = parameter.initialIds = {};
+  }
+  addBounded(fingerprint, "the parameters' shapes", shapes);
+  addBounded(fingerprint, "the model's weights", values);
+  plan.job.reset();
+  fingerprint["the plan's hash, which covers the model's ops"] = digestOf(ir::printText(plan));
+}
+
+/// Empty, which agrees with any, for a role that reads no data.
+std::string describeFiles(const std::vector<std::string> &files) {
+  uintmax_t bytes = 0;
+  for (const std::string &file : files) {
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(file, error);
+    bytes += error ? 0 : size;
+  }
+  return files.empty() ? ""
+                       : fmt::format("{} bytes in {}", bytes, counted(std::ssize(files), "file"));
+}
+
+Fingerprint fingerprintOf(const RunFlags &flags, const runtime::TrainingSetup &setup) {
+  Fingerprint fingerprint;
+  addCluster(fingerprint, setup.plan.cluster);
+  addRunFlags(fingerprint, flags);
+  addJob(fingerprint, *setup.plan.job);
+  addPlan(fingerprint, setup.plan);
+  fingerprint["the training data"] = describeFiles(setup.train.files);
+  const std::string test = setup.test ? describeFiles(setup.test->files) : "not given";
+  fingerprint["the test data"] = setup.train.files.empty() ? "" : test;
+  return fingerprint;
+}
+
+runtime::Security securityOf(const RunFlags &flags, const ir::CommSpec &comm) {
+  const char *token = std::getenv("SHARDC_TOKEN");
+  runtime::Security security{.token = token != nullptr ? token : "", .admitsAnyone = flags.noToken};
+  if (comm.tls)
+    security.tls = runtime::readTls(comm.tls->cert, comm.tls->key, comm.tls->ca);
+  return security;
+}
+
+} // namespace
+
+runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const runtime::TrainingSetup &setup) {
   runtime::ChannelOptions options{.timeout = runtime::Seconds(flags.timeout)};
   if (flags.startupTimeout)
     options.startupTimeout = runtime::Seconds(*flags.startupTimeout);
+  if (setup.plan.cluster.mode != ir::Mode::Local) {
+    options.fingerprint = fingerprintOf(flags, setup);
+    options.security = securityOf(flags, setup.plan.job->comm);
+  }
   return options;
 }
 

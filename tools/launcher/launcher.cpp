@@ -141,7 +141,9 @@ std::string joinAs(Peer self, const LaunchOptions &options, const RoleMain &role
     std::unique_ptr<runtime::Channel> channel;
     bool hasJoined = false;
     try {
-      channel = runtime::GrpcListener(endpoints.at(self), links.security).open(links, endpoints);
+      channel = runtime::GrpcListener(endpoints.at(self), links.security,
+                                      links.startupTimeout.value_or(links.timeout))
+                    .open(links, endpoints);
       channel->connect();
       hasJoined = true;
       gatherRoles(self, options, *channel, rolesFile);
