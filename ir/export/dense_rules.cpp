@@ -102,6 +102,9 @@ std::string batchSize(GraphWriter &g, const OpView &) {
   return g.cast(g.sizeOf(Dim::batch()), Element::Float);
 }
 
+/// Keys of dropout, which is off.
+std::string unusedKeys(GraphWriter &g, const OpView &) { return g.integer(0); }
+
 std::string iota(GraphWriter &g, const OpView &op) {
   return g.add("Range", {g.integer(0), g.sizeOf(op.result().shape.front()), g.integer(1)});
 }
@@ -167,7 +170,8 @@ Rules denseRules() {
               {"concat", concat},
               {"constant", literal},
               {"equal", comparison},
-              {"example_keys", iota},
+              {"example_keys", unusedKeys},
+              {"step_count", unusedKeys},
               {"iota", iota},
               {"keep", keep},
               {"less", comparison},
