@@ -124,6 +124,8 @@ private:
       takeOptimizerState(state_);
     else if (edge == control::kSave)
       saveAsServer(state_, start_.outDir);
+    else if (edge == control::kRate)
+      state_.rateFactor = MessageReader(state_.channel, kChief, edge).take<double>(1).front();
     else
       return false;
     return true;

@@ -8,6 +8,7 @@
 #include "runtime/roles/stop_agreement.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
+#include "runtime/roles/validation.h"
 
 namespace shardc::runtime {
 
@@ -19,6 +20,9 @@ TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::str
   for (const ir::Parameter &parameter : plan.parameters)
     checkCanStart(parameter, plan.file);
   TrainingSetup setup{.plan = plan, .train = openDatasetFor(plan, ir::phase::kStep, trainFiles)};
+  if (const std::vector<std::string> &files = jobOf(plan).data.valid; !files.empty())
+    setup.valid = openDatasetFor(plan, ir::phase::kEval, files);
+  [[maybe_unused]] const Validation checksItsMetrics(plan);
   if (!testFiles.empty())
     setup.test = openDatasetFor(plan, ir::phase::kEval, testFiles);
   setup.statistics = fitStatistics(setup.train);
@@ -36,15 +40,19 @@ public:
         step_(process_.executor(ir::phase::kStep)),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.progress : nullptr, spec_.epochs),
         reports_(channel, self, setup.plan.cluster.trainers, log_), position_(start_.position),
-        savedStep_(start_.resumes ? position_.step : -1) {
+        savedStep_(start_.resumes ? position_.step : -1), validation_(setup.plan) {
     log_.rollBack(position_.step, position_.examples, start_.numbers);
+    validation_.restore(start_.numbers, process_.state(), log_);
   }
 
   std::optional<RunResult> run() {
     // The weights are saved before the test, so that a bad test row cannot cost them.
     train();
+    if (setup_.valid && !isInterrupted_ && !validation_.isOfStep(position_.step))
+      score(*setup_.valid,
+            [&](const TestResult &result) { log_.addValidation(position_.step, result); });
     if (setup_.test && !isInterrupted_)
-      test(*setup_.test);
+      score(*setup_.test, [&](const TestResult &result) { log_.add(result); });
     end();
     return isChief_ ? std::optional(log_.result()) : std::nullopt;
   }
@@ -54,7 +62,7 @@ private:
   static constexpr int64_t kStepsBetweenReports = 10;
 
   bool isAtLimit() const { return setup_.stepLimit && position_.step >= *setup_.stepLimit; }
-  bool isOver() const { return isAtLimit() || isInterrupted_; }
+  bool isOver() const { return isAtLimit() || isInterrupted_ || validation_.endsTraining(); }
 
   void runIfPlanned(const char *phase) {
     if (setup_.plan.findProgram(ir::Role::Trainer, phase, process_.state().self.index) != nullptr)
@@ -81,6 +89,8 @@ private:
       const Batch *batch = nextBatch(sampler);
       if (batch == nullptr) {
         report(1, /*endsEpoch=*/true);
+        if (validation_.isDue(position_.step, /*endsEpoch=*/true))
+          validate();
         ++position_.epoch;
         position_.batchInEpoch = 0;
         return;
@@ -93,9 +103,19 @@ private:
       isInterrupted_ = !stop.mayBegin(position_.step + 1);
       if (!isInterrupted_)
         trainBatch(sampler.reader(), *batch);
-      if (position_.step % kStepsBetweenReports == 0 || isOver())
+      const bool validates =
+          !isInterrupted_ && validation_.isDue(position_.step, /*endsEpoch=*/false);
+      if (position_.step % kStepsBetweenReports == 0 || isOver() || validates)
         report(sampler.fractionDone());
+      if (validates)
+        validate();
     }
+  }
+
+  void validate() {
+    pause([] {});
+    const Trace::Span span(start_.trace.get(), "validate", position_.step);
+    validation_.run(process_, *setup_.valid, start_.statistics, log_);
   }
 
   const Batch *nextBatch(Sampler &sampler) const {
@@ -140,8 +160,11 @@ private:
   }
 
   void save() {
-    if (!start_.outDir.empty() && std::exchange(savedStep_, position_.step) != position_.step)
-      saveAsTrainer(process_, setup_, start_, position_, log_.numbers());
+    if (start_.outDir.empty() || std::exchange(savedStep_, position_.step) == position_.step)
+      return;
+    NamedNumbers numbers = log_.numbers();
+    validation_.save(numbers);
+    saveAsTrainer(process_, setup_, start_, position_, std::move(numbers));
   }
 
   void report(double fractionOfEpoch, bool endsEpoch = false) {
@@ -159,10 +182,10 @@ private:
     reports_.add(interval);
   }
 
-  void test(const Dataset &dataset) {
+  void score(const Dataset &dataset, llvm::function_ref<void(const TestResult &)> record) {
     try {
       if (const auto result = evaluate(process_, dataset, start_.statistics))
-        log_.add(*result);
+        record(*result);
     } catch (const Error &error) {
       if (start_.outDir.empty())
         throw;
@@ -194,6 +217,7 @@ private:
   Reports reports_;
   TrainingPosition position_;
   int64_t savedStep_;
+  Validation validation_;
   TrainingLog::Interval unreported_;
   /// Since the last exchange.
   bool hasNewSteps_ = false;

@@ -15,7 +15,7 @@ namespace shardc::runtime {
 struct TrainingSetup {
   const ir::Module &plan;
   Dataset train;
-  std::optional<Dataset> test;
+  std::optional<Dataset> valid, test;
   Statistics statistics;
   std::optional<int64_t> stepLimit;
   /// An existing folder for the checkpoint and the metrics. Empty to write nothing.

@@ -1,0 +1,33 @@
+#include "tests/cli/command.h"
+#include "tests/harness/small_jobs.h"
+#include "tests/harness/weights.h"
+
+namespace shardc::test {
+namespace {
+
+using testing::FloatEq;
+
+TEST(ValidatedRun, ResumesWithItsRateAndItsPatience) {
+  // Each step raises w by the rate, and the validation loss is w, which so never improves.
+  const TempDir dir;
+  dir.write("climb.ir", "shardc 1" + SmallJob().model);
+  dir.write("train.csv", "x\n-1\n");
+  dir.write("valid.csv", "x\n1\n");
+  const Words run = Words{"run", dir.write("climb.toml", R"(model.file = "climb.ir"
+loss.kind = "model"
+optimizer = { rule = "sgd", lr = 1, schedule = { kind = "plateau", patience = 1, factor = 0.5 } }
+data = { train = "train.csv", valid = "valid.csv", inputs.x.columns = "x" }
+train = { epochs = 100, eval_every = 1, early_stop = { metric = "loss", patience = 5 } })"),
+                          "--json", "--out", dir.path("run")} +
+                    onCluster(2, 1);
+  outputOf(run + Words{"--steps", "4"});
+  EXPECT_THAT(outputOf(run + Words{"--resume"}),
+              AllOf(HasSubstr(R"("steps":6,)"), HasSubstr(R"("valid":{"examples":1,"loss":4.25})"),
+                    HasSubstr(R"("early_stop":{"stopped":true,"best_step":1,"best":1})")));
+  EXPECT_THAT(weightsIn(dir.path("run")).at("w"), ElementsAre(FloatEq(3 + 2 * 0.5 + 0.25)));
+  EXPECT_THAT(readText(dir.path("run/metrics.jsonl")),
+              HasSubstr(R"({"step":2,"valid":{"examples":1,"loss":2}})"));
+}
+
+} // namespace
+} // namespace shardc::test
