@@ -45,9 +45,9 @@ BatchReader::BatchReader(const Dataset &dataset, const Statistics &statistics, S
 }
 
 BatchReader::~BatchReader() {
-  // The other ranks have skipped the same rows.
+  // The other ranks have seen the same rows.
   if (state_->sampling.rank == 0)
-    state_->queue.stream().reportSkipped();
+    state_->queue.stream().report();
 }
 
 const Batch *BatchReader::next() {

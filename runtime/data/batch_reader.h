@@ -13,7 +13,7 @@
 
 namespace shardc::runtime {
 
-class SkipNotices;
+class Notices;
 
 /// Files that have been found, and whose columns have been checked.
 struct Dataset {
@@ -24,8 +24,7 @@ struct Dataset {
   std::vector<WantedColumn> wanted;
   /// For each file.
   std::vector<CsvLayout> layouts;
-  /// Null unless bad rows are skipped.
-  std::shared_ptr<SkipNotices> skipNotices;
+  std::shared_ptr<Notices> notices;
 
   const ir::InputSpec &inputOf(const Feed &feed) const;
   std::string placeOf(size_t file, int64_t line) const;

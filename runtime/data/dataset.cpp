@@ -4,7 +4,7 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/file_patterns.h"
-#include "runtime/data/row_filter.h"
+#include "runtime/data/notices.h"
 #include "runtime/data/slot_files.h"
 
 #include <algorithm>
@@ -47,8 +47,7 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
         .fix("list them under [data], as in train = [\"train.csv\"]");
   Dataset dataset{.spec = spec, .files = expandPatterns(patterns), .feeds = std::move(feeds)};
   dataset.wanted = wantedColumns(dataset);
-  if (spec.onBadRow == ir::OnBadRow::Skip)
-    dataset.skipNotices = std::make_shared<SkipNotices>();
+  dataset.notices = std::make_shared<Notices>();
   if (ir::hasFields(spec.format))
     for (const std::string &file : dataset.files)
       dataset.layouts.push_back(readCsvLayout(file, spec, dataset.wanted));

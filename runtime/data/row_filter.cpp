@@ -1,13 +1,9 @@
 #include "runtime/data/row_filter.h"
 
 #include "ir/support/text.h"
+#include "runtime/data/notices.h"
 
 namespace shardc::runtime {
-
-bool SkipNotices::isNew(const std::string &place) {
-  const std::scoped_lock lock(mutex_);
-  return places_.insert(place).second;
-}
 
 /// Statistics are fitted on the good rows, so they cannot have a say in which those are.
 static Statistics neutralStatistics(const Dataset &dataset) {
@@ -21,16 +17,18 @@ static Statistics neutralStatistics(const Dataset &dataset) {
 RowFilter::RowFilter(const Dataset &dataset)
     : dataset_(dataset), parser_(dataset, neutralStatistics(dataset)) {}
 
-void RowFilter::checkLast(RowBuffer &buffer) {
+bool RowFilter::checkLast(RowBuffer &buffer) {
   ++rows_;
   try {
     parser_.parse(buffer, buffer.rows().last(1));
+    return true;
   } catch (const Error &error) {
     if (error.fault() != Fault::BadInput)
       throw;
     if (skipped_++ == 0)
       first_ = error;
     buffer.removeLast();
+    return false;
   }
 }
 
@@ -41,10 +39,11 @@ void RowFilter::checkSomeAreGood() const {
 }
 
 void RowFilter::report(bool hasSeenAll) const {
-  if (first_ && skipped_ < rows_ && dataset_.skipNotices->isNew(first_->place()))
-    warn(first_->place(),
-         fmt::format("skipped {} of {}{}; in this one, the first, {}", counted(skipped_, "bad row"),
-                     hasSeenAll ? "" : "the first ", rows_, first_->cause()));
+  if (first_ && skipped_ < rows_)
+    dataset_.notices->warnOnce(first_->place(),
+                               fmt::format("skipped {} of {}{}; in this one, the first, {}",
+                                           counted(skipped_, "bad row"),
+                                           hasSeenAll ? "" : "the first ", rows_, first_->cause()));
 }
 
 } // namespace shardc::runtime

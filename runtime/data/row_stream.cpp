@@ -1,10 +1,25 @@
 #include "runtime/data/row_stream.h"
 
 #include "ir/job/data_formats.h"
+#include "runtime/data/notices.h"
+
+#include <llvm/ADT/StringRef.h>
 
 #include <filesystem>
+#include <utility>
 
 namespace shardc::runtime {
+
+/// Whether it starts as the row that a spreadsheet adds below a table.
+static bool looksLikeTotals(llvm::StringRef row, char separator) {
+  if (row.front() < 'G' && row.front() != '"')
+    return false;
+  row.consume_front("\"");
+  row.consume_front_insensitive("grand ");
+  if (!row.consume_front_insensitive("total") && !row.consume_front_insensitive("sum"))
+    return false;
+  return row.ltrim("s:\"").starts_with({&separator, 1});
+}
 
 RowStream::RowStream(const Dataset &dataset, const Sampling &sampling)
     : dataset_(dataset), bytesBefore_{0} {
@@ -29,6 +44,8 @@ void RowStream::fill(RowBuffer &buffer, size_t count) {
                        ir::hasFields(dataset_.spec.format) ? std::string(1, layout.separator) : "");
     const std::optional<Record> record = records_ ? records_->next() : std::nullopt;
     if (!record) {
+      if (totalsLine_ > 0)
+        totals_.push_back(dataset_.placeOf(file, std::exchange(totalsLine_, 0)));
       records_.reset();
       ++done_;
       continue;
@@ -40,8 +57,8 @@ void RowStream::fill(RowBuffer &buffer, size_t count) {
     if (record->line < layout.firstLine || repeatsHeader || isComment)
       continue;
     buffer.add(record->text, file, record->line);
-    if (filter_)
-      filter_->checkLast(buffer);
+    if (!filter_ || filter_->checkLast(buffer))
+      totalsLine_ = looksLikeTotals(record->text, layout.separator) ? record->line : 0;
   }
   if (filter_ && hasEnded())
     filter_->checkSomeAreGood();
@@ -52,7 +69,10 @@ double RowStream::fractionDone() const {
   return done < bytesBefore_.back() ? done / bytesBefore_.back() : 1;
 }
 
-void RowStream::reportSkipped() const {
+void RowStream::report() const {
+  for (const std::string &place : totals_)
+    dataset_.notices->warnOnce(place, "this last row looks like a spreadsheet's totals, but is "
+                                      "read as an example; if it is none, remove it");
   if (filter_)
     filter_->report(hasEnded());
 }

@@ -19,7 +19,8 @@ public:
   void fill(RowBuffer &buffer, size_t count);
   bool hasEnded() const { return done_ == files_.size(); }
   double fractionDone() const;
-  void reportSkipped() const;
+  /// Warns of the rows so far that were skipped or look like totals.
+  void report() const;
 
 private:
   const Dataset &dataset_;
@@ -30,6 +31,10 @@ private:
   std::vector<double> bytesBefore_;
   std::optional<RecordReader> records_;
   std::optional<RowFilter> filter_;
+  /// The line of the current file's latest row if that looks like totals, and else 0.
+  int64_t totalsLine_ = 0;
+  /// The places of such rows that ended their files.
+  std::vector<std::string> totals_;
 };
 
 } // namespace shardc::runtime

@@ -90,6 +90,14 @@ TEST(Init, WithoutDataTheJobRunsOnColumnsNamedAfterTheInputs) {
             3);
 }
 
+TEST(Init, SaysWhyItPassesOverALabel) {
+  const TempDir dir;
+  const std::string rows =
+      dir.write("a.csv", "user,movie,rating,n\n1,1,2,5\n1,2,3,6\n2,1,#REF!,7\n");
+  EXPECT_THAT(shardc({"init", sourcePath("tests/data/public/ratings.ir"), "--data", rows}).err,
+              HasSubstr("column 'rating' is named like a label"));
+}
+
 TEST(Init, RefusesDataThatCannotFillTheModel) {
   const TempDir dir;
   const Words init{"init", sourcePath("tests/data/public/clicks.ir"), "--data"};

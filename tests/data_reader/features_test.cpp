@@ -30,6 +30,15 @@ TEST(Hash, ANamespaceJoinsColumns) {
               ElementsAre(kItem260, kItem260, kItem260, kItem260AndAHalf, kItem260, kItemOf300Xs));
 }
 
+// XXH3 has a path for each range of lengths. These are from ppxxh, which shares no code with it.
+TEST(Hash, GivesTheDocumentedVectors) {
+  const DataJob job("id = { columns = ['C1', 'user', 'url'], hash = true }");
+  EXPECT_THAT(
+      job.read("C1,user,url\n68fd1e64,cef3390ed299c09874189c387777674a," + std::string(300, 'a'))
+          .ids,
+      ElementsAre(-4937280788115045826, -7299943894715012391, -5688799866635288799));
+}
+
 TEST(Hash, TakesTheUnquotedText) {
   const DataJob job("id = { columns = 'note', hash = true }");
   EXPECT_THAT(job.read("n,note\n1,\"a \"\"b\"\", c\nd\"\n2,\"a \"\"b\"\", c\r\nd\"\n").ids,
@@ -119,6 +128,14 @@ TEST(Numbers, MissingThenClipThenTransform) {
                           DoubleNear(std::log(8), 1e-6)));
   EXPECT_THAT(DataJob("x = { columns = 'x', transform = 'log1p' }").refusal("x\n-1\n"),
               HasSubstr("holds '-1', which has no finite value after log1p"));
+}
+
+TEST(Numbers, Log1pIsTheSameForCountsAndFractions) {
+  const DataJob job("x = { columns = 'a', transform = 'log1p' }");
+  Values expected;
+  for (const double value : {0.0, 1.0, 2.5, 4095.0, 4096.0, -0.5})
+    expected.push_back(static_cast<float>(std::log(1 + value)));
+  EXPECT_EQ(job.read("a\n0\n1\n2.5\n4095\n4096\n-0.5\n").values, expected);
 }
 
 TEST(Positive, GivesOneForTheListedTexts) {

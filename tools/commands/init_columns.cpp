@@ -263,6 +263,14 @@ private:
     return name.ends_with("id") == (need.kind == Need::Kind::Ids) ? 1 : 2;
   }
 
+  /// One bad cell can rule out the right column.
+  void notePassedLabel(const Need &need, const ColumnSurvey &column) const {
+    if (rankAsLabel(column) == 0 && !used_.contains(&column) && !fits(need, column))
+      warn(file_, fmt::format("column '{}' is named like a label, but is not taken for '{}': it "
+                              "holds neither two values nor only numbers that the loss takes",
+                              column.name, need.name));
+  }
+
   void chooseByContent(llvm::function_ref<bool(const Need &)> isDue) {
     constexpr int kUnlikelyLabel = 4;
     forOpenChoices([&](Choice &choice) {
@@ -278,6 +286,8 @@ private:
       std::ranges::stable_sort(
           candidates, {}, [&](const ColumnSurvey *column) { return rank(choice.need, *column); });
       fill(choice, candidates);
+      if (choice.need.kind == Need::Kind::Label && !isOptional && !candidates.empty())
+        notePassedLabel(choice.need, *candidates.front());
     });
   }
 

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "ir/support/error.h"
+
+#include <mutex>
+#include <set>
+#include <string>
+
+namespace shardc::runtime {
+
+/// Keeps a dataset's later passes from repeating a warning.
+class Notices {
+public:
+  void warnOnce(const std::string &place, std::string_view text) {
+    const std::scoped_lock lock(mutex_);
+    if (places_.insert(place).second)
+      warn(place, text);
+  }
+
+private:
+  std::mutex mutex_;
+  std::set<std::string> places_;
+};
+
+} // namespace shardc::runtime
