@@ -21,9 +21,8 @@ namespace {
 /// follow that one order, the earliest that is still to come always finds both ends waiting.
 class RankProjection {
 public:
-  RankProjection(const Module &module, const Program &whole, const std::vector<int> &ranks,
-                 int rank)
-      : ranks_(ranks), rank_(rank), part_(whole), b_(module, part_) {}
+  RankProjection(const Module &module, Program whole, const std::vector<int> &ranks, int rank)
+      : ranks_(ranks), rank_(rank), part_(std::move(whole)), b_(module, part_) {}
 
   Program run() && {
     part_.role = Role::Trainer;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
 
 namespace shardc::passes {
@@ -77,9 +78,14 @@ static void orderByRounds(llvm::MutableArrayRef<Op> ops, const std::vector<int> 
     for (const ValueId operand : op.operands)
       deadlines[operand] = std::min(deadlines[operand], round);
   }
-  std::ranges::stable_sort(ops, {}, [&](const Op &op) {
-    return std::pair(deadlines[op.results.front()], op.is("cross"));
-  });
+  // A multimap keeps the order of equal keys.
+  std::multimap<std::pair<int, bool>, Op> byTurn;
+  for (Op &op : ops) {
+    const std::pair turn(deadlines[op.results.front()], op.is("cross"));
+    byTurn.emplace(turn, std::move(op));
+  }
+  for (auto [op, entry] : llvm::zip(ops, byTurn))
+    op = std::move(entry.second);
 }
 
 /// Whether later ops may depend on it in a way that their operands do not show.

@@ -14,6 +14,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace shardc::tools {
 
@@ -140,8 +141,8 @@ static std::string recommend(std::vector<ModeCosts> modes, const ModelSize &size
   if (hasStages)
     remarks += "  The dense weights fit on one trainer, and the stages of a chain take turns.\n";
   // Of two that tie, the one with fewer processes.
-  std::ranges::stable_sort(modes, {}, [](const ModeCosts &mode) {
-    return std::pair(mode.busiestBytes, mode.cluster.servers);
+  std::ranges::sort(modes, {}, [](const ModeCosts &mode) {
+    return std::tuple(mode.busiestBytes, mode.cluster.servers, mode.cluster.mode);
   });
   Strings others;
   for (const ModeCosts &mode : llvm::drop_begin(modes))
