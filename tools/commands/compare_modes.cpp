@@ -10,6 +10,7 @@
 #include "tools/commands/costs.h"
 #include "tools/commands/load.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
