@@ -155,10 +155,11 @@ private:
       wholes_[result] = derived(whole, Sharding::Replicated, result, ".whole");
   }
 
-  ValueId derived(ValueId value, Sharding sharding, ValueId source, const char *suffix) {
-    builder_.rename(value, program_.nameOf(source) + suffix);
-    program_.values[value].sharding = sharding;
-    return value;
+  /// Marks another form of the value, and names it after that.
+  ValueId derived(ValueId form, Sharding sharding, ValueId value, const char *suffix) {
+    builder_.rename(form, program_.nameOf(value) + suffix);
+    program_.values[form].sharding = sharding;
+    return form;
   }
 
   ValueId addMarked(std::string_view name, Values operands, Attributes attributes = {}) {
