@@ -12,3 +12,6 @@ shardc_library(shardc_executor FOLDERS executor cpu comm
 target_include_directories(shardc_executor SYSTEM PUBLIC ${SHARDC_RANDOM123_INCLUDE})
 shardc_library(shardc_runtime FOLDERS roles
                PUBLIC shardc_executor shardc_data shardc_checkpoint shardc_report)
+if(SHARDC_CUDA)
+  add_subdirectory(cuda)
+endif()

@@ -7,9 +7,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 install_missing "${build_packages[@]}"
 
 # Once configured, Ninja runs CMake again by itself whenever that is needed.
-if [[ ! -f $build/build.ninja || -n ${SHARDC_WERROR:-} ]]; then
+if [[ ! -f $build/build.ninja || -n ${SHARDC_WERROR:-}${SHARDC_CUDA:-} ]]; then
   cmake -S "$root" --preset "$preset" --log-level=WARNING \
-    ${SHARDC_WERROR:+"-DSHARDC_WERROR=$SHARDC_WERROR"}
+    ${SHARDC_WERROR:+"-DSHARDC_WERROR=$SHARDC_WERROR"} ${SHARDC_CUDA:+"-DSHARDC_CUDA=$SHARDC_CUDA"}
 fi
 
 # Relative paths in ccache's keys let all clones share its results.

@@ -33,7 +33,7 @@ fi
 cpp=() python=() typed_python=() shell=()
 for file in "${files[@]}"; do
   case $file in
-    *.cpp | *.h) cpp+=("$file") ;;
+    *.cpp | *.h | *.cu | *.cuh) cpp+=("$file") ;;
     tests/*.py) python+=("$file") ;;
     *.py) python+=("$file") typed_python+=("$file") ;;
     *.sh | .ci/run) shell+=("$file") ;;

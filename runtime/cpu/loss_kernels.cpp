@@ -1,4 +1,5 @@
 #include "runtime/cpu/cpu_kernels.h"
+#include "runtime/cpu/operand_checks.h"
 
 #include <algorithm>
 #include <cmath>
@@ -20,22 +21,14 @@ static float bceGrad(float probability, float label) {
   return (probability - label) / std::max(probability * (1 - probability), kLeastVariance);
 }
 
-/// A NaN passes, and is then reported as a loss that is not finite.
-static bool isOutsideUnit(float value) { return value < 0 || value > 1; }
-
 template <float (*Term)(float, float)> static Kernel binaryLoss(const Site &site) {
   return [takesProbabilities = !site.op.op.is("bce_with_logits")](const Call &call) {
     const float *predictions = call.operand(0).f32(), *labels = call.operand(1).f32();
+    checkBinaryLabels(call);
     float *terms = call.result().f32();
     for (int64_t index = 0, count = call.result().elements(); index < count; ++index) {
-      if (isOutsideUnit(labels[index]))
-        throw badInput(call.placeOf(1, index), "the label {} is not from 0 to 1", labels[index])
-            .fix("name the positive labels with `positive` under [data.inputs], or use another "
-                 "kind of loss");
       if (takesProbabilities && isOutsideUnit(predictions[index]))
-        throw badInput(call.placeOf(0, index), "the model gives {}, which is not a probability",
-                       predictions[index])
-            .fix("for a model that ends without a sigmoid, use kind = \"bce_with_logits\"");
+        throw notAProbability(call.placeOf(0, index), predictions[index]);
       terms[index] = Term(predictions[index], labels[index]);
     }
   };
@@ -61,15 +54,12 @@ struct ClassScores {
 
 static ClassScores scoresOf(const Call &call, int64_t row) {
   const int64_t classes = call.operand(0).shape.back(), label = call.operand(1).i64()[row];
-  if (label < 0 || label >= classes)
-    throw badInput(call.placeOf(1, row), "the label {} is not one of the model's {} classes", label,
-                   classes)
-        .fix(fmt::format("number the classes from 0 to {}", classes - 1));
   return {.logits = call.operand(0).f32() + row * classes, .classes = classes, .label = label};
 }
 
 static Kernel crossEntropy(const Site &) {
   return [](const Call &call) {
+    checkClassLabels(call);
     for (int64_t row = 0, rows = call.operand(1).elements(); row < rows; ++row) {
       const ClassScores scores = scoresOf(call, row);
       call.result().f32()[row] = scores.logSum() - (scores.logits[scores.label] - scores.peak);
@@ -79,6 +69,7 @@ static Kernel crossEntropy(const Site &) {
 
 static Kernel crossEntropyGrad(const Site &) {
   return [](const Call &call) {
+    checkClassLabels(call);
     for (int64_t row = 0, rows = call.operand(1).elements(); row < rows; ++row) {
       const ClassScores scores = scoresOf(call, row);
       const float logSum = scores.logSum();

@@ -1,6 +1,6 @@
 #include "ir/ops/optimizer.h"
 #include "runtime/cpu/cpu_kernels.h"
-#include "runtime/simd/update.h"
+#include "runtime/cpu/update_step.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,49 +12,19 @@ namespace shardc::runtime::cpu {
 
 using simd::Rule;
 
-/// All of a rule's step that is the same at every step.
-static simd::UpdateStep fixedPartOf(const ir::OpView &op, Rule rule) {
-  if (op.op.is(ir::kAccumulate))
-    return {.rate = -1, .extras = {.shrink = static_cast<float>(1 - op.get<double>("decay"))}};
-  const auto setting = [&](std::string_view key) {
-    return static_cast<float>(op.get<double>(key));
-  };
-  simd::UpdateStep step{.rule = rule,
-                        .weightDecay = setting("weight_decay"),
-                        .extras = {.clipLow = setting("clip_low"),
-                                   .clipHigh = setting("clip_high"),
-                                   .l1Decay = setting("l1_decay")}};
-  if (rule == Rule::Momentum) {
-    step.keep1 = setting("momentum");
-    step.extras.nesterov = op.get<int64_t>("nesterov") != 0;
-  } else if (rule == Rule::Adagrad) {
-    step.epsilon = setting("epsilon");
-    step.extras.initialSum = setting("initial_sum");
-  } else if (rule == Rule::Ftrl || rule == Rule::RowwiseAdagrad) {
-    step.epsilon = setting("epsilon");
-  } else if (rule == Rule::Adam) {
-    step.epsilon = setting("epsilon");
-    step.keep1 = setting("beta1");
-    step.take1 = static_cast<float>(1 - op.get<double>("beta1"));
-    step.keep2 = setting("beta2");
-    step.take2 = static_cast<float>(1 - op.get<double>("beta2"));
-  }
-  return step;
-}
-
 namespace {
 
 class Update {
 public:
-  Update(const Site &site, Rule rule)
-      : pool_(&site.pool), fixed_(fixedPartOf(site.op, rule)),
-        hasRate_(!site.op.op.is(ir::kAccumulate)), earlierUpdates_(site.state.earlierUpdates) {
+  Update(const Site &site, Rule rule) : pool_(&site.pool), steps_(site.op, site.state, rule) {
     for (const std::string &name : site.op.get<ir::Strings>("parameters"))
       shards_.push_back(&site.state.parameters.at(name));
   }
 
   void operator()(const Call &call) {
-    const simd::UpdateStep step = hasRate_ ? stepFor(call) : fixed_;
+    simd::UpdateStep step = steps_.at(call);
+    if (steps_.scalesGradient())
+      step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
     for (const auto [index, shard] : llvm::enumerate(shards_)) {
       const Tensor &gradient = call.operand(ir::kUpdateFirstGradient + index);
       if (shard->parameter().isTable)
@@ -67,27 +37,6 @@ public:
 private:
   /// An update's division and root cost about as much as touching this many floats.
   static constexpr int64_t kCostOfAWeight = 4;
-
-  simd::UpdateStep stepFor(const Call &call) const {
-    const auto setting = [&](std::string_view key) { return call.op().get<double>(key); };
-    double rate = setting("lr") * *call.operand(ir::kUpdateRateFactor).f32();
-    simd::UpdateStep step = fixed_;
-    step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
-    if (step.rule == Rule::Adam) {
-      const auto steps =
-          static_cast<double>(*call.operand(ir::kUpdateStep).i64() + earlierUpdates_) + 1 +
-          setting("steps_ahead");
-      step.extras.shrink = static_cast<float>(rate * setting("decoupled_decay"));
-      rate /= 1 - std::pow(setting("beta1"), steps);
-      step.rootCorrection =
-          static_cast<float>(1 / std::sqrt(1 - std::pow(setting("beta2"), steps)));
-    } else if (step.rule == Rule::Ftrl) {
-      step.l1 = static_cast<float>(rate * setting("l1"));
-      step.l2 = static_cast<float>(rate * setting("l2"));
-    }
-    step.rate = static_cast<float>(rate);
-    return step;
-  }
 
   void updateDense(const simd::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
     pool_->split(shard.width(), kCostOfAWeight, [&](int64_t begin, int64_t end) {
@@ -111,9 +60,7 @@ private:
   }
 
   ThreadPool *pool_;
-  simd::UpdateStep fixed_;
-  bool hasRate_;
-  int64_t earlierUpdates_;
+  UpdateSteps steps_;
   std::vector<Shard *> shards_;
   std::vector<int64_t> rows_;
 };

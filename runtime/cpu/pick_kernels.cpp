@@ -1,4 +1,5 @@
 #include "runtime/cpu/cpu_kernels.h"
+#include "runtime/cpu/operand_checks.h"
 
 #include <algorithm>
 #include <numeric>
@@ -9,21 +10,6 @@ static Kernel iota(const Site &) {
   return [](const Call &call) {
     std::iota(call.result().i64(), call.result().i64() + call.result().rows(), int64_t{0});
   };
-}
-
-/// Calls `visit` with the offset of each place, and that of the element of `rows` that it picks.
-template <typename Visit>
-static void forEachPlace(const Call &call, const Tensor &rows, const Visit &visit) {
-  const int64_t width = rows.shape.back(), perRow = call.operand(1).shape.back();
-  int64_t index = 0;
-  for (const int64_t place : call.operand(1).integers()) {
-    if (place < -width || place >= width)
-      throw badInput(call.placeOf(1, index), "the index {} is outside an axis of size {}", place,
-                     width)
-          .fix(fmt::format("keep the indices that the model gathers by from 0 to {}", width - 1));
-    visit(index, index / perRow * width + place + (place < 0 ? width : 0));
-    ++index;
-  }
 }
 
 static Kernel pick(const Site &) {

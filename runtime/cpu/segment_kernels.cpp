@@ -1,5 +1,6 @@
 #include "ir/ops/segment.h"
 #include "runtime/cpu/cpu_kernels.h"
+#include "runtime/cpu/operand_checks.h"
 
 #include <cmath>
 
@@ -22,7 +23,8 @@ public:
 
   template <typename Visit>
   void forEach(const Call &call, const Tensor &lists, const Visit &visit) {
-    findStarts(call.operand(1).integers(), lists.rows());
+    starts_.resize(call.operand(1).elements() + 1);
+    findListStarts(call.operand(1).integers(), lists.rows(), starts_.data());
     const int64_t examples = std::ssize(starts_) - 1, width = lists.width();
     const int64_t cost = width + lists.elements() / std::max<int64_t>(examples, 1);
     pool_.split(examples, cost, [&](int64_t begin, int64_t end) {
@@ -35,19 +37,6 @@ public:
   }
 
 private:
-  void findStarts(llvm::ArrayRef<int64_t> lengths, int64_t rows) {
-    starts_.resize(lengths.size() + 1);
-    size_t example = 0;
-    for (; example < lengths.size(); ++example) {
-      if (lengths[example] < 0 || lengths[example] > rows - starts_[example])
-        break;
-      starts_[example + 1] = starts_[example] + lengths[example];
-    }
-    if (example < lengths.size() || starts_.back() != rows)
-      throw badInput("", "the lengths do not add up to the {} rows that are pooled", rows)
-          .fix("pool each ragged value by the lengths of the input that it was made from");
-  }
-
   ThreadPool &pool_;
   std::vector<int64_t> starts_;
 };

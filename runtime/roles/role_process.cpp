@@ -58,15 +58,10 @@ double RoleProcess::fetchLoss(Executor &executor, std::string_view name) {
     return 0;
   executor.fetch(name, loss_);
   const double loss = std::accumulate(loss_.begin(), loss_.end(), 0.0);
-  if (!std::isfinite(loss) && executor.program().phase != ir::phase::kStep)
+  if (!std::isfinite(loss))
     throw failure(executor.place(), "the loss is not finite on the rows from {}",
                   state_.placeOfExample(0))
         .fix("look there for a huge value; if there is none, train again with a lower `lr`");
-  if (!std::isfinite(loss))
-    throw failure(executor.place(), "the loss is not finite: it is {}",
-                  std::isnan(loss) ? "NaN" : "infinite")
-        .fix(
-            "lower `lr`, set `clip_global_norm`, or give large inputs transform = \"standardize\"");
   return loss;
 }
 

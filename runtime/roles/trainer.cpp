@@ -5,6 +5,7 @@
 #include "runtime/roles/reports.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/saving.h"
+#include "runtime/roles/step_losses.h"
 #include "runtime/roles/stop_agreement.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
@@ -126,7 +127,7 @@ private:
   void trainBatch(const BatchReader &reader, const Batch &batch) {
     process_.state().firstExample = position_.examples + batch.firstRow;
     process_.run(step_, reader, batch);
-    unreported_.loss += process_.fetchLoss(step_);
+    losses_.add();
     unreported_.examples += batch.globalRows;
     position_.examples += batch.globalRows;
     ++position_.batchInEpoch;
@@ -169,6 +170,7 @@ private:
 
   void report(double fractionOfEpoch, bool endsEpoch = false) {
     TrainingLog::Interval interval = std::exchange(unreported_, {});
+    interval.loss = losses_.take();
     interval.step = position_.step;
     interval.epoch = position_.epoch;
     interval.endsEpoch = endsEpoch;
@@ -213,6 +215,7 @@ private:
   Start start_;
   RoleProcess process_;
   Executor &step_;
+  StepLosses losses_{step_, process_.state()};
   TrainingLog log_;
   Reports reports_;
   TrainingPosition position_;

@@ -2,7 +2,7 @@
 
 #include "passes/pipeline.h"
 #include "runtime/channel/in_process.h"
-#include "runtime/cpu/cpu_device.h"
+#include "tests/harness/devices.h"
 
 namespace shardc::test {
 
@@ -10,7 +10,7 @@ using namespace runtime;
 
 ProgramRunner::ProgramRunner(ir::Module module, int threads)
     : plan_(std::move(module)), channel_(InProcessNetwork().join({})),
-      device_(makeCpuDevice(threads)) {
+      device_(deviceFor(Peer::trainer(0), threads)) {
   if (plan_.programs.back().phase == ir::phase::kForward)
     plan_.programs.back().phase = ir::phase::kPredict;
   const std::string phase = plan_.programs.back().phase;

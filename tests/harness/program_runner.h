@@ -14,6 +14,7 @@ public:
 
   const ir::Module &plan() const { return plan_; }
   const ir::Program &program() const { return executor_->program(); }
+  runtime::Device &device() { return *device_; }
   runtime::RoleState &state() { return process_->state(); }
 
   /// `inputs` are in the order of `program().inputs`.

@@ -2,11 +2,11 @@
 
 #include "passes/pipeline.h"
 #include "runtime/channel/in_process.h"
-#include "runtime/cpu/cpu_device.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 #include "tests/harness/counting_device.h"
+#include "tests/harness/devices.h"
 #include "tests/support/testing.h"
 #include "tools/commands/load.h"
 
@@ -46,8 +46,8 @@ Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int thread
         std::make_unique<ChannelTap>(network.join({.self = self, .peers = peersOf(cluster, self)}));
     if (tap)
       tap(self, *channel);
-    const auto device = std::make_unique<CountingDevice>(makeCpuDevice(threads));
     try {
+      const auto device = std::make_unique<CountingDevice>(deviceFor(self, threads));
       if (self.role == ir::Role::Server)
         runServer(setup, self, *channel, *device);
       else if (const auto result = runTrainer(setup, self, *channel, *device))

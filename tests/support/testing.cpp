@@ -28,7 +28,11 @@ std::string TempDir::write(std::string_view name, std::string_view content) cons
   return file;
 }
 
-std::string sourcePath(std::string_view relative) { return fs::path(SHARDC_SOURCE_DIR) / relative; }
+std::string sourcePath(std::string_view relative) {
+  // Set where the tests run away from the checkout.
+  const char *root = std::getenv("SHARDC_SOURCE_DIR");
+  return fs::absolute(root != nullptr ? root : SHARDC_SOURCE_DIR) / relative;
+}
 
 std::string externalPath(std::string_view relative) {
   const char *root = std::getenv("SHARDC_TEST_DATA");

@@ -70,6 +70,9 @@ def measure_all(
             if has_torch:
                 measured.torch.append(contenders.torch(workload, steps))
             measured.sync.append(contenders.sync(workload, steps))
+            measured.allreduce.append(contenders.allreduce(workload, steps))
+            if has_torch:
+                measured.ddp.append(contenders.ddp(workload, steps))
     for workload, measured in measurements.items():
         print(f"{workload.name}: peak memory", file=sys.stderr)
         for steps in MEMORY_STEPS:

@@ -1,21 +1,25 @@
 """How each contender is started, and the files that it reads."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 from tools.benchmark import workloads
 from tools.benchmark.onnx_models import write_model
-from tools.benchmark.process import Result, measure
+from tools.benchmark.process import Result, measure, output_of
 from tools.benchmark.workloads import BATCH_PER_TRAINER, LEARNING_RATES, Workload
 
 # Huge pages for the tables, and a heap that keeps its memory from one step to the next.
 TORCH_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
     "THP_MEM_ALLOC_ENABLE": "1",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
 }
+
+Command = list[str | int | Path]
 
 
 def can_import_torch() -> bool:
@@ -23,7 +27,7 @@ def can_import_torch() -> bool:
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
-def job_text(workload: Workload, trainers: int, shuffle: bool) -> str:
+def job_text(workload: Workload, batch: int, shuffle: bool) -> str:
     return f"""\
 [model]
 file = "model.onnx"
@@ -45,7 +49,7 @@ dense = {{ columns = {[f"x{index}" for index in range(workloads.DENSE_INPUTS)]} 
 label = {{ columns = ["label"] }}
 
 [train]
-batch = {trainers * BATCH_PER_TRAINER}
+batch = {batch}
 shuffle = {str(shuffle).lower()}
 """
 
@@ -59,32 +63,40 @@ class Contenders:
         self.repeated_ids = 0.0
 
     def local(self, workload: Workload, steps: int, shuffle: bool = False) -> Result:
-        command = self._shardc(workload, steps, trainers=1, shuffle=shuffle)
+        command = self.shardc_command(workload, steps, BATCH_PER_TRAINER, shuffle)
         return measure([*command, "--mode", "local", "--threads", 1], one_core=True)
 
     def sync(self, workload: Workload, steps: int) -> Result:
-        command = self._shardc(workload, steps, trainers=2, shuffle=False)
-        return measure([*command, "--mode", "sync", "--servers", 1], one_core=False)
+        command = self.shardc_command(workload, steps, 2 * BATCH_PER_TRAINER)
+        return measure([*command, "--mode", "sync", "--trainers", 2, "--servers", 1], one_core=False)
+
+    def allreduce(self, workload: Workload, steps: int) -> Result:
+        command = self.shardc_command(workload, steps, 2 * BATCH_PER_TRAINER)
+        flags: Command = ["--mode", "allreduce", "--trainers", 2, "--threads", 1]
+        return measure([*command, *flags], one_core=False)
 
     def ceiling(self, steps: int) -> Result:
         program = self.programs / "matmul_ceiling"
         return measure([program, steps, BATCH_PER_TRAINER, *workloads.DNN_WIDTHS], one_core=True)
 
     def torch(self, workload: Workload, steps: int) -> Result:
-        trainer = [sys.executable, "-m", "tools.benchmark.torch_trainer"]
-        return measure(
-            [*trainer, workload.name, self._model(workload), self._data(steps)],
-            one_core=True,
-            environment=TORCH_ENVIRONMENT,
-        )
+        command = self.torch_command(workload, steps)
+        return measure(command, one_core=True, environment=TORCH_ENVIRONMENT)
 
-    def _shardc(
-        self, workload: Workload, steps: int, trainers: int, shuffle: bool
-    ) -> list[str | int | Path]:
-        job = self._model(workload) / f"trainers-{trainers}{'-shuffled' if shuffle else ''}.toml"
-        job.write_text(job_text(workload, trainers, shuffle))
-        shardc = self.programs / "shardc"
-        return [shardc, "run", job, "--train", self._data(steps), "--trainers", trainers, "--json"]
+    def ddp(self, workload: Workload, steps: int) -> Result:
+        command: Command = [*self.torch_command(workload, steps), "--ranks", 2]
+        return measure(command, one_core=False, environment=TORCH_ENVIRONMENT)
+
+    def torch_command(self, workload: Workload, steps: int) -> Command:
+        trainer = [sys.executable, "-m", "tools.benchmark.torch_trainer"]
+        return [*trainer, workload.name, self._model(workload), self._data(steps)]
+
+    def shardc_command(
+        self, workload: Workload, steps: int, batch: int, shuffle: bool = False
+    ) -> Command:
+        job = self._model(workload) / f"batch-{batch}{'-shuffled' if shuffle else ''}.toml"
+        job.write_text(job_text(workload, batch, shuffle))
+        return [self.programs / "shardc", "run", job, "--train", self._data(steps), "--json"]
 
     def _model(self, workload: Workload) -> Path:
         folder = self.folder / workload.name
@@ -99,6 +111,6 @@ class Contenders:
         if not path.exists():
             program = self.programs / "make_benchmark_data"
             sizes = workloads.SLOTS, workloads.TABLE_ROWS, workloads.DENSE_INPUTS
-            made = measure([program, path, examples, BATCH_PER_TRAINER, *sizes], one_core=False)
+            made = json.loads(output_of([program, path, examples, BATCH_PER_TRAINER, *sizes]))
             self.repeated_ids = made["repeats"]
         return path

@@ -19,6 +19,21 @@ class BenchmarkError(Exception):
     pass
 
 
+def output_of(
+    command: Sequence[str | int | Path], environment: Mapping[str, str] | None = None
+) -> str:
+    words = [str(word) for word in command]
+    finished = subprocess.run(
+        words, env={**os.environ, **(environment or {})}, capture_output=True, text=True, check=False
+    )
+    if finished.returncode != 0:
+        raise BenchmarkError(
+            f"`{shlex.join(words)}` exited with status {finished.returncode}:\n"
+            + finished.stderr.rstrip()
+        )
+    return finished.stdout
+
+
 def run(
     command: Sequence[str | int | Path],
     *,
@@ -26,26 +41,15 @@ def run(
     environment: Mapping[str, str] | None = None,
 ) -> tuple[str, float, int]:
     """Returns the standard output, the seconds from start to exit, and the peak bytes."""
-    words = [str(word) for word in command]
     # The last core, because the first tends to serve the interrupts.
     pin = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))] if one_core else []
     limit = ["timeout", "--foreground", "--verbose", str(TIMEOUT_SECONDS)]
     with tempfile.NamedTemporaryFile("r") as usage:
         # A child of this process would inherit its peak, so GNU time stands between them.
-        finished = subprocess.run(
-            ["time", "--format=%e %M", f"--output={usage.name}", *limit, *pin, *words],
-            env={**os.environ, **(environment or {})},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if finished.returncode != 0:
-            raise BenchmarkError(
-                f"`{shlex.join(words)}` exited with status {finished.returncode}:\n"
-                + finished.stderr.rstrip()
-            )
+        timer = ["time", "--format=%e %M", f"--output={usage.name}"]
+        output = output_of([*timer, *limit, *pin, *command], environment)
         seconds, kibibytes = usage.read().split()
-        return finished.stdout, float(seconds), 1024 * int(kibibytes)
+        return output, float(seconds), 1024 * int(kibibytes)
 
 
 def measure(

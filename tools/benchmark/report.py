@@ -20,6 +20,8 @@ class Measurements:
     ceiling: list[Result] = field(default_factory=list)
     torch: list[Result] = field(default_factory=list)
     sync: list[Result] = field(default_factory=list)
+    allreduce: list[Result] = field(default_factory=list)
+    ddp: list[Result] = field(default_factory=list)
     by_length: list[Result] = field(default_factory=list)  # Short data, then long.
 
 
@@ -41,25 +43,30 @@ def hardware() -> str:
 
 
 def speed_rows(measured: Measurements) -> list[list[str]]:
-    def row(label: str, results: list[Result], compared: bool = False) -> list[str]:
+    def row(label: str, results: list[Result], ours: list[Result] | None = None) -> list[str]:
         rate, loss = median(rates(results)), results[0].get("train_loss")
         return [
             measured.name,
             label,
             f"{rate:,.0f}",
             f"{min(rates(results)):,.0f} to {max(rates(results)):,.0f}",
-            f"{median(rates(measured.local)) / rate:.2f}" if compared else "",
+            f"{median(rates(ours)) / rate:.2f}" if ours else "",
             "" if loss is None else f"{loss:.5f}",
         ]
 
     rows = [row("shardc `local`, one core", measured.local)]
     if measured.ceiling:
         label = f"matrix products alone (OpenBLAS {measured.ceiling[0]['kernel']}), one core"
-        rows.append(row(label, measured.ceiling, compared=True))
+        rows.append(row(label, measured.ceiling, measured.local))
     if measured.torch:
         label = f"PyTorch {measured.torch[0]['version']}, one core"
-        rows.append(row(label, measured.torch, compared=True))
-    return [*rows, row("shardc `sync`, 2 trainers and 1 server, all cores", measured.sync)]
+        rows.append(row(label, measured.torch, measured.local))
+    rows.append(row("shardc `sync`, 2 trainers and 1 server, all cores", measured.sync))
+    rows.append(row("shardc `allreduce`, 2 trainers, a thread each", measured.allreduce))
+    if measured.ddp:
+        label = f"PyTorch {measured.ddp[0]['version']} DDP, 2 ranks, a thread each"
+        rows.append(row(label, measured.ddp, measured.allreduce))
+    return rows
 
 
 def memory_row(measured: Measurements) -> list[str]:
@@ -77,11 +84,12 @@ def render(measurements: list[Measurements], repeated_ids: float) -> str:
         f"{hardware()}. Medians of interleaved rounds: {len(first.local)}. A trainer takes "
         f"{BATCH_PER_TRAINER} examples a step, and {repeated_ids:.0%} of their ids are repeats.",
         table(
-            ["workload", "run", "examples/s", "range", "`local` ÷ this", "mean loss"],
+            ["workload", "run", "examples/s", "range", "shardc ÷ this", "mean loss"],
             [row for measured in measurements for row in speed_rows(measured)],
         ),
         "shardc's time includes reading its CSV. PyTorch has its batches in memory, and the same "
-        "initial weights and order of rows as `local`. `sync` has twice the global batch."
+        "initial weights and order of rows. Two trainers have twice the global batch. DDP is "
+        "compared with `allreduce`, and the others with `local`."
         if first.torch
         else "PyTorch was skipped: this Python cannot import torch. Set PYTHON to one that can.",
         table(

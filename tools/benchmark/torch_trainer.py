@@ -1,13 +1,14 @@
-"""Trains one workload in PyTorch on one thread, and prints its rate and loss as JSON."""
+"""Trains one workload in PyTorch, with one thread for each rank, and prints its rate and loss as JSON."""
 
 import argparse
 import json
+import tempfile
 import time
 from array import array
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import distributed, nn
 
 from tools.benchmark import workloads
 from tools.benchmark.torch_models import MODELS
@@ -27,17 +28,21 @@ def parse_csv(path: Path) -> torch.Tensor:
     return torch.frombuffer(cells, dtype=torch.float32).view(-1, columns)
 
 
-def load_batches(path: Path) -> list[Batch]:
+def parsed_file(path: Path) -> Path:
     parsed = path.with_suffix(".pt")
     if not parsed.exists():
         torch.save(parse_csv(path), parsed)
+    return parsed
+
+
+def load_batches(path: Path, batch: int, device: str) -> list[Batch]:
     return [
         (
             rows[:, : workloads.SLOTS].long(),
             rows[:, workloads.SLOTS : -1].contiguous(),
             rows[:, -1:].contiguous(),
         )
-        for rows in torch.load(parsed).split(workloads.BATCH_PER_TRAINER)
+        for rows in torch.load(parsed_file(path)).to(device).split(batch)
     ]
 
 
@@ -61,16 +66,47 @@ def make_optimizers(workload: workloads.Workload, model: nn.Module) -> list[torc
 
 
 def train(model: nn.Module, optimizers: list[torch.optim.Optimizer], batches: list[Batch]) -> float:
-    """Returns the sum of the batches' losses."""
-    total = 0.0
+    """Returns the sum of the batches' losses. Only that waits for a GPU."""
+    losses = []
     for ids, dense, label in batches:
         loss = nn.functional.binary_cross_entropy_with_logits(model(ids, dense), label)
         torch.autograd.backward(loss)
         for optimizer in optimizers:
             optimizer.step()
             optimizer.zero_grad(set_to_none=True)
-        total += loss.item()
-    return total
+        losses.append(loss.detach())
+    return float(torch.stack(losses).double().sum())
+
+
+def run_rank(rank: int, arguments: argparse.Namespace, meeting_file: str) -> None:
+    workload, ranks = workloads.WORKLOADS[arguments.workload], arguments.ranks
+    torch.set_num_threads(1)
+    torch.set_num_interop_threads(1)
+    torch.set_flush_denormal(True)
+    torch.sparse.check_sparse_tensor_invariants.disable()
+    model = load_model(workload, arguments.weights).to(arguments.device)
+    optimizers = make_optimizers(workload, model)
+    if ranks > 1:
+        distributed.init_process_group("gloo", f"file://{meeting_file}", rank=rank, world_size=ranks)
+        model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+    batches = load_batches(arguments.data, arguments.batch, arguments.device)[rank::ranks]
+    timed = batches[WARM_UP_STEPS:]
+
+    total_loss = train(model, optimizers, batches[:WARM_UP_STEPS])
+    start = time.perf_counter()
+    total_loss += train(model, optimizers, timed)
+    seconds = time.perf_counter() - start
+    mean_loss = torch.tensor(total_loss / len(batches) / ranks)
+    if ranks > 1:
+        distributed.all_reduce(mean_loss)
+        distributed.destroy_process_group()
+    result = {
+        "examples_per_second": len(timed) * arguments.batch * ranks / seconds,
+        "train_loss": float(mean_loss),
+        "version": torch.__version__,
+    }
+    if rank == 0:
+        print(json.dumps(result))
 
 
 def main() -> None:
@@ -78,28 +114,16 @@ def main() -> None:
     parser.add_argument("workload", choices=workloads.WORKLOADS)
     parser.add_argument("weights", type=Path, help="a folder of NAME.f32 files")
     parser.add_argument("data", type=Path, help="what make_benchmark_data wrote")
+    parser.add_argument("--batch", type=int, default=workloads.BATCH_PER_TRAINER, help="of a rank")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--ranks", type=int, default=1, help="more than one use DDP over Gloo")
     arguments = parser.parse_args()
-    workload = workloads.WORKLOADS[arguments.workload]
-
-    torch.set_num_threads(1)
-    torch.set_num_interop_threads(1)
-    torch.set_flush_denormal(True)
-    torch.sparse.check_sparse_tensor_invariants.disable()
-    model = load_model(workload, arguments.weights)
-    optimizers = make_optimizers(workload, model)
-    batches = load_batches(arguments.data)
-    timed = batches[WARM_UP_STEPS:]
-
-    total_loss = train(model, optimizers, batches[:WARM_UP_STEPS])
-    start = time.perf_counter()
-    total_loss += train(model, optimizers, timed)
-    seconds = time.perf_counter() - start
-    result = {
-        "examples_per_second": len(timed) * workloads.BATCH_PER_TRAINER / seconds,
-        "train_loss": total_loss / len(batches),
-        "version": torch.__version__,
-    }
-    print(json.dumps(result))
+    if arguments.ranks == 1:
+        run_rank(0, arguments, "")
+        return
+    parsed_file(arguments.data)
+    with tempfile.TemporaryDirectory() as folder:
+        torch.multiprocessing.spawn(run_rank, (arguments, f"{folder}/ranks"), arguments.ranks)
 
 
 if __name__ == "__main__":

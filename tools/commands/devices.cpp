@@ -1,13 +1,54 @@
 #include "tools/commands/devices.h"
 
+#include "ir/support/text.h"
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/cuda/cuda_device.h"
 
 namespace shardc::tools {
 
-ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &) { return cluster; }
+/// `--devices` alone is enough to ask for GPUs.
+static bool asksForGpus(const DeviceFlags &flags) {
+  const std::string kind = flags.kind.value_or(flags.numbers.empty() ? "cpu" : "cuda");
+  if (kind != "cpu" && kind != "cuda")
+    throw badInput("--device", "there is no device '{}'", kind).fix(suggest(kind, {"cpu", "cuda"}));
+  if (kind == "cpu" && (flags.tf32 || !flags.numbers.empty()))
+    throw badInput(flags.tf32 ? "--tf32" : "--devices",
+                   "this is for GPUs, but the device is the CPU")
+        .fix("leave it out, or give --device cuda");
+  return kind == "cuda";
+}
 
-std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &, ir::Role, int, int threads) {
-  return runtime::makeCpuDevice(threads);
+ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &flags) {
+  const auto gpus = static_cast<int>(flags.numbers.size());
+  if (!asksForGpus(flags) || gpus == 0)
+    return cluster;
+  if (cluster.trainers.value_or(gpus) != gpus || gpus > ir::kMaxProcessesPerRole)
+    throw badInput("--devices", "this lists {} for {}", counted(gpus, "GPU"),
+                   counted(cluster.trainers.value_or(ir::kMaxProcessesPerRole), "trainer"))
+        .fix("give one number for each trainer, or leave --trainers out");
+  // One GPU alone asks for no cluster.
+  if (gpus > 1)
+    cluster.trainers = gpus;
+  return cluster;
+}
+
+std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &flags, ir::Role role, int localRank,
+                                            int threads) {
+  if (!asksForGpus(flags) || role == ir::Role::Server)
+    return runtime::makeCpuDevice(threads);
+  if (!flags.numbers.empty() && localRank >= std::ssize(flags.numbers))
+    throw badInput("--devices", "this lists {}, but this machine runs more trainers",
+                   counted(std::ssize(flags.numbers), "GPU"))
+        .fix("give one number for each trainer on this machine");
+#ifdef SHARDC_CUDA
+  return runtime::makeCudaDevice(
+      {.gpu = flags.numbers.empty() ? localRank : flags.numbers[localRank],
+       .tf32 = flags.tf32,
+       .threads = threads});
+#else
+  throw badInput("--device cuda", "this shardc was built without the CUDA back end")
+      .fix("install the CUDA Toolkit and run `SHARDC_CUDA=ON tools/build.sh`, or use --device cpu");
+#endif
 }
 
 } // namespace shardc::tools

@@ -3,11 +3,11 @@
 #include "passes/pipeline.h"
 #include "runtime/channel/in_process.h"
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/cpu/cpu_device.h"
 #include "runtime/data/empty_rows.h"
 #include "runtime/roles/topology.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"
+#include "tools/commands/devices.h"
 #include "tools/commands/load.h"
 #include "tools/commands/run_checks.h"
 
@@ -85,7 +85,11 @@ void checkSameFeatures(const Dataset &dataset, const Checkpoint &checkpoint) {
 static void
 withModel(const ir::Module &plan, const InferenceFlags &flags, const Dataset &dataset,
           llvm::function_ref<void(RoleProcess &, const Dataset &, const Statistics &)> use) {
-  const std::unique_ptr<Device> device = makeCpuDevice(threadsFor(flags.threads, plan.cluster));
+  if (flags.device.numbers.size() > 1)
+    throw badInput("--devices", "this command runs in one process, on one GPU")
+        .fix("give one number");
+  const std::unique_ptr<Device> device =
+      openDevice(flags.device, ir::Role::Trainer, 0, threadsFor(flags.threads, plan.cluster));
   const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
   RoleState state{.plan = plan, .self = kChief, .channel = *channel};
   Statistics statistics;

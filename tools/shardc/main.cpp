@@ -268,6 +268,7 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   eval.add_option("--from", flags.from, "A run's output folder")->check(checkNotEmpty)->required();
   eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
   addThreads(eval, flags.threads);
+  addDevice(eval, flags.device);
   eval.add_flag("--json", flags.json, "Print one JSON object");
 
   CLI::App &predict = addCommand(app, "predict", "Print every output's values for each row, as CSV",
@@ -278,6 +279,7 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
       ->check(checkNotEmpty);
   predict.add_option("--input", flags.inputs, "The rows to score")->required();
   addThreads(predict, flags.threads);
+  addDevice(predict, flags.device);
 
   CLI::App &exporter =
       addCommand(app, "export", "Write a run's weights, or its model for serving",

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Usage: archive_test.sh BUILD
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/../../../tools/common.sh"
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+"$root/tools/pack.sh" --build "$1" "$work/shardc.tar.gz"
+cd "$work"
+(($(stat -c %s shardc.tar.gz) < 50 << 20)) || fail "the archive has 50 MiB or more" "pack less"
+mkdir "other place"
+tar -C "other place" -xzf shardc.tar.gz
+top="$work/other place/shardc-gpu"
+"$top/tools/gpu_check.sh" --cpu
+
+# The loader names each library that it starts, those opened at run time too.
+LD_DEBUG=libs "$top/bin/shardc" run "$top/tests/data/reference/deepfm/job.toml" 2>loader.log
+grep -q "calling init: $top/.*libopenblas" loader.log ||
+  fail "the packed OpenBLAS was not used" "see tools/pack.sh"
+if grep 'calling init:' loader.log | grep -vF "$top" |
+  grep -vE '/(ld-linux[^/]*|lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s))\.so'; then
+  fail "these libraries came from this machine" "pack them in tools/pack.sh"
+fi

@@ -1,0 +1,18 @@
+#include "ir/support/error.h"
+#include "runtime/cuda/cuda_device.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdio>
+
+int main(int argc, char **argv) {
+  constexpr int kSkipped = 77;
+  testing::InitGoogleTest(&argc, argv);
+  try {
+    std::printf("GPUs: %d\n", shardc::runtime::countGpus());
+  } catch (const shardc::Error &error) {
+    std::printf("%s\n", error.what());
+    return kSkipped;
+  }
+  return RUN_ALL_TESTS();
+}
