@@ -89,7 +89,14 @@ def main(model: str, rows_file: str) -> None:
     session = onnxruntime.InferenceSession(model)
     inputs = inputs_of(features, rows)
     outputs = session.run(None, {port.name: inputs[port.name] for port in session.get_inputs()})
-    table = np.hstack([output.reshape(len(rows), -1) for output in outputs])
+    table = np.hstack(
+        [
+            output.reshape(len(rows), -1)
+            if spec["shape"][:1] == [-1]
+            else np.tile(output.ravel(), (len(rows), 1))
+            for spec, output in zip(features["outputs"], outputs, strict=True)
+        ]
+    )
     np.savetxt(sys.stdout, table, fmt="%.9g", delimiter=",")
 
 

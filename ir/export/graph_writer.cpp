@@ -113,6 +113,13 @@ Graph GraphWriter::finish() {
   for (const auto [output, port] : llvm::zip(program_.outputs, graph_.outputs))
     graph_.nodes.push_back(
         {.op = "Identity", .inputs = {nameOf(output.value)}, .output = port.name});
+  // Runtimes warn of each constant that nothing uses.
+  std::set<std::string> used;
+  for (const Node &node : graph_.nodes)
+    used.insert(node.inputs.begin(), node.inputs.end());
+  std::erase_if(graph_.nodes, [&](const Node &node) {
+    return node.op == "Constant" && !used.contains(node.output);
+  });
   return std::move(graph_);
 }
 

@@ -95,6 +95,17 @@ class Serving(unittest.TestCase):
             with self.subTest(sample.name):
                 self.train_and_compare(sample / "job.toml", sample / "test.csv")
 
+    def test_pytorch_models(self):
+        for model in sorted(ROOT.glob("tests/data/zoo/*/*.onnx")):
+            with self.subTest(model=model.parent.name, export=model.stem):
+                job = (model.parent / "job.toml").read_text().replace("model.onnx", str(model))
+                rows = (model.parent / "rows.csv").read_text()
+                (self.folder / "job.toml").write_text(job)
+                (self.folder / "rows.csv").write_text(rows)
+                # Within one batch, since some outputs compare its rows.
+                (self.folder / "new.csv").write_text("\n".join(rows.splitlines()[:5]))
+                self.train_and_compare(self.folder / "job.toml", self.folder / "new.csv")
+
     def test_every_kind_of_pooling(self):
         for kind in "sum", "mean", "sqrt", "max", "first", "last":
             with self.subTest(kind):
