@@ -88,7 +88,7 @@ static std::optional<Attributes> insertFetch(const Module &module, Program &step
   }
   if (contexts.empty())
     return std::nullopt;
-  const Attributes route{{"edge", "step.fetch"}, {"contexts", contexts}, {"id_sets", idSets}};
+  Attributes route{{"edge", "step.fetch"}, {"contexts", contexts}, {"id_sets", idSets}};
   Builder b(module, step);
   const Builder::Insertion insertion = b.insertAt(hoist(step, rowLists));
   b.addOp("fetch_rows", rowLists, route);

@@ -48,8 +48,12 @@ public:
 
   void run() {
     const std::vector<const SavedPiece *> &pieces = contents_.maps.at(saved_.name).pieces();
-    for (const SavedPiece *piece : pieces)
+    for (const SavedPiece *piece : pieces) {
       table_.setUpdates(std::max(table_.updates(), piece->updates));
+      // The counts size the index, so the files must first bear them out.
+      contents_.reader<uint64_t>(*piece, piece->ids, meter_);
+    }
+    table_.reserveShareOf(contents_.maps.at(saved_.name).units());
     for (const SavedPiece *piece : pieces) {
       loadRows(*piece);
       if (table_.counters() != nullptr && !piece->counters.empty())

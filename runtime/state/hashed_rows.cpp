@@ -40,6 +40,11 @@ void HashedRows::checkOwned(int64_t id) const {
         .fix("rebuild the plan with `shardc transpile`, and start every role from it");
 }
 
+void HashedRows::reserveShareOf(int64_t rows) {
+  const int shards = placement_.virtualShards, own = (shards - server_ + servers_ - 1) / servers_;
+  rows_.reserve(std::min(rows / shards * own, RowIndex::kMostRows));
+}
+
 int64_t HashedRows::add(int64_t id, IdSlots::Stamp stamp) {
   checkOwned(id);
   checkRoom(rows_, table_);

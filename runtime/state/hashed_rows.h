@@ -34,6 +34,8 @@ public:
   void update(llvm::ArrayRef<int64_t> ids, int64_t *indices);
   llvm::ArrayRef<int64_t> freshRows() const { return fresh_; }
 
+  /// Prepares for its share of a table of this many rows.
+  void reserveShareOf(int64_t rows);
   /// The index of a new row of zeros for an id that has none. Throws for another server's id.
   int64_t add(int64_t id, IdSlots::Stamp stamp = kBeforeTraining);
   /// Of a cache.

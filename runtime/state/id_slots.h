@@ -23,6 +23,7 @@ public:
   /// One past the highest index that was ever given.
   int64_t extent() const { return extent_; }
 
+  void reserve(int64_t count) { index_.reserve(count); }
   /// The id must be absent. It may take the index of one that was forgotten.
   int64_t add(int64_t id, Stamp stamp);
   /// Needs a limit. Between two `trim`s, a stamp may only be set above all that the first saw.

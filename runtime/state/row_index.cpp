@@ -88,6 +88,13 @@ void RowIndex::erase(int64_t id) {
   --size_;
 }
 
+void RowIndex::reserve(int64_t count) {
+  const size_t cells = count / kParts * 3 / 2;
+  for (Part &part : parts_)
+    if (cells > part.cells.size())
+      part.resize(cells);
+}
+
 void RowIndex::clear() {
   for (Part &part : parts_) {
     std::ranges::fill(part.cells, IndexedRow());

@@ -55,6 +55,8 @@ public:
   void insert(int64_t id, int64_t index);
   /// The id must be present.
   void erase(int64_t id);
+  /// Makes room for about this many ids, so that it need not grow while they come.
+  void reserve(int64_t count);
   /// Keeps its memory.
   void clear();
   /// Visits all rows by id, as unsigned. A large table comes in runs, to take little memory.

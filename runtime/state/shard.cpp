@@ -70,6 +70,7 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
 
 static void loadKeyedRows(const Shard &shard, ProgressMeter &meter) {
   const auto [ids, values] = ir::KeyedRows::of(shard.parameter());
+  shard.hashed()->reserveShareOf(std::ssize(ids));
   PageReleaser idPages(ids), valuePages(values);
   for (size_t index = 0; index < ids.size(); ++index) {
     const float *row = &values[index * shard.width()];

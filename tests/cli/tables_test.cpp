@@ -1,5 +1,8 @@
 #include "tests/cli/command.h"
 #include "tests/harness/small_jobs.h"
+#include "tests/harness/weights.h"
+
+#include <random>
 
 namespace shardc::test {
 namespace {
@@ -37,6 +40,23 @@ TEST_F(Tables, HashedRowsPassThroughACheckpointAnExportAndAPlan) {
   EXPECT_EQ(outputOf(predict(dir.write("plan.ir", outputOf({"opt", plan})))), trained);
   outputOf({"run", plan, "--out", again});
   EXPECT_EQ(outputOf(predict(plan) + Words{"--from", again}), "y\n4\n2\n8\n");
+}
+
+TEST_F(Tables, AdmissionAndEvictionGoOnAlikeAfterAResumeOnOtherServers) {
+  std::mt19937 random(1);
+  job.rows = "id,label\n";
+  for (int row = 0; row < 20'000; ++row)
+    job.rows += fmt::format("{},{}\n", random() % 6000, random() % 7);
+  job.optimizer = "rule = 'ftrl'\nlr = 0.5\nl1 = 0.001";
+  job.train = "batch = 1000\n[tables.items]\nkind = 'hashed'\nmax_rows = 2100\nadmit_after = 2\n"
+              "init = { kind = 'normal', std = 1 }";
+  const Words run{"run", job.write(dir), "--out"};
+  outputOf(run + Words{dir.path("whole")} + onCluster(2, 1));
+  outputOf(run + Words{out, "--steps", "11"} + onCluster(2, 2));
+  outputOf(run + Words{out, "--resume"} + onCluster(2, 3));
+  const Weights weights = weightsIn(out);
+  EXPECT_EQ(weights.at("items.rows").size(), 2100);
+  EXPECT_TRUE(weights == weightsIn(dir.path("whole")));
 }
 
 TEST_F(Tables, ExplainGivesAHashedTablesBytesForEachRow) {

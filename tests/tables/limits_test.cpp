@@ -59,7 +59,8 @@ TEST_P(Limits, ABatchMayHaveMoreIdsThanTheTableHasRoomFor) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Clusters, Limits,
-                         testing::Values(ir::Cluster{}, syncCluster(3, 2), geoCluster(1, 2, 1)),
+                         testing::Values(ir::Cluster{}, syncCluster(3, 2), geoCluster(1, 2, 1),
+                                         allreduceCluster(3), hybridCluster(2, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 TEST(LimitedTable, InGeoAdmitsAndKeepsRowsBetweenExchanges) {

@@ -134,7 +134,8 @@ TEST_P(Rules, RowwiseAdagradKeepsOneSumOfMeanSquaresForEachRow) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Clusters, Rules,
-                         testing::Values(ir::Cluster{}, syncCluster(3, 2), geoCluster(1, 2, 3)),
+                         testing::Values(ir::Cluster{}, syncCluster(3, 2), geoCluster(1, 2, 3),
+                                         allreduceCluster(2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 // The gradient is -2 and then -1.8.
