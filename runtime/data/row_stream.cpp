@@ -34,6 +34,21 @@ RowStream::RowStream(const Dataset &dataset, const Sampling &sampling)
     filter_.emplace(dataset);
 }
 
+bool RowStream::isRow(const Record &record, const CsvLayout &layout) const {
+  // Files joined with `cat` repeat their header. In a single column, it could be a value.
+  const bool repeatsHeader = layout.width > 1 && record.text == layout.header;
+  const bool isComment =
+      dataset_.spec.format == ir::DataFormat::Libsvm && isLibsvmComment(record.text);
+  return record.line >= layout.firstLine && !repeatsHeader && !isComment;
+}
+
+void RowStream::endFile() {
+  if (totalsLine_ > 0)
+    totals_.push_back(dataset_.placeOf(files_[done_], std::exchange(totalsLine_, 0)));
+  records_.reset();
+  ++done_;
+}
+
 void RowStream::fill(RowBuffer &buffer, size_t count) {
   buffer.clear();
   while (buffer.size() < count && !hasEnded()) {
@@ -43,18 +58,9 @@ void RowStream::fill(RowBuffer &buffer, size_t count) {
       records_.emplace(dataset_.files[file],
                        ir::hasFields(dataset_.spec.format) ? std::string(1, layout.separator) : "");
     const std::optional<Record> record = records_ ? records_->next() : std::nullopt;
-    if (!record) {
-      if (totalsLine_ > 0)
-        totals_.push_back(dataset_.placeOf(file, std::exchange(totalsLine_, 0)));
-      records_.reset();
-      ++done_;
-      continue;
-    }
-    // Files joined with `cat` repeat their header. In a single column, it could be a value.
-    const bool repeatsHeader = layout.width > 1 && record->text == layout.header;
-    const bool isComment =
-        dataset_.spec.format == ir::DataFormat::Libsvm && isLibsvmComment(record->text);
-    if (record->line < layout.firstLine || repeatsHeader || isComment)
+    if (!record)
+      endFile();
+    if (!record || !isRow(*record, layout))
       continue;
     buffer.add(record->text, file, record->line);
     if (!filter_ || filter_->checkLast(buffer))

@@ -23,6 +23,9 @@ public:
   void report() const;
 
 private:
+  bool isRow(const Record &record, const CsvLayout &layout) const;
+  void endFile();
+
   const Dataset &dataset_;
   /// Places in the dataset's list, of which `done_` have been read.
   std::vector<uint32_t> files_;

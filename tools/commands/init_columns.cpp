@@ -283,8 +283,10 @@ private:
       for (const ColumnSurvey &column : survey_.columns)
         if (!isOptional || (column.isNumeric && rankAsLabel(column) < kUnlikelyLabel))
           candidates.push_back(&column);
-      std::ranges::stable_sort(
-          candidates, {}, [&](const ColumnSurvey *column) { return rank(choice.need, *column); });
+      // Equals keep the file's order.
+      std::ranges::sort(candidates, {}, [&](const ColumnSurvey *column) {
+        return std::pair(rank(choice.need, *column), column);
+      });
       fill(choice, candidates);
       if (choice.need.kind == Need::Kind::Label && !isOptional && !candidates.empty())
         notePassedLabel(choice.need, *candidates.front());

@@ -66,18 +66,33 @@ static ir::Module loadAtSomeLength(const std::string &file, const ir::ModelSumma
   }
 }
 
+/// For each value, whether a parameter goes into it.
+static std::vector<bool> learntValues(const ir::Program &program) {
+  std::vector<bool> isLearnt(program.values.size());
+  for (const ir::Op &op : program.ops)
+    if (op.is("read") ||
+        llvm::any_of(op.operands, [&](ir::ValueId value) -> bool { return isLearnt[value]; }))
+      for (const ir::ValueId result : op.results)
+        isLearnt[result] = true;
+  return isLearnt;
+}
+
+static bool isOneOf(const ir::Op &op, llvm::ArrayRef<std::string_view> names) {
+  return llvm::is_contained(names, op.name());
+}
+
+static void addLookup(Need &need, double limit) {
+  need.limit = need.kind == Need::Kind::Ids ? std::min(need.limit, limit) : limit;
+  need.kind = Need::Kind::Ids;
+}
+
 /// Follows an input as far as the first lookups and products that it reaches.
 static void traceUses(const ir::Program &program, ir::ValueId input, Need &need) {
   enum class Reach : uint8_t { None, AsItIs, Shifted };
   std::vector<Reach> reach(program.values.size());
   reach[input] = Reach::AsItIs;
-  std::vector<bool> isLearnt(program.values.size());
+  const std::vector<bool> isLearnt = learntValues(program);
   for (const ir::Op &op : program.ops) {
-    const bool learns = op.is("read") || llvm::any_of(op.operands, [&](ir::ValueId value) -> bool {
-                          return isLearnt[value];
-                        });
-    for (const ir::ValueId result : op.results)
-      isLearnt[result] = learns;
     Reach most = Reach::None;
     for (const ir::ValueId operand : op.operands)
       most = std::max(most, reach[operand]);
@@ -85,15 +100,14 @@ static void traceUses(const ir::Program &program, ir::ValueId input, Need &need)
       continue;
     if (op.is("lookup") && need.isWhole && reach[op.operands[1]] != Reach::None) {
       const auto rows = static_cast<double>(program.typeOf(op.operands[0]).shape.front().factor);
-      const double limit = reach[op.operands[1]] == Reach::AsItIs ? rows : 0;
-      need.limit = need.kind == Need::Kind::Ids ? std::min(need.limit, limit) : limit;
-      need.kind = Need::Kind::Ids;
+      addLookup(need, reach[op.operands[1]] == Reach::AsItIs ? rows : 0);
     } else if (op.is("matmul")) {
       need.feedsLayer = true;
     } else {
-      need.mustNotBeNegative |= !learns && (op.is("log") || op.is("log1p") || op.is("sqrt"));
+      need.mustNotBeNegative |= isOneOf(op, {"log", "log1p", "sqrt"}) && !isLearnt[op.operands[0]];
+      most = isOneOf(op, {"add", "sub", "mul"}) ? Reach::Shifted : most;
       for (const ir::ValueId result : op.results)
-        reach[result] = op.is("add") || op.is("sub") || op.is("mul") ? Reach::Shifted : most;
+        reach[result] = most;
     }
   }
 }
