@@ -36,7 +36,7 @@ for file in "${files[@]}"; do
     *.cpp | *.h | *.cu | *.cuh) cpp+=("$file") ;;
     tests/*.py) python+=("$file") ;;
     *.py) python+=("$file") typed_python+=("$file") ;;
-    *.sh | .ci/run) shell+=("$file") ;;
+    *.sh | *.sbatch | .ci/run) shell+=("$file") ;;
     *) (($# == 0)) || echo "note: no linter reads $file" >&2 ;;
   esac
 done

@@ -54,11 +54,11 @@ protected:
 };
 
 TEST_F(ByHand, S5_RolesMayStartInAnyOrderAndFarApart) {
-  const Words patient = run("out") + Words{"--timeout", "2", "--startup-timeout", "120"};
+  const Words patient = run("out") + Words{"--timeout", "3", "--startup-timeout", "120"};
   for (const int rank : {2, 3, 1, 0, 4}) {
     // Longer than --timeout, which must not count before all have joined.
     if (rank == 1 || rank == 4)
-      std::this_thread::sleep_for(std::chrono::seconds(rank == 1 ? 1 : 6));
+      std::this_thread::sleep_for(std::chrono::seconds(rank == 1 ? 1 : 8));
     start(rank, patient + role(rank));
   }
   expectUndisturbed("out", waitForAll(), "sync");
@@ -155,7 +155,8 @@ TEST_F(ByHand, AProcessWithNoPlaceInTheClusterIsRefused) {
               HasSubstr("--server-endpoints"));
   EXPECT_THAT(refusal(lists() + Words{"--role", "server", "--index", "2"}),
               HasSubstr("no server 2"));
-  EXPECT_THAT(refusal({"--role", "trainer", "--index", "0", "--trainer-endpoints", "127.0.0.1:0"}),
+  EXPECT_THAT(refusal({"--role", "trainer", "--index", "0", "--trainer-endpoints",
+                       "127.0.0.1:0,127.0.0.1:0"}),
               HasSubstr("fixed port"));
   EXPECT_THAT(refusal(lists(), {"JOB_COMPLETION_INDEX=5"}), HasSubstr("no process 5"));
   EXPECT_THAT(refusal(lists(), {"JOB_COMPLETION_INDEX=x"}), HasSubstr("whole number"));
