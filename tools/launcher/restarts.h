@@ -7,7 +7,7 @@ namespace shardc::tools {
 /// What ended a generation, as far as a launcher can tell.
 enum class Setback : uint8_t {
   Final,   ///< The job could not form, or was told to stop.
-  Loss,    ///< A process is gone, which says nothing about the next try.
+  Loss,    ///< A process is gone or suspended, which says nothing about the next try.
   Failure, ///< A role gave up, maybe for a reason that will come again.
 };
 

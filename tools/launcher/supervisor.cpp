@@ -71,7 +71,7 @@ const Supervisor::Role &Supervisor::leader() const {
 Setback Supervisor::setback() const {
   if (isStopping_ || stopped_)
     return Setback::Final;
-  if (hasLostRole_)
+  if (hasLostRole_ || llvm::any_of(roles_, [](const Role &role) { return role.isStopped; }))
     return Setback::Loss;
   const bool hasStarted =
       roles_.size() == options_.roles.size() &&
