@@ -135,10 +135,7 @@ static std::string runRoles(const RunFlags &flags, const TrainingSetup &setup,
   }
 }
 
-void runCommand(const RunFlags &typed) {
-  // A reader of the progress lines that goes away must not cost the run.
-  std::signal(SIGPIPE, SIG_IGN);
-  RunFlags flags = typed;
+static void runJob(RunFlags flags) {
   const std::optional<Membership> membership = findMembership(flags);
   const ir::Module plan = loadPlan(flags.file, clusterOf(flags, !membership));
   std::optional<Peer> only;
@@ -160,6 +157,12 @@ void runCommand(const RunFlags &typed) {
   if (leads)
     checkStartingPoint(setup);
   printResult(runRoles(flags, setup, std::move(options), only));
+}
+
+void runCommand(const RunFlags &flags) {
+  // A reader of the progress lines that goes away must not cost the run.
+  std::signal(SIGPIPE, SIG_IGN);
+  runJob(flags);
 }
 
 } // namespace shardc::tools

@@ -74,15 +74,9 @@ static void introduceRoles(const Supervisor &supervisor, const RolesFile &rolesF
     role.socket.send(bound);
 }
 
-std::string launch(const LaunchOptions &given, const RoleMain &roleMain) {
-  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(given);
-  if (!endpoints.contains(kLeader) || endpoints.size() != given.roles.size())
-    throw internalError("a job needs {}, and each role only once", kLeader.name());
-  if (given.roles.size() == 1 && given.maxRestarts == 0)
-    return runAlone(given, roleMain);
-  reserveDescriptors(given.roles.size());
-
-  LaunchOptions options = given;
+static std::string superviseGenerations(LaunchOptions options,
+                                        const std::map<Peer, Endpoint> &endpoints,
+                                        const RoleMain &roleMain) {
   options.links.jobId = randomJobId();
   const SignalWatch signals;
   const RolesFile rolesFile(options.rolesFile);
@@ -101,6 +95,16 @@ std::string launch(const LaunchOptions &given, const RoleMain &roleMain) {
       restarts.allowOrThrow(error, supervisor.setback());
     }
   }
+}
+
+std::string launch(const LaunchOptions &options, const RoleMain &roleMain) {
+  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
+  if (!endpoints.contains(kLeader) || endpoints.size() != options.roles.size())
+    throw internalError("a job needs {}, and each role only once", kLeader.name());
+  if (options.roles.size() == 1 && options.maxRestarts == 0)
+    return runAlone(options, roleMain);
+  reserveDescriptors(options.roles.size());
+  return superviseGenerations(options, endpoints, roleMain);
 }
 
 /// Only the leader writes the file, so the others tell it who they are.
