@@ -80,7 +80,10 @@ def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Ru
     (folder / "visit.toml").write_text(job_text("visit.csv", 0))
     ids = SLOTS * BATCH_PER_TRAINER
     for name, count in {"fill": [], "visit": [steps * ids], "test": [10 * ids]}.items():
-        run([programs / "make_table_data", folder / f"{name}.csv", SLOTS, rows, *count], one_core=False)
+        run(
+            [programs / "make_table_data", folder / f"{name}.csv", SLOTS, rows, *count],
+            one_core=False,
+        )
 
     out = folder / "out"
     runs = [train("fill and save", "fill.toml", 2, "--out", out)]
@@ -121,6 +124,15 @@ def measure_large_table(programs: Path, folder: Path, divisor: int) -> str:
         f"{SLOTS * BATCH_PER_TRAINER:,} ids: all new while filling, and then drawn uniformly from "
         f"the table. The targets are {MEMORY_TARGET} for memory and {STEP_TARGET} for a step.\n\n"
     ) + table(
-        ["run", "servers", "seconds", "memory", "ratio", "ms a step", f"with {small[0].rows:,} rows", "ratio"],
+        [
+            "run",
+            "servers",
+            "seconds",
+            "memory",
+            "ratio",
+            "ms a step",
+            f"with {small[0].rows:,} rows",
+            "ratio",
+        ],
         [row(*pair) for pair in zip(large, small, strict=True)],
     )
