@@ -35,6 +35,7 @@ public:
   }
 
   void run() {
+    sendText(state_.channel, kChief, control::kReady, "");
     StopListener listener(start_.outDir.empty() ? nullptr : setup_.stopRequest);
     for (Arrival arrival; (arrival = awaitWork()).edge != control::kStop;) {
       if (listener.takeRequest())

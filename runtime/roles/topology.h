@@ -17,6 +17,8 @@ std::vector<Peer> peersOf(const ir::Cluster &cluster, Peer self);
 /// The edges that the roles' own loops use, beside those of the plan.
 namespace control {
 inline constexpr const char *kStart = "control.start";
+/// A server has made or loaded its parameters.
+inline constexpr const char *kReady = "control.ready";
 inline constexpr const char *kLoss = "control.loss";
 inline constexpr const char *kDone = "control.done";
 inline constexpr const char *kHold = "control.hold";

@@ -37,8 +37,7 @@ public:
   Trainer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
       : setup_(setup), spec_(jobOf(setup.plan).train), channel_(channel), isChief_(self == kChief),
         start_(agreeOnStart(setup, self, channel)),
-        process_(stateAt(start_, setup, self, channel), device),
-        step_(process_.executor(ir::phase::kStep)),
+        process_(stateAt(start_, setup, self, channel), device), step_(awaitFirstStep()),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.progress : nullptr, spec_.epochs),
         reports_(channel, self, setup.plan.cluster.trainers, log_), position_(start_.position),
         savedStep_(start_.resumes ? position_.step : -1), validation_(setup.plan) {
@@ -61,6 +60,13 @@ public:
 private:
   /// Losses are gathered this seldom, to keep their messages off the step's cost.
   static constexpr int64_t kStepsBetweenReports = 10;
+
+  /// The log's clock starts after this, so that loading a large table does not count as training.
+  Executor &awaitFirstStep() {
+    for (int server = 0; isChief_ && server < setup_.plan.cluster.servers; ++server)
+      channel_.receive(Peer::server(server), control::kReady);
+    return process_.executor(ir::phase::kStep);
+  }
 
   bool isAtLimit() const { return setup_.stepLimit && position_.step >= *setup_.stepLimit; }
   bool isOver() const { return isAtLimit() || isInterrupted_ || validation_.endsTraining(); }
