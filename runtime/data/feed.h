@@ -18,7 +18,7 @@ struct Feed {
   bool isUnsigned = false;
   /// Whether it is the label of a loss over two classes, 0 and 1.
   bool isBinary = false;
-  /// An earlier ragged feed whose lists must be as long as its own, or empty.
+  /// Another ragged feed whose lists must be as long as its own, or empty.
   std::string pairedWith;
 };
 

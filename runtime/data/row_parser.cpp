@@ -73,7 +73,7 @@ void RowParser::linkLists() {
     if (const std::string &list = dataset_.inputOf(feed).offsetsOf; !list.empty())
       (offsets++)->list = findList(list, feed);
     if (!feed.pairedWith.empty())
-      listed_[findList(feed.name, feed)].partner = findList(feed.pairedWith, feed);
+      pairs_.emplace_back(findList(feed.name, feed), findList(feed.pairedWith, feed));
   }
 }
 
@@ -105,24 +105,22 @@ void RowParser::parseFields(std::string_view text, const CsvLayout &layout, size
     cells_.add(column, fields[fieldOf[column]]);
 }
 
+static void checkSameLength(const ListFeed &own, const ListFeed &other) {
+  if (own.lengths().back() != other.lengths().back())
+    throw badInput("", "input '{}' gets {}, but '{}' gets {}, and the model pairs them", own.name(),
+                   counted(own.lengths().back(), "value"), other.name(), other.lengths().back())
+        .fix("give both lists the same length in each row, and the same max_length");
+}
+
 void RowParser::parseRow(std::string_view text, const CsvLayout &layout, size_t index) {
   if (cutter_)
     cutter_->cut(text, cells_);
   else
     parseFields(text, layout, index);
-  for (ListedInput &input : listed_) {
+  for (ListedInput &input : listed_)
     input.feed.addRow(cells_, layout.decimalMark);
-    if (input.partner)
-      checkPartner(input);
-  }
-}
-
-void RowParser::checkPartner(const ListedInput &input) const {
-  const ListFeed &own = input.feed, &other = listed_[*input.partner].feed;
-  if (own.lengths().back() != other.lengths().back())
-    throw badInput("", "input '{}' gets {}, but '{}' gets {}, and the model pairs them", own.name(),
-                   counted(own.lengths().back(), "value"), other.name(), other.lengths().back())
-        .fix("give both lists the same length in each row, and the same max_length");
+  for (const auto &[first, second] : pairs_)
+    checkSameLength(listed_[first].feed, listed_[second].feed);
 }
 
 void RowParser::finishLists() {

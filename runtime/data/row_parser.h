@@ -33,8 +33,6 @@ private:
     ListFeed feed;
     size_t input = 0;
     bool isRagged = false;
-    /// The place in `listed_` of a feed whose lists must be as long.
-    std::optional<size_t> partner;
   };
 
   /// Where each example's list starts among this share's values.
@@ -47,7 +45,6 @@ private:
   /// The place in `listed_` of the ragged feed on which `user` depends.
   size_t findList(const std::string &name, const Feed &user) const;
   void linkLists();
-  void checkPartner(const ListedInput &input) const;
   void finishLists();
   void reserve(size_t rows);
   void parseFields(std::string_view text, const CsvLayout &layout, size_t index);
@@ -63,6 +60,8 @@ private:
   std::vector<ListedInput> listed_;
   /// The wanted columns that they read.
   std::vector<size_t> listedColumns_;
+  /// Places in `listed_` of feeds whose lists must be equally long.
+  std::vector<std::pair<size_t, size_t>> pairs_;
   std::vector<OffsetsInput> offsets_;
   std::optional<SlotCutter> cutter_;
   CellLists cells_;

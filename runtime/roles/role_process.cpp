@@ -83,15 +83,18 @@ static bool isBinaryLabel(const ir::Job &job, const std::string &input) {
   });
 }
 
-/// The name of an earlier ragged input with the same symbol, or an empty one.
-static std::string partnerOf(const ir::Program &program, ir::ValueId input) {
-  const auto symbolOf = [&](ir::ValueId value) {
-    return program.typeOf(value).shape.front().symbol;
-  };
-  for (const ir::RaggedInput &list : raggedInputs(program))
-    if (symbolOf(list.values) == symbolOf(input))
-      return list.values == input ? "" : program.nameOf(list.values);
-  return "";
+/// The ragged inputs that the program pairs element by element with another. The op would
+/// find a row where they differ, but too late for `on_bad_row` to skip it.
+static std::map<ir::ValueId, std::string> partnersIn(const ir::Program &program) {
+  std::map<ir::ValueId, ir::ValueId> valuesOf;
+  for (const auto [values, lengths] : raggedInputs(program))
+    valuesOf[lengths] = values;
+  std::map<ir::ValueId, std::string> partners;
+  for (const ir::Op &op : program.ops)
+    if (op.is("align_segments") && valuesOf.contains(op.operands[1]) &&
+        valuesOf.contains(op.operands[2]))
+      partners[valuesOf[op.operands[1]]] = program.nameOf(valuesOf[op.operands[2]]);
+  return partners;
 }
 
 Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
@@ -108,6 +111,7 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
       std::erase_if(takeAnyBits, [there = unsignedInputs(plan, other)](const std::string &name) {
         return !there.contains(name);
       });
+  std::map<ir::ValueId, std::string> partners = partnersIn(program);
   std::vector<Feed> feeds;
   for (const ir::ValueId input : fedInputs(program)) {
     const std::string &name = program.nameOf(input);
@@ -119,7 +123,7 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
                      .isRagged = isRagged(type),
                      .isUnsigned = takeAnyBits.contains(name),
                      .isBinary = isBinaryLabel(jobOf(plan), name),
-                     .pairedWith = partnerOf(program, input)});
+                     .pairedWith = partners[input]});
   }
   return openDataset(spec, patterns, std::move(feeds));
 }

@@ -33,6 +33,19 @@ TEST(Formats, ListsFillAnInputOfAFixedSize) {
       "y_0,y_1,y_2,y_3\n4,6,8,-2\n");
 }
 
+TEST(Formats, ABagWithTooFewWeightsIsABadRow) {
+  const TempDir dir;
+  dir.write("model.onnx", readText(sourcePath("tests/data/zoo/bag_weighted/script.onnx")));
+  dir.write("rows.csv", "ids,weights,label0\n1|2,0.5|1,1\n1|2,0.5,1\n,,0\n");
+  std::string job = readText(sourcePath("tests/data/zoo/bag_weighted/job.toml"));
+  EXPECT_THAT(refusalOf({"run", dir.write("job.toml", job)}),
+              AllOf(HasSubstr("rows.csv:3: error"), HasSubstr("the model pairs them")));
+  job.insert(job.find("train = ["), "on_bad_row = 'skip'\n");
+  const Finished skipping = shardc({"run", dir.write("job.toml", job), "--json"});
+  EXPECT_THAT(skipping.err, HasSubstr("skipped 1 bad row of 3"));
+  EXPECT_EQ(numberAt(parseJson(skipping.out), "examples"), 2 * 2);
+}
+
 // The run stops after trainer 2 has run out, and while counts of rows are on their way.
 TEST(DealtFiles, AResumedRunHasTheSameBits) {
   const TempDir dir;

@@ -82,6 +82,23 @@ TEST(Init, KeepsAPaddleProgramsOwnLossAndOptimizer) {
   }
 }
 
+TEST(Init, FitsListsAndSeveralOutputsOfPyTorchModels) {
+  const TempDir dir;
+  const std::string rows = dir.write("rows.csv", "a,b,c,seen,scores,w,x,y,weight,buy,click\n"
+                                                 "p,q,r,1|2|3,0.5|1|2,.1,.2,.3,.4,0,1\n"
+                                                 "s,t,u,4,0.5,.1,.2,.3,.4,1,0\n");
+  const auto jobFor = [&](const std::string &model) {
+    return jobThatRuns(sourcePath("tests/data/zoo/" + model + "/script.onnx"), rows);
+  };
+  EXPECT_THAT(jobFor("bag_weighted"),
+              AllOf(HasSubstr(R"(ids = { columns = ["seen"], split = "|" })"),
+                    HasSubstr(R"(weights = { columns = ["scores"], split = "|" })")));
+  // This export has its length of 7 in its graph.
+  EXPECT_THAT(jobFor("attention"), HasSubstr(R"(["seen"], split = "|", max_length = 7)"));
+  EXPECT_THAT(jobFor("mmoe"),
+              AllOf(HasSubstr("[[loss]]"), HasSubstr(R"(label_buy = { columns = ["buy"] })")));
+}
+
 TEST(Init, WithoutDataTheJobRunsOnColumnsNamedAfterTheInputs) {
   const TempDir dir;
   dir.write("train.csv", "genres,label\na|b,1\nc,0\n");

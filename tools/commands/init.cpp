@@ -159,7 +159,7 @@ private:
     const Need &need = choice.need;
     if (!choice.areLists && some(choice, std::mem_fn(&ColumnSurvey::hasGaps)))
       entry.keys.emplace_back("missing = 0");
-    if (need.isWhole || choice.areLists)
+    if (need.isWhole || need.isFlatList || choice.areLists)
       return;
     const bool areCounts = survey_.spec.format == ir::DataFormat::Criteo;
     if (areCounts || (need.mustNotBeNegative &&

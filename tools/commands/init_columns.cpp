@@ -105,7 +105,7 @@ public:
       chooseLibsvmFeatures();
     forOpenChoices([&](Choice &choice) {
       choice.isByName =
-          fill(choice, columnsNamedLike(choice.need.name, survey_)) ||
+          fill(choice, likelyByName(choice.need)) ||
           (choice.output && fill(choice, columnsNamedLike(choice.output->name, survey_)));
     });
     // Those that are hardest to please choose first.
@@ -236,6 +236,15 @@ private:
     const bool takesAny = wantsLists || (need.kind == Need::Kind::Ids && need.length < need.width);
     return (wantsLists && fillAs(choice, lists, true)) || fillAs(choice, candidates, false) ||
            fillAs(choice, lists, true) || (takesAny && fillAs(choice, candidates, true));
+  }
+
+  /// A name that is only near is no reason to give a flat list single values.
+  SurveyedColumns likelyByName(const Need &need) const {
+    SurveyedColumns columns = columnsNamedLike(need.name, survey_);
+    std::erase_if(columns, [&](const ColumnSurvey *column) {
+      return need.isFlatList && !column->isList() && column->name != need.name;
+    });
+    return columns;
   }
 
   /// Lower is likelier.
