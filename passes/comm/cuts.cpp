@@ -84,10 +84,12 @@ static ValuesByParameter analysedGradients(const Module &module, const Program &
 
 Tail::Tail(const Module &module, Program &step, bool takesClip)
     : step_(step), gradients_(analysedGradients(module, step)) {
-  const auto counter = llvm::find_if(step.ops, [](const Op &op) { return op.is("step_count"); });
-  if (counter == step.ops.end())
+  // The model may count steps too, as the key of a dropout on a weight. That count stays early.
+  const auto update = llvm::find_if(
+      step.ops, [](const Op &op) { return op.def->effect == Effect::UpdatesParameters; });
+  if (update == step.ops.end())
     throw lacks(module, "update ops in model.step", "insert-updates");
-  counter_ = counter->results.front();
+  counter_ = update->operands[kUpdateStep];
 
   std::set<ValueId> late{counter_};
   if (takesClip)

@@ -174,5 +174,37 @@ INSTANTIATE_TEST_SUITE_P(Clusters, Scenario,
                                          asyncCluster(1, 2), geoCluster(1, 2, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
+// Such a dropout has no examples to key its draws by, so the model itself counts the steps.
+TEST(DropoutOnWeights, EveryModeDropsWhatLocalDrops) {
+  const auto jobDropping = [](double rate) {
+    SmallJob job = lookupJob("strict");
+    job.model = fmt::format(R"(
+parameter items : f32[3,4] = [1, 0, -1, 0.5, 0, 1, 0.5, -1, -0.5, 1, 1, 0]
+parameter w : f32[4] = [0.5, -0.5, 0.25, 1]
+program @model.forward(%id: i64[B]) {{
+  %items = read {{parameter = items}} : f32[3,4]
+  %w = read {{parameter = w}} : f32[4]
+  %key = step_count : i64[]
+  %kept = dropout %w, %key {{rate = {:.1f}, name = kept}} : f32[4]
+  %rows = lookup %items, %id {{ids = strict}} : f32[B,4]
+  %terms = mul %rows, %kept : f32[B,4]
+  %y = reduce_sum %terms {{axes = [1]}} : f32[B]
+  return %y
+}})",
+                            rate);
+    job.rows = "id,label\n0,1\n1,0\n2,1\n1,-1\n";
+    job.train += "\nepochs = 5";
+    return job;
+  };
+  const TempDir dir;
+  const Weights whole = train(jobDropping(0).write(dir)).weights;
+  const std::string job = jobDropping(0.5).write(dir);
+  const Weights local = train(job).weights;
+  EXPECT_GT(largestDifference(local, whole), 1e-2) << "nothing was dropped";
+  for (const ir::Cluster &cluster : {syncCluster(3, 2), allreduceCluster(3), hybridCluster(3, 2),
+                                     asyncCluster(1, 1, 0), geoCluster(1, 1, 2)})
+    EXPECT_LE(largestDifference(train(job, cluster).weights, local), 1e-5) << testNameOf(cluster);
+}
+
 } // namespace
 } // namespace shardc::test
