@@ -4,6 +4,7 @@
 #include "ir/forms/text_form.h"
 #include "ir/import/foreign_file.h"
 #include "ir/import/onnx/importer.h"
+#include "ir/import/onnx/inputs.h"
 #include "ir/import/onnx/lowering.h"
 #include "ir/import/onnx/pairs.h"
 #include "ir/import/onnx/reader.h"
@@ -96,7 +97,7 @@ std::optional<std::vector<GradientPair>> pairsInFile(const std::string &path) {
   if (kind != FileKind::Onnx)
     return std::nullopt;
   const onnx::Model model = onnx::readModel(content.view(), path);
-  if (onnx::unsupportedOps(model.graph).empty())
+  if (onnx::unsupportedOps(model.graph).empty() && !onnx::hasOpenSizes(model.graph))
     return std::nullopt;
   return onnx::pairsOf(model);
 }

@@ -56,6 +56,10 @@ TEST(OnnxParameters, AnAliasIsAParameterOfItsOwn) {
   EXPECT_THAT(read, AllOf(Contains("left.bias").Times(1), Contains("right.bias").Times(1)));
 }
 
+TEST(OnnxParameters, AnAliasBetraysAnExportThatDropsDropout) {
+  EXPECT_THAT(import(casePath("script_default")).messages, HasSubstr("in evaluation mode"));
+}
+
 TEST(OnnxParameters, TorchScriptsFoldedWeightsAreTrainedWithAWarning) {
   const Imported imported = import(casePath("script_default"));
   EXPECT_THAT(imported.trained, Contains(StartsWith("onnx::MatMul_")).Times(2));

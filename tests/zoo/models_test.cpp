@@ -1,4 +1,5 @@
 // Real exports of recommender models, against what ONNX Runtime and PyTorch make of them.
+#include "ir/import/model.h"
 #include "tests/harness/reference.h"
 #include "tests/harness/threaded_cluster.h"
 #include "tests/harness/zoo.h"
@@ -66,6 +67,16 @@ TEST_P(Zoo, TrainsAsPyTorchInLocal) { EXPECT_LE(distanceIn({}), 1e-4); }
 TEST_P(Zoo, TrainsAsPyTorchInSync) { EXPECT_LE(distanceIn(syncCluster(3, 2)), 1e-4); }
 TEST_P(Zoo, TrainsAsPyTorchInHybrid) { EXPECT_LE(distanceIn(hybridCluster(3, 2)), 1e-4); }
 
+TEST_P(Zoo, GathersTheBatchOnlyIfTheModelMixesExamples) {
+  const TempDir dir;
+  const ir::Module plan = compile(GetParam().writeJob(dir), syncCluster(3, 2));
+  const ir::Program &step = *plan.findProgram(ir::Role::Trainer, ir::phase::kStep);
+  EXPECT_EQ(
+      std::ranges::count(step.ops, "all_gather", &ir::Op::name) > 0,
+      llvm::is_contained<std::string>({"contrastive", "pairwise", "two_tower"}, GetParam().model));
+  EXPECT_TRUE(std::ranges::any_of(plan.parameters, &ir::Parameter::isTable));
+}
+
 INSTANTIATE_TEST_SUITE_P(Models, Zoo, testing::ValuesIn(zooCases()),
                          [](const auto &info) { return info.param.name(); });
 
@@ -80,6 +91,19 @@ TEST(ZooExports, PredictAsOnnxRuntimeWhateverTheExportersSettings) {
       ++files;
     }
   EXPECT_GE(files, 31);
+}
+
+TEST(ZooExports, ShowTheirTablesThoughOnlyAJobCanFixTheirLength) {
+  const auto tablesOf = [](const std::string &model) {
+    ir::Strings tables;
+    const auto pairs = ir::pairsInFile(ZooCase{.model = model}.file("dynamo.onnx"));
+    for (const ir::GradientPair &pair : pairs.value())
+      if (pair.isSparse)
+        tables.push_back(pair.parameter);
+    return tables;
+  };
+  EXPECT_THAT(tablesOf("attention"), ElementsAre("items.weight"));
+  EXPECT_THAT(tablesOf("bag_padded"), ElementsAre("bag.weight"));
 }
 
 class ZooWithDropout : public testing::TestWithParam<std::string> {};

@@ -8,6 +8,8 @@
 
 namespace shardc::ir::onnx {
 
+static bool isOpen(const DeclaredDim &dim) { return std::holds_alternative<std::string>(dim); }
+
 namespace {
 
 class InputResolver {
@@ -29,8 +31,6 @@ public:
   }
 
 private:
-  static bool isOpen(const DeclaredDim &dim) { return std::holds_alternative<std::string>(dim); }
-
   /// The name of an open size. One without a name is the input's own.
   static std::string keyOf(const ValueInfo &input, size_t axis, const DeclaredDim &dim) {
     const auto &name = std::get<std::string>(dim);
@@ -144,6 +144,13 @@ private:
 };
 
 } // namespace
+
+bool hasOpenSizes(const Graph &graph) {
+  return llvm::any_of(graph.inputs, [](const ValueInfo &input) {
+    return input.shape && !input.shape->empty() &&
+           llvm::any_of(llvm::drop_begin(*input.shape), isOpen);
+  });
+}
 
 InputTypes resolveInputs(const Model &model, const ImportOptions &options) {
   return InputResolver(model, options).run();

@@ -19,6 +19,9 @@ struct InputTypes {
   std::optional<int64_t> fixedBatch;
 };
 
+/// Whether an input has a variable size after its first, which only a job can fix.
+bool hasOpenSizes(const Graph &graph);
+
 InputTypes resolveInputs(const Model &model, const ImportOptions &options);
 
 } // namespace shardc::ir::onnx

@@ -80,11 +80,13 @@ static Operands lowerMod(const NodeContext &c) {
     const Term whole = magnitude(quotient).apply("floor");
     quotient = whole * signOf(quotient);
   }
-  const Term rest = a - quotient * b;
+  const Term zero = b.like(0), taken = quotient * b;
+  // 0 times an infinite divisor must be 0.
+  const Term rest = a - (a.isFloat() ? select(isZero(isZero(quotient)), taken, zero) : taken);
   if (c.get<int64_t>("fmod", 0) != 0)
     return {rest};
   // The remainder takes the sign of the divisor, as in Python.
-  return {rest + b * isLess(rest * signOf(b), b.like(0))};
+  return {rest + select(isLess(rest * signOf(b), zero), b, zero)};
 }
 
 // In this order a value at either end keeps its gradient, as in PyTorch.

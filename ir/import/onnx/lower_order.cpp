@@ -65,13 +65,22 @@ static Operands lowerCumSum(const NodeContext &c) {
   const Ints axes = c.require(c.intsFrom(1, "axis"), "axis");
   if (axes.size() != 1)
     throw c.error("needs one axis, but has {}", axes.size());
-  const int64_t extent = sums.extent(axes[0]), forward = c.get<int64_t>("reverse", 0) == 0 ? 1 : -1;
+  const int64_t forward = c.get<int64_t>("reverse", 0) == 0 ? 1 : -1;
+  const bool isExclusive = c.get<int64_t>("exclusive", 0) != 0;
+  // The TorchScript exporter numbers a diagonal's elements by adding up ones, even along the batch.
+  if (const std::optional<Term> each = sums.source("broadcast"); each && each->rank() == 0 &&
+                                                                 sums.rank() == 1 && forward == 1 &&
+                                                                 !sums.dim(axes[0]).isStatic()) {
+    const Term counts = Term::positions(c, sums.dim(0)) + (isExclusive ? 0 : 1);
+    return {(each->isFloat() ? counts.floats() : counts) * *each};
+  }
+  const int64_t extent = sums.extent(axes[0]);
   const auto shifted = [&](int64_t distance) {
     if (distance == extent)
       return sums.like(0).broadcast(sums.shape());
     return sums.padded(axes[0], distance * forward, -distance * forward, sums.like(0));
   };
-  if (c.get<int64_t>("exclusive", 0) != 0)
+  if (isExclusive)
     sums = shifted(1);
   for (int64_t distance = 1; distance < extent; distance *= 2)
     sums = sums + shifted(distance);

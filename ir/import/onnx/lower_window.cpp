@@ -3,6 +3,9 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <limits>
+#include <utility>
+
 namespace shardc::ir::onnx {
 
 namespace {
@@ -123,6 +126,11 @@ static Operands lowerAveragePool(const NodeContext &c) {
   const Shape shape = x.shape();
   const Term ones = x.like(1).broadcast(Shape(shape.begin() + 2, shape.end()));
   const double padding = c.get<int64_t>("count_include_pad", 0) != 0 ? 1 : 0;
+  // ONNX's test case counts what such a window hangs over, and ONNX Runtime does not.
+  if (padding != 0 && c.get<int64_t>("ceil_mode", 0) != 0 &&
+      llvm::any_of(sweeps, [](const Sweep &sweep) { return sweep.dilation > 1; }))
+    throw c.error("combines dilations, ceil_mode and count_include_pad, on which runtimes disagree")
+        .fix("leave one of the three out");
   return {sums / combinedTaps(tapsOf(ones, 0, sweeps, padding, 0), "add")};
 }
 

@@ -2,6 +2,7 @@
 
 #include "ir/core/comm_context.h"
 #include "ir/core/type.h"
+#include "ir/import/onnx/bag_loops.h"
 #include "ir/import/onnx/parameters.h"
 #include "ir/support/error.h"
 
@@ -14,16 +15,23 @@ namespace shardc::ir::onnx {
 namespace {
 
 struct Uses {
-  std::set<std::string> constants, byRow, whole;
+  std::set<std::string> byExample, byRow, whole;
 
   void add(const Graph &graph) {
-    for (const Tensor &tensor : graph.initializers)
-      constants.insert(tensor.name);
+    for (const ValueInfo &input : graph.inputs)
+      byExample.insert(input.name);
     for (const Node &node : graph.nodes) {
-      if (node.type == "Constant")
-        constants.insert(node.outputs.begin(), node.outputs.end());
-      for (const auto [index, input] : llvm::enumerate(node.inputs))
+      if (node.type == "Shape" || node.type == "Size")
+        continue;
+      // CastLike reads only the type of its second input.
+      const auto inputs =
+          llvm::ArrayRef(node.inputs)
+              .drop_back(node.type == "CastLike" && node.inputs.size() == 2 ? 1 : 0);
+      for (const auto [index, input] : llvm::enumerate(inputs)) {
         (index == 0 && choosesRows(node) ? byRow : whole).insert(input);
+        if (byExample.contains(input) || !node.subgraphs.empty())
+          byExample.insert(node.outputs.begin(), node.outputs.end());
+      }
       for (const Graph &subgraph : node.subgraphs)
         add(subgraph);
     }
@@ -33,8 +41,8 @@ struct Uses {
 
   bool choosesRows(const Node &node) const {
     const auto *axis = node.findAttribute<int64_t>("axis");
-    return node.type == "Gather" && (axis == nullptr || *axis == 0) &&
-           !constants.contains(node.inputs.back());
+    return node.type == kBagType || (node.type == "Gather" && (axis == nullptr || *axis == 0) &&
+                                     byExample.contains(node.inputs.back()));
   }
 };
 
@@ -42,7 +50,7 @@ struct Uses {
 
 std::vector<GradientPair> pairsOf(const Model &model) {
   Uses uses;
-  uses.add(model.graph);
+  uses.add(withBagNodes(model.graph));
   std::vector<GradientPair> pairs;
   for (const FoundParameter &found : findParameters(model).parameters) {
     if (found.isBuffer)

@@ -128,6 +128,11 @@ static bool mayDefineAlias(const Node &node, const Graph &graph) {
          std::ranges::count(graph.outputs, node.outputs[0], &ValueInfo::name) == 0;
 }
 
+/// In training, the TorchScript exporter gives a batch norm its running statistics as outputs.
+static bool isInferenceBatchNorm(const Node &node) {
+  return node.type == "BatchNormalization" && node.outputs.size() == 1;
+}
+
 FoundParameters findParameters(const Model &model) {
   const Classifier classifier(model);
   FoundParameters found{.wasOptimized = classifier.isOptimized()};
@@ -162,6 +167,11 @@ FoundParameters findParameters(const Model &model) {
   for (const std::string &name : classifier.declared())
     if (!accountedFor.contains(name))
       found.lost.push_back(name);
+  // It merges equal weights only in evaluation mode.
+  found.wasInEvaluationMode =
+      model.producer == "pytorch" && !classifier.isDynamo() &&
+      (llvm::any_of(found.parameters, [](const FoundParameter &it) { return it.aliasNode; }) ||
+       llvm::any_of(model.graph.nodes, isInferenceBatchNorm));
   return found;
 }
 
@@ -186,6 +196,10 @@ void warnAboutLossyExport(const FoundParameters &found, const std::string &file)
     warn(file,
          fmt::format("the exporter optimised this model for inference, which folds batch norm "
                      "away and drops dropout and zero biases\n{}",
+                     kRecipe));
+  if (found.wasInEvaluationMode)
+    warn(file,
+         fmt::format("this model was exported in evaluation mode, which drops any dropout\n{}",
                      kRecipe));
   if (!found.doubtful.empty())
     remark(file, fmt::format("this export does not tell buffers from parameters. If {} is a "

@@ -28,6 +28,8 @@ struct FoundParameters {
   Strings doubtful;
   /// By dynamo's optimizer, some of whose changes leave no trace.
   bool wasOptimized = false;
+  /// By the TorchScript exporter, as far as that shows.
+  bool wasInEvaluationMode = false;
 };
 
 FoundParameters findParameters(const Model &model);

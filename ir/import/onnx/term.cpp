@@ -49,6 +49,12 @@ Term Term::integer(const NodeBuilder &node, int64_t number) {
   return {node, KnownInts{.values = {{.fixed = number}}}};
 }
 
+ValueId Term::value() const {
+  if (known() != nullptr && !known()->fixedValues())
+    return floats().integers().value();
+  return node_->valueOf(operand_);
+}
+
 int64_t Term::extent(int64_t axis) const {
   return fixedExtent(*node_, shape(), node_->axis(axis, rank()));
 }
@@ -287,7 +293,11 @@ Term logSigmoid(const Term &x) {
 
 Term logSoftmax(const Term &x) {
   const Term shifted = x - x.detached().max(-1);
-  return shifted - shifted.apply("exp").sum(-1).apply("log");
+  const Term powers = shifted.apply("exp"), sum = powers.sum(-1);
+  // A peak's 1 rounds small powers out of the sum, and a confident row's loss is just those.
+  const Term isPeak = isZero(shifted), small = (powers - isPeak).sum(-1);
+  const Term lost = ((small + (isPeak.sum(-1) - sum)) / sum).detached();
+  return shifted - (sum.apply("log") + lost);
 }
 
 Term normFromSquares(const Term &sum) {

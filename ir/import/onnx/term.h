@@ -20,7 +20,8 @@ public:
 
   operator Operand() const { return operand_; }
   const NodeBuilder &node() const { return *node_; }
-  ValueId value() const { return node_->valueOf(operand_); }
+  /// As a value of the program, in which the batch size is that of the global batch.
+  ValueId value() const;
   /// Null unless it is integers that are known at import.
   const KnownInts *known() const { return std::get_if<KnownInts>(&operand_); }
   /// Empty unless it is a constant with one element.

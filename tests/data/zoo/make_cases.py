@@ -27,6 +27,8 @@ HERE, ZOO = Path(__file__).parent, Path(export_zoo.__file__).parent
 MODELS = export_zoo.MODELS | more_models.MODELS
 # The last batch is short, and leaves one of three trainers without an example.
 ROWS, BATCH, EPOCHS, RATE = 18, 8, 2, 0.1
+# In place of the rows of offsets that end with the total.
+CLOSED = "closed"
 WITH_DROPOUT = {"dcn_v2": "script_train", "attention": "dynamo_train"}
 
 
@@ -56,8 +58,10 @@ def batch_of(columns, rows):
     if "offsets" not in columns:
         return {name: torch.stack(values[rows]) for name, values in columns.items()}
     lengths = torch.tensor([len(ids) for ids in columns["ids"][rows]])
+    bounds = F.pad(lengths.cumsum(0), (1, 0))
+    offsets = bounds if columns["offsets"] == CLOSED else bounds[:-1]
     return {
-        name: lengths.cumsum(0) - lengths if name == "offsets" else torch.cat(values[rows])
+        name: offsets if name == "offsets" else torch.cat(values[rows])
         for name, values in columns.items()
     }
 
@@ -186,6 +190,8 @@ def make_case(name):
         export(model, make_inputs, outputs, folder / "dropout.onnx", WITH_DROPOUT[name])
     without_dropout(model)
     columns = make_columns(make_inputs)
+    if any(getattr(module, "include_last_offset", False) for module in model.modules()):
+        columns["offsets"] = CLOSED
     shape = first_output(model, batch_of(columns, slice(None))).shape
     labels = {"label": list(torch.rand(shape).round())} if shape else {}
     write_job(folder, model, outputs[0], write_rows(folder, columns, labels))

@@ -90,6 +90,51 @@ class MaxBag(nn.Module):
         return self.head(self.bag(ids, offsets))
 
 
+class ClosedBag(nn.Module):
+    """Its offsets end with the total, as TorchRec's do."""
+
+    def __init__(self):
+        super().__init__()
+        self.bag = nn.EmbeddingBag(ROWS, 2, mode="sum", include_last_offset=True)
+
+    def forward(self, ids, offsets):
+        return self.bag(ids % 40, offsets)
+
+
+class Pairwise(nn.Module):
+    """Positive and negative items pass through one tower as a batch of twice the size."""
+
+    def __init__(self):
+        super().__init__()
+        self.users, self.items = nn.Embedding(ROWS, 2), nn.Embedding(ROWS, 2)
+        self.tower = nn.Linear(2, 2, bias=False)
+
+    def forward(self, user, liked, other):
+        users = self.users(user)
+        first, second = self.tower(self.items(torch.cat([liked, other]))).chunk(2)
+        penalty = users.norm().pow(2) / user.shape[0]
+        return 0.01 * penalty - F.logsigmoid((users * (first - second)).sum(1)).mean()
+
+
+class Contrastive(nn.Module):
+    """Softmaxes over both axes of the batch's scores, and each row's hardest negative."""
+
+    def __init__(self):
+        super().__init__()
+        self.users, self.items = nn.Embedding(ROWS, 4), nn.Embedding(ROWS, 4)
+
+    def forward(self, user, item):
+        scores = self.users(user) @ self.items(item).T
+        count = user.shape[0]
+        hardest = scores.masked_fill(torch.eye(count).bool(), -9).amax(1)
+        mirrored = F.cross_entropy(scores, count - 1 - torch.arange(count))
+        return (scores.logsumexp(0) - scores.diagonal() + hardest.tanh()).mean() + 0.1 * mirrored
+
+
+def single_ids(*names):
+    return lambda batch, _: {name: ids(batch) for name in names}
+
+
 def histories(batch, length):
     return {"history": history(batch, length)}
 
@@ -101,4 +146,7 @@ MODELS = {
     "bags_fixed": (FixedBags, histories, ["pooled"]),
     "bags_padded": (lambda: FixedBags(padding_idx=0), histories, ["pooled"]),
     "bag_max": (MaxBag, ragged, ["logit"]),
+    "bag_closed": (ClosedBag, ragged, ["pooled"]),
+    "pairwise": (Pairwise, single_ids("user", "liked", "other"), ["loss"]),
+    "contrastive": (Contrastive, single_ids("user", "item"), ["loss"]),
 }
