@@ -1,5 +1,7 @@
 #include "ir/ops/families.h"
 
+#include <cmath>
+
 namespace shardc::ir {
 
 static Types exampleKeysType(const OpView &op) {
@@ -15,7 +17,7 @@ static Types exampleKeysType(const OpView &op) {
 
 static Types dropoutType(const OpView &op) {
   const Type &x = op.dense(0, DType::F32), &keys = op.dense(1, DType::I64);
-  if (const auto rate = op.get<double>("rate"); !(rate >= 0 && rate <= 1))
+  if (const auto rate = op.get<double>("rate"); std::isnan(rate) || rate < 0 || rate > 1)
     throw op.error("has a rate of {}, which is not from 0 to 1", rate);
   const llvm::ArrayRef<Dim> shape = x.shape;
   if (shape.take_front(keys.shape.size()) != llvm::ArrayRef(keys.shape) ||

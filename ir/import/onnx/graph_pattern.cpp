@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <cstring>
+#include <utility>
 
 namespace shardc::ir::onnx {
 
@@ -57,7 +58,7 @@ template <typename T> static std::optional<double> onlyElementOf(const Bytes &da
   T element{};
   if (data.size() != sizeof element)
     return std::nullopt;
-  std::memcpy(&element, data.view().data(), sizeof element);
+  std::memcpy(&element, data.view().data(), data.view().size());
   return static_cast<double>(element);
 }
 
@@ -109,7 +110,7 @@ std::optional<GraphMatcher::Place> GraphMatcher::chosenBranch(const Place &place
 }
 
 GraphMatcher::Place GraphMatcher::resolved(Place place, bool stopsInMainGraph) const {
-  for (int depth = 0; depth < kDeepestMatch && !(stopsInMainGraph && place.graph == &graph_);
+  for (int depth = 0; depth < kDeepestMatch && (!stopsInMainGraph || place.graph != &graph_);
        ++depth) {
     const std::optional<Place> next = unwrapped(place) ? unwrapped(place) : chosenBranch(place);
     if (!next)

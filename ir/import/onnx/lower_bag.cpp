@@ -6,8 +6,6 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include <cmath>
-
 namespace shardc::ir::onnx {
 
 /// The distance between offsets that do not depend on the data, if all bags have that many ids.
@@ -95,7 +93,7 @@ static Operands lowerBag(const NodeContext &c) {
   const Term isReal = isZero(isEqual(ids, Term::integer(c, *padding))).floats().unsqueezed(-1);
   const Term counts = bags.pooled(isReal, "sum");
   if (kind == "max")
-    return {bags.pooled(select(isReal, rows, rows.like(-INFINITY)), kind).combine("keep", counts)};
+    return {bags.pooled(select(isReal, rows, rows.like(-kInfinity)), kind).combine("keep", counts)};
   const Term sums = bags.pooled(rows, "sum");
   return {sums / larger(counts, counts.like(1))};
 }

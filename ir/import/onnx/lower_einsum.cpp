@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <functional>
 #include <map>
 
 namespace shardc::ir::onnx {
@@ -150,10 +151,9 @@ private:
 
   /// The batch comes first in a group, so that merging the group keeps examples apart.
   template <typename Test> std::string group(const Factor &factor, const Test &test) const {
-    std::string letters = lettersWhere(factor.letters, test);
-    std::ranges::stable_sort(letters, {},
-                             [&](char letter) { return sizes_.at(letter).isStatic(); });
-    return letters;
+    const std::string letters = lettersWhere(factor.letters, test);
+    const auto isFixed = [&](char letter) { return sizes_.at(letter).isStatic(); };
+    return lettersWhere(letters, std::not_fn(isFixed)) + lettersWhere(letters, isFixed);
   }
 
   Factor multiplied(const Factor &a, const Factor &b, const std::string &needed) const {

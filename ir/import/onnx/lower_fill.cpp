@@ -55,7 +55,7 @@ static Operands lowerEyeLike(const NodeContext &c) {
 
 static Operands lowerOneHot(const NodeContext &c) {
   const double depth = c.constant(1);
-  if (!(depth >= 1 && depth <= static_cast<double>(kMaxElements)))
+  if (std::isnan(depth) || depth < 1 || depth > static_cast<double>(kMaxElements))
     throw c.error("cannot have {} classes", depth);
   const auto classes = static_cast<int64_t>(depth);
   const Term given = c.term(0).integers().unsqueezed(-1), values = c.term(2);

@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -155,7 +156,7 @@ static Operands lowerSequenceConstruct(const NodeContext &c) {
 static Operands lowerSequenceAt(const NodeContext &c) {
   const Operands &items = sequenceOf(c);
   const double position = c.constant(1), count = static_cast<double>(items.size());
-  if (!(position >= -count && position < count))
+  if (std::isnan(position) || position < -count || position >= count)
     throw c.error("takes item {} of {}", position, count);
   return {items[static_cast<size_t>(position < 0 ? position + count : position)]};
 }

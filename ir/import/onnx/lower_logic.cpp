@@ -29,8 +29,8 @@ static Operands lowerIsInf(const NodeContext &c) {
   const auto detect = [&](std::string_view attribute, double infinity) {
     return isEqual(x, x.like(c.get<int64_t>(attribute, 1) != 0 ? infinity : NAN));
   };
-  const Term isHighest = detect("detect_positive", INFINITY);
-  return {larger(isHighest, detect("detect_negative", -INFINITY)).integers()};
+  const Term isHighest = detect("detect_positive", kInfinity);
+  return {larger(isHighest, detect("detect_negative", -kInfinity)).integers()};
 }
 
 static Operands lowerWhere(const NodeContext &c) {

@@ -22,7 +22,7 @@ static Term markedPlace(const Term &marks, bool isLast) {
 
 /// The input with the chosen axis last, turned so that the wanted elements are the largest.
 static Term searchedRows(const NodeContext &c, int64_t axis, bool wantsLargest) {
-  const Term rows = c.term(0).detached().moved(axis, -1);
+  Term rows = c.term(0).detached().moved(axis, -1);
   if (wantsLargest)
     return rows;
   return rows.isFloat() ? -rows : -1 - rows;
@@ -43,10 +43,10 @@ static Operands lowerTopK(const NodeContext &c) {
   const Term rows = searchedRows(c, axis, c.get<int64_t>("largest", 1) != 0);
   const double count = c.has(1) ? c.constant(1) : static_cast<double>(c.require<int64_t>("k"));
   const double most = std::min(kMostElements, static_cast<double>(rows.extent(-1)));
-  if (!(count >= 1 && count <= most))
+  if (std::isnan(count) || count < 1 || count > most)
     throw c.error("takes the top {}, but can take only from 1 to {} here", count, most);
 
-  const Term lowest = rows.isFloat() ? rows.like(-INFINITY) : Term::integer(c, INT64_MIN);
+  const Term lowest = rows.isFloat() ? rows.like(-kInfinity) : Term::integer(c, INT64_MIN);
   const Term all = Term::positions(c, rows.dim(-1));
   Term isLeft = Term::integer(c, 1);
   Terms places;

@@ -3,7 +3,6 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace shardc::ir::onnx {
@@ -66,7 +65,7 @@ static Shape keepingAxes(Shape shape, const Ints &axes) {
 
 static Term reducedLogSumExp(const Term &x, const Ints &axes) {
   const Term highest = reducedMax(x.detached(), axes);
-  const Term peak = highest.combine("keep", isLess(magnitude(highest), x.like(INFINITY)));
+  const Term peak = highest.combine("keep", isLess(magnitude(highest), x.like(kInfinity)));
   return peak + reducedLogSum((x - peak.reshaped(keepingAxes(x.shape(), axes))).apply("exp"), axes);
 }
 

@@ -3,7 +3,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <limits>
 #include <utility>
 
 namespace shardc::ir::onnx {
@@ -116,8 +115,7 @@ static Term combinedTaps(const Terms &taps, std::string_view op) {
 
 static Operands lowerMaxPool(const NodeContext &c) {
   const std::vector<Sweep> sweeps = sweepsOf(c, c.require<Ints>("kernel_shape"));
-  constexpr double kLowest = -std::numeric_limits<double>::infinity();
-  return {combinedTaps(tapsOf(c.term(0), 2, sweeps, kLowest, kLowest), "max")};
+  return {combinedTaps(tapsOf(c.term(0), 2, sweeps, -kInfinity, -kInfinity), "max")};
 }
 
 static Operands lowerAveragePool(const NodeContext &c) {

@@ -192,7 +192,7 @@ void warnAboutLossyExport(const FoundParameters &found, const std::string &file)
                            "or tied, the exporter dropped or merged them, and training will "
                            "differ\n{}",
                            quotedList(found.lost), kRecipe));
-  if (found.wasOptimized && found.folded.empty() && found.lost.empty())
+  if (found.wasOptimized)
     warn(file,
          fmt::format("the exporter optimised this model for inference, which folds batch norm "
                      "away and drops dropout and zero biases\n{}",

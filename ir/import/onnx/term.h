@@ -2,12 +2,15 @@
 
 #include "ir/import/common_lowering.h"
 
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace shardc::ir::onnx {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// An operand that lowerings compute with as with a NumPy array. What follows from known integers
 /// and constant scalars is worked out at once; anything else adds ops. Booleans are 0 and 1.

@@ -21,7 +21,7 @@ import onnxruntime
 import torch
 from safetensors.torch import save_file
 from torch import nn
-from torch.nn import functional as F
+from torch.nn import functional
 
 HERE, ZOO = Path(__file__).parent, Path(export_zoo.__file__).parent
 MODELS = export_zoo.MODELS | more_models.MODELS
@@ -58,7 +58,7 @@ def batch_of(columns, rows):
     if "offsets" not in columns:
         return {name: torch.stack(values[rows]) for name, values in columns.items()}
     lengths = torch.tensor([len(ids) for ids in columns["ids"][rows]])
-    bounds = F.pad(lengths.cumsum(0), (1, 0))
+    bounds = functional.pad(lengths.cumsum(0), (1, 0))
     offsets = bounds if columns["offsets"] == CLOSED else bounds[:-1]
     return {
         name: offsets if name == "offsets" else torch.cat(values[rows])
@@ -170,7 +170,9 @@ def predict(path, columns):
 
 def train(model, columns, output, labels):
     optimizer = torch.optim.SGD(model.parameters(), RATE)
-    criterion = F.mse_loss if output == "pooled" else F.binary_cross_entropy_with_logits
+    criterion = (
+        functional.mse_loss if output == "pooled" else functional.binary_cross_entropy_with_logits
+    )
     for rows in batches() * EPOCHS:
         result = first_output(model, batch_of(columns, rows))
         optimizer.zero_grad()

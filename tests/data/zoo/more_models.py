@@ -3,7 +3,7 @@
 import torch
 from export_zoo import DENSE, ROWS, SLOTS, WIDTH, history, ids, ragged, tabular
 from torch import nn
-from torch.nn import functional as F
+from torch.nn import functional
 
 
 class Sasrec(nn.Module):
@@ -21,7 +21,7 @@ class Sasrec(nn.Module):
         states = self.layer(self.items(history), src_mask=future, is_causal=False)
         last = ((history != 0).sum(1) - 1).view(-1, 1, 1).expand(-1, 1, WIDTH)
         scores = self.head(states.gather(1, last).squeeze(1))
-        return F.cross_entropy(scores, target % 4, ignore_index=0)
+        return functional.cross_entropy(scores, target % 4, ignore_index=0)
 
 
 class Dien(nn.Module):
@@ -55,17 +55,19 @@ class Xdeepfm(nn.Module):
 
     def forward(self, ids, dense):
         x = self.quotients(ids // 7) * self.remainders(ids.clamp(max=40) % 7)
-        maps = F.silu(self.compress(torch.einsum("bhd,bmd->bhmd", x, x).flatten(1, 2)))
+        maps = functional.silu(self.compress(torch.einsum("bhd,bmd->bhmd", x, x).flatten(1, 2)))
         best, places = self.gate(dense).topk(2)
         gates = torch.zeros_like(dense).scatter(1, places, best.softmax(1))
         first, second, third = x.unbind(1)
-        left, right = F.leaky_relu(first, 0.1).chunk(2, 1)
+        left, right = functional.leaky_relu(first, 0.1).chunk(2, 1)
         features = [
             maps.amax(2) * gates,
-            F.pad(F.softplus(left) * F.elu(right), (1, 0)).cumsum(1).log_softmax(1),
-            F.cosine_similarity(second, third).unsqueeze(1),
+            functional.pad(functional.softplus(left) * functional.elu(right), (1, 0))
+            .cumsum(1)
+            .log_softmax(1),
+            functional.cosine_similarity(second, third).unsqueeze(1),
             third.var(1, keepdim=True),
-            F.one_hot(ids[:, 0] % 3, 3).float(),
+            functional.one_hot(ids[:, 0] % 3, 3).float(),
         ]
         return self.head(torch.cat(features, 1))
 
@@ -113,7 +115,7 @@ class Pairwise(nn.Module):
         users = self.users(user)
         first, second = self.tower(self.items(torch.cat([liked, other]))).chunk(2)
         penalty = users.norm().pow(2) / user.shape[0]
-        return 0.01 * penalty - F.logsigmoid((users * (first - second)).sum(1)).mean()
+        return 0.01 * penalty - functional.logsigmoid((users * (first - second)).sum(1)).mean()
 
 
 class Contrastive(nn.Module):
@@ -127,7 +129,7 @@ class Contrastive(nn.Module):
         scores = self.users(user) @ self.items(item).T
         count = user.shape[0]
         hardest = scores.masked_fill(torch.eye(count).bool(), -9).amax(1)
-        mirrored = F.cross_entropy(scores, count - 1 - torch.arange(count))
+        mirrored = functional.cross_entropy(scores, count - 1 - torch.arange(count))
         return (scores.logsumexp(0) - scores.diagonal() + hardest.tanh()).mean() + 0.1 * mirrored
 
 

@@ -23,10 +23,11 @@ def main():
         for kind, values in zip(["input", "output"], case.data_sets[0], strict=True):
             for index, value in enumerate(values):
                 # Cases with sequences and optional values are not run.
+                path = folder / "test_data_set_0" / f"{kind}_{index}.pb"
                 if isinstance(value, TensorProto | np.ndarray | np.generic):
-                    array = numpy_helper.to_array(value) if isinstance(value, TensorProto) else value
-                    tensor = numpy_helper.from_array(np.asarray(array))
-                    path = folder / "test_data_set_0" / f"{kind}_{index}.pb"
+                    is_proto = isinstance(value, TensorProto)
+                    array = numpy_helper.to_array(value) if is_proto else np.asarray(value)
+                    tensor = numpy_helper.from_array(array)
                     path.write_bytes(tensor.SerializeToString())
 
 
