@@ -8,9 +8,9 @@ namespace {
 
 using namespace test;
 
-class MutualTls : public ::testing::Test {
+class GrpcTls : public ::testing::Test {
 protected:
-  MutualTls() {
+  GrpcTls() {
     makeCertificate(folder, "ca");
     makeCertificate(folder, "member", "ca");
     makeCertificate(folder, "outsider");
@@ -56,12 +56,12 @@ protected:
   std::unique_ptr<Channel> server;
 };
 
-TEST_F(MutualTls, OneSelfSignedCertificateServesAJob) {
+TEST_F(GrpcTls, OneSelfSignedCertificateServesAJob) {
   startServer(outsider());
   expectServes(outsider());
 }
 
-TEST_F(MutualTls, ACallerNeedsACertificateFromTheAuthority) {
+TEST_F(GrpcTls, ACallerNeedsACertificateFromTheAuthority) {
   startServer(member());
   Tls trusting = outsider();
   trusting.ca = member().ca;
@@ -70,7 +70,7 @@ TEST_F(MutualTls, ACallerNeedsACertificateFromTheAuthority) {
   expectServes(member());
 }
 
-TEST_F(MutualTls, SoDoesACallee) {
+TEST_F(GrpcTls, SoDoesACallee) {
   for (const std::optional<Tls> &callee : {std::optional(outsider()), std::optional<Tls>()}) {
     startServer(callee);
     EXPECT_THAT(errorOf([&] { dial(member())->connect(); }, Fault::Failure),
@@ -79,7 +79,7 @@ TEST_F(MutualTls, SoDoesACallee) {
   }
 }
 
-TEST_F(MutualTls, FilesThatCannotWorkAreNamedBeforeAnyLink) {
+TEST_F(GrpcTls, FilesThatCannotWorkAreNamedBeforeAnyLink) {
   makeCertificate(folder, "onlyserver", "ca", {"-addext", "extendedKeyUsage=serverAuth"});
   folder.write("huge.pem", std::string((1 << 20) + 1, '\n'));
   const auto refusal = [&](const char *cert, const char *key, const char *ca) {

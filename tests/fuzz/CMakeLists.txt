@@ -1,0 +1,17 @@
+# Never built by default. Without libFuzzer they are only objects, which the linter can find.
+function(shardc_fuzzer name)
+  if(SHARDC_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cpp)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE shardc_tests_headers ${ARGN})
+endfunction()
+
+shardc_fuzzer(text shardc_forms)
+shardc_fuzzer(onnx shardc_import)
+shardc_fuzzer(paddle shardc_import)
+shardc_fuzzer(data shardc_data)
+shardc_fuzzer(checkpoint shardc_checkpoint)
+shardc_fuzzer(wire shardc_channel)
