@@ -65,7 +65,7 @@ write_seeds() {
       frame 10 '\x01\0\0\0a\x01\0\0\0002' >proof
       frame 3 edge 6 abc >first
       frame 4 '' 0 def >rest
-      join_files hello proof first rest >link
+      join_files hello proof first rest >session
       ;;
   esac
 }

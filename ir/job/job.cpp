@@ -1,6 +1,7 @@
 #include "ir/job/job.h"
 
 #include "ir/job/sections.h"
+#include "ir/job/text_limits.h"
 #include "ir/support/files.h"
 
 namespace shardc::ir {
@@ -98,6 +99,7 @@ toml::table parseToml(std::string_view text, const std::string &path) {
   if (text.find('\0') != std::string_view::npos)
     throw badInput(path, "this is no job file: it is binary, or UTF-16 text")
         .fix("name a TOML file saved as UTF-8");
+  job::checkTextLimits(text, path);
   try {
     return toml::parse(text, std::string_view(path));
   } catch (const toml::parse_error &error) {

@@ -161,7 +161,8 @@ Model readModel(std::string_view content, const std::string &file) {
   // A file that is cut between two fields still parses, but lacks the later ones.
   if (!proto.ParseFromArray(content.data(), static_cast<int>(content.size())) ||
       !proto.has_graph() || proto.opset_import().empty())
-    throw badInput(file, "this ONNX file is truncated or damaged")
+    throw badInput(
+        file, "this ONNX file is truncated or damaged, or its subgraphs are nested over 33 deep")
         .fix("copy or export the model again");
   Model model{.file = file,
               .producer = proto.producer_name(),
