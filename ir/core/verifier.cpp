@@ -85,7 +85,10 @@ private:
 
   void checkParameter(const Parameter &parameter) {
     declare("parameter", parameter.name);
-    if (shapeProblem(parameter.shape) || !isStatic(parameter.shape) ||
+    if (const auto problem = shapeProblem(parameter.shape))
+      throw error("the parameter '{}' cannot have the shape {}: {}", parameter.name,
+                  toString(parameter.shape), *problem);
+    if (!isStatic(parameter.shape) ||
         ((parameter.isTable || parameter.isHashed) && parameter.shape.empty()))
       throw error("the parameter '{}' cannot have the shape {}", parameter.name,
                   toString(parameter.shape));

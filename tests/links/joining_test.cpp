@@ -79,10 +79,15 @@ TEST_F(Joining, S9_ARoleWithAnotherJobIsToldWhatDiffers) {
   EXPECT_THAT(refusalOfTrainer(job, {}, token, /*trainers=*/3),
               AllOf(HasSubstr("--trainers is 2 for"), HasSubstr("but 3 for trainer 1")));
   EXPECT_THAT(changed(&SmallJob::model, tableModel(10'000, "add")), HasSubstr("the model's ops"));
-  EXPECT_THAT(changed(&SmallJob::rows, "id,label\n1,1\n"), HasSubstr("the training data is 21"));
 
   job.optimizer = "lr = 1e-1  # The same, in other words.\nrule = 'sgd'";
   EXPECT_THAT(finishWithTheRealPeer(), HasSubstr("but [100] for trainer 1"));
+}
+
+TEST_F(Joining, OtherDataIsRefusedByTrainerZeroSinceServersReadNone) {
+  job.rows = "id,label\n1,1\n";
+  EXPECT_THAT(refusalOfTrainer(job), HasSubstr("the training data is 21 bytes in 1 file for "
+                                               "trainer 0 but 13 bytes in 1 file for trainer 1"));
 }
 
 TEST_F(Joining, AWrongTokenIsNamedAndTheJobGoesOn) {
@@ -101,7 +106,11 @@ TEST(Launched, RolesUseTheJobsCertificate) {
   const Words run = Words{"run", file, "--json"} + onCluster(2, 1);
   EXPECT_THAT(refusalOf(run), HasSubstr("job.pem"));
   makeCertificate(dir, "job");
-  EXPECT_THAT(outputOf(run), HasSubstr(R"("steps":1)"));
+  const Finished covered = shardc(run), partly = shardc({"run", file, "--trainers", "2"});
+  EXPECT_THAT(covered.out, HasSubstr(R"("steps":1)"));
+  EXPECT_THAT(covered.err, Not(HasSubstr("TLS")));
+  EXPECT_EQ(partly.status, 0);
+  EXPECT_THAT(partly.err, HasSubstr("warning: TLS does not cover Gloo"));
 }
 
 } // namespace

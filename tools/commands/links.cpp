@@ -102,6 +102,15 @@ Fingerprint fingerprintOf(const RunFlags &flags, const runtime::TrainingSetup &s
   return fingerprint;
 }
 
+void warnOfClearTraffic(const ir::Module &plan) {
+  const ir::Program &startup = *plan.findProgram(ir::Role::Trainer, ir::phase::kStartup);
+  if (plan.job->comm.tls && plan.cluster.trainers > 1 &&
+      llvm::any_of(startup.ops, [](const ir::Op &op) { return op.is("open_collective"); }))
+    warn(plan.job->comm.tls->place,
+         "TLS does not cover Gloo and NCCL, over which this job's trainers exchange values, so "
+         "the network between them must be trusted");
+}
+
 runtime::Security securityOf(const RunFlags &flags, const ir::CommSpec &comm) {
   const char *token = std::getenv("SHARDC_TOKEN");
   runtime::Security security{.token = token != nullptr ? token : "", .admitsAnyone = flags.noToken};
@@ -119,6 +128,7 @@ runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const runtime::Tra
   if (setup.plan.cluster.mode != ir::Mode::Local) {
     options.fingerprint = fingerprintOf(flags, setup);
     options.security = securityOf(flags, setup.plan.job->comm);
+    warnOfClearTraffic(setup.plan);
   }
   return options;
 }
