@@ -3,6 +3,7 @@
 #include "ir/forms/safetensors.h"
 #include "runtime/checkpoint/folders.h"
 
+#include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::runtime::checkpoint {
