@@ -9,10 +9,10 @@
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/Regex.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 namespace shardc::runtime::checkpoint {
 
@@ -60,18 +60,34 @@ std::optional<std::string> findCommitted(const std::string &dir) {
   return isCommitted(dir) ? std::optional(dir) : std::nullopt;
 }
 
-static void removeAll(const std::string &path) {
-  std::error_code error;
-  std::filesystem::remove_all(path, error);
-  if (error)
+/// Other trainers call their folders `checkpoint-STEP` too, and a user may export into one of ours.
+static bool isOwnFile(const std::string &name) {
+  static const llvm::Regex kOwn(
+      R"(^(manifest\.json|model\.plan|(server|trainer)-[0-9]+\.safetensors))"
+      R"((\.[0-9a-f]+\.partial)?$)");
+  return kOwn.match(name);
+}
+
+static void removeFile(const std::string &path) {
+  if (const std::error_code error = fs::remove(path))
     throw failure(path, "cannot remove this: {}", error.message())
         .fix("check the permissions of the --out folder");
 }
 
 void removePartialFiles(const std::string &folder) {
   for (const std::string &name : namesIn(folder))
-    if (name.ends_with(".partial"))
-      removeAll(pathIn(folder, name));
+    if (name.ends_with(".partial") && isOwnFile(name))
+      removeFile(pathIn(folder, name));
+}
+
+/// The folder stays if it holds anything else.
+static void removeAttempt(const std::string &folder) {
+  if (fs::is_symlink_file(folder))
+    return;
+  for (const std::string &name : namesIn(folder))
+    if (isOwnFile(name))
+      removeFile(pathIn(folder, name));
+  ::rmdir(folder.c_str());
 }
 
 std::string prepareFolder(const std::string &dir, int64_t step) {
@@ -112,7 +128,7 @@ std::vector<int64_t> checkpointSteps(const std::string &dir) {
 void discardUncommitted(const std::string &dir) {
   for (const int64_t step : stepsIn(dir))
     if (const std::string folder = checkpointFolder(dir, step); !isCommitted(folder))
-      removeAll(folder);
+      removeAttempt(folder);
 }
 
 void keepNewestCheckpoints(const std::string &dir, int64_t count) {
@@ -122,12 +138,13 @@ void keepNewestCheckpoints(const std::string &dir, int64_t count) {
     if (kept.empty() || step > kept.back() || std::ranges::binary_search(kept, step))
       continue;
     const std::string folder = checkpointFolder(dir, step);
-    // A link leads to files that are not this run's.
-    if (!llvm::sys::fs::is_symlink_file(folder) && isCommitted(folder)) {
-      removeAll(pathIn(folder, kManifestName));
-      syncFolder(folder);
+    if (isCommitted(folder)) {
+      // A link leads to files that are not this run's.
+      const bool isLink = llvm::sys::fs::is_symlink_file(folder);
+      removeFile(isLink ? folder : pathIn(folder, kManifestName));
+      syncFolder(isLink ? dir : folder);
     }
-    removeAll(folder);
+    removeAttempt(folder);
   }
 }
 

@@ -152,6 +152,34 @@ TEST_F(Saving, KeepsTheNewestAndAnAttemptThatMayStillBeGoingOn) {
   EXPECT_THAT(namesIn(run), ElementsAre("checkpoint-02", "checkpoint-10", "checkpoint-5"));
 }
 
+TEST_F(Saving, RemovesNoFileThatItDidNotWrite) {
+  dir.write("run/checkpoint-1/model.safetensors", "another trainer's");
+  dir.write("run/checkpoint-2/download.partial", "the user's");
+  dir.write("run/checkpoint-3", "a file");
+  dir.write("run/checkpoint-500/model.safetensors", "another trainer's");
+  writeFrom(1, 500);
+  runtime::discardUncommitted(run);
+  for (const int step : {2, 4, 5})
+    save(1, step);
+  runtime::keepNewestCheckpoints(run, 1);
+  EXPECT_THAT(runtime::checkpointSteps(run), ElementsAre(5));
+  EXPECT_THAT(namesIn(run), ElementsAre("checkpoint-1", "checkpoint-2", "checkpoint-3",
+                                        "checkpoint-5", "checkpoint-500"));
+  EXPECT_THAT(namesIn(run + "/checkpoint-1"), ElementsAre("model.safetensors"));
+  EXPECT_THAT(namesIn(run + "/checkpoint-2"), ElementsAre("download.partial"));
+  EXPECT_THAT(namesIn(run + "/checkpoint-500"), ElementsAre("model.safetensors"));
+}
+
+TEST_F(Saving, DropsALinkToACheckpointButNotItsFiles) {
+  save(1, 1);
+  std::filesystem::rename(run + "/checkpoint-1", dir.path("archived"));
+  std::filesystem::create_directory_symlink(dir.path("archived"), run + "/checkpoint-1");
+  save(1, 2);
+  runtime::keepNewestCheckpoints(run, 1);
+  EXPECT_THAT(namesIn(run), ElementsAre("checkpoint-2"));
+  EXPECT_NO_THROW(Checkpoint::open(dir.path("archived")).verify());
+}
+
 TEST_F(Saving, ClearsAwayWhatAKilledWriterLeft) {
   dir.write("run/checkpoint-1/server-0.safetensors.0badf00d.partial", "half");
   save(1, 1);
