@@ -85,13 +85,16 @@ static double numberOr(const NamedNumbers &numbers, const char *name, int64_t fa
 }
 
 /// Adam's moments are as old as the checkpoint's only if they come from it.
-static double updatesBehind(const Checkpoint &source, const ir::Module &plan) {
-  const bool keepsState = llvm::all_of(plan.parameters, [&](const ir::Parameter &parameter) {
-    const ir::Parameter *saved = source.plan().findParameter(parameter.name);
-    return parameter.state.empty() || (saved != nullptr && saved->state == parameter.state);
+static bool startsMoments(const Checkpoint &source, const ir::Module &plan) {
+  const auto hasMoments = [](const ir::Parameter *parameter) {
+    return parameter != nullptr && llvm::is_contained(parameter->state, "moment1");
+  };
+  return llvm::any_of(plan.parameters, [&](const ir::Parameter &parameter) {
+    return hasMoments(&parameter) && !hasMoments(source.plan().findParameter(parameter.name));
   });
-  if (!keepsState)
-    return 0;
+}
+
+static double updatesBehind(const Checkpoint &source) {
   return numberOr(source.numbers(), number::kEarlierUpdates, 0) +
          numberOr(source.numbers(), number::kUpdates, source.position().step);
 }
@@ -103,7 +106,12 @@ Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
     start.position = start.source->position();
     start.numbers = start.source->numbers();
   } else if (start.source) {
-    start.numbers[number::kEarlierUpdates] = updatesBehind(*start.source, setup.plan);
+    start.numbers[number::kEarlierUpdates] = updatesBehind(*start.source);
+  }
+  if (start.source && startsMoments(*start.source, setup.plan)) {
+    // Their sum is what Adam's correction counts.
+    start.numbers[number::kUpdates] = static_cast<double>(start.position.step);
+    start.numbers[number::kEarlierUpdates] = static_cast<double>(-start.position.step);
   }
   if (start.source)
     start.statistics = start.source->statistics();

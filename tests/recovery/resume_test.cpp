@@ -116,6 +116,21 @@ TEST_F(Resume, InitFromTrainsTheNextDayAsIfBothWereOneFile) {
   EXPECT_LE(largestDifference(weightsOf("3"), weightsOf("all")), 1e-6);
 }
 
+// Adam's first step is `lr` long, whatever the gradient.
+TEST_F(Resume, AdamCountsFromTheStepAtWhichItTakesOver) {
+  for (const std::string mode : {"sync", "async"}) {
+    const Words command = run(mode) + Words{"--mode", mode, "--servers", "1"};
+    SmallJob small{.optimizer = "rule = 'sgd'\nlr = 0.01", .train = "batch = 1\nepochs = 20"};
+    ASSERT_EQ(small.write(dir), job);
+    outputOf(command + Words{"--steps", "10"});
+    const float before = weightsOf(mode).at("w").at(0);
+    small.optimizer = "rule = 'adam'\nlr = 0.1";
+    small.write(dir);
+    outputOf(command + Words{"--steps", "11", "--resume"});
+    EXPECT_NEAR(weightsOf(mode).at("w").at(0), before + 0.1, 1e-6) << mode;
+  }
+}
+
 TEST_F(Resume, WhatCannotGoOnIsRefusedAndChangesNothing) {
   EXPECT_THAT(refusalOf({"run", job, "--resume"}), HasSubstr("--out"));
   EXPECT_THAT(refusalOf({"run", job, "--checkpoint-every", "5"}), HasSubstr("--out"));
