@@ -46,10 +46,12 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   state_.ownRows = batch.rows;
   state_.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
   executor.run(batch.inputs, batch.rows);
-  // Servers that have no part in this program hear nothing else for as long as it is run.
+  // Servers that have no part in this program hear nothing else for as long as it is run. Nor do
+  // the trainers that have scored their own shares, while they wait for a slower one's.
   const ir::Cluster &cluster = state_.plan.cluster;
-  if (cluster.servers > 0 && !cluster.trainsApart() &&
-      state_.plan.findProgram(ir::Role::Server, executor.program().phase) == nullptr)
+  const std::string &phase = executor.program().phase;
+  if ((cluster.servers > 0 || phase == ir::phase::kEval) && !cluster.trainsApart() &&
+      state_.plan.findProgram(ir::Role::Server, phase) == nullptr)
     state_.channel.noteProgress();
 }
 

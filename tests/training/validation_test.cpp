@@ -71,6 +71,23 @@ INSTANTIATE_TEST_SUITE_P(, Validating,
                                          hybridCluster(3, 1)),
                          [](const auto &info) { return testNameOf(info.param); });
 
+// In allreduce, a trainer sends nothing else until it has scored all of its share.
+TEST(LongValidation, ShowsProgressToTheTrainersThatWait) {
+  const TempDir dir;
+  const std::string job = climbingJob(dir, 1, "");
+  std::string rows = "x\n";
+  constexpr int kBatches = 50, kEpochs = 4;
+  for (int batch = 0; batch < kBatches; ++batch)
+    rows += "1\n1\n1\n";
+  dir.write("valid.csv", rows);
+  int signs = 0;
+  train(job, allreduceCluster(2), 1, [&](runtime::Peer self, ChannelTap &tap) {
+    if (self.index == 1)
+      tap.onProgress = [&] { ++signs; };
+  });
+  EXPECT_GE(signs, kBatches * kEpochs);
+}
+
 TEST(ValidationKeys, AMetricThatTheJobLacksIsRefusedWithThoseItHas) {
   const TempDir dir;
   EXPECT_THAT(errorOf([&] {
