@@ -116,6 +116,9 @@ private:
         report(sampler.fractionDone());
       if (validates)
         validate();
+      // For the last line of the metrics.
+      if (validates && validation_.endsTraining())
+        report(sampler.fractionDone());
     }
   }
 

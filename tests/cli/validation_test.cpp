@@ -29,5 +29,19 @@ train = { epochs = 100, eval_every = 1, early_stop = { metric = "loss", patience
               HasSubstr(R"({"step":2,"valid":{"examples":1,"loss":2}})"));
 }
 
+TEST(ValidatedRun, AnEarlyStopInMidEpochLogsItsLastSteps) {
+  const TempDir dir;
+  const SmallJob job{
+      .rows = "x,label\n1,1\n1,1\n1,1\n1,1\n",
+      .train = "batch = 1\neval_every = 1\nearly_stop = { metric = 'loss', patience = 1 }"};
+  // Training moves w away from this label.
+  dir.write("valid.csv", "x,label\n1,-1\n");
+  std::string text = readText(job.write(dir));
+  text.insert(text.find("[data]") + std::string_view("[data]").size(), "\nvalid = 'valid.csv'");
+  outputOf({"run", dir.write("job.toml", text), "--out", dir.path("run")});
+  EXPECT_THAT(readText(dir.path("run/metrics.jsonl")),
+              HasSubstr(R"({"step":2,"epoch":1,"examples":2,)"));
+}
+
 } // namespace
 } // namespace shardc::test
