@@ -70,6 +70,25 @@ TEST_F(ByHand, S5_ARoleThatNeverStartsIsNamedWithItsAddress) {
   EXPECT_THAT(waitForAll(1).err, HasSubstr("server 1 at " + endpoint(1)));
 }
 
+// Each would score its share of other rows, and the early stop would act on the mixture.
+TEST_F(ByHand, TrainersWithOtherValidationFilesAreRefused) {
+  const std::string rows = readText(dir.path("rows.csv"));
+  dir.write("valid-0.csv", rows);
+  dir.write("valid-1.csv", rows + rows.substr(rows.find('\n') + 1));
+  for (const int index : {0, 1}) {
+    std::string text = readText(job);
+    text.insert(text.find("[data]") + std::string_view("[data]").size(),
+                fmt::format("\nvalid = 'valid-{}.csv'", index));
+    start(2 + index, {"run", dir.write(fmt::format("job-{}.toml", index), text), "--role",
+                      "trainer", "--index", std::to_string(index), "--startup-timeout", "5",
+                      "--trainer-endpoints", endpoint(2) + "," + endpoint(3)});
+  }
+  const Finished chief = commands.at(2)->wait(), other = commands.at(3)->wait();
+  EXPECT_NE(chief.status, 0);
+  EXPECT_NE(other.status, 0);
+  EXPECT_THAT(other.err, HasSubstr("the validation data"));
+}
+
 // The new server is not told to resume, and knows nothing of the restart.
 TEST_F(ByHand, S4_AServerThatIsStartedAgainServesTheCheckpoint) {
   prepareGate("out", inMode("sync"));

@@ -97,8 +97,12 @@ Fingerprint fingerprintOf(const RunFlags &flags, const runtime::TrainingSetup &s
   addJob(fingerprint, *setup.plan.job);
   addPlan(fingerprint, setup.plan);
   fingerprint["the training data"] = describeFiles(setup.train.files);
-  const std::string test = setup.test ? describeFiles(setup.test->files) : "not given";
-  fingerprint["the test data"] = setup.train.files.empty() ? "" : test;
+  const auto describeScored = [&](const std::optional<runtime::Dataset> &data) {
+    const std::string text = data ? describeFiles(data->files) : "not given";
+    return setup.train.files.empty() ? "" : text;
+  };
+  fingerprint["the validation data"] = describeScored(setup.valid);
+  fingerprint["the test data"] = describeScored(setup.test);
   return fingerprint;
 }
 
