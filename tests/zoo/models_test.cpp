@@ -106,6 +106,29 @@ TEST(ZooExports, ShowTheirTablesThoughOnlyAJobCanFixTheirLength) {
   EXPECT_THAT(tablesOf("bag_padded"), ElementsAre("bag.weight"));
 }
 
+TEST(ZooAttention, AnEmptyHistoryAttendsToNothing) {
+  for (const char *exporter : {"script", "dynamo"}) {
+    const ZooCase zooCase{.model = "attention", .exporter = exporter};
+    const TempDir dir;
+    const std::string job = zooCase.writeJob(dir), rows = readText(zooCase.file("rows.csv"));
+    dir.write("rows.csv", rows.substr(0, rows.find('\n')) + "\n0,0,0,0,0,0,0,1\n");
+    // With no attention, no gradient reaches the queries, keys and values.
+    const std::string name = "attention.in_proj_weight";
+    const ir::Module plan = compile(job, {});
+    const auto before = plan.findParameter(name)->initial.as<float>();
+    const Weights after = train(job).weights;
+    EXPECT_THAT(after.at(name), testing::ElementsAreArray(before)) << exporter;
+    for (const auto &[parameter, values] : after)
+      EXPECT_TRUE(llvm::all_of(values, [](float x) { return std::isfinite(x); })) << parameter;
+  }
+}
+
+TEST(ZooAttention, AnotherLengthThanTheExportsIsNamedAsTheCause) {
+  const std::string file = ZooCase{.model = "attention"}.file("script.onnx");
+  EXPECT_THAT(errorOf([&] { ir::loadModel(file, {.inputWidths = {{"history", 10}}}); }),
+              HasSubstr("makes the size 'length' 10. If that is the cause, change `max_length`"));
+}
+
 class ZooWithDropout : public testing::TestWithParam<std::string> {};
 
 TEST_P(ZooWithDropout, DropsAlikeOnAnyNumberOfTrainersAndOnlyInTraining) {

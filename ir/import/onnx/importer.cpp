@@ -9,6 +9,7 @@
 #include "ir/support/text.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <set>
 
@@ -151,12 +152,25 @@ private:
     try {
       return lowering.lower(context);
     } catch (const Error &error) {
-      if (!inputs_.fixedBatch)
-        throw;
-      throw error.fix(fmt::format("the model has a fixed batch of {}, read here as B. If that is "
-                                  "the cause, {}. Otherwise, {}",
-                                  *inputs_.fixedBatch, kDynamicBatchAdvice, error.advice()));
+      throw error.fix(withLikelyCauses(error.advice()));
     }
+  }
+
+  /// A sound model fails where the job's sizes are not those that it was exported with.
+  std::string withLikelyCauses(std::string advice) const {
+    if (inputs_.fixedBatch)
+      advice = fmt::format("the model has a fixed batch of {}, read here as B. If that is the "
+                           "cause, {}. Otherwise, {}",
+                           *inputs_.fixedBatch, kDynamicBatchAdvice, advice);
+    Strings sizes;
+    for (const auto &[name, size] : inputs_.sizesFromJob)
+      sizes.push_back(fmt::format("'{}' {}", name, size));
+    if (sizes.empty())
+      return advice;
+    return fmt::format("[data.inputs] makes the size {}. If that is the cause, change `max_length` "
+                       "or the columns: with dynamo=False, attention takes only the length that it "
+                       "was exported with. Otherwise, {}",
+                       llvm::join(sizes, " and "), advice);
   }
 
   void addNode(const Node &node) {

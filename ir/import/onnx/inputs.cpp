@@ -27,6 +27,7 @@ public:
         settleByWidth(input);
     for (const ValueInfo &input : inputs_)
       result.types.push_back(typeOf(input));
+    result.sizesFromJob = sizes_;
     return result;
   }
 

@@ -3,7 +3,9 @@
 #include "ir/import/model.h"
 #include "ir/import/onnx/graph.h"
 
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace shardc::ir::onnx {
@@ -17,6 +19,8 @@ struct InputTypes {
   std::vector<Type> types;
   /// The size that stands for the batch, if the model was exported with a fixed one.
   std::optional<int64_t> fixedBatch;
+  /// The open sizes by name, as the job fixes them.
+  std::map<std::string, int64_t> sizesFromJob;
 };
 
 /// Whether an input has a variable size after its first, which only a job can fix.

@@ -1,7 +1,10 @@
 // Activations, with PyTorch's slopes at their corners, and dropout.
 #include "ir/import/onnx/lowering.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <numbers>
+#include <set>
 
 namespace shardc::ir::onnx {
 
@@ -62,7 +65,34 @@ static Operands lowerGelu(const NodeContext &c) {
   return {x * ((step + 1) * 0.5)};
 }
 
+/// Whether a constant's minus infinity can reach the scores, as from a mask.
+static bool areMasked(const Term &scores, std::set<ValueId> &visited) {
+  if (!scores.isFloat() || !visited.insert(scores.value()).second)
+    return false;
+  if (const Op *constant = scores.node().makerOf(scores, "constant"))
+    return llvm::is_contained(constant->get<Literal>("value").data.as<float>(), -kInfinity);
+  for (const char *op : {"add", "mul", "div", "keep", "reshape", "broadcast", "transpose", "slice"})
+    for (size_t index = 0; const std::optional<Term> from = scores.source(op, index); ++index)
+      if (areMasked(*from, visited))
+        return true;
+  return false;
+}
+
+/// Tells attention from class probabilities, in which a loss must still find a plain `softmax`.
+static bool isAttention(const NodeContext &c) {
+  return llvm::any_of(c.model.graph.nodes, [&](const Node &node) {
+    return (node.type == "MatMul" || node.type == "Dropout" || node.type == "IsNaN") &&
+           llvm::is_contained(node.inputs, c.node.outputs.front());
+  });
+}
+
 static Term softmax(const Term &x) { return x.apply("softmax"); }
+
+/// PyTorch's attention gives zeros where every key is masked, and its exports give NaN.
+static Term softmaxOrZeros(const Term &x) {
+  const Term hasKey = isZero(isEqual(x.detached().max(-1), x.like(-kInfinity)));
+  return softmax(x.combine("keep", hasKey)).combine("keep", hasKey);
+}
 
 template <Term (*OverRows)(const Term &)> static Operands lowerOverAxis(const NodeContext &c) {
   const Term x = c.term(0);
@@ -73,6 +103,12 @@ template <Term (*OverRows)(const Term &)> static Operands lowerOverAxis(const No
   }
   const int64_t axis = c.axis(c.get<int64_t>("axis", 1), x.rank());
   return {OverRows(x.reshaped(mergeAxes(c, x.shape(), axis, x.rank()))).reshaped(x.shape())};
+}
+
+static Operands lowerSoftmax(const NodeContext &c) {
+  std::set<ValueId> visited;
+  return areMasked(c.term(0), visited) && isAttention(c) ? lowerOverAxis<softmaxOrZeros>(c)
+                                                         : lowerOverAxis<softmax>(c);
 }
 
 // `training_mode` is not read: exporters leave it out in training, and a run knows its own mode.
@@ -100,7 +136,7 @@ Lowerings activationLowerings() {
       {.type = "Softplus", .lower = lowerAs<softplus>},
       {.type = "Softsign", .lower = lowerAs<softsign>},
       {.type = "Gelu", .lower = lowerGelu, .attributes = {"approximate"}},
-      {.type = "Softmax", .lower = lowerOverAxis<softmax>, .attributes = {"axis"}},
+      {.type = "Softmax", .lower = lowerSoftmax, .attributes = {"axis"}},
       {.type = "LogSoftmax", .lower = lowerOverAxis<logSoftmax>, .attributes = {"axis"}},
       // The job's seed takes the place of the node's.
       {.type = "Dropout", .lower = lowerDropout, .maxInputs = 3, .attributes = {"ratio", "seed"}},
