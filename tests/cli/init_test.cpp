@@ -27,7 +27,8 @@ TEST(Init, MatchesColumnsByNameAndReadsTheirValues) {
   EXPECT_THAT(
       jobThatRuns(sourcePath("samples/shop/model.onnx"), sourcePath("samples/shop/day_1.csv")),
       AllOf(HasSubstr(R"(user = { columns = ["user"], hash = true })"),
-            HasSubstr(R"(seen = { columns = ["seen"], hash = true, split = "|", max_length = )"),
+            HasSubstr(R"(item = { columns = ["item"], hash = true, namespace = "item" })"),
+            HasSubstr(R"(["seen"], hash = true, namespace = "item", split = "|", max_length = )"),
             HasSubstr(R"(["price"], missing = 0, transform = "standardize" })"),
             HasSubstr(R"(label = { columns = ["bought"], positive = ["yes"] })")));
 }
@@ -97,6 +98,27 @@ TEST(Init, FitsListsAndSeveralOutputsOfPyTorchModels) {
   EXPECT_THAT(jobFor("attention"), HasSubstr(R"(["seen"], split = "|", max_length = 7)"));
   EXPECT_THAT(jobFor("mmoe"),
               AllOf(HasSubstr("[[loss]]"), HasSubstr(R"(label_buy = { columns = ["buy"] })")));
+}
+
+TEST(Init, HashesAHistoryAndItsCandidateAlikeOrNeither) {
+  const TempDir dir;
+  const auto jobFor = [&](const std::string &rows) {
+    return jobThatRuns(sourcePath("tests/data/zoo/din/script.onnx"),
+                       dir.write("rows.csv", "item,seen,click\n3,1|2,0\n" + rows));
+  };
+  EXPECT_THAT(jobFor("4,3|4,1\n"), Not(HasSubstr("hash = true")));
+  EXPECT_THAT(jobFor("4,3|4000,1\n"),
+              AllOf(HasSubstr(R"(["item"], hash = true, namespace = "item")"),
+                    HasSubstr(R"(["seen"], hash = true, namespace = "item")")));
+}
+
+TEST(Init, PrefersAListForAHistoryOfAFixedLength) {
+  const TempDir dir;
+  const std::string rows =
+      dir.write("rows.csv", "user,item,price,a,b,c,d,e,f,g,h,i,j,past,label\n"
+                            "u,p,0.5,a,b,c,d,e,f,g,h,i,j,p|q,0\nv,q,1.5,j,i,h,g,f,e,d,c,b,a,p,1\n");
+  EXPECT_THAT(jobThatRuns(sourcePath("samples/shop/model.onnx"), rows),
+              HasSubstr(R"(seen = { columns = ["past"])"));
 }
 
 TEST(Init, WithoutDataTheJobRunsOnColumnsNamedAfterTheInputs) {

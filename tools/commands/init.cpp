@@ -111,7 +111,7 @@ private:
       return;
     }
     line("\n[optimizer]");
-    line("rule = \"adam\"", "or sgd, momentum, adagrad");
+    line("rule = \"adam\"", "or sgd, momentum, adagrad, rowwise_adagrad, ftrl");
     line("lr = 0.003");
     if (llvm::none_of(model_.inputs, [](const Need &need) { return need.kind == Need::Kind::Ids; }))
       return;
@@ -140,18 +140,38 @@ private:
     return llvm::any_of(choice.columns, [&](const ColumnSurvey *column) { return holds(*column); });
   }
 
+  /// A list and a single id that read one table, as a history and its candidate do, name the same
+  /// things. Gives the columns of all such entries, a single id's first, or else none.
+  SurveyedColumns columnsOfSameIds(const Choice &choice) const {
+    SurveyedColumns singles, lists;
+    for (const Choice &other : choices_)
+      if (choice.need.table && other.need.table == choice.need.table)
+        llvm::append_range(other.areLists ? lists : singles, other.columns);
+    if (singles.size() != 1 || lists.empty())
+      return {};
+    llvm::append_range(singles, lists);
+    return singles;
+  }
+
   void addIdKeys(const Choice &choice, EntryKeys &entry) const {
     const double limit = choice.need.limit;
-    if (some(choice, [](const ColumnSurvey &column) { return !column.isNumeric; }))
+    const SurveyedColumns alike = columnsOfSameIds(choice);
+    const SurveyedColumns &all = alike.empty() ? choice.columns : alike;
+    if (llvm::any_of(all, [](const ColumnSurvey *column) { return !column->isNumeric; }))
       entry.reasons.emplace_back("`hash` turns any text into an id.");
-    else if (!survey_.isWholeFile || some(choice, [&](const ColumnSurvey &column) {
-               return column.least < 0 || column.most >= limit;
+    else if (!survey_.isWholeFile || llvm::any_of(all, [&](const ColumnSurvey *column) {
+               return column->least < 0 || column->most >= limit;
              }))
       entry.reasons.emplace_back("Hashed, as these ids may not all be rows of their table.");
     else if (!choice.areLists && some(choice, std::mem_fn(&ColumnSurvey::hasGaps)))
       entry.keys.emplace_back("missing = 0");
-    if (!entry.reasons.empty())
-      entry.keys.emplace_back("hash = true");
+    if (entry.reasons.empty())
+      return;
+    entry.keys.emplace_back("hash = true");
+    if (!alike.empty()) {
+      entry.keys.push_back("namespace = " + tomlText(alike.front()->name));
+      entry.reasons.emplace_back("In one `namespace`, equal texts read the same row.");
+    }
   }
 
   void addNumberKeys(const Choice &choice, EntryKeys &entry) const {

@@ -234,8 +234,9 @@ private:
     const bool wantsLists = need.isFlatList || need.isSequence;
     // Any column is a list of one, which suits an input only if that has a size to spare.
     const bool takesAny = wantsLists || (need.kind == Need::Kind::Ids && need.length < need.width);
-    return (wantsLists && fillAs(choice, lists, true)) || fillAs(choice, candidates, false) ||
-           fillAs(choice, lists, true) || (takesAny && fillAs(choice, candidates, true));
+    return ((wantsLists || need.isLikelyList) && fillAs(choice, lists, true)) ||
+           fillAs(choice, candidates, false) || fillAs(choice, lists, true) ||
+           (takesAny && fillAs(choice, candidates, true));
   }
 
   /// A name that is only near is no reason to give a flat list single values.

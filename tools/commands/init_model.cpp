@@ -101,6 +101,8 @@ static void traceUses(const ir::Program &program, ir::ValueId input, Need &need)
     if (op.is("lookup") && need.isWhole && reach[op.operands[1]] != Reach::None) {
       const auto rows = static_cast<double>(program.typeOf(op.operands[0]).shape.front().factor);
       addLookup(need, reach[op.operands[1]] == Reach::AsItIs ? rows : 0);
+      if (!need.table && reach[op.operands[1]] == Reach::AsItIs)
+        need.table = op.operands[0];
     } else if (op.is("matmul")) {
       need.feedsLayer = true;
     } else {
@@ -150,6 +152,11 @@ static std::vector<Need> inputsOf(const ir::Module &module, const ir::Program &f
   if (needs.empty())
     throw badInput(module.file, "this model reads none of its inputs")
         .fix("export a model whose outputs depend on a batch of examples");
+  for (Need &need : needs)
+    need.isLikelyList =
+        need.table && need.length > 1 && llvm::any_of(needs, [&](const Need &other) {
+          return other.table == need.table && other.width == 1 && !other.isFlatList;
+        });
   return needs;
 }
 

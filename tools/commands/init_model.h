@@ -3,6 +3,8 @@
 #include "ir/core/module.h"
 #include "ir/import/model.h"
 
+#include <optional>
+
 /// What `init` reads from a model's graph.
 namespace shardc::tools {
 
@@ -19,8 +21,12 @@ struct Need {
   bool isFlatList = false;
   /// Whether the model's file leaves `length` open.
   bool isSequence = false;
+  /// Whether these ids share a table with a single one, as a history does with its candidate.
+  bool isLikelyList = false;
   /// Ids must be below this, as a label of classes must. 0 where no raw id is known to be safe.
   double limit = 0;
+  /// The first table that takes the ids as they are.
+  std::optional<ir::ValueId> table;
   /// Of numbers: whether they go into a layer, and whether into a logarithm or a root first.
   bool feedsLayer = false, mustNotBeNegative = false;
 };
