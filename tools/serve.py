@@ -80,7 +80,7 @@ def inputs_of(features: Spec, rows: list[dict[str, str]]) -> dict[str, Any]:
 
 
 def main(model: str, rows_file: str) -> None:
-    features = json.loads(Path(f"{model}.features.json").read_text(encoding="utf-8"))
+    features = json.loads(Path(model).with_suffix(".features.json").read_text(encoding="utf-8"))
     for vector in features["hash"]["test_vectors"]:
         assert hash_id(vector["namespace"], vector["text"]) == int(vector["id"])
     with Path(rows_file).open(encoding="utf-8-sig", newline="") as file:

@@ -30,7 +30,7 @@ TEST_F(OnnxExport, ReadsBackAsAModelWithTheTrainedWeights) {
 TEST_F(OnnxExport, FeaturesHoldTheFittedStatistics) {
   trainAndExport({.rows = "x,label\n1,0\nNA,1\n",
                   .inputs = "x = { columns = 'x', missing = 5, transform = 'standardize' }"});
-  EXPECT_THAT(readText(dir.path("served.onnx.features.json")),
+  EXPECT_THAT(readText(dir.path("served.features.json")),
               HasSubstr(R"("inputs":[{"name":"x","dtype":"float32","shape":[-1],"columns":["x"],)"
                         R"("missing":5,"transform":"standardize",)"
                         R"("statistics":[{"column":"x","mean":3,"deviation":2}]}])"));
@@ -42,15 +42,15 @@ TEST_F(OnnxExport, FeaturesHoldVectorsOfTheHash) {
   job.inputs = "id = { columns = 'id', hash = true, namespace = 'item' }";
   trainAndExport(job);
   // From Python's xxhash.
-  EXPECT_THAT(readText(dir.path("served.onnx.features.json")),
+  EXPECT_THAT(readText(dir.path("served.features.json")),
               HasSubstr(R"({"namespace":"item","text":"260","id":"2729647563966337785"})"));
 }
 
 TEST_F(OnnxExport, OverwritesNoneOfItsFilesUnasked) {
   trainAndExport({});
-  for (const char *ending : {"", ".data", ".features.json"}) {
+  for (const char *name : {"m.onnx", "m.onnx.data", "m.features.json"}) {
     const TempDir out;
-    const std::string mine = out.write(std::string("m.onnx") + ending, "mine");
+    const std::string mine = out.write(name, "mine");
     EXPECT_THAT(refusalOf({"export", dir.path("run"), "-o", out.path("m.onnx")}), HasSubstr(mine));
     EXPECT_EQ(readText(mine), "mine");
     EXPECT_EQ(std::distance(std::filesystem::directory_iterator(out.path()), {}), 1);

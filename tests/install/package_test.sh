@@ -13,6 +13,7 @@ depends=$(dpkg-deb --field shardc_*.deb Depends)
 dpkg-deb --extract shardc_*.deb root
 PATH=$scratch/root/usr/bin:$PATH
 samples=$scratch/root/usr/share/doc/shardc/samples
+[[ -f $samples/../tools/serve.py ]]
 
 [[ $(shardc --version) == "shardc $(dpkg-deb --field shardc_*.deb Version)" ]]
 [[ $(shardc run "$samples/deepfm/job.toml" --trainers 2 --servers 1 --json) == *'"auc"'* ]]

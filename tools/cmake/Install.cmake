@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS shardc)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs samples TYPE DOC PATTERN __pycache__ EXCLUDE)
+install(FILES tools/serve.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/tools)
 
 # The compiler's libraries, for projects that add passes of their own. The runtime stays private.
 set(exported support job ir forms forms_proto import paddle_proto passes llvm ir_headers

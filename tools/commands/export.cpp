@@ -21,7 +21,8 @@ static constexpr size_t kMostBytesInModel = size_t{64} << 20;
 
 static void exportOnnx(const runtime::Checkpoint &checkpoint, const std::string &path,
                        IfExists ifExists) {
-  const std::string dataPath = path + ".data", featuresPath = path + ".features.json";
+  const std::string dataPath = path + ".data";
+  const std::string featuresPath = fs::path(path).replace_extension(".features.json");
   for (const std::string &file : {path, dataPath, featuresPath})
     if (ifExists == IfExists::Refuse && fs::exists(file))
       throw badInput(file, "this file already exists").fix("choose another name, or pass --force");
