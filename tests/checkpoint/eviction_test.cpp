@@ -93,7 +93,7 @@ TEST_F(Eviction, KeepsTheMostRecentIdsOfEachVirtualShard) {
   const auto rows = spread.rows();
   EXPECT_EQ(rows.size(), 3100);
   std::map<int, std::set<int>> kept, evicted;
-  for (const auto [id, step] : lastSeen)
+  for (const auto &[id, step] : lastSeen)
     (rows.contains(id) ? kept : evicted)[placement.virtualShardOf(id)].insert(step);
   ASSERT_EQ(evicted.size(), 3);
   for (const auto &[shard, steps] : evicted)
