@@ -25,8 +25,7 @@ step() {
 
 if [[ $* == --cpu ]]; then
   step "training on the CPU" 200 "$programs/shardc" run "$job" --trainers 2 --servers 1
-  step "the suite's checks of its own coverage" 60 "$programs/gpu_conformance" --gtest_brief=1 \
-    --gtest_filter='Ops.*'
+  step "the suite's checks of its own coverage" 60 "$programs/gpu_conformance" --cpu
   step "a short benchmark on the CPU" 200 "${benchmark[@]}" --trial-on-cpu
 else
   # Without a usable GPU, this says why.

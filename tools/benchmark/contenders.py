@@ -68,7 +68,9 @@ class Contenders:
 
     def sync(self, workload: Workload, steps: int) -> Result:
         command = self.shardc_command(workload, steps, 2 * BATCH_PER_TRAINER)
-        return measure([*command, "--mode", "sync", "--trainers", 2, "--servers", 1], one_core=False)
+        return measure(
+            [*command, "--mode", "sync", "--trainers", 2, "--servers", 1], one_core=False
+        )
 
     def allreduce(self, workload: Workload, steps: int) -> Result:
         command = self.shardc_command(workload, steps, 2 * BATCH_PER_TRAINER)

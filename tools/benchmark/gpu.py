@@ -50,7 +50,7 @@ def report(programs: Path, is_trial: bool) -> str:
             table(["workload", "batch", f"examples/s, {who}", "ratio", "mean loss"], rows),
             "shardc's time includes reading its CSV. PyTorch has its batches on the device."
             if has_torch
-            else "PyTorch was skipped: this Python cannot import torch. Set PYTHON to one that can.",
+            else "PyTorch was skipped: set PYTHON to a Python that can import torch.",
         ]
     )
 

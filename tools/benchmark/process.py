@@ -24,7 +24,11 @@ def output_of(
 ) -> str:
     words = [str(word) for word in command]
     finished = subprocess.run(
-        words, env={**os.environ, **(environment or {})}, capture_output=True, text=True, check=False
+        words,
+        env={**os.environ, **(environment or {})},
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if finished.returncode != 0:
         raise BenchmarkError(

@@ -1,4 +1,4 @@
-"""Trains one workload in PyTorch, with one thread for each rank, and prints its rate and loss as JSON."""
+"""Trains one workload in PyTorch, a thread for each rank, and prints its rate and loss as JSON."""
 
 import argparse
 import json
@@ -87,7 +87,9 @@ def run_rank(rank: int, arguments: argparse.Namespace, meeting_file: str) -> Non
     model = load_model(workload, arguments.weights).to(arguments.device)
     optimizers = make_optimizers(workload, model)
     if ranks > 1:
-        distributed.init_process_group("gloo", f"file://{meeting_file}", rank=rank, world_size=ranks)
+        distributed.init_process_group(
+            "gloo", f"file://{meeting_file}", rank=rank, world_size=ranks
+        )
         model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     batches = load_batches(arguments.data, arguments.batch, arguments.device)[rank::ranks]
     timed = batches[WARM_UP_STEPS:]
