@@ -119,7 +119,7 @@ void Queue::afterCommunication(const Event &event) {
   compute_.follow(event);
 }
 
-void Queue::wait(const Event &event) {
+void Queue::wait(const Event &event) const {
   if (supervisor != nullptr)
     supervisor->await([&] { return event.hasPassed(); });
   else

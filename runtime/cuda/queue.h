@@ -78,7 +78,7 @@ public:
   void afterCommunication(const Event &event);
 
   /// Blocks the host.
-  void wait(const Event &event);
+  void wait(const Event &event) const;
   /// Set while the GPU may be waiting for a peer.
   Supervisor *supervisor = nullptr;
 

@@ -9,6 +9,7 @@
 
 /// How kernels deal their work to threads, and read memory in vectors.
 namespace shardc::runtime::cuda {
+// NOLINTBEGIN(misc-use-internal-linkage): clang-tidy does not know that this is a header.
 
 inline constexpr int kWarp = 32, kBlock = 256;
 inline constexpr unsigned kAllLanes = 0xffffffff;
@@ -54,7 +55,8 @@ template <typename T> __device__ T sumOverWarp(T value, int spacing = 1) {
   return value;
 }
 
-/// The larger, or the NaN.
+/// A NaN wins in both.
+__device__ inline float smallerOf(float a, float b) { return a < b || std::isnan(a) ? a : b; }
 __device__ inline float largerOf(float a, float b) { return a > b || std::isnan(a) ? a : b; }
 
 /// N floats that one instruction loads or stores.
@@ -83,4 +85,5 @@ template <typename Use> cudaError_t withWidestPack(int64_t floats, const Use &us
   return use(std::integral_constant<int, 1>());
 }
 
+// NOLINTEND(misc-use-internal-linkage)
 } // namespace shardc::runtime::cuda

@@ -12,8 +12,6 @@ cudaError_t launch(const CopyWords &arguments, cudaStream_t stream) {
   return launchOver(copyWords, arguments, arguments.count.most, stream);
 }
 
-static __device__ float smallerOf(float a, float b) { return a < b || std::isnan(a) ? a : b; }
-
 static __device__ float binaryCrossEntropy(float probability, float label, float *stray) {
   constexpr float kLeastLog = -100;
   if (probability < 0 || probability > 1)

@@ -3,6 +3,7 @@
 #include "runtime/cuda/kernels/grid.cuh"
 
 namespace shardc::runtime::cuda {
+// NOLINTBEGIN(misc-use-internal-linkage): clang-tidy does not know that this is a header.
 
 /// Sums one segment with a whole warp, and calls `use(column, sum)` in one lane for each vector.
 /// The lanes that a narrow row leaves over take strands of the terms, since a popular id has
@@ -40,4 +41,5 @@ inline int64_t floatsToAlign(const Segments &segments) {
   return segments.misalignment / static_cast<int64_t>(sizeof(float)) | segments.width;
 }
 
+// NOLINTEND(misc-use-internal-linkage)
 } // namespace shardc::runtime::cuda

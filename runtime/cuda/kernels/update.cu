@@ -17,12 +17,9 @@ cudaError_t launch(const SumSegments &arguments, cudaStream_t stream) {
   });
 }
 
-/// Compares rather than takes the least and the most, so that a NaN stays one and is reported.
+/// A NaN stays one, and so is reported.
 static __device__ float clipAndDecay(const RuleStep &step, float gradient, float weight) {
-  if (gradient < step.clipLow)
-    gradient = step.clipLow;
-  if (gradient > step.clipHigh)
-    gradient = step.clipHigh;
+  gradient = smallerOf(largerOf(gradient, step.clipLow), step.clipHigh);
   if (weight != 0)
     gradient += copysignf(1, weight) * step.l1Decay;
   return fmaf(step.weightDecay, weight, gradient);

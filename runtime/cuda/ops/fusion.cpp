@@ -20,16 +20,14 @@ static Product *productOverwritten(const GpuCall &call, size_t operand) {
 }
 
 bool fuseBias(const GpuCall &add) {
-  for (const size_t operand : {0, 1}) {
-    Product *product = productOverwritten(add, operand);
-    const Tensor &row = add.operand(1 - operand);
-    if (product != nullptr && product->bias == nullptr &&
-        row.elements() == product->shape.columns && row.shape.back() == product->shape.columns) {
-      product->bias = row.f32();
-      return true;
-    }
-  }
-  return false;
+  const size_t sum = productOverwritten(add, 0) != nullptr ? 0 : 1;
+  Product *product = productOverwritten(add, sum);
+  const Tensor &row = add.operand(1 - sum);
+  if (product == nullptr || product->bias != nullptr || row.elements() != product->shape.columns ||
+      row.shape.back() != product->shape.columns)
+    return false;
+  product->bias = row.f32();
+  return true;
 }
 
 bool fuseRelu(const GpuCall &relu) {

@@ -43,6 +43,7 @@ TEST(Collectives, GatherUnevenAndEmptyShares) {
 }
 
 class TwoGpus : public testing::Test {
+protected:
   void SetUp() override {
     if (ranksUpTo(2) < 2)
       GTEST_SKIP() << "this needs two GPUs";

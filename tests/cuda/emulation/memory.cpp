@@ -31,9 +31,11 @@ struct Memory {
 
   bool holds(const void *start, size_t bytes, int gpu) const {
     const auto *first = static_cast<const std::byte *>(start);
-    auto found = blocks.upper_bound(first);
-    return found != blocks.begin() && (--found)->second.gpu == gpu &&
-           first + bytes <= found->first + found->second.bytes;
+    const auto after = blocks.upper_bound(first);
+    if (after == blocks.begin())
+      return false;
+    const auto &[begin, block] = *std::prev(after);
+    return block.gpu == gpu && first + bytes <= begin + block.bytes;
   }
 
   size_t freeOn(int gpu) const {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: archive_test.sh BUILD
 set -euo pipefail
+# shellcheck source=tools/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../../tools/common.sh"
 
 work=$(mktemp -d)
