@@ -10,6 +10,8 @@ set_source_files_properties(commands/devices.cpp PROPERTIES SKIP_UNITY_BUILD_INC
 
 add_executable(shardc shardc/main.cpp)
 target_link_libraries(shardc PRIVATE shardc_commands CLI11::CLI11)
+# This drops LLVM's unused call of arc4random, which would need glibc 2.36 where 2.34 is enough.
+target_link_options(shardc PRIVATE LINKER:--gc-sections)
 target_compile_definitions(shardc PRIVATE SHARDC_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(benchmark)

@@ -23,6 +23,17 @@ step() {
   timeout --verbose --kill-after=2 "$2" "${@:3}" || failed+=("$1")
 }
 
+# same_as_on_cpu CASE FLAG... trains a reference case on GPUs 0 and 1, as processes.
+same_as_on_cpu() {
+  local run=("$programs/shardc" run "$root/tests/data/reference/$1/job.toml" --json "${@:2}")
+  echo "== NCCL between processes: $*"
+  { timeout 2 "${run[@]}" --trainers 2 && timeout --verbose 18 "${run[@]}" --devices 0,1; } |
+    "${PYTHON:-python3}" -c 'import json, sys
+cpu, gpu = (json.loads(line)["test"]["loss"] for line in sys.stdin)
+print(f"test loss {gpu}, and {cpu} on the CPU")
+sys.exit(not abs(gpu - cpu) <= 1e-4)' || failed+=("NCCL between processes: $*")
+}
+
 if [[ $* == --cpu ]]; then
   step "training on the CPU" 200 "$programs/shardc" run "$job" --trainers 2 --servers 1
   step "the suite's checks of its own coverage" 60 "$programs/gpu_conformance" --cpu
@@ -31,14 +42,23 @@ else
   # Without a usable GPU, this says why.
   timeout --verbose 25 "$programs/shardc" run "$job" --device cuda
   step "a cluster of processes" 20 "$programs/shardc" run "$job" --devices 0,0 --servers 1
-  step "the conformance suite" 100 "$programs/gpu_conformance" --gtest_brief=1
-  sanitize=(compute-sanitizer --error-exitcode 1 --target-processes all)
-  step memcheck 80 "${sanitize[@]}" --tool memcheck "$programs/gpu_conformance" --gtest_brief=1 \
-    --gtest_filter='Ops/*'
+  visible=${CUDA_VISIBLE_DEVICES:-0}
+  one_gpu=(env "CUDA_VISIBLE_DEVICES=${visible%%,*}")
+  suite=("$programs/gpu_conformance" --gtest_brief=1)
+  step "the conformance suite" 75 "${one_gpu[@]}" "${suite[@]}"
+  sanitize=("${one_gpu[@]}" compute-sanitizer --error-exitcode 1 --target-processes all)
+  step memcheck 60 "${sanitize[@]}" --tool memcheck "${suite[@]}" --gtest_filter='Ops/*'
   # Only these cases' kernels use shared memory.
-  step racecheck 50 "${sanitize[@]}" --tool racecheck "$programs/gpu_conformance" --gtest_brief=1 \
+  step racecheck 30 "${sanitize[@]}" --tool racecheck "${suite[@]}" \
     --gtest_filter='Ops/*reduce_sum*:Ops/*update_sgd_clipped'
-  step "the benchmark" 190 "${benchmark[@]}"
+  step "the benchmark" 170 "${benchmark[@]}"
+  if [[ $("${suite[@]}" --gtest_filter=None) != "GPUs: 1"$'\n'* ]]; then
+    same_as_on_cpu batch_norm --mode allreduce
+    same_as_on_cpu deepfm --mode hybrid --servers 1
+    # Last, and apart: the suite's ranks are threads, which CUDA may make wait for each other.
+    step "the suite on several GPUs" 40 "${suite[@]}" \
+      --gtest_filter='Collectives.*:TwoGpus.*:*Stages*:*_allreduce'
+  fi
 fi
 
 if ((${#failed[@]} > 0)); then

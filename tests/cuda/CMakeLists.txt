@@ -10,8 +10,10 @@ target_link_libraries(shardc_conformance PUBLIC shardc_harness shardc_cuda_heade
 
 add_executable(gpu_conformance hardware/main.cpp)
 target_link_libraries(gpu_conformance PRIVATE shardc_conformance)
+target_link_options(gpu_conformance PRIVATE LINKER:--gc-sections)
 add_test(NAME Conformance.OnARealGpu COMMAND gpu_conformance)
-set_tests_properties(Conformance.OnARealGpu PROPERTIES LABELS cuda SKIP_RETURN_CODE 77 TIMEOUT 600)
+set_tests_properties(Conformance.OnARealGpu PROPERTIES LABELS cuda SKIP_RETURN_CODE 77 TIMEOUT 600
+                     ENVIRONMENT CUDA_VISIBLE_DEVICES=0)
 
 if(SHARDC_SANITIZE MATCHES thread)
   return()

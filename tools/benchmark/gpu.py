@@ -6,53 +6,58 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tools.benchmark.contenders import Contenders, can_import_torch
-from tools.benchmark.process import BenchmarkError, output_of
+from tools.benchmark.contenders import Command, Contenders, can_import_torch
+from tools.benchmark.process import BenchmarkError, Result, output_of
 from tools.benchmark.report import table
-from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, WORKLOADS, Workload
+from tools.benchmark.workloads import BATCH_PER_TRAINER, WARM_UP_STEPS, WORKLOADS, Workload
 
 BATCHES = (BATCH_PER_TRAINER, 8192)
 STEPS = 2400  # Of the smaller batch.
-TRIAL_STEPS = 8
+TRIAL_STEPS = 24
 
 
-def compare(
-    contenders: Contenders, workload: Workload, steps: int, batch: int, device: str, has_torch: bool
-) -> list[str]:
-    print(f"{workload.name}, batches of {batch}", file=sys.stderr)
-    commands = [contenders.shardc_command(workload, steps, batch)]
-    if has_torch:
-        commands.append([*contenders.torch_command(workload, steps), "--batch", batch])
-    results = [json.loads(output_of([*command, "--device", device])) for command in commands]
-    rates = [result["examples_per_second"] for result in results]
-    return [
-        workload.name,
-        f"{batch:,}",
-        " / ".join(f"{rate:,.0f}" for rate in rates),
-        f"{rates[0] / rates[1]:.2f}" if has_torch else "",
-        " / ".join(f"{result['train_loss']:.5f}" for result in results),
-    ]
+def result_of(command: Command, device: str) -> Result:
+    result: Result = json.loads(output_of([*command, "--device", device]))
+    return result
 
 
-def report(programs: Path, is_trial: bool) -> str:
+def shardc_result(command: Command, device: str) -> Result:
+    """Leaves the first steps out of the rate, as the PyTorch trainer does."""
+    first, whole = (
+        result_of([*command, "--steps", WARM_UP_STEPS], device),
+        result_of(command, device),
+    )
+    rate = (whole["examples"] - first["examples"]) / (whole["seconds"] - first["seconds"])
+    return {**whole, "examples_per_second": rate}
+
+
+def print_row(workload: Workload, batch: int, who: str, result: Result, ours: Result) -> None:
+    rate = result["examples_per_second"]
+    cells = f"{rate:,.0f} | {ours['examples_per_second'] / rate:.2f} | {result['train_loss']:.5f}"
+    # At once, so that a later failure or the time limit loses no figure.
+    print(f"| {workload.name} | {batch:,} | {who} | {cells} |", flush=True)
+
+
+def report(programs: Path, is_trial: bool) -> None:
     has_torch = can_import_torch()
-    cases = [(each, STEPS, batch, "cuda") for each in WORKLOADS.values() for batch in BATCHES]
-    if is_trial:
-        cases = [(DNN, TRIAL_STEPS, BATCH_PER_TRAINER, "cpu")]
+    cases = [(each, batch) for each in WORKLOADS.values() for batch in BATCHES]
+    steps, device = (TRIAL_STEPS, "cpu") if is_trial else (STEPS, "cuda")
+    names = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    print("A trial on the CPU, too short to quote." if is_trial else output_of(names).strip())
+    print(
+        "shardc's time includes reading its CSV. PyTorch has its batches on the device.\n"
+        if has_torch
+        else "PyTorch is skipped: set PYTHON to a Python that can import torch.\n"
+    )
+    print(table(["workload", "batch", "run", "examples/s", "shardc ÷ this", "mean loss"], []))
     with tempfile.TemporaryDirectory(prefix="shardc-benchmark-") as folder:
         contenders = Contenders(programs, Path(folder))
-        rows = [compare(contenders, *case, has_torch) for case in cases]
-    who = "shardc / PyTorch" if has_torch else "shardc"
-    names = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    return "\n\n".join(
-        [
-            "A trial on the CPU, too short to quote." if is_trial else output_of(names).strip(),
-            table(["workload", "batch", f"examples/s, {who}", "ratio", "mean loss"], rows),
-            "shardc's time includes reading its CSV. PyTorch has its batches on the device."
-            if has_torch
-            else "PyTorch was skipped: set PYTHON to a Python that can import torch.",
-        ]
-    )
+        for workload, batch in cases[:1] if is_trial else cases:
+            ours = shardc_result(contenders.shardc_command(workload, steps, batch), device)
+            print_row(workload, batch, "shardc", ours, ours)
+            if has_torch:
+                command: Command = [*contenders.torch_command(workload, steps), "--batch", batch]
+                print_row(workload, batch, "PyTorch", result_of(command, device), ours)
 
 
 def main() -> int:
@@ -61,7 +66,7 @@ def main() -> int:
     parser.add_argument("--trial-on-cpu", action="store_true", help="only show that it works")
     arguments = parser.parse_args()
     try:
-        print(report(arguments.programs.resolve(), arguments.trial_on_cpu))
+        report(arguments.programs.resolve(), arguments.trial_on_cpu)
     except (BenchmarkError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -12,8 +12,7 @@ from torch import distributed, nn
 
 from tools.benchmark import workloads
 from tools.benchmark.torch_models import MODELS
-
-WARM_UP_STEPS = 5  # Trained on, but not timed.
+from tools.benchmark.workloads import WARM_UP_STEPS
 
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 

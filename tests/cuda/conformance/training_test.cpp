@@ -109,6 +109,28 @@ TEST(Training, AHashedTableGrowsAdmitsAndEvictsAsOnTheCpu) {
   }
 }
 
+// cuBLAS does not promise this of its ReLU, so only a real GPU can tell.
+TEST(Training, ANanPassesThroughAFusedRelu) {
+  const TempDir dir;
+  const SmallJob job{.model = R"(
+parameter w : f32[2,2] = [1, 1, 1, 1]
+parameter b : f32[2] = [1, 1]
+program @model.forward(%x: f32[B,2]) {
+  %w = read {parameter = w} : f32[2,2]
+  %b = read {parameter = b} : f32[2]
+  %nan = log %x : f32[B,2]
+  %h = matmul %nan, %w : f32[B,2]
+  %s = add %h, %b : f32[B,2]
+  %r = relu %s : f32[B,2]
+  %y = reduce_sum %r {axes = [1]} : f32[B]
+  return %y
+})",
+                     .rows = "x,z,label\n1,1,1\n-1,1,1\n",
+                     .inputs = "x = { columns = ['x', 'z'] }"};
+  EXPECT_THAT(errorOf([&] { trainOnBackEnd(job.write(dir)); }, Fault::Failure),
+              HasSubstr("the loss is not finite"));
+}
+
 TEST(Training, BadValuesGetTheCpusErrors) {
   const TempDir dir;
   const auto errorOn = [&](const SmallJob &job, Fault fault = Fault::BadInput) {

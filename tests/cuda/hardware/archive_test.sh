@@ -14,6 +14,10 @@ tar -C "other place" -xzf shardc.tar.gz
 top="$work/other place/shardc-gpu"
 "$top/tools/gpu_check.sh" --cpu
 
+if is_debian_12 && objdump -T "$top"/libexec/* "$top"/lib/* | grep -E 'GLIBC_2\.3[5-9]'; then
+  fail "these symbols need more than glibc 2.34" "avoid them, or change docs/gpu.md"
+fi
+
 # The loader names each library that it starts, those opened at run time too.
 LD_DEBUG=libs "$top/bin/shardc" run "$top/tests/data/reference/deepfm/job.toml" 2>loader.log
 grep -q "calling init: $top/.*libopenblas" loader.log ||
