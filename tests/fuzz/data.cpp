@@ -11,13 +11,15 @@ struct Format {
 };
 
 constexpr std::array kFormats{
-    Format{"", "x = { columns = ['a', 'b'], missing = 0, transform = 'standardize' }\n"
-               "id = { columns = ['c', 'd'], hash = true }\n"
-               "list = { columns = 'e', split = '|' }\nlabel = { positive = ['yes'] }"},
+    Format{
+        "",
+        "x = { columns = ['a', 'b'], missing = 0, transform = 'standardize' }\n"
+        "id = { columns = ['c', 'd'], hash = true }\n"
+        "list = { columns = 'e', split = '|' }\nlabel = { columns = 'label', positive = ['yes'] }"},
     Format{"columns = ['a', 'b', 'c', 'd', 'e', 'label']",
            "x = { columns = ['a', 'b'], transform = 'log1p', clip = [0, 9] }\n"
            "id = { columns = 'c', split = '|', max_length = 2 }\n"
-           "list = { columns = ['d', 'e'] }\nlabel = {}"},
+           "list = { columns = ['d', 'e'] }\nlabel = { columns = 'label' }"},
     Format{"format = 'multislot'\ncolumns = ['x', 'id', 'list', 'label']",
            "x = {}\nid = {}\nlist = {}\nlabel = {}"},
     Format{"format = 'slots'", "x = { missing = 0 }\nid = { hash = true }\nlist = {}\nlabel = {}"},
