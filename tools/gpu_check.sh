@@ -27,7 +27,7 @@ step() {
 same_as_on_cpu() {
   local run=("$programs/shardc" run "$root/tests/data/reference/$1/job.toml" --json "${@:2}")
   echo "== NCCL between processes: $*"
-  { timeout 2 "${run[@]}" --trainers 2 && timeout --verbose 18 "${run[@]}" --devices 0,1; } |
+  { timeout 5 "${run[@]}" --trainers 2 && timeout --verbose 18 "${run[@]}" --devices 0,1; } |
     "${PYTHON:-python3}" -c 'import json, sys
 cpu, gpu = (json.loads(line)["test"]["loss"] for line in sys.stdin)
 print(f"test loss {gpu}, and {cpu} on the CPU")

@@ -1,5 +1,7 @@
 add_executable(make_benchmark_data make_benchmark_data.cpp)
 target_link_libraries(make_benchmark_data PRIVATE shardc_support shardc_tools_headers)
+# As for shardc, with which tools/pack.sh packs it.
+target_link_options(make_benchmark_data PRIVATE LINKER:--gc-sections)
 
 add_executable(make_table_data make_table_data.cpp)
 target_link_libraries(make_table_data PRIVATE shardc_support shardc_tools_headers)
