@@ -93,10 +93,9 @@ std::vector<std::string> parseColumns(const std::string &name, const Section &se
     return {defaultColumn(format, name)};
   std::vector<std::string> columns;
   for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
-    columns.push_back(
-        format == DataFormat::Libsvm
-            ? column.oneOf({.known = {libsvm::kColumns.begin(), libsvm::kColumns.end()}})
-            : column.word());
+    columns.push_back(format == DataFormat::Libsvm
+                          ? column.oneOf({libsvm::kColumns.begin(), libsvm::kColumns.end()})
+                          : column.word());
   return columns;
 }
 
@@ -123,8 +122,8 @@ void parseListKeys(const Section &section, DataFormat format, InputSpec &input) 
 
 InputSpec parseInput(const std::string &name, const Value &value, DataFormat format) {
   const Section section =
-      value.section({.known = {"columns", "hash", "namespace", "missing", "clip", "transform",
-                               "positive", "split", "max_length", "pad", "offsets_of"}});
+      value.section({"columns", "hash", "namespace", "missing", "clip", "transform", "positive",
+                     "split", "max_length", "pad", "offsets_of"});
   if (name == "*") {
     checkFormat(value, format != DataFormat::Csv, format);
     for (const char *key : {"columns", "offsets_of"})
@@ -182,7 +181,7 @@ void parseFormatKeys(const Section &section, DataSpec &data) {
   }
   if (const auto decimal = section.find("decimal")) {
     checkFormat(*decimal, format == DataFormat::Csv, format);
-    data.decimal = decimal->oneOf({.known = {".", ","}});
+    data.decimal = decimal->oneOf({".", ","});
   }
   if (const auto first = section.find("first_index")) {
     checkFormat(*first, format == DataFormat::Libsvm, format);
@@ -203,9 +202,9 @@ void parseFormatKeys(const Section &section, DataSpec &data) {
 } // namespace
 
 DataSpec parseData(const Value &value, const std::filesystem::path &folder) {
-  const Section section = value.section(
-      {.known = {"format", "slot_order", "separator", "decimal", "first_index", "train", "valid",
-                 "test", "columns", "shard", "on_bad_row", "inputs"}});
+  const Section section =
+      value.section({"format", "slot_order", "separator", "decimal", "first_index", "train",
+                     "valid", "test", "columns", "shard", "on_bad_row", "inputs"});
   DataSpec data{.place = section.place()};
   if (const auto shard = section.find("shard"))
     data.shard = shard->choice<ShardBy>();

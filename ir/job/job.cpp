@@ -15,7 +15,7 @@ constexpr int64_t kMostRows = int64_t{1} << 24;
 constexpr int64_t kMostEpochs = 1'000'000'000;
 
 ModelSpec parseModel(const Value &value, const fs::path &folder) {
-  const Section section = value.section({.known = {"file", "startup", "weights", "frozen"}});
+  const Section section = value.section({"file", "startup", "weights", "frozen"});
   ModelSpec model{.place = section.place(),
                   .file = folder / section.require("file", "\"model.onnx\"").word()};
   if (const auto startup = section.find("startup"))
@@ -29,7 +29,7 @@ ModelSpec parseModel(const Value &value, const fs::path &folder) {
 
 LossSpec parseLoss(const Value &value) {
   const Section section =
-      value.section({.known = {"kind", "output", "label", "reduction", "weight", "sample_weight"}});
+      value.section({"kind", "output", "label", "reduction", "weight", "sample_weight"});
   LossSpec loss{.place = section.place(),
                 .kind = section.require("kind", "\"bce_with_logits\"").choice<LossKind>()};
   if (const auto output = section.find("output"))
@@ -50,16 +50,15 @@ LossSpec parseLoss(const Value &value) {
 }
 
 EarlyStop parseEarlyStop(const Value &value) {
-  const Section section = value.section({.known = {"metric", "patience"}});
+  const Section section = value.section({"metric", "patience"});
   return {.place = section.place(),
           .metric = section.require("metric", "\"auc\"").word(),
           .patience = section.require("patience", "2").integer(1)};
 }
 
 TrainSpec parseTrain(const Value &value) {
-  const Section section =
-      value.section({.known = {"batch", "epochs", "seed", "shuffle", "shuffle_window", "drop_last",
-                               "eval_every", "early_stop"}});
+  const Section section = value.section({"batch", "epochs", "seed", "shuffle", "shuffle_window",
+                                         "drop_last", "eval_every", "early_stop"});
   TrainSpec train;
   if (const auto batch = section.find("batch"))
     train.batch = batch->integer(1, kMostRows);
@@ -118,9 +117,9 @@ const Schedule *Job::findSchedule(ScheduleKind kind) const {
 
 Job parseJob(std::string text, std::string path) {
   const toml::table document = parseToml(text, path);
-  const Section top = Value(document, "")
-                          .section({.known = {"model", "loss", "optimizer", "tables", "data",
-                                              "train", "comm", "stage"}});
+  const Section top =
+      Value(document, "")
+          .section({"model", "loss", "optimizer", "tables", "data", "train", "comm", "stage"});
   const fs::path folder = fs::path(path).parent_path();
 
   // A section that is absent is placed at the file, for the error that asks for it.

@@ -24,18 +24,17 @@ constexpr std::array kSettings{
 };
 
 Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
-  Vocabulary keys{.known = {"rule"}};
+  Vocabulary keys{"rule"};
   for (const Setting &setting : kSettings)
-    keys.known.emplace_back(setting.key);
-  keys.known.insert(keys.known.end(), others.begin(), others.end());
+    keys.emplace_back(setting.key);
+  keys.insert(keys.end(), others.begin(), others.end());
   return keys;
 }
 
 RuleSpec parseRule(const Section &section) {
   RuleSpec rule{.place = section.place()};
   if (const auto name = section.find("rule"))
-    rule.rule =
-        name->oneOf({.known = {"sgd", "momentum", "adagrad", "adam", "rowwise_adagrad", "ftrl"}});
+    rule.rule = name->oneOf({"sgd", "momentum", "adagrad", "adam", "rowwise_adagrad", "ftrl"});
   for (const Setting &setting : kSettings)
     if (const auto value = section.find(setting.key))
       rule.settings[setting.key] = value->number(setting.range);

@@ -19,15 +19,15 @@ void parseUniform(const Section &section, TableSpec &table) {
 
 void parseInit(const Value &value, TableSpec &table) {
   // The kind comes first, since it decides which other keys make sense.
-  const std::string kind = value.section({.known = {"kind", "mean", "std", "low", "high"}})
+  const std::string kind = value.section({"kind", "mean", "std", "low", "high"})
                                .require("kind", "\"normal\"")
-                               .oneOf({.known = {"normal", "uniform", "zeros"}});
+                               .oneOf({"normal", "uniform", "zeros"});
   if (kind == "normal") {
-    parseNormal(value.section({.known = {"kind", "mean", "std"}}), table);
+    parseNormal(value.section({"kind", "mean", "std"}), table);
   } else if (kind == "uniform") {
-    parseUniform(value.section({.known = {"kind", "low", "high"}}), table);
+    parseUniform(value.section({"kind", "low", "high"}), table);
   } else {
-    value.section({.known = {"kind"}});
+    value.section({"kind"});
     table.initKind = "constant";
     table.initSettings = {{"value", 0}};
   }
@@ -44,10 +44,10 @@ void checkNameIsWhole(const std::string &name, const Value &value) {
 TableSpec parseTable(const std::string &name, const Value &value) {
   checkNameIsWhole(name, value);
   const Section section =
-      value.section({.known = {"kind", "rows", "max_rows", "admit_after", "padding_id", "init"}});
+      value.section({"kind", "rows", "max_rows", "admit_after", "padding_id", "init"});
   TableSpec table{.place = section.place(), .name = name};
   if (const auto kind = section.find("kind"))
-    table.isHashed = kind->oneOf({.known = {"fixed", "hashed"}}) == "hashed";
+    table.isHashed = kind->oneOf({"fixed", "hashed"}) == "hashed";
   if (const auto rows = section.find("rows"))
     table.rows = rows->integer(1);
   if (const auto most = section.find("max_rows"))

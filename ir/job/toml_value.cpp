@@ -73,12 +73,9 @@ std::string Value::word() const {
 
 std::string Value::oneOf(const Vocabulary &values) const {
   std::string value = text();
-  if (llvm::is_contained(values.known, value))
+  if (llvm::is_contained(values, value))
     return value;
-  if (llvm::is_contained(values.unsupported, value))
-    throw badInput(place(), "this version does not support {} = \"{}\"", name_, value)
-        .fix("use " + quotedList(values.known, "or"));
-  throw badInput(place(), "unknown {} '{}'", name_, value).fix(suggest(value, values.known));
+  throw badInput(place(), "unknown {} '{}'", name_, value).fix(suggest(value, values));
 }
 
 std::vector<Value> Value::items() const {
@@ -110,14 +107,10 @@ std::string Value::nameOfKey(std::string_view key) const {
 
 Section Value::section(const Vocabulary &keys) const {
   for (const auto &[key, node] : table()) {
-    if (llvm::is_contained(keys.known, key.str()))
+    if (llvm::is_contained(keys, key.str()))
       continue;
     const std::string place = placeOf(key.source());
-    if (llvm::is_contained(keys.unsupported, key.str()))
-      throw badInput(place, "this version does not support '{}'", nameOfKey(key.str()))
-          .fix("remove it");
-    throw badInput(place, "unknown key '{}'", nameOfKey(key.str()))
-        .fix(suggest(key.str(), keys.known));
+    throw badInput(place, "unknown key '{}'", nameOfKey(key.str())).fix(suggest(key.str(), keys));
   }
   return Section(*this);
 }

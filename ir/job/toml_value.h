@@ -15,11 +15,7 @@
 namespace shardc::ir::job {
 
 /// Keys or values of one setting.
-struct Vocabulary {
-  std::vector<std::string> known;
-  /// Words of the job format that do nothing here. They are refused as such, not as typing errors.
-  std::vector<std::string> unsupported;
-};
+using Vocabulary = std::vector<std::string>;
 
 /// The finite numbers that a setting takes. Each default is the widest bound.
 struct Range {
@@ -52,10 +48,9 @@ public:
   /// Text that is not empty.
   std::string word() const;
   std::string oneOf(const Vocabulary &values) const;
-  template <typename Enum> Enum choice(std::vector<std::string> unsupported = {}) const {
+  template <typename Enum> Enum choice() const {
     const auto names = namesOf(Enum{});
-    return parseEnum<Enum>(oneOf({{names.begin(), names.end()}, std::move(unsupported)}), name_,
-                           place());
+    return parseEnum<Enum>(oneOf({names.begin(), names.end()}), name_, place());
   }
 
   /// A value that is no list counts as a list of one.
