@@ -46,7 +46,7 @@ void PageReleaser::start(const void *first) {
   Mappings &mappings = *Mappings::all();
   const std::scoped_lock lock(mappings.mutex);
   const auto found = mappings.startsByEnd.upper_bound(static_cast<const char *>(first));
-  if (found != mappings.startsByEnd.end() && std::less_equal<const void *>()(found->second, first))
+  if (found != mappings.startsByEnd.end() && std::less_equal()(found->second, first))
     kept_ = pageOf(first);
 }
 

@@ -88,6 +88,8 @@ TEST(InProcess, APeerThatWaitsForOthersToJoinIsNotLate) {
     return join(kOther, {kTrainer});
   });
   EXPECT_EQ(receiveText(*server, kTrainer, "start"), "go");
+  starting.get();
+  late.get();
 }
 
 TEST(InProcess, NothingFromAnEarlierGenerationArrives) {

@@ -71,7 +71,7 @@ TEST_P(GlooRanks, GathersUnevenAndEmptyShares) {
     const std::string own(rank % 3, static_cast<char>('a' + rank));
     std::vector<int64_t> bytes(size);
     collective.allGatherSizes("sizes", std::ssize(own), bytes);
-    std::string all(std::accumulate(bytes.begin(), bytes.end(), size_t{0}), '?');
+    std::string all(std::accumulate(bytes.begin(), bytes.end(), int64_t{0}), '?');
     collective.allGather("text", own.data(), all.data(), bytes);
     EXPECT_EQ(all, (std::map<int, std::string>{{1, ""}, {2, "b"}, {5, "bcce"}}.at(size)));
   };
@@ -113,8 +113,10 @@ TEST(Gloo, NamesThePeerThatNeverJoins) {
   std::latch othersGaveUp(2);
   const auto work = [&](int rank, Collective &collective) {
     sumOne(collective);
-    if (rank == 2)
-      return othersGaveUp.wait();
+    if (rank == 2) {
+      othersGaveUp.wait();
+      return;
+    }
     try {
       sumOne(collective);
     } catch (const Error &) {

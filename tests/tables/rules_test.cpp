@@ -33,6 +33,7 @@ protected:
     std::mt19937 random(1);
     const auto eighths = [&] { return (static_cast<int>(random() % 17) - 8) / 8.0; };
     std::vector<std::string> columns;
+    columns.reserve(kWidth);
     for (int column = 0; column < kWidth; ++column)
       columns.push_back(fmt::format("x{}", column));
     job.rows = fmt::format("id,label,{}\n", fmt::join(columns, ","));
