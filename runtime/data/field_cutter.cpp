@@ -1,6 +1,7 @@
 #include "runtime/data/field_cutter.h"
 
 #include "ir/support/error.h"
+#include "runtime/data/byte_lanes.h"
 #include "runtime/data/csv_fields.h"
 #include "runtime/data/plain_cells.h"
 
@@ -8,24 +9,6 @@
 #include <cstring>
 
 namespace shardc::runtime {
-
-/// Sixteen bytes in the compiler's own vector type, which needs no choice of target at run time.
-using ByteLanes [[gnu::vector_size(16)]] = char;
-using SignedLanes [[gnu::vector_size(16)]] = signed char;
-constexpr int kLanes = sizeof(ByteLanes), kBytesAtOnce = 64;
-static_assert(kBytesAtOnce <= kPlainCellSlack);
-
-/// A bit for each byte of a comparison's result.
-template <typename Lanes> static uint64_t bitsOf(Lanes matches) {
-#ifdef __SSE2__
-  return static_cast<uint32_t>(__builtin_ia32_pmovmskb128(std::bit_cast<ByteLanes>(matches)));
-#else
-  uint64_t bits = 0;
-  for (int lane = 0; lane < kLanes; ++lane)
-    bits |= static_cast<uint64_t>(matches[lane] & 1) << lane;
-  return bits;
-#endif
-}
 
 // All separators are found first, so that no cell's parsing waits for the one before it.
 bool FieldCutter::cutAtSeparators(std::string_view row, char separator, size_t width) {

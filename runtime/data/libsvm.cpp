@@ -2,6 +2,7 @@
 
 #include "ir/job/data_formats.h"
 #include "ir/support/error.h"
+#include "runtime/data/byte_lanes.h"
 #include "runtime/data/csv_fields.h"
 #include "runtime/data/plain_cells.h"
 #include "runtime/data/slot_lines.h"
@@ -31,6 +32,15 @@ LibsvmCutter::LibsvmCutter(const std::vector<WantedColumn> &wanted) {
 
 void LibsvmCutter::cutLabel(std::string_view &rest, CellLists &cells) const {
   static constexpr std::array<char, 1 + kPlainCellSlack> kZero{'0'};
+  // The two classes come in no order, so this path has no branch on the sign.
+  const bool isPlus = rest.starts_with('+'), isMinus = rest.starts_with('-');
+  if (labels_.empty() && isPlus != isMinus && rest.substr(1).starts_with("1 ")) {
+    const std::array<const char *, 2> digits{&rest[1], kZero.data()};
+    for (const size_t column : binaryLabels_)
+      cells.add(column, {digits[isMinus ? 1 : 0], 1});
+    rest.remove_prefix(2);
+    return;
+  }
   const bool isWanted = !labels_.empty() || !binaryLabels_.empty();
   const std::string_view line = rest;
   std::string_view label = takeWord(rest);
@@ -69,16 +79,34 @@ const char *LibsvmCutter::cutWord(std::string_view rest, CellLists &cells) const
   return std::to_address(word.end());
 }
 
+/// Takes the leading pairs whose value is 1, as all are in most files, and gives the place after
+/// them. It finds the colons first, so that no index's parsing waits for the one before it.
+static const char *cutOnes(const char *at, const char *end, std::vector<IndexedValue> &pairs) {
+  while (at < end) {
+    const char *const block = at;
+    for (uint64_t colons = placesOf(':', block); colons != 0; colons &= colons - 1) {
+      const char *const colon = block + std::countr_zero(colons);
+      if (colon >= end)
+        return at;
+      const auto index = scanDigits(at);
+      if (index.end != colon || colon[1] != '1' || (colon[2] != ' ' && colon + 2 != end))
+        return at;
+      pairs.emplace_back(index.value, 1, at, colon, colon + 2);
+      at = colon + 3;
+    }
+    if (at == block)
+      break;
+  }
+  return at;
+}
+
 void LibsvmCutter::cut(std::string_view line, CellLists &cells) const {
   cutLabel(line, cells);
   const char *const end = std::to_address(line.end());
   const char *at = std::to_address(line.begin()) + (line.starts_with(' ') ? 1 : 0);
-  while (at < end) {
+  for (at = cutOnes(at, end, cells.pairs); at < end;) {
     if (const auto index = scanDigits(at); index.end != nullptr && *index.end == ':') {
-      // Most files hold only ones, and a branch that is foreseen costs less than a scan.
-      const char *const start = index.end + 1;
-      const auto value = start[0] == '1' && start[1] == ' ' ? Scanned<double>{1, start + 1}
-                                                            : scanDecimal(start, '.');
+      const auto value = scanDecimal(index.end + 1, '.');
       if (value.end != nullptr && (*value.end == ' ' || value.end == end)) {
         cells.pairs.emplace_back(index.value, value.value, at, index.end, value.end);
         at = value.end + 1;
@@ -118,9 +146,11 @@ void DenseVector::refuseIndex(uint64_t index) const {
 template <typename Visit>
 void DenseVector::forEachPlace(std::span<const IndexedValue> pairs, const Visit &visit) const {
   uint64_t unused = 0; // No place from this one on has a value yet.
+  // Copies, which the compiler need not load again after each store.
+  const uint64_t first = firstIndex_, width = zeros_.size();
   for (const IndexedValue &pair : pairs) {
-    const uint64_t place = pair.index - firstIndex_;
-    if (place >= zeros_.size())
+    const uint64_t place = pair.index - first;
+    if (place >= width)
       refuseIndex(pair.index);
     if (place < unused && &*std::ranges::find(pairs, pair.index, &IndexedValue::index) != &pair)
       throw badInput("", "this row has feature {} twice", pair.index).fix("remove one of them");
