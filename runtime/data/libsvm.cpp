@@ -86,12 +86,13 @@ static const char *cutOnes(const char *at, const char *end, std::vector<IndexedV
     const char *const block = at;
     for (uint64_t colons = placesOf(':', block); colons != 0; colons &= colons - 1) {
       const char *const colon = block + std::countr_zero(colons);
-      if (colon >= end)
+      const ptrdiff_t length = colon - at;
+      if (colon >= end || length < 1 || length > 8)
         return at;
-      const auto index = scanDigits(at);
-      if (index.end != colon || colon[1] != '1' || (colon[2] != ' ' && colon + 2 != end))
+      const uint64_t digits = digitsAt(at) << (64 - 8 * length);
+      if (notDigitsIn(digits) != 0 || colon[1] != '1' || (colon[2] != ' ' && colon + 2 != end))
         return at;
-      pairs.emplace_back(index.value, 1, at, colon, colon + 2);
+      pairs.emplace_back(valueOfDigits(digits), 1, at, colon, colon + 2);
       at = colon + 3;
     }
     if (at == block)

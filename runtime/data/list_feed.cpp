@@ -36,6 +36,8 @@ ListFeed::ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
       fitted_(std::move(fitted)) {
   for (size_t column = 0; column < input_->columns.size(); ++column)
     features_.emplace_back(*input_, column, feed);
+  takesOneCell_ = width_ == 1 && !isRagged_ && features_.size() == 1 && input_->split.empty() &&
+                  fitted_.empty();
   if (dataset.spec.format == ir::DataFormat::Libsvm &&
       input_->columns.front() == ir::libsvm::kFeatures)
     vector_.emplace(dataset.spec, *input_, feed, fitted_);
@@ -110,6 +112,12 @@ inline char *ListFeed::extend(size_t elements) {
 void ListFeed::addRow(const CellLists &cells, DecimalMark mark) {
   if (vector_) {
     vector_->write(cells.pairs, extend(width_));
+    return;
+  }
+  if (takesOneCell_ && cells.count(firstColumn_) == 1) {
+    cells.forEach(firstColumn_, [&](std::string_view cell) {
+      features_.front().storeScanning(cell, mark, extend(1));
+    });
     return;
   }
   const auto store = [&](const Feature &feature, OptionalCell cell) {

@@ -45,6 +45,8 @@ private:
   bool isRagged_, scalesByColumn_;
   /// Whether a column with no cell is an empty list, and not an absent slot.
   bool allowsNoCell_;
+  /// As a label does, which then needs none of the work on lists.
+  bool takesOneCell_ = false;
   std::vector<Feature> features_; ///< For each column.
   std::vector<ColumnStatistics> fitted_;
   std::optional<DenseVector> vector_;

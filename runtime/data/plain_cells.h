@@ -20,18 +20,31 @@ template <typename T> struct Scanned {
   const char *end; ///< Null if no number starts here.
 };
 
+/// Eight bytes, in which each digit has become its value.
+inline uint64_t digitsAt(const char *at) {
+  return llvm::support::endian::read64le(at) ^ (kEachByte * '0');
+}
+
+/// The top bit of the first byte that is no digit, and maybe of later ones.
+inline uint64_t notDigitsIn(uint64_t word) {
+  return ((word + kEachByte * (0x80 - 10)) | word) & (kEachByte * 0x80);
+}
+
+/// Joins neighbours into numbers of two, four and eight digits.
+inline uint64_t valueOfDigits(uint64_t word) {
+  word = (word * (1 + (10 << 8)) >> 8) & 0x00FF00FF00FF00FF;
+  word = (word * (1 + (100 << 16)) >> 16) & 0x0000FFFF0000FFFF;
+  return word * (1 + (uint64_t{10000} << 32)) >> 32;
+}
+
 /// Up to eight digits.
 [[gnu::always_inline]] inline Scanned<uint64_t> scanDigits(const char *at) {
-  uint64_t word = llvm::support::endian::read64le(at) ^ (kEachByte * '0');
-  const uint64_t notDigits = ((word + kEachByte * (0x80 - 10)) | word) & (kEachByte * 0x80);
-  const int count = std::countr_zero(notDigits) / 8;
+  const uint64_t word = digitsAt(at);
+  const int count = std::countr_zero(notDigitsIn(word)) / 8;
   if (count == 0)
     return {.value = 0, .end = nullptr};
-  // Pad with leading zeros, then join neighbours into numbers of two, four and eight digits.
-  word <<= 64 - 8 * count;
-  word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF;
-  word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF;
-  return {.value = (word * 10000 + (word >> 32)) & 0xFFFFFFFF, .end = at + count};
+  // The shift pads with leading zeros.
+  return {.value = valueOfDigits(word << (64 - 8 * count)), .end = at + count};
 }
 
 /// An optional minus, digits, and optionally `mark` and more digits.

@@ -18,6 +18,23 @@ TEST(Libsvm, FeaturesFillAVectorFromIndexOne) {
                           "[0][0 0.12345679 1 0]"));
 }
 
+TEST(Libsvm, ARunOfOnesMayHaveAnyLengthAndEndInAnyWay) {
+  const ListJob job =
+      libsvmJob("indices = {}\nvalues = {}", {ragged(ids("indices")), ragged(floats("values"))});
+  std::string row = "-1", indices, values;
+  for (int64_t index = 1; index < 10'000'000'000; index += 1 + index / 2) {
+    for (const char *last : {"1", "10", "1.5"})
+      EXPECT_THAT(job.read(fmt::format("{0} {1}:{2}\n{0} {1}:{2} # 7:1 8:1\n", row, index, last)),
+                  AllOf(testing::SizeIs(2),
+                        testing::Each(fmt::format("[{}{}][{}{}]", indices, index, values, last))));
+    row += fmt::format(" {}:1", index);
+    indices += fmt::format("{} ", index);
+    values += "1 ";
+  }
+  for (const char *word : {":1", "x:1", "2x:1", "2 3:1"})
+    EXPECT_THAT(job.refusal(fmt::format("1 1:1 {} 9:1\n", word)), HasSubstr("is not a feature's"));
+}
+
 TEST(Libsvm, CommentsAndQueries) {
   const ListJob job = libsvmJob("qid = {}\nx = {}", {ids("qid"), floats("x", 2)});
   EXPECT_THAT(job.read("# made by a tool\n3 qid:7 1:2 # 2:9\n #\n1 qid:8 2:5#note\n"),
