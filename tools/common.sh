@@ -16,7 +16,7 @@ build_packages=(
   libgloo-dev libopenblas-dev libhwy-dev librandom123-dev
   libgtest-dev libgmock-dev libonnx-testdata
 )
-test_packages=(openmpi-bin slurm-wlm iproute2 hostname openssl)
+test_packages=(openmpi-bin slurm-wlm iproute2 hostname openssl dpkg-dev file python3)
 lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)
 benchmark_packages=(python3 time)
 
