@@ -219,6 +219,8 @@ CsvLayout readCsvLayout(const std::string &path, const ir::DataSpec &spec,
       spec.separator.empty() ? findSeparator(lines, columns, wanted) : spec.separator.front();
   // Where records end depends a little on the separator, so cut them again as a reader will.
   const Sample sample = readSample(path, {&separator, 1});
+  if (sample.lines.empty())
+    return {};
   const Guess top = guess(sample.lines, separator, columns, wanted);
 
   CsvLayout layout{.separator = separator};

@@ -85,5 +85,15 @@ TEST(CsvCells, WordsForNoValueCountAsMissingWhereThatIsSet) {
   EXPECT_THAT(job.refusal("a,n\nnah,1\n"), HasSubstr("holds 'nah', which is not a number"));
 }
 
+TEST(CsvOfOnlySeparators, HasNoRowsWhicheverTheyAre) {
+  const ListJob job{.keys = "columns = ['a', 'b']",
+                    .inputs = "x = { columns = ['a', 'b'] }",
+                    .feeds = {floats("x", 2)}};
+  for (const char separator : std::string_view(",;\t|:^~\x01\x1F"))
+    EXPECT_THAT(job.refusal(fmt::format("{0}{0}\n{0}\n", separator)),
+                HasSubstr("there are no rows"))
+        << separator;
+}
+
 } // namespace
 } // namespace shardc::test
