@@ -2,6 +2,7 @@
 
 #include "ir/core/module.h"
 #include "ir/support/files.h"
+#include "runtime/checkpoint/named_numbers.h"
 #include "runtime/data/statistics.h"
 #include "runtime/state/shard.h"
 
@@ -21,9 +22,6 @@ struct TrainingPosition {
 
   bool operator==(const TrainingPosition &) const = default;
 };
-
-/// What the roles keep of their own state. Each number is stored bit for bit.
-using NamedNumbers = std::map<std::string, double>;
 
 /// Saves one process's shards, in parallel with the others, and gives the record that
 /// `commitCheckpoint` needs. `owner` is like "server-0". Refuses trained weights that are not

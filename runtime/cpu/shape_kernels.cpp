@@ -1,5 +1,6 @@
 #include "runtime/cpu/cpu_kernels.h"
 #include "runtime/cpu/strided_walk.h"
+#include "runtime/executor/axis_runs.h"
 #include "runtime/simd/elementwise.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -96,15 +97,7 @@ namespace {
 /// Sums over each run of neighbouring axes in turn, from the last.
 class ReduceSum {
 public:
-  explicit ReduceSum(const Site &site) : pool_(&site.pool) {
-    for (const int64_t axis : llvm::reverse(site.op.get<ir::Ints>("axes"))) {
-      if (runs_.empty() || runs_.back().begin != axis + 1)
-        runs_.push_back({.end = axis + 1});
-      runs_.back().begin = axis;
-    }
-    if (runs_.empty())
-      runs_.emplace_back();
-  }
+  explicit ReduceSum(const Site &site) : pool_(&site.pool), runs_(axisRunsOf<Run>(site.op)) {}
 
   void operator()(const Call &call) {
     Sizes shape = call.operand(0).shape;

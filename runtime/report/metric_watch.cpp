@@ -30,15 +30,15 @@ MetricName::MetricName(std::string name, std::string place, llvm::ArrayRef<Head>
 }
 
 static std::optional<double> findMetric(const TestResult &result, const std::string &name) {
-  for (const auto &[metric, value] :
-       {std::pair("loss", std::optional(result.loss)), std::pair("auc", result.auc),
-        std::pair("accuracy", result.accuracy), std::pair("rmse", result.rmse)})
+  std::optional<double> found;
+  forEachMetric(result, [&](const char *metric, double value) {
     if (qualified(result.name, metric) == name)
-      return value;
+      found = value;
+  });
   for (const TestResult &output : result.outputs)
-    if (const std::optional<double> value = findMetric(output, name))
-      return value;
-  return std::nullopt;
+    if (!found)
+      found = findMetric(output, name);
+  return found;
 }
 
 double MetricName::valueIn(const TestResult &result) const {

@@ -9,8 +9,7 @@ namespace shardc::runtime {
 
 using llvm::json::OStream;
 
-static void forEachMetric(const TestResult &result,
-                          llvm::function_ref<void(const char *, double)> visit) {
+void forEachMetric(const TestResult &result, llvm::function_ref<void(const char *, double)> visit) {
   visit("loss", result.loss);
   for (const auto &[name, value] :
        {std::pair("auc", result.auc), std::pair("accuracy", result.accuracy),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -46,6 +48,9 @@ struct Milestone {
   double seconds = 0;
   double loss = 0;
 };
+
+/// The metrics that have a value, but not those of its `outputs`.
+void forEachMetric(const TestResult &result, llvm::function_ref<void(const char *, double)> visit);
 
 /// Each is one JSON object on one line.
 std::string toJson(const TestResult &result);

@@ -2,6 +2,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "runtime/checkpoint/named_numbers.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/JSON.h>
@@ -49,9 +50,7 @@ static void dropLinesAfter(const std::string &file, int64_t step) {
 
 void TrainingLog::rollBack(int64_t step, int64_t examples,
                            const std::map<std::string, double> &numbers) {
-  const auto saved = [&](const char *name) {
-    return numbers.contains(name) ? numbers.at(name) : 0;
-  };
+  const auto saved = [&](const char *name) { return numberOr(numbers, name, 0); };
   result_.steps = step;
   result_.examples = examples;
   result_.seconds = earlierSeconds_ = saved("log.seconds");

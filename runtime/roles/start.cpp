@@ -79,11 +79,6 @@ static Start followStart(const TrainingSetup &setup, Channel &channel) {
   return start;
 }
 
-static double numberOr(const NamedNumbers &numbers, const char *name, int64_t fallback) {
-  const auto found = numbers.find(name);
-  return found == numbers.end() ? static_cast<double>(fallback) : found->second;
-}
-
 /// Adam's moments are as old as the checkpoint's only if they come from it.
 static bool startsMoments(const Checkpoint &source, const ir::Module &plan) {
   const auto hasMoments = [](const ir::Parameter *parameter) {
@@ -96,7 +91,7 @@ static bool startsMoments(const Checkpoint &source, const ir::Module &plan) {
 
 static double updatesBehind(const Checkpoint &source) {
   return numberOr(source.numbers(), number::kEarlierUpdates, 0) +
-         numberOr(source.numbers(), number::kUpdates, source.position().step);
+         numberOr(source.numbers(), number::kUpdates, static_cast<double>(source.position().step));
 }
 
 Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
@@ -132,8 +127,8 @@ RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &
   state.trace = start.trace.get();
   state.stepsDone = start.position.step;
   state.earlierUpdates = static_cast<int64_t>(numberOr(start.numbers, number::kEarlierUpdates, 0));
-  const auto updates =
-      static_cast<int64_t>(numberOr(start.numbers, number::kUpdates, start.position.step));
+  const auto updates = static_cast<int64_t>(
+      numberOr(start.numbers, number::kUpdates, static_cast<double>(start.position.step)));
   for (const auto &[name, count] :
        {std::pair("examples", start.position.examples), std::pair(number::kUpdates, updates)})
     if (keepsTally(setup.plan, self.role, name))

@@ -88,21 +88,17 @@ void Validation::save(NamedNumbers &numbers) const {
 }
 
 void Validation::restore(const NamedNumbers &numbers, RoleState &state, TrainingLog &log) {
-  const auto numberOr = [&](const std::string &name, double fallback) {
-    const auto found = numbers.find(name);
-    return found == numbers.end() ? fallback : found->second;
-  };
   const auto watchOf = [&](const std::string &name) {
-    return MetricWatch{.bestStep = std::llround(numberOr(name + ".best_step", 0)),
-                       .best = numberOr(name + ".best", 0),
-                       .misses = std::llround(numberOr(name + ".misses", 0))};
+    return MetricWatch{.bestStep = std::llround(numberOr(numbers, name + ".best_step", 0)),
+                       .best = numberOr(numbers, name + ".best", 0),
+                       .misses = std::llround(numberOr(numbers, name + ".misses", 0))};
   };
-  lastStep_ = std::llround(numberOr("valid.step", 0));
+  lastStep_ = std::llround(numberOr(numbers, "valid.step", 0));
   if (stop_)
     stop_->watch = watchOf("early_stop." + stop_->metric.name());
   if (plateau_) {
     plateau_->watch = watchOf("plateau." + plateau_->metric.name());
-    rateFactor_ = numberOr("plateau.factor", 1);
+    rateFactor_ = numberOr(numbers, "plateau.factor", 1);
   }
   publish(state, log);
 }

@@ -1,5 +1,6 @@
 #include "runtime/cuda/ops/fusion.h"
 #include "runtime/cuda/ops/maps.h"
+#include "runtime/executor/axis_runs.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -73,15 +74,7 @@ private:
 /// Sums over each run of neighbouring axes in turn, from the last.
 class SumOverAxes {
 public:
-  explicit SumOverAxes(const GpuSite &site) {
-    for (const int64_t axis : llvm::reverse(site.op.get<ir::Ints>("axes"))) {
-      if (runs_.empty() || runs_.back().begin != axis + 1)
-        runs_.push_back({.end = axis + 1});
-      runs_.back().begin = axis;
-    }
-    if (runs_.empty())
-      runs_.emplace_back();
-  }
+  explicit SumOverAxes(const GpuSite &site) : runs_(axisRunsOf<Run>(site.op)) {}
 
   void operator()(const GpuCall &call) {
     Sizes shape = call.operand(0).shape;
