@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Usage: [PYTHON=venv/bin/python] tools/benchmark.sh [--help] [--quick]
-#        [--transpile | --parse | --large-table]
-# Builds what the benchmark needs and runs it. PyTorch is measured too if $PYTHON can import it.
+# Usage: [PYTHON=venv/bin/python] tools/benchmark.sh [--help] [--quick] [FLAG...]
+# Builds what the benchmark needs, unless --programs names a folder that has it, and runs it.
+# PyTorch and Paddle are measured too if $PYTHON has them.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 install_missing "${benchmark_packages[@]}"
-"$root/tools/build.sh" shardc make_benchmark_data make_table_data matmul_ceiling parse_speed >&2
-PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} exec "${PYTHON:-python3}" -m tools.benchmark \
-  --programs "$build/bin" "$@"
+if [[ " $*" != *" --programs"* ]]; then
+  "$root/tools/build.sh" shardc make_benchmark_data make_table_data matmul_ceiling parse_speed >&2
+  set -- --programs "$build/bin" "$@"
+fi
+PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} exec "${PYTHON:-python3}" -m tools.benchmark "$@"

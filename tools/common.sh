@@ -18,7 +18,7 @@ build_packages=(
 )
 test_packages=(openmpi-bin slurm-wlm iproute2 hostname openssl dpkg-dev file python3)
 lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)
-benchmark_packages=(python3 time)
+benchmark_packages=(python3 time iproute2 hostname)
 
 # fail CAUSE FIX
 fail() {

@@ -1,25 +1,34 @@
-"""Measures shardc on the DNN and FM workloads, beside PyTorch and the matrix-product ceiling,
-and times its compiler and its parsers."""
+"""Measures shardc beside PyTorch, Paddle's parameter server and the matrix-product ceiling, and
+prints Markdown. With no part named, it runs the DNN, the FM, --transpile and --parse."""
 
 import argparse
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tools.benchmark import transpile
-from tools.benchmark.contenders import Contenders, can_import_torch
+from tools.benchmark.comparison import TASKS, compare
+from tools.benchmark.contenders import CONTENDERS
+from tools.benchmark.inputs import Inputs
 from tools.benchmark.large_table import measure_large_table
-from tools.benchmark.process import BenchmarkError, run
-from tools.benchmark.report import Measurements, hardware, render
-from tools.benchmark.workloads import DNN, WORKLOADS, Workload
+from tools.benchmark.process import BenchmarkError, on_one_core, output_of
+from tools.benchmark.projection import measure_projection
+from tools.benchmark.report import hardware
+from tools.benchmark.scaling import measure_scaling
 
-# The short data already fills a shuffle window of 65,536 rows, so the long should cost no more.
-MEMORY_STEPS = (140, 1400)
 QUICK_DIVISOR = 10
 PARSED_MEGABYTES = 200
+PARTS = {
+    "--scaling": "ten times the data, the batch and the tables",
+    "--projection": "a step's CPU time and bytes, projected to 32 and 256 machines",
+    "--transpile": "the compiler's time",
+    "--parse": "the data parsers' speed",
+    "--large-table": "100 million hashed rows, which take 10 GB of memory and 9 GB of disk",
+}
 
 
-def parse_arguments() -> argparse.Namespace:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tools/benchmark.sh", description=__doc__)
     parser.add_argument(
         "--quick",
@@ -27,19 +36,26 @@ def parse_arguments() -> argparse.Namespace:
         help="one round on a tenth of the data: shows that all works, but is too short to quote",
     )
     parser.add_argument("--rounds", type=int, help="timed runs of each contender (default 3)")
-    only = parser.add_mutually_exclusive_group()
-    only.add_argument("--workload", choices=WORKLOADS, help="run only this one")
-    only.add_argument("--transpile", action="store_true", help="time only the compiler")
-    only.add_argument("--parse", action="store_true", help="time only the data parsers")
-    only.add_argument(
-        "--large-table",
-        action="store_true",
-        help="run only 100 million hashed rows, which take 10 GB of memory and 9 GB of disk",
+    parser.add_argument(
+        "--contenders",
+        nargs="+",
+        choices=CONTENDERS,
+        metavar="NAME",
+        help=f"run the workloads with only these of {', '.join(CONTENDERS)}",
     )
     parser.add_argument("--keep", type=Path, help="a new folder for the models, jobs and data")
     parser.add_argument(
-        "--programs", type=Path, required=True, help="the build's bin folder; the script gives it"
+        "--programs", type=Path, required=True, help="a build's bin folder, so that none is built"
     )
+    parts = parser.add_argument_group("parts")
+    parts.add_argument("--workload", nargs="+", choices=TASKS, help="shardc beside its peers")
+    for flag, what in PARTS.items():
+        parts.add_argument(flag, action="store_true", help=what)
+    return parser
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = make_parser()
     arguments = parser.parse_args()
     if arguments.large_table and (arguments.rounds is not None or arguments.keep):
         parser.error("--large-table runs once and removes its files: leave out --rounds and --keep")
@@ -51,88 +67,62 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"{arguments.keep} exists; give --keep a new folder")
     if arguments.transpile and not transpile.find_model():
         parser.error(f"{transpile.ABSENT}; set it to a folder that does")
+    named = [getattr(arguments, flag[2:].replace("-", "_")) for flag in ("--workload", *PARTS)]
+    if not any(named):
+        arguments.workload = ["DNN", "FM"]
+        arguments.transpile = arguments.parse = not arguments.contenders
+    if arguments.contenders and not arguments.workload:
+        parser.error("--contenders chooses who runs the workloads: add --workload")
     return arguments
 
 
-def measure_all(
-    contenders: Contenders, workloads: list[Workload], rounds: int, divisor: int
-) -> list[Measurements]:
-    has_torch = can_import_torch()
-    measurements = {workload: Measurements(workload.name) for workload in workloads}
-    # Taking turns spreads the machine's slow moments over all contenders.
-    for number in range(1, rounds + 1):
-        for workload, measured in measurements.items():
-            print(f"{workload.name}: round {number} of {rounds}", file=sys.stderr)
-            steps = workload.steps // divisor
-            measured.local.append(contenders.local(workload, steps))
-            if workload == DNN:
-                measured.ceiling.append(contenders.ceiling(steps))
-            if has_torch:
-                measured.torch.append(contenders.torch(workload, steps))
-            measured.sync.append(contenders.sync(workload, steps))
-            measured.allreduce.append(contenders.allreduce(workload, steps))
-            if has_torch:
-                measured.ddp.append(contenders.ddp(workload, steps))
-    for workload, measured in measurements.items():
-        print(f"{workload.name}: peak memory", file=sys.stderr)
-        for steps in MEMORY_STEPS:
-            measured.by_length.append(contenders.local(workload, steps // divisor, shuffle=True))
-    return list(measurements.values())
-
-
-def report_training(arguments: argparse.Namespace, folder: Path) -> str:
-    workloads = [each for name, each in WORKLOADS.items() if arguments.workload in (None, name)]
-    divisor = QUICK_DIVISOR if arguments.quick else 1
-    contenders = Contenders(arguments.programs.resolve(), folder)
-    measurements = measure_all(contenders, workloads, arguments.rounds, divisor)
-    return render(measurements, contenders.repeated_ids)
-
-
-def report_transpile(arguments: argparse.Namespace, folder: Path) -> str:
+def report_transpile(inputs: Inputs, rounds: int) -> str:
     model = transpile.find_model()
     if not model:
         return f"`transpile` was skipped: {transpile.ABSENT}."
-    shardc = arguments.programs.resolve() / "shardc"
-    return transpile.measure_transpile(shardc, model, folder, arguments.rounds)
+    return transpile.measure_transpile(inputs.programs / "shardc", model, inputs.folder, rounds)
 
 
-def report_parsing(arguments: argparse.Namespace, folder: Path) -> str:
-    megabytes = PARSED_MEGABYTES // (QUICK_DIVISOR if arguments.quick else 1)
-    program = arguments.programs.resolve() / "parse_speed"
-    speeds, _, _ = run([program, folder / "rows.txt", megabytes, arguments.rounds], one_core=True)
+def report_parsing(inputs: Inputs, rounds: int, megabytes: int) -> str:
+    program = inputs.programs / "parse_speed"
+    speeds = output_of(on_one_core([program, inputs.folder / "rows.txt", megabytes, rounds]))
     return (
         f"Reading {megabytes} MB of text into batches on one core of {hardware()}, in CPU time. "
-        f"Medians of rounds: {arguments.rounds}. The target is 300 MB/s.\n\n{speeds.rstrip()}"
+        f"Medians of rounds: {rounds}. The target is 300 MB/s.\n\n{speeds.rstrip()}"
     )
 
 
-def make_reports(arguments: argparse.Namespace, folder: Path) -> list[str]:
-    if arguments.large_table:
-        divisor = QUICK_DIVISOR if arguments.quick else 1
-        return [measure_large_table(arguments.programs.resolve(), folder, divisor)]
+def make_reports(arguments: argparse.Namespace, inputs: Inputs) -> Iterator[str]:
+    rounds, divisor = arguments.rounds, QUICK_DIVISOR if arguments.quick else 1
+    if arguments.workload:
+        tasks = [TASKS[name].shorter(divisor) for name in TASKS if name in arguments.workload]
+        names = arguments.contenders or CONTENDERS
+        contenders = [CONTENDERS[name] for name in CONTENDERS if name in names]
+        yield compare(inputs, tasks, contenders, rounds)
+    if arguments.scaling:
+        yield measure_scaling(inputs, rounds, divisor)
+    if arguments.projection:
+        yield measure_projection(inputs, rounds, divisor)
+    if arguments.transpile:
+        yield report_transpile(inputs, rounds)
     if arguments.parse:
-        return [report_parsing(arguments, folder)]
-    reports = []
-    if not arguments.transpile:
-        reports.append(report_training(arguments, folder))
-    if not arguments.workload:
-        reports.append(report_transpile(arguments, folder))
-    if not arguments.workload and not arguments.transpile:
-        reports.append(report_parsing(arguments, folder))
-    return reports
+        yield report_parsing(inputs, rounds, PARSED_MEGABYTES // divisor)
+    if arguments.large_table:
+        yield measure_large_table(inputs.programs, inputs.folder, divisor)
 
 
 def main() -> int:
     arguments = parse_arguments()
     try:
         with tempfile.TemporaryDirectory(prefix="shardc-benchmark-") as temporary:
-            folder = arguments.keep or Path(temporary)
+            folder = (arguments.keep or Path(temporary)).resolve()
             folder.mkdir(parents=True, exist_ok=True)
-            reports = make_reports(arguments, folder)
+            for report in make_reports(arguments, Inputs(arguments.programs.resolve(), folder)):
+                # At once, so that a later failure loses no figure.
+                print(report, end="\n\n", flush=True)
     except (BenchmarkError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    print("\n\n".join(reports))
     return 0
 
 

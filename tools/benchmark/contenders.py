@@ -1,118 +1,115 @@
-"""How each contender is started, and the files that it reads."""
+"""Who is measured, and how each is started."""
 
-import json
-import subprocess
 import sys
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 
 from tools.benchmark import workloads
-from tools.benchmark.onnx_models import write_model
-from tools.benchmark.process import Result, measure, output_of
-from tools.benchmark.workloads import BATCH_PER_TRAINER, LEARNING_RATES, Workload
+from tools.benchmark.inputs import Inputs
+from tools.benchmark.process import Command, on_one_core, on_own_network
+from tools.benchmark.workloads import DNN, FM, TRAINERS, Task, Workload
 
-# Huge pages for the tables, and a heap that keeps its memory from one step to the next.
-TORCH_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    "THP_MEM_ALLOC_ENABLE": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+# A heap that keeps its memory from one step to the next.
+HEAP_SETTINGS = [f"MALLOC_MMAP_THRESHOLD_={32 << 20}", f"MALLOC_TRIM_THRESHOLD_={1 << 30}"]
+TORCH_SETTINGS = ["GLOO_SOCKET_IFNAME=lo", "THP_MEM_ALLOC_ENABLE=1"]
+PADDLE_SETTINGS = [
+    "GLOG_minloglevel=2",  # In geo the server otherwise logs every row.
+    # In tens of milliseconds. A geo trainer whose step takes longer exchanges after every step.
+    "FLAGS_communicator_send_wait_times=50",
+    "FLAGS_LAUNCH_BARRIER=0",  # It waits for the server in naps of 3 s. Ours is quicker.
+]
+SHAPE = f"{TRAINERS} trainers and 1 server"
+
+
+@dataclass(frozen=True)
+class Contender:
+    """Its command prints `examples_per_second` as JSON, and `train_loss` if it trains."""
+
+    name: str
+    label: str  # With {fields} of that JSON.
+    command: Callable[[Inputs, Task], Command]
+    package: str = ""  # What Python must have, for a peer.
+    workloads: tuple[Workload, ...] = tuple(workloads.WORKLOADS.values())
+
+
+def is_installed(package: str) -> bool:
+    return find_spec(package) is not None
+
+
+def shardc_command(inputs: Inputs, task: Task, trainers: int) -> Command:
+    job, rows = inputs.job(task, trainers), inputs.csv(task)
+    return [inputs.programs / "shardc", "run", job, "--train", rows, "--json"]
+
+
+def peer_command(inputs: Inputs, module: str, threads: int, settings: list[str]) -> Command:
+    # Where a package was installed without bytecode, compiling it would take longer than the run.
+    cache = sys.pycache_prefix or inputs.folder / "bytecode"
+    bytecode = ["PYTHONDONTWRITEBYTECODE=", f"PYTHONPYCACHEPREFIX={cache}"]
+    variables = [f"OMP_NUM_THREADS={threads}", *HEAP_SETTINGS, *bytecode, *settings]
+    return ["env", *variables, sys.executable, "-m", f"tools.benchmark.{module}"]
+
+
+def torch_command(inputs: Inputs, task: Task, threads: int = 1, batches: int = 1) -> Command:
+    trainer = peer_command(inputs, "torch_trainer", threads, TORCH_SETTINGS)
+    files = inputs.model(task), inputs.floats(task)
+    return [*trainer, task.workload.name, *files, "--batch", batches * task.batch]
+
+
+def local(inputs: Inputs, task: Task) -> Command:
+    return on_one_core([*shardc_command(inputs, task, 1), "--mode", "local", "--threads", 1])
+
+
+def ceiling(inputs: Inputs, task: Task) -> Command:
+    program = inputs.programs / "matmul_ceiling"
+    return on_one_core([program, task.steps, task.batch, *workloads.DNN_WIDTHS])
+
+
+def shardc_cluster(name: str, mode: str, shape: str, *flags: str | int) -> Contender:
+    cluster: Command = ["--mode", mode, "--trainers", TRAINERS, "--threads", 1, *flags]
+    return Contender(
+        name,
+        f"shardc `{mode}`, {shape}",
+        lambda inputs, task: [*shardc_command(inputs, task, TRAINERS), *cluster],
+    )
+
+
+def torch(name: str, shape: str, command: Callable[[Inputs, Task], Command]) -> Contender:
+    return Contender(name, f"PyTorch {{version}}, {shape}", command, "torch")
+
+
+def paddle(mode: str) -> Contender:
+    def command(inputs: Inputs, task: Task) -> Command:
+        cluster = peer_command(inputs, "paddle_cluster", 1, PADDLE_SETTINGS)
+        # Each trainer listens at the address of the host's name, whatever its endpoint says.
+        return on_own_network([*cluster, task.workload.name, mode, inputs.multislot(task)])
+
+    label = f"Paddle {{version}} {mode}, {SHAPE}"
+    return Contender(f"paddle-{mode}", label, command, "paddle", (DNN, FM))
+
+
+# In the order of a round, which keeps those that are compared close in time.
+CONTENDERS = {
+    contender.name: contender
+    for contender in (
+        Contender("ceiling", "its matrix products alone ({kernel})", ceiling, workloads=(DNN,)),
+        Contender("local", "shardc `local`, one thread", local),
+        torch("torch", "one thread", lambda *job: on_one_core(torch_command(*job))),
+        torch("torch-2", "two threads", partial(torch_command, threads=2)),
+        torch(
+            "torch-2-wide",
+            "two threads, twice the batch",
+            partial(torch_command, threads=2, batches=TRAINERS),
+        ),
+        shardc_cluster("sync", "sync", SHAPE, "--servers", 1),
+        shardc_cluster("sync-tcp", "sync", "over TCP", "--servers", 1, "--transport", "tcp"),
+        torch("ddp", "DDP, 2 ranks", lambda *job: [*torch_command(*job), "--ranks", TRAINERS]),
+        shardc_cluster("allreduce", "allreduce", f"{TRAINERS} trainers"),
+        paddle("sync"),
+        shardc_cluster("async", "async", SHAPE, "--servers", 1),
+        paddle("async"),
+        shardc_cluster("geo", "geo", SHAPE, "--servers", 1, "--geo-steps", workloads.GEO_STEPS),
+        paddle("geo"),
+    )
 }
-
-Command = list[str | int | Path]
-
-
-def can_import_torch() -> bool:
-    command = [sys.executable, "-c", "import torch"]
-    return subprocess.run(command, capture_output=True, check=False).returncode == 0
-
-
-def job_text(workload: Workload, batch: int, shuffle: bool) -> str:
-    return f"""\
-[model]
-file = "model.onnx"
-
-[loss]
-kind = "bce_with_logits"
-
-[optimizer]
-rule = "{workload.dense_rule}"
-lr = {LEARNING_RATES[workload.dense_rule]}
-
-[optimizer.tables]
-rule = "adagrad"
-lr = {LEARNING_RATES["adagrad"]}
-
-[data.inputs]
-ids = {{ columns = {[f"id{slot}" for slot in range(workloads.SLOTS)]} }}
-dense = {{ columns = {[f"x{index}" for index in range(workloads.DENSE_INPUTS)]} }}
-label = {{ columns = ["label"] }}
-
-[train]
-batch = {batch}
-shuffle = {str(shuffle).lower()}
-"""
-
-
-class Contenders:
-    """Models and data are made on first use. `steps` is the data's length in local batches."""
-
-    def __init__(self, programs: Path, folder: Path) -> None:
-        self.programs = programs
-        self.folder = folder
-        self.repeated_ids = 0.0
-
-    def local(self, workload: Workload, steps: int, shuffle: bool = False) -> Result:
-        command = self.shardc_command(workload, steps, BATCH_PER_TRAINER, shuffle)
-        return measure([*command, "--mode", "local", "--threads", 1], one_core=True)
-
-    def sync(self, workload: Workload, steps: int) -> Result:
-        command = self.shardc_command(workload, steps, 2 * BATCH_PER_TRAINER)
-        return measure(
-            [*command, "--mode", "sync", "--trainers", 2, "--servers", 1], one_core=False
-        )
-
-    def allreduce(self, workload: Workload, steps: int) -> Result:
-        command = self.shardc_command(workload, steps, 2 * BATCH_PER_TRAINER)
-        flags: Command = ["--mode", "allreduce", "--trainers", 2, "--threads", 1]
-        return measure([*command, *flags], one_core=False)
-
-    def ceiling(self, steps: int) -> Result:
-        program = self.programs / "matmul_ceiling"
-        return measure([program, steps, BATCH_PER_TRAINER, *workloads.DNN_WIDTHS], one_core=True)
-
-    def torch(self, workload: Workload, steps: int) -> Result:
-        command = self.torch_command(workload, steps)
-        return measure(command, one_core=True, environment=TORCH_ENVIRONMENT)
-
-    def ddp(self, workload: Workload, steps: int) -> Result:
-        command: Command = [*self.torch_command(workload, steps), "--ranks", 2]
-        return measure(command, one_core=False, environment=TORCH_ENVIRONMENT)
-
-    def torch_command(self, workload: Workload, steps: int) -> Command:
-        trainer = [sys.executable, "-m", "tools.benchmark.torch_trainer"]
-        return [*trainer, workload.name, self._model(workload), self._data(steps)]
-
-    def shardc_command(
-        self, workload: Workload, steps: int, batch: int, shuffle: bool = False
-    ) -> Command:
-        job = self._model(workload) / f"batch-{batch}{'-shuffled' if shuffle else ''}.toml"
-        job.write_text(job_text(workload, batch, shuffle))
-        return [self.programs / "shardc", "run", job, "--train", self._data(steps), "--json"]
-
-    def _model(self, workload: Workload) -> Path:
-        folder = self.folder / workload.name
-        if not folder.exists():
-            folder.mkdir()
-            write_model(workload, folder)
-        return folder
-
-    def _data(self, steps: int) -> Path:
-        examples = steps * BATCH_PER_TRAINER
-        path = self.folder / f"{examples}.csv"
-        if not path.exists():
-            program = self.programs / "make_benchmark_data"
-            sizes = workloads.SLOTS, workloads.TABLE_ROWS, workloads.DENSE_INPUTS
-            made = json.loads(output_of([program, path, examples, BATCH_PER_TRAINER, *sizes]))
-            self.repeated_ids = made["repeats"]
-        return path

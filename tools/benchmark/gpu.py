@@ -6,10 +6,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tools.benchmark.contenders import Command, Contenders, can_import_torch
-from tools.benchmark.process import BenchmarkError, Result, output_of
+from tools.benchmark.contenders import is_installed, shardc_command, torch_command
+from tools.benchmark.inputs import Inputs
+from tools.benchmark.process import BenchmarkError, Command, Result, output_of
 from tools.benchmark.report import table
-from tools.benchmark.workloads import BATCH_PER_TRAINER, WARM_UP_STEPS, WORKLOADS, Workload
+from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, FM, WARM_UP_STEPS, Task, Workload
 
 BATCHES = (BATCH_PER_TRAINER, 8192)
 STEPS = 2400  # Of the smaller batch.
@@ -39,8 +40,8 @@ def print_row(workload: Workload, batch: int, who: str, result: Result, ours: Re
 
 
 def report(programs: Path, is_trial: bool) -> None:
-    has_torch = can_import_torch()
-    cases = [(each, batch) for each in WORKLOADS.values() for batch in BATCHES]
+    has_torch = is_installed("torch")
+    cases = [(each, batch) for each in (DNN, FM) for batch in BATCHES]
     steps, device = (TRIAL_STEPS, "cpu") if is_trial else (STEPS, "cuda")
     names = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     print("A trial on the CPU, too short to quote." if is_trial else output_of(names).strip())
@@ -51,12 +52,13 @@ def report(programs: Path, is_trial: bool) -> None:
     )
     print(table(["workload", "batch", "run", "examples/s", "shardc ÷ this", "mean loss"], []))
     with tempfile.TemporaryDirectory(prefix="shardc-benchmark-") as folder:
-        contenders = Contenders(programs, Path(folder))
+        inputs = Inputs(programs, Path(folder))
         for workload, batch in cases[:1] if is_trial else cases:
-            ours = shardc_result(contenders.shardc_command(workload, steps, batch), device)
+            task = Task(workload, steps * BATCH_PER_TRAINER // batch, batch)
+            ours = shardc_result(shardc_command(inputs, task, trainers=1), device)
             print_row(workload, batch, "shardc", ours, ours)
             if has_torch:
-                command: Command = [*contenders.torch_command(workload, steps), "--batch", batch]
+                command = torch_command(inputs, task)
                 print_row(workload, batch, "PyTorch", result_of(command, device), ours)
 
 

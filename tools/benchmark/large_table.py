@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.benchmark.process import BenchmarkError, Result, run
+from tools.benchmark.process import BenchmarkError, Result, output_of, usage_of
 from tools.benchmark.report import hardware, mebibytes, table
 from tools.benchmark.workloads import BATCH_PER_TRAINER, SLOTS
 
@@ -70,8 +70,8 @@ def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Ru
         print(f"{rows:,} rows: {what} on {servers} servers", file=sys.stderr)
         cluster: list[str | int] = ["--servers", servers, "--threads", 1]
         command = [programs / "shardc", "run", folder / job, "--json", *cluster, *flags]
-        output, seconds, peak_bytes = run(command, one_core=False)
-        return Run(what, servers, rows, json.loads(output), seconds, peak_bytes)
+        usage = usage_of(command)
+        return Run(what, servers, rows, json.loads(usage.output), usage.seconds, usage.peak_bytes)
 
     folder.mkdir()
     (folder / "model.ir").write_text(MODEL)
@@ -80,10 +80,7 @@ def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Ru
     (folder / "visit.toml").write_text(job_text("visit.csv", 0))
     ids = SLOTS * BATCH_PER_TRAINER
     for name, count in {"fill": [], "visit": [steps * ids], "test": [10 * ids]}.items():
-        run(
-            [programs / "make_table_data", folder / f"{name}.csv", SLOTS, rows, *count],
-            one_core=False,
-        )
+        output_of([programs / "make_table_data", folder / f"{name}.csv", SLOTS, rows, *count])
 
     out = folder / "out"
     runs = [train("fill and save", "fill.toml", 2, "--out", out)]

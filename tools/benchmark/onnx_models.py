@@ -1,22 +1,25 @@
-"""The models of torch_models.py, node for node as PyTorch exports them."""
+"""The models of torch_models.py, node for node as PyTorch exports them.
+
+The DLRM's bags are the exception: they are a Gather and a ReduceSum, where PyTorch writes a Loop.
+"""
 
 import math
 import random
 from array import array
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from tools.benchmark import workloads
 from tools.benchmark.onnx_writer import FLOAT, INT64, Graph
 
-TABLE_BOUND = 0.01
-
 
 class Layers(Graph):
     """Also saves each parameter's initial values as NAME.f32, for the peers to start from."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, table_rows: int) -> None:
         super().__init__()
+        self.table_rows = table_rows
         self.folder = folder
         self.random = random.Random(1)
         self.ids = self.input("ids", INT64, workloads.SLOTS)
@@ -28,41 +31,59 @@ class Layers(Graph):
         (self.folder / f"{name}.f32").write_bytes(data)
         return self.parameter(name, shape, data)
 
-    def embedding(self, name: str, width: int) -> str:
-        table = self.uniform(f"{name}.weight", [workloads.TABLE_ROWS, width], TABLE_BOUND)
-        return self.node("Gather", table, self.ids)
+    def embedding(self, name: str, width: int, ids: str) -> str:
+        table = self.uniform(f"{name}.weight", [self.table_rows, width], workloads.TABLE_BOUND)
+        return self.node("Gather", table, ids)
 
     def linear(self, name: str, value: str, inputs: int, outputs: int) -> str:
         weight = self.uniform(f"{name}.weight", [outputs, inputs], inputs**-0.5)
         bias = self.uniform(f"{name}.bias", [outputs], inputs**-0.5)
         return self.node("Gemm", value, weight, bias, alpha=1.0, beta=1.0, transB=1)
 
+    def perceptron(self, name: str, value: str, widths: Sequence[int]) -> str:
+        for index, sides in enumerate(pairwise(widths)):
+            value = self.node("Relu", value) if index > 0 else value
+            value = self.linear(f"{name}.{2 * index}", value, *sides)
+        return value
+
     def sum(self, value: str, keepdim: bool = False) -> str:
-        return self.node("ReduceSum", value, self.axes(1), keepdims=int(keepdim))
+        return self.node("ReduceSum", value, self.integers([1]), keepdims=int(keepdim))
 
 
 def dnn(graph: Layers) -> str:
-    rows = graph.node("Flatten", graph.embedding("table", workloads.DNN_TABLE_WIDTH), axis=1)
-    value = graph.node("Concat", rows, graph.dense, axis=1)
-    for index, (inputs, outputs) in enumerate(pairwise(workloads.DNN_WIDTHS)):
-        if index > 0:
-            value = graph.node("Relu", value)
-        value = graph.linear(f"layers.{index}", value, inputs, outputs)
-    return value
+    rows = graph.embedding("table", workloads.DNN_TABLE_WIDTH, graph.ids)
+    value = graph.node("Concat", graph.node("Flatten", rows, axis=1), graph.dense, axis=1)
+    return graph.perceptron("layers", value, workloads.DNN_WIDTHS)
 
 
 def fm(graph: Layers) -> str:
-    factors = graph.embedding("factors", workloads.FM_TABLE_WIDTH)
+    factors = graph.embedding("factors", workloads.FM_TABLE_WIDTH, graph.ids)
     total = graph.sum(factors)
     square_of_sum = graph.node("Mul", total, total)
     sum_of_squares = graph.sum(graph.node("Mul", factors, factors))
     twice_pairs = graph.sum(graph.node("Sub", square_of_sum, sum_of_squares), keepdim=True)
     pairs = graph.node("Mul", twice_pairs, graph.scalar(0.5))
-    sparse = graph.node("Add", graph.sum(graph.embedding("linear", 1)), pairs)
+    sparse = graph.node("Add", graph.sum(graph.embedding("linear", 1, graph.ids)), pairs)
     return graph.node("Add", sparse, graph.linear("dense", graph.dense, workloads.DENSE_INPUTS, 1))
 
 
+def dlrm(graph: Layers) -> str:
+    bottom = graph.perceptron("bottom", graph.dense, workloads.DLRM_BOTTOM_WIDTHS)
+    ids = graph.node("Reshape", graph.ids, graph.integers([-1, workloads.DLRM_BAGS, 2]))
+    vectors = [bottom]
+    for index, name in enumerate(workloads.DLRM.tables):
+        bag = graph.node("Gather", ids, graph.integers(index), axis=1)
+        vectors.append(graph.sum(graph.embedding(name, workloads.DLRM_TABLE_WIDTH, bag)))
+    rows = [graph.node("Unsqueeze", vector, graph.integers([1])) for vector in vectors]
+    stack = graph.node("Concat", *rows, axis=1)
+    dots = graph.node("MatMul", stack, graph.node("Transpose", stack, perm=[0, 2, 1]))
+    flat = graph.node("Flatten", dots, axis=1)
+    pairs = graph.node("Gather", flat, graph.integers(workloads.DLRM_PAIRS), axis=1)
+    value = graph.node("Concat", bottom, pairs, axis=1)
+    return graph.perceptron("top", value, workloads.DLRM_TOP_WIDTHS)
+
+
 def write_model(workload: workloads.Workload, folder: Path) -> None:
-    graph = Layers(folder)
-    logit = {workloads.DNN: dnn, workloads.FM: fm}[workload](graph)
+    graph = Layers(folder, workload.table_rows)
+    logit = {workloads.DNN: dnn, workloads.FM: fm, workloads.DLRM: dlrm}[workload](graph)
     (folder / "model.onnx").write_bytes(graph.model(logit))

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 FLOAT, INT64 = 1, 7
 IR_VERSION, OPSET = 9, 20
 
+Attribute = int | float | list[int] | bytes  # Bytes stand for a tensor.
+
 
 def varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value // 128)
@@ -31,8 +33,9 @@ def tensor(name: str, dtype: int, shape: Sequence[int], data: bytes) -> bytes:
     return repeated(1, shape) + field(2, dtype) + field(8, name) + field(9, data)
 
 
-def attribute(name: str, value: int | float | bytes) -> bytes:
-    """Bytes stand for a tensor."""
+def attribute(name: str, value: Attribute) -> bytes:
+    if isinstance(value, list):
+        return field(1, name) + repeated(8, value) + field(20, 7)
     number, kind = {float: (2, 1), int: (3, 2), bytes: (5, 4)}[type(value)]
     return field(1, name) + field(number, value) + field(20, kind)
 
@@ -58,7 +61,7 @@ class Graph:
         self.initializers.append(tensor(name, FLOAT, shape, data))
         return name
 
-    def node(self, op: str, *inputs: str, **attributes: int | float | bytes) -> str:
+    def node(self, op: str, *inputs: str, **attributes: Attribute) -> str:
         name = f"/{op}_{len(self.nodes)}"
         output = f"{name}_output_0"
         described = [attribute(key, value) for key, value in attributes.items()]
@@ -74,8 +77,10 @@ class Graph:
     def scalar(self, value: float) -> str:
         return self.node("Constant", value=tensor("", FLOAT, [], struct.pack("<f", value)))
 
-    def axes(self, axis: int) -> str:
-        return self.node("Constant", value=tensor("", INT64, [1], struct.pack("<q", axis)))
+    def integers(self, values: int | Sequence[int]) -> str:
+        shape, flat = ([], [values]) if isinstance(values, int) else ([len(values)], values)
+        data = struct.pack(f"<{len(flat)}q", *flat)
+        return self.node("Constant", value=tensor("", INT64, shape, data))
 
     def model(self, logit: str) -> bytes:
         graph = (

@@ -1,10 +1,12 @@
-"""Trains one workload in PyTorch, a thread for each rank, and prints its rate and loss as JSON."""
+"""Trains one workload in PyTorch, and prints its rate and loss as JSON.
+
+OMP_NUM_THREADS gives the threads of each rank.
+"""
 
 import argparse
 import json
 import tempfile
 import time
-from array import array
 from pathlib import Path
 
 import torch
@@ -17,31 +19,15 @@ from tools.benchmark.workloads import WARM_UP_STEPS
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
-def parse_csv(path: Path) -> torch.Tensor:
-    """Every id is small enough for a float to hold it exactly."""
-    cells = array("f")
-    with path.open() as lines:
-        columns = len(next(lines).split(","))
-        for line in lines:
-            cells.extend(map(float, line.split(",")))
-    return torch.frombuffer(cells, dtype=torch.float32).view(-1, columns)
-
-
-def parsed_file(path: Path) -> Path:
-    parsed = path.with_suffix(".pt")
-    if not parsed.exists():
-        torch.save(parse_csv(path), parsed)
-    return parsed
-
-
 def load_batches(path: Path, batch: int, device: str) -> list[Batch]:
+    cells = torch.from_file(str(path), size=path.stat().st_size // 4)
     return [
         (
             rows[:, : workloads.SLOTS].long(),
             rows[:, workloads.SLOTS : -1].contiguous(),
             rows[:, -1:].contiguous(),
         )
-        for rows in torch.load(parsed_file(path)).to(device).split(batch)
+        for rows in cells.view(-1, workloads.COLUMNS).to(device).split(batch)
     ]
 
 
@@ -54,7 +40,7 @@ def load_model(workload: workloads.Workload, folder: Path) -> nn.Module:
 
 
 def make_optimizers(workload: workloads.Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
-    tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding)]
+    tables = [model.get_parameter(f"{name}.weight") for name in workload.tables]
     dense = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
     rule = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[workload.dense_rule]
     return [
@@ -79,7 +65,6 @@ def train(model: nn.Module, optimizers: list[torch.optim.Optimizer], batches: li
 
 def run_rank(rank: int, arguments: argparse.Namespace, meeting_file: str) -> None:
     workload, ranks = workloads.WORKLOADS[arguments.workload], arguments.ranks
-    torch.set_num_threads(1)
     torch.set_num_interop_threads(1)
     torch.set_flush_denormal(True)
     torch.sparse.check_sparse_tensor_invariants.disable()
@@ -114,7 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=workloads.WORKLOADS)
     parser.add_argument("weights", type=Path, help="a folder of NAME.f32 files")
-    parser.add_argument("data", type=Path, help="what make_benchmark_data wrote")
+    parser.add_argument("data", type=Path, help="the CSV's cells, as floats")
     parser.add_argument("--batch", type=int, default=workloads.BATCH_PER_TRAINER, help="of a rank")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--ranks", type=int, default=1, help="more than one use DDP over Gloo")
@@ -122,9 +107,10 @@ def main() -> None:
     if arguments.ranks == 1:
         run_rank(0, arguments, "")
         return
-    parsed_file(arguments.data)
     with tempfile.TemporaryDirectory() as folder:
-        torch.multiprocessing.spawn(run_rank, (arguments, f"{folder}/ranks"), arguments.ranks)
+        torch.multiprocessing.start_processes(
+            run_rank, (arguments, f"{folder}/ranks"), arguments.ranks, start_method="fork"
+        )
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from statistics import median
 
-from tools.benchmark.process import Result, time_command
-from tools.benchmark.report import hardware, mebibytes, table
+from tools.benchmark.process import Usage, usage_of
+from tools.benchmark.report import hardware, mebibytes, span, table
 
 MODEL = "public/paddle/slot_dnn/rec_inference.pdmodel"
 SLOTS = range(2, 410)
@@ -38,13 +38,13 @@ def find_model() -> Path | None:
     return Path(root, MODEL).resolve() if root and Path(root, MODEL).is_file() else None
 
 
-def row(layout: str, results: list[Result]) -> list[str]:
-    seconds = [result["seconds"] for result in results]
+def row(layout: str, results: list[Usage]) -> list[str]:
+    seconds = [result.seconds for result in results]
     return [
         f"`{layout}`",
         f"{median(seconds):.2f}",
-        f"{min(seconds):.2f} to {max(seconds):.2f}",
-        mebibytes(max(result["peak_bytes"] for result in results)),
+        span(seconds, ".2f"),
+        mebibytes(max(result.peak_bytes for result in results)),
     ]
 
 
@@ -54,11 +54,11 @@ def measure_transpile(shardc: Path, model: Path, folder: Path, rounds: int) -> s
     job, plan = folder / "slot_dnn.toml", folder / "slot_dnn.plan"
     job.write_text(JOB + "".join(f'{slot} = {{ columns = ["{slot}"] }}\n' for slot in SLOTS))
     cluster = ["--trainers", str(TRAINERS), "--servers", str(SERVERS)]
-    results: dict[str, list[Result]] = {layout: [] for layout in LAYOUTS}
+    results: dict[str, list[Usage]] = {layout: [] for layout in LAYOUTS}
     for _ in range(rounds):
         for layout, runs in results.items():
             runs.append(
-                time_command(
+                usage_of(
                     [shardc, "transpile", job, *cluster, "--layout", layout, "-o", plan, "--force"]
                 )
             )
