@@ -103,6 +103,13 @@ void splitStages(ir::Module &module);
 /// Needs: insert-comm.
 void splitRoles(ir::Module &module);
 
+/// Moves each pull, push and all-reduce up to the last op that it needs, and the work that does not
+/// need a wait ahead of that wait, so that messages travel while the trainer computes.
+///
+/// Needs: split-roles. Keeps: the order of all communication, and of a parameter's reads and its
+/// update. Declines: a move that would hide little, and a program that has a memory plan.
+void overlap(ir::Module &module);
+
 /// Gives each value of the roles' programs a buffer of its arena, shared between values that never
 /// live together.
 ///
