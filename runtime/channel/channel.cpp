@@ -38,7 +38,8 @@ public:
 
   Payload allocate(size_t bytes) override {
     requireSendable(bytes);
-    return pool_->allocate(bytes);
+    std::optional<Payload> cheap = transport_ ? transport_->allocate(bytes) : std::nullopt;
+    return cheap ? std::move(*cheap) : pool_->allocate(bytes);
   }
 
   void send(Peer to, std::string_view edge, Payload payload) override {
@@ -49,7 +50,7 @@ public:
           .fix("give the model's parameters shorter names");
     ++sentMessages_;
     sentBytes_ += static_cast<int64_t>(payload.size());
-    transport_->post(to, {.label = std::string(edge), .payload = std::move(payload)});
+    transport_->send(to, edge, std::move(payload));
   }
 
   Payload receive(Peer from, std::string_view edge) override {

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -45,6 +46,8 @@ struct ChannelOptions {
   /// What all roles must agree on, by the words that name it in the error if they do not.
   std::map<std::string, std::string> fingerprint;
   Security security;
+  /// Whether messages to a peer on this host go through shared memory, if the peer agrees.
+  bool sharesMemory = true;
 };
 
 struct Traffic {
@@ -54,7 +57,7 @@ struct Traffic {
 
 struct Arrival {
   Peer from;
-  std::string edge;
+  std::string_view edge; ///< Lives as long as the channel.
 };
 
 /// Called from any thread, but only while its caller waits.
@@ -74,7 +77,8 @@ public:
   /// Waits until every peer is linked.
   virtual void connect() = 0;
 
-  /// A buffer to fill and send. Buffers are reused, so a warm channel allocates none.
+  /// A buffer to fill and send, which a peer on this host reads in place. Buffers are reused, so a
+  /// warm channel allocates none.
   virtual Payload allocate(size_t bytes) = 0;
   /// Queues the message, of any size, and returns at once.
   virtual void send(Peer to, std::string_view edge, Payload payload) = 0;

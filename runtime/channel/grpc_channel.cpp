@@ -33,7 +33,11 @@ public:
       closer.detach();
   }
 
+  void send(Peer to, std::string_view edge, Payload message) override {
+    loop_->send(to, edge, std::move(message));
+  }
   void post(Peer to, Frame frame) override { loop_->post(to, std::move(frame)); }
+  std::optional<Payload> allocate(size_t bytes) override { return loop_->allocate(bytes); }
   std::string describe(Peer peer) const override { return loop_->describe(peer); }
   std::string lastObstacle(Peer peer) const override { return loop_->lastObstacle(peer); }
   std::string host() const override { return loop_->host(); }
@@ -66,9 +70,11 @@ GrpcListener::~GrpcListener() = default;
 std::unique_ptr<Channel> GrpcListener::open(ChannelOptions options,
                                             const std::map<Peer, Endpoint> &endpoints) && {
   options.security = server_->security;
-  auto mailbox = std::make_shared<Mailbox>(options.peers);
+  const auto memory = options.sharesMemory ? SharedMemory::create(options) : nullptr;
+  auto mailbox = std::make_shared<Mailbox>(options.peers, memory ? memory->doorbell()
+                                                                 : std::make_shared<Doorbell>());
   auto transport = std::make_unique<GrpcTransport>(
-      std::make_unique<LinkLoop>(std::move(server_), options, endpoints, mailbox));
+      std::make_unique<LinkLoop>(std::move(server_), options, endpoints, mailbox, memory));
   return makeChannel(std::move(options), std::move(mailbox), std::move(transport));
 }
 

@@ -15,8 +15,10 @@ constexpr size_t kMostStrangers = 64;
 constexpr size_t kMostRefusalsReported = 20;
 
 LinkLoop::LinkLoop(std::unique_ptr<GrpcServer> server, ChannelOptions options,
-                   const std::map<Peer, Endpoint> &endpoints, std::shared_ptr<Mailbox> mailbox)
-    : server_(std::move(server)), options_(std::move(options)), mailbox_(std::move(mailbox)) {
+                   const std::map<Peer, Endpoint> &endpoints, std::shared_ptr<Mailbox> mailbox,
+                   std::shared_ptr<SharedMemory> memory)
+    : server_(std::move(server)), options_(std::move(options)), mailbox_(std::move(mailbox)),
+      memory_(std::move(memory)) {
   for (const Peer peer : options_.peers) {
     if (!endpoints.contains(peer))
       throw internalError("{} has no endpoint for {}", options_.self.name(), peer.name());
@@ -45,13 +47,26 @@ void LinkLoop::run() {
   }
 }
 
+void LinkLoop::send(Peer to, std::string_view edge, Payload message) {
+  Link &link = links_.at(to);
+  const std::scoped_lock lock(link.mutex);
+  if (link.shortcut && link.shortcut->tryPost(edge, message, link.streamedMessages))
+    return;
+  ++link.streamedMessages;
+  link.post({.label = std::string(edge), .payload = std::move(message)});
+}
+
 void LinkLoop::post(Peer to, Frame frame) {
   Link &link = links_.at(to);
   const std::scoped_lock lock(link.mutex);
-  if (link.stream != nullptr)
-    link.stream->send(std::move(frame));
-  else if (!link.wasUp)
-    link.held.push_back(std::move(frame));
+  link.post(std::move(frame));
+}
+
+void LinkLoop::Link::post(Frame frame) {
+  if (stream != nullptr)
+    stream->send(std::move(frame));
+  else if (!isDown)
+    held.push_back(std::move(frame));
 }
 
 std::string LinkLoop::describe(Peer peer) const {
@@ -130,6 +145,10 @@ void LinkLoop::onStep(Call &call, GrpcStream::Step step, bool succeeded,
     onCallersFrame(call, *frame);
   } else if (call.stage == Stage::Calling) {
     onCalleesFrame(call, *frame);
+  } else if (frame->kind == FrameKind::Offer && frame->kind == call.due) {
+    onOffer(call, *frame);
+  } else if (frame->kind == call.due) {
+    onVerdict(call, *frame);
   } else {
     onLinkedFrame(call, std::move(*frame));
   }
@@ -182,12 +201,12 @@ void LinkLoop::onCallersFrame(Call &call, const Frame &frame) {
   const FrameKind kind = reply.kind;
   if (kind == FrameKind::Welcome) {
     call.peer = *call.callee->caller();
-    if (links_.at(call.peer).wasUp)
+    if (links_.at(call.peer).wasMet)
       throw Error(Fault::Peer, "", fmt::format("it has met {} already", call.peer.name()));
   }
   call.stream->send(std::move(reply));
   if (kind == FrameKind::Welcome)
-    bringUp(call);
+    admit(call);
   if (kind != FrameKind::NotYet)
     return;
   call.stage = Stage::Refused;
@@ -209,8 +228,27 @@ void LinkLoop::onCalleesFrame(Call &call, const Frame &frame) {
          frame.kind == FrameKind::TooLate ? Fault::Peer : Fault::Failure);
   } else {
     call.caller->checkWelcome(frame);
-    bringUp(call);
+    admit(call);
   }
+}
+
+void LinkLoop::onOffer(Call &call, const Frame &offer) {
+  call.due = FrameKind::Verdict;
+  call.shortcut = memory_ ? memory_->accept(call.peer, offer.label) : nullptr;
+  mailbox_->listenTo(call.peer, call.shortcut);
+  call.stream->send({.kind = FrameKind::Verdict, .label = call.shortcut ? "mapped" : ""});
+}
+
+void LinkLoop::onVerdict(Call &call, const Frame &verdict) {
+  call.due.reset();
+  Link &link = links_.at(call.peer);
+  const std::scoped_lock lock(link.mutex);
+  link.stream = call.stream.get();
+  if (!verdict.label.empty())
+    link.shortcut = std::move(call.shortcut);
+  for (Frame &frame : std::exchange(link.held, {}))
+    link.post(std::move(frame));
+  mailbox_->linkUp(call.peer);
 }
 
 void LinkLoop::onLinkedFrame(Call &call, Frame frame) {
@@ -294,18 +332,15 @@ void LinkLoop::fail(Call &call, std::string_view what, Fault fault) {
   hangUp(call);
 }
 
-void LinkLoop::bringUp(Call &call) {
+void LinkLoop::admit(Call &call) {
   call.stage = Stage::Linked;
   call.caller.reset();
   call.callee.reset();
   call.stream->acceptMessages(pool_);
-  Link &link = links_.at(call.peer);
-  const std::scoped_lock lock(link.mutex);
-  link.stream = call.stream.get();
-  link.wasUp = true;
-  for (Frame &frame : std::exchange(link.held, {}))
-    link.stream->send(std::move(frame));
-  mailbox_->linkUp(call.peer);
+  links_.at(call.peer).wasMet = true;
+  call.due = FrameKind::Offer;
+  call.stream->send(
+      {.kind = FrameKind::Offer, .label = memory_ ? memory_->offerTo(call.peer) : ""});
 }
 
 void LinkLoop::hangUp(Call &call) {
@@ -315,6 +350,8 @@ void LinkLoop::hangUp(Call &call) {
   Link &link = links_.at(call.peer);
   const std::scoped_lock lock(link.mutex);
   link.stream = nullptr;
+  link.shortcut.reset();
+  link.isDown = true;
   mailbox_->linkDown(call.peer);
 }
 

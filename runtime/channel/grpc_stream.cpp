@@ -173,12 +173,12 @@ private:
 
 /// Lends the piece's body to gRPC, which lets go of it once it is in the socket.
 grpc::ByteBuffer toBuffer(Piece piece) {
-  using Owner = std::shared_ptr<const Payload>;
   llvm::SmallVector<grpc::Slice, 2> slices{grpc::Slice(piece.head)};
   if (!piece.body.empty())
     slices.emplace_back(
         const_cast<char *>(piece.body.data()), piece.body.size(),
-        [](void *owner) { delete static_cast<Owner *>(owner); }, new Owner(std::move(piece.owner)));
+        [](void *owner) { delete static_cast<Payload *>(owner); },
+        new Payload(std::move(piece.owner)));
   return {slices.data(), slices.size()};
 }
 

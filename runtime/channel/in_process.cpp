@@ -25,6 +25,16 @@ public:
       route(job, options.self, peer, {.kind = FrameKind::Hello});
   }
 
+  void send(const JobKey &key, Peer from, Peer to, std::string_view edge, Payload message) {
+    const std::scoped_lock lock(mutex_);
+    Member &member = jobs_.at(key)[to];
+    if (!member.mailbox)
+      member.early.emplace_back(from,
+                                Frame{.label = std::string(edge), .payload = std::move(message)});
+    else if (member.mailbox->knows(from))
+      member.mailbox->deliver(from, edge, std::move(message));
+  }
+
   void post(const JobKey &key, Peer from, Peer to, Frame frame) {
     const std::scoped_lock lock(mutex_);
     Job &job = jobs_.at(key);
@@ -65,6 +75,9 @@ public:
       : switchboard_(std::move(switchboard)), job_(options.jobId, options.generation),
         self_(options.self) {}
 
+  void send(Peer to, std::string_view edge, Payload message) override {
+    switchboard_->send(job_, self_, to, edge, std::move(message));
+  }
   void post(Peer to, Frame frame) override {
     switchboard_->post(job_, self_, to, std::move(frame));
   }

@@ -1,6 +1,7 @@
 #include "runtime/channel/mailbox.h"
 
 #include "runtime/channel/blame.h"
+#include "runtime/channel/shortcut.h"
 
 #include <llvm/ADT/ScopeExit.h>
 
@@ -22,9 +23,15 @@ Seconds Mailbox::progressInterval(Seconds timeout) {
   return std::clamp(timeout / 8, Seconds(0.001), Seconds(0.5));
 }
 
-Mailbox::Mailbox(const std::vector<Peer> &peers) {
+Mailbox::Mailbox(const std::vector<Peer> &peers, std::shared_ptr<Doorbell> doorbell)
+    : doorbell_(std::move(doorbell)) {
   for (const Peer peer : peers)
-    links_.try_emplace(peer);
+    links_.try_emplace(peer, Link{.inbox = Inbox(&letters_)});
+}
+
+void Mailbox::listenTo(Peer peer, std::shared_ptr<Shortcut> shortcut) {
+  const Lock lock(mutex_);
+  links_.at(peer).shortcut = std::move(shortcut);
 }
 
 void Mailbox::linkUp(Peer peer) {
@@ -32,20 +39,30 @@ void Mailbox::linkUp(Peer peer) {
   Link &link = links_.at(peer);
   link.state = State::Up;
   link.wasUp = true;
-  changed_.notify_all();
+  doorbell_->ring();
+}
+
+void Mailbox::deliver(Peer from, std::string_view edge, Payload message) {
+  Lock lock(mutex_);
+  Link &link = links_.at(from);
+  // The shortcut may hold both earlier messages and later ones.
+  bool isWanted = collect(from, link);
+  isWanted |= file(from, link, edge, std::move(message));
+  ++link.deliveredMessages;
+  isWanted |= collect(from, link);
+  lock.unlock();
+  if (isWanted)
+    doorbell_->ring();
 }
 
 std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
+  if (frame.kind == FrameKind::Message) {
+    deliver(from, frame.label, std::move(frame.payload));
+    return std::nullopt;
+  }
   Lock lock(mutex_);
   Link &link = links_.at(from);
   switch (frame.kind) {
-  case FrameKind::Message:
-    link.inbox.push_back({.frame = std::move(frame), .number = arrivals_++});
-    if (std::ranges::none_of(waiters_, [&](const Waiter *waiter) {
-          return waiter->isWanted(from, link.inbox.back().frame.label);
-        }))
-      return std::nullopt;
-    break;
   case FrameKind::Probe:
     if (isSupervising_)
       return Frame{.kind = FrameKind::Status, .label = "the other trainers"};
@@ -72,8 +89,42 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
     throw failure("", "a handshake came on a link that was already open");
   }
   lock.unlock();
-  changed_.notify_all();
+  doorbell_->ring();
   return std::nullopt;
+}
+
+bool Mailbox::file(Peer from, Link &link, std::string_view edge, Payload message) {
+  link.inbox.push_back({.edge = edges_.insert(edge).first->getKey(),
+                        .message = std::move(message),
+                        .number = arrivals_++});
+  return std::ranges::any_of(waiters_,
+                             [&](const Waiter *waiter) { return waiter->isWanted(from, edge); });
+}
+
+bool Mailbox::collect(Peer from, Link &link) {
+  if (!link.shortcut)
+    return false;
+  bool isWanted = false;
+  try {
+    link.shortcut->takeAll(link.deliveredMessages, [&](std::string_view edge, Payload message) {
+      isWanted |= file(from, link, edge, std::move(message));
+    });
+  } catch (const Error &error) {
+    link.shortcut.reset();
+    fail(link, failure("", "{} sent what cannot be taken: {}", from.name(), error.cause())
+                   .fix(error.advice()));
+    doorbell_->ring();
+  }
+  return isWanted;
+}
+
+// The senders have woken whoever wants these.
+uint32_t Mailbox::collectAll() {
+  const uint32_t rings = doorbell_->rings();
+  if (std::exchange(collectedRings_, rings) != rings)
+    for (auto &[peer, link] : links_)
+      collect(peer, link);
+  return rings;
 }
 
 void Mailbox::linkDown(Peer peer) {
@@ -83,7 +134,7 @@ void Mailbox::linkDown(Peer peer) {
 void Mailbox::linkFailed(Peer peer, Error error) {
   const Lock lock(mutex_);
   fail(links_.at(peer), std::move(error));
-  changed_.notify_all();
+  doorbell_->ring();
 }
 
 void Mailbox::linkSilent(Peer peer, Error error) {
@@ -91,7 +142,7 @@ void Mailbox::linkSilent(Peer peer, Error error) {
   Link &link = links_.at(peer);
   link.fellSilent = !link.isOver();
   fail(link, std::move(error));
-  changed_.notify_all();
+  doorbell_->ring();
 }
 
 void Mailbox::noteProgress(bool isNews) {
@@ -121,12 +172,28 @@ std::vector<Peer> Mailbox::peersWhere(llvm::function_ref<bool(const Link &)> hol
   return peers;
 }
 
+bool Mailbox::sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone,
+                         Doorbell::Tones tones) {
+  using Clock = std::chrono::steady_clock;
+  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(limit);
+  while (true) {
+    const uint32_t rings = collectAll();
+    if (isDone())
+      return true;
+    if (Clock::now() >= deadline)
+      return false;
+    lock.unlock();
+    doorbell_->sleep(rings, tones, deadline);
+    lock.lock();
+  }
+}
+
 // Counts slices instead of reading the clock, so that a job that is suspended as a whole (Ctrl-Z)
 // does not find every deadline passed when it resumes.
 bool Mailbox::waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone) {
   constexpr Seconds kSlice{0.5};
   for (Seconds left = limit; left > Seconds::zero(); left -= kSlice)
-    if (changed_.wait_for(lock, std::min(left, kSlice), isDone))
+    if (sleepUntil(lock, std::min(left, kSlice), isDone))
       return true;
   return isDone();
 }
@@ -177,7 +244,7 @@ std::vector<Peer> Mailbox::awaitLinksDown(Seconds timeout) {
 
 Mailbox::Inbox::iterator Mailbox::findLetter(Peer from, std::string_view edge) {
   return std::ranges::find_if(links_.at(from).inbox,
-                              [&](const Letter &letter) { return letter.frame.label == edge; });
+                              [&](const Letter &letter) { return letter.edge == edge; });
 }
 
 std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
@@ -185,15 +252,16 @@ std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
   int64_t number = arrivals_;
   for (const auto &[peer, link] : links_)
     for (const Letter &letter : link.inbox)
-      if (letter.number < number && isWanted(peer, letter.frame.label)) {
+      if (letter.number < number && isWanted(peer, letter.edge)) {
         number = letter.number;
-        oldest = {.from = peer, .edge = letter.frame.label};
+        oldest = {.from = peer, .edge = letter.edge};
       }
   return oldest;
 }
 
 bool Mailbox::has(Peer from, std::string_view edge) {
   const Lock lock(mutex_);
+  collectAll();
   return findLetter(from, edge) != links_.at(from).inbox.end();
 }
 
@@ -204,10 +272,10 @@ Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Signal 
   };
   Lock lock(mutex_);
   await(
-      lock, {.awaited = from, .isWanted = isWanted}, edge,
+      lock, {.awaited = from, .isWanted = isWanted, .tones = Doorbell::toneOf(from, edge)}, edge,
       [&] { return findLetter(from, edge) != inbox.end(); }, timeout, signal);
   const auto letter = findLetter(from, edge);
-  Payload payload = std::move(letter->frame.payload);
+  Payload payload = std::move(letter->message);
   inbox.erase(letter);
   return payload;
 }
@@ -228,7 +296,9 @@ void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
 
   waiters_.push_back(&waiter);
   const auto stopWaiting = llvm::make_scope_exit([&] { std::erase(waiters_, &waiter); });
-  const auto settlesIn = [&](Seconds slice) { return changed_.wait_for(lock, slice, isSettled); };
+  const auto settlesIn = [&](Seconds slice) {
+    return sleepUntil(lock, slice, isSettled, waiter.tones);
+  };
   while (!outlast(lock, timeout, signal, settlesIn)) {
     const int64_t seen = progress_;
     Stall stall{.awaited = waiter.awaited, .edge = std::string(edge), .timeout = timeout};

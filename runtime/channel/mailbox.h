@@ -1,22 +1,25 @@
 #pragma once
 
 #include "ir/support/error.h"
+#include "runtime/channel/doorbell.h"
 #include "runtime/channel/transport.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/StringSet.h>
 
-#include <condition_variable>
-#include <deque>
+#include <list>
 #include <map>
+#include <memory_resource>
 #include <mutex>
 #include <optional>
 
 namespace shardc::runtime {
 
+class Shortcut;
 struct Stall;
 
 /// What has arrived from each peer and how each link stands. A transport fills it from any thread;
-/// the channel's users wait on it.
+/// the channel's users wait on it, and fetch what has come by a shortcut themselves.
 class Mailbox {
 public:
   /// Sends the peer a frame with no label. A wait probes and relays progress with it.
@@ -25,11 +28,15 @@ public:
   /// How often a role looks for progress, and tells of it.
   static Seconds progressInterval(Seconds timeout);
 
-  explicit Mailbox(const std::vector<Peer> &peers);
+  explicit Mailbox(const std::vector<Peer> &peers,
+                   std::shared_ptr<Doorbell> doorbell = std::make_shared<Doorbell>());
 
   bool knows(Peer peer) const { return links_.contains(peer); }
 
+  /// Call it before any of the peer's messages is delivered. `shortcut` may be null.
+  void listenTo(Peer peer, std::shared_ptr<Shortcut> shortcut);
   void linkUp(Peer peer);
+  void deliver(Peer from, std::string_view edge, Payload message);
   /// Returns the reply, if the frame calls for one.
   std::optional<Frame> deliver(Peer from, Frame frame);
   /// Unless the peer has said its last word, every wait from now on throws.
@@ -59,14 +66,16 @@ private:
   using Lock = std::unique_lock<std::mutex>;
 
   struct Letter {
-    Frame frame;
+    std::string_view edge; ///< In `edges_`.
+    Payload message;
     int64_t number = 0; ///< In order of arrival, over all links.
   };
-  using Inbox = std::deque<Letter>;
+  using Inbox = std::pmr::list<Letter>;
 
   struct Waiter {
     Peer awaited;
     Wanted isWanted;
+    Doorbell::Tones tones = Doorbell::kAllTones; ///< Those of all that it wants.
   };
 
   enum class State : uint8_t { Pending, Up, SaidGoodbye, Failed };
@@ -74,6 +83,8 @@ private:
   struct Link {
     State state = State::Pending;
     Inbox inbox;
+    std::shared_ptr<Shortcut> shortcut;
+    uint64_t deliveredMessages = 0;    ///< Those that did not come by the shortcut.
     std::optional<std::string> status; ///< Its answer to the last probe.
     bool wasUp = false, fellSilent = false;
 
@@ -81,6 +92,13 @@ private:
   };
 
   void fail(Link &link, Error error);
+  /// Both return whether a waiter wants what they added to the inbox.
+  bool file(Peer from, Link &link, std::string_view edge, Payload message);
+  bool collect(Peer from, Link &link);
+  /// Collects from every shortcut, and gives the number of rings that this accounts for.
+  uint32_t collectAll();
+  bool sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone,
+                  Doorbell::Tones tones = Doorbell::kAllTones);
   std::vector<Peer> peersWhere(llvm::function_ref<bool(const Link &)> holds) const;
   bool waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone);
   /// Repeats `waitSlice` until it returns true, or `timeout` passes with no progress in the job.
@@ -95,7 +113,11 @@ private:
   void probePeers(Lock &lock, Stall &stall, Signal signal, llvm::function_ref<bool()> isSettled);
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  std::shared_ptr<Doorbell> doorbell_;
+  uint32_t collectedRings_ = 0;
+  /// These two keep a warm mailbox from allocating.
+  std::pmr::unsynchronized_pool_resource letters_;
+  llvm::StringSet<> edges_;
   std::map<Peer, Link> links_; ///< The keys never change.
   std::optional<Error> failure_;
   std::vector<const Waiter *> waiters_;

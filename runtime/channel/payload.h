@@ -6,9 +6,9 @@
 
 namespace shardc::runtime {
 
-class PayloadPool;
+class BufferSource;
 
-/// A message's bytes, aligned to at least 64. They return to their pool when dropped.
+/// A message's bytes, aligned to at least 64. Their buffer is reused once all handles are dropped.
 class Payload {
 public:
   Payload() = default;
@@ -16,16 +16,20 @@ public:
   Payload &operator=(Payload &&other) noexcept;
   ~Payload();
 
+  /// Another handle, to send the same bytes to several peers. From then on nobody may write to
+  /// them, not even a receiver.
+  Payload share() const;
+
   std::byte *data() const { return data_; }
   size_t size() const { return size_; }
   std::string_view text() const { return {reinterpret_cast<const char *>(data_), size_}; }
 
 private:
-  friend class PayloadPool;
+  friend class BufferSource;
 
-  std::shared_ptr<PayloadPool> pool_;
+  std::shared_ptr<BufferSource> source_;
   std::byte *data_ = nullptr;
-  size_t size_ = 0, capacity_ = 0;
+  size_t size_ = 0;
 };
 
 } // namespace shardc::runtime

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/channel/payload.h"
+#include "runtime/channel/buffer_source.h"
 
 #include <map>
 #include <mutex>
@@ -8,22 +8,16 @@
 
 namespace shardc::runtime {
 
-/// Reuses buffers, since a fresh one costs a page fault for every 4 KiB. Thread-safe. Make it with
-/// std::make_shared: payloads keep it alive.
-class PayloadPool : public std::enable_shared_from_this<PayloadPool> {
+/// Reuses buffers, since a fresh one costs a page fault for every 4 KiB. Thread-safe.
+class PayloadPool final : public BufferSource {
 public:
-  PayloadPool() = default;
-  PayloadPool(const PayloadPool &) = delete;
-  PayloadPool &operator=(const PayloadPool &) = delete;
-  ~PayloadPool();
+  ~PayloadPool() override;
 
   Payload allocate(size_t bytes);
 
 private:
-  friend class Payload;
-
   std::byte *takeIdle(size_t capacity);
-  void recycle(std::byte *data, size_t capacity);
+  void recycle(std::byte *buffer, size_t bytes) override;
 
   std::mutex mutex_;
   std::map<size_t, std::vector<std::byte *>> idleByCapacity_;

@@ -27,9 +27,11 @@ enum class FrameKind : uint8_t {
   Heartbeat,
   Progress,        ///< The sender's long work is advancing.
   RelayedProgress, ///< That of one of the sender's peers is.
+  Offer,           ///< Follows the handshake. The label locates the sender's shared memory, if any.
+  Verdict,         ///< Answers an Offer. The label is empty unless the sender has mapped it.
 };
 
-inline constexpr FrameKind kLastFrameKind = FrameKind::RelayedProgress;
+inline constexpr FrameKind kLastFrameKind = FrameKind::Verdict;
 inline constexpr size_t kMaxLabelBytes = 4096;
 inline constexpr size_t kMaxProofBytes = size_t{1} << 20;
 inline constexpr size_t kMaxMessageBytes = size_t{64} << 30;
@@ -49,8 +51,12 @@ class Transport {
 public:
   virtual ~Transport() = default;
 
-  /// Never waits. Frames are held until the link is up, and dropped once it is down.
+  /// Neither waits. What they are given is held until the link is up, and dropped once it is down.
+  virtual void send(Peer to, std::string_view edge, Payload message) = 0;
+  /// For frames of all other kinds.
   virtual void post(Peer to, Frame frame) = 0;
+  /// A buffer that it can send more cheaply than any other, if it has one.
+  virtual std::optional<Payload> allocate(size_t) { return std::nullopt; }
   virtual std::string host() const { return "127.0.0.1"; }
   /// The peer's name and, if it has one, its address.
   virtual std::string describe(Peer peer) const { return peer.name(); }

@@ -120,13 +120,13 @@ std::optional<Piece> Splitter::next() {
   } else if (!frames_.empty()) {
     Frame frame = popFront(frames_);
     piece.head = encodeHead(frame.kind, frame.label, frame.payload.size());
-    current_ = std::make_shared<const Payload>(std::move(frame.payload));
+    current_ = std::move(frame.payload);
     unsent_ = current_->text();
   } else {
     return std::nullopt;
   }
   piece.body = unsent_.substr(0, kPieceBytes);
-  piece.owner = current_;
+  piece.owner = current_->share();
   unsent_.remove_prefix(piece.body.size());
   if (unsent_.empty())
     current_.reset();

@@ -11,7 +11,7 @@
 
 namespace shardc::runtime {
 
-inline constexpr int kWireVersion = 1;
+inline constexpr int kWireVersion = 2;
 /// The most payload in one piece: below gRPC's cap of 4 MiB, and small enough that the receiver
 /// copies one piece while the next is on its way.
 inline constexpr size_t kPieceBytes = size_t{1} << 20;
@@ -20,7 +20,7 @@ inline constexpr size_t kPieceBytes = size_t{1} << 20;
 struct Piece {
   std::string head;
   std::string_view body;
-  std::shared_ptr<const Payload> owner; ///< Of `body`.
+  Payload owner; ///< Of `body`.
 };
 
 /// Cuts a link's outgoing frames into pieces.
@@ -33,7 +33,7 @@ private:
   std::deque<Frame> frames_;
   /// Signs of life, which must not wait behind a long message.
   std::deque<Frame> urgent_;
-  std::shared_ptr<const Payload> current_;
+  std::optional<Payload> current_;
   std::string_view unsent_; ///< Of `current_`.
 };
 

@@ -3,7 +3,7 @@
 #include "runtime/channel/wire.h"
 #include "tests/channel/helpers.h"
 
-#include <cstdlib>
+#include <algorithm>
 #include <future>
 #include <numeric>
 #include <span>
@@ -17,14 +17,17 @@ using namespace test;
 class Contract : public ::testing::TestWithParam<std::string> {
 protected:
   Contract() {
-    if (GetParam() == "Grpc")
+    if (GetParam() != "InProcess")
       for (const Peer peer : {kServer, kTrainer, kOther})
         endpoints_[peer] = listeners_.try_emplace(peer, Endpoint{}).first->second.endpoint();
   }
 
   std::unique_ptr<Channel> join(Peer self, std::vector<Peer> peers, Seconds timeout) {
-    ChannelOptions options{
-        .self = self, .peers = std::move(peers), .jobId = "job", .timeout = timeout};
+    ChannelOptions options{.self = self,
+                           .peers = std::move(peers),
+                           .jobId = "job",
+                           .timeout = timeout,
+                           .sharesMemory = GetParam() == "GrpcWithSharedMemory"};
     return listeners_.empty() ? network_.join(options)
                               : std::move(listeners_.at(self)).open(options, endpoints_);
   }
@@ -74,6 +77,73 @@ TEST_P(Contract, MatchesByPeerAndEdgeInTheOrderSent) {
   EXPECT_EQ(receiveText(*server, kTrainer, "a"), "third");
   EXPECT_EQ(trainer->sent().messages, 3);
   EXPECT_EQ(trainer->sent().bytes, 16);
+}
+
+TEST_P(Contract, CarriesMessagesOfAnySizeIntact) {
+  start();
+  for (const size_t bytes : {size_t{0}, size_t{8}, kPieceBytes, 2 * kPieceBytes + 8})
+    expectIntact(bytes / sizeof(uint64_t));
+}
+
+// In shared memory, these fill the queue, use up the buffers of their size, and have names that are
+// too long, so they switch between the shortcut and the stream.
+TEST_P(Contract, KeepsTheOrderOfABacklog) {
+  start();
+  constexpr int kMessages = 1500;
+  const auto edgeOf = [](int i) { return std::string(i % 50 == 7 ? 300 : 1 + i % 3, 'e'); };
+  for (int i = 0; i < kMessages; ++i)
+    sendText(*trainer, kServer, edgeOf(i), std::to_string(i));
+  trainer->close();
+  for (int i = 0; i < kMessages; ++i) {
+    const Arrival arrival = server->next(kTrainer, [](Peer, std::string_view) { return true; });
+    ASSERT_EQ(arrival.edge, edgeOf(i));
+    ASSERT_EQ(receiveText(*server, kTrainer, arrival.edge), std::to_string(i));
+  }
+}
+
+TEST_P(Contract, ASharedPayloadLastsUntilItsLastHolderDropsIt) {
+  start();
+  Payload payload = server->allocate(3);
+  std::ranges::fill_n(payload.data(), 3, std::byte{'w'});
+  server->send(kTrainer, "pull", payload.share());
+  server->send(kOther, "pull", std::move(payload));
+  EXPECT_EQ(receiveText(*trainer, kServer, "pull"), "www");
+  const Payload held = other->receive(kServer, "pull");
+  sendText(*server, kTrainer, "pull", "new");
+  EXPECT_EQ(receiveText(*trainer, kServer, "pull"), "new");
+  server.reset();
+  other.reset();
+  EXPECT_EQ(held.text(), "www");
+}
+
+TEST_P(Contract, PassesAReceivedPayloadOn) {
+  start();
+  sendText(*trainer, kServer, "a", "first");
+  server->send(kOther, "a", server->receive(kTrainer, "a"));
+  sendText(*server, kOther, "a", "second");
+  EXPECT_EQ(receiveText(*other, kServer, "a"), "first");
+  EXPECT_EQ(receiveText(*other, kServer, "a"), "second");
+}
+
+// A lost wake-up would cost a slice of half a second each time, and so the test's time limit.
+TEST_P(Contract, ThreadsThatWaitOnEdgesOfTheirOwnAreEachWoken) {
+  start();
+  constexpr int kRounds = 300;
+  std::vector<std::future<void>> threads;
+  for (const char *edge : {"a", "b"}) {
+    threads.push_back(std::async(std::launch::async, [this, edge] {
+      for (int i = 0; i < kRounds; ++i)
+        sendText(*server, kTrainer, edge, receiveText(*server, kTrainer, edge) + edge);
+    }));
+    threads.push_back(std::async(std::launch::async, [this, edge] {
+      for (int i = 0; i < kRounds; ++i) {
+        sendText(*trainer, kServer, edge, std::to_string(i));
+        EXPECT_EQ(receiveText(*trainer, kServer, edge), std::to_string(i) + edge);
+      }
+    }));
+  }
+  for (std::future<void> &thread : threads)
+    thread.get();
 }
 
 bool anything(Peer, std::string_view) { return true; }
@@ -160,7 +230,8 @@ TEST_P(Contract, AChannelWithNoPeersOpensAndClosesButSendsNothing) {
               HasSubstr("after closing"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Channel, Contract, ::testing::Values("InProcess", "Grpc"),
+INSTANTIATE_TEST_SUITE_P(Channel, Contract,
+                         ::testing::Values("InProcess", "Grpc", "GrpcWithSharedMemory"),
                          [](const auto &info) { return info.param; });
 
 } // namespace

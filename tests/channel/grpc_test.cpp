@@ -87,7 +87,8 @@ ChannelOptions optionsOf(Peer self, const std::string &jobId = "job", Seconds ti
   return {.self = self,
           .peers = {self == kServer ? kTrainer : kServer},
           .jobId = jobId,
-          .timeout = timeout};
+          .timeout = timeout,
+          .sharesMemory = false};
 }
 
 class Grpc : public ::testing::Test {
@@ -265,6 +266,8 @@ void linkAsTrainer(RawCall &call) {
   Caller caller(options, kServer);
   call.write(rawFrame(FrameKind::Hello, caller.hello().label));
   call.write(rawFrame(FrameKind::Proof, caller.prove({.label = call.read().substr(16)}).label));
+  call.write(rawFrame(FrameKind::Offer, ""));
+  call.write(rawFrame(FrameKind::Verdict, ""));
 }
 
 TEST_F(Grpc, APeerWithNoHeartbeatFailsAWaitThatProgressKeepsOpen) {

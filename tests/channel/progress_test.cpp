@@ -17,7 +17,7 @@ protected:
   static constexpr Seconds kDeadline{1};
 
   LongWork() {
-    if (GetParam() == "Grpc")
+    if (GetParam() != "InProcess")
       for (const Peer peer : {kServer, kTrainer, kOther})
         endpoints_[peer] = listeners_.try_emplace(peer, Endpoint{}).first->second.endpoint();
     hub = join(kServer, {kTrainer, kOther});
@@ -37,8 +37,11 @@ protected:
 
 private:
   std::unique_ptr<Channel> join(Peer self, std::vector<Peer> peers) {
-    const ChannelOptions options{
-        .self = self, .peers = std::move(peers), .timeout = kDeadline, .startupTimeout = kLong};
+    const ChannelOptions options{.self = self,
+                                 .peers = std::move(peers),
+                                 .timeout = kDeadline,
+                                 .startupTimeout = kLong,
+                                 .sharesMemory = GetParam() == "GrpcWithSharedMemory"};
     return listeners_.empty() ? network_.join(options)
                               : std::move(listeners_.at(self)).open(options, endpoints_);
   }
@@ -69,7 +72,8 @@ TEST_P(LongWork, ThatStopsAdvancingIsAFailureDespiteHeartbeats) {
   EXPECT_THAT(waiting.get(), HasSubstr("no message 'saved' came from trainer 1"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Channel, LongWork, ::testing::Values("InProcess", "Grpc"),
+INSTANTIATE_TEST_SUITE_P(Channel, LongWork,
+                         ::testing::Values("InProcess", "Grpc", "GrpcWithSharedMemory"),
                          [](const auto &info) { return info.param; });
 
 TEST(InProcess, APeerThatWaitsForOthersToJoinIsNotLate) {

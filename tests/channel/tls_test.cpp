@@ -31,7 +31,8 @@ protected:
 
   std::unique_ptr<Channel> dial(std::optional<Tls> tls, Seconds timeout = kLong) const {
     return GrpcListener({}, {.tls = std::move(tls)})
-        .open({.self = kTrainer, .peers = {kServer}, .timeout = timeout}, {{kServer, address}});
+        .open({.self = kTrainer, .peers = {kServer}, .timeout = timeout, .sharesMemory = false},
+              {{kServer, address}});
   }
 
   /// The callee says nothing to such a caller, which learns why only as its deadline passes.

@@ -1,4 +1,4 @@
-// The same answer and the same bits, with real processes over gRPC.
+// The same answer and the same bits, with real processes.
 #include "tests/cli/command.h"
 #include "tests/harness/reference.h"
 
@@ -34,12 +34,13 @@ TEST_P(Guarantee, AnyNumberOfTrainersGetsPyTorchsAnswerFromTheJobAndFromAPlan) {
   }
 }
 
-TEST_P(Guarantee, RerunsLayoutsAndServerCountsGiveTheSameBits) {
+TEST_P(Guarantee, RerunsLayoutsServerCountsAndTransportsGiveTheSameBits) {
   const std::string first = trainAndCheck(Words{job} + onCluster(3, 1));
   for (const char *layout : {"merged", "split-dense"})
     for (const int servers : {1, 2, 5})
       EXPECT_EQ(trainAndCheck(Words{job, "--layout", layout} + onCluster(3, servers)), first)
           << layout << " on " << servers;
+  EXPECT_EQ(trainAndCheck(Words{job, "--transport", "tcp"} + onCluster(3, 2)), first);
 }
 
 INSTANTIATE_TEST_SUITE_P(References, Guarantee, testing::Values("deepfm", "two_tower"),

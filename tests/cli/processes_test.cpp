@@ -9,6 +9,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 namespace shardc::test {
 namespace {
@@ -185,6 +186,21 @@ TEST_P(Processes, ASilentRoleIsNamedWhenTheTimeoutRunsOut) {
   const Finished finished = job.wait();
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, HasSubstr("trainer 1"));
+}
+
+TEST_P(Processes, ShareMemoryUnlessTheTransportIsTcp) {
+  for (const std::string transport : {"auto", "tcp"}) {
+    std::filesystem::remove_all(dir.path("out"));
+    Command job(endlessRun() + Words{"--transport", transport});
+    std::ifstream maps(fmt::format("/proc/{}/maps", pidOf("trainer", 0)));
+    int mapped = 0;
+    for (std::string line; std::getline(maps, line);)
+      mapped += line.find("/memfd:shardc-") == std::string::npos ? 0 : 1;
+    // Its own, and that of the four other roles.
+    EXPECT_EQ(mapped, transport == "auto" ? 5 : 0);
+    ::kill(job.pid(), SIGINT);
+    job.wait();
+  }
 }
 
 TEST_P(Processes, ARunHoldsItsFolder) {

@@ -103,7 +103,7 @@ TEST(Launched, RolesUseTheJobsCertificate) {
   const SmallJob job{.train = "batch = 4\n[comm]\n"
                               "tls = { cert = 'job.pem', key = 'job.key', ca = 'job.pem' }\n"};
   const std::string file = job.write(dir);
-  const Words run = Words{"run", file, "--json"} + onCluster(2, 1);
+  const Words run = Words{"run", file, "--json", "--transport", "tcp"} + onCluster(2, 1);
   EXPECT_THAT(refusalOf(run), HasSubstr("job.pem"));
   makeCertificate(dir, "job");
   const Finished covered = shardc(run), partly = shardc({"run", file, "--trainers", "2"});

@@ -40,6 +40,7 @@ struct RunFlags {
   std::optional<std::string> role;
   std::optional<int> index;
   bool noToken = false;
+  std::string transport = "auto";
 };
 
 struct InferenceFlags {

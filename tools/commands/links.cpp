@@ -126,7 +126,8 @@ runtime::Security securityOf(const RunFlags &flags, const ir::CommSpec &comm) {
 } // namespace
 
 runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const runtime::TrainingSetup &setup) {
-  runtime::ChannelOptions options{.timeout = runtime::Seconds(flags.timeout)};
+  runtime::ChannelOptions options{.timeout = runtime::Seconds(flags.timeout),
+                                  .sharesMemory = flags.transport == "auto"};
   if (flags.startupTimeout)
     options.startupTimeout = runtime::Seconds(*flags.startupTimeout);
   if (setup.plan.cluster.mode != ir::Mode::Local) {

@@ -141,6 +141,10 @@ static void addMembership(CLI::App &command, RunFlags &flags) {
   command.add_flag(
       "--no-token", flags.noToken,
       "Listen beyond loopback without SHARDC_TOKEN, for anyone who can reach the port");
+  command
+      .add_option("--transport", flags.transport,
+                  "auto (the default): shared memory between roles on one host; or tcp")
+      ->check(CLI::IsMember({"auto", "tcp"}));
 }
 
 static void addRun(CLI::App &app, RunFlags &flags) {
