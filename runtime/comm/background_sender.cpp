@@ -1,11 +1,16 @@
 #include "runtime/comm/background_sender.h"
 
+#include <iterator>
 #include <utility>
 
 namespace shardc::runtime::comm {
 
 BackgroundSender::BackgroundSender(const Route &route, Channel &channel)
-    : channel_(channel), merger_(route, channel), thread_([this] { work(); }) {}
+    : channel_(channel), merger_(route, channel), thread_([this] { work(); }) {
+  const Lock lock(mutex_);
+  for (Pushes *pushes : {&queue_, &taken_})
+    pushes->reserve(kMostQueued * route.servers);
+}
 
 BackgroundSender::~BackgroundSender() {
   {
@@ -22,17 +27,17 @@ void BackgroundSender::await(Lock &lock, llvm::function_ref<bool()> isReady) {
     std::rethrow_exception(failure_);
 }
 
-void BackgroundSender::submit(Push push) {
+void BackgroundSender::submit(Pushes &push) {
   Lock lock(mutex_);
-  await(lock, [&] { return queue_.size() < kMostQueued; });
+  await(lock, [&] { return queue_.size() < kMostQueued * push.size(); });
   // Sent from here it goes ahead of the next pull, so a trainer that nothing holds up sees its own
   // last step.
   if (!isBusy_ && isAcknowledged()) {
     takeAcknowledgements();
-    send(std::move(push));
+    sendSum(push);
     return;
   }
-  queue_.push_back(std::move(push));
+  std::ranges::move(push, std::back_inserter(queue_));
   isBusy_ = true;
   changed_.notify_all();
 }
@@ -43,9 +48,17 @@ void BackgroundSender::flush() {
   takeAcknowledgements();
 }
 
-void BackgroundSender::send(Push push) {
-  for (int server = 0; server < merger_.route().servers; ++server)
-    push[server].send(Peer::server(server), merger_.route().edge, merger_.route().wire);
+void BackgroundSender::sendSum(Pushes &pushes) {
+  const Route &route = merger_.route();
+  for (int server = 0; server < route.servers; ++server) {
+    if (std::ssize(pushes) > route.servers) {
+      for (size_t index = server; index < pushes.size(); index += route.servers)
+        merger_.add({Peer::server(server), pushes[index].release()});
+      pushes[server] = merger_.mergeQueued(server);
+    }
+    pushes[server].send(Peer::server(server), route.edge, route.wire);
+  }
+  pushes.clear();
   isInFlight_ = true;
 }
 
@@ -62,23 +75,11 @@ void BackgroundSender::takeAcknowledgements() {
   isInFlight_ = false;
 }
 
-BackgroundSender::Push BackgroundSender::merge(std::vector<Push> pushes) {
-  if (pushes.size() == 1)
-    return std::move(pushes.front());
-  Push merged;
-  for (int server = 0; server < merger_.route().servers; ++server) {
-    for (Push &push : pushes)
-      merger_.add({Peer::server(server), push[server].release()});
-    merged.push_back(merger_.mergeQueued(server));
-  }
-  return merged;
-}
-
 void BackgroundSender::work() {
   const auto takeQueue = [&] {
     const Lock lock(mutex_);
     changed_.notify_all();
-    return std::exchange(queue_, {});
+    std::swap(queue_, taken_);
   };
   for (Lock lock(mutex_); !failure_;) {
     changed_.wait(lock, [&] { return isStopping_ || isBusy_; });
@@ -88,7 +89,8 @@ void BackgroundSender::work() {
     std::exception_ptr failure;
     try {
       takeAcknowledgements();
-      send(merge(takeQueue()));
+      takeQueue();
+      sendSum(taken_);
     } catch (...) {
       failure = std::current_exception();
     }

@@ -13,8 +13,9 @@ namespace shardc::runtime::comm {
 /// their sum once the servers have acknowledged, so a busy server gets fewer and larger pushes.
 class BackgroundSender {
 public:
-  /// A message for each server. It is still f32, so that a sum of pushes is rounded once.
-  using Push = std::vector<MessageWriter>;
+  /// For each push, a message for each server. They are still f32, so that a sum of pushes is
+  /// rounded once.
+  using Pushes = std::vector<MessageWriter>;
 
   /// `submit` waits when this many are queued.
   static constexpr size_t kMostQueued = 8;
@@ -25,26 +26,27 @@ public:
   ~BackgroundSender();
 
   /// Both throw what the thread ran into. Their waits end when the channel's do.
-  void submit(Push push);
+  /// `submit` takes one push, and moves its messages out.
+  void submit(Pushes &push);
   void flush();
 
 private:
   using Lock = std::unique_lock<std::mutex>;
 
-  void send(Push push);
+  void sendSum(Pushes &pushes);
   bool isAcknowledged();
   void takeAcknowledgements();
-  Push merge(std::vector<Push> pushes);
   void work();
   void await(Lock &lock, llvm::function_ref<bool()> isReady);
 
   Channel &channel_;
   PushMerger merger_;
+  Pushes taken_;
   bool isInFlight_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Push> queue_;
+  Pushes queue_;
   /// While this is set the thread has the members above the mutex, and else the trainer has.
   bool isBusy_ = false;
   bool isStopping_ = false;

@@ -5,10 +5,11 @@
 // What is given back is each table's ids, and then their state.
 #include "runtime/comm/comm_kernels.h"
 #include "runtime/comm/route.h"
+#include "runtime/simd/blend.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <cmath>
+#include <numeric>
 
 namespace shardc::runtime::comm {
 
@@ -18,11 +19,18 @@ namespace {
 struct TableRows {
   Shard *shard = nullptr;
   ir::RowPlacement placement;
-  std::vector<int64_t> ids, indices;
+  /// They lie in a message, or in `ownIds`.
+  llvm::ArrayRef<int64_t> ids;
+  std::vector<int64_t> ownIds, indices;
 
   int64_t count() const { return std::ssize(ids); }
   int64_t stateWidth() const { return shard->rowStride() - shard->width(); }
-  float *stateOf(int64_t index) const { return shard->row(index) + shard->width(); }
+  simd::Rows weights() const {
+    return {.data = shard->row(0), .width = shard->width(), .stride = shard->rowStride()};
+  }
+  simd::Rows state() const {
+    return {.data = shard->row(0, 1), .width = stateWidth(), .stride = shard->rowStride()};
+  }
 };
 
 using Tables = std::vector<TableRows>;
@@ -45,39 +53,26 @@ static int64_t weightFloatsOf(const Tables &tables) {
 }
 
 /// State counts among a message's integers, so that a 16-bit wire leaves it exact.
-static int64_t stateWordsOf(const Tables &tables) {
+static int64_t wordsFor(int64_t floats) { return (floats + 1) / 2; }
+
+static int64_t stateFloatsOf(const Tables &tables) {
   int64_t floats = 0;
   for (const TableRows &table : tables)
     floats += table.count() * table.stateWidth();
-  return (floats + 1) / 2;
+  return floats;
 }
 
-static MessageWriter writeIdsAndState(Channel &channel, const Tables &tables, int64_t floats) {
-  const int64_t words = stateWordsOf(tables);
-  int64_t integers = words;
-  for (const TableRows &table : tables)
-    integers += 1 + table.count();
-  MessageWriter message(channel, integers, floats);
-  for (const TableRows &table : tables) {
-    *message.claim<int64_t>(1) = table.count();
-    std::ranges::copy(table.ids, message.claim<int64_t>(table.count()));
-  }
-  auto *out = message.claim<float>(2 * words);
-  float *end = out + 2 * words;
-  for (const TableRows &table : tables)
-    for (const int64_t index : table.indices)
-      out = std::copy_n(table.stateOf(index), table.stateWidth(), out);
-  std::fill(out, end, 0.0F);
-  return message;
+static float *claimState(MessageWriter &message, int64_t floats) {
+  auto *state = message.claim<float>(2 * wordsFor(floats));
+  std::fill(state + floats, state + 2 * wordsFor(floats), 0.0F);
+  return state;
 }
 
 /// Sets the tables' ids, and gives their state.
 static const float *readIdsAndState(MessageReader &message, Tables &tables) {
-  for (TableRows &table : tables) {
-    const llvm::ArrayRef<int64_t> ids = message.takeIds();
-    table.ids.assign(ids.begin(), ids.end());
-  }
-  return message.take<float>(2 * stateWordsOf(tables)).data();
+  for (TableRows &table : tables)
+    table.ids = message.takeIds();
+  return message.take<float>(2 * wordsFor(stateFloatsOf(tables))).data();
 }
 
 namespace {
@@ -126,17 +121,17 @@ private:
     reply.widen(*channel_, route_.wire, weightFloatsOf(tables_));
     const float *weights = reply.take<float>(weightFloatsOf(tables_)).data();
     reply.expectEnd();
-    for (const TableRows &table : tables_)
-      for (const int64_t id : table.ids) {
-        HashedRows &cache = *table.shard->hashed();
-        if (cache.index().find(id) != RowIndex::kAbsent)
-          throw reply.malformed();
-        const int64_t index = cache.add(id);
-        std::copy_n(weights, table.shard->width(), table.shard->row(index));
-        std::copy_n(state, table.stateWidth(), table.stateOf(index));
-        weights += table.shard->width();
-        state += table.stateWidth();
-      }
+    for (TableRows &table : tables_) {
+      table.indices.resize(table.count());
+      std::iota(table.indices.begin(), table.indices.end(), table.shard->rows());
+      if (!table.shard->cache()->add(table.ids))
+        throw reply.malformed();
+      simd::scatterRows(weights, table.indices, table.weights());
+      if (table.stateWidth() > 0)
+        simd::scatterRows(state, table.indices, table.state());
+      weights += table.count() * table.shard->width();
+      state += table.count() * table.stateWidth();
+    }
   }
 
   Channel *channel_;
@@ -154,19 +149,37 @@ Kernel fetchRows(const KernelSite &site) { return FetchRows(site); }
 /// Leaves the table with those of the lacking ids that have rows.
 static void lend(TableRows &table, MessageReader &request) {
   const llvm::ArrayRef<int64_t> lacking = request.takeIds();
-  table.ids.assign(lacking.begin(), lacking.end());
-  llvm::append_range(table.ids, request.takeIds());
-  table.shard->locate(table.ids,
+  table.ownIds.assign(lacking.begin(), lacking.end());
+  llvm::append_range(table.ownIds, request.takeIds());
+  table.shard->locate(table.ownIds,
                       table.shard->parameter().frozen ? RowAccess::Peek : RowAccess::Update,
                       table.indices);
   size_t found = 0;
   for (size_t position = 0; position < lacking.size(); ++position)
     if (table.indices[position] != RowIndex::kAbsent) {
-      table.ids[found] = table.ids[position];
+      table.ownIds[found] = lacking[position];
       table.indices[found++] = table.indices[position];
     }
-  table.ids.resize(found);
+  table.ids = llvm::ArrayRef(table.ownIds).take_front(found);
   table.indices.resize(found);
+}
+
+static MessageWriter writeRows(Channel &channel, const Tables &tables) {
+  int64_t integers = wordsFor(stateFloatsOf(tables));
+  for (const TableRows &table : tables)
+    integers += 1 + table.count();
+  MessageWriter message(channel, integers, weightFloatsOf(tables));
+  for (const TableRows &table : tables)
+    message.addIds(table.ids);
+  float *state = claimState(message, stateFloatsOf(tables));
+  for (const TableRows &table : tables) {
+    if (table.stateWidth() > 0)
+      simd::gatherRows(table.state(), table.indices, state);
+    state += table.count() * table.stateWidth();
+    simd::gatherRows(table.weights(), table.indices,
+                     message.claim<float>(table.count() * table.shard->width()));
+  }
+  return message;
 }
 
 Kernel serveRows(const KernelSite &site) {
@@ -176,46 +189,57 @@ Kernel serveRows(const KernelSite &site) {
     for (TableRows &table : tables)
       lend(table, request);
     request.expectEnd();
-    MessageWriter reply = writeIdsAndState(state.channel, tables, weightFloatsOf(tables));
-    for (const TableRows &table : tables)
-      for (const int64_t index : table.indices)
-        std::copy_n(table.shard->row(index), table.shard->width(),
-                    reply.claim<float>(table.shard->width()));
-    reply.send(state.pacing.caller, route.replyEdge, route.wire);
+    writeRows(state.channel, tables).send(state.pacing.caller, route.replyEdge, route.wire);
   };
 }
 
-/// The cached rows that have state, for each server.
-static std::vector<Tables> dealCachedRows(const Tables &tables, int servers) {
-  std::vector<Tables> dealt(servers, tables);
-  for (size_t index = 0; index < tables.size(); ++index)
-    if (const TableRows &table = tables[index]; table.stateWidth() > 0)
-      table.shard->hashed()->index().forEachSortedRun([&](llvm::ArrayRef<IndexedRow> run) {
-        for (const IndexedRow &row : run) {
-          const auto id = static_cast<int64_t>(row.id());
-          TableRows &part = dealt[table.placement.serverOf(id, servers)][index];
-          part.ids.push_back(id);
-          part.indices.push_back(row.index());
-        }
-      });
-  return dealt;
-}
+namespace {
 
-Kernel returnRows(const KernelSite &site) {
-  const Route route(site.op, ir::Direction::Receive);
-  return
-      [&channel = site.state.channel, route, tables = tablesOf(route, site.state)](const Call &) {
-        if (llvm::any_of(tables, [](const TableRows &table) { return table.stateWidth() > 0; })) {
-          const std::vector<Tables> dealt = dealCachedRows(tables, route.servers);
-          for (int server = 0; server < route.servers; ++server)
-            writeIdsAndState(channel, dealt[server], 0).send(Peer::server(server), route.edge);
-          for (int server = 0; server < route.servers; ++server)
-            MessageReader(channel, Peer::server(server), route.replyEdge).expectEnd();
-        }
-        for (const TableRows &table : tables)
-          table.shard->hashed()->clear();
-      };
-}
+class ReturnRows {
+public:
+  explicit ReturnRows(const KernelSite &site)
+      : channel_(&site.state.channel), route_(site.op, ir::Direction::Receive),
+        tables_(tablesOf(route_, site.state)), dealt_(tables_.size()) {}
+
+  void operator()(const Call &) {
+    if (llvm::any_of(tables_, [](const TableRows &table) { return table.stateWidth() > 0; })) {
+      for (const auto [table, rows] : llvm::zip(tables_, dealt_))
+        rows.deal(table.stateWidth() > 0 ? table.shard->cache()->ids() : llvm::ArrayRef<int64_t>(),
+                  table.placement, route_.servers);
+      for (int server = 0; server < route_.servers; ++server)
+        writeState(server).send(Peer::server(server), route_.edge);
+      for (int server = 0; server < route_.servers; ++server)
+        MessageReader(*channel_, Peer::server(server), route_.replyEdge).expectEnd();
+    }
+    for (const TableRows &table : tables_)
+      table.shard->cache()->clear();
+  }
+
+private:
+  MessageWriter writeState(int server) const {
+    int64_t floats = 0;
+    for (const auto [table, rows] : llvm::zip(tables_, dealt_))
+      floats += rows.countOn(server) * table.stateWidth();
+    MessageWriter message(*channel_, integersFor(dealt_, server) + wordsFor(floats), 0);
+    for (const DealtRows &rows : dealt_)
+      rows.writeIds(server, message);
+    float *state = claimState(message, floats);
+    for (const auto [table, rows] : llvm::zip(tables_, dealt_)) {
+      rows.gather(server, table.state(), state);
+      state += rows.countOn(server) * table.stateWidth();
+    }
+    return message;
+  }
+
+  Channel *channel_;
+  Route route_;
+  Tables tables_;
+  std::vector<DealtRows> dealt_;
+};
+
+} // namespace
+
+Kernel returnRows(const KernelSite &site) { return ReturnRows(site); }
 
 // A mix stays between its two values, where a stale delta could take a sum of squares below zero.
 Kernel mixState(const KernelSite &site) {
@@ -227,13 +251,9 @@ Kernel mixState(const KernelSite &site) {
     const float share = 1 / static_cast<float>(route.trainers);
     for (TableRows &table : tables) {
       table.shard->locate(table.ids, RowAccess::Peek, table.indices);
-      for (const int64_t index : table.indices) {
-        float *ours = table.stateOf(index);
-        if (index != RowIndex::kAbsent)
-          std::transform(ours, ours + table.stateWidth(), theirs, ours,
-                         [share](float a, float b) { return std::lerp(a, b, share); });
-        theirs += table.stateWidth();
-      }
+      if (table.stateWidth() > 0)
+        simd::blendRows(theirs, table.indices, table.state(), 1 - share, share);
+      theirs += table.count() * table.stateWidth();
     }
     sendText(state.channel, state.pacing.caller, route.replyEdge, "");
   };

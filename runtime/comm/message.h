@@ -7,6 +7,7 @@
 #include <llvm/ADT/ArrayRef.h>
 
 #include <algorithm>
+#include <vector>
 
 /// A message is arrays end to end, with no names: both ends know its layout from the plan. Arrays
 /// of 8-byte numbers come before those of floats, which keeps all of them aligned. On a 16-bit wire
@@ -24,6 +25,11 @@ public:
     T *room = reinterpret_cast<T *>(payload_.data() + written_);
     written_ += count * sizeof(T);
     return room;
+  }
+  /// Their count, and the ids.
+  void addIds(llvm::ArrayRef<int64_t> ids) {
+    *claim<int64_t>(1) = std::ssize(ids);
+    std::ranges::copy(ids, claim<int64_t>(std::ssize(ids)));
   }
   /// The floats stay f32 if one of them is not finite in `wire`.
   void send(Peer to, std::string_view edge, ir::WireType wire = ir::WireType::F32);
@@ -57,6 +63,12 @@ public:
   void expectEnd() const {
     if (taken_ != payload_.size())
       throw malformed();
+  }
+
+  /// What it has handed out then lives as long as `keeper`'s elements.
+  void leaveWith(std::vector<Payload> &keeper) {
+    keeper.push_back(std::move(payload_));
+    keeper.push_back(std::move(narrow_));
   }
 
   Error malformed() const {

@@ -1,67 +1,98 @@
 // A request holds each set of ids. The reply holds the floats of each item, rows in the order
-// asked.
+// asked. Items that fill whole cache lines come first.
 #include "runtime/comm/comm_kernels.h"
 #include "runtime/comm/route.h"
 #include "runtime/simd/rows.h"
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numeric>
+#include <optional>
+
 namespace shardc::runtime::comm {
 
-static void dealOperands(const Call &call, size_t firstList, const Route &route,
-                         std::vector<DealtRows> &sets) {
-  sets.resize(route.idSets);
-  for (const auto [index, set] : llvm::enumerate(sets))
-    set.deal(call.operand(firstList + index).integers(), route.placements[index], route.servers);
+/// What the token of a pull points to.
+using DealtSets = std::vector<DealtRows>;
+
+static bool fillsCacheLines(const Route::Item &item) {
+  constexpr int64_t kFloatsInALine = 16;
+  return item.floatsOn(0, [](int) { return int64_t{1}; }) % kFloatsInALine == 0;
+}
+
+/// The items' indices.
+static std::vector<size_t> orderOfReply(const Route &route) {
+  std::vector<size_t> order(route.items.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_partition(order,
+                                [&](size_t index) { return fillsCacheLines(route.items[index]); });
+  return order;
 }
 
 Kernel pullStart(const KernelSite &site) {
-  return [&channel = site.state.channel, route = Route(site.op, ir::Direction::Receive),
-          sets = std::vector<DealtRows>()](const Call &call) mutable {
-    dealOperands(call, 0, route, sets);
+  const Route route(site.op, ir::Direction::Receive);
+  return [&channel = site.state.channel, route,
+          sets = DealtSets(route.idSets)](const Call &call) mutable {
+    for (const auto [index, set] : llvm::enumerate(sets))
+      set.deal(call.operand(index).integers(), route.placements[index], route.servers);
     for (int server = 0; server < route.servers; ++server) {
       MessageWriter request(channel, integersFor(sets, server), 0);
       for (const DealtRows &set : sets)
         set.writeIds(server, request);
       request.send(Peer::server(server), route.edge);
     }
-  };
-}
-
-static void unpackReply(const Call &call, const Route &route, llvm::ArrayRef<DealtRows> sets,
-                        int server, Channel &channel) {
-  MessageReader reply(channel, Peer::server(server), route.replyEdge);
-  reply.widen(channel, route.wire,
-              route.floatsOn(server, [&](int set) { return sets[set].countOn(server); }));
-  for (const auto [index, item] : llvm::enumerate(route.items)) {
-    const Tensor &value = call.result(index);
-    if (item.isTable()) {
-      const llvm::ArrayRef<int64_t> positions = sets[item.idSet].positionsOn(server);
-      simd::scatterRows(reply.take<float>(std::ssize(positions) * value.width()).data(), positions,
-                        {.data = value.f32(), .width = value.width()});
-    } else {
-      const ir::Piece &piece = item.pieces[server];
-      std::ranges::copy(reply.take<float>(piece.count), value.f32() + piece.first);
-    }
-  }
-  reply.expectEnd();
-}
-
-Kernel pullWait(const KernelSite &site) {
-  return [&channel = site.state.channel, route = Route(site.op, ir::Direction::Receive),
-          sets = std::vector<DealtRows>()](const Call &call) mutable {
-    dealOperands(call, 1, route, sets);
-    for (int server = 0; server < route.servers; ++server)
-      unpackReply(call, route, sets, server, channel);
+    call.result().data = &sets;
   };
 }
 
 namespace {
 
+class PullWait {
+public:
+  explicit PullWait(const KernelSite &site)
+      : channel_(&site.state.channel), route_(site.op, ir::Direction::Receive),
+        order_(orderOfReply(route_)) {}
+
+  void operator()(const Call &call) {
+    for (int server = 0; server < route_.servers; ++server) {
+      reply_.reset();
+      reply_.emplace(*channel_, Peer::server(server), route_.replyEdge);
+      unpack(call, server);
+    }
+  }
+
+private:
+  void unpack(const Call &call, int server) {
+    const DealtSets &sets = *static_cast<const DealtSets *>(call.operand(0).data);
+    const auto rowsOf = [&](int set) { return sets[set].countOn(server); };
+    reply_->widen(*channel_, route_.wire, route_.floatsOn(server, rowsOf));
+    // A value that is whole and as well aligned as the arena is used where it lies.
+    bool staysInReply = route_.servers == 1;
+    for (const size_t index : order_) {
+      const Route::Item &item = route_.items[index];
+      const llvm::ArrayRef<float> floats = reply_->take<float>(item.floatsOn(server, rowsOf));
+      Tensor &value = call.result(index);
+      if (staysInReply)
+        value.data = const_cast<float *>(floats.data());
+      else if (item.isTable())
+        sets[item.idSet].scatter(server, floats.data(), value.width(), value.f32());
+      else
+        std::ranges::copy(floats, value.f32() + item.pieces[server].first);
+      staysInReply = staysInReply && fillsCacheLines(item);
+    }
+    reply_->expectEnd();
+  }
+
+  Channel *channel_;
+  Route route_;
+  std::vector<size_t> order_;
+  std::optional<MessageReader> reply_;
+};
+
 class ServePull {
 public:
   explicit ServePull(const KernelSite &site)
-      : channel_(&site.state.channel), route_(site.op, ir::Direction::Receive),
+      : channel_(&site.state.channel), server_(site.state.self.index),
+        route_(site.op, ir::Direction::Receive), order_(orderOfReply(route_)),
         access_(rowAccessOf(site.op.program)), ids_(route_.idSets) {
     for (const Route::Item &item : route_.items)
       shards_.push_back(&site.state.parameters.at(item.parameter->name));
@@ -78,11 +109,11 @@ public:
       ids = request.takeIds();
     request.expectEnd();
 
-    int64_t floats = 0;
-    for (const auto [item, shard] : llvm::zip(route_.items, shards_))
-      floats += shard->width() * (item.isTable() ? std::ssize(ids_[item.idSet]) : 1);
-    MessageWriter reply(*channel_, 0, floats);
-    for (const auto [item, shard] : llvm::zip(route_.items, shards_)) {
+    const auto rowsOf = [&](int set) { return std::ssize(ids_[set]); };
+    MessageWriter reply(*channel_, 0, route_.floatsOn(server_, rowsOf));
+    for (const size_t index : order_) {
+      const Route::Item &item = route_.items[index];
+      Shard *shard = shards_[index];
       if (!item.isTable()) {
         std::copy_n(shard->row(0), shard->width(), reply.claim<float>(shard->width()));
         continue;
@@ -97,7 +128,9 @@ public:
 
 private:
   Channel *channel_;
+  int server_;
   Route route_;
+  std::vector<size_t> order_;
   RowAccess access_;
   std::vector<Shard *> shards_;
   std::vector<llvm::ArrayRef<int64_t>> ids_;
@@ -105,6 +138,8 @@ private:
 };
 
 } // namespace
+
+Kernel pullWait(const KernelSite &site) { return PullWait(site); }
 
 Kernel servePull(const KernelSite &site) { return ServePull(site); }
 

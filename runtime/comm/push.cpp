@@ -18,19 +18,20 @@ Kernel mergePush(const KernelSite &site) {
                                                    site.state.channel)](const Call &call) mutable {
     for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
       merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
-    merger.mergeIntoResults(call, state.self.index);
+    merger.mergeIntoResults(call, state);
   };
 }
 
 Kernel pushQueued(const KernelSite &site) {
   PushPacker packer(site.op, site.state.channel);
   site.state.pacing.sender = std::make_shared<BackgroundSender>(packer.route(), site.state.channel);
-  return [sender = site.state.pacing.sender, packer](const Call &call) mutable {
+  return [sender = site.state.pacing.sender, packer,
+          push = BackgroundSender::Pushes()](const Call &call) mutable {
     packer.deal(call);
-    BackgroundSender::Push push;
+    push.clear();
     for (int server = 0; server < packer.route().servers; ++server)
       push.push_back(packer.pack(call, server, /*pushes=*/1));
-    sender->submit(std::move(push));
+    sender->submit(push);
   };
 }
 
@@ -47,7 +48,7 @@ Kernel takePush(const KernelSite &site) {
     const Peer trainer = state.pacing.caller;
     merger.add({state.channel, trainer, merger.route().edge});
     state.pacing.stepsTaken[trainer.index] += merger.sumOfIntegers();
-    merger.mergeIntoResults(call, state.self.index);
+    merger.mergeIntoResults(call, state);
     // This server does nothing else until it has applied the push, so the trainer may count on it.
     sendText(state.channel, trainer, merger.route().replyEdge, "");
   };

@@ -7,6 +7,10 @@
 
 namespace shardc::runtime::comm {
 
+static int64_t countersOf(const Route &route) {
+  return std::ranges::count_if(route.items, &Route::Item::isCounter);
+}
+
 PushPacker::PushPacker(const ir::OpView &op, Channel &channel)
     : channel_(&channel), route_(op, ir::Direction::Send), sets_(route_.idSets) {}
 
@@ -17,20 +21,11 @@ void PushPacker::deal(const Call &call) {
       sets_[dealt++].deal(call.operand(index).ids(), route_.placements[item.idSet], route_.servers);
 }
 
-int64_t PushPacker::floatsOf(const Route::Item &item, int server) const {
-  if (item.isCounter())
-    return 0;
-  return item.isTable() ? sets_[item.idSet].countOn(server) * item.parameter->width()
-                        : item.pieces[server].count;
-}
-
 MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64_t> pushes) const {
-  int64_t integers = integersFor(sets_, server) + (pushes ? 1 : 0), floats = 0;
-  for (const Route::Item &item : route_.items) {
-    integers += item.isCounter() ? 1 : 0;
-    floats += floatsOf(item, server);
-  }
-  MessageWriter message(*channel_, integers, floats);
+  const auto rowsOf = [&](int set) { return sets_[set].countOn(server); };
+  MessageWriter message(*channel_,
+                        (pushes ? 1 : 0) + integersFor(sets_, server) + countersOf(route_),
+                        route_.floatsOn(server, rowsOf));
   if (pushes)
     *message.claim<int64_t>(1) = *pushes;
   for (const DealtRows &set : sets_)
@@ -40,10 +35,9 @@ MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64
       *message.claim<int64_t>(1) = *call.operand(index).i64();
   for (const auto [index, item] : llvm::enumerate(route_.items)) {
     const Tensor &value = call.operand(index);
-    auto *room = message.claim<float>(floatsOf(item, server));
+    auto *room = message.claim<float>(item.floatsOn(server, rowsOf));
     if (item.isTable())
-      simd::gatherRows({.data = value.f32(), .width = value.width()},
-                       sets_[item.idSet].positionsOn(server), room);
+      sets_[item.idSet].gather(server, {.data = value.f32(), .width = value.width()}, room);
     else if (!item.isCounter())
       std::copy_n(value.f32() + item.pieces[server].first, item.pieces[server].count, room);
   }
@@ -52,25 +46,37 @@ MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64
 
 void PushMerger::mergeIds() {
   for (MergedSet &set : sets_) {
-    set.places.resize(pushes_.size());
-    int64_t most = 0;
-    for (const auto [push, places] : llvm::zip(pushes_, set.places)) {
-      const llvm::ArrayRef<int64_t> ids = push.takeIds();
-      places.assign(ids.begin(), ids.end());
-      most += std::ssize(ids);
-    }
-    set.ids.resize(most);
-    distinct_.reset(set.ids.data(), most);
-    for (std::vector<int64_t> &places : set.places)
-      for (int64_t &idThenPlace : places)
-        idThenPlace = distinct_.placeOf(idThenPlace);
-    set.ids.resize(distinct_.count());
+    set.lists.clear();
+    for (MessageReader &push : pushes_)
+      set.lists.push_back(push.takeIds());
+    if (pushes_.size() == 1)
+      set.ids = set.lists.front();
+    else
+      findDistinct(set);
   }
+}
+
+void PushMerger::findDistinct(MergedSet &set) {
+  size_t most = 0;
+  for (const llvm::ArrayRef<int64_t> list : set.lists)
+    most += list.size();
+  set.room.resize(most);
+  set.places.resize(most - set.lists.front().size());
+  distinct_.reset(set.room.data(), static_cast<int64_t>(most));
+  for (const int64_t id : set.lists.front())
+    distinct_.placeOf(id);
+  if (distinct_.count() != std::ssize(set.lists.front()))
+    throw pushes_.front().malformed();
+  int64_t *place = set.places.data();
+  for (const llvm::ArrayRef<int64_t> list : llvm::drop_begin(set.lists))
+    for (const int64_t id : list)
+      *place++ = distinct_.placeOf(id);
+  set.ids = llvm::ArrayRef(set.room).take_front(distinct_.count());
 }
 
 void PushMerger::widenAll(int server) {
   for (size_t push = 0; push < pushes_.size(); ++push) {
-    const auto rowsOf = [&](int set) { return std::ssize(sets_[set].places[push]); };
+    const auto rowsOf = [&](int set) { return std::ssize(sets_[set].lists[push]); };
     pushes_[push].widen(*channel_, route_.wire, route_.floatsOn(server, rowsOf));
   }
 }
@@ -90,37 +96,56 @@ int64_t PushMerger::agreedInteger() {
   return value;
 }
 
-int64_t PushMerger::unitsOf(const Route::Item &item, int server) const {
-  return item.isTable() ? std::ssize(sets_[item.idSet].ids) : item.pieces[server].count;
+void PushMerger::sumRows(const MergedSet &set, int64_t width, float *sum) {
+  const llvm::ArrayRef<float> first =
+      pushes_.front().take<float>(std::ssize(set.lists.front()) * width);
+  std::fill(std::ranges::copy(first, sum).out, sum + std::ssize(set.ids) * width, 0.0F);
+  llvm::ArrayRef<int64_t> places = set.places;
+  for (size_t push = 1; push < pushes_.size(); ++push) {
+    const int64_t rows = std::ssize(set.lists[push]);
+    simd::scatterAddRows(pushes_[push].take<float>(rows * width).data(), places.take_front(rows),
+                         {.data = sum, .width = width});
+    places = places.drop_front(rows);
+  }
 }
 
+void PushMerger::sumDense(int64_t count, float *sum) {
+  terms_.clear();
+  for (MessageReader &push : pushes_)
+    terms_.push_back(push.take<float>(count).data());
+  // A tile of the sum stays in the cache while all pushes are added to it.
+  constexpr int64_t kTile = 4096;
+  for (int64_t begin = 0; begin < count; begin += kTile) {
+    const float *total = terms_.front() + begin;
+    for (const float *term : llvm::drop_begin(terms_)) {
+      simd::combine(simd::Binary::Add, {.data = total}, {.data = term + begin}, sum + begin, 1,
+                    std::min(kTile, count - begin));
+      total = sum + begin;
+    }
+  }
+}
+
+/// Needs two pushes or more.
 void PushMerger::sumFloats(const Route::Item &item, int server, float *sum) {
-  const int64_t count = unitsOf(item, server);
-  if (item.isTable()) {
-    const int64_t width = item.parameter->width();
-    std::fill_n(sum, count * width, 0.0F);
-    for (const auto [push, places] : llvm::zip(pushes_, sets_[item.idSet].places))
-      simd::scatterAddRows(push.take<float>(std::ssize(places) * width).data(), places,
-                           {.data = sum, .width = width});
-    return;
-  }
-  const float *total = pushes_.front().take<float>(count).data();
-  if (pushes_.size() == 1)
-    std::copy_n(total, count, sum);
-  for (MessageReader &push : llvm::drop_begin(pushes_)) {
-    simd::combine(simd::Binary::Add, {.data = total}, {.data = push.take<float>(count).data()}, sum,
-                  1, count);
-    total = sum;
-  }
+  if (item.isTable())
+    sumRows(sets_[item.idSet], item.parameter->width(), sum);
+  else
+    sumDense(item.pieces[server].count, sum);
 }
 
-void PushMerger::finish() {
+void PushMerger::lendOnlyPush(const Route::Item &item, Tensor &result) {
+  if (item.isTable())
+    result.rowIds = const_cast<int64_t *>(sets_[item.idSet].ids.data());
+  result.data = const_cast<float *>(pushes_.front().take<float>(result.elements()).data());
+}
+
+void PushMerger::expectEnds() const {
   for (const MessageReader &push : pushes_)
     push.expectEnd();
-  pushes_.clear();
 }
 
-void PushMerger::mergeIntoResults(const Call &call, int server) {
+void PushMerger::mergeIntoResults(const Call &call, RoleState &state) {
+  const int server = state.self.index;
   mergeIds();
   for (const auto [index, item] : llvm::enumerate(route_.items))
     if (item.isCounter())
@@ -129,37 +154,41 @@ void PushMerger::mergeIntoResults(const Call &call, int server) {
   for (const auto [index, item] : llvm::enumerate(route_.items)) {
     if (item.isCounter())
       continue;
-    const Tensor &sum = call.resizeResult(index, unitsOf(item, server));
+    Tensor &sum = call.resizeResult(index, item.isTable() ? mergedRows(item.idSet)
+                                                          : item.pieces[server].count);
+    if (pushes_.size() == 1) {
+      lendOnlyPush(item, sum);
+      continue;
+    }
     if (item.isTable())
       std::ranges::copy(sets_[item.idSet].ids, sum.rowIds);
     sumFloats(item, server, sum.f32());
   }
-  finish();
+  expectEnds();
+  if (pushes_.size() == 1)
+    pushes_.front().leaveWith(state.pacing.lent);
+  pushes_.clear();
 }
 
 MessageWriter PushMerger::mergeQueued(int server) {
-  std::vector<int64_t> integers{sumOfIntegers()};
+  const int64_t pushes = sumOfIntegers();
   mergeIds();
-  for (const MergedSet &set : sets_) {
-    integers.push_back(std::ssize(set.ids));
-    llvm::append_range(integers, set.ids);
-  }
-  const auto floatsOf = [&](const Route::Item &item) {
-    return unitsOf(item, server) * (item.isTable() ? item.parameter->width() : 1);
-  };
-  int64_t floats = 0;
-  for (const Route::Item &item : route_.items) {
+  const auto rowsOf = [&](int set) { return mergedRows(set); };
+  int64_t integers = 1 + countersOf(route_);
+  for (const MergedSet &set : sets_)
+    integers += 1 + std::ssize(set.ids);
+  MessageWriter message(*channel_, integers, route_.floatsOn(server, rowsOf));
+  *message.claim<int64_t>(1) = pushes;
+  for (const MergedSet &set : sets_)
+    message.addIds(set.ids);
+  for (const Route::Item &item : route_.items)
     if (item.isCounter())
-      integers.push_back(sumOfIntegers());
-    else
-      floats += floatsOf(item);
-  }
-  MessageWriter message(*channel_, std::ssize(integers), floats);
-  std::ranges::copy(integers, message.claim<int64_t>(std::ssize(integers)));
+      *message.claim<int64_t>(1) = sumOfIntegers();
   for (const Route::Item &item : route_.items)
     if (!item.isCounter())
-      sumFloats(item, server, message.claim<float>(floatsOf(item)));
-  finish();
+      sumFloats(item, server, message.claim<float>(item.floatsOn(server, rowsOf)));
+  expectEnds();
+  pushes_.clear();
   return message;
 }
 

@@ -22,8 +22,6 @@ public:
                      std::optional<int64_t> pushes = std::nullopt) const;
 
 private:
-  int64_t floatsOf(const Route::Item &item, int server) const;
-
   Channel *channel_;
   Route route_;
   std::vector<DealtRows> sets_;
@@ -42,29 +40,40 @@ public:
   int64_t sumOfIntegers();
 
   /// Each of these uses the pushes up. The first is for a round, whose pushes agree on the counter.
-  void mergeIntoResults(const Call &call, int server);
+  /// The results of a single push lie in it, so it is left with `state.pacing.lent`.
+  void mergeIntoResults(const Call &call, RoleState &state);
+  /// Needs two pushes or more.
   MessageWriter mergeQueued(int server);
 
 private:
   struct MergedSet {
-    std::vector<int64_t> ids;
-    /// For each push, where each of its rows is in `ids`.
-    std::vector<std::vector<int64_t>> places;
+    /// Each push's.
+    std::vector<llvm::ArrayRef<int64_t>> lists;
+    /// The distinct ones of all lists. They start with the first list.
+    llvm::ArrayRef<int64_t> ids;
+    /// Where the ids of the other lists are in `ids`, end to end.
+    std::vector<int64_t> places;
+    std::vector<int64_t> room;
   };
 
   void mergeIds();
+  void findDistinct(MergedSet &set);
   void widenAll(int server);
   int64_t agreedInteger();
-  /// Rows of a table, or elements of a dense piece.
-  int64_t unitsOf(const Route::Item &item, int server) const;
+  int64_t mergedRows(int idSet) const { return std::ssize(sets_[idSet].ids); }
+  void lendOnlyPush(const Route::Item &item, Tensor &result);
   void sumFloats(const Route::Item &item, int server, float *sum);
-  void finish();
+  void sumRows(const MergedSet &set, int64_t width, float *sum);
+  void sumDense(int64_t count, float *sum);
+  void expectEnds() const;
 
   Channel *channel_;
   Route route_;
   std::vector<MergedSet> sets_;
   std::vector<MessageReader> pushes_;
   DistinctIndex distinct_;
+  /// One dense item of each push.
+  std::vector<const float *> terms_;
 };
 
 } // namespace shardc::runtime::comm

@@ -1,5 +1,7 @@
 #include "runtime/comm/route.h"
 
+#include "runtime/simd/elementwise.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::runtime::comm {
@@ -24,18 +26,24 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
   }
 }
 
-int64_t Route::floatsOn(int server, llvm::function_ref<int64_t(int)> rowsOf) const {
+int64_t Route::Item::floatsOn(int server, RowsOfSet rowsOf) const {
+  if (isCounter())
+    return 0;
+  return isTable() ? rowsOf(idSet) * parameter->width() : pieces[server].count;
+}
+
+int64_t Route::floatsOn(int server, RowsOfSet rowsOf) const {
   int64_t floats = 0;
   for (const Item &item : items)
-    if (!item.isCounter())
-      floats +=
-          item.isTable() ? rowsOf(item.idSet) * item.parameter->width() : item.pieces[server].count;
+    floats += item.floatsOn(server, rowsOf);
   return floats;
 }
 
 void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers) {
   rows_ = rows;
   positions_.resize(servers);
+  if (isWhole())
+    return;
   for (std::vector<int64_t> &positions : positions_)
     positions.clear();
   for (int64_t position = 0; position < std::ssize(rows); ++position)
@@ -43,9 +51,30 @@ void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, i
 }
 
 void DealtRows::writeIds(int server, MessageWriter &message) const {
+  if (isWhole()) {
+    message.addIds(rows_);
+    return;
+  }
   *message.claim<int64_t>(1) = countOn(server);
   std::ranges::transform(positions_[server], message.claim<int64_t>(countOn(server)),
                          [&](int64_t position) { return rows_[position]; });
+}
+
+void DealtRows::gather(int server, const simd::Rows &all, float *part) const {
+  const simd::Plane rows{.data = all.data, .rowStride = all.stride};
+  if (!isWhole())
+    simd::gatherRows(all, positions_[server], part);
+  else if (all.stride == all.width)
+    std::copy_n(all.data, countOn(server) * all.width, part);
+  else
+    simd::combine(simd::Binary::First, rows, rows, part, countOn(server), all.width);
+}
+
+void DealtRows::scatter(int server, const float *part, int64_t width, float *all) const {
+  if (isWhole())
+    std::copy_n(part, countOn(server) * width, all);
+  else
+    simd::scatterRows(part, positions_[server], {.data = all, .width = width});
 }
 
 int64_t integersFor(llvm::ArrayRef<DealtRows> sets, int server) {

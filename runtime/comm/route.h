@@ -3,6 +3,7 @@
 #include "ir/core/placement.h"
 #include "ir/ops/communication.h"
 #include "runtime/comm/message.h"
+#include "runtime/simd/rows.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
@@ -12,18 +13,22 @@ namespace shardc::runtime::comm {
 
 /// What an op's contexts say about its messages: the values, in order, and each server's piece.
 struct Route {
+  using RowsOfSet = llvm::function_ref<int64_t(int idSet)>;
+
   struct Item : ir::Cargo {
     /// By server. Empty for the step counter.
     std::vector<ir::Piece> pieces;
 
     bool isCounter() const { return parameter == nullptr; }
     bool isTable() const { return idSet != ir::kNoIdSet; }
+    /// Its floats in a message to or from this server, given the rows in each set of ids.
+    int64_t floatsOn(int server, RowsOfSet rowsOf) const;
   };
 
   Route(const ir::OpView &op, ir::Direction direction);
 
-  /// The floats in a message to or from this server, given the rows in each set of ids.
-  int64_t floatsOn(int server, llvm::function_ref<int64_t(int idSet)> rowsOf) const;
+  /// Those of all items.
+  int64_t floatsOn(int server, RowsOfSet rowsOf) const;
 
   std::string edge, replyEdge;
   ir::WireType wire;
@@ -38,14 +43,20 @@ class DealtRows {
 public:
   void deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers);
 
-  /// Where the rows that this server owns are in the list.
-  llvm::ArrayRef<int64_t> positionsOn(int server) const { return positions_[server]; }
-  int64_t countOn(int server) const { return std::ssize(positions_[server]); }
-  /// Writes their count and their ids.
+  int64_t countOn(int server) const {
+    return isWhole() ? std::ssize(rows_) : std::ssize(positions_[server]);
+  }
+  /// Writes the count and the ids of the rows that this server owns.
   void writeIds(int server, MessageWriter &message) const;
+  /// Copy this server's rows between `all`, which has a row for each in the list, and a message.
+  void gather(int server, const simd::Rows &all, float *part) const;
+  void scatter(int server, const float *part, int64_t width, float *all) const;
 
 private:
+  bool isWhole() const { return positions_.size() == 1; }
+
   llvm::ArrayRef<int64_t> rows_;
+  /// For each server, where its rows are in the list. Left empty for a server that has them all.
   std::vector<std::vector<int64_t>> positions_;
 };
 

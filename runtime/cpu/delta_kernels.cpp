@@ -1,108 +1,85 @@
+// These ops see each parameter as rows: a dense one is the single row 0.
 #include "runtime/cpu/cpu_kernels.h"
+#include "runtime/simd/blend.h"
 #include "runtime/simd/elementwise.h"
-#include "runtime/simd/rows.h"
 
 #include <llvm/ADT/STLExtras.h>
+
+#include <utility>
 
 namespace shardc::runtime::cpu {
 
 namespace {
 
-/// A parameter that an op names, seen as rows: a dense one is the single row 0.
-class Target {
-public:
-  explicit Target(Shard &shard) : shard_(&shard) {}
+/// A trainer's copy of a parameter.
+struct OwnCopy {
+  const Shard *shard;
+  BaseRows *base;
 
-  const std::string &name() const { return shard_->parameter().name; }
-  bool isTable() const { return shard_->parameter().isTable; }
-  int64_t width() const { return shard_->width(); }
-
-  llvm::ArrayRef<int64_t> idsOf(const Tensor &value) const {
-    return isTable() ? value.ids() : llvm::ArrayRef(kOnlyRow);
+  simd::Plane weightsFrom(int64_t row) const {
+    return {.data = shard->row(row), .rowStride = shard->rowStride()};
   }
-
-  void read(llvm::ArrayRef<int64_t> ids, float *values) {
-    const simd::Rows rows = locate(ids);
-    simd::gatherRows(rows, indices_, values);
-  }
-  void add(llvm::ArrayRef<int64_t> ids, const float *values) {
-    const simd::Rows rows = locate(ids);
-    // A row may have been evicted since the trainer fetched it.
-    for (auto run = indices_.begin(); run < indices_.end();) {
-      const auto end = std::find(run, indices_.end(), RowIndex::kAbsent);
-      simd::scatterAddRows(values + (run - indices_.begin()) * width(),
-                           llvm::ArrayRef(&*run, end - run), rows);
-      run = end == indices_.end() ? end : end + 1;
-    }
-  }
-
-  /// Leaves out an id that has no row yet, since one that it gets later would count as a change.
-  void keepBase(llvm::ArrayRef<int64_t> ids, BaseRows &base) {
-    locate(ids);
-    for (const auto [id, index] : llvm::zip(ids, indices_))
-      if (index != RowIndex::kAbsent && base.rows.insert(id))
-        base.weights.insert(base.weights.end(), shard_->row(index), shard_->row(index) + width());
-  }
-
-private:
-  static constexpr int64_t kOnlyRow = 0;
-
-  simd::Rows locate(llvm::ArrayRef<int64_t> ids) {
-    if (isTable())
-      shard_->locate(ids, RowAccess::Peek, indices_);
-    else
-      indices_.assign(ids.begin(), ids.end());
-    return {.data = shard_->row(0), .width = width(), .stride = shard_->rowStride()};
-  }
-
-  Shard *shard_;
-  std::vector<int64_t> indices_;
 };
 
 } // namespace
 
-static std::vector<Target> targetsOf(const Site &site) {
-  std::vector<Target> targets;
-  for (const std::string &name : site.op.get<ir::Strings>("parameters"))
-    targets.emplace_back(site.state.parameters.at(name));
-  return targets;
+static std::vector<OwnCopy> ownCopiesOf(const Site &site) {
+  std::vector<OwnCopy> copies;
+  for (const std::string &name : site.op.get<ir::Strings>("parameters")) {
+    const Shard &shard = site.state.parameters.at(name);
+    if (shard.parameter().isTable && shard.cache() == nullptr)
+      throw site.op.error("names the table '{}', which no server holds", name);
+    copies.push_back({.shard = &shard, .base = &site.state.pacing.bases[name]});
+  }
+  return copies;
 }
 
+// A cache only grows until the exchange, so the rows that have no base yet are its last ones.
 static Kernel keepBase(const Site &site) {
-  return [&bases = site.state.pacing.bases, targets = targetsOf(site)](const Call &call) mutable {
-    for (const auto [index, target] : llvm::enumerate(targets))
-      target.keepBase(target.idsOf(call.operand(index)), bases[target.name()]);
+  return [copies = ownCopiesOf(site)](const Call &) {
+    for (const OwnCopy &copy : copies) {
+      const int64_t kept = copy.base->count, rows = copy.shard->rows(), width = copy.shard->width();
+      copy.base->memory.reserve(rows * width * sizeof(float));
+      copy.base->count = rows;
+      simd::combine(simd::Binary::First, copy.weightsFrom(kept), copy.weightsFrom(kept),
+                    copy.base->weights() + kept * width, rows - kept, width);
+    }
   };
 }
 
+// A table's deltas take the place of its base, which nothing needs again before the next step.
 static Kernel takeDeltas(const Site &site) {
-  return [&bases = site.state.pacing.bases, targets = targetsOf(site)](const Call &call) mutable {
-    for (const auto [index, target] : llvm::enumerate(targets)) {
-      auto &[rows, weights] = bases[target.name()];
-      const Tensor &delta = call.result(index);
-      if (target.isTable())
-        std::ranges::copy(rows.ids(), call.resizeResult(index, std::ssize(rows.ids())).rowIds);
-      else if (rows.ids().empty())
+  return [copies = ownCopiesOf(site)](const Call &call) {
+    for (const auto [index, copy] : llvm::enumerate(copies)) {
+      const int64_t rows = std::exchange(copy.base->count, 0), width = copy.shard->width();
+      Tensor &delta = call.result(index);
+      if (const RowCache *cache = copy.shard->cache()) {
+        call.resizeResult(index, rows);
+        delta.rowIds = const_cast<int64_t *>(cache->ids().data());
+        delta.data = copy.base->weights();
+      } else if (rows == 0) {
         std::fill_n(delta.f32(), delta.elements(), 0.0F);
-      target.read(rows.ids(), delta.f32());
-      simd::combine(simd::Binary::Sub, {.data = delta.f32()}, {.data = weights.data()}, delta.f32(),
-                    1, std::ssize(weights));
-      rows.clear();
-      weights.clear();
+      }
+      simd::combine(simd::Binary::Sub, copy.weightsFrom(0),
+                    {.data = copy.base->weights(), .rowStride = width}, delta.f32(), rows, width);
     }
   };
 }
 
 static Kernel addDeltas(const Site &site) {
-  return [trainers = site.state.plan.cluster.trainers, targets = targetsOf(site),
-          share = std::vector<float>()](const Call &call) mutable {
-    const auto divisor = static_cast<float>(trainers);
-    for (const auto [index, target] : llvm::enumerate(targets)) {
-      const Tensor &delta = call.operand(index);
-      share.resize(delta.elements());
-      simd::combine(simd::Binary::Div, {.data = delta.f32()}, {.data = &divisor, .columnStride = 0},
-                    share.data(), 1, delta.elements());
-      target.add(target.idsOf(delta), share.data());
+  return [&parameters = site.state.parameters,
+          share = 1 / static_cast<float>(site.state.plan.cluster.trainers),
+          rows = std::vector<int64_t>()](const Call &call) mutable {
+    for (const auto [index, name] : llvm::enumerate(call.op().get<ir::Strings>("parameters"))) {
+      Shard &shard = parameters.at(name);
+      // A row may have been evicted since the trainer fetched it, and is then skipped.
+      if (shard.parameter().isTable)
+        shard.locate(call.operand(index).ids(), RowAccess::Peek, rows);
+      else
+        rows.assign(1, 0);
+      simd::blendRows(call.operand(index).f32(), rows,
+                      {.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()},
+                      1, share);
     }
   };
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include "runtime/channel/payload.h"
 #include "runtime/channel/peer.h"
-#include "runtime/state/id_list.h"
+#include "runtime/state/host_memory.h"
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -14,10 +16,12 @@ namespace comm {
 class BackgroundSender;
 } // namespace comm
 
-/// The weights of a parameter as they were before this trainer changed them. A dense one is row 0.
+/// The weights of a shard's first rows, as they were before this trainer changed them.
 struct BaseRows {
-  IdList rows;
-  std::vector<float> weights;
+  int64_t count = 0;
+  GrowingMemory memory{sizeof(float)};
+
+  float *weights() const { return reinterpret_cast<float *>(memory.data()); }
 };
 
 /// What ops share between programs when each trainer goes at its own pace.
@@ -26,6 +30,8 @@ struct Pacing {
 
   /// On a server: the trainer whose message started the program that is running.
   Peer caller;
+  /// On a server: messages in which values of that program lie.
+  std::vector<Payload> lent;
   /// On a server, for each trainer.
   std::vector<int64_t> pullsAnswered, stepsTaken;
 

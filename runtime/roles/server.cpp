@@ -101,6 +101,7 @@ private:
     state_.pacing.caller = trainer;
     lastHeard_[trainer.index] = Clock::now();
     handler.executor->run();
+    state_.pacing.lent.clear();
     // In geo, a push stands for the steps between two exchanges.
     const int64_t stepsInAPush = std::max(setup_.plan.cluster.geoSteps, 1);
     if (handler.answersOne)

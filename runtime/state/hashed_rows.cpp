@@ -24,15 +24,11 @@ static void checkRoom(const IdSlots &slots, const ir::Parameter &table) {
 HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
                        uint64_t seed)
     : table_(table), placement_(ir::placementOf(table)), rowStride_(rowStride), server_(server),
-      servers_(servers), seed_(seed), makesRows_(!table.frozen), rows_(placement_, table.maxRows),
+      servers_(servers), seed_(seed), rows_(placement_, table.maxRows),
       memory_(rowStride * sizeof(float)) {
   if (table.admitAfter > 1)
     counters_.emplace(placement_, mostCountersOf(table));
 }
-
-HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride)
-    : table_(table), rowStride_(rowStride), rows_(placement_, /*limit=*/0),
-      memory_(rowStride * sizeof(float)) {}
 
 void HashedRows::checkOwned(int64_t id) const {
   if (!owns(id))
@@ -80,7 +76,7 @@ bool HashedRows::admit(int64_t id) {
 
 void HashedRows::read(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
   peek(ids, indices);
-  if (!makesRows_)
+  if (table_.frozen)
     return;
   if (!initializer_)
     initializer_.emplace(table_, seed_);

@@ -19,8 +19,6 @@ public:
   static constexpr IdSlots::Stamp kBeforeTraining = 1;
 
   HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers, uint64_t seed);
-  /// A cache of any kind of table: it has the rows that `add` gives it, and makes or evicts none.
-  HashedRows(const ir::Parameter &table, int64_t rowStride);
 
   const IdSlots &rows() const { return rows_; }
   const RowIndex &index() const { return rows_.index(); }
@@ -38,8 +36,6 @@ public:
   void reserveShareOf(int64_t rows);
   /// The index of a new row of zeros for an id that has none. Throws for another server's id.
   int64_t add(int64_t id, IdSlots::Stamp stamp = kBeforeTraining);
-  /// Of a cache.
-  void clear() { rows_.clear(); }
 
   /// The ids whose sightings are counted, or null if every id gets a row at once.
   const IdSlots *counters() const { return counters_ ? &*counters_ : nullptr; }
@@ -65,9 +61,8 @@ private:
   const ir::Parameter &table_;
   ir::RowPlacement placement_;
   int64_t rowStride_;
-  int server_ = 0, servers_ = 1;
-  uint64_t seed_ = 0;
-  bool makesRows_ = false;
+  int server_, servers_;
+  uint64_t seed_;
   /// Made on first use, since a table that is only read needs none.
   std::optional<Initializer> initializer_;
   IdSlots rows_;

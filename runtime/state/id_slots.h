@@ -31,11 +31,6 @@ public:
   /// Forgets ids until every virtual shard is within its limit. `now` is the latest stamp so far.
   /// Their stamps become kForgotten.
   void trim(Stamp now);
-  /// Forgets all ids. Needs no limit.
-  void clear() {
-    index_.clear();
-    extent_ = 0;
-  }
 
   static constexpr Stamp kForgotten = 0;
 

@@ -95,14 +95,6 @@ void RowIndex::reserve(int64_t count) {
       part.resize(cells);
 }
 
-void RowIndex::clear() {
-  for (Part &part : parts_) {
-    std::ranges::fill(part.cells, IndexedRow());
-    part.used = 0;
-  }
-  size_ = 0;
-}
-
 /// The last id of each run, where `sample` stands for all ids.
 static std::vector<uint64_t> endsOfRuns(llvm::ArrayRef<IndexedRow> sample) {
   constexpr size_t kMostRuns = 8, kLeastSampleOfARun = 1024;

@@ -57,8 +57,6 @@ public:
   void erase(int64_t id);
   /// Makes room for about this many ids, so that it need not grow while they come.
   void reserve(int64_t count);
-  /// Keeps its memory.
-  void clear();
   /// Visits all rows by id, as unsigned. A large table comes in runs, to take little memory.
   void forEachSortedRun(llvm::function_ref<void(llvm::ArrayRef<IndexedRow>)> visit) const;
 

@@ -23,7 +23,7 @@ Shard::Shard(const ir::Parameter &table, int server, int servers, uint64_t seed)
 
 Shard Shard::cacheOf(const ir::Parameter &table) {
   Shard cache(table, {}, nullptr);
-  cache.hashed_ = std::make_shared<HashedRows>(table, cache.rowStride_);
+  cache.cache_ = std::make_shared<RowCache>(cache.rowStride_);
   return cache;
 }
 
@@ -37,6 +37,8 @@ ir::Piece Shard::piece() const {
 int64_t Shard::rows() const {
   if (hashed_)
     return hashed_->rows().extent();
+  if (cache_)
+    return std::ssize(cache_->ids());
   return parameter_->isTable ? piece_.count : 1;
 }
 
@@ -48,6 +50,10 @@ int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Piece piece) {
 
 void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices) {
   indices.resize(ids.size());
+  if (cache_) {
+    cache_->find(ids, indices.data());
+    return;
+  }
   if (hashed_) {
     if (access == RowAccess::Peek)
       hashed_->peek(ids, indices.data());

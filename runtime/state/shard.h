@@ -4,6 +4,7 @@
 #include "runtime/state/hashed_rows.h"
 #include "runtime/state/host_memory.h"
 #include "runtime/state/on_progress.h"
+#include "runtime/state/row_cache.h"
 
 namespace shardc::runtime {
 
@@ -27,7 +28,7 @@ public:
   Shard(const ir::Parameter &parameter, ir::Piece piece, Allocation memory);
   /// What one of `servers` holds of a hashed table: no rows yet. `seed` keys those that it makes.
   Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
-  /// An empty cache for rows that other processes own. It is `hashed`, whatever the table's kind.
+  /// An empty cache for rows that other processes own.
   static Shard cacheOf(const ir::Parameter &table);
   static int64_t bytesFor(const ir::Parameter &parameter, ir::Piece piece);
 
@@ -36,15 +37,16 @@ public:
   ir::Piece piece() const;
   /// One past the highest index. A hashed table that evicts has unused rows among them.
   int64_t rows() const;
-  /// Null unless the parameter is a hashed table, or this is a cache.
+  /// Null unless the parameter is a hashed table, and this is no cache of it.
   HashedRows *hashed() const { return hashed_.get(); }
+  /// Null unless this is one.
+  RowCache *cache() const { return cache_.get(); }
   int64_t width() const { return width_; }
   int64_t rowStride() const { return rowStride_; }
 
   /// Slot 0 is the weights, and slot 1 + i is `parameter().state[i]`.
   float *row(int64_t index, int64_t slot = 0) const {
-    float *first = hashed_ ? hashed_->firstRow() : reinterpret_cast<float *>(memory_.get());
-    return first + index * rowStride_ + slot * width_;
+    return firstRow() + index * rowStride_ + slot * width_;
   }
 
   /// `parameter().rowState[kind]`, which follows the row's slots.
@@ -72,11 +74,18 @@ public:
   void initialize(uint64_t seed, const OnProgress &onProgress = {});
 
 private:
+  float *firstRow() const {
+    if (hashed_)
+      return hashed_->firstRow();
+    return cache_ ? cache_->firstRow() : reinterpret_cast<float *>(memory_.get());
+  }
+
   const ir::Parameter *parameter_;
   ir::Piece piece_;
   int64_t width_, rowStride_;
   Allocation memory_;
   std::shared_ptr<HashedRows> hashed_;
+  std::shared_ptr<RowCache> cache_;
 };
 
 } // namespace shardc::runtime

@@ -4,20 +4,24 @@
 #include "runtime/executor/device.h"
 #include "runtime/executor/offload.h"
 
+#include <map>
 #include <memory>
+#include <string>
 
 namespace shardc::test {
 
-/// A device that remembers what its collective had sent when it closed.
+/// A device that remembers what its collective had sent when it closed, and on which edges.
 class CountingDevice final : public runtime::Device {
 public:
   explicit CountingDevice(std::unique_ptr<Device> inner) : inner_(std::move(inner)) {}
 
   runtime::Traffic sent() const { return sent_; }
+  /// How often each collective or send was started.
+  const std::map<std::string, int> &calls() const { return calls_; }
 
   std::unique_ptr<runtime::Collective>
   openCollective(const runtime::CollectiveSetup &setup) override {
-    return std::make_unique<Counter>(inner_->openCollective(setup), sent_);
+    return std::make_unique<Counter>(inner_->openCollective(setup), *this);
   }
 
   runtime::Allocation allocate(size_t bytes) override { return inner_->allocate(bytes); }
@@ -41,28 +45,32 @@ public:
 private:
   class Counter final : public runtime::Collective {
   public:
-    Counter(std::unique_ptr<Collective> inner, runtime::Traffic &atClose)
-        : inner_(std::move(inner)), atClose_(atClose) {}
+    Counter(std::unique_ptr<Collective> inner, CountingDevice &device)
+        : inner_(std::move(inner)), device_(device) {}
 
     void close() override {
       inner_->close();
-      atClose_ = sent();
+      device_.sent_ = sent();
     }
 
-    Ticket startAllReduce(std::string_view edge, void *values, int64_t count,
+    Ticket startAllReduce(std::string_view edge, void *values, int64_t elements,
                           ir::DType dtype) override {
-      return inner_->startAllReduce(edge, values, count, dtype);
+      count(edge);
+      return inner_->startAllReduce(edge, values, elements, dtype);
     }
     void wait(Ticket ticket) override { inner_->wait(ticket); }
     void allGather(std::string_view edge, const void *own, void *all,
                    llvm::ArrayRef<int64_t> bytes) override {
+      count(edge);
       inner_->allGather(edge, own, all, bytes);
     }
     void allGatherSizes(std::string_view edge, llvm::ArrayRef<int64_t> own,
                         llvm::MutableArrayRef<int64_t> all) override {
+      count(edge);
       inner_->allGatherSizes(edge, own, all);
     }
     void send(std::string_view edge, int to, const void *data, int64_t bytes) override {
+      count(edge);
       inner_->send(edge, to, data, bytes);
     }
     void receive(std::string_view edge, int from, void *data, int64_t bytes) override {
@@ -71,12 +79,15 @@ private:
     runtime::Traffic sent() const override { return inner_->sent(); }
 
   private:
+    void count(std::string_view edge) { ++device_.calls_[std::string(edge)]; }
+
     std::unique_ptr<Collective> inner_;
-    runtime::Traffic &atClose_;
+    CountingDevice &device_;
   };
 
   std::unique_ptr<Device> inner_;
   runtime::Traffic sent_;
+  std::map<std::string, int> calls_;
 };
 
 } // namespace shardc::test

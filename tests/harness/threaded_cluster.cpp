@@ -55,6 +55,8 @@ Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int thread
       const std::scoped_lock lock(mutex);
       outcome.sent[self] = {.messages = channel->sent().messages + device->sent().messages,
                             .bytes = channel->sent().bytes + device->sent().bytes};
+      for (const auto &[edge, calls] : device->calls())
+        outcome.collectiveCalls[edge] += calls;
     } catch (const Error &error) {
       const std::scoped_lock lock(mutex);
       if (!rootError)

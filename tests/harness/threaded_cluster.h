@@ -11,6 +11,8 @@ struct Outcome {
   Weights weights;
   runtime::RunResult result;
   std::map<runtime::Peer, runtime::Traffic> sent;
+  /// By edge, how often any trainer started a collective or a send.
+  std::map<std::string, int> collectiveCalls;
 };
 
 inline ir::Cluster syncCluster(int trainers, int servers, ir::Layout layout = ir::Layout::Merged) {
