@@ -21,21 +21,31 @@ static Recipe xavier(const Shape &shape) {
 }
 
 void defaultInitializers(Module &module) {
-  Strings names;
+  // Neither `weights` nor `startup` would do for a table that gains rows beyond the model's.
+  Strings drawnWhole, growing;
   for (Parameter &parameter : module.parameters) {
     if (!parameter.initializer.kind.empty() || hasAllValues(parameter))
       continue;
     const bool isBias = parameter.shape.size() < 2 && lookupsIn(module, parameter.name).empty();
     parameter.initializer =
         isBias ? Recipe{.kind = "constant", .settings = {{"value", 0}}} : xavier(parameter.shape);
-    names.push_back(parameter.name);
+    if (parameter.isHashed && parameter.frozen)
+      continue; // It never gets a new row.
+    (parameter.isHashed || !parameter.initial.empty() ? growing : drawnWhole)
+        .push_back(parameter.name);
   }
-  if (!names.empty())
+  if (!drawnWhole.empty())
     warn(module.file,
-         fmt::format("nothing says how to start {}, so weights and new rows of tables are drawn by "
-                     "Xavier's uniform rule and biases are zeros; to choose, give `weights` or "
-                     "`startup` under [model], or `init` under [tables.NAME]",
-                     quotedList(names)));
+         fmt::format("nothing says how to start {}, so weights are drawn by Xavier's uniform rule "
+                     "and biases are zeros; to choose, give `weights` or `startup` under [model], "
+                     "or `init` under [tables.NAME]",
+                     quotedList(drawnWhole)));
+  if (!growing.empty())
+    warn(module.job ? module.job->path : module.file,
+         fmt::format("nothing says how to draw new rows of {}, so Xavier's uniform rule does, in a "
+                     "range that depends on the declared number of rows; to choose, set `init` "
+                     "under [tables.NAME]",
+                     quotedList(growing)));
 }
 
 } // namespace shardc::passes

@@ -85,6 +85,34 @@ TEST_F(Tables, AModelWithNoWeightsTrainsWithOneWarningButDoesNotPredict) {
   EXPECT_EQ(outputOf(predict(job.write(dir))), trained);
 }
 
+TEST_F(Tables, AWarningOfNewRowsAsksOnlyForInit) {
+  const auto warningsWith = [&](const std::string &tableKeys, const std::string &modelKeys = "") {
+    job = lookupJob("from_end");
+    job.model = R"(
+parameter items : f32[2] = [0, 0]
+parameter bias : f32[] = [0]
+program @model.forward(%id: i64[B]) {
+  %items = read {parameter = items} : f32[2]
+  %bias = read {parameter = bias} : f32[]
+  %row = lookup %items, %id : f32[B]
+  %y = add %row, %bias : f32[B]
+  return %y
+})";
+    job.modelKeys = modelKeys;
+    job.train += "\n[tables.items]\n" + tableKeys;
+    const Finished finished = shardc({"explain", job.write(dir)});
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    return finished.err;
+  };
+  for (const char *keys : {"kind = 'hashed'", "rows = 20"}) {
+    EXPECT_THAT(warningsWith(keys), AllOf(HasSubstr("job.toml: warning: nothing says how to draw "
+                                                    "new rows of 'items'"),
+                                          HasSubstr("`init`"), Not(HasSubstr("`weights`"))));
+    EXPECT_EQ(warningsWith(keys + std::string("\ninit = { kind = 'zeros' }")), "");
+  }
+  EXPECT_EQ(warningsWith("kind = 'hashed'", "frozen = ['items']"), "");
+}
+
 TEST_F(Tables, APlanWithoutValuesIsRefusedBeforeAnyRoleStarts) {
   outputOf(Words{"run", lookupJob("strict").write(dir), "--out", out} + onCluster(1, 1));
   EXPECT_THAT(refusalOf({"run", out + "/checkpoint-1/model.plan"}),
