@@ -2,7 +2,6 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
-#include "runtime/checkpoint/named_numbers.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/JSON.h>
@@ -21,35 +20,39 @@ TrainingLog::TrainingLog(std::string dir, std::FILE *progress, int64_t epochs)
     progress_.emplace(progress, epochs);
 }
 
-std::map<std::string, double> TrainingLog::numbers() const {
-  std::map<std::string, double> numbers{
-      {"log.seconds", result_.seconds},
-      {"log.epoch_loss", sinceEpoch_.sum},
-      {"log.epoch_examples", static_cast<double>(sinceEpoch_.examples)},
-      {"log.line_loss", sinceLine_.sum},
-      {"log.line_examples", static_cast<double>(sinceLine_.examples)}};
+NamedNumbers TrainingLog::numbers() const {
+  NamedNumbers numbers{{"log.seconds", result_.seconds},
+                       {"log.epoch_loss", sinceEpoch_.sum},
+                       {"log.epoch_examples", static_cast<double>(sinceEpoch_.examples)},
+                       {"log.line_loss", sinceLine_.sum},
+                       {"log.line_examples", static_cast<double>(sinceLine_.examples)}};
   if (result_.trainLoss)
     numbers["log.train_loss"] = *result_.trainLoss;
   return numbers;
 }
 
 /// A line that a killed process left unfinished goes too.
-static void dropLinesAfter(const std::string &file, int64_t step) {
+void TrainingLog::dropLinesAfter(int64_t step) {
+  const std::string file = metricsFileIn(dir_);
   const Bytes content = readFile(file);
   std::string kept;
   for (const llvm::StringRef line : llvm::split(content.view(), '\n')) {
     const std::optional<llvm::json::Value> value =
         llvm::expectedToOptional(llvm::json::parse(line));
     const llvm::json::Object *fields = value ? value->getAsObject() : nullptr;
-    if (fields != nullptr && fields->getInteger("step").value_or(0) <= step)
+    if (fields == nullptr)
+      continue;
+    const int64_t itsStep = fields->getInteger("step").value_or(0);
+    if (itsStep <= step)
       kept += line.str() + "\n";
+    if (itsStep == step)
+      linesOfStart_.insert(line.str() + "\n");
   }
   if (kept != content.view())
     writeFile(file, kept, IfExists::Replace);
 }
 
-void TrainingLog::rollBack(int64_t step, int64_t examples,
-                           const std::map<std::string, double> &numbers) {
+void TrainingLog::rollBack(int64_t step, int64_t examples, const NamedNumbers &numbers) {
   const auto saved = [&](const char *name) { return numberOr(numbers, name, 0); };
   result_.steps = step;
   result_.examples = examples;
@@ -60,7 +63,7 @@ void TrainingLog::rollBack(int64_t step, int64_t examples,
   sinceLine_ = {saved("log.line_loss"), static_cast<int64_t>(saved("log.line_examples"))};
   if (std::error_code ignored;
       !dir_.empty() && std::filesystem::is_regular_file(metricsFileIn(dir_), ignored))
-    dropLinesAfter(metricsFileIn(dir_), step);
+    dropLinesAfter(step);
 }
 
 void TrainingLog::MeanLoss::add(const Interval &interval) {
@@ -111,7 +114,7 @@ void TrainingLog::addValidation(int64_t step, const TestResult &valid) {
 }
 
 void TrainingLog::append(const std::string &line) const {
-  if (dir_.empty())
+  if (dir_.empty() || linesOfStart_.contains(line))
     return;
   std::ofstream file(metricsFileIn(dir_), std::ios::app);
   if (!(file << line << std::flush))

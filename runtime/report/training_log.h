@@ -1,11 +1,12 @@
 #pragma once
 
+#include "runtime/checkpoint/named_numbers.h"
 #include "runtime/report/progress.h"
 #include "runtime/report/results.h"
 
 #include <chrono>
-#include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 namespace shardc::runtime {
@@ -32,9 +33,9 @@ public:
   TrainingLog(std::string dir, std::FILE *progress, int64_t epochs);
 
   /// What a checkpoint keeps of the account.
-  std::map<std::string, double> numbers() const;
+  NamedNumbers numbers() const;
   /// Goes on from such a checkpoint, or from step 0, and drops the file's lines of later steps.
-  void rollBack(int64_t step, int64_t examples, const std::map<std::string, double> &numbers);
+  void rollBack(int64_t step, int64_t examples, const NamedNumbers &numbers);
 
   void add(const Interval &interval);
   /// Takes the progress bar down.
@@ -53,6 +54,7 @@ private:
     double value() const { return sum / static_cast<double>(examples); }
   };
 
+  void dropLinesAfter(int64_t step);
   void append(const std::string &line) const;
 
   std::string dir_;
@@ -61,6 +63,9 @@ private:
   double earlierSeconds_ = 0;
   RunResult result_;
   MeanLoss sinceEpoch_, sinceLine_;
+  /// The file's lines of the step that this run goes on from. A run with no step left to train
+  /// scores the same weights again, and must not repeat them.
+  std::set<std::string> linesOfStart_;
 };
 
 } // namespace shardc::runtime

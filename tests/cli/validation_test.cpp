@@ -29,6 +29,22 @@ train = { epochs = 100, eval_every = 1, early_stop = { metric = "loss", patience
               HasSubstr(R"({"step":2,"valid":{"examples":1,"loss":2}})"));
 }
 
+TEST(ValidatedRun, ResumingWhatHasFinishedRepeatsNoLineOfTheMetrics) {
+  const TempDir dir;
+  std::string text = readText(SmallJob().write(dir));
+  text.insert(text.find("train = ["), "valid = 'rows.csv'\ntest = 'rows.csv'\n");
+  const Words run{"run", dir.write("job.toml", text), "--out", dir.path("run")};
+  const std::string result = outputOf(run), metrics = readText(dir.path("run/metrics.jsonl"));
+  ASSERT_THAT(metrics, AllOf(HasSubstr(R"("valid":)"), HasSubstr(R"("test":)")));
+  EXPECT_EQ(outputOf(run + Words{"--resume"}), result);
+  EXPECT_EQ(readText(dir.path("run/metrics.jsonl")), metrics);
+
+  // Other test files are news. With an input of 0, the model predicts 0.
+  outputOf(run + Words{"--resume", "--test", dir.write("other.csv", "x,label\n0,3\n")});
+  EXPECT_EQ(readText(dir.path("run/metrics.jsonl")),
+            metrics + R"({"step":1,"test":{"examples":1,"loss":9,"rmse":3}})" + "\n");
+}
+
 TEST(ValidatedRun, AnEarlyStopInMidEpochLogsItsLastSteps) {
   const TempDir dir;
   const SmallJob job{
