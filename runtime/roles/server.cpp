@@ -15,10 +15,9 @@ namespace {
 /// that it waits for. One that deals with all trainers at once follows trainer 0.
 class Server {
 public:
-  Server(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
-      : setup_(setup), start_(agreeOnStart(setup, self, channel)),
-        process_(stateAt(start_, setup, self, channel), device), state_(process_.state()),
-        lastHeard_(setup.plan.cluster.trainers, Clock::now()) {
+  Server(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)
+      : setup_(setup), start_(start), process_(stateAt(start_, setup, self, channel), device),
+        state_(process_.state()), lastHeard_(setup.plan.cluster.trainers, Clock::now()) {
     state_.pacing.pullsAnswered.resize(setup.plan.cluster.trainers);
     state_.pacing.stepsTaken.resize(setup.plan.cluster.trainers);
     for (const ir::Program &program : setup.plan.programs) {
@@ -142,7 +141,7 @@ private:
   }
 
   const TrainingSetup &setup_;
-  Start start_;
+  Start &start_;
   RoleProcess process_;
   RoleState &state_;
   std::vector<Clock::time_point> lastHeard_;
@@ -152,7 +151,8 @@ private:
 } // namespace
 
 void runServer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device) {
-  Server(setup, self, channel, device).run();
+  runFromStart(setup, self, channel,
+               [&](Start &start) { Server(setup, start, self, channel, device).run(); });
 }
 
 } // namespace shardc::runtime

@@ -94,7 +94,7 @@ static double updatesBehind(const Checkpoint &source) {
          numberOr(source.numbers(), number::kUpdates, static_cast<double>(source.position().step));
 }
 
-Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
+static Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
   channel.connect();
   Start start = self == kChief ? decideStart(setup, channel) : followStart(setup, channel);
   if (start.resumes) {
@@ -112,6 +112,25 @@ Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
     start.statistics = start.source->statistics();
   start.statistics.insert(setup.statistics.begin(), setup.statistics.end());
   return start;
+}
+
+static std::string partOfTrace(const Trace &trace, const ir::Cluster &cluster, Peer self) {
+  const int track = self.index + (self.role == ir::Role::Server ? cluster.trainers : 0);
+  return trace.encode(self.name(), track);
+}
+
+void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,
+                  llvm::function_ref<void(Start &)> role) {
+  Start start = agreeOnStart(setup, self, channel);
+  try {
+    role(start);
+  } catch (const JobStopped &) {
+    throw;
+  } catch (const Error &) {
+    if (start.trace && setup.rescueTrace)
+      setup.rescueTrace(partOfTrace(*start.trace, setup.plan.cluster, self));
+    throw;
+  }
 }
 
 static bool keepsTally(const ir::Module &plan, ir::Role role, std::string_view name) {
@@ -154,8 +173,7 @@ void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Chan
   if (!start.trace)
     return;
   const ir::Cluster &cluster = setup.plan.cluster;
-  const int track = self.index + (self.role == ir::Role::Server ? cluster.trainers : 0);
-  std::vector<std::string> parts{start.trace->encode(self.name(), track)};
+  std::vector<std::string> parts{partOfTrace(*start.trace, cluster, self)};
   if (self != kChief) {
     sendText(channel, kChief, control::kTrace, parts.front());
     return;

@@ -30,9 +30,10 @@ struct Start {
   std::unique_ptr<Trace> trace;
 };
 
-/// Waits for all roles to join. The start is the newest checkpoint in the run's folder, or else
-/// `initFrom`, or else the plan's initial weights.
-Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel);
+/// Waits for all roles to join, and runs this one. The start is the newest checkpoint in the run's
+/// folder, or else `initFrom`, or else the plan's initial weights.
+void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,
+                  llvm::function_ref<void(Start &)> role);
 
 /// It takes over `start.source`. The rest of `start` must outlive it.
 RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel);

@@ -34,10 +34,10 @@ namespace {
 
 class Trainer {
 public:
-  Trainer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device)
+  Trainer(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)
       : setup_(setup), spec_(jobOf(setup.plan).train), channel_(channel), isChief_(self == kChief),
-        start_(agreeOnStart(setup, self, channel)),
-        process_(stateAt(start_, setup, self, channel), device), step_(awaitFirstStep()),
+        start_(start), process_(stateAt(start_, setup, self, channel), device),
+        step_(awaitFirstStep()),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.progress : nullptr, spec_.epochs),
         reports_(channel, self, setup.plan.cluster.trainers, log_), position_(start_.position),
         savedStep_(start_.resumes ? position_.step : -1), validation_(setup.plan) {
@@ -221,7 +221,7 @@ private:
   const ir::TrainSpec &spec_;
   Channel &channel_;
   bool isChief_;
-  Start start_;
+  Start &start_;
   RoleProcess process_;
   Executor &step_;
   StepLosses losses_{step_, process_.state()};
@@ -240,7 +240,10 @@ private:
 
 std::optional<RunResult> runTrainer(const TrainingSetup &setup, Peer self, Channel &channel,
                                     Device &device) {
-  return Trainer(setup, self, channel, device).run();
+  std::optional<RunResult> result;
+  runFromStart(setup, self, channel,
+               [&](Start &start) { result = Trainer(setup, start, self, channel, device).run(); });
+  return result;
 }
 
 } // namespace shardc::runtime

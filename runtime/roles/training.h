@@ -6,6 +6,7 @@
 #include "runtime/roles/stop_request.h"
 
 #include <cstdio>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -30,6 +31,8 @@ struct TrainingSetup {
   std::string initFrom;
   /// Empty for no trace.
   std::string traceFile;
+  /// A role that fails can send trainer 0 nothing, so it gives its part of the trace to this.
+  std::function<void(std::string part)> rescueTrace;
   /// Null if nothing can ask the job to stop.
   StopRequest *stopRequest = nullptr;
 };

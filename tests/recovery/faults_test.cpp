@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <map>
 
 namespace shardc::test {
 namespace {
@@ -28,6 +29,20 @@ protected:
     EXPECT_THAT(finished.err, AllOf(HasSubstr(role), HasSubstr("restart 1 of"),
                                     HasSubstr(dir.path("out/checkpoint-20"))));
     EXPECT_THAT(finished.out, HasSubstr(R"("restarts":1)"));
+  }
+
+  /// For each track of trace.json, its role and whether it has a span.
+  std::multimap<std::string, bool> tracedRoles() const {
+    const llvm::json::Value trace = parseJson(readText(dir.path("trace.json")));
+    std::multimap<std::string, bool> roles;
+    auto track = roles.end();
+    for (const llvm::json::Value &event : *trace.getAsObject()->getArray("traceEvents")) {
+      if (const llvm::json::Object &fields = *event.getAsObject(); fields.getString("ph") == "M")
+        track = roles.emplace(fields.getObject("args")->getString("name")->str(), false);
+      else
+        track->second = true;
+    }
+    return roles;
   }
 };
 
@@ -102,6 +117,31 @@ TEST_F(Faults, RolesJsonListsTheNewProcessesUntilTheRestartsAreUsedUp) {
   const Finished finished = command.wait();
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, AllOf(HasSubstr("back to the beginning"), HasSubstr("its 2 restarts")));
+}
+
+TEST_F(Faults, ARunThatFailsInOneProcessLeavesItsTrace) {
+  job = SmallJob{.rows = "x,label\n1e30,1e30\n"}.write(dir);
+  refusalOf(run("out") + Words{"--trace", dir.path("trace.json")}, 1);
+  EXPECT_THAT(tracedRoles(), ElementsAre(testing::Pair("trainer 0", true)));
+}
+
+TEST_F(Faults, TheTraceOfAFailedClusterHasEachRoleOfItsLastGeneration) {
+  job = SmallJob{.rows = "x,label\n1,1\n1e30,1e30\n"}.write(dir);
+  EXPECT_THAT(refusalOf(run("out") + onCluster(2, 1) +
+                            Words{"--max-restarts", "1", "--trace", dir.path("trace.json")},
+                        1),
+              HasSubstr("trainer 1, step 1: error: the loss is not finite"));
+  using testing::Pair;
+  EXPECT_THAT(tracedRoles(), ElementsAre(Pair("server 0", true), Pair("trainer 0", true),
+                                         Pair("trainer 1", true)));
+}
+
+TEST_F(Faults, TheSurvivorsOfAKilledTrainerZeroLeaveTheirTrace) {
+  const Words traced{"--trace", dir.path("trace.json")};
+  EXPECT_EQ(runAndSignal("sync", "trainer", 0, SIGKILL, traced).status, 1);
+  using testing::Key;
+  EXPECT_THAT(tracedRoles(),
+              ElementsAre(Key("server 0"), Key("server 1"), Key("trainer 1"), Key("trainer 2")));
 }
 
 TEST_F(Faults, AFailureThatComesAgainIsNotTriedAThirdTime) {

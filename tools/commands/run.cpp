@@ -1,3 +1,4 @@
+#include "runtime/report/trace.h"
 #include "runtime/report/training_log.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
@@ -105,9 +106,24 @@ static std::unique_ptr<Device> deviceFor(Peer self, const RunFlags &flags, ir::C
   return openDevice(flags.device, self.role, localRank, threadsFor(flags.threads, cluster));
 }
 
+/// Trouble with the file must not hide the error that ended the run.
+static void writeRescuedTrace(const std::string &file, const std::vector<std::string> &parts) {
+  try {
+    if (!parts.empty())
+      writeTrace(file, parts);
+  } catch (const Error &error) {
+    warn(error.place(), error.cause());
+  }
+}
+
 /// Runs the role `only`, or else all of them, and gives what is to be printed.
-static std::string runRoles(const RunFlags &flags, const TrainingSetup &setup,
-                            LaunchOptions options, std::optional<Peer> only) {
+static std::string runRoles(const RunFlags &flags, TrainingSetup setup, LaunchOptions options,
+                            std::optional<Peer> only) {
+  std::vector<std::string> rescued;
+  if (!flags.trace.empty() && only.value_or(kChief) == kChief) {
+    setup.rescueTrace = [&](std::string part) { rescued.push_back(std::move(part)); };
+    options.lastWords = &rescued;
+  }
   int restarts = 0;
   options.onRestart = [&](int generation, const Error &error) {
     restarts = generation;
@@ -126,6 +142,7 @@ static std::string runRoles(const RunFlags &flags, const TrainingSetup &setup,
   try {
     return only ? joinAs(*only, options, runRole) : launch(options, runRole);
   } catch (const Error &error) {
+    writeRescuedTrace(flags.trace, rescued);
     const std::optional<int64_t> step = lastSavedStep(flags.out);
     if (!step || error.fault() == Fault::BadInput)
       throw;
@@ -146,8 +163,7 @@ static void runJob(RunFlags flags) {
   const bool leads = only.value_or(kChief) == kChief;
   if (leads)
     checkOutputFlags(flags);
-  const TrainingSetup setup =
-      setupFor(plan, flags, only.value_or(kChief).role == ir::Role::Trainer);
+  TrainingSetup setup = setupFor(plan, flags, only.value_or(kChief).role == ir::Role::Trainer);
   LaunchOptions options = launchOptionsFor(flags, setup);
   if (membership)
     options.links.jobId = membership->jobId;
@@ -156,7 +172,7 @@ static void runJob(RunFlags flags) {
     folder.emplace(flags.out, flags.resume);
   if (leads)
     checkStartingPoint(setup);
-  printResult(runRoles(flags, setup, std::move(options), only));
+  printResult(runRoles(flags, std::move(setup), std::move(options), only));
 }
 
 void runCommand(const RunFlags &flags) {

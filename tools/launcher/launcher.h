@@ -25,6 +25,10 @@ struct LaunchOptions {
   std::function<void(int generation, const Error &)> onRestart;
   /// Whether SIGTERM is left to trainer 0, which saves a checkpoint and then ends the job.
   bool savesOnSigterm = false;
+  /// Null, or where a role leaves its last words before it throws. Those of a forked role are
+  /// brought to the same list in the launcher, which gives all roles a few seconds for that. A
+  /// restart empties the list.
+  std::vector<std::string> *lastWords = nullptr;
 };
 
 /// A role's work. It calls connect() and close() on the channel itself.

@@ -45,7 +45,7 @@ struct Report {
   enum class Kind : uint8_t { Listening, Done, Failed, Stopped };
 
   Kind kind = Kind::Failed;
-  std::string text; ///< The endpoint, or the result.
+  std::string text; ///< The endpoint, the result, or the last words of a role that failed.
   std::optional<Error> error;
   /// All processes of a machine share this clock.
   Clock::time_point time = Clock::now();

@@ -20,6 +20,8 @@ void Restarts::allowOrThrow(const Error &error, Setback setback) {
 
 void Restarts::begin() {
   ++generation_;
+  if (options_.lastWords != nullptr)
+    options_.lastWords->clear();
   if (options_.onRestart)
     options_.onRestart(generation_, *last_);
 }

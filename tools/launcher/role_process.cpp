@@ -77,6 +77,8 @@ void liveAsRole(Peer self, const runtime::Endpoint &endpoint, const LaunchOption
   } catch (...) {
     report = {.kind = isJobStopped() ? Report::Kind::Stopped : Report::Kind::Failed,
               .error = currentError()};
+    if (options.lastWords != nullptr && !options.lastWords->empty())
+      report.text = std::move(options.lastWords->back());
   }
 
   // The launcher hears first, so that the error reaches it ahead of its echoes.

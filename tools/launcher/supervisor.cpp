@@ -17,7 +17,7 @@ using Clock = Report::Clock;
 
 /// Forking and starting gRPC take a while on a busy machine, however short a step's timeout is.
 constexpr Seconds kLeastStartUpTime{10};
-/// How long to wait for the error behind an echo.
+/// How long to wait for the error behind an echo, or for last words.
 constexpr Seconds kRootErrorGrace{5};
 /// On top of the timeout, for a role to free its memory and exit.
 constexpr Seconds kExitTime{2};
@@ -116,7 +116,7 @@ void Supervisor::awaitAll(Seconds limit, Condition holds, std::string_view other
 
 void Supervisor::throwIfFailed() {
   waitUntil(kRootErrorGrace, [&] {
-    return !rootError_ || rootError_->fault() != Fault::Peer ||
+    return !rootError_ || (rootError_->fault() != Fault::Peer && options_.lastWords == nullptr) ||
            llvm::all_of(roles_, [](const Role &role) { return role.isReaped || role.hasFailed; });
   });
   if (rootError_)
@@ -170,12 +170,15 @@ void Supervisor::readReports(Role &role) {
     Report report = Report::decode(*message);
     if (report.kind == Report::Kind::Stopped)
       stopped_ = report.error;
-    if (report.kind == Report::Kind::Failed)
+    if (report.kind == Report::Kind::Failed) {
       noteFailure(role, *report.error, report.time);
-    else if (report.kind == Report::Kind::Listening)
+      if (options_.lastWords != nullptr && !report.text.empty())
+        options_.lastWords->push_back(std::move(report.text));
+    } else if (report.kind == Report::Kind::Listening) {
       role.endpoint = std::move(report.text);
-    else
+    } else {
       role.result = std::move(report.text);
+    }
   }
 }
 
