@@ -1,3 +1,4 @@
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
 
 #include <fmt/format.h>

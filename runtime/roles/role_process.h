@@ -38,11 +38,8 @@ const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::s
                              int rank = 0);
 const ir::Job &jobOf(const ir::Module &plan);
 
-/// The files, checked against the inputs of a trainer's program.
-Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
-                       const std::vector<std::string> &patterns);
-
-/// This trainer's share of each global batch, in the files' order.
-Sampling samplingFor(const RoleState &state);
+/// Those of which that process has all, or a piece that may be empty.
+ir::Strings parametersOn(const ir::Module &plan, Peer process);
+bool holdsParameter(const ir::Module &plan, Peer process, const std::string &parameter);
 
 } // namespace shardc::runtime

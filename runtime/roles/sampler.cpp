@@ -1,6 +1,7 @@
 #include "runtime/roles/sampler.h"
 
 #include "ir/support/text.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/role_process.h"
 
 namespace shardc::runtime {

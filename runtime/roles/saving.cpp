@@ -1,6 +1,7 @@
 #include "runtime/roles/saving.h"
 
 #include "runtime/comm/message.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -8,22 +9,15 @@
 
 namespace shardc::runtime {
 
-static bool trainerHolds(const ir::Module &plan, int rank, const std::string &parameter) {
-  return llvm::any_of(programOf(plan, ir::Role::Trainer, ir::phase::kStartup, rank).ops,
-                      [&](const ir::Op &op) {
-                        return op.is("initialize") &&
-                               llvm::is_contained(op.get<ir::Strings>("parameters"), parameter);
-                      });
-}
-
 /// Of several trainers that hold a parameter, the first saves it, unless the servers do.
 static std::vector<const Shard *> shardsToSave(const RoleState &state) {
   std::vector<const Shard *> shards = state.parameters.all();
   std::erase_if(shards, [&](const Shard *shard) {
     const std::string &name = shard->parameter().name;
     return servingContext(state.plan, name) != nullptr ||
-           llvm::any_of(llvm::seq(0, state.self.index),
-                        [&](int rank) { return trainerHolds(state.plan, rank, name); });
+           llvm::any_of(llvm::seq(0, state.self.index), [&](int rank) {
+             return holdsParameter(state.plan, Peer::trainer(rank), name);
+           });
   });
   return shards;
 }
@@ -33,7 +27,8 @@ static std::vector<const ir::Parameter *> statefulCopies(const ir::Module &plan)
   std::vector<const ir::Parameter *> copies;
   for (const ir::Parameter &parameter : plan.parameters)
     if (!parameter.isTable && !parameter.state.empty() &&
-        servingContext(plan, parameter.name) != nullptr && trainerHolds(plan, 0, parameter.name))
+        servingContext(plan, parameter.name) != nullptr &&
+        holdsParameter(plan, kChief, parameter.name))
       copies.push_back(&parameter);
   return copies;
 }
@@ -111,7 +106,7 @@ void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start
 
   numbers[number::kUpdates] = static_cast<double>(updates < 0 ? position.step : updates);
   numbers[number::kEarlierUpdates] = static_cast<double>(state.earlierUpdates);
-  numbers[number::kTrainingBytes] = bytesOf(setup.train);
+  numbers[number::kTrainingBytes] = static_cast<double>(bytesOf(setup.train));
   commitCheckpoint(start.outDir, state.plan, position, start.statistics, records, numbers);
   state.channel.noteProgress();
   keepNewestCheckpoints(start.outDir, setup.keptCheckpoints);

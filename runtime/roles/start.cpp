@@ -159,16 +159,6 @@ RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &
   return state;
 }
 
-double bytesOf(const Dataset &dataset) {
-  double bytes = 0;
-  for (const std::string &file : dataset.files) {
-    std::error_code problem;
-    const uintmax_t size = std::filesystem::file_size(file, problem);
-    bytes += problem ? 0 : static_cast<double>(size);
-  }
-  return bytes;
-}
-
 void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
   if (!start.trace)
     return;

@@ -38,9 +38,6 @@ void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,
 /// It takes over `start.source`. The rest of `start` must outlive it.
 RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
 
-/// The size of the files, by which a resumed run sees that they have changed.
-double bytesOf(const Dataset &dataset);
-
 /// Every role calls it last of all, and trainer 0 writes the file.
 void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
 

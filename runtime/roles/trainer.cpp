@@ -1,6 +1,7 @@
 #include "runtime/collective/collective.h"
 #include "runtime/comm/message.h"
 #include "runtime/report/training_log.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/reports.h"
 #include "runtime/roles/sampler.h"

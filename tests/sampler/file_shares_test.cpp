@@ -1,4 +1,5 @@
 #include "runtime/channel/in_process.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/topology.h"

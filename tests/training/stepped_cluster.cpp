@@ -4,6 +4,7 @@
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/comm/message.h"
 #include "runtime/cpu/cpu_device.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/start.h"
 #include "runtime/roles/topology.h"
 #include "tests/harness/threaded_cluster.h"

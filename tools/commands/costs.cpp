@@ -19,18 +19,6 @@ namespace shardc::tools {
 using namespace ir;
 using runtime::Peer;
 
-static Strings parametersOn(const Module &plan, Peer process) {
-  Strings names;
-  for (const Op &op : runtime::programOf(plan, process.role, phase::kStartup, process.index).ops)
-    if (op.def->effect == Effect::Initializes)
-      llvm::append_range(names, op.get<Strings>("parameters"));
-  return names;
-}
-
-bool holdsParameter(const Module &plan, Peer process, const std::string &parameter) {
-  return llvm::is_contained(parametersOn(plan, process), parameter);
-}
-
 static int64_t heightOf(const Parameter &table) {
   return table.isHashed ? kMaxElements : table.rows();
 }
@@ -48,7 +36,7 @@ static double rowsRead(const Module &plan, const std::vector<DistinctIdList> &li
 Footprint footprintOf(const Module &plan, const std::vector<DistinctIdList> &lists, Peer process) {
   const bool isServer = process.role == Role::Server;
   Footprint footprint;
-  for (const std::string &name : parametersOn(plan, process)) {
+  for (const std::string &name : runtime::parametersOn(plan, process)) {
     const Parameter &parameter = plan.parameter(name);
     Piece piece = isServer ? pieceOn(plan, name, process.index) : wholePiece(parameter);
     if (isOnlyCached(plan, process.role, parameter)) {

@@ -10,9 +10,6 @@
 /// What a plan will take in memory and on the network, worked out from its ops.
 namespace shardc::tools {
 
-/// Whether that process has the parameter, or a piece of it that may be empty.
-bool holdsParameter(const ir::Module &plan, runtime::Peer process, const std::string &parameter);
-
 /// The distinct ids that a trainer finds in its share of a step, for tables that take the same ids.
 struct DistinctIdList {
   std::string symbol;

@@ -4,6 +4,7 @@
 #include "runtime/channel/in_process.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/data/empty_rows.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/topology.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"

@@ -3,6 +3,7 @@
 #include "ir/support/text.h"
 #include "passes/pipeline.h"
 #include "runtime/data/file_patterns.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/role_process.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"

@@ -1,6 +1,7 @@
 #include "tools/commands/run_checks.h"
 
 #include "ir/support/text.h"
+#include "runtime/roles/datasets.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/start.h"
 
@@ -79,7 +80,7 @@ void checkStartingPoint(const TrainingSetup &setup) {
         .fix("--steps counts from the start of the first run, so give a larger number");
   checkSameBatches(source, setup.plan);
   const auto bytes = source.numbers().find(number::kTrainingBytes);
-  if (bytes != source.numbers().end() && bytes->second != bytesOf(setup.train))
+  if (bytes != source.numbers().end() && bytes->second != static_cast<double>(bytesOf(setup.train)))
     warn(source.folder(), "the training files have changed since this was saved, and the run goes "
                           "on at the same batch; to train on new data from its start, use "
                           "--init-from");
