@@ -4,6 +4,7 @@
 #include "tools/commands/compare_modes.h"
 #include "tools/commands/costs.h"
 #include "tools/commands/load.h"
+#include "tools/commands/traffic.h"
 
 #include <fmt/format.h>
 

@@ -3,12 +3,12 @@
 #include "ir/core/placement.h"
 #include "ir/support/enum_names.h"
 #include "passes/pipeline.h"
-#include "passes/stages/model_graph.h"
-#include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
+#include "runtime/state/shard.h"
+#include "tools/commands/cluster_flags.h"
 #include "tools/commands/console.h"
 #include "tools/commands/costs.h"
-#include "tools/commands/load.h"
+#include "tools/commands/traffic.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
@@ -191,31 +191,6 @@ std::string compareModes(const Module &job, const Cluster &cluster,
   return fmt::format("modes, with {} and {} where they have any\n{}{}\nrecommended for {}: {}",
                      counted(trainers, "trainer"), counted(servers, "server"), formatTable(rows),
                      refusals, counted(trainers, "trainer"), recommend(modes, size));
-}
-
-std::string describeCutPoints(const Module &plan) {
-  // Each takes a walk through the whole model.
-  constexpr int64_t kMostListed = 2000;
-  const int64_t count = std::ssize(passes::cutNamesOf(plan));
-  if (count == 0)
-    return "cut points: none\n";
-  Module whole{.symbols = plan.symbols};
-  for (Symbol &symbol : whole.symbols)
-    if (symbol.name == kBatchSymbol)
-      symbol.bound = runtime::jobOf(plan).train.batch;
-  std::vector<Strings> rows{{"value", "type", "weights before it", "crossing forward in a step"}};
-  for (const passes::CutPoint &cut : passes::cutPointsOf(plan, kMostListed)) {
-    int64_t bytes = 0;
-    for (const Type &type : cut.crossing)
-      bytes += whole.boundBytes(type);
-    rows.push_back(
-        {cut.name, toString(cut.type), byteSize(cut.weights * sizeOf(DType::F32)),
-         fmt::format("{} in {}", byteSize(bytes), counted(std::ssize(cut.crossing), "value"))});
-  }
-  return fmt::format("cut points, for the `outputs` of a [[stage]]\n{}{}", formatTable(rows),
-                     count <= kMostListed ? ""
-                                          : fmt::format("  and {} more, which `shardc opt` shows\n",
-                                                        count - kMostListed));
 }
 
 } // namespace shardc::tools

@@ -12,7 +12,4 @@ namespace shardc::tools {
 std::string compareModes(const ir::Module &job, const ir::Cluster &cluster,
                          const std::vector<int64_t> &distinctIds);
 
-/// A table of the values that a stage may name.
-std::string describeCutPoints(const ir::Module &plan);
-
 } // namespace shardc::tools

@@ -4,6 +4,7 @@
 #include "ir/support/error.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
+#include "tools/commands/cluster_flags.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/console.h"
 #include "tools/commands/load.h"

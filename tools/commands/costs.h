@@ -3,11 +3,10 @@
 #include "ir/core/module.h"
 #include "runtime/channel/peer.h"
 
-#include <map>
 #include <string>
 #include <vector>
 
-/// What a plan will take in memory and on the network, worked out from its ops.
+/// The rows that a plan will read and the memory that it will take, worked out from its ops.
 namespace shardc::tools {
 
 /// The distinct ids that a trainer finds in its share of a step, for tables that take the same ids.
@@ -20,6 +19,10 @@ struct DistinctIdList {
 /// have.
 std::vector<DistinctIdList> idListsOf(const ir::Module &plan, const std::vector<int64_t> &counts);
 
+/// The rows that a trainer reads in a step or, in `geo`, between exchanges, if no id comes twice.
+double rowsRead(const ir::Module &plan, const std::vector<DistinctIdList> &lists,
+                const ir::Parameter &table);
+
 struct Footprint {
   /// Weights and optimizer state. A hashed table counts as full, or if it has no limit as empty.
   int64_t held = 0;
@@ -31,29 +34,5 @@ struct Footprint {
 };
 Footprint footprintOf(const ir::Module &plan, const std::vector<DistinctIdList> &lists,
                       runtime::Peer process);
-
-/// Bytes of payload. Framing and the rare messages that report the loss are left out.
-struct StepTraffic {
-  /// One kind of message that a trainer sends or gets, each time that it does.
-  struct Flow {
-    std::string name;
-    double dense = 0, rows = 0;
-  };
-  /// Of one process, averaged over the steps.
-  struct Load {
-    double sent = 0, received = 0;
-
-    double total() const { return sent + received; }
-  };
-
-  std::vector<Flow> flows;
-  std::map<runtime::Peer, Load> loads;
-
-  /// What all processes send.
-  double total() const;
-  /// The first of those that send and receive most.
-  runtime::Peer busiest() const;
-};
-StepTraffic trafficOf(const ir::Module &plan, const std::vector<DistinctIdList> &lists);
 
 } // namespace shardc::tools

@@ -4,6 +4,10 @@
 #include "runtime/cpu/cpu_device.h"
 #include "runtime/cuda/cuda_device.h"
 
+#include <llvm/Support/Threading.h>
+
+#include <algorithm>
+
 namespace shardc::tools {
 
 /// `--devices` alone is enough to ask for GPUs.
@@ -49,6 +53,14 @@ std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &flags, ir::Role r
   throw badInput("--device cuda", "this shardc was built without the CUDA back end")
       .fix("install the CUDA Toolkit and run `SHARDC_CUDA=ON tools/build.sh`, or use --device cpu");
 #endif
+}
+
+// Not by the servers too: the thread count decides the rounding, which their number must not
+// change.
+int threadsFor(std::optional<int> flag, const ir::Cluster &cluster) {
+  constexpr int kMostByDefault = 8;
+  const auto cores = static_cast<int>(llvm::hardware_concurrency().compute_thread_count());
+  return flag.value_or(std::clamp(cores / cluster.trainers, 1, kMostByDefault));
 }
 
 } // namespace shardc::tools

@@ -15,4 +15,7 @@ ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &flags);
 std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &flags, ir::Role role, int localRank,
                                             int threads);
 
+/// `--threads`, or else the cores shared out among the trainers.
+int threadsFor(std::optional<int> flag, const ir::Cluster &cluster);
+
 } // namespace shardc::tools

@@ -51,37 +51,6 @@ static void checkHasWeights(const ir::Module &plan) {
         .fix("pass --from DIR with a trained run, or name `weights` under [model]");
 }
 
-/// The keys that decide what number or id a cell becomes, by name.
-static std::map<std::string, std::string> encodingOf(const ir::InputSpec &input) {
-  std::map<std::string, std::string> keys{
-      {"transform", std::string(nameOf(input.transform))},
-      {"hash", input.hash ? "true" : "false"},
-      {"clip", input.clip ? fmt::format("[{}, {}]", (*input.clip)[0], (*input.clip)[1]) : "none"}};
-  if (input.hash)
-    keys["namespace"] =
-        input.hashNamespace ? quotedList({*input.hashNamespace}) : quotedList(input.columns);
-  return keys;
-}
-
-void checkSameFeatures(const Dataset &dataset, const Checkpoint &checkpoint) {
-  if (!checkpoint.plan().job)
-    return;
-  const std::vector<ir::InputSpec> &trained = checkpoint.plan().job->data.inputs;
-  for (const ir::InputSpec &input : dataset.spec.inputs) {
-    const auto before = std::ranges::find(trained, input.name, &ir::InputSpec::name);
-    if (before == trained.end())
-      continue;
-    for (const auto [now, then] : llvm::zip(encodingOf(input), encodingOf(*before)))
-      if (now != then)
-        throw badInput(input.place, "'{}' has {} = {}, but {} was trained with {} = {}", input.name,
-                       now.first, now.second, checkpoint.folder(), then.first, then.second)
-            .fix("give this entry the keys that it had in training, or train again");
-    if (input.columns != before->columns)
-      warn(input.place, fmt::format("'{}' reads {}, but was trained on {}", input.name,
-                                    quotedList(input.columns), quotedList(before->columns)));
-  }
-}
-
 /// Runs `use` in one process that has the weights of `--from`, or else the model's own.
 static void
 withModel(const ir::Module &plan, const InferenceFlags &flags, const Dataset &dataset,

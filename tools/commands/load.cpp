@@ -4,22 +4,17 @@
 #include "ir/forms/safetensors.h"
 #include "ir/import/foreign_file.h"
 #include "ir/import/model.h"
-#include "ir/support/enum_names.h"
 #include "ir/support/files.h"
 #include "passes/bind_tables.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
-
-#include <llvm/Support/Threading.h>
+#include "tools/commands/cluster_flags.h"
 
 #include <filesystem>
 
 namespace shardc::tools {
 
 using namespace ir;
-
-/// As in Paddle.
-static constexpr int kDefaultGeoSteps = 100;
 
 /// The model that a plan was made from. Only the parameters' kinds tell that it was compiled.
 static Module modelOf(Module module) {
@@ -112,69 +107,6 @@ Module loadJob(const std::string &file) {
   return module;
 }
 
-std::string describeCluster(const Cluster &cluster) {
-  if (cluster.mode == Mode::Local)
-    return "local, one process";
-  std::string mode(nameOf(cluster.mode));
-  if (cluster.maxStaleness)
-    mode += fmt::format(" with a lead of at most {}", counted(*cluster.maxStaleness, "step"));
-  if (cluster.geoSteps > 0)
-    mode += fmt::format(" with an exchange every {}", counted(cluster.geoSteps, "step"));
-  if (cluster.servers == 0)
-    return fmt::format("{}, {}", mode, counted(cluster.trainers, "trainer"));
-  return fmt::format("{}, {}, {}, {} layout", mode, counted(cluster.trainers, "trainer"),
-                     counted(cluster.servers, "server"), nameOf(cluster.layout));
-}
-
-static Cluster overridden(Cluster cluster, const ClusterFlags &flags) {
-  if (flags.mode)
-    cluster.mode = parseEnum<Mode>(*flags.mode, "mode", "--mode");
-  if (flags.layout)
-    cluster.layout = parseEnum<Layout>(*flags.layout, "layout", "--layout");
-  cluster.trainers = flags.trainers.value_or(cluster.trainers);
-  cluster.servers = flags.servers.value_or(cluster.servers);
-  if (flags.maxStaleness)
-    cluster.maxStaleness = flags.maxStaleness;
-  cluster.geoSteps = flags.geoSteps.value_or(cluster.geoSteps);
-  return cluster;
-}
-
-static void needMode(const Cluster &cluster, Mode mode, bool isGiven, std::string_view flag) {
-  if (isGiven && cluster.mode != mode)
-    throw badInput(flag, "this means nothing in mode {}", nameOf(cluster.mode))
-        .fix(fmt::format("leave it out, or give --mode {}", nameOf(mode)));
-}
-
-void applyCluster(Module &module, const ClusterFlags &flags) {
-  Cluster cluster = overridden(module.cluster, flags);
-  if (!module.groups.empty() || module.isPlan()) {
-    if (cluster != module.cluster)
-      throw badInput(module.file, "this was compiled for another cluster: {}",
-                     describeCluster(module.cluster))
-          .fix("leave out the flags that describe the cluster, or transpile the job again");
-    return;
-  }
-  if (cluster.mode == Mode::Local && !flags.mode && flags.servers)
-    cluster.mode = Mode::Sync;
-  else if (cluster.mode == Mode::Local && !flags.mode && flags.trainers)
-    cluster.mode = module.job && !module.job->stages.empty() ? Mode::Staged : Mode::Allreduce;
-  needMode(cluster, Mode::Async, flags.maxStaleness.has_value(), "--max-staleness");
-  needMode(cluster, Mode::Geo, flags.geoSteps.has_value(), "--geo-steps");
-  if (cluster.mode == Mode::Geo && cluster.geoSteps == 0)
-    cluster.geoSteps = kDefaultGeoSteps;
-  if (cluster.mode == Mode::Local && cluster != Cluster{})
-    throw badInput("", "{} one process, which has no more trainers, no servers and no layout",
-                   flags.mode ? "mode local is" : "without --servers or --trainers the job runs in")
-        .fix("to train on parameter servers, give --servers N, and leave out --mode local");
-  if (cluster.needsServers())
-    cluster.servers = std::max(cluster.servers, 1);
-  else if (cluster.servers > 0 || cluster.layout != Cluster().layout)
-    throw badInput(cluster.servers > 0 ? "--servers" : "--layout", "mode {} has no servers",
-                   nameOf(cluster.mode))
-        .fix("leave it out, or give --mode sync or --mode hybrid");
-  module.cluster = cluster;
-}
-
 Module loadPlan(const std::string &file, const ClusterFlags &flags) {
   Module module = loadWithJob(file);
   applyCluster(module, flags);
@@ -183,14 +115,6 @@ Module loadPlan(const std::string &file, const ClusterFlags &flags) {
   else
     passes::compileForTraining(module);
   return module;
-}
-
-// Not by the servers too: the thread count decides the rounding, which their number must not
-// change.
-int threadsFor(std::optional<int> flag, const Cluster &cluster) {
-  constexpr int kMostByDefault = 8;
-  const auto cores = static_cast<int>(llvm::hardware_concurrency().compute_thread_count());
-  return flag.value_or(std::clamp(cores / cluster.trainers, 1, kMostByDefault));
 }
 
 } // namespace shardc::tools
