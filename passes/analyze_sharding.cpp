@@ -1,5 +1,6 @@
 // Runs after derive-backward, and treats gradient ops like any others. So each collective in the
 // forward pass gets its counterpart in the backward pass without a rule of its own.
+#include "ir/core/axes.h"
 #include "ir/core/builder.h"
 #include "ir/core/dataflow.h"
 #include "ir/core/ragged.h"
@@ -10,7 +11,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <numeric>
 #include <set>
 #include <utility>
 
@@ -221,13 +221,9 @@ private:
   /// Adds an all_gather or an own_share, which both want the examples' axis first.
   ValueId alongExamples(ValueId value, size_t axis, std::string_view name, ValueId token,
                         Attributes attributes) {
-    Ints order(builder_.shapeOf(value).size());
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order.front(), order[axis]);
-    const auto swapped = [&](ValueId x) {
-      return axis == 0 ? x : builder_.add("transpose", {x}, {{"order", order}});
-    };
-    return swapped(builder_.add(name, {token, swapped(value)}, std::move(attributes)));
+    const ValueId examplesFirst = swapAxes(builder_, value, 0, axis);
+    return swapAxes(builder_, builder_.add(name, {token, examplesFirst}, std::move(attributes)), 0,
+                    axis);
   }
 
   static size_t firstVaryingAxis(const Shape &shape) {

@@ -1,10 +1,9 @@
 // ONNX for the ops that work on whole tensors.
+#include "ir/core/axes.h"
 #include "ir/export/graph_writer.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
-
-#include <numeric>
 
 namespace shardc::ir::serving {
 namespace {
@@ -61,10 +60,9 @@ std::string matmul(GraphWriter &g, const OpView &op) {
   const auto factor = [&](size_t index, const char *flag) {
     if (op.get<int64_t>(flag) == 0)
       return operandOf(g, op, index);
-    Ints order(op.operand(index).rank());
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order.end()[-2], order.back());
-    return g.add("Transpose", {operandOf(g, op, index)}, {{"perm", order}});
+    const size_t rank = op.operand(index).rank();
+    return g.add("Transpose", {operandOf(g, op, index)},
+                 {{"perm", orderSwapping(rank, rank - 2, rank - 1)}});
   };
   return g.add("MatMul", {factor(0, "transpose_a"), factor(1, "transpose_b")});
 }

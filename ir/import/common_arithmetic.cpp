@@ -1,18 +1,12 @@
+#include "ir/core/axes.h"
 #include "ir/core/ragged.h"
 #include "ir/import/common_lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <numeric>
-
 namespace shardc::ir {
 
-static Ints lastTwoSwapped(size_t rank) {
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return order;
-}
+static Ints lastTwoSwapped(size_t rank) { return orderSwapping(rank, rank - 2, rank - 1); }
 
 Matrix matrixOf(const NodeBuilder &c, const Operand &operand) {
   const size_t rank = c.shapeOf(operand).size();
@@ -164,17 +158,12 @@ ValueId dropout(const NodeBuilder &c, ValueId value, double rate, const std::str
         .fix("apply dropout before the examples are paired");
 
   // The draws are by example, so each example's elements must lie together.
-  Ints order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order.front(), order[varying - shape.begin()]);
-  const auto swapped = [&](ValueId x) {
-    return varying == shape.begin() ? x : builder.add("transpose", {x}, {{"order", order}});
-  };
-  const ValueId examplesFirst = swapped(value);
+  const size_t axis = varying - shape.begin();
+  const ValueId examplesFirst = swapAxes(builder, value, 0, axis);
   const Dim count(1, varying->symbol);
   const ValueId rows = builder.reshape(examplesFirst, {count, staticProduct(shape)});
   const ValueId kept = builder.add("dropout", {rows, keysFor(builder, count)}, attributes);
-  return swapped(builder.reshape(kept, builder.shapeOf(examplesFirst)));
+  return swapAxes(builder, builder.reshape(kept, builder.shapeOf(examplesFirst)), 0, axis);
 }
 
 } // namespace shardc::ir

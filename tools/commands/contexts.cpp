@@ -65,17 +65,11 @@ static passes::BuilderOptions optionsOf(const ContextsFlags &flags, ContextBuild
 }
 
 static void writeFields(llvm::json::OStream &json, const BuiltContext &context) {
-  const auto writeNames = [&](const char *key, const Strings &names) {
-    json.attributeArray(key, [&] {
-      for (const std::string &name : names)
-        json.value(jsonText(name));
-    });
-  };
   json.attribute("var_name", jsonText(context.varName));
-  writeNames("split_varnames", context.splitVarnames);
-  writeNames("split_endpoints", context.splitEndpoints);
+  writeTexts(json, "split_varnames", context.splitVarnames);
+  writeTexts(json, "split_endpoints", context.splitEndpoints);
   json.attribute("sections", llvm::json::Array(context.sections));
-  writeNames("origin_varnames", context.originVarnames);
+  writeTexts(json, "origin_varnames", context.originVarnames);
   json.attribute("trainer_id", context.trainerId);
   json.attribute("aggregate", context.aggregate);
   json.attribute("is_sparse", context.isSparse);

@@ -14,13 +14,6 @@ using llvm::json::OStream;
 
 static constexpr int kFeaturesVersion = 1;
 
-static void writeTexts(OStream &json, const char *key, llvm::ArrayRef<std::string> texts) {
-  json.attributeArray(key, [&] {
-    for (const std::string &text : texts)
-      json.value(jsonText(text));
-  });
-}
-
 static void writeTensor(OStream &json, const std::string &name, const ir::Type &type) {
   json.attribute("name", jsonText(name));
   json.attribute("dtype", type.dtype == ir::DType::F32 ? "float32" : "int64");

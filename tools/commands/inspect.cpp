@@ -38,10 +38,7 @@ static std::string toJson(const ir::ModelSummary &model) {
       for (const auto &[op, count] : model.ops)
         json.attribute(jsonText(op), count);
     });
-    json.attributeArray("unsupported", [&] {
-      for (const std::string &op : model.unsupported)
-        json.value(jsonText(op));
-    });
+    writeTexts(json, "unsupported", model.unsupported);
   });
 }
 

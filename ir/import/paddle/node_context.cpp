@@ -1,5 +1,7 @@
 #include "ir/import/paddle/node_context.h"
 
+#include "ir/core/axes.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
@@ -120,10 +122,7 @@ ValueId NodeContext::select(ValueId condition, ValueId a, ValueId b) const {
 }
 
 ValueId NodeContext::swapWithLast(ValueId x, int64_t axis) const {
-  Ints order(shapeOf(x).size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[axis], order.back());
-  return std::ranges::is_sorted(order) ? x : add("transpose", {x}, {{"order", order}});
+  return swapAxes(builder, x, axis, shapeOf(x).size() - 1);
 }
 
 ValueId NodeContext::rowSums(ValueId x) const {
