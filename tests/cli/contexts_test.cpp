@@ -104,6 +104,7 @@ TEST(Contexts, RefuseWhatTheBuildersCannotDo) {
       {contextsOf(mmoe, "trainer-send") + Words{"--layout", "split-dense"}, "does not make"},
       {contextsOf(mmoe) + Words{"--layout", "sliced"}, "--builder trainer-send"},
       {contextsOf(mmoe) + Words{"--trainer-id", "1"}, "no trainer 1 among 1 trainer"},
+      {contextsOf(mmoe) + Words{"--trainers", "010", "--trainer-id", "011"}, "11 among 10"},
       {contextsOf(mmoe) + Words{"--endpoints", "a:1"}, "'a:1' is listed twice"}};
   for (const auto &[words, cause] : cases)
     EXPECT_THAT(refusalOf(words), HasSubstr(cause));

@@ -52,7 +52,7 @@ static passes::BuilderOptions optionsOf(const ContextsFlags &flags, ContextBuild
     throw badInput("--layout", "{} does not make the {} layout", flags.builder, nameOf(layout))
         .fix(slices ? "leave out --layout, or choose one of the other builders"
                     : "choose --builder trainer-send");
-  if (flags.trainerId < 0 || flags.trainerId >= flags.trainers)
+  if (flags.trainerId >= flags.trainers)
     throw badInput("--trainer-id", "there is no trainer {} among {}", flags.trainerId,
                    counted(flags.trainers, "trainer"))
         .fix("count from 0, or raise --trainers");

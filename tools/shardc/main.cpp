@@ -257,8 +257,9 @@ static void addContexts(CLI::App &app, ContextsFlags &flags) {
       ->delimiter(',')
       ->allow_extra_args(false);
   command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
-      ->check(CLI::Range(1, ir::kMaxProcessesPerRole));
-  command.add_option("--trainer-id", flags.trainerId, "The trainer that sends (default 0)");
+      ->transform(wholeNumber(1, ir::kMaxProcessesPerRole));
+  command.add_option("--trainer-id", flags.trainerId, "The trainer that sends (default 0)")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole - 1));
   command.add_option("--layout", flags.layout,
                      "merged (the default) or split-dense; trainer-send always slices");
   command.add_flag("--json", flags.json, "Print one JSON object");
