@@ -57,5 +57,15 @@ TEST_F(OnnxExport, OverwritesNoneOfItsFilesUnasked) {
   }
 }
 
+TEST_F(OnnxExport, APathThatCannotBeWrittenIsBadInput) {
+  trainAndExport({});
+  const Words command{"export", dir.path("run"), "-o"};
+  EXPECT_THAT(refusalOf(command + Words{dir.path(std::string(300, 'm') + ".onnx")}),
+              HasSubstr("cannot create this file"));
+  dir.write("m.onnx.data/mine", "");
+  EXPECT_THAT(refusalOf(command + Words{dir.path("m.onnx"), "--force"}),
+              HasSubstr("m.onnx.data: error: this is a folder"));
+}
+
 } // namespace
 } // namespace shardc::test

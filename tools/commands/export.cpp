@@ -23,12 +23,11 @@ static void exportOnnx(const runtime::Checkpoint &checkpoint, const std::string 
                        IfExists ifExists) {
   const std::string dataPath = path + ".data";
   const std::string featuresPath = fs::path(path).replace_extension(".features.json");
-  for (const std::string &file : {path, dataPath, featuresPath})
-    if (ifExists == IfExists::Refuse && fs::exists(file))
-      throw badInput(file, "this file already exists").fix("choose another name, or pass --force");
   const ir::Module &plan = checkpoint.plan();
   const ir::Program program = passes::predictionProgram(plan);
   OutputFile model(path, ifExists), features(featuresPath, ifExists);
+  // Only a trial: the draft below is renamed to that path, if the weights need a file.
+  const OutputFile trial(dataPath, ifExists);
   features.write(featuresJson(runtime::jobOf(plan), program, checkpoint.statistics()));
 
   const std::string draft = fmt::format("{}.{}.partial", dataPath, ::getpid());
