@@ -77,7 +77,7 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
     TestResult &result = results.emplace_back(metrics.result());
     result.name = head.name;
     if (!result.auc && !metrics.scores.isEmpty())
-      warn(dataset.files.front(), "the test labels are all alike, so there is no AUC; if the label "
+      warn(dataset.files.front(), "the labels are all alike, so there is no AUC; if the label "
                                   "has `positive`, check its spelling against the cells");
   }
   TestResult whole = results.front();
