@@ -2,15 +2,22 @@
 
 #include "ir/core/builder.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
 namespace shardc::ir {
 
+/// In rising order. Empty if the rank has no axis `first`.
+inline Ints axesFrom(int64_t first, int64_t rank) {
+  Ints axes(std::max<int64_t>(rank - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
 /// The `order` of a transpose that exchanges two axes.
 inline Ints orderSwapping(size_t rank, size_t a, size_t b) {
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Ints order = axesFrom(0, static_cast<int64_t>(rank));
   std::swap(order[a], order[b]);
   return order;
 }

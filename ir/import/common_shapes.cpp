@@ -1,3 +1,4 @@
+#include "ir/core/axes.h"
 #include "ir/import/common_lowering.h"
 #include "ir/ops/lookup.h"
 #include "ir/support/enum_names.h"
@@ -5,7 +6,6 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <limits>
-#include <numeric>
 
 namespace shardc::ir {
 
@@ -132,8 +132,7 @@ static std::optional<Ints> knownPositions(const NodeBuilder &c, const Operand &i
 static ValueId rotateAxes(Builder &builder, ValueId value, int64_t middle, int64_t end) {
   if (middle == 0 || middle == end)
     return value;
-  Ints order(builder.shapeOf(value).size());
-  std::iota(order.begin(), order.end(), 0);
+  Ints order = axesFrom(0, std::ssize(builder.shapeOf(value)));
   std::rotate(order.begin(), order.begin() + middle, order.begin() + end);
   return builder.add("transpose", {value}, {{"order", order}});
 }

@@ -20,11 +20,8 @@ constexpr const char *kExportAgain = "export the model again, and try it with on
 static void checkSupported(const Model &model) {
   if (const Strings ops = unsupportedOps(model.graph); !ops.empty()) {
     // Not `quotedList`, which cuts a long list short.
-    std::string list;
-    for (const std::string &op : ops)
-      list += (list.empty() ? "" : ", ") + op;
     throw badInput(model.file, "this model has {}: {}", counted(std::ssize(ops), "unsupported op"),
-                   list)
+                   llvm::join(ops, ", "))
         .fix("rewrite those parts with the ops that docs/onnx.md lists");
   }
   // Before that, broadcasting followed other rules.

@@ -1,10 +1,10 @@
 // Ops that make patterns from positions, and that surround or repeat a tensor.
+#include "ir/core/axes.h"
 #include "ir/import/onnx/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
-#include <numeric>
 
 namespace shardc::ir::onnx {
 
@@ -87,10 +87,8 @@ static Term extended(const Term &x, int64_t axis, int64_t before, int64_t after,
 
 static Operands lowerPad(const NodeContext &c) {
   Term x = c.term(0);
-  Ints allAxes(x.rank());
-  std::iota(allAxes.begin(), allAxes.end(), 0);
   const Ints pads = c.require(c.intsFrom(1, "pads"), "pads");
-  const Ints axes = c.axes(c.intsFrom(3, "axes").value_or(allAxes), x.rank());
+  const Ints axes = c.axes(c.intsFrom(3, "axes").value_or(axesFrom(0, x.rank())), x.rank());
   if (pads.size() != 2 * axes.size())
     throw c.error("needs two pads for each of {} axes, but has {}", axes.size(), pads.size());
   const std::string mode = c.choice("mode", {"constant", "edge", "reflect", "wrap"});

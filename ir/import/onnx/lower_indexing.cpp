@@ -1,4 +1,5 @@
 // Ops that cut and join tensors, and the sequences that hold their parts.
+#include "ir/core/axes.h"
 #include "ir/import/onnx/lowering.h"
 #include "ir/support/text.h"
 
@@ -6,7 +7,6 @@
 
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 namespace shardc::ir::onnx {
 
@@ -46,8 +46,7 @@ static Operands lowerSlice(const NodeContext &c) {
   const std::vector<Size> starts = c.require(c.sizesFrom(1, "starts"), "starts");
   const std::vector<Size> ends = c.require(c.sizesFrom(2, "ends"), "ends");
   Term result = c.term(0);
-  Ints firstAxes(starts.size());
-  std::iota(firstAxes.begin(), firstAxes.end(), 0);
+  const Ints firstAxes = axesFrom(0, std::ssize(starts));
   const Ints axes = c.axes(c.intsFrom(3, "axes").value_or(firstAxes), result.rank());
   const Ints steps = c.intsFrom(4, "steps").value_or(Ints(starts.size(), 1));
   if (!llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}))

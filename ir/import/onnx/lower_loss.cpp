@@ -1,7 +1,6 @@
 // Losses over classes, which lie on axis 1.
+#include "ir/core/axes.h"
 #include "ir/import/onnx/lowering.h"
-
-#include <numeric>
 
 namespace shardc::ir::onnx {
 
@@ -32,8 +31,7 @@ static Term reducedLoss(const NodeContext &c, Term (*lossOf)(const Term &, const
   const std::string reduction = c.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none")
     return terms;
-  Ints axes(terms.rank());
-  std::iota(axes.begin(), axes.end(), 0);
+  const Ints axes = axesFrom(0, terms.rank());
   if (reduction == "mean" && !weights)
     return {c, meanOver(c, terms.value(), axes)};
   const Term sum(c, sumOver(c, terms.value(), axes));

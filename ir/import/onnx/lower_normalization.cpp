@@ -1,7 +1,6 @@
 // Ops that scale each example by statistics of its own.
+#include "ir/core/axes.h"
 #include "ir/import/onnx/lowering.h"
-
-#include <numeric>
 
 namespace shardc::ir::onnx {
 
@@ -16,8 +15,7 @@ struct Standardized {
 /// Over the axes from `first` on.
 static Standardized standardized(const NodeContext &c, int64_t first) {
   const Term x = c.term(0);
-  Ints axes(x.rank() - first);
-  std::iota(axes.begin(), axes.end(), first);
+  const Ints axes = axesFrom(first, x.rank());
   Shape kept = x.shape();
   std::fill(kept.begin() + first, kept.end(), Dim(1));
   const auto meanOf = [&](const Term &term) {

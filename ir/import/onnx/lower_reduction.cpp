@@ -1,9 +1,9 @@
+#include "ir/core/axes.h"
 #include "ir/import/onnx/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
-#include <numeric>
 
 namespace shardc::ir::onnx {
 
@@ -67,12 +67,6 @@ static Term reducedLogSumExp(const Term &x, const Ints &axes) {
   const Term highest = reducedMax(x.detached(), axes);
   const Term peak = highest.combine("keep", isLess(magnitude(highest), x.like(kInfinity)));
   return peak + reducedLogSum((x - peak.reshaped(keepingAxes(x.shape(), axes))).apply("exp"), axes);
-}
-
-static Ints axesFrom(int64_t first, int64_t rank) {
-  Ints axes(std::max<int64_t>(rank - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
 }
 
 template <Reducer Reduce> static Operands lowerReduction(const NodeContext &c) {

@@ -1,5 +1,6 @@
 #include "ir/import/onnx/tensor_loader.h"
 
+#include "ir/forms/alignment.h"
 #include "ir/support/error.h"
 #include "ir/support/files.h"
 
@@ -26,12 +27,6 @@ static size_t elementSize(ElementType type) {
   default:
     return 0;
   }
-}
-
-static Bytes aligned(const Bytes &data, size_t alignment) {
-  if (reinterpret_cast<uintptr_t>(data.view().data()) % alignment == 0)
-    return data;
-  return Bytes::own(std::vector<char>(data.view().begin(), data.view().end()));
 }
 
 template <typename From, typename To> static Bytes convertedData(const Bytes &data) {

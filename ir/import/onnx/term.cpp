@@ -1,5 +1,7 @@
 #include "ir/import/onnx/term.h"
 
+#include "ir/core/axes.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
@@ -183,8 +185,7 @@ Term Term::transposed(const Ints &order) const {
 
 Term Term::moved(int64_t from, int64_t to) const {
   from = node_->axis(from, rank());
-  Ints order(rank());
-  std::iota(order.begin(), order.end(), 0);
+  Ints order = axesFrom(0, rank());
   order.erase(order.begin() + from);
   order.insert(order.begin() + node_->axis(to, rank()), from);
   return transposed(order);

@@ -1,17 +1,13 @@
+#include "ir/core/axes.h"
 #include "ir/import/paddle/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
-#include <numeric>
 
 namespace shardc::ir::paddle {
 
-static Ints allAxes(const NodeContext &c) {
-  Ints axes(c.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
+static Ints allAxes(const NodeContext &c) { return axesFrom(0, c.rank()); }
 
 /// In rising order.
 static Ints reducedAxes(const NodeContext &c) {
