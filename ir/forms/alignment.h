@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/support/bytes.h"
+#include "ir/support/mapped_pages.h"
 
 #include <bit>
 #include <cstdint>
@@ -14,7 +15,8 @@ inline Bytes aligned(const Bytes &bytes, size_t alignment) {
   if (bytes.empty() || reinterpret_cast<uintptr_t>(bytes.view().data()) % alignment == 0)
     return bytes;
   std::vector<uint64_t> words(bytes.size() / sizeof(uint64_t) + 1);
-  std::memcpy(words.data(), bytes.view().data(), bytes.size());
+  char *out = reinterpret_cast<char *>(words.data());
+  walkInParts(bytes.view(), [&](std::string_view part) { out += part.copy(out, part.size()); });
   return Bytes::own(std::move(words)).slice(0, bytes.size());
 }
 

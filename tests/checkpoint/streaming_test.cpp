@@ -1,3 +1,4 @@
+#include "ir/forms/alignment.h"
 #include "ir/forms/binary_form.h"
 #include "ir/forms/safetensors.h"
 #include "ir/support/mapped_pages.h"
@@ -43,6 +44,18 @@ TEST_F(Saving, NoReaderOfATableKeepsItsPages) {
   EXPECT_EQ(*initialized.row(loaded.rows() - 1), *loaded.row(loaded.rows() - 1));
   EXPECT_TRUE(stored.parameters == plan.parameters);
   EXPECT_GT(residentFileBytes() - before, kMostKept) << "the weights are the file's, and no copy";
+}
+
+// An ONNX file has its weights at any offset.
+TEST_F(Saving, AnAlignedCopyOfAFileKeepsNoneOfItsPages) {
+  constexpr size_t kSize = size_t{32} << 20;
+  const Bytes file = readFile(dir.write("model", "-" + std::string(kSize, 'x') + "y"));
+
+  const int64_t before = residentFileBytes();
+  const Bytes copy = ir::aligned(file.slice(1, kSize + 1), sizeof(float));
+  EXPECT_LT(residentFileBytes() - before, int64_t{kSize / 2});
+  EXPECT_EQ(copy.view().find_first_not_of('x'), kSize);
+  EXPECT_EQ(copy.view().back(), 'y');
 }
 
 TEST(PageReleaser, LeavesOtherMemoryAlone) {
