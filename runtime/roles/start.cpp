@@ -94,7 +94,7 @@ static double updatesBehind(const Checkpoint &source) {
          numberOr(source.numbers(), number::kUpdates, static_cast<double>(source.position().step));
 }
 
-static Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
+Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
   channel.connect();
   Start start = self == kChief ? decideStart(setup, channel) : followStart(setup, channel);
   if (start.resumes) {

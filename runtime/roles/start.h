@@ -30,8 +30,11 @@ struct Start {
   std::unique_ptr<Trace> trace;
 };
 
-/// Waits for all roles to join, and runs this one. The start is the newest checkpoint in the run's
-/// folder, or else `initFrom`, or else the plan's initial weights.
+/// Waits for all roles to join. The start is the newest checkpoint in the run's folder, or else
+/// `initFrom`, or else the plan's initial weights.
+Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel);
+
+/// Agrees on the start and runs the role. If that fails, its trace goes to `setup.rescueTrace`.
 void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,
                   llvm::function_ref<void(Start &)> role);
 

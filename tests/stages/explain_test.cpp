@@ -3,6 +3,7 @@
 #include "tests/stages/layered_job.h"
 #include "tools/commands/compare_modes.h"
 #include "tools/commands/costs.h"
+#include "tools/commands/cut_points.h"
 #include "tools/commands/load.h"
 #include "tools/commands/traffic.h"
 

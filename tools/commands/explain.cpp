@@ -2,13 +2,13 @@
 #include "ir/core/placement.h"
 #include "ir/support/enum_names.h"
 #include "ir/support/quiet.h"
-#include "passes/stages/model_graph.h"
 #include "runtime/roles/role_process.h"
 #include "tools/commands/cluster_flags.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/compare_modes.h"
 #include "tools/commands/console.h"
 #include "tools/commands/costs.h"
+#include "tools/commands/cut_points.h"
 #include "tools/commands/dot.h"
 #include "tools/commands/load.h"
 #include "tools/commands/traffic.h"
@@ -184,32 +184,6 @@ static std::string describe(const Module &plan, const std::vector<int64_t> &dist
   if (!lists.empty())
     text += "\n" + describeIds(lists, !distinctIds.empty());
   return text + "\n" + describeTraffic(plan, trafficOf(plan, lists));
-}
-
-/// A table of the values that a stage may name.
-static std::string describeCutPoints(const Module &plan) {
-  // Each takes a walk through the whole model.
-  constexpr int64_t kMostListed = 2000;
-  const int64_t count = std::ssize(passes::cutNamesOf(plan));
-  if (count == 0)
-    return "cut points: none\n";
-  Module whole{.symbols = plan.symbols};
-  for (Symbol &symbol : whole.symbols)
-    if (symbol.name == kBatchSymbol)
-      symbol.bound = runtime::jobOf(plan).train.batch;
-  Table rows{{"value", "type", "weights before it", "crossing forward in a step"}};
-  for (const passes::CutPoint &cut : passes::cutPointsOf(plan, kMostListed)) {
-    int64_t bytes = 0;
-    for (const Type &type : cut.crossing)
-      bytes += whole.boundBytes(type);
-    rows.push_back(
-        {cut.name, toString(cut.type), byteSize(cut.weights * sizeOf(DType::F32)),
-         fmt::format("{} in {}", byteSize(bytes), counted(std::ssize(cut.crossing), "value"))});
-  }
-  return fmt::format("cut points, for the `outputs` of a [[stage]]\n{}{}", formatTable(rows),
-                     count <= kMostListed ? ""
-                                          : fmt::format("  and {} more, which `shardc opt` shows\n",
-                                                        count - kMostListed));
 }
 
 void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot,
