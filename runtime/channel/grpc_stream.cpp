@@ -2,6 +2,7 @@
 
 #include "ir/support/files.h"
 
+#include <absl/synchronization/mutex.h>
 #include <arpa/inet.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
@@ -46,6 +47,8 @@ void startGrpcOnce() {
     if (std::getenv("GRPC_VERBOSITY") == nullptr)
       gpr_set_log_function([](gpr_log_func_args *) {});
     keepFreedMemory();
+    // Debian builds Abseil with a check of the order of locks, which gRPC pays for at each one.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // Never undone: shutting gRPC down waits for connections that a stopped peer can hold open.
     grpc_init();
   });
