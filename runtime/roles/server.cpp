@@ -34,6 +34,7 @@ public:
   }
 
   void run() {
+    setup_.onStarted();
     sendText(state_.channel, kChief, control::kReady, "");
     StopListener listener(start_.outDir.empty() ? nullptr : setup_.stopRequest);
     for (Arrival arrival; (arrival = awaitWork()).edge != control::kStop;) {

@@ -47,6 +47,7 @@ public:
   }
 
   std::optional<RunResult> run() {
+    setup_.onStarted();
     // The weights are saved before the test, so that a bad test row cannot cost them.
     train();
     if (setup_.valid && !isInterrupted_ && !validation_.isOfStep(position_.step))

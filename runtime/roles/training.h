@@ -33,6 +33,8 @@ struct TrainingSetup {
   std::string traceFile;
   /// A role that fails can send trainer 0 nothing, so it gives its part of the trace to this.
   std::function<void(std::string part)> rescueTrace;
+  /// Called once a role has filled its shards. It then never reads the plan's initial values again.
+  std::function<void()> onStarted = [] {};
   /// Null if nothing can ask the job to stop.
   StopRequest *stopRequest = nullptr;
 };

@@ -152,9 +152,15 @@ static std::string runRoles(const RunFlags &flags, TrainingSetup setup, LaunchOp
   }
 }
 
+/// They may be as large as the tables. Forked processes share them until the last one lets go.
+static void dropInitialValues(ir::Module &plan) {
+  for (ir::Parameter &parameter : plan.parameters)
+    parameter.initial = parameter.initialIds = {};
+}
+
 static void runJob(RunFlags flags) {
   const std::optional<Membership> membership = findMembership(flags);
-  const ir::Module plan = loadPlan(flags.file, clusterOf(flags, !membership));
+  ir::Module plan = loadPlan(flags.file, clusterOf(flags, !membership));
   std::optional<Peer> only;
   if (membership)
     only = placeIn(plan.cluster, *membership, flags);
@@ -165,6 +171,9 @@ static void runJob(RunFlags flags) {
     checkOutputFlags(flags);
   TrainingSetup setup = setupFor(plan, flags, only.value_or(kChief).role == ir::Role::Trainer);
   LaunchOptions options = launchOptionsFor(flags, setup);
+  // A restart may have to begin from them again.
+  if (options.maxRestarts == 0)
+    setup.onStarted = options.onForked = [&plan] { dropInitialValues(plan); };
   if (membership)
     options.links.jobId = membership->jobId;
   std::optional<RunFolder> folder;

@@ -88,6 +88,7 @@ static std::string superviseGenerations(LaunchOptions options,
         supervisor.start(role, [&](ControlSocket &launcher) {
           liveAsRole(role, endpoints.at(role), options, roleMain, launcher);
         });
+      options.onForked();
       supervisor.awaitListening();
       introduceRoles(supervisor, rolesFile);
       return supervisor.awaitEnd();

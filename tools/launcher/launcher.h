@@ -21,6 +21,8 @@ struct LaunchOptions {
   /// Where to list the roles, as JSON, while they run. Empty for nowhere.
   std::string rolesFile;
   int maxRestarts = 0;
+  /// Called in the launcher each time that it has forked all roles.
+  std::function<void()> onForked = [] {};
   /// Called before the roles start again, with the error that ended them.
   std::function<void(int generation, const Error &)> onRestart;
   /// Whether SIGTERM is left to trainer 0, which saves a checkpoint and then ends the job.
