@@ -3,6 +3,7 @@
 #include "ir/core/keyed_rows.h"
 #include "ir/support/error.h"
 #include "ir/support/mapped_pages.h"
+#include "runtime/state/exact_divisor.h"
 
 #include <algorithm>
 
@@ -63,11 +64,11 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
       hashed_->update(ids, indices.data());
     return;
   }
-  const auto stride = static_cast<uint64_t>(piece_.stride);
+  const ExactDivisor stride(piece_.stride);
+  const uint64_t first = piece_.first, count = piece_.count;
   for (size_t i = 0; i < ids.size(); ++i) {
-    const uint64_t offset = static_cast<uint64_t>(ids[i]) - piece_.first;
-    const uint64_t index = stride == 1 ? offset : offset / stride;
-    if (index >= static_cast<uint64_t>(piece_.count) || index * stride != offset)
+    const uint64_t index = stride.quotientOf(static_cast<uint64_t>(ids[i]) - first);
+    if (index >= count)
       throw failure("", "row {} of '{}' is not held here", ids[i], parameter_->name)
           .fix("rebuild the plan with `shardc transpile`, and start every role from it");
     indices[i] = static_cast<int64_t>(index);
