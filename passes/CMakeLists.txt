@@ -1,1 +1,1 @@
-shardc_library(shardc_passes FOLDERS . comm stages PUBLIC shardc_ir)
+shardc_library(shardc_passes FOLDERS . comm fusion stages PUBLIC shardc_ir)

@@ -110,6 +110,15 @@ void splitRoles(ir::Module &module);
 /// update. Declines: a move that would hide little, and a program that has a memory plan.
 void overlap(ir::Module &module);
 
+/// Marks the ops that the host runs as one: a matrix product with its bias and ReLU, and runs of
+/// per-example ops, such as a lookup with its pooling, over tiles of the batch that fit the cache.
+///
+/// Needs: split-roles. Keeps: every bit of every result. Declines: a run that fits the cache whole,
+/// and a program that has marks or a memory plan.
+void fuse(ir::Module &module);
+/// The same for a cache of another size.
+void fuseWithin(ir::Module &module, int64_t cacheBytes);
+
 /// Gives each value of the roles' programs a buffer of its arena, shared between values that never
 /// live together.
 ///

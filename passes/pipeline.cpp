@@ -30,6 +30,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "split-stages", .run = splitStages},
       {.name = "split-roles", .run = splitRoles},
       {.name = "overlap", .run = overlap},
+      {.name = "fuse", .run = fuse},
       {.name = "plan-memory", .run = planMemory},
       {.name = "verify-cluster", .run = [](Module &module) { verifyCluster(module); }},
   });
@@ -67,7 +68,7 @@ static void run(Module &module, llvm::ArrayRef<std::string> names) {
 }
 
 static void emitRoles(Module &module) {
-  run(module, {"split-stages", "split-roles", "overlap", "plan-memory", "verify-cluster"});
+  run(module, {"split-stages", "split-roles", "overlap", "fuse", "plan-memory", "verify-cluster"});
 }
 
 void compileForTraining(Module &module) {

@@ -13,7 +13,7 @@ build_packages=(
   llvm-19-dev libzstd-dev zlib1g-dev
   protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev libssl-dev
   libfmt-dev libcli11-dev libtomlplusplus-dev libfast-float-dev libxxhash-dev
-  libgloo-dev libopenblas-dev libhwy-dev librandom123-dev
+  libgloo-dev libhwy-dev librandom123-dev
   libgtest-dev libgmock-dev libonnx-testdata
 )
 test_packages=(openmpi-bin slurm-wlm iproute2 hostname openssl dpkg-dev file python3)

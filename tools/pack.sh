@@ -32,11 +32,8 @@ SCRIPT
   chmod +x "$top/bin/$program"
 done
 
-# OpenBLAS is loaded at run time, so ldd cannot see it. The C and C++ runtimes stay the target's,
-# since its driver is loaded beside them.
-openblas=$(pkg-config --variable=libdir openblas)/libopenblas.so.0
-cp "$openblas" "$top/lib"
-ldd "$top"/libexec/* "$openblas" |
+# The C and C++ runtimes stay the target's, since its driver is loaded beside them.
+ldd "$top"/libexec/* |
   awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s)\.so/ { print $3 }' |
   sort -u | xargs -d '\n' cp --target-directory="$top/lib"
 

@@ -1,8 +1,10 @@
 #include "ir/core/dataflow.h"
 
+#include "ir/core/fusion.h"
 #include "ir/core/op_def.h"
 #include "ir/core/ragged.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::ir {
@@ -94,6 +96,17 @@ void replaceUses(Program &program, const std::map<ValueId, ValueId> &replacement
   });
 }
 
+/// Fused ops run side by side, so none may write where another still reads.
+static void keepOperandsUntil(int end, llvm::ArrayRef<Op> fused, std::vector<int> &last) {
+  llvm::DenseSet<ValueId> made;
+  for (const Op &op : fused) {
+    for (const ValueId operand : op.operands)
+      if (!made.contains(operand))
+        last[operand] = std::max(last[operand], end);
+    made.insert(op.results.begin(), op.results.end());
+  }
+}
+
 std::vector<int> lastUses(const Program &program) {
   const int end = static_cast<int>(program.ops.size());
   std::vector<int> last(program.values.size(), -1);
@@ -101,6 +114,8 @@ std::vector<int> lastUses(const Program &program) {
     last[output.value] = end;
   for (int index = end - 1; index >= 0; --index) {
     const Op &op = program.ops[index];
+    const llvm::ArrayRef<Op> fused = opsFusedBy(program, op);
+    keepOperandsUntil(index + 1 + static_cast<int>(fused.size()), fused, last);
     int operandsLastUntil = index;
     for (const ValueId result : op.results) {
       last[result] = std::max(last[result], index);

@@ -28,6 +28,7 @@ void replaceUses(Program &program, const std::map<ValueId, ValueId> &replacement
 
 /// For each value, the index of the last op that needs its memory, through views too. An output
 /// gets the number of ops; a value that nothing uses gets its own op, or -1 if it is an input.
+/// What a fusion reads from outside lasts until the op after it.
 std::vector<int> lastUses(const Program &program);
 
 /// For each value, whether it has memory of its own in the arena.

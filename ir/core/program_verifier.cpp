@@ -1,6 +1,7 @@
 #include "ir/core/program_verifier.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/fusion.h"
 #include "ir/core/op_def.h"
 #include "ir/core/ragged.h"
 #include "ir/support/enum_names.h"
@@ -31,6 +32,7 @@ public:
         throw error("returns '{}' twice, or before it is defined", output.name);
     if (llvm::is_contained(defined_, false))
       throw error("lists a value that nothing defines");
+    verifyFusions(module_, program_);
     if (!program_.buffers.empty() || llvm::any_of(program_.values, hasBuffer))
       checkBuffers();
   }

@@ -67,8 +67,9 @@ static void subGradient(GradBuilder &b) {
 
 static void mulGradient(GradBuilder &b) {
   if (b.operand(0) == b.operand(1)) {
-    const ValueId half = b.add("mul", {b.resultGradient(), b.operand(0)});
-    b.accumulate(0, b.add("add", {half, half}));
+    // Doubled first, since the gradient of a sum of squares is a broadcast of few values.
+    const ValueId twice = b.add("add", {b.resultGradient(), b.resultGradient()});
+    b.accumulate(0, b.add("mul", {twice, b.operand(0)}));
     return;
   }
   for (const size_t index : {0, 1})

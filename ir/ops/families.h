@@ -17,6 +17,7 @@ OpDefs pacingOps();
 OpDefs deltaOps();
 OpDefs dropoutOps();
 OpDefs elementwiseOps();
+OpDefs fusionOps();
 OpDefs lookupOps();
 OpDefs lossOps();
 OpDefs matmulOps();

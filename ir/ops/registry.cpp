@@ -9,8 +9,8 @@ const std::vector<OpDef> &allOps() {
     OpDefs all;
     for (const auto family :
          {collectiveOps, communicationOps, pacedCommunicationOps, pacingOps, deltaOps, dropoutOps,
-          elementwiseOps, pickOps, lookupOps, lossOps, matmulOps, optimizerOps, segmentOps,
-          shapeOps, stageOps, stateOps, trainingOps})
+          elementwiseOps, fusionOps, pickOps, lookupOps, lossOps, matmulOps, optimizerOps,
+          segmentOps, shapeOps, stageOps, stateOps, trainingOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     return all;

@@ -11,9 +11,10 @@ namespace shardc::runtime {
 const cpu::Kernels &cpu::allKernels() {
   static const Kernels all = [] {
     Kernels kernels;
-    for (const auto family : {deltaKernels, pacingKernels, dropoutKernels, elementwiseKernels,
-                              pickKernels, lookupKernels, lossKernels, matmulKernels,
-                              optimizerKernels, segmentKernels, shapeKernels, stateKernels})
+    for (const auto family :
+         {deltaKernels, pacingKernels, dropoutKernels, elementwiseKernels, pickKernels,
+          lookupKernels, lossKernels, matmulKernels, optimizerKernels, segmentKernels, shapeKernels,
+          stateKernels, tileKernels})
       kernels.merge(family());
     return kernels;
   }();

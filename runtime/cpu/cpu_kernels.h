@@ -27,6 +27,7 @@ Kernels pickKernels();
 Kernels segmentKernels();
 Kernels shapeKernels();
 Kernels stateKernels();
+Kernels tileKernels();
 
 const Kernels &allKernels();
 

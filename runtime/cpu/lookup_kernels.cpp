@@ -10,6 +10,43 @@ namespace shardc::runtime::cpu {
 /// Reading a row at random costs about as much as touching this many floats in order.
 static constexpr int64_t kCostOfAMiss = 64;
 
+namespace {
+
+/// The rows that a list of ids chose.
+class ChosenRows {
+public:
+  /// Row 0 stands in for padding.
+  llvm::ArrayRef<int64_t> rows;
+  /// Where the list has padding, in order.
+  std::vector<int64_t> gaps;
+
+  void collect(const RowChooser &chooser, const Call &call, size_t operand, int64_t height) {
+    rows = call.operand(operand).integers();
+    gaps.clear();
+    const std::optional<int64_t> padding = chooser.reading.padding;
+    // Room for any list, so that the first one with padding allocates nothing.
+    translated_.resize(std::max(translated_.size(), rows.size()));
+    gaps.reserve(padding ? translated_.size() : 0);
+    // Places among a batch's distinct rows, above all, are their own rows.
+    const bool padsOutside = chooser.reading.rule == ir::IdRule::Strict && padding < 0;
+    if ((!padding || padsOutside) && simd::areAllRows(rows, height))
+      return;
+    int64_t *out = translated_.data();
+    rows = {out, rows.size()};
+    chooser.forEach(
+        call, operand, height, [out](int64_t position, int64_t row) { out[position] = row; },
+        [&](int64_t position) {
+          out[position] = 0;
+          gaps.push_back(position);
+        });
+  }
+
+private:
+  std::vector<int64_t> translated_;
+};
+
+} // namespace
+
 static void gather(ThreadPool &pool, const simd::Rows &table, llvm::ArrayRef<int64_t> rows,
                    float *out) {
   pool.split(std::ssize(rows), table.width + kCostOfAMiss, [&](int64_t begin, int64_t end) {
@@ -38,7 +75,7 @@ static Kernel lookup(const Site &site) {
   return [&pool = site.pool, chooser, chosen = ChosenRows()](const Call &call) mutable {
     const Tensor &table = call.operand(0);
     for (size_t index = 1; index < call.operandCount(); ++index) {
-      chooser.collect(call, index, table.rows(), chosen);
+      chosen.collect(chooser, call, index, table.rows());
       copyRows(pool, table, chosen, call.result(index - 1));
     }
   };
@@ -48,8 +85,8 @@ static void addRows(const float *gradient, const ChosenRows &chosen, const simd:
   int64_t begin = 0;
   const auto addUpTo = [&](int64_t end) {
     if (begin < end)
-      simd::scatterAddRows(gradient + begin * sum.width,
-                           llvm::ArrayRef(chosen.rows).slice(begin, end - begin), sum);
+      simd::scatterAddRows(gradient + begin * sum.width, chosen.rows.slice(begin, end - begin),
+                           sum);
     begin = end + 1;
   };
   for (const int64_t gap : chosen.gaps)
@@ -62,9 +99,10 @@ static Kernel lookupGrad(const Site &site) {
                            .reading = idReadingOf(site.op)};
   return [chooser, chosen = ChosenRows()](const Call &call) mutable {
     const Tensor &sum = call.result();
-    std::fill_n(sum.f32(), sum.elements(), 0.0F);
+    if (!call.continuesBatch())
+      std::fill_n(sum.f32(), sum.elements(), 0.0F);
     for (size_t index = 0; index < call.operandCount(); index += 2) {
-      chooser.collect(call, index + 1, sum.rows(), chosen);
+      chosen.collect(chooser, call, index + 1, sum.rows());
       addRows(call.operand(index).f32(), chosen, {.data = sum.f32(), .width = sum.width()});
     }
   };

@@ -5,17 +5,8 @@
 #include "runtime/executor/kernel.h"
 
 #include <string>
-#include <vector>
 
 namespace shardc::runtime::cpu {
-
-/// The rows that a list of ids chose.
-struct ChosenRows {
-  /// Row 0 stands in for padding.
-  std::vector<int64_t> rows;
-  /// Where the list has padding, in order.
-  std::vector<int64_t> gaps;
-};
 
 /// Turns an operand's ids into rows of a table.
 struct RowChooser {
@@ -50,20 +41,6 @@ struct RowChooser {
       walk([padding = rowOf(*reading.padding)](uint64_t row) { return row == padding; });
     else
       walk([](uint64_t) { return false; });
-  }
-
-  void collect(const Call &call, size_t operand, int64_t height, ChosenRows &chosen) const {
-    chosen.rows.resize(call.operand(operand).elements());
-    chosen.gaps.clear();
-    if (reading.padding)
-      chosen.gaps.reserve(chosen.rows.size());
-    int64_t *out = chosen.rows.data();
-    forEach(
-        call, operand, height, [out](int64_t position, int64_t row) { out[position] = row; },
-        [out, &chosen](int64_t position) {
-          out[position] = 0;
-          chosen.gaps.push_back(position);
-        });
   }
 
   Error outside(const std::string &place, int64_t id, int64_t height) const {

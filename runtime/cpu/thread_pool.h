@@ -22,6 +22,8 @@ public:
   ThreadPool &operator=(const ThreadPool &) = delete;
   ~ThreadPool();
 
+  int threads() const { return static_cast<int>(workers_.size()) + 1; }
+
   /// Covers [0, count), where an item costs about as much as touching `cost` floats. The cut
   /// depends only on these and the thread count, so a rerun rounds the same way.
   void split(int64_t count, int64_t cost, Body body);

@@ -1,5 +1,6 @@
 #include "runtime/cuda/placement.h"
 
+#include "ir/core/fusion.h"
 #include "ir/core/placement.h"
 #include "runtime/comm/collective_kernels.h"
 #include "runtime/comm/comm_kernels.h"
@@ -31,7 +32,7 @@ static bool isAlwaysOnHost(const ir::OpDef &def) {
 }
 
 bool canRunWithGpu(const ir::OpDef &def) {
-  return def.role == ir::Role::Server || isAlwaysOnHost(def) ||
+  return def.role == ir::Role::Server || ir::marksFusion(def) || isAlwaysOnHost(def) ||
          collectiveKernels().contains(def.name) || allGpuKernels().contains(def.name);
 }
 

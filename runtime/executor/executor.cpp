@@ -1,6 +1,7 @@
 #include "runtime/executor/executor.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/fusion.h"
 #include "ir/core/ragged.h"
 #include "runtime/comm/collective_kernels.h"
 #include "runtime/comm/comm_kernels.h"
@@ -22,41 +23,22 @@ Kernel findKernel(const KernelSite &site) {
   return site.device.makeKernel(site);
 }
 
-static ir::Values resultsOfKnownSize(const ir::OpView &view) {
-  const ir::Strings bound =
-      view.op.def->binds != nullptr ? view.op.def->binds(view.op) : ir::Strings{};
-  ir::Values results = view.op.results;
-  std::erase_if(results, [&](ir::ValueId result) {
-    const ir::Shape &shape = view.program.typeOf(result).shape;
-    return !shape.empty() && llvm::is_contained(bound, shape.front().symbol);
-  });
-  return results;
-}
-
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
     : program_(program), state_(state), host_(device.host()), workspace_(program, host_) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
   offload_ = device.offload(program, state, workspace_);
-  for (const ir::Op &op : program.ops) {
-    const ir::OpView view{.module = state.plan, .program = program, .op = op};
-    Kernel kernel = offload_ ? offload_->makeKernel(view)
-                             : findKernel({.op = view, .state = state, .device = device});
-    if (!kernel)
-      throw internalError("the device has no kernel for {}", view.describe());
-    instructions_.push_back(
-        {.op = view, .kernel = std::move(kernel), .sized = resultsOfKnownSize(view)});
+  for (llvm::ArrayRef<ir::Op> rest = program.ops; !rest.empty(); rest = rest.drop_front()) {
+    const ir::OpView view{.module = state.plan, .program = program, .op = rest.front()};
+    // An offload fuses for itself. On the host, a mark's kernel runs all its ops.
+    if (!offload_) {
+      instructions_.emplace_back(view, findKernel({.op = view, .state = state, .device = device}));
+      rest = rest.drop_front(ir::opsFusedBy(program, view.op).size());
+    } else if (!ir::marksFusion(*view.op.def)) {
+      instructions_.emplace_back(view, offload_->makeKernel(view));
+    }
   }
-}
-
-std::string Executor::place() const {
-  if (program_.phase == ir::phase::kStep)
-    return fmt::format("{}, step {}", state_.self.name(), state_.stepsDone + 1);
-  if (state_.stepsDone > 0)
-    return fmt::format("{}, {} after step {}", state_.self.name(), program_.phase,
-                       state_.stepsDone);
-  return fmt::format("{}, {}", state_.self.name(), program_.phase);
 }
 
 void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
@@ -71,16 +53,8 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
   if (offload_)
     offload_->beginRun();
   for (Instruction &instruction : instructions_) {
-    const Trace::Span span(state_.trace, instruction.op.op.name(), state_.stepsDone + 1);
-    try {
-      for (const ir::ValueId result : instruction.sized)
-        workspace_.prepare(result);
-      instruction.kernel(Call(instruction.op, workspace_, state_));
-    } catch (const Error &error) {
-      if (!error.place().empty())
-        throw;
-      throw error.at(fmt::format("{}, {}", place(), instruction.op.describe()));
-    }
+    const Trace::Span span(state_.trace, instruction.op().op.name(), state_.stepsDone + 1);
+    instruction.run(workspace_, state_);
     if (std::exchange(workspace_.isCutShort, false))
       break;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/executor/device.h"
+#include "runtime/executor/instruction.h"
 #include "runtime/executor/offload.h"
 
 #include <string_view>
@@ -38,17 +39,9 @@ public:
   bool runsAhead() const { return offload_ != nullptr; }
 
   const ir::Program &program() const { return program_; }
-  /// "trainer 2, step 418", counting from 1.
-  std::string place() const;
+  std::string place() const { return placeOfRun(program_, state_); }
 
 private:
-  struct Instruction {
-    ir::OpView op;
-    Kernel kernel;
-    /// The results whose size is known before the op runs.
-    ir::Values sized;
-  };
-
   ir::ValueId output(std::string_view name, size_t elementSize) const;
   void startCopy(ir::ValueId value, void *host);
   /// Gives the errors of `work` that have no place this program's.

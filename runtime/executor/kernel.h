@@ -28,6 +28,11 @@ public:
   /// The same for a size that none of its results has.
   void bindSize(std::string_view symbol, int64_t size) const { workspace_.bind(symbol, size); }
 
+  /// For a fusion, whose values are those of the ops that follow its mark.
+  Workspace &workspace() const { return workspace_; }
+  /// Whether the op has already run on earlier tiles of this batch.
+  bool continuesBatch() const { return workspace_.firstExample() > 0; }
+
   /// Ends this run of the program after this op.
   void skipRest() const { workspace_.isCutShort = true; }
 

@@ -10,7 +10,8 @@ class Offload {
 public:
   virtual ~Offload() = default;
 
-  /// Called once for each op, in order. Empty if it has no kernel for this one.
+  /// Called once for each op but the marks of fusions, in order. Empty if it has no kernel for this
+  /// one.
   virtual Kernel makeKernel(const ir::OpView &op) = 0;
 
   /// The inputs are in the host's workspace.

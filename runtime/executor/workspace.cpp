@@ -2,6 +2,7 @@
 
 #include "runtime/executor/device.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
 
 namespace shardc::runtime {
@@ -49,16 +50,23 @@ void Workspace::bindLists(ir::ValueId input, const int64_t *lengths) {
   sizes_[symbol] = std::accumulate(lengths, lengths + sizes_[kBatch], int64_t{0});
 }
 
+void Workspace::adopt(ir::ValueId value, const Tensor &tensor) {
+  slots_[value].tensor = tensor;
+  for (const auto [extent, size] : llvm::zip(slots_[value].extents, tensor.shape))
+    if (extent.symbol != kOne)
+      sizes_[extent.symbol] = size / extent.factor;
+}
+
 std::optional<int64_t> Workspace::exampleAt(ir::ValueId value, size_t axis,
                                             int64_t position) const {
   const auto [factor, symbol] = slots_[value].extents[axis];
   int64_t item = position / factor;
   if (symbol == kBatch)
-    return item;
+    return firstExample_ + item;
   if (const int64_t *lengths = lengths_[symbol])
     for (int64_t example = 0; example < sizes_[kBatch]; ++example)
       if (item -= lengths[example]; item < 0)
-        return example;
+        return firstExample_ + example;
   return std::nullopt;
 }
 

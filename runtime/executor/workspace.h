@@ -23,13 +23,25 @@ public:
   Tensor &operator[](ir::ValueId value) { return slots_[value].tensor; }
   const Tensor &operator[](ir::ValueId value) const { return slots_[value].tensor; }
 
-  void bindBatch(int64_t rows) { sizes_[kBatch] = rows; }
+  /// A tile holds the examples from `first` on.
+  void bindBatch(int64_t rows, int64_t first = 0) {
+    sizes_[kBatch] = rows;
+    firstExample_ = first;
+  }
+  int64_t batchRows() const { return sizes_[kBatch]; }
+  int64_t firstExample() const { return firstExample_; }
   /// Does nothing if no value has the symbol.
   void bind(std::string_view symbol, int64_t size);
   /// Binds the symbol of the value's first dimension, and prepares the value.
   Tensor &bindRows(ir::ValueId value, int64_t rows);
   /// Binds the symbol of a ragged input. `lengths` are in host memory, and outlive the run.
   void bindLists(ir::ValueId input, const int64_t *lengths);
+  /// Those that the symbol of the value's first dimension was bound to.
+  const int64_t *lengthsOf(ir::ValueId value) const {
+    return lengths_[slots_[value].extents.front().symbol];
+  }
+  /// Makes a value that has no buffer stand for another workspace's, and binds its symbols so.
+  void adopt(ir::ValueId value, const Tensor &tensor);
   /// The example that a position on this axis belongs to; empty if the axis follows no example.
   std::optional<int64_t> exampleAt(ir::ValueId value, size_t axis, int64_t position) const;
   /// Gives the value its shape and, if it lives in the arena, its memory.
@@ -66,6 +78,7 @@ private:
   llvm::MutableArrayRef<int64_t> sizes_;
   /// For each symbol, the lengths of the ragged input that sets it, or null.
   std::vector<const int64_t *> lengths_;
+  int64_t firstExample_ = 0;
 };
 
 } // namespace shardc::runtime

@@ -25,6 +25,8 @@ template <typename Body> HWY_INLINE void forEachVector(int64_t count, const Body
       body(tag, index);
   };
   cover(hn::ScalableTag<float>());
+  if (index == count)
+    return;
   if constexpr (HWY_MAX_BYTES > 32)
     cover(hn::CappedTag<float, 8>());
   cover(hn::CappedTag<float, 4>());

@@ -1,5 +1,7 @@
 #include "runtime/simd/rows.h"
 
+#include <algorithm>
+
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/simd/rows.cpp"
@@ -12,39 +14,72 @@ HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
 namespace {
 
-/// Calls `move(tag, address in the matrix, offset in the list)` for each vector of each row.
-template <typename Move>
-HWY_INLINE void forEachRow(Rows matrix, const int64_t *indices, int64_t count, const Move &move) {
-  // Linear terms are tables of width 1, where a loop over each row would be most of the cost.
-  if (matrix.width == 1) {
-    for (int64_t index = 0; index < count; ++index)
-      move(hn::CappedTag<float, 1>(), matrix.data + indices[index] * matrix.stride, index);
-    return;
-  }
-  for (int64_t index = 0; index < count; ++index) {
-    prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
+enum class Move : uint8_t { Gather, Scatter, ScatterAdd };
+
+/// A row's last vector overlaps the one before it, so that no row needs a narrower one.
+template <Move Kind, typename Tag>
+HWY_INLINE void moveRowsIn(Tag tag, Rows matrix, const int64_t *indices, int64_t count,
+                           float *list) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  const int64_t last = matrix.width - lanes;
+  for (int64_t index = 0; index < count; ++index, list += matrix.width) {
+    if (lanes > 1)
+      prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
     float *row = matrix.data + indices[index] * matrix.stride;
-    forEachVector(matrix.width, [&](auto tag, int64_t i)
-                                    HWY_ATTR { move(tag, row + i, index * matrix.width + i); });
+    const float *from = Kind == Move::Gather ? row : list;
+    float *to = Kind == Move::Gather ? list : row;
+    const auto valueAt = [&](int64_t i) HWY_ATTR {
+      const auto value = hn::LoadU(tag, from + i);
+      return Kind == Move::ScatterAdd ? hn::Add(hn::LoadU(tag, to + i), value) : value;
+    };
+    const auto tail = valueAt(last);
+    for (int64_t i = 0; i < last; i += lanes)
+      hn::StoreU(valueAt(i), tag, to + i);
+    hn::StoreU(tail, tag, to + last);
   }
+}
+
+template <Move Kind>
+void moveRows(const Rows &matrix, const int64_t *indices, int64_t count, float *list) {
+  if (matrix.width >= 16)
+    moveRowsIn<Kind>(hn::CappedTag<float, 16>(), matrix, indices, count, list);
+  else if (matrix.width >= 8)
+    moveRowsIn<Kind>(hn::CappedTag<float, 8>(), matrix, indices, count, list);
+  else if (matrix.width >= 4)
+    moveRowsIn<Kind>(hn::CappedTag<float, 4>(), matrix, indices, count, list);
+  else if (matrix.width > 1)
+    moveRowsIn<Kind>(hn::CappedTag<float, 1>(), matrix, indices, count, list);
+  else if (matrix.width == 1) // Linear terms are common enough for a loop that knows their width.
+    moveRowsIn<Kind>(hn::CappedTag<float, 1>(),
+                     {.data = matrix.data, .width = 1, .stride = matrix.stride}, indices, count,
+                     list);
 }
 
 void gather(const Rows &matrix, const int64_t *indices, int64_t count, float *list) {
-  forEachRow(matrix, indices, count, [=](auto tag, const float *cell, int64_t offset) HWY_ATTR {
-    hn::StoreU(hn::LoadU(tag, cell), tag, list + offset);
-  });
+  moveRows<Move::Gather>(matrix, indices, count, list);
 }
 
 void scatter(const float *list, const int64_t *indices, int64_t count, const Rows &matrix) {
-  forEachRow(matrix, indices, count, [=](auto tag, float *cell, int64_t offset) HWY_ATTR {
-    hn::StoreU(hn::LoadU(tag, list + offset), tag, cell);
-  });
+  moveRows<Move::Scatter>(matrix, indices, count, const_cast<float *>(list));
 }
 
 void scatterAdd(const float *list, const int64_t *indices, int64_t count, const Rows &matrix) {
-  forEachRow(matrix, indices, count, [=](auto tag, float *cell, int64_t offset) HWY_ATTR {
-    hn::StoreU(hn::Add(hn::LoadU(tag, cell), hn::LoadU(tag, list + offset)), tag, cell);
-  });
+  moveRows<Move::ScatterAdd>(matrix, indices, count, const_cast<float *>(list));
+}
+
+bool areAllWithin(const int64_t *indices, int64_t count, int64_t height) {
+  // An index outside makes one of the two terms negative.
+  const hn::ScalableTag<int64_t> tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  auto signs = hn::Zero(tag);
+  int64_t index = 0;
+  for (; index + lanes <= count; index += lanes) {
+    const auto some = hn::LoadU(tag, indices + index);
+    signs = hn::Or(signs, hn::Or(some, hn::Sub(hn::Set(tag, height - 1), some)));
+  }
+  return hn::AllFalse(tag, hn::Lt(signs, hn::Zero(tag))) &&
+         std::all_of(indices + index, indices + count,
+                     [height](int64_t row) { return row >= 0 && row < height; });
 }
 
 } // namespace
@@ -57,6 +92,11 @@ namespace shardc::runtime::simd {
 HWY_EXPORT(gather);
 HWY_EXPORT(scatter);
 HWY_EXPORT(scatterAdd);
+HWY_EXPORT(areAllWithin);
+
+bool areAllRows(llvm::ArrayRef<int64_t> indices, int64_t height) {
+  return HWY_DYNAMIC_DISPATCH(areAllWithin)(indices.data(), std::ssize(indices), height);
+}
 
 void gatherRows(const Rows &matrix, llvm::ArrayRef<int64_t> indices, float *list) {
   HWY_DYNAMIC_DISPATCH(gather)(matrix, indices.data(), std::ssize(indices), list);

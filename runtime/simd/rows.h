@@ -13,6 +13,9 @@ struct Rows {
   int64_t stride = width;
 };
 
+/// Whether each index is from 0 to height - 1.
+bool areAllRows(llvm::ArrayRef<int64_t> indices, int64_t height);
+
 /// list[i] = matrix[indices[i]]
 void gatherRows(const Rows &matrix, llvm::ArrayRef<int64_t> indices, float *list);
 /// matrix[indices[i]] = list[i]

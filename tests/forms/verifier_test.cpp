@@ -55,6 +55,26 @@ void expectOpsRejected(const std::vector<Rejection> &cases) {
                  "m.ir:27:3", cases);
 }
 
+TEST(Verifier, RejectsFusionsThatWouldChangeAResult) {
+  expectOpsRejected({
+      {"fuse_tiles {ops = 0, examples = 2}", "needs `ops` to be from 1 to"},
+      {"fuse_tiles {ops = 1, examples = 0}", "needs `examples` to be from 1 to"},
+      {"fuse_tiles {ops = 9, examples = 2}", "fuses 9 ops, but only 0 follow"},
+      {"fuse_tiles {ops = 1, examples = 2}\n%z = reduce_sum %x {axes = [0]} : f32[2]",
+       "cannot hold reduce_sum 'z'"},
+      {"fuse_tiles {ops = 1, examples = 2}\n%z = example_keys : i64[B]",
+       "cannot hold example_keys 'z'"},
+      {"fuse_tiles {ops = 1, examples = 2}\n%z = lookup %x, %i : f32[B,2]",
+       "cannot hold lookup 'z'"},
+      {"fuse_product {ops = 1}\n%z = neg %x : f32[B,2]", "cannot hold neg 'z'"},
+      {"fuse_product {ops = 2}\n%m = matmul %x, %w : f32[B,3]\n%z = add %m, %y : f32[B,3]",
+       "cannot hold add 'z'"},
+      {"fuse_product {ops = 2}\n%m = matmul %x, %w : f32[B,3]\n%z = relu %m : f32[B,3]\n"
+       "%again = neg %m : f32[B,3]",
+       "cannot hold relu 'z'"},
+  });
+}
+
 TEST(Verifier, RejectsClusters) {
   expectRejected("shardc 1\n$", "m.ir",
                  {

@@ -32,7 +32,12 @@ ir::Module compile(const std::string &jobFile, const ir::Cluster &cluster) {
 
 Outcome train(const std::string &jobFile, const ir::Cluster &cluster, int threads,
               const std::function<void(Peer, ChannelTap &)> &tap) {
-  const ir::Module plan = compile(jobFile, cluster);
+  return trainPlan(compile(jobFile, cluster), threads, tap);
+}
+
+Outcome trainPlan(const ir::Module &plan, int threads,
+                  const std::function<void(Peer, ChannelTap &)> &tap) {
+  const ir::Cluster &cluster = plan.cluster;
   const TempDir out;
   TrainingSetup setup = prepareTraining(plan, jobOf(plan).data.train, jobOf(plan).data.test);
   setup.outDir = out.path();

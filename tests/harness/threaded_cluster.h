@@ -47,5 +47,7 @@ std::string testNameOf(const ir::Cluster &cluster);
 /// that was no echo of another. `tap` may hook into each role's channel before it starts.
 Outcome train(const std::string &jobFile, const ir::Cluster &cluster = {}, int threads = 1,
               const std::function<void(runtime::Peer, ChannelTap &)> &tap = {});
+Outcome trainPlan(const ir::Module &plan, int threads = 1,
+                  const std::function<void(runtime::Peer, ChannelTap &)> &tap = {});
 
 } // namespace shardc::test

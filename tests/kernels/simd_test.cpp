@@ -1,5 +1,5 @@
-#include "runtime/simd/blas.h"
 #include "runtime/simd/elementwise.h"
+#include "runtime/simd/product.h"
 #include "runtime/simd/rows.h"
 #include "runtime/simd/update.h"
 #include "tests/harness/model_builder.h"
@@ -128,28 +128,90 @@ TEST_P(Simd, SumsCoverEveryElementAtAwkwardSizes) {
     }
 }
 
+TEST_P(Simd, FindsAnIndexOutsideTheTableAtAnyPlace) {
+  constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
+  std::vector<int64_t> indices{0, 4, 1, 2, 3, 4, 0, 1, 2, 3, 4};
+  EXPECT_TRUE(areAllRows(indices, 5));
+  EXPECT_FALSE(areAllRows(indices, 0));
+  for (int64_t &index : indices)
+    for (const int64_t outside : {int64_t{-1}, int64_t{5}, kLeast, -(kLeast + 1)}) {
+      const int64_t inside = std::exchange(index, outside);
+      EXPECT_FALSE(areAllRows(indices, 5)) << outside;
+      index = inside;
+    }
+}
+
+/// Small whole numbers, whose products and sums are exact in any order.
+std::vector<float> wholeNumbers(ModelBuilder &source, int64_t count) {
+  std::vector<float> values = source.randomValues(count, -4, 4);
+  for (float &value : values)
+    value = std::round(value);
+  return values;
+}
+
+void expectExactProduct(ModelBuilder &source, ProductShape shape, bool flipA, bool flipB,
+                        bool hasEpilogue) {
+  const auto [rows, columns, depth] = shape;
+  const std::vector<float> left = wholeNumbers(source, rows * depth),
+                           right = wholeNumbers(source, depth * columns);
+  const Matrix a{.data = left.data(), .stride = flipA ? rows : depth, .transposed = flipA};
+  const Matrix b{.data = right.data(), .stride = flipB ? depth : columns, .transposed = flipB};
+  const int64_t stride = columns + 1; // The last column must stay as it is.
+  const std::vector<float> bias = wholeNumbers(source, columns),
+                           gates = wholeNumbers(source, rows * stride);
+  std::vector<float> out(rows * stride, kInfinity), expected = out;
+  for (int64_t row = 0; row < rows; ++row)
+    for (int64_t column = 0; column < columns; ++column) {
+      float sum = 0;
+      for (int64_t index = 0; index < depth; ++index)
+        sum += left[flipA ? index * rows + row : row * depth + index] *
+               right[flipB ? column * depth + index : index * columns + column];
+      const float activated = std::max(sum + bias[column], 0.0F);
+      const int64_t at = row * stride + column;
+      const float gated = gates[at] > 0 ? activated : 0;
+      expected[at] = hasEpilogue ? gated : sum;
+    }
+  multiply(a, b,
+           {.data = out.data(),
+            .stride = stride,
+            .bias = hasEpilogue ? bias.data() : nullptr,
+            .hasRelu = hasEpilogue,
+            .gates = hasEpilogue ? gates.data() : nullptr},
+           shape);
+  EXPECT_EQ(out, expected) << fmt::format("{} x {} x {}, flips {} {}", rows, columns, depth, flipA,
+                                          flipB);
+}
+
+TEST_P(Simd, ProductsAreExactAtEveryEdgeOfTheirBlocks) {
+  const std::vector<ProductShape> shapes{
+      {1, 1, 1},    {2, 2, 0},    {3, 1, 0},   {9, 1, 35},  {1, 19, 7},   {1030, 1, 3},
+      {1, 1030, 3}, {5, 1, 600},  {8, 48, 16}, {17, 49, 5}, {35, 33, 9},  {7, 250, 6},
+      {9, 17, 513}, {3, 5, 1025}, {0, 4, 4},   {4, 0, 4},   {16, 100, 1}, {1, 20, 1030}};
+  for (const ProductShape &shape : shapes)
+    for (const bool flipA : {false, true})
+      for (const bool flipB : {false, true})
+        for (const bool hasEpilogue : {false, true})
+          expectExactProduct(source, shape, flipA, flipB, hasEpilogue);
+}
+
+TEST_P(Simd, ARowOfAProductHasTheSameBitsAloneAsAmongOthers) {
+  constexpr int64_t kRows = 11, kDepth = 530;
+  for (const int64_t columns : {1, 53}) {
+    const std::vector<float> left = source.randomValues(kRows * kDepth, -1, 1),
+                             right = source.randomValues(kDepth * columns, -1, 1);
+    const Matrix a{.data = left.data(), .stride = kDepth};
+    const Matrix b{.data = right.data(), .stride = columns};
+    std::vector<float> together(kRows * columns), alone = together;
+    multiply(a, b, {.data = together.data(), .stride = columns}, {kRows, columns, kDepth});
+    for (int64_t row = 0; row < kRows; ++row)
+      multiply(a.from(row, 0), b, {.data = &alone[row * columns], .stride = columns},
+               {1, columns, kDepth});
+    EXPECT_EQ(together, alone);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Targets, Simd, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
                          [](const auto &info) { return hwy::TargetName(info.param); });
-
-TEST(Blas, ProductsOverwriteWhatTheResultHeld) {
-  const std::vector<float> a{1, 2, 3, 4}, b{5, 6, 7, 8};
-  const auto product = [&](ProductShape shape) {
-    std::vector<float> out(shape.rows * shape.columns, kNan);
-    multiply({.data = a.data(), .stride = 2}, {.data = b.data(), .stride = 2}, out.data(),
-             shape.columns, shape);
-    return out;
-  };
-  EXPECT_THAT(product({2, 2, 2}), ElementsAre(19, 22, 43, 50));
-  EXPECT_THAT(product({2, 1, 2}), ElementsAre(19, 43));
-  EXPECT_THAT(product({1, 2, 2}), ElementsAre(19, 22));
-  EXPECT_THAT(product({2, 2, 0}), ElementsAre(0, 0, 0, 0));
-}
-
-TEST(Blas, NeverFallsBackToItsOldestKernelsOnAProcessorWithAvx2) {
-  if ((hwy::SupportedTargets() & HWY_AVX2) == 0)
-    GTEST_SKIP() << "this processor has no AVX2";
-  EXPECT_NE(blasKernelName(), "Prescott");
-}
 
 } // namespace
 } // namespace shardc::test

@@ -1,5 +1,5 @@
 // Times the matrix products of a dense network's training step, and nothing else.
-#include "runtime/simd/blas.h"
+#include "runtime/simd/product.h"
 #include "tools/benchmark/arguments.h"
 
 #include <chrono>
@@ -27,6 +27,7 @@ public:
     size_t space = storage_.size() * sizeof(float);
     return static_cast<float *>(std::align(kCacheLine, sizeof(float), start, space));
   }
+  simd::ProductTarget target() { return {.data = data(), .stride = columns_}; }
   int64_t columns() const { return columns_; }
   simd::Matrix plain() { return {.data = data(), .stride = columns_}; }
   simd::Matrix transposed() { return {.data = data(), .stride = columns_, .transposed = true}; }
@@ -57,16 +58,16 @@ public:
     for (size_t layer = 0; layer < weights_.size(); ++layer) {
       const int64_t in = values_[layer].columns(), out = values_[layer + 1].columns();
       simd::multiply(values_[layer].plain(), weights_[layer].transposed(),
-                     values_[layer + 1].data(), out, {.rows = batch_, .columns = out, .depth = in});
+                     values_[layer + 1].target(), {.rows = batch_, .columns = out, .depth = in});
     }
     for (size_t layer = weights_.size(); layer-- > 0;) {
       const int64_t in = values_[layer].columns(), out = values_[layer + 1].columns();
       simd::multiply(gradients_[layer + 1].transposed(), values_[layer].plain(),
-                     weightGradients_[layer].data(), in,
+                     weightGradients_[layer].target(),
                      {.rows = out, .columns = in, .depth = batch_});
       // The first layer's is needed too: it is the table's gradient.
       simd::multiply(gradients_[layer + 1].plain(), weights_[layer].plain(),
-                     gradients_[layer].data(), in, {.rows = batch_, .columns = in, .depth = out});
+                     gradients_[layer].target(), {.rows = batch_, .columns = in, .depth = out});
     }
   }
 
@@ -78,7 +79,7 @@ private:
 } // namespace
 
 static double secondsFor(Network &network, int64_t steps) {
-  network.step(); // Loads OpenBLAS and touches its buffers.
+  network.step(); // Touches all buffers.
   const auto start = std::chrono::steady_clock::now();
   for (int64_t step = 0; step < steps; ++step)
     network.step();
@@ -97,7 +98,7 @@ int main(int argc, char **argv) {
     Network network(batch, widths);
     const double rate = static_cast<double>(steps * batch) / secondsFor(network, steps);
     fmt::print("{{\"examples_per_second\": {}, \"kernel\": \"{}\"}}\n", rate,
-               simd::blasKernelName());
+               simd::instructionSet());
     return 0;
   } catch (const Error &error) {
     fmt::print(stderr, "{}\n", error.what());

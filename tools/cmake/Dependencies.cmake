@@ -11,7 +11,6 @@ find_package(hwy REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(openblas REQUIRED openblas)
 find_library(SHARDC_ONNX_PROTO onnx_proto REQUIRED)
 find_path(SHARDC_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 

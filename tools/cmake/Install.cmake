@@ -38,8 +38,6 @@ set(CPACK_PACKAGE_DESCRIPTION "Trains ONNX and Paddle models whose tables outgro
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# OpenBLAS is loaded at run time, so dpkg-shlibdeps cannot see it.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "llvm-19-dev, libzstd-dev, zlib1g-dev, libfmt-dev, \
 libprotobuf-dev, libonnx-dev, libtomlplusplus-dev, libxxhash-dev, pkgconf")
 include(CPack)

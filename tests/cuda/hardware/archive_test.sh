@@ -20,8 +20,8 @@ fi
 
 # The loader names each library that it starts, those opened at run time too.
 LD_DEBUG=libs "$top/bin/shardc" run "$top/tests/data/reference/deepfm/job.toml" 2>loader.log
-grep -q "calling init: $top/.*libopenblas" loader.log ||
-  fail "the packed OpenBLAS was not used" "see tools/pack.sh"
+grep -q "calling init: $top/.*libhwy" loader.log ||
+  fail "the packed libraries were not used" "see tools/pack.sh"
 if grep 'calling init:' loader.log | grep -vF "$top" |
   grep -vE '/(ld-linux[^/]*|lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s))\.so'; then
   fail "these libraries came from this machine" "pack them in tools/pack.sh"

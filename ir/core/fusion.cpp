@@ -1,0 +1,135 @@
+#include "ir/core/fusion.h"
+
+#include "ir/core/dataflow.h"
+#include "ir/core/ragged.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::ir {
+
+llvm::ArrayRef<Op> opsFusedBy(const Program &program, const Op &op) {
+  if (!marksFusion(*op.def))
+    return {};
+  const llvm::ArrayRef<Op> later = llvm::ArrayRef(program.ops).slice(&op - program.ops.data() + 1);
+  return later.take_front(op.get<int64_t>("ops"));
+}
+
+TilingRules::TilingRules(const Module &module, const Program &program)
+    : module_(module), program_(program) {
+  for (const auto [values, lengths] : raggedInputs(program))
+    lengths_[program.typeOf(values).shape.front().symbol] = lengths;
+}
+
+bool TilingRules::followsExamples(const Dim &dim) const {
+  return dim.symbol == kBatchSymbol || lengths_.contains(dim.symbol);
+}
+
+bool TilingRules::isCut(ValueId value) const {
+  const Type &type = program_.typeOf(value);
+  return type.isDense() && !type.shape.empty() && followsExamples(type.shape.front()) &&
+         isStatic(llvm::ArrayRef(type.shape).drop_front());
+}
+
+bool TilingRules::isShared(ValueId value) const {
+  const Type &type = program_.typeOf(value);
+  return type.isDense() &&
+         llvm::none_of(type.shape, [&](const Dim &dim) { return followsExamples(dim); });
+}
+
+// Other lengths with the same total would cut the lists elsewhere than the tiles do.
+bool TilingRules::takesItsOwnLengths(const Op &op) const {
+  if (!llvm::is_contained(op.def->operands, "lengths"))
+    return true;
+  return llvm::all_of(llvm::concat<const ValueId>(op.operands, op.results), [&](ValueId value) {
+    const auto lengths = lengths_.find(program_.typeOf(value).shape.front().symbol);
+    return lengths == lengths_.end() || llvm::is_contained(op.operands, lengths->second);
+  });
+}
+
+Tiling TilingRules::tilingOf(const Op &op) const {
+  const OpDef &def = *op.def;
+  // An op that is bound to a role may ask where in the batch it is.
+  if (def.effect != Effect::None || def.role != Role::Model || def.isCollective ||
+      def.binds != nullptr || op.operands.empty() || op.results.empty())
+    return Tiling::None;
+  const auto cut = [&](ValueId value) { return isCut(value); };
+  // With more lists of ids, it finishes one before it starts the next.
+  if (op.is("lookup_grad") && op.operands.size() == 2 && llvm::all_of(op.operands, cut) &&
+      isShared(op.results.front()))
+    return Tiling::Sum;
+  const bool mixes = def.mixesExamples != nullptr &&
+                     def.mixesExamples({.module = module_, .program = program_, .op = op});
+  const bool fits =
+      !mixes && llvm::all_of(op.results, cut) &&
+      llvm::all_of(op.operands, [&](ValueId value) { return isCut(value) || isShared(value); });
+  return fits && takesItsOwnLengths(op) ? Tiling::PerExample : Tiling::None;
+}
+
+std::optional<Epilogue> Epilogue::after(const Program &program, const Op &op) {
+  if (!op.is("matmul") || program.typeOf(op.operands.back()).rank() != 2)
+    return std::nullopt;
+  return Epilogue{.result = op.results.front()};
+}
+
+bool Epilogue::absorb(const Program &program, const Op &op) {
+  const Type &type = program.typeOf(result);
+  if (gates || llvm::count(op.operands, result) != 1 || op.results.size() != 1 ||
+      program.typeOf(op.results.front()) != type)
+    return false;
+  const ValueId other = op.operands.front() == result ? op.operands.back() : op.operands.front();
+  const llvm::ArrayRef<Dim> shape = program.typeOf(other).shape;
+  const bool isRow = !shape.empty() && shape.back() == type.shape.back() &&
+                     llvm::all_of(shape.drop_back(), [](const Dim &dim) { return dim == 1; });
+  if (op.is("add") && isRow && !bias && !hasRelu)
+    bias = other;
+  else if (op.is("relu"))
+    hasRelu = true;
+  else if ((op.is("relu_grad") || op.is("keep")) && op.operands.front() == result &&
+           program.typeOf(other) == type)
+    gates = other;
+  else
+    return false;
+  result = op.results.front();
+  return true;
+}
+
+/// These two give the first op that does not belong, or null.
+static const Op *misfitInTiles(const TilingRules &rules, llvm::ArrayRef<Op> ops) {
+  const auto has = [&](Tiling tiling) {
+    return [&rules, tiling](const Op &op) { return rules.tilingOf(op) == tiling; };
+  };
+  ops = ops.drop_while(has(Tiling::PerExample)).drop_while(has(Tiling::Sum));
+  return ops.empty() ? nullptr : &ops.front();
+}
+
+static const Op *misfitInProduct(const Program &program, llvm::ArrayRef<Op> ops,
+                                 const std::vector<int> &lastUse) {
+  std::optional<Epilogue> epilogue = Epilogue::after(program, ops.front());
+  if (!epilogue)
+    return &ops.front();
+  for (const Op &op : ops.drop_front())
+    if (lastUse[epilogue->result] != &op - program.ops.data() || !epilogue->absorb(program, op))
+      return &op;
+  return nullptr;
+}
+
+void verifyFusions(const Module &module, const Program &program) {
+  const auto isMark = [](const Op &op) { return marksFusion(*op.def); };
+  if (llvm::none_of(program.ops, isMark))
+    return;
+  const TilingRules rules(module, program);
+  const std::vector<int> lastUse = lastUses(program);
+  for (const Op &mark : llvm::make_filter_range(program.ops, isMark)) {
+    const OpView view{.module = module, .program = program, .op = mark};
+    const llvm::ArrayRef<Op> ops = opsFusedBy(program, mark);
+    if (std::ssize(ops) != mark.get<int64_t>("ops"))
+      throw view.error("fuses {}, but only {} follow", counted(mark.get<int64_t>("ops"), "op"),
+                       ops.size());
+    if (const Op *misfit = mark.is(kFuseTiles) ? misfitInTiles(rules, ops)
+                                               : misfitInProduct(program, ops, lastUse))
+      throw view.error("cannot hold {}",
+                       OpView{.module = module, .program = program, .op = *misfit}.describe());
+  }
+}
+
+} // namespace shardc::ir

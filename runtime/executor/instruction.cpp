@@ -1,0 +1,44 @@
+#include "runtime/executor/instruction.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime {
+
+std::string placeOfRun(const ir::Program &program, const RoleState &state) {
+  if (program.phase == ir::phase::kStep)
+    return fmt::format("{}, step {}", state.self.name(), state.stepsDone + 1);
+  if (state.stepsDone > 0)
+    return fmt::format("{}, {} after step {}", state.self.name(), program.phase, state.stepsDone);
+  return fmt::format("{}, {}", state.self.name(), program.phase);
+}
+
+static ir::Values resultsOfKnownSize(const ir::OpView &view) {
+  const ir::Strings bound =
+      view.op.def->binds != nullptr ? view.op.def->binds(view.op) : ir::Strings{};
+  ir::Values results = view.op.results;
+  std::erase_if(results, [&](ir::ValueId result) {
+    const ir::Shape &shape = view.program.typeOf(result).shape;
+    return !shape.empty() && llvm::is_contained(bound, shape.front().symbol);
+  });
+  return results;
+}
+
+Instruction::Instruction(const ir::OpView &op, Kernel kernel)
+    : op_(op), kernel_(std::move(kernel)), sized_(resultsOfKnownSize(op)) {
+  if (!kernel_)
+    throw internalError("the device has no kernel for {}", op.describe());
+}
+
+void Instruction::run(Workspace &workspace, const RoleState &state) {
+  try {
+    for (const ir::ValueId result : sized_)
+      workspace.prepare(result);
+    kernel_(Call(op_, workspace, state));
+  } catch (const Error &error) {
+    if (!error.place().empty())
+      throw;
+    throw error.at(fmt::format("{}, {}", placeOfRun(op_.program, state), op_.describe()));
+  }
+}
+
+} // namespace shardc::runtime
