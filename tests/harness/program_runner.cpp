@@ -14,8 +14,9 @@ ProgramRunner::ProgramRunner(ir::Module module, int threads)
   if (plan_.programs.back().phase == ir::phase::kForward)
     plan_.programs.back().phase = ir::phase::kPredict;
   const std::string phase = plan_.programs.back().phase;
-  passes::runPasses(plan_,
-                    passes::passesNamed({"dedup-ids", "split-roles", "fuse", "plan-memory"}));
+  if (!plan_.isPlan())
+    passes::runPasses(plan_, passes::passesNamed({"dedup-ids", "split-roles", "fuse"}));
+  passes::runPasses(plan_, passes::passesNamed({"plan-memory"}));
   process_ =
       std::make_unique<RoleProcess>(RoleState{.plan = plan_, .channel = *channel_}, *device_);
   executor_ = &process_->executor(phase);

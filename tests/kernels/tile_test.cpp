@@ -1,27 +1,31 @@
 #include "ir/core/fusion.h"
+#include "passes/passes.h"
 #include "tests/harness/model_builder.h"
 #include "tests/harness/program_runner.h"
 #include "tests/support/testing.h"
-
-#include <numeric>
 
 namespace shardc::test {
 namespace {
 
 using namespace ir;
 
-void markTiles(ModelBuilder &m, int64_t ops, int64_t examples) {
-  m->addOp(kFuseTiles, {}, {{"ops", ops}, {"examples", examples}});
+/// The model as a plan that runs all its ops on tiles.
+Module onTiles(Module module, int64_t examples) {
+  module.programs.back().phase = phase::kPredict;
+  passes::splitRoles(module);
+  std::vector<Op> &ops = module.programs.back().ops;
+  ops.insert(ops.begin(), {.def = findOp(kFuseTiles),
+                           .attributes = {{"ops", std::ssize(ops)}, {"examples", examples}}});
+  return module;
 }
 
 /// Each example's sum of the squares of its list, as a column.
 Module sumsOfSquares(int64_t examples) {
   ModelBuilder m;
   const RaggedInput x = m.raggedInput("x", Type::f32({}));
-  markTiles(m, 3, examples);
   const ValueId squares = m->add("mul", {x.values, x.values});
   const ValueId sums = m->add("pool_segments", {squares, x.lengths}, {{"kind", "sum"}});
-  return m.finish(m->reshape(sums, {Dim::batch(), 1}));
+  return onTiles(m.finish(m->reshape(sums, {Dim::batch(), 1})), examples);
 }
 
 TEST(Tiles, CutListsBetweenExamples) {
@@ -56,8 +60,8 @@ Module sumsById() {
   ModelBuilder m;
   const ValueId x = m->addInput("x", Type::f32({Dim::batch()}));
   const ValueId ids = m->addInput("ids", Type::i64({Dim::batch()}));
-  markTiles(m, 2, 2);
-  return m.finish(m->add("lookup_grad", {m->add("neg", {x}), ids}, {{"shape", Shape{3}}}));
+  const ValueId sums = m->add("lookup_grad", {m->add("neg", {x}), ids}, {{"shape", Shape{3}}});
+  return onTiles(m.finish(sums), 2);
 }
 
 TEST(Tiles, AddUpToOneSumThatStartsAfreshWithEachBatch) {

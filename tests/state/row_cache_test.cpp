@@ -52,7 +52,7 @@ TEST(RowCache, AgreesWithAMapAsItGrows) {
     for (const int64_t id : lacking)
       cache.firstRow()[expected.at(id)] = static_cast<float>(id);
   }
-  for (const auto [id, index] : expected)
+  for (const auto &[id, index] : expected)
     EXPECT_EQ(cache.firstRow()[index], static_cast<float>(id));
   EXPECT_EQ(cache.firstRow()[-1], 0);
 }
