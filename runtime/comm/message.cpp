@@ -10,7 +10,7 @@ static simd::Half halfOf(ir::WireType wire) {
   return wire == ir::WireType::F16 ? simd::Half::F16 : simd::Half::Bf16;
 }
 
-void MessageWriter::send(Peer to, std::string_view edge, ir::WireType wire) {
+Payload MessageWriter::release(ir::WireType wire) {
   if (wire != ir::WireType::F32 && floats_ > 0) {
     const size_t integerBytes = payload_.size() - floats_ * sizeof(float);
     Payload narrow = channel_->allocate(integerBytes + floats_ * sizeof(uint16_t));
@@ -19,7 +19,7 @@ void MessageWriter::send(Peer to, std::string_view edge, ir::WireType wire) {
                      reinterpret_cast<uint16_t *>(narrow.data() + integerBytes), floats_))
       payload_ = std::move(narrow);
   }
-  channel_->send(to, edge, std::move(payload_));
+  return std::move(payload_);
 }
 
 void MessageReader::widen(Channel &channel, ir::WireType wire, int64_t floats) {

@@ -31,9 +31,11 @@ public:
     *claim<int64_t>(1) = std::ssize(ids);
     std::ranges::copy(ids, claim<int64_t>(std::ssize(ids)));
   }
+  void send(Peer to, std::string_view edge, ir::WireType wire = ir::WireType::F32) {
+    channel_->send(to, edge, release(wire));
+  }
   /// The floats stay f32 if one of them is not finite in `wire`.
-  void send(Peer to, std::string_view edge, ir::WireType wire = ir::WireType::F32);
-  Payload release() { return std::move(payload_); }
+  Payload release(ir::WireType wire = ir::WireType::F32);
 
 private:
   Channel *channel_;

@@ -11,6 +11,12 @@ namespace shardc::runtime {
 /// The ids by which a prefetch runs ahead.
 constexpr size_t kCellsAhead = 16;
 
+/// The bits of a cell that no index needs hold more of the hash, so that a probe seldom has to read
+/// another row's id.
+static uint32_t tagOf(int64_t id, size_t cellCount) {
+  return static_cast<uint32_t>(scrambled(id) & ~(cellCount - 1));
+}
+
 RowCache::RowCache(int64_t rowStride) : rowStride_(rowStride), rows_(rowStride * sizeof(float)) {
   resetCells(2);
 }
@@ -18,10 +24,12 @@ RowCache::RowCache(int64_t rowStride) : rowStride_(rowStride), rows_(rowStride *
 size_t RowCache::homeOf(int64_t id) const { return scrambled(id) >> shift_; }
 
 RowCache::Cell &RowCache::cellFor(int64_t id) const {
-  size_t place = homeOf(id);
-  while (cells()[place] != 0 && ids_[cells()[place] - 1] != id)
-    place = (place + 1) & (cellCount_ - 1);
-  return cells()[place];
+  const Cell tag = tagOf(id, cellCount_);
+  for (size_t place = homeOf(id);; place = (place + 1) & (cellCount_ - 1)) {
+    Cell &cell = cells()[place];
+    if (cell == 0 || ((cell ^ tag) < cellCount_ && ids_[(cell ^ tag) - 1] == id))
+      return cell;
+  }
 }
 
 void RowCache::search(llvm::ArrayRef<int64_t> ids) {
@@ -31,7 +39,8 @@ void RowCache::search(llvm::ArrayRef<int64_t> ids) {
     // First the cell, and once that is here, the id that it leads to.
     if (position + kCellsAhead < ids.size()) {
       __builtin_prefetch(cells() + homeOf(ids[position + kCellsAhead]));
-      __builtin_prefetch(ids_.data() + cells()[homeOf(ids[position + kCellsAhead / 2])]);
+      const Cell cell = cells()[homeOf(ids[position + kCellsAhead / 2])];
+      __builtin_prefetch(ids_.data() + std::max<int64_t>(indexIn(cell), 0));
     }
     answer_[position] = indexOf(ids[position]);
   }
@@ -62,7 +71,7 @@ bool RowCache::enterFrom(size_t first) {
     Cell &cell = cellFor(ids_[index]);
     if (cell != 0)
       return false;
-    cell = static_cast<Cell>(index + 1);
+    cell = static_cast<Cell>(index + 1) | tagOf(ids_[index], cellCount_);
   }
   return true;
 }

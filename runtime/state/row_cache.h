@@ -31,14 +31,15 @@ public:
   void clear();
 
 private:
-  /// A row's index plus 1, or 0 if it is free.
+  /// A row's index plus 1 in the low bits, or 0 if it is free.
   using Cell = uint32_t;
 
   Cell *cells() const { return reinterpret_cast<Cell *>(cells_.data()); }
   size_t homeOf(int64_t id) const;
   /// The id's cell, or the free one where it would go.
   Cell &cellFor(int64_t id) const;
-  int64_t indexOf(int64_t id) const { return int64_t{cellFor(id)} - 1; }
+  int64_t indexIn(Cell cell) const { return static_cast<int64_t>(cell & (cellCount_ - 1)) - 1; }
+  int64_t indexOf(int64_t id) const { return indexIn(cellFor(id)); }
   void search(llvm::ArrayRef<int64_t> ids);
   void resetCells(size_t count);
   bool enterFrom(size_t first);

@@ -72,6 +72,37 @@ TEST(Messages, SyncSendsThreeOnEachLinkInAnyLayout) {
               pullAndPush());
 }
 
+TEST(Messages, DensePiecesOf256KiBAreAReplyOfTheirOwnThatAllTrainersShare) {
+  SmallJob job = fourParametersJob();
+  job.model = R"(
+parameter items : f32[36,256] init normal {std = 0.1}
+parameter w : f32[256,256] init normal {std = 0.001}
+program @model.forward(%id: i64[B]) {
+  %items = read {parameter = items} : f32[36,256]
+  %w = read {parameter = w} : f32[256,256]
+  %e = lookup %items, %id : f32[B,256]
+  %h = matmul %e, %w : f32[B,256]
+  %y = reduce_sum %h {axes = [1]} : f32[B]
+  return %y
+})";
+  EXPECT_EQ(messagesOf(job, syncCluster(kThreeTrainers, kTwoServers)), pullAndPush());
+
+  std::vector<const std::byte *> replies;
+  const TempDir dir;
+  const Outcome one =
+      train(job.write(dir), syncCluster(kThreeTrainers, 1), 1, [&](runtime::Peer, ChannelTap &tap) {
+        tap.onSend = [&](auto, std::string_view edge, auto &payload) {
+          if (edge == "step.pull.reply")
+            replies.push_back(payload.data());
+          return true;
+        };
+      });
+  ASSERT_EQ(replies.size(), 2 * kThreeTrainers * kStepsRun);
+  EXPECT_EQ(replies[0], replies[2]);
+  EXPECT_EQ(replies[0], replies[4]);
+  EXPECT_EQ(one.weights, train(job.write(dir), syncCluster(kThreeTrainers, kTwoServers)).weights);
+}
+
 TEST(Messages, AClipAddsARoundTripToServerZero) {
   SmallJob job = fourParametersJob();
   job.optimizer += "\nclip_global_norm = 1";
