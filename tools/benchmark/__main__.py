@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tools.benchmark import transpile
 from tools.benchmark.comparison import TASKS, compare
-from tools.benchmark.contenders import CONTENDERS
+from tools.benchmark.contenders import CONTENDERS, USUAL_CONTENDERS
 from tools.benchmark.inputs import Inputs
 from tools.benchmark.large_table import measure_large_table
 from tools.benchmark.process import BenchmarkError, on_one_core, output_of
@@ -41,7 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
         nargs="+",
         choices=CONTENDERS,
         metavar="NAME",
-        help=f"run the workloads with only these of {', '.join(CONTENDERS)}",
+        help=f"who runs the workloads, of {', '.join(CONTENDERS)} (default all but torch-2)",
     )
     parser.add_argument("--keep", type=Path, help="a new folder for the models, jobs and data")
     parser.add_argument(
@@ -96,7 +96,7 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs) -> Iterator[str]
     rounds, divisor = arguments.rounds, QUICK_DIVISOR if arguments.quick else 1
     if arguments.workload:
         tasks = [TASKS[name].shorter(divisor) for name in TASKS if name in arguments.workload]
-        names = arguments.contenders or CONTENDERS
+        names = arguments.contenders or USUAL_CONTENDERS
         contenders = [CONTENDERS[name] for name in CONTENDERS if name in names]
         yield compare(inputs, tasks, contenders, rounds)
     if arguments.scaling:

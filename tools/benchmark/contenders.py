@@ -11,9 +11,13 @@ from tools.benchmark.inputs import Inputs
 from tools.benchmark.process import Command, on_one_core, on_own_network
 from tools.benchmark.workloads import DNN, FM, TRAINERS, Task, Workload
 
-# A heap that keeps its memory from one step to the next.
-HEAP_SETTINGS = [f"MALLOC_MMAP_THRESHOLD_={32 << 20}", f"MALLOC_TRIM_THRESHOLD_={1 << 30}"]
-TORCH_SETTINGS = ["GLOO_SOCKET_IFNAME=lo", "THP_MEM_ALLOC_ENABLE=1"]
+# Huge pages for the tables, and a heap that keeps its memory from one step to the next.
+TORCH_SETTINGS = [
+    "GLOO_SOCKET_IFNAME=lo",
+    "THP_MEM_ALLOC_ENABLE=1",
+    f"MALLOC_MMAP_THRESHOLD_={32 << 20}",
+    f"MALLOC_TRIM_THRESHOLD_={1 << 30}",
+]
 PADDLE_SETTINGS = [
     "GLOG_minloglevel=2",  # In geo the server otherwise logs every row.
     # In tens of milliseconds. A geo trainer whose step takes longer exchanges after every step.
@@ -47,7 +51,7 @@ def peer_command(inputs: Inputs, module: str, threads: int, settings: list[str])
     # Where a package was installed without bytecode, compiling it would take longer than the run.
     cache = sys.pycache_prefix or inputs.folder / "bytecode"
     bytecode = ["PYTHONDONTWRITEBYTECODE=", f"PYTHONPYCACHEPREFIX={cache}"]
-    variables = [f"OMP_NUM_THREADS={threads}", *HEAP_SETTINGS, *bytecode, *settings]
+    variables = [f"OMP_NUM_THREADS={threads}", *bytecode, *settings]
     return ["env", *variables, sys.executable, "-m", f"tools.benchmark.{module}"]
 
 
@@ -113,3 +117,5 @@ CONTENDERS = {
         paddle("geo"),
     )
 }
+# Two threads do better with twice the batch, which is also the global batch of two trainers.
+USUAL_CONTENDERS = [name for name in CONTENDERS if name != "torch-2"]

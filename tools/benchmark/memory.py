@@ -1,6 +1,5 @@
 """Finds the peak memory of a process and all that it starts."""
 
-import contextlib
 import os
 import re
 import subprocess
@@ -8,21 +7,30 @@ import time
 from pathlib import Path
 
 INTERVAL_SECONDS = 0.02
+LOOKS_PER_CENSUS = 10  # Listing all processes costs more than looking at ours.
 GROWTH = 1.02
 
 
+def number_in(process: int, file: str, pattern: bytes) -> int:
+    """Gives 0 for a process that has ended."""
+    try:
+        found = re.search(pattern, Path(f"/proc/{process}/{file}").read_bytes())
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return 0
+    return int(found[1]) if found else 0
+
+
 def parent_of(process: int) -> int:
-    return int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
+    return number_in(process, "status", rb"\nPPid:\s+(\d+)")
 
 
 def resident_pages(process: int) -> int:
-    return int(Path(f"/proc/{process}/statm").read_text().split()[1])
+    return number_in(process, "statm", rb" (\d+)")
 
 
 def proportional_bytes(process: int) -> int:
     """PSS: a page that several processes share is divided among them."""
-    sizes = Path(f"/proc/{process}/smaps_rollup").read_text()
-    return 1024 * sum(map(int, re.findall(r"^Pss: +(\d+) kB", sizes, re.MULTILINE)))
+    return 1024 * number_in(process, "smaps_rollup", rb"\nPss:\s+(\d+) kB")
 
 
 class Family:
@@ -30,14 +38,13 @@ class Family:
         self.members = {root}
         self.seen: set[int] = set()
 
-    def update(self) -> None:
-        alive = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
-        for process in sorted(alive - self.seen):
-            with contextlib.suppress(OSError):
-                if parent_of(process) in self.members:
-                    self.members.add(process)
-        self.seen = alive
+    def take_census(self) -> None:
+        alive = {int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit()}
+        parents = {process: parent_of(process) for process in alive - self.seen}
+        while born := {child for child in parents if parents[child] in self.members} - self.members:
+            self.members |= born
         self.members &= alive
+        self.seen = alive
 
 
 def peak_bytes(process: subprocess.Popen[bytes]) -> int:
@@ -47,13 +54,16 @@ def peak_bytes(process: subprocess.Popen[bytes]) -> int:
     when the resident size, a mere counter, has passed its record: mostly while the process starts.
     """
     family = Family(process.pid)
-    peak = record_pages = 0
+    peak = record_pages = looks = 0
     while process.poll() is None:
-        family.update()
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # A member has ended.
-            pages = sum(map(resident_pages, family.members))
-            if pages > GROWTH * record_pages:
-                peak = max(peak, sum(map(proportional_bytes, family.members)))
-                record_pages = pages
+        # Every look at first, or a short run could peak and end unseen.
+        if looks < LOOKS_PER_CENSUS or looks % LOOKS_PER_CENSUS == 0:
+            family.take_census()
+        looks += 1
+        pages = sum(map(resident_pages, family.members))
+        if pages > GROWTH * record_pages:
+            family.take_census()
+            peak = max(peak, sum(map(proportional_bytes, family.members)))
+            record_pages = pages
         time.sleep(INTERVAL_SECONDS)
     return peak

@@ -20,16 +20,17 @@ from tools.benchmark.workloads import BATCH_PER_TRAINER, LEARNING_RATES, WARM_UP
 WAIT_SECONDS = 300
 SHARDS = 10  # Of a table. Each is a task in every request, and the default is 1,000.
 # The server's Adagrad steps by rate * g * sqrt(s / (s + sum of g²)). With s the square of a usual
-# first gradient, and the rate divided by that gradient, it comes close to the others' Adagrad.
-FIRST_GRADIENTS = {"table": 0.001, "factors": 0.01, "linear": 0.4}
+# gradient, and the rate divided by that gradient, it comes close to the others' Adagrad. The sum
+# leaves out the g at hand, so a value far too small diverges.
+USUAL_GRADIENTS = {"table": 0.01, "factors": 0.2, "linear": 0.4}
 
 
 class GeoOptimizer(paddle.optimizer.Adam):
     """Adam, but Adagrad for the tables: fleet takes only one optimizer."""
 
     def _apply_optimize(self, loss: Variable, startup_program: Any, params_grads: Any) -> Any:
-        tables = [pair for pair in params_grads if pair[0].name in FIRST_GRADIENTS]
-        dense = [pair for pair in params_grads if pair[0].name not in FIRST_GRADIENTS]
+        tables = [pair for pair in params_grads if pair[0].name in USUAL_GRADIENTS]
+        dense = [pair for pair in params_grads if pair[0].name not in USUAL_GRADIENTS]
         return super()._apply_optimize(loss, startup_program, dense) + adagrad()._apply_optimize(
             loss, startup_program, tables
         )
@@ -49,8 +50,8 @@ def make_optimizer(workload: Workload, mode: str) -> paddle.optimizer.Optimizer:
 def table_settings(name: str) -> dict[str, str | float]:
     rule: dict[str, str | float] = {
         "name": "StdAdaGradSGDRule",
-        "adagrad.learning_rate": LEARNING_RATES["adagrad"] / FIRST_GRADIENTS[name],
-        "adagrad.initial_g2sum": FIRST_GRADIENTS[name] ** 2,
+        "adagrad.learning_rate": LEARNING_RATES["adagrad"] / USUAL_GRADIENTS[name],
+        "adagrad.initial_g2sum": USUAL_GRADIENTS[name] ** 2,
         "adagrad.initial_range": workloads.TABLE_BOUND,
     }
     # A row's first weight has a rule apart from the rest.
@@ -117,7 +118,7 @@ def train(program: static.Program, inputs: list[Variable], data: Path, trainers:
     wait_for_server()
     fleet.init_worker()
 
-    # Executor.run is slower, and in async it never pulls the dense weights.
+    # Executor.run is no faster, and in async it never pulls the dense weights.
     executor.train_from_dataset(program, warm_up)
     trainers.wait(WAIT_SECONDS)
     start = time.perf_counter()
