@@ -95,6 +95,8 @@ class Memory(unittest.TestCase):
     def test_all_processes_count_and_shared_pages_count_once(self):
         script = """
 import os, time
+if not os.fork():
+    os._exit(0)  # A zombie, whose PSS cannot be read.
 shared = b"s" * (64 << 20)
 ready, done = os.pipe()
 child = os.fork()
