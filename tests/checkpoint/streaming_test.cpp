@@ -46,7 +46,7 @@ TEST_F(Saving, NoReaderOfATableKeepsItsPages) {
   EXPECT_GT(residentFileBytes() - before, kMostKept) << "the weights are the file's, and no copy";
 }
 
-// An ONNX file has its weights at any offset.
+// A safetensors file, or the data file beside an ONNX model, may have weights at any offset.
 TEST_F(Saving, AnAlignedCopyOfAFileKeepsNoneOfItsPages) {
   constexpr size_t kSize = size_t{32} << 20;
   const Bytes file = readFile(dir.write("model", "-" + std::string(kSize, 'x') + "y"));
