@@ -1,7 +1,5 @@
 #include "runtime/simd/product.h"
 
-#include "runtime/simd/transpose.h"
-
 #include <hwy/aligned_allocator.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 #include "runtime/simd/lanes-inl.h"
+#include "runtime/simd/packing-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -32,54 +31,20 @@ constexpr int64_t kBlockDepth = 512, kBlockColumns = 5 * kPanelColumns;
 constexpr int64_t kBlockRows = 16;
 constexpr int64_t kFloatsAheadInPanel = 8 * kPanelColumns;
 
-int64_t roundedUp(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
-
 /// The length of each of the fewest equal parts that are at most `most` long.
 int64_t evenPart(int64_t count, int64_t most, int64_t unit) {
   const int64_t parts = std::max<int64_t>(roundedUp(count, most) / most, 1);
   return roundedUp(roundedUp(count, parts) / parts, unit);
 }
 
-/// Cuts the columns into panels of `Width`, each with its rows end to end. The last is only as wide
-/// as it must be, in steps of `Unit`, and is filled up with zeros.
-template <int64_t Width, int64_t Unit>
-HWY_NOINLINE void pack(const Matrix &matrix, int64_t depth, int64_t columns, float *panels) {
-  const int64_t whole = columns - columns % Width, rest = columns - whole;
-  const int64_t lastWidth = roundedUp(rest, Unit);
-  float *last = panels + whole * depth;
-  if (rest != lastWidth)
-    std::fill_n(last, lastWidth * depth, 0.0F);
-  if (matrix.transposed) {
-    for (int64_t first = 0; first < whole; first += Width)
-      transpose(matrix.from(0, first).data, matrix.stride, Width, depth, panels + first * depth,
-                Width);
-    transpose(matrix.from(0, whole).data, matrix.stride, rest, depth, last, lastWidth);
-    return;
-  }
-  constexpr int64_t kRowsAhead = 16;
-  const hn::CappedTag<float, Unit> unit;
-  const int64_t stride = matrix.stride;
-  const float *row = matrix.data;
-  for (int64_t index = 0; index < depth; ++index, row += stride) {
-    float *to = panels + index * Width;
-    for (int64_t first = 0; first < whole; first += Width, to += Width * depth)
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < Width; i += hn::MaxLanes(unit)) {
-        __builtin_prefetch(row + kRowsAhead * stride + first + i);
-        hn::Store(hn::LoadU(unit, row + first + i), unit, to + i);
-      }
-  }
-  for (int64_t index = 0; index < depth && rest > 0; ++index)
-    forEachVector(rest, [=](auto tag, int64_t i) HWY_ATTR {
-      hn::StoreU(hn::LoadU(tag, matrix.data + index * stride + whole + i), tag,
-                 last + index * lastWidth + i);
-    });
-}
-
 /// A target for the sums over one block of the depth.
 struct Landing {
   ProductTarget target;
   bool addsToEarlier = false;
+
+  Landing from(int64_t row, int64_t column) const {
+    return {.target = target.from(row, column), .addsToEarlier = addsToEarlier};
+  }
 
   template <typename D, typename V>
   HWY_INLINE void store(D tag, V sum, int64_t row, int64_t column) const {
@@ -180,8 +145,7 @@ void multiplyStrip(const Strip &strip, const float *panels, const Landing &landi
   for (int64_t first = 0; first < shape.columns; first += kPanelColumns) {
     const int64_t columns = std::min(kPanelColumns, shape.columns - first);
     kByVectors[(columns - 1) / kLanes](
-        strip, panels + first * shape.depth,
-        {.target = landing.target.from(0, first), .addsToEarlier = landing.addsToEarlier},
+        strip, panels + first * shape.depth, landing.from(0, first),
         {.rows = shape.rows, .columns = columns, .depth = shape.depth});
   }
 }
@@ -191,8 +155,7 @@ void multiplyBlock(const Matrix &a, const Matrix &b, const Landing &landing, Pro
   thread_local const auto strips = hwy::AllocateAligned<float>(kBlockDepth * kBlockRows);
   pack<kPanelColumns, kLanes>(b, shape.depth, shape.columns, panels.get());
   for (int64_t row = 0; row < shape.rows; row += kStripRows) {
-    const Landing part{.target = landing.target.from(row, 0),
-                       .addsToEarlier = landing.addsToEarlier};
+    const Landing part = landing.from(row, 0);
     ProductShape strip = shape;
     strip.rows = std::min(kStripRows, shape.rows - row);
     const float *own = a.from(row, 0).data;
@@ -255,8 +218,7 @@ void multiplyToVector(const Matrix &a, const Matrix &b, const Landing &landing,
     const int64_t count = std::min(kMost, length - first);
     weighRows(isRow ? a.data : b.data, isRow ? b.from(0, first) : a.from(first, 0), shape.depth,
               count, sums.data());
-    const Landing part{.target = landing.target.from(isRow ? 0 : first, isRow ? first : 0),
-                       .addsToEarlier = landing.addsToEarlier};
+    const Landing part = landing.from(isRow ? 0 : first, isRow ? first : 0);
     part.storeAll(sums.data(), 1, isRow ? 1 : count, isRow ? count : 1);
   }
 }
@@ -272,9 +234,7 @@ void multiplyShallow(const Matrix &a, const Matrix &b, const Landing &landing, P
     for (int64_t first = 0; first < shape.columns; first += step) {
       ProductShape block = shape;
       block.columns = std::min(step, shape.columns - first);
-      multiplyBlock(
-          a, b.from(0, first),
-          {.target = landing.target.from(0, first), .addsToEarlier = landing.addsToEarlier}, block);
+      multiplyBlock(a, b.from(0, first), landing.from(0, first), block);
     }
   }
 }
