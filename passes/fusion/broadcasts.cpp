@@ -16,6 +16,15 @@ static bool broadcastsOperands(const Op &op) {
          op.def->operands == std::vector<std::string_view>{"a", "b"};
 }
 
+/// The inputs pose as outputs meanwhile: in `staged` every rank takes them all, used or not.
+static void removeUnusedBroadcasts(Program &program) {
+  const size_t outputs = program.outputs.size();
+  for (const ValueId input : program.inputs)
+    program.outputs.push_back({.value = input});
+  keepNeeded(program, [](const Op &op) { return !op.is("broadcast"); });
+  program.outputs.resize(outputs);
+}
+
 void bypassBroadcasts(const Module &module, Program &program) {
   std::map<ValueId, ValueId> sources;
   const auto sourceOf = [&](ValueId value) {
@@ -57,7 +66,7 @@ void bypassBroadcasts(const Module &module, Program &program) {
     program.ops.push_back(std::move(op));
   }
   if (hasChanged)
-    keepNeeded(program, [](const Op &op) { return !op.is("broadcast"); });
+    removeUnusedBroadcasts(program);
 }
 
 } // namespace shardc::passes
