@@ -212,7 +212,7 @@ void multiplyToVector(const Matrix &a, const Matrix &b, const Landing &landing,
                       ProductShape shape) {
   constexpr int64_t kMost = 1024;
   HWY_ALIGN std::array<float, kMost> sums;
-  const bool isRow = shape.rows == 1 && a.stride == 1;
+  const bool isRow = shape.rows == 1 && a.stride == 1 && !b.transposed;
   const int64_t length = isRow ? shape.columns : shape.rows;
   for (int64_t first = 0; first < length; first += kMost) {
     const int64_t count = std::min(kMost, length - first);

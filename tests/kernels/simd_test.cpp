@@ -183,10 +183,15 @@ void expectExactProduct(ModelBuilder &source, ProductShape shape, bool flipA, bo
 }
 
 TEST_P(Simd, ProductsAreExactAtEveryEdgeOfTheirBlocks) {
-  const std::vector<ProductShape> shapes{
+  std::vector<ProductShape> shapes{
       {1, 1, 1},    {2, 2, 0},    {3, 1, 0},   {9, 1, 35},  {1, 19, 7},   {1030, 1, 3},
       {1, 1030, 3}, {5, 1, 600},  {8, 48, 16}, {17, 49, 5}, {35, 33, 9},  {7, 250, 6},
       {9, 17, 513}, {3, 5, 1025}, {0, 4, 4},   {4, 0, 4},   {16, 100, 1}, {1, 20, 1030}};
+  // A side of 1 has loops of its own, and a stride of 1 whichever way it lies.
+  for (const int64_t rows : {1, 3})
+    for (const int64_t columns : {1, 3})
+      for (const int64_t depth : {1, 4})
+        shapes.push_back({rows, columns, depth});
   for (const ProductShape &shape : shapes)
     for (const bool flipA : {false, true})
       for (const bool flipB : {false, true})
