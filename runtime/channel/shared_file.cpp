@@ -24,6 +24,9 @@ std::shared_ptr<SharedFile> SharedFile::create(size_t bytes) {
   // Going over this limit would raise SIGXFSZ, even for a file in memory.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < bytes)
     return nullptr;
+  // Under this one a mapping may succeed, and leave too little room for the rest of the role.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
+    return nullptr;
   std::random_device random;
   const std::string name = fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
   std::shared_ptr<SharedFile> file(new SharedFile);

@@ -68,6 +68,16 @@ TEST_F(GrpcNeighbours, ReuseOneBufferWhileEachMessageIsDropped) {
   expectInPlace(true);
 }
 
+TEST(SharedFile, IsNotMadeUnderALimitOnTheAddressSpace) {
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_AS, &usual), 0);
+  const rlimit generous{.rlim_cur = usual.rlim_max - 1, .rlim_max = usual.rlim_max};
+  ASSERT_EQ(::setrlimit(RLIMIT_AS, &generous), 0);
+  const auto file = SharedFile::create(4096);
+  ::setrlimit(RLIMIT_AS, &usual);
+  EXPECT_EQ(file, nullptr);
+}
+
 TEST_F(GrpcNeighbours, UseTheStreamUnderALimitOnFileSizes) {
   rlimit usual{};
   ASSERT_EQ(::getrlimit(RLIMIT_FSIZE, &usual), 0);
