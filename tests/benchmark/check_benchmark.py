@@ -70,13 +70,13 @@ class Turns(unittest.TestCase):
             result = {"examples_per_second": task.steps, "train_loss": task.steps}
             return ["sh", "-c", "echo why >&2; exit 3"] if fails else ["echo", json.dumps(result)]
 
-        return Entry(Contender(name, name, command, package), Task(FM, 20, timing_factor=3))
+        return Entry(Contender(name, name, command, package), Task(FM, 20))
 
-    def test_all_give_their_loss_on_the_same_rows_and_a_failed_peer_is_left_out(self):
+    def test_all_take_turns_on_the_same_rows_and_a_failed_peer_is_left_out(self):
         ours, peer, broken = self.echo("s"), self.echo("p", "x"), self.echo("b", "x", fails=True)
         run_rounds([ours, peer, broken], None, 2)
-        self.assertEqual(self.turns, ["s20", "s60", "p20", "b20", "s60", "p20"])
-        self.assertEqual((ours.rates, peer.rates, broken.rates), ([60, 60], [20, 20], []))
+        self.assertEqual(self.turns, ["s20", "p20", "b20", "s20", "p20"])
+        self.assertEqual((ours.rates, peer.rates, broken.rates), ([20, 20], [20, 20], []))
         self.assertEqual((ours.first["train_loss"], peer.first["train_loss"]), (20, 20))
         self.assertEqual(broken.failure, "why")
 

@@ -8,10 +8,7 @@ from tools.benchmark.rounds import Entry, run_rounds
 from tools.benchmark.targets import Target
 from tools.benchmark.workloads import DLRM, DNN, FM, Task
 
-TASKS = {
-    task.workload.name: task
-    for task in (Task(DNN, 200), Task(FM, 240, timing_factor=6), Task(DLRM, 120, timing_factor=2))
-}
+TASKS = {task.workload.name: task for task in (Task(DNN, 200), Task(FM, 600), Task(DLRM, 240))}
 
 
 def label(entry: Entry) -> str:
@@ -84,10 +81,7 @@ def render(entries: list[Entry]) -> list[str]:
 
 
 def rows_sentence(task: Task) -> str:
-    timed = f", and shardc is timed on {task.longer(task.timing_factor).examples:,}"
-    return f"The {task.workload.name} trains on {task.examples:,} rows" + (
-        f"{timed}." if task.timing_factor > 1 else "."
-    )
+    return f"The {task.workload.name} trains on {task.examples:,} rows."
 
 
 def compare(inputs: Inputs, tasks: list[Task], contenders: list[Contender], rounds: int) -> str:

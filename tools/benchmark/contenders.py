@@ -70,6 +70,11 @@ def ceiling(inputs: Inputs, task: Task) -> Command:
     return on_one_core([program, task.steps, task.batch, *workloads.DNN_WIDTHS])
 
 
+def torch_ceiling(inputs: Inputs, task: Task) -> Command:
+    program = peer_command(inputs, "torch_products", 1, TORCH_SETTINGS)
+    return on_one_core([*program, task.steps, task.batch])
+
+
 def shardc_cluster(name: str, mode: str, shape: str, *flags: str | int) -> Contender:
     cluster: Command = ["--mode", mode, "--trainers", TRAINERS, "--threads", 1, *flags]
     return Contender(
@@ -97,7 +102,8 @@ def paddle(mode: str) -> Contender:
 CONTENDERS = {
     contender.name: contender
     for contender in (
-        Contender("ceiling", "its matrix products alone ({kernel})", ceiling, workloads=(DNN,)),
+        Contender("ceiling", "its products alone, shardc's ({kernel})", ceiling, workloads=(DNN,)),
+        Contender("torch-ceiling", "its products alone, PyTorch's", torch_ceiling, "torch", (DNN,)),
         Contender("local", "shardc `local`, one thread", local),
         torch("torch", "one thread", lambda *job: on_one_core(torch_command(*job))),
         torch("torch-2", "two threads", partial(torch_command, threads=2)),

@@ -18,7 +18,7 @@ class Entry:
     contender: Contender
     task: Task
     rates: list[float] = field(default_factory=list)
-    first: Result = field(default_factory=dict)  # What it printed for the task's own rows.
+    first: Result = field(default_factory=dict)  # What it printed in its first turn.
     peak_bytes: int = 0
     failure: str = ""  # Only a peer may fail.
 
@@ -29,13 +29,12 @@ class Entry:
 
 def take_turn(entry: Entry, inputs: Inputs) -> None:
     """The first turn also gives the loss and the memory. No other is watched."""
-    command, task = entry.contender.command, entry.task
-    factor = 1 if entry.contender.package else task.timing_factor
-    if not entry.first:
-        output, entry.peak_bytes = run(command(inputs, task), watch_memory=True)
+    command = entry.contender.command(inputs, entry.task)
+    if entry.first:
+        output = output_of(command)
+    else:
+        output, entry.peak_bytes = run(command, watch_memory=True)
         entry.first = json.loads(output)
-    if entry.rates or factor > 1:
-        output = output_of(command(inputs, task.longer(factor)))
     entry.rates.append(json.loads(output)["examples_per_second"])
 
 

@@ -24,7 +24,7 @@ PADDLE_TARGETS = [
     for mode in ("sync", "async", "geo")
 ]
 SPEED_TARGETS = [
-    Target("DNN", "local", ("ceiling",), 0.85),
+    Target("DNN", "local", ("ceiling", "torch-ceiling"), 0.85),
     Target("DNN", "local", ("torch",), None),
     Target("DNN", "sync", TORCH_ON_BOTH_CORES, 1.4),
     Target("DNN", "sync-tcp", TORCH_ON_BOTH_CORES, None),

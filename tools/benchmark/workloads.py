@@ -49,15 +49,13 @@ class Task:
     batch: int = BATCH_PER_TRAINER
     shuffle: bool = False
     table_factor: int = 1
-    # Where shardc would end the pass too soon to be timed, it is timed on this many times the rows.
-    timing_factor: int = 1
 
     @property
     def examples(self) -> int:
         return self.steps * self.batch
 
     def longer(self, factor: int) -> "Task":
-        return replace(self, steps=self.steps * factor, timing_factor=1)
+        return replace(self, steps=self.steps * factor)
 
     def shorter(self, divisor: int) -> "Task":
         """Leaves every trainer whole steps, and some after its warm-up."""
