@@ -1,6 +1,6 @@
 add_subdirectory(data)
 add_subdirectory(channel)
-shardc_library(shardc_state FOLDERS state PUBLIC shardc_ir)
+shardc_library(shardc_state FOLDERS state PUBLIC shardc_ir PRIVATE shardc_simd)
 target_include_directories(shardc_state SYSTEM PRIVATE ${SHARDC_RANDOM123_INCLUDE})
 add_subdirectory(checkpoint)
 add_subdirectory(report)

@@ -61,16 +61,17 @@ void PushMerger::findDistinct(MergedSet &set) {
   for (const llvm::ArrayRef<int64_t> list : set.lists)
     most += list.size();
   set.room.resize(most);
-  set.places.resize(most - set.lists.front().size());
+  set.places.resize(most);
   distinct_.reset(set.room.data(), static_cast<int64_t>(most));
-  for (const int64_t id : set.lists.front())
-    distinct_.placeOf(id);
+  // The first list's places are just 0, 1, 2 and so on, so the others' overwrite them.
+  distinct_.place(set.lists.front(), set.places.data());
   if (distinct_.count() != std::ssize(set.lists.front()))
     throw pushes_.front().malformed();
   int64_t *place = set.places.data();
-  for (const llvm::ArrayRef<int64_t> list : llvm::drop_begin(set.lists))
-    for (const int64_t id : list)
-      *place++ = distinct_.placeOf(id);
+  for (const llvm::ArrayRef<int64_t> list : llvm::drop_begin(set.lists)) {
+    distinct_.place(list, place);
+    place += list.size();
+  }
   set.ids = llvm::ArrayRef(set.room).take_front(distinct_.count());
 }
 

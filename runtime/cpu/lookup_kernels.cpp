@@ -27,9 +27,9 @@ public:
     // Room for any list, so that the first one with padding allocates nothing.
     translated_.resize(std::max(translated_.size(), rows.size()));
     gaps.reserve(padding ? translated_.size() : 0);
-    // Places among a batch's distinct rows, above all, are their own rows.
+    // Most ids are their own rows, as places among a batch's distinct rows always are.
     const bool padsOutside = chooser.reading.rule == ir::IdRule::Strict && padding < 0;
-    if ((!padding || padsOutside) && simd::areAllRows(rows, height))
+    if (chooser.takesAnyId ? !padding : (!padding || padsOutside) && simd::areAllRows(rows, height))
       return;
     int64_t *out = translated_.data();
     rows = {out, rows.size()};
@@ -39,6 +39,18 @@ public:
           out[position] = 0;
           gaps.push_back(position);
         });
+  }
+
+  /// Calls `visit(begin, some)` for each run of rows between the gaps.
+  template <typename Visit> void forEachRun(const Visit &visit) const {
+    int64_t begin = 0;
+    const auto visitUpTo = [&](int64_t end) {
+      if (begin < end)
+        visit(begin, rows.slice(begin, end - begin));
+      begin = end + 1;
+    };
+    llvm::for_each(gaps, visitUpTo);
+    visitUpTo(std::ssize(rows));
   }
 
 private:
@@ -81,29 +93,20 @@ static Kernel lookup(const Site &site) {
   };
 }
 
-static void addRows(const float *gradient, const ChosenRows &chosen, const simd::Rows &sum) {
-  int64_t begin = 0;
-  const auto addUpTo = [&](int64_t end) {
-    if (begin < end)
-      simd::scatterAddRows(gradient + begin * sum.width, chosen.rows.slice(begin, end - begin),
-                           sum);
-    begin = end + 1;
-  };
-  for (const int64_t gap : chosen.gaps)
-    addUpTo(gap);
-  addUpTo(std::ssize(chosen.rows));
-}
-
 static Kernel lookupGrad(const Site &site) {
   const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
                            .reading = idReadingOf(site.op)};
   return [chooser, chosen = ChosenRows()](const Call &call) mutable {
     const Tensor &sum = call.result();
+    const simd::Rows into{.data = sum.f32(), .width = sum.width()};
     if (!call.continuesBatch())
       std::fill_n(sum.f32(), sum.elements(), 0.0F);
     for (size_t index = 0; index < call.operandCount(); index += 2) {
       chosen.collect(chooser, call, index + 1, sum.rows());
-      addRows(call.operand(index).f32(), chosen, {.data = sum.f32(), .width = sum.width()});
+      const float *gradient = call.operand(index).f32();
+      chosen.forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
+        simd::scatterAddRows(gradient + begin * into.width, rows, into);
+      });
     }
   };
 }
@@ -113,7 +116,8 @@ static Kernel distinctIds(const Site &site) {
   std::vector<RowChooser> choosers;
   for (const ir::IdReading &reading : idReadingsOf(site.op))
     choosers.push_back({.table = table.name, .reading = reading, .takesAnyId = table.isHashed});
-  return [choosers, &table, distinct = DistinctIndex()](const Call &call) mutable {
+  return [choosers, &table, distinct = DistinctIndex(),
+          chosen = ChosenRows()](const Call &call) mutable {
     int64_t most = 0;
     for (size_t index = 0; index < call.operandCount(); ++index)
       most += call.operand(index).elements();
@@ -122,12 +126,12 @@ static Kernel distinctIds(const Site &site) {
     distinct.reset(call.resizeResult(0, most).i64(), most);
     for (size_t index = 0; index < call.operandCount(); ++index) {
       int64_t *places = call.result(index + 1).i64();
-      choosers[index].forEach(
-          call, index, table.rows(),
-          [&distinct, places](int64_t position, int64_t row) {
-            places[position] = distinct.placeOf(row);
-          },
-          [places](int64_t position) { places[position] = ir::kPaddingPlace; });
+      chosen.collect(choosers[index], call, index, table.rows());
+      chosen.forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
+        distinct.place(rows, places + begin);
+      });
+      for (const int64_t gap : chosen.gaps)
+        places[gap] = ir::kPaddingPlace;
     }
     call.resizeResult(0, distinct.count());
   };

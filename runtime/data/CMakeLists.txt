@@ -1,3 +1,3 @@
 shardc_library(shardc_data FOLDERS . PUBLIC shardc_job
-               PRIVATE ZLIB::ZLIB FastFloat::fast_float PkgConfig::xxhash)
+               PRIVATE shardc_simd ZLIB::ZLIB FastFloat::fast_float PkgConfig::xxhash)
 target_include_directories(shardc_data SYSTEM PRIVATE ${SHARDC_RANDOM123_INCLUDE})

@@ -2,10 +2,13 @@
 
 #include "ir/job/data_formats.h"
 #include "ir/support/text.h"
+#include "runtime/simd/digits.h"
 
 #include <numeric>
 
 namespace shardc::runtime {
+
+static constexpr size_t kManyColumns = 4;
 
 /// Empty unless the feed is standardized.
 static std::vector<ColumnStatistics> fittedFor(const Feed &feed, const ir::InputSpec &input,
@@ -40,12 +43,15 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
         listedColumns_.push_back(firstColumn + column);
     } else {
       fitted.resize(columns);
+      FixedInput &fixed = fixed_.emplace_back();
       for (size_t column = 0; column < columns; ++column)
-        targets_.push_back({.feature = Feature(input, column, feed).fittedAs(fitted[column]),
-                            .input = inputs_.size(),
-                            .column = firstColumn + column,
-                            .offset = column * size,
-                            .stride = columns * size});
+        fixed.targets.push_back({.feature = Feature(input, column, feed).fittedAs(fitted[column]),
+                                 .input = inputs_.size(),
+                                 .column = firstColumn + column,
+                                 .offset = column * size,
+                                 .stride = columns * size});
+      fixed.isManyIntegers = columns >= kManyColumns && !input.clip &&
+                             fixed.targets.front().feature.kind() == Feature::Kind::Integer;
     }
     inputs_.resize(inputs_.size() + (feed.isRagged ? 2 : 1));
     firstColumn += columns;
@@ -81,12 +87,27 @@ void RowParser::reserve(size_t rows) {
   if (rows <= reservedRows_)
     return;
   reservedRows_ = rows;
-  for (Target &target : targets_) {
-    std::vector<char> &array = arrays_[target.input];
-    array.resize(rows * target.stride);
-    target.first = array.data() + target.offset;
-    inputs_[target.input] = array.data();
+  for (FixedInput &fixed : fixed_)
+    for (Target &target : fixed.targets) {
+      std::vector<char> &array = arrays_[target.input];
+      array.resize(rows * target.stride);
+      target.first = array.data() + target.offset;
+      inputs_[target.input] = array.data();
+    }
+}
+
+/// Stores `count` cells at once if each is one to eight digits, as most ids are.
+template <typename CellAt>
+static bool storeShortIntegers(size_t count, const CellAt &cellAt, char *elements) {
+  auto *words = reinterpret_cast<uint64_t *>(elements);
+  for (size_t index = 0; index < count; ++index) {
+    const std::string_view cell = cellAt(index);
+    if (cell.size() - 1 >= sizeof(uint64_t))
+      return false;
+    // The shift pads with leading zeros.
+    words[index] = digitsAt(std::to_address(cell.begin())) << (64 - 8 * cell.size());
   }
+  return simd::joinDigits(words, static_cast<int64_t>(count));
 }
 
 void RowParser::parseFields(std::string_view text, const CsvLayout &layout, size_t index) {
@@ -95,9 +116,19 @@ void RowParser::parseFields(std::string_view text, const CsvLayout &layout, size
   const std::span<const size_t> fieldOf = layout.fieldOf;
   const DecimalMark mark = layout.decimalMark;
   const bool isAscii = fields_.isAscii();
-  for (const Target &target : targets_)
-    target.feature.storeScanning(fields[fieldOf[target.column]], mark,
-                                 target.first + index * target.stride, isAscii);
+  for (const FixedInput &fixed : fixed_) {
+    if (fixed.isManyIntegers) {
+      const Target &first = fixed.targets.front();
+      const auto cellAt = [fields, own = fieldOf.subspan(first.column)](size_t column) {
+        return fields[own[column]];
+      };
+      if (storeShortIntegers(fixed.targets.size(), cellAt, first.first + index * first.stride))
+        continue;
+    }
+    for (const Target &target : fixed.targets)
+      target.feature.storeScanning(fields[fieldOf[target.column]], mark,
+                                   target.first + index * target.stride, isAscii);
+  }
   if (listed_.empty())
     return;
   cells_.clear();

@@ -29,6 +29,13 @@ private:
     char *first = nullptr;         ///< Its element in row 0.
   };
 
+  /// The columns of one such feed.
+  struct FixedInput {
+    std::vector<Target> targets;
+    /// Whether they are integers that are stored as they are, and enough to fill a vector.
+    bool isManyIntegers = false;
+  };
+
   struct ListedInput {
     ListFeed feed;
     size_t input = 0;
@@ -51,7 +58,7 @@ private:
   void parseRow(std::string_view text, const CsvLayout &layout, size_t index);
 
   const Dataset &dataset_;
-  std::vector<Target> targets_;
+  std::vector<FixedInput> fixed_;
   std::vector<std::vector<char>> arrays_;
   std::vector<const void *> inputs_;
   size_t reservedRows_ = 0;

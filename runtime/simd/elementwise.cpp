@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -98,6 +99,15 @@ void mapAny(Unary function, const float *x, float *out, int64_t count) {
 
 template <Binary Function, bool RepeatsA, bool RepeatsB>
 void combineRows(Plane a, Plane b, float *out, int64_t rows, int64_t columns) {
+  // Rows of an embedding are often one vector, where a loop over it would be most of the cost.
+  const hn::ScalableTag<float> whole;
+  const bool isOneVector = !RepeatsA && !RepeatsB && std::cmp_equal(columns, hn::Lanes(whole));
+  if (isOneVector) {
+    for (; rows > 0; --rows, a.data += a.rowStride, b.data += b.rowStride, out += columns)
+      hn::StoreU(apply<Function>(whole, hn::LoadU(whole, a.data), hn::LoadU(whole, b.data)), whole,
+                 out);
+    return;
+  }
   for (; rows > 0; --rows, a.data += a.rowStride, b.data += b.rowStride, out += columns)
     forEachVector(columns, [=](auto tag, int64_t i) HWY_ATTR {
       const auto left = RepeatsA ? hn::Set(tag, *a.data) : hn::LoadU(tag, a.data + i);
@@ -150,7 +160,9 @@ void sumColumns(const float *x, float *out, int64_t count, int64_t inner) {
   for (int64_t first = 0; first < count; first += kBlockRows)
     forEachVector(inner, [=](auto tag, int64_t i) HWY_ATTR {
       auto sum = hn::Zero(tag);
-      for (int64_t row = first; row < std::min(count, first + kBlockRows); ++row)
+      const int64_t end = std::min(count, first + kBlockRows);
+#pragma GCC unroll 4
+      for (int64_t row = first; row < end; ++row)
         sum = hn::Add(sum, hn::LoadU(tag, x + row * inner + i));
       hn::StoreU(hn::Add(sum, hn::LoadU(tag, out + i)), tag, out + i);
     });

@@ -39,20 +39,28 @@ HWY_INLINE void moveRowsIn(Tag tag, Rows matrix, const int64_t *indices, int64_t
   }
 }
 
+/// The commonest widths get loops with no loop inside, which halves their instructions.
+template <Move Kind, size_t Lanes>
+HWY_INLINE void moveRowsFrom(const Rows &matrix, const int64_t *indices, int64_t count,
+                             float *list) {
+  const hn::CappedTag<float, Lanes> tag;
+  if (matrix.width == Lanes)
+    moveRowsIn<Kind>(tag, {.data = matrix.data, .width = Lanes, .stride = matrix.stride}, indices,
+                     count, list);
+  else
+    moveRowsIn<Kind>(tag, matrix, indices, count, list);
+}
+
 template <Move Kind>
 void moveRows(const Rows &matrix, const int64_t *indices, int64_t count, float *list) {
   if (matrix.width >= 16)
-    moveRowsIn<Kind>(hn::CappedTag<float, 16>(), matrix, indices, count, list);
+    moveRowsFrom<Kind, 16>(matrix, indices, count, list);
   else if (matrix.width >= 8)
-    moveRowsIn<Kind>(hn::CappedTag<float, 8>(), matrix, indices, count, list);
+    moveRowsFrom<Kind, 8>(matrix, indices, count, list);
   else if (matrix.width >= 4)
-    moveRowsIn<Kind>(hn::CappedTag<float, 4>(), matrix, indices, count, list);
-  else if (matrix.width > 1)
-    moveRowsIn<Kind>(hn::CappedTag<float, 1>(), matrix, indices, count, list);
-  else if (matrix.width == 1) // Linear terms are common enough for a loop that knows their width.
-    moveRowsIn<Kind>(hn::CappedTag<float, 1>(),
-                     {.data = matrix.data, .width = 1, .stride = matrix.stride}, indices, count,
-                     list);
+    moveRowsFrom<Kind, 4>(matrix, indices, count, list);
+  else if (matrix.width >= 1)
+    moveRowsFrom<Kind, 1>(matrix, indices, count, list);
 }
 
 void gather(const Rows &matrix, const int64_t *indices, int64_t count, float *list) {

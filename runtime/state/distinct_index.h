@@ -1,5 +1,7 @@
 #pragma once
 
+#include <llvm/ADT/ArrayRef.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -21,22 +23,27 @@ public:
     cells_.assign(size, kEmpty);
   }
 
-  int64_t placeOf(int64_t id) {
+  /// Gives each id's place in `distinct`.
+  void place(llvm::ArrayRef<int64_t> ids, int64_t *places) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    // Whether an id is new is a coin toss, so no branch asks: it is written as if it were, and an
-    // empty cell counts as pointing there.
-    if (count_ < most_)
-      distinct_[count_] = id;
+    // Copies, which the compiler need not load again after each store.
+    uint32_t *const cells = cells_.data(), count = count_;
+    int64_t *const distinct = distinct_;
     const size_t mask = cells_.size() - 1;
-    for (size_t cell = static_cast<uint64_t>(id) * kGoldenRatio >> shift_;;
-         cell = (cell + 1) & mask) {
-      const uint32_t found = cells_[cell], place = std::min(found, count_);
-      if (distinct_[place] == id) [[likely]] {
-        cells_[cell] = place;
-        count_ += static_cast<uint32_t>(found == kEmpty);
-        return place;
-      }
+    const uint32_t most = most_, shift = shift_;
+    for (const int64_t id : ids) {
+      // Whether an id is new is a coin toss, so no branch asks: it is written as if it were, and an
+      // empty cell counts as pointing there.
+      if (count < most)
+        distinct[count] = id;
+      size_t cell = static_cast<uint64_t>(id) * kGoldenRatio >> shift;
+      while (distinct[std::min(cells[cell], count)] != id) [[unlikely]]
+        cell = (cell + 1) & mask;
+      const uint32_t found = cells[cell];
+      *places++ = cells[cell] = std::min(found, count);
+      count += static_cast<uint32_t>(found == kEmpty);
     }
+    count_ = count;
   }
 
   int64_t count() const { return count_; }
@@ -46,8 +53,7 @@ private:
 
   std::vector<uint32_t> cells_;
   int64_t *distinct_ = nullptr;
-  uint32_t count_ = 0, most_ = 0;
-  int shift_ = 0;
+  uint32_t count_ = 0, most_ = 0, shift_ = 0;
 };
 
 } // namespace shardc::runtime

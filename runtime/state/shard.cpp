@@ -3,6 +3,7 @@
 #include "ir/core/keyed_rows.h"
 #include "ir/support/error.h"
 #include "ir/support/mapped_pages.h"
+#include "runtime/simd/rows.h"
 #include "runtime/state/exact_divisor.h"
 
 #include <algorithm>
@@ -62,6 +63,10 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
       hashed_->read(ids, indices.data());
     else
       hashed_->update(ids, indices.data());
+    return;
+  }
+  if (piece_.first == 0 && piece_.stride == 1 && simd::areAllRows(ids, piece_.count)) {
+    std::ranges::copy(ids, indices.begin());
     return;
   }
   const ExactDivisor stride(piece_.stride);

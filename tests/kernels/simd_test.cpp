@@ -1,3 +1,4 @@
+#include "runtime/simd/digits.h"
 #include "runtime/simd/elementwise.h"
 #include "runtime/simd/product.h"
 #include "runtime/simd/rows.h"
@@ -138,6 +139,20 @@ TEST_P(Simd, FindsAnIndexOutsideTheTableAtAnyPlace) {
       const int64_t inside = std::exchange(index, outside);
       EXPECT_FALSE(areAllRows(indices, 5)) << outside;
       index = inside;
+    }
+}
+
+TEST_P(Simd, JoinsDigitsAndNoticesAnyOtherByte) {
+  const std::vector<uint64_t> digits{0x0807060504030201, 0x0909090909090909, 0, 0x0700000000000000,
+                                     0x0000000000000001};
+  std::vector<uint64_t> words = digits;
+  EXPECT_TRUE(joinDigits(words.data(), std::ssize(words)));
+  EXPECT_THAT(words, ElementsAre(12'345'678, 99'999'999, 0, 7, 10'000'000));
+  for (size_t byte = 0; byte < digits.size() * sizeof(uint64_t); ++byte)
+    for (const uint8_t stray : {10, 0x7F, 0x80, 0xFF}) {
+      words = digits;
+      reinterpret_cast<uint8_t *>(words.data())[byte] = stray;
+      EXPECT_FALSE(joinDigits(words.data(), std::ssize(words))) << byte;
     }
 }
 
