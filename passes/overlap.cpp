@@ -202,7 +202,10 @@ private:
   }
 
   static void moveForward(Span span, const Marks &isEarly) {
-    std::ranges::stable_partition(span, [&](int index) { return isEarly[index]; });
+    std::vector<int> early, late;
+    for (const int index : span)
+      (isEarly[index] ? early : late).push_back(index);
+    std::ranges::copy(late, std::ranges::copy(early, span.begin()).out);
   }
 
   Program &program_;

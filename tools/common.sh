@@ -17,7 +17,10 @@ build_packages=(
   libgtest-dev libgmock-dev libonnx-testdata
 )
 test_packages=(openmpi-bin slurm-wlm iproute2 hostname openssl dpkg-dev file python3)
-lint_packages=(git clang-format-22 clang-tidy-22 clang-tools-22 shellcheck python3-venv)
+# clang-tidy finds AddressSanitizer's header in libclang-rt.
+lint_packages=(
+  git clang-format-22 clang-tidy-22 clang-tools-22 libclang-rt-22-dev shellcheck python3-venv
+)
 benchmark_packages=(python3 time iproute2 hostname)
 
 # fail CAUSE FIX

@@ -47,8 +47,9 @@ static std::vector<ReplyPart> partsOfReply(const Route &route, int server) {
     part.hasRows = item.isTable() || part.hasRows;
   }
   for (ReplyPart &part : parts)
-    std::ranges::stable_partition(
-        part.items, [&](size_t index) { return fillsCacheLines(route.items[index]); });
+    std::ranges::sort(part.items, {}, [&](size_t index) {
+      return std::pair(!fillsCacheLines(route.items[index]), index);
+    });
   return parts;
 }
 

@@ -66,7 +66,7 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
     return;
   }
   if (piece_.first == 0 && piece_.stride == 1 && simd::areAllRows(ids, piece_.count)) {
-    std::ranges::copy(ids, indices.begin());
+    std::copy_n(ids.data(), ids.size(), indices.data());
     return;
   }
   const ExactDivisor stride(piece_.stride);
