@@ -112,7 +112,7 @@ static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun r
 
 /// Into how many tiles a batch of the expected size is best cut.
 static int64_t tileCount(const RunBytes &bytes, int64_t ops, int64_t cacheBytes) {
-  // Starting an op on a tile costs about as much as writing a hundredth of the cache.
+  // An op must write enough of a tile to repay starting it: on average this part of the cache.
   constexpr int64_t kMostOpsForEachCacheful = 32;
   if (bytes.passing < cacheBytes)
     return 1;
