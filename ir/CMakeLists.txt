@@ -1,6 +1,6 @@
 shardc_library(shardc_support FOLDERS support PUBLIC shardc_llvm fmt::fmt)
-add_subdirectory(job)
 shardc_library(shardc_ir FOLDERS core ops PUBLIC shardc_support)
+add_subdirectory(job)
 add_subdirectory(forms)
 add_subdirectory(import)
 add_subdirectory(export)

@@ -1,1 +1,2 @@
-shardc_library(shardc_passes FOLDERS . comm fusion stages PUBLIC shardc_ir)
+shardc_library(shardc_passes FOLDERS . analysis prepare train place distribute lower verify
+               PUBLIC shardc_ir)

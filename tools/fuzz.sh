@@ -36,7 +36,7 @@ frame() {
 }
 
 write_seeds() {
-  local data=$root/tests/data
+  local data=$root/tests/fixtures
   case $1 in
     text) copy_small '*.ir' && copy_small '*.expected' ;;
     onnx) copy_small '*.onnx' ;;

@@ -9,7 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/gpu_steps.sh"
 
 # lands_on_pytorch CASE FLAG... trains a reference case, and compares its test loss.
 lands_on_pytorch() {
-  local case=$root/tests/data/reference/$1 result
+  local case=$root/tests/fixtures/reference/$1 result
   result=$("$programs/shardc" run "$case/job.toml" --json "${@:2}")
   "$python" -c 'import json, sys
 ours, theirs = (json.load(file)["test"]["loss"] for file in (sys.stdin, open(sys.argv[1])))
@@ -19,7 +19,7 @@ sys.exit(not abs(ours - theirs) <= 1e-4)' "$case/expected.json" <<<"$result"
 
 # resumes_with_the_same_bits FLAG...
 resumes_with_the_same_bits() {
-  local run=("$programs/shardc" run "$root/tests/data/reference/deepfm/job.toml" "$@") each
+  local run=("$programs/shardc" run "$root/tests/fixtures/reference/deepfm/job.toml" "$@") each
   "${run[@]}" --out "$work/whole"
   "${run[@]}" --out "$work/parts" --steps 5
   "${run[@]}" --out "$work/parts" --resume
@@ -38,7 +38,7 @@ print(",".join(f"127.0.0.1:{server.getsockname()[1]}" for server in servers))')
   local flags=(--mode allreduce --trainer-endpoints "$endpoints" --role trainer "$@")
   SHARDC_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
   export SHARDC_TOKEN NCCL_IB_DISABLE=1
-  NCCL_HOSTID=second "$programs/shardc" run "$root/tests/data/reference/batch_norm/job.toml" \
+  NCCL_HOSTID=second "$programs/shardc" run "$root/tests/fixtures/reference/batch_norm/job.toml" \
     "${flags[@]}" --index 1 &
   trap 'kill $! 2>/dev/null || true' EXIT
   NCCL_HOSTID=first lands_on_pytorch batch_norm "${flags[@]}" --index 0
@@ -49,7 +49,7 @@ print(",".join(f"127.0.0.1:{server.getsockname()[1]}" for server in servers))')
 # reaches_the_census_auc FOLDER FLAG...
 reaches_the_census_auc() {
   local result
-  result=$("$programs/shardc" run "$root/tests/data/reference/census/job.toml" --json \
+  result=$("$programs/shardc" run "$root/tests/fixtures/reference/census/job.toml" --json \
     --train "$1/adult.data" --test "$1/adult.test" "${@:2}")
   "$python" -c 'import json, sys
 auc = json.load(sys.stdin)["test"]["auc"]

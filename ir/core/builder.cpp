@@ -46,13 +46,11 @@ ValueId Builder::addInput(const std::string &name, Type type) {
   return program_.inputs.back();
 }
 
-Values Builder::addOp(std::string_view name, Values operands, Attributes attributes) {
-  Op op{.def = findOp(name),
+Values Builder::addOp(OpName name, Values operands, Attributes attributes) {
+  Op op{.def = &opDef(name),
         .operands = std::move(operands),
         .attributes = std::move(attributes),
         .origin = origin};
-  if (op.def == nullptr)
-    throw internalError("there is no op named '{}'", name);
   std::erase_if(op.attributes, [&](const auto &entry) {
     const AttributeSpec *spec = op.def->findAttribute(entry.first);
     return spec != nullptr && spec->fallback == entry.second;
@@ -63,7 +61,7 @@ Values Builder::addOp(std::string_view name, Values operands, Attributes attribu
   return program_.ops.back().results;
 }
 
-ValueId Builder::add(std::string_view name, Values operands, Attributes attributes) {
+ValueId Builder::add(OpName name, Values operands, Attributes attributes) {
   return addOp(name, std::move(operands), std::move(attributes)).at(0);
 }
 

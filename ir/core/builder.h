@@ -32,9 +32,9 @@ public:
   std::string origin;
 
   ValueId addInput(const std::string &name, Type type);
-  Values addOp(std::string_view name, Values operands, Attributes attributes = {});
+  Values addOp(OpName name, Values operands, Attributes attributes = {});
   /// For an op with one result.
-  ValueId add(std::string_view name, Values operands, Attributes attributes = {});
+  ValueId add(OpName name, Values operands, Attributes attributes = {});
 
   ValueId scalar(float value);
   /// These three add nothing where the value already has the shape.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/job/job.h"
+#include "ir/core/job.h"
 
 #include <array>
 #include <cstdint>

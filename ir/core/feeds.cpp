@@ -1,7 +1,7 @@
 #include "ir/core/feeds.h"
 
+#include "ir/core/data_formats.h"
 #include "ir/core/ragged.h"
-#include "ir/job/data_formats.h"
 #include "ir/support/text.h"
 
 #include <llvm/ADT/STLExtras.h>

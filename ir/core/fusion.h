@@ -10,10 +10,10 @@
 /// so a device may ignore the mark.
 namespace shardc::ir {
 
-inline constexpr std::string_view kFuseTiles = "fuse_tiles", kFuseProduct = "fuse_product";
+inline constexpr OpName kFuseTiles = "fuse_tiles", kFuseMatmul = "fuse_product";
 
 inline bool marksFusion(const OpDef &def) {
-  return def.name == kFuseTiles || def.name == kFuseProduct;
+  return def.name == kFuseTiles || def.name == kFuseMatmul;
 }
 
 /// The ops that `op`, which must lie in the program, fuses. None unless it is a mark.

@@ -1,7 +1,7 @@
 #include "ir/core/input_uses.h"
 
 #include "ir/core/element_flow.h"
-#include "ir/ops/lookup.h"
+#include "ir/core/id_reading.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/Sequence.h>

@@ -2,9 +2,9 @@
 
 #include "ir/core/cluster.h"
 #include "ir/core/comm_context.h"
+#include "ir/core/job.h"
 #include "ir/core/named_list.h"
 #include "ir/core/program.h"
-#include "ir/job/job.h"
 
 #include <optional>
 #include <string>

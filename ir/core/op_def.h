@@ -105,7 +105,7 @@ using Types = std::vector<Type>;
 
 /// Everything about an op but its kernels. Parsers, printers, verifiers and passes read this.
 struct OpDef {
-  std::string_view name;
+  OpName name;
   std::string_view summary;
   /// A last name that ends in "..." stands for any number of operands.
   std::vector<std::string_view> operands;
@@ -142,7 +142,8 @@ struct OpDef {
 
 /// Every op, in name order.
 const std::vector<OpDef> &allOps();
-/// Null for an unknown name.
+inline const OpDef &opDef(OpName name) { return allOps()[name.index()]; }
+/// For a name that comes from a file. Null if there is no such op.
 const OpDef *findOp(std::string_view name);
 
 /// Checks the operand count and the attributes, then runs the op's type rule.

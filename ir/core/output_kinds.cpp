@@ -110,7 +110,7 @@ private:
     return value;
   }
   /// The op that makes the value, past changes of shape, if it has this name.
-  const Op *madeBy(ValueId value, std::string_view name) const {
+  const Op *madeBy(ValueId value, OpName name) const {
     const Op *op = sources_[unshaped(value)];
     return op != nullptr && op->is(name) ? op : nullptr;
   }

@@ -15,12 +15,12 @@ RowPlacement placementOf(const Parameter &table) {
           table.maxRows == 0 ? kMost : std::clamp<int64_t>(table.maxRows / kLeastRows, 1, kMost))};
 }
 
-Piece wholePiece(const Parameter &parameter) {
+Slice wholeSlice(const Parameter &parameter) {
   return {.count = parameter.isTable ? parameter.rows() : parameter.elements()};
 }
 
 /// What `server` holds of the parameter whose `elements` start at `offset` among the context's.
-static Piece pieceIn(const CommContext &context, int server, int64_t offset, int64_t elements) {
+static Slice sliceIn(const CommContext &context, int server, int64_t offset, int64_t elements) {
   if (context.kind == ContextKind::Sparse)
     return {.first = server,
             .stride = std::ssize(context.sections),
@@ -38,15 +38,15 @@ static Piece pieceIn(const CommContext &context, int server, int64_t offset, int
   return {.first = first, .count = std::clamp<int64_t>(begin + size, 0, elements) - first};
 }
 
-std::vector<Piece> piecesOn(const Module &module, const CommContext &context, int server) {
-  std::vector<Piece> pieces;
+std::vector<Slice> slicesOn(const Module &module, const CommContext &context, int server) {
+  std::vector<Slice> slices;
   int64_t offset = 0;
   for (const std::string &name : context.parameters) {
     const int64_t elements = module.parameter(name).elements();
-    pieces.push_back(pieceIn(context, server, offset, elements));
+    slices.push_back(sliceIn(context, server, offset, elements));
     offset += elements;
   }
-  return pieces;
+  return slices;
 }
 
 ServedParameters::ServedParameters(const Module &module) {
@@ -66,9 +66,9 @@ const CommContext *ServedParameters::contextOf(std::string_view parameter) const
   return entries_.lookup(parameter).context;
 }
 
-Piece ServedParameters::pieceOn(std::string_view parameter, int server) const {
+Slice ServedParameters::sliceOn(std::string_view parameter, int server) const {
   const Entry &entry = entries_.at(parameter);
-  return pieceIn(*entry.context, server, entry.offset, entry.elements);
+  return sliceIn(*entry.context, server, entry.offset, entry.elements);
 }
 
 bool ServedParameters::isOnlyCached(Role role, const Parameter &parameter) const {

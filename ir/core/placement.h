@@ -8,12 +8,12 @@ namespace shardc::ir {
 
 /// The part of a parameter that one process holds: `count` units, `stride` apart, from `first`.
 /// The unit is a row for a table and an element for any other parameter, whose stride is 1.
-struct Piece {
+struct Slice {
   int64_t first = 0;
   int64_t stride = 1;
   int64_t count = 0;
 
-  bool operator==(const Piece &) const = default;
+  bool operator==(const Slice &) const = default;
 };
 
 /// Which server holds each row of a table. A hashed table's ids go there by way of virtual shards,
@@ -42,10 +42,10 @@ struct RowPlacement {
 /// Tables may share a list of ids on the wire only if they agree in this.
 RowPlacement placementOf(const Parameter &table);
 
-Piece wholePiece(const Parameter &parameter);
+Slice wholeSlice(const Parameter &parameter);
 
-/// What `server` holds of each of the context's parameters. A piece may be empty.
-std::vector<Piece> piecesOn(const Module &module, const CommContext &context, int server);
+/// What `server` holds of each of the context's parameters. A slice may be empty.
+std::vector<Slice> slicesOn(const Module &module, const CommContext &context, int server);
 
 /// The parameters that servers hold, by name. The module's contexts must not change meanwhile.
 class ServedParameters {
@@ -56,7 +56,7 @@ public:
   /// The receive context through which servers hold this parameter, or null if trainers hold it.
   const CommContext *contextOf(std::string_view parameter) const;
   /// What `server` holds of a parameter that servers hold.
-  Piece pieceOn(std::string_view parameter, int server) const;
+  Slice sliceOn(std::string_view parameter, int server) const;
   /// Whether a role that initializes this parameter has only a cache of some rows, as a trainer has
   /// of a table that it updates but the servers own.
   bool isOnlyCached(Role role, const Parameter &parameter) const;

@@ -5,7 +5,7 @@
 
 namespace shardc::ir {
 
-std::string_view Op::name() const { return def->name; }
+OpName Op::name() const { return def->name; }
 
 const Attribute &Op::attribute(std::string_view key) const {
   if (const auto found = attributes.find(key); found != attributes.end())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/cluster.h"
+#include "ir/core/op_name.h"
 #include "ir/core/type.h"
 
 #include <functional>
@@ -55,8 +56,8 @@ struct Op {
   std::string origin;   ///< The source model's node, if the op came from one.
   std::string position; ///< "FILE:LINE:COLUMN" if parsed from text. Never stored.
 
-  std::string_view name() const;
-  bool is(std::string_view opName) const { return name() == opName; }
+  OpName name() const;
+  bool is(OpName opName) const { return name() == opName; }
 
   /// The attribute's value, or its default from the op's definition.
   const Attribute &attribute(std::string_view key) const;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ir/core/job.h"
 #include "ir/core/output_kinds.h"
-#include "ir/job/job.h"
 
 #include <optional>
 

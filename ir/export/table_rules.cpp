@@ -1,8 +1,8 @@
 // ONNX for parameters, lookups and the pooling of lists.
 #include "ir/core/dataflow.h"
+#include "ir/core/id_reading.h"
 #include "ir/core/keyed_rows.h"
 #include "ir/export/graph_writer.h"
-#include "ir/ops/lookup.h"
 #include "ir/ops/segment.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -1,6 +1,7 @@
 #include "ir/forms/alignment.h"
 #include "ir/forms/module_message.h"
 #include "ir/forms/op_names.h"
+#include "ir/job/job_file.h"
 #include "ir/support/enum_names.h"
 
 #include <module.pb.h>

@@ -4,6 +4,7 @@
 #include "ir/forms/text_form.h"
 #include "ir/forms/text_program_parser.h"
 #include "ir/forms/version.h"
+#include "ir/job/job_file.h"
 
 #include <map>
 #include <set>

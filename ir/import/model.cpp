@@ -3,7 +3,7 @@
 #include "ir/core/feeds.h"
 #include "ir/forms/binary_form.h"
 #include "ir/forms/text_form.h"
-#include "ir/import/foreign_file.h"
+#include "ir/import/common/foreign_file.h"
 #include "ir/import/onnx/importer.h"
 #include "ir/import/onnx/inputs.h"
 #include "ir/import/onnx/lowering.h"
@@ -17,27 +17,6 @@
 #include "ir/support/files.h"
 
 namespace shardc::ir {
-
-void ImportOptions::refuseToTrain(const Error &error) const {
-  if (startsTraining)
-    throw Error(error);
-  warn(error.place(), fmt::format("{}\nfix: {}", error.cause(), error.advice()));
-}
-
-bool ImportOptions::feedsWideIds(const std::string &input) const {
-  if (job == nullptr)
-    return false;
-  const std::optional<InputSpec> entry = findEntry(job->data, input);
-  return (entry && entry->hash) ||
-         llvm::any_of(job->tables, [](const TableSpec &table) { return table.isHashed == true; });
-}
-
-const TableSpec *ImportOptions::findTable(const std::string &name) const {
-  if (job == nullptr)
-    return nullptr;
-  const auto found = std::ranges::find(job->tables, name, &TableSpec::name);
-  return found == job->tables.end() ? nullptr : &*found;
-}
 
 static FileKind kindOf(std::string_view content) {
   if (looksLikeBinary(content))

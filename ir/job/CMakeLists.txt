@@ -1,1 +1,1 @@
-shardc_library(shardc_job FOLDERS . PUBLIC shardc_support PRIVATE tomlplusplus::tomlplusplus)
+shardc_library(shardc_job FOLDERS . PUBLIC shardc_ir PRIVATE tomlplusplus::tomlplusplus)

@@ -6,7 +6,7 @@
 namespace shardc::ir::job {
 
 static TlsSpec parseTls(const Value &value, const std::filesystem::path &folder) {
-  const Section section = value.section({"cert", "key", "ca"});
+  const TomlTable section = value.section({"cert", "key", "ca"});
   return {.place = section.place(),
           .cert = folder / section.require("cert", "\"cert.pem\"").word(),
           .key = folder / section.require("key", "\"key.pem\"").word(),
@@ -14,7 +14,7 @@ static TlsSpec parseTls(const Value &value, const std::filesystem::path &folder)
 }
 
 CommSpec parseComm(const Value &value, const std::filesystem::path &folder) {
-  const Section section = value.section({"push_dtype", "pull_dtype", "bucket_mb", "tls"});
+  const TomlTable section = value.section({"push_dtype", "pull_dtype", "bucket_mb", "tls"});
   CommSpec comm{.place = section.place()};
   if (const auto push = section.find("push_dtype"))
     comm.pushType = push->choice<WireType>();
@@ -30,7 +30,7 @@ CommSpec parseComm(const Value &value, const std::filesystem::path &folder) {
 std::vector<StageSpec> parseStages(const Value &value) {
   std::vector<StageSpec> stages;
   for (const Value &item : value.items()) {
-    const Section section = item.section({"name", "rank", "outputs"});
+    const TomlTable section = item.section({"name", "rank", "outputs"});
     StageSpec stage{.place = section.place(),
                     .name = section.require("name", "\"left\"").word(),
                     .rank = static_cast<int>(

@@ -1,4 +1,4 @@
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "ir/job/sections.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -86,7 +86,7 @@ InputSpec parseOffsets(const std::string &name, const Value &value, const Value 
   return {.place = value.place(), .name = name, .offsetsOf = list.word()};
 }
 
-std::vector<std::string> parseColumns(const std::string &name, const Section &section,
+std::vector<std::string> parseColumns(const std::string &name, const TomlTable &section,
                                       DataFormat format) {
   if (format != DataFormat::Csv && !section.find("columns"))
     return {defaultColumn(format, name)};
@@ -98,7 +98,7 @@ std::vector<std::string> parseColumns(const std::string &name, const Section &se
   return columns;
 }
 
-void parseListKeys(const Section &section, DataFormat format, InputSpec &input) {
+void parseListKeys(const TomlTable &section, DataFormat format, InputSpec &input) {
   constexpr int64_t kLongestList = int64_t{1} << 20;
   if (const auto split = section.find("split")) {
     checkFormat(*split, format == DataFormat::Csv, format);
@@ -123,7 +123,7 @@ void parseListKeys(const Section &section, DataFormat format, InputSpec &input) 
 }
 
 InputSpec parseInput(const std::string &name, const Value &value, DataFormat format) {
-  const Section section =
+  const TomlTable section =
       value.section({"columns", "hash", "namespace", "missing", "clip", "transform", "positive",
                      "split", "max_length", "pad", "pad_side", "offsets_of"});
   if (name == "*") {
@@ -173,7 +173,7 @@ std::string parseSeparator(const Value &value) {
   return text;
 }
 
-void parseQuoting(const Section &section, DataSpec &data) {
+void parseQuoting(const TomlTable &section, DataSpec &data) {
   for (const auto &[key, mark] :
        {std::pair("quote", &data.quote), std::pair("escape", &data.escape)}) {
     const std::optional<Value> value = section.find(key);
@@ -190,14 +190,14 @@ void parseQuoting(const Section &section, DataSpec &data) {
   }
 }
 
-void parseBadRows(const Section &section, DataSpec &data) {
+void parseBadRows(const TomlTable &section, DataSpec &data) {
   if (const auto onBadRow = section.find("on_bad_row"))
     data.onBadRow = onBadRow->choice<OnBadRow>();
   if (const auto most = section.find("max_bad_fraction"))
     data.maxBadFraction = most->number({.low = 0, .high = 1, .words = "a number from 0 to 1"});
 }
 
-void parseFormatKeys(const Section &section, DataSpec &data) {
+void parseFormatKeys(const TomlTable &section, DataSpec &data) {
   const DataFormat format = data.format;
   if (const auto order = section.find("slot_order")) {
     data.slotOrder = order->choice<SlotOrder>();
@@ -230,7 +230,7 @@ void parseFormatKeys(const Section &section, DataSpec &data) {
 } // namespace
 
 DataSpec parseData(const Value &value, const std::filesystem::path &folder) {
-  const Section section = value.section(
+  const TomlTable section = value.section(
       {"format", "slot_order", "separator", "decimal", "quote", "escape", "first_index", "train",
        "valid", "test", "columns", "shard", "on_bad_row", "max_bad_fraction", "inputs"});
   DataSpec data{.place = section.place()};

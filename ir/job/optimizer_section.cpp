@@ -31,7 +31,7 @@ Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
   return keys;
 }
 
-RuleSpec parseRule(const Section &section) {
+RuleSpec parseRule(const TomlTable &section) {
   RuleSpec rule{.place = section.place()};
   if (const auto name = section.find("rule"))
     rule.rule = name->oneOf({"sgd", "momentum", "adagrad", "adam", "rowwise_adagrad", "ftrl"});
@@ -52,7 +52,7 @@ RuleSpec parseTablesRule(const Value &value) {
 } // namespace
 
 OptimizerSpec parseOptimizer(const Value &value) {
-  const Section section = value.section(ruleKeysAnd({"clip_global_norm", "schedule", "tables"}));
+  const TomlTable section = value.section(ruleKeysAnd({"clip_global_norm", "schedule", "tables"}));
   OptimizerSpec optimizer{.dense = parseRule(section)};
   if (const auto tables = section.find("tables"))
     optimizer.tables = parseTablesRule(*tables);

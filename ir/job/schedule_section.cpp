@@ -11,13 +11,13 @@ constexpr Range kShrinking{.low = 0,
                            .words = "a number above 0 and below 1"};
 
 void parseStepKeys(const Value &value, Schedule &schedule) {
-  const Section section = value.section({"kind", "every", "factor"});
+  const TomlTable section = value.section({"kind", "every", "factor"});
   schedule.every = section.require("every", "1000").integer(1);
   schedule.factor = section.require("factor", "0.5").number(kPositive);
 }
 
 void parseCosineKeys(const Value &value, Schedule &schedule) {
-  const Section section = value.section({"kind", "warmup_steps", "total_steps", "min_factor"});
+  const TomlTable section = value.section({"kind", "warmup_steps", "total_steps", "min_factor"});
   schedule.totalSteps = section.require("total_steps", "10000").integer(1);
   if (const auto warmup = section.find("warmup_steps"))
     schedule.warmupSteps = warmup->integer(0, schedule.totalSteps - 1);
@@ -27,7 +27,7 @@ void parseCosineKeys(const Value &value, Schedule &schedule) {
 
 // The defaults are those of PyTorch's ReduceLROnPlateau.
 void parsePlateauKeys(const Value &value, Schedule &schedule) {
-  const Section section = value.section({"kind", "metric", "patience", "factor", "min_factor"});
+  const TomlTable section = value.section({"kind", "metric", "patience", "factor", "min_factor"});
   const auto metric = section.find("metric"), patience = section.find("patience"),
              factor = section.find("factor");
   schedule.metric = metric ? metric->word() : "loss";
@@ -41,8 +41,8 @@ void parsePlateauKeys(const Value &value, Schedule &schedule) {
 
 Schedule parseSchedule(const Value &value) {
   // The kind comes first, since it decides which other keys make sense.
-  const Section any = value.section({"kind", "every", "factor", "warmup_steps", "total_steps",
-                                     "min_factor", "metric", "patience"});
+  const TomlTable any = value.section({"kind", "every", "factor", "warmup_steps", "total_steps",
+                                       "min_factor", "metric", "patience"});
   Schedule schedule{.place = value.place(),
                     .kind = any.require("kind", "\"step\"").choice<ScheduleKind>()};
   if (schedule.kind == ScheduleKind::Step)

@@ -3,14 +3,14 @@
 namespace shardc::ir::job {
 namespace {
 
-void parseNormal(const Section &section, TableSpec &table) {
+void parseNormal(const TomlTable &section, TableSpec &table) {
   table.initKind = "normal";
   const auto mean = section.find("mean");
   table.initSettings = {{"mean", mean ? mean->number() : 0},
                         {"std", section.require("std", "0.01").number(kNotNegative)}};
 }
 
-void parseUniform(const Section &section, TableSpec &table) {
+void parseUniform(const TomlTable &section, TableSpec &table) {
   table.initKind = "uniform";
   const double low = section.require("low", "-0.05").number();
   const Range fromLow{.low = low, .words = "a finite number that is not below `low`"};
@@ -43,7 +43,7 @@ void checkNameIsWhole(const std::string &name, const Value &value) {
 
 TableSpec parseTable(const std::string &name, const Value &value) {
   checkNameIsWhole(name, value);
-  const Section section =
+  const TomlTable section =
       value.section({"kind", "rows", "max_rows", "admit_after", "padding_id", "init"});
   TableSpec table{.place = section.place(), .name = name};
   if (const auto kind = section.find("kind"))

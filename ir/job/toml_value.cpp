@@ -105,14 +105,14 @@ std::string Value::nameOfKey(std::string_view key) const {
   return fmt::format("{}{}{}", name_, name_.empty() ? "" : ".", key);
 }
 
-Section Value::section(const Vocabulary &keys) const {
+TomlTable Value::section(const Vocabulary &keys) const {
   for (const auto &[key, node] : table()) {
     if (llvm::is_contained(keys, key.str()))
       continue;
     const std::string place = placeOf(key.source());
     throw badInput(place, "unknown key '{}'", nameOfKey(key.str())).fix(suggest(key.str(), keys));
   }
-  return Section(*this);
+  return TomlTable(*this);
 }
 
 std::vector<std::pair<std::string, Value>> Value::entries() const {
@@ -122,14 +122,14 @@ std::vector<std::pair<std::string, Value>> Value::entries() const {
   return values;
 }
 
-std::optional<Value> Section::find(std::string_view key) const {
+std::optional<Value> TomlTable::find(std::string_view key) const {
   const toml::node *node = self_.table().get(key);
   if (node == nullptr)
     return std::nullopt;
   return Value(*node, self_.nameOfKey(key));
 }
 
-Value Section::require(std::string_view key, std::string_view example) const {
+Value TomlTable::require(std::string_view key, std::string_view example) const {
   if (auto value = find(key))
     return *value;
   throw badInput(place(), "'{}' has no '{}'", self_.name(), key)

@@ -28,7 +28,7 @@ struct Range {
 inline constexpr Range kNotNegative{.low = 0, .words = "a finite number, 0 or more"};
 inline constexpr Range kPositive{.low = 0, .excludesLow = true, .words = "a finite number above 0"};
 
-class Section;
+class TomlTable;
 
 /// One value with its dotted name. Every accessor throws, at the value's line, if it does not fit.
 class Value {
@@ -57,7 +57,7 @@ public:
   std::vector<Value> items() const;
   std::vector<std::string> words() const;
   /// A table with no keys but these.
-  Section section(const Vocabulary &keys) const;
+  TomlTable section(const Vocabulary &keys) const;
   /// A table whose keys the user names, in name order.
   std::vector<std::pair<std::string, Value>> entries() const;
 
@@ -71,10 +71,10 @@ private:
   const toml::node *node_;
   std::string name_;
 
-  friend class Section;
+  friend class TomlTable;
 };
 
-class Section {
+class TomlTable {
 public:
   std::string place() const { return self_.place(); }
   std::optional<Value> find(std::string_view key) const;
@@ -82,7 +82,7 @@ public:
   Value require(std::string_view key, std::string_view example) const;
 
 private:
-  explicit Section(Value self) : self_(std::move(self)) {}
+  explicit TomlTable(Value self) : self_(std::move(self)) {}
 
   Value self_;
 

@@ -9,9 +9,9 @@
 
 namespace shardc::ir {
 
-static void checkOneWire(const OpView &op, const std::vector<Cargo> &cargo) {
+static void checkOneWire(const OpView &op, const std::vector<CommItem> &items) {
   const CommContext *first = nullptr;
-  for (const Cargo &item : cargo) {
+  for (const CommItem &item : items) {
     if (item.parameter == nullptr)
       continue;
     if (first == nullptr)
@@ -22,23 +22,23 @@ static void checkOneWire(const OpView &op, const std::vector<Cargo> &cargo) {
   }
 }
 
-std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
+std::vector<CommItem> itemsOf(const OpView &op, Direction direction) {
   llvm::ArrayRef<int64_t> idSets = op.get<Ints>("id_sets");
   std::vector<const Parameter *> firstOfSet;
-  std::vector<Cargo> cargo;
+  std::vector<CommItem> items;
   for (const std::string &name : op.get<Strings>("contexts")) {
     const CommContext *context = op.module.findContext(name);
     if (context == nullptr || context->direction != direction)
       throw op.error("names '{}', which is not a {} context", name, nameOf(direction));
     if (context->kind == ContextKind::StepCounter)
-      cargo.push_back({.context = context});
+      items.push_back({.context = context});
     for (const std::string &parameter : context->parameters)
-      cargo.push_back({.context = context, .parameter = &op.module.parameter(parameter)});
+      items.push_back({.context = context, .parameter = &op.module.parameter(parameter)});
     if (context->kind != ContextKind::Sparse)
       continue;
     if (idSets.empty() || idSets.front() < 0 || idSets.front() > std::ssize(firstOfSet))
       throw op.error("needs one of `id_sets` for each table, numbered in order from 0");
-    Cargo &table = cargo.back();
+    CommItem &table = items.back();
     table.idSet = static_cast<int>(idSets.front());
     idSets = idSets.drop_front();
     if (table.idSet == std::ssize(firstOfSet))
@@ -54,34 +54,34 @@ std::vector<Cargo> cargoOf(const OpView &op, Direction direction) {
   }
   if (!idSets.empty())
     throw op.error("has more `id_sets` than tables");
-  checkOneWire(op, cargo);
-  return cargo;
+  checkOneWire(op, items);
+  return items;
 }
 
-WireType wireOf(const OpView &op, const std::vector<Cargo> &cargo) {
+WireType wireOf(const OpView &op, const std::vector<CommItem> &items) {
   const auto values =
-      llvm::find_if(cargo, [](const Cargo &item) { return item.parameter != nullptr; });
-  return values == cargo.end() || op.program.phase == phase::kEval ? WireType::F32
+      llvm::find_if(items, [](const CommItem &item) { return item.parameter != nullptr; });
+  return values == items.end() || op.program.phase == phase::kEval ? WireType::F32
                                                                    : values->context->wire;
 }
 
-int countIdSets(const std::vector<Cargo> &cargo) {
+int countIdSets(const std::vector<CommItem> &items) {
   int count = 0;
-  for (const Cargo &item : cargo)
+  for (const CommItem &item : items)
     count = std::max(count, item.idSet + 1);
   return count;
 }
 
 bool isMarkedInPulls(const Parameter &table) { return mayDropGradients(table) && !table.frozen; }
 
-std::vector<Cargo> markedCargoOf(const OpView &pull) {
+std::vector<CommItem> markedItemsOf(const OpView &pull) {
   if (pull.get<int64_t>("marks") == 0)
     return {};
-  std::vector<Cargo> cargo = cargoOf(pull, Direction::Receive);
-  std::erase_if(cargo, [](const Cargo &item) {
+  std::vector<CommItem> items = itemsOf(pull, Direction::Receive);
+  std::erase_if(items, [](const CommItem &item) {
     return item.idSet == kNoIdSet || !isMarkedInPulls(*item.parameter);
   });
-  return cargo;
+  return items;
 }
 
 static Shape withRows(const Parameter &table, const Dim &rows) {
@@ -92,12 +92,12 @@ static Shape withRows(const Parameter &table, const Dim &rows) {
 
 /// The types of what a pull brings, whose lists of rows are the operands from `firstList` on.
 static Types pulledTypes(const OpView &op, size_t firstList) {
-  const std::vector<Cargo> cargo = cargoOf(op, Direction::Receive);
-  if (op.operandCount() != firstList + countIdSets(cargo))
-    throw op.error("needs {}, but has {}", counted(countIdSets(cargo), "row list"),
+  const std::vector<CommItem> items = itemsOf(op, Direction::Receive);
+  if (op.operandCount() != firstList + countIdSets(items))
+    throw op.error("needs {}, but has {}", counted(countIdSets(items), "row list"),
                    op.operandCount() - firstList);
   Types types;
-  for (const Cargo &item : cargo) {
+  for (const CommItem &item : items) {
     if (item.idSet == kNoIdSet) {
       types.push_back(Type::f32(item.parameter->shape));
       continue;
@@ -119,7 +119,7 @@ static Types pullWaitType(const OpView &op) {
   if (op.operand(0) != Type::token())
     throw op.error("needs a token first, but has {}", toString(op.operand(0)));
   Types types = pulledTypes(op, 1);
-  for (const Cargo &item : markedCargoOf(op)) {
+  for (const CommItem &item : markedItemsOf(op)) {
     Shape shape(item.parameter->shape.size(), 1);
     shape.front() = op.operand(1 + item.idSet).shape.front();
     types.push_back(Type::f32(shape));
@@ -128,12 +128,12 @@ static Types pullWaitType(const OpView &op) {
 }
 
 static Types servePullType(const OpView &op) {
-  cargoOf(op, Direction::Receive);
+  itemsOf(op, Direction::Receive);
   return {};
 }
 
 /// Tables that share a set of ids must agree on how many there are.
-static Type rowSparseType(const OpView &op, const Cargo &item, const Dim &count, Shape &counts) {
+static Type rowSparseType(const OpView &op, const CommItem &item, const Dim &count, Shape &counts) {
   if (item.idSet == std::ssize(counts))
     counts.push_back(count);
   if (counts[item.idSet] != count)
@@ -143,12 +143,12 @@ static Type rowSparseType(const OpView &op, const Cargo &item, const Dim &count,
 }
 
 static Types pushType(const OpView &op) {
-  const std::vector<Cargo> cargo = cargoOf(op, Direction::Send);
-  if (op.operandCount() != cargo.size())
+  const std::vector<CommItem> items = itemsOf(op, Direction::Send);
+  if (op.operandCount() != items.size())
     throw op.error("has {}, but its contexts carry {}",
-                   counted(std::ssize(op.op.operands), "operand"), cargo.size());
+                   counted(std::ssize(op.op.operands), "operand"), items.size());
   Shape counts;
-  for (const auto [index, item] : llvm::enumerate(cargo)) {
+  for (const auto [index, item] : llvm::enumerate(items)) {
     const Type &type = op.operand(index);
     Type expected = item.parameter == nullptr ? Type::i64({}) : Type::f32(item.parameter->shape);
     if (item.idSet != kNoIdSet)
@@ -165,7 +165,7 @@ static Types mergePushType(const OpView &op) {
   Types types;
   Shape counts;
   Strings distinctSizes;
-  for (const Cargo &item : cargoOf(op, Direction::Send)) {
+  for (const CommItem &item : itemsOf(op, Direction::Send)) {
     if (item.parameter == nullptr) {
       types.push_back(Type::i64({}));
       continue;
@@ -187,7 +187,7 @@ static Types mergePushType(const OpView &op) {
 
 static Types awaitChangesType(const OpView &op) {
   Types types;
-  for (const Cargo &item : cargoOf(op, Direction::Receive)) {
+  for (const CommItem &item : itemsOf(op, Direction::Receive)) {
     if (item.idSet != kNoIdSet)
       throw op.error("carries the table '{}', whose rows only fetch_rows brings",
                      item.parameter->name);
@@ -202,7 +202,7 @@ static Types serveChangesType(const OpView &op) {
 }
 
 static Types cachedRowsType(const OpView &op) {
-  for (const Cargo &item : cargoOf(op, Direction::Receive))
+  for (const CommItem &item : itemsOf(op, Direction::Receive))
     if (item.idSet == kNoIdSet)
       throw op.error("carries '{}', which is no table", item.context->name);
   return {};

@@ -9,7 +9,7 @@ namespace shardc::ir {
 inline constexpr int kNoIdSet = -1;
 
 /// One of the values that a pull or a push carries.
-struct Cargo {
+struct CommItem {
   const CommContext *context = nullptr;
   /// Null for the step counter.
   const Parameter *parameter = nullptr;
@@ -19,15 +19,15 @@ struct Cargo {
 
 /// What the op's `contexts` and `id_sets` say that it carries, in order. Both ends of an edge have
 /// the same list. Throws unless every context exists and has this direction.
-std::vector<Cargo> cargoOf(const OpView &op, Direction direction);
-int countIdSets(const std::vector<Cargo> &cargo);
-/// How the floats of the op's cargo travel. Evaluation always gets the servers' own values.
-WireType wireOf(const OpView &op, const std::vector<Cargo> &cargo);
+std::vector<CommItem> itemsOf(const OpView &op, Direction direction);
+int countIdSets(const std::vector<CommItem> &items);
+/// How the floats of the op's items travel. Evaluation always gets the servers' own values.
+WireType wireOf(const OpView &op, const std::vector<CommItem> &items);
 
 /// Whether a pull with `marks` says which of this table's rows an update would apply.
 bool isMarkedInPulls(const Parameter &table);
-/// Those of a pull's cargo whose marks follow it, in order.
-std::vector<Cargo> markedCargoOf(const OpView &pull);
+/// Those of a pull's items whose marks follow it, in order.
+std::vector<CommItem> markedItemsOf(const OpView &pull);
 
 /// Whether this server op deals with whichever one trainer has called, and not with all of them.
 inline bool answersOneTrainer(const Op &op) {

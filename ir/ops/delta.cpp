@@ -39,7 +39,7 @@ static Types takeDeltasType(const OpView &op) {
   return types;
 }
 
-static OpDef consumer(std::string_view name, Role role, std::string_view summary) {
+static OpDef consumer(OpName name, Role role, std::string_view summary) {
   return {.name = name,
           .summary = summary,
           .operands = {"values..."},

@@ -184,10 +184,11 @@ static void sqrtGradient(GradBuilder &b) {
 
 // From the result, so that the forward op can overwrite its operand.
 static void activationGradient(GradBuilder &b) {
-  b.accumulate(0, b.add(fmt::format("{}_grad", b.op().name()), {b.resultGradient(), b.result()}));
+  b.accumulate(0, b.add(findOp(fmt::format("{}_grad", b.op().name()))->name,
+                        {b.resultGradient(), b.result()}));
 }
 
-static OpDef binary(std::string_view name, std::string_view summary, Linearity linearity,
+static OpDef binary(OpName name, std::string_view summary, Linearity linearity,
                     void (*gradient)(GradBuilder &),
                     Types (*type)(const OpView &) = broadcastType) {
   return {.name = name,
@@ -199,7 +200,7 @@ static OpDef binary(std::string_view name, std::string_view summary, Linearity l
           .gradient = gradient};
 }
 
-static OpDef unary(std::string_view name, std::string_view summary, void (*gradient)(GradBuilder &),
+static OpDef unary(OpName name, std::string_view summary, void (*gradient)(GradBuilder &),
                    Linearity linearity = Linearity::None) {
   return {.name = name,
           .summary = summary,
@@ -210,7 +211,7 @@ static OpDef unary(std::string_view name, std::string_view summary, void (*gradi
           .gradient = gradient};
 }
 
-static OpDef activationGrad(std::string_view name, std::string_view summary) {
+static OpDef activationGrad(OpName name, std::string_view summary) {
   return {.name = name,
           .summary = summary,
           .operands = {"gradient", "y"},

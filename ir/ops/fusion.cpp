@@ -20,7 +20,7 @@ OpDefs fusionOps() {
        .attributes = {ops, required("examples", AttributeKind::Int)},
        .effect = Effect::Declares,
        .type = markType},
-      {.name = kFuseProduct,
+      {.name = kFuseMatmul,
        .summary = "The next `ops` ops are a `matmul`, and what may be done to each of its sums "
                   "before that is stored.",
        .attributes = {ops},

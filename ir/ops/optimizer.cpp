@@ -49,8 +49,8 @@ static Types updateType(const OpView &op) {
 
 /// Every rule first takes rate = factor * lr, and
 /// g = clamp(scale * gradient, clip_low, clip_high) + weight_decay * w + l1_decay * sign(w).
-static OpDef update(std::string_view name, std::string_view summary,
-                    std::vector<AttributeSpec> settings, std::vector<std::string_view> state,
+static OpDef update(OpName name, std::string_view summary, std::vector<AttributeSpec> settings,
+                    std::vector<std::string_view> state,
                     std::vector<std::string_view> rowState = {}) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
   settings.push_back(defaulted("weight_decay", 0.0));

@@ -25,7 +25,7 @@ inline bool mayDropGradients(const Parameter &table) {
 }
 
 /// The rule of a statistic, whose "gradient" is what a batch adds to it. No job overrides it.
-inline constexpr const char *kAccumulate = "accumulate";
+inline constexpr OpName kAccumulate = "accumulate";
 
 /// Keys of Parameter::update. Any key that is not among these is an attribute of the rule's op.
 namespace update_key {

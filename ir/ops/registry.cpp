@@ -13,14 +13,16 @@ const std::vector<OpDef> &allOps() {
           segmentOps, shapeOps, stageOps, stateOps, trainingOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
+    if (!std::ranges::equal(all, kOpNames, {}, [](const OpDef &def) { return def.name.text(); }))
+      throw internalError("each name in kOpNames needs exactly one OpDef");
     return all;
   }();
   return ops;
 }
 
 const OpDef *findOp(std::string_view name) {
-  const auto found = std::ranges::lower_bound(allOps(), name, {}, &OpDef::name);
-  return found != allOps().end() && found->name == name ? &*found : nullptr;
+  const auto found = std::ranges::lower_bound(kOpNames, name);
+  return found != kOpNames.end() && *found == name ? &allOps()[found - kOpNames.begin()] : nullptr;
 }
 
 } // namespace shardc::ir

@@ -1,1 +1,1 @@
-shardc_library(shardc_checkpoint FOLDERS . PUBLIC shardc_forms shardc_state)
+shardc_library(shardc_checkpoint FOLDERS . PUBLIC shardc_forms shardc_params)

@@ -3,9 +3,9 @@
 #include "ir/core/module.h"
 #include "ir/support/files.h"
 #include "runtime/checkpoint/named_numbers.h"
-#include "runtime/data/data_record.h"
 #include "runtime/data/statistics.h"
-#include "runtime/state/shard.h"
+#include "runtime/data/text/data_record.h"
+#include "runtime/params/shard.h"
 
 #include <llvm/ADT/ArrayRef.h>
 
@@ -34,7 +34,7 @@ struct TrainingPosition {
 std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
                         llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress = {});
 
-/// Makes the checkpoint exist, if the records' pieces cover each parameter exactly once.
+/// Makes the checkpoint exist, if the records' slices cover each parameter exactly once.
 void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
                       const Statistics &statistics, llvm::ArrayRef<std::string> records,
                       const NamedNumbers &numbers = {}, const std::optional<DataRecord> &data = {});
@@ -88,7 +88,7 @@ public:
   /// lacking, or a table has more rows than it may keep.
   void checkFits(const ir::Module &plan) const;
 
-  /// Fills any piece of a parameter, however it was cut when it was saved. Optimizer state is
+  /// Fills any slice of a parameter, however it was cut when it was saved. Optimizer state is
   /// matched by name; a slot that was not saved is set to zero. A hashed table's shard must be
   /// empty.
   void load(Shard &shard, const OnProgress &onProgress = {}) const;

@@ -14,9 +14,9 @@ static constexpr const char *kRestoreIt =
 
 void SlotReader::copy(int64_t first, int64_t count, float *out) {
   for (const int64_t end = first + count; first < end;) {
-    const PieceMap::Run run = map.runFrom(first);
+    const SliceMap::Run run = map.runFrom(first);
     const int64_t length = std::min(run.length, end - first);
-    out = std::ranges::copy(tensors[run.piece].read(run.offset, length), out).out;
+    out = std::ranges::copy(tensors[run.slice].read(run.offset, length), out).out;
     first += length;
   }
 }
@@ -49,13 +49,13 @@ Contents::Contents(std::string committedFolder) : folder(std::move(committedFold
   compareChecksum(ir::checksumOf(planBytes.view()), manifest.plan.digest, planPath);
   plan = ir::parseBinary(planBytes, planPath);
 
-  maps = mapPieces(plan, manifest.shards, [&](const std::string &problem) {
+  maps = mapSlices(plan, manifest.shards, [&](const std::string &problem) {
     return ir::damaged(manifestPath, "{}", problem);
   });
   for (const SavedFile &file : manifest.shards) {
     mapped_[&file] = mapWhole(pathIn(folder, file.name), file.digest);
-    for (const SavedPiece &piece : file.pieces)
-      files_[&piece] = &file;
+    for (const SavedSlice &slice : file.slices)
+      files_[&slice] = &file;
   }
 }
 
@@ -78,8 +78,8 @@ void Contents::check(const SavedFile &file, ProgressMeter &meter) const {
     tensors[name] = tensor->data;
   };
   constexpr int64_t kWord = sizeof(uint64_t), kFloat = sizeof(float);
-  for (const SavedPiece &saved : file.pieces) {
-    const int64_t count = saved.piece.count;
+  for (const SavedSlice &saved : file.slices) {
+    const int64_t count = saved.slice.count;
     add(saved.weights, "F32", count * saved.unit * kFloat);
     for (const auto &[slot, name] : saved.state)
       add(name, "F32", count * saved.unit * kFloat);
@@ -94,9 +94,9 @@ void Contents::check(const SavedFile &file, ProgressMeter &meter) const {
   checked_[&file] = std::move(tensors);
 }
 
-Bytes Contents::bytesOf(const SavedPiece &piece, const std::string &tensor,
+Bytes Contents::bytesOf(const SavedSlice &slice, const std::string &tensor,
                         ProgressMeter &meter) const {
-  const SavedFile &file = *files_.at(&piece);
+  const SavedFile &file = *files_.at(&slice);
   check(file, meter);
   const std::scoped_lock lock(mutex_);
   return checked_.at(&file).at(tensor);
@@ -105,7 +105,7 @@ Bytes Contents::bytesOf(const SavedPiece &piece, const std::string &tensor,
 SlotReader Contents::slotReader(const std::string &parameter, const std::string *state,
                                 ProgressMeter &meter) const {
   SlotReader slot{.map = maps.at(parameter)};
-  for (const SavedPiece *saved : slot.map.pieces())
+  for (const SavedSlice *saved : slot.map.slices())
     slot.tensors.push_back(
         reader<float>(*saved, state == nullptr ? saved->weights : saved->state.at(*state), meter));
   return slot;

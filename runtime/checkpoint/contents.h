@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/support/mapped_pages.h"
-#include "runtime/checkpoint/piece_map.h"
+#include "runtime/checkpoint/slice_map.h"
 
 #include <map>
 #include <mutex>
@@ -28,8 +28,8 @@ private:
 
 /// The weights of a parameter that is not hashed, or one kind of its state, however they were cut.
 struct SlotReader {
-  const PieceMap &map;
-  /// For each of the map's pieces.
+  const SliceMap &map;
+  /// For each of the map's slices.
   std::vector<TensorReader<float>> tensors;
 
   void copy(int64_t first, int64_t count, float *out);
@@ -44,16 +44,16 @@ public:
   std::string folder;
   Manifest manifest;
   ir::Module plan;
-  std::map<std::string, PieceMap> maps;
+  std::map<std::string, SliceMap> maps;
 
   /// Checks the file's content, unless that has been done.
   void check(const SavedFile &file, ProgressMeter &meter) const;
 
   /// Each of these first checks the files that it reads.
   template <typename T>
-  TensorReader<T> reader(const SavedPiece &piece, const std::string &tensor,
+  TensorReader<T> reader(const SavedSlice &slice, const std::string &tensor,
                          ProgressMeter &meter) const {
-    return TensorReader<T>(bytesOf(piece, tensor, meter).as<T>());
+    return TensorReader<T>(bytesOf(slice, tensor, meter).as<T>());
   }
   /// `state` is null for the weights.
   SlotReader slotReader(const std::string &parameter, const std::string *state,
@@ -62,10 +62,10 @@ public:
 private:
   using Tensors = std::map<std::string, Bytes>;
 
-  Bytes bytesOf(const SavedPiece &piece, const std::string &tensor, ProgressMeter &meter) const;
+  Bytes bytesOf(const SavedSlice &slice, const std::string &tensor, ProgressMeter &meter) const;
 
   std::map<const SavedFile *, Bytes> mapped_;
-  std::map<const SavedPiece *, const SavedFile *> files_;
+  std::map<const SavedSlice *, const SavedFile *> files_;
   mutable std::mutex mutex_;
   mutable std::map<const SavedFile *, Tensors> checked_;
 };

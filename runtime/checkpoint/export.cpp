@@ -22,10 +22,10 @@ static ir::Ints exportedShapeOf(const Contents &contents, const ir::Parameter &p
 static void exportRows(const Contents &contents, const ir::Parameter &table,
                        ir::SafetensorsWriter &writer, ProgressMeter &meter) {
   std::vector<TensorReader<float>> weights;
-  for (const SavedPiece *saved : contents.maps.at(table.name).pieces())
+  for (const SavedSlice *saved : contents.maps.at(table.name).slices())
     weights.push_back(contents.reader<float>(*saved, saved->weights, meter));
   forEachSavedRow(contents, table.name, meter, [&, width = table.width()](const SavedRow &row) {
-    writer.writeValues(weights[row.piece].read(row.position * width, width));
+    writer.writeValues(weights[row.slice].read(row.position * width, width));
   });
 }
 

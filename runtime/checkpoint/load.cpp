@@ -114,16 +114,16 @@ static void loadSlot(const Contents &contents, const ir::Parameter &saved, const
 static void loadRowState(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
                          int64_t kind, ProgressMeter &meter) {
   const std::string &state = shard.parameter().rowState[kind];
-  const PieceMap &map = contents.maps.at(saved.name);
+  const SliceMap &map = contents.maps.at(saved.name);
   std::vector<TensorReader<float>> tensors;
   if (llvm::is_contained(saved.rowState, state))
-    for (const SavedPiece *piece : map.pieces())
-      tensors.push_back(contents.reader<float>(*piece, piece->rowState.at(state), meter));
-  const ir::Piece piece = shard.piece();
-  for (int64_t row = 0; row < piece.count; ++row) {
-    const PieceMap::Run run = map.runFrom((piece.first + row * piece.stride) * shard.width());
+    for (const SavedSlice *slice : map.slices())
+      tensors.push_back(contents.reader<float>(*slice, slice->rowState.at(state), meter));
+  const ir::Slice slice = shard.slice();
+  for (int64_t row = 0; row < slice.count; ++row) {
+    const SliceMap::Run run = map.runFrom((slice.first + row * slice.stride) * shard.width());
     *shard.rowState(row, kind) =
-        tensors.empty() ? 0 : tensors[run.piece].at(run.offset / shard.width());
+        tensors.empty() ? 0 : tensors[run.slice].at(run.offset / shard.width());
     meter.add(sizeof(float));
   }
 }
@@ -135,7 +135,7 @@ void Checkpoint::load(Shard &shard, const OnProgress &onProgress) const {
     loadHashedRows(*contents_, saved, shard, meter);
     return;
   }
-  if (shard.piece().count == 0)
+  if (shard.slice().count == 0)
     return;
   for (int64_t slot = 0; slot <= std::ssize(parameter.state); ++slot)
     loadSlot(*contents_, saved, shard, slot, meter);

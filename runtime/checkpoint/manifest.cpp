@@ -71,11 +71,11 @@ static TensorsBySlot readState(const JsonView &json) {
 
 bool hasKey(const JsonView &json, const char *key) { return llvm::is_contained(json.keys(), key); }
 
-static void write(OStream &out, const SavedPiece &saved) {
+static void write(OStream &out, const SavedSlice &saved) {
   out.attribute("parameter", encodeName(saved.parameter));
-  out.attribute("first", saved.piece.first);
-  out.attribute("stride", saved.piece.stride);
-  out.attribute("count", saved.piece.count);
+  out.attribute("first", saved.slice.first);
+  out.attribute("stride", saved.slice.stride);
+  out.attribute("count", saved.slice.count);
   out.attribute("unit", saved.unit);
   if (!saved.ids.empty())
     out.attribute("ids", saved.ids);
@@ -93,9 +93,9 @@ static void write(OStream &out, const SavedPiece &saved) {
   }
 }
 
-static SavedPiece readPiece(const JsonView &json) {
-  SavedPiece saved{.parameter = decodeName(json["parameter"]),
-                   .piece = {.first = json["first"].count(),
+static SavedSlice readSlice(const JsonView &json) {
+  SavedSlice saved{.parameter = decodeName(json["parameter"]),
+                   .slice = {.first = json["first"].count(),
                              .stride = json["stride"].count(),
                              .count = json["count"].count()},
                    .unit = json["unit"].count(),
@@ -134,15 +134,15 @@ static SavedFile readIdentity(const JsonView &json) {
 static void write(OStream &out, const SavedFile &file) {
   writeIdentity(out, file);
   out.attributeArray("pieces", [&] {
-    for (const SavedPiece &piece : file.pieces)
-      out.object([&] { write(out, piece); });
+    for (const SavedSlice &slice : file.slices)
+      out.object([&] { write(out, slice); });
   });
 }
 
 static SavedFile readShardFile(const JsonView &json) {
   SavedFile file = readIdentity(json);
-  for (const JsonView &piece : json["pieces"].items())
-    file.pieces.push_back(readPiece(piece));
+  for (const JsonView &slice : json["pieces"].items())
+    file.slices.push_back(readSlice(slice));
   return file;
 }
 

@@ -12,7 +12,7 @@
 /// What a checkpoint's manifest.json holds.
 namespace shardc::runtime::checkpoint {
 
-/// The number of elements in each unit of the parameter's pieces.
+/// The number of elements in each unit of the parameter's slices.
 inline int64_t unitOf(const ir::Parameter &parameter) {
   return parameter.isTable ? parameter.width() : 1;
 }
@@ -20,14 +20,14 @@ inline int64_t unitOf(const ir::Parameter &parameter) {
 /// An id, its sightings and its stamp.
 inline constexpr int64_t kWordsInACounter = 3;
 
-struct SavedPiece {
+struct SavedSlice {
   std::string parameter;
-  ir::Piece piece;
+  ir::Slice slice;
   int64_t unit = 1;
   /// The names of its tensors in its file; those of the optimizer's state by slot.
   std::string weights;
   std::map<std::string, std::string> state, rowState;
-  /// The tensor of a hashed table's ids; else empty. Its piece is as Shard::piece says.
+  /// The tensor of a hashed table's ids; else empty. Its slice is as Shard::slice says.
   std::string ids;
   /// Those of a table that evicts, and of one that counts sightings; else empty.
   std::string stamps, counters;
@@ -37,7 +37,7 @@ struct SavedPiece {
 struct SavedFile {
   std::string name; ///< Within the checkpoint's folder.
   ir::FileDigest digest;
-  std::vector<SavedPiece> pieces;
+  std::vector<SavedSlice> slices;
 };
 
 struct Manifest {

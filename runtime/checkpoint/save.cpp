@@ -1,8 +1,8 @@
 #include "ir/forms/binary_form.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/folders.h"
-#include "runtime/checkpoint/piece_map.h"
 #include "runtime/checkpoint/shard_file.h"
+#include "runtime/checkpoint/slice_map.h"
 
 #include <llvm/Support/FileSystem.h>
 
@@ -29,10 +29,10 @@ static void checkFinite(const Shard &shard, int64_t step, ProgressMeter &meter) 
 
 std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
                         llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress) {
-  // An empty piece of a hashed table is saved too: nothing else could show that none is missing.
+  // An empty slice of a hashed table is saved too: nothing else could show that none is missing.
   std::vector<const Shard *> held = shards;
   std::erase_if(held, [](const Shard *shard) {
-    return shard->piece().count == 0 && shard->hashed() == nullptr;
+    return shard->slice().count == 0 && shard->hashed() == nullptr;
   });
   Record record{.step = step, .file = {.name = owner + ".safetensors"}};
   if (held.empty())
@@ -65,7 +65,7 @@ static std::vector<SavedFile> filesOf(llvm::ArrayRef<std::string> records,
     const SavedFile &file = record.file;
     if (record.step != step)
       throw cannotCommit(folder, fmt::format("{} is from step {}", file.name, record.step));
-    if (file.pieces.empty())
+    if (file.slices.empty())
       continue;
     if (uint64_t size = 0; llvm::sys::fs::file_size(pathIn(folder, file.name), size) ||
                            std::cmp_not_equal(size, file.digest.size))
@@ -99,7 +99,7 @@ void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPo
                     .numbers = numbers,
                     .data = data,
                     .shards = filesOf(records, folder, position.step)};
-  mapPieces(plan, manifest.shards,
+  mapSlices(plan, manifest.shards,
             [&](const std::string &problem) { return cannotCommit(folder, problem); });
   manifest.plan = writePlan(plan, folder);
   removePartialFiles(folder);

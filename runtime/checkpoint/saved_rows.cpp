@@ -17,21 +17,21 @@ static Error idsInDisorder(const Contents &contents, const std::string &table) {
 
 void forEachSavedRow(const Contents &contents, const std::string &table, ProgressMeter &meter,
                      llvm::function_ref<void(const SavedRow &)> visit) {
-  const std::vector<const SavedPiece *> &pieces = contents.maps.at(table).pieces();
+  const std::vector<const SavedSlice *> &slices = contents.maps.at(table).slices();
   std::vector<TensorReader<uint64_t>> ids;
   std::priority_queue<SavedRow, std::vector<SavedRow>, std::greater<>> heads;
-  const auto enter = [&](size_t piece, int64_t position) {
-    if (position < pieces[piece]->piece.count)
-      heads.push({.id = ids[piece].at(position), .piece = piece, .position = position});
+  const auto enter = [&](size_t slice, int64_t position) {
+    if (position < slices[slice]->slice.count)
+      heads.push({.id = ids[slice].at(position), .slice = slice, .position = position});
   };
-  for (const SavedPiece *saved : pieces) {
+  for (const SavedSlice *saved : slices) {
     ids.push_back(contents.reader<uint64_t>(*saved, saved->ids, meter));
     enter(ids.size() - 1, 0);
   }
   while (!heads.empty()) {
     const SavedRow row = heads.top();
     heads.pop();
-    enter(row.piece, row.position + 1);
+    enter(row.slice, row.position + 1);
     if (!heads.empty() && heads.top().id <= row.id)
       throw idsInDisorder(contents, table);
     visit(row);
@@ -47,17 +47,17 @@ public:
       : contents_(contents), saved_(saved), shard_(shard), table_(*shard.hashed()), meter_(meter) {}
 
   void run() {
-    const std::vector<const SavedPiece *> &pieces = contents_.maps.at(saved_.name).pieces();
-    for (const SavedPiece *piece : pieces) {
-      table_.setUpdates(std::max(table_.updates(), piece->updates));
+    const std::vector<const SavedSlice *> &slices = contents_.maps.at(saved_.name).slices();
+    for (const SavedSlice *slice : slices) {
+      table_.setUpdates(std::max(table_.updates(), slice->updates));
       // The counts size the index, so the files must first bear them out.
-      contents_.reader<uint64_t>(*piece, piece->ids, meter_);
+      contents_.reader<uint64_t>(*slice, slice->ids, meter_);
     }
     table_.reserveShareOf(contents_.maps.at(saved_.name).units());
-    for (const SavedPiece *piece : pieces) {
-      loadRows(*piece);
-      if (table_.counters() != nullptr && !piece->counters.empty())
-        loadCounters(*piece);
+    for (const SavedSlice *slice : slices) {
+      loadRows(*slice);
+      if (table_.counters() != nullptr && !slice->counters.empty())
+        loadCounters(*slice);
     }
   }
 
@@ -68,38 +68,38 @@ private:
     int64_t width, offset;
   };
 
-  std::vector<Column> columnsOf(const SavedPiece &piece) const {
+  std::vector<Column> columnsOf(const SavedSlice &slice) const {
     const ir::Parameter &wanted = shard_.parameter();
     const int64_t width = shard_.width(), slots = 1 + std::ssize(wanted.state);
     std::vector<Column> columns;
     const auto add = [&](const std::string &tensor, int64_t each, int64_t offset) {
-      columns.push_back({contents_.reader<float>(piece, tensor, meter_), each, offset});
+      columns.push_back({contents_.reader<float>(slice, tensor, meter_), each, offset});
     };
-    add(piece.weights, width, 0);
+    add(slice.weights, width, 0);
     for (int64_t slot = 1; slot < slots; ++slot)
-      if (const auto found = piece.state.find(wanted.state[slot - 1]); found != piece.state.end())
+      if (const auto found = slice.state.find(wanted.state[slot - 1]); found != slice.state.end())
         add(found->second, width, slot * width);
     for (int64_t kind = 0; kind < std::ssize(wanted.rowState); ++kind)
-      if (const auto found = piece.rowState.find(wanted.rowState[kind]);
-          found != piece.rowState.end())
+      if (const auto found = slice.rowState.find(wanted.rowState[kind]);
+          found != slice.rowState.end())
         add(found->second, 1, slots * width + kind);
     return columns;
   }
 
-  void loadRows(const SavedPiece &piece) {
-    TensorReader<uint64_t> ids = contents_.reader<uint64_t>(piece, piece.ids, meter_);
+  void loadRows(const SavedSlice &slice) {
+    TensorReader<uint64_t> ids = contents_.reader<uint64_t>(slice, slice.ids, meter_);
     std::optional<TensorReader<uint64_t>> stamps;
-    if (!piece.stamps.empty())
-      stamps = contents_.reader<uint64_t>(piece, piece.stamps, meter_);
-    std::vector<Column> columns = columnsOf(piece);
+    if (!slice.stamps.empty())
+      stamps = contents_.reader<uint64_t>(slice, slice.stamps, meter_);
+    std::vector<Column> columns = columnsOf(slice);
 
     // Few enough that the cells of the index, once looked at, stay in the cache until they are set.
     constexpr int64_t kAtOnce = 2048;
     std::vector<int64_t> owned, positions, known;
-    for (int64_t first = 0; first < piece.piece.count; first += kAtOnce) {
+    for (int64_t first = 0; first < slice.slice.count; first += kAtOnce) {
       owned.clear();
       positions.clear();
-      for (int64_t position = first; position < std::min(first + kAtOnce, piece.piece.count);
+      for (int64_t position = first; position < std::min(first + kAtOnce, slice.slice.count);
            ++position) {
         const uint64_t id = ids.at(position);
         if (position > 0 && ids.at(position - 1) >= id)
@@ -123,9 +123,9 @@ private:
     }
   }
 
-  void loadCounters(const SavedPiece &piece) {
-    TensorReader<uint64_t> words = contents_.reader<uint64_t>(piece, piece.counters, meter_);
-    for (int64_t position = 0; position < piece.counterCount; ++position) {
+  void loadCounters(const SavedSlice &slice) {
+    TensorReader<uint64_t> words = contents_.reader<uint64_t>(slice, slice.counters, meter_);
+    for (int64_t position = 0; position < slice.counterCount; ++position) {
       const llvm::ArrayRef<uint64_t> counter =
           words.read(position * kWordsInACounter, kWordsInACounter);
       meter_.add(kWordsInACounter * sizeof(uint64_t));

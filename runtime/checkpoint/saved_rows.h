@@ -6,18 +6,18 @@
 
 #include <string>
 
-/// The saved pieces of a hashed table: one from each of its holders, sorted by id.
+/// The saved slices of a hashed table: one from each of its holders, sorted by id.
 namespace shardc::runtime::checkpoint {
 
 struct SavedRow {
   uint64_t id = 0;
-  size_t piece = 0;
-  int64_t position = 0; ///< Within its piece.
+  size_t slice = 0;
+  int64_t position = 0; ///< Within its slice.
 
   auto operator<=>(const SavedRow &) const = default;
 };
 
-/// Merges the pieces' ids, and visits each row in their order.
+/// Merges the slices' ids, and visits each row in their order.
 void forEachSavedRow(const Contents &contents, const std::string &table, ProgressMeter &meter,
                      llvm::function_ref<void(const SavedRow &)> visit);
 

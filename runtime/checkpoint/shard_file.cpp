@@ -15,17 +15,17 @@ class ShardSaver {
 public:
   explicit ShardSaver(const Shard &shard)
       : shard_(shard), parameter_(shard.parameter()), table_(shard.hashed()),
-        saved_{.parameter = parameter_.name, .piece = shard.piece(), .unit = unitOf(parameter_)} {}
+        saved_{.parameter = parameter_.name, .slice = shard.slice(), .unit = unitOf(parameter_)} {}
 
-  const SavedPiece &saved() const { return saved_; }
+  const SavedSlice &saved() const { return saved_; }
 
   void listWords(std::vector<ir::TensorInfo> &tensors) {
     if (table_ == nullptr)
       return;
     saved_.updates = table_->updates();
-    saved_.ids = list(tensors, "#ids", "U64", {saved_.piece.count});
+    saved_.ids = list(tensors, "#ids", "U64", {saved_.slice.count});
     if (table_->rows().isLimited())
-      saved_.stamps = list(tensors, "#stamps", "U64", {saved_.piece.count});
+      saved_.stamps = list(tensors, "#stamps", "U64", {saved_.slice.count});
     if (const IdSlots *counters = table_->counters()) {
       saved_.counterCount = counters->index().size();
       saved_.counters = list(tensors, "#counters", "U64", {saved_.counterCount, kWordsInACounter});
@@ -33,14 +33,14 @@ public:
   }
 
   void listFloats(std::vector<ir::TensorInfo> &tensors) {
-    ir::Ints shape{saved_.piece.count};
+    ir::Ints shape{saved_.slice.count};
     if (parameter_.isTable)
       shape.push_back(shard_.width());
     saved_.weights = list(tensors, "", "F32", shape);
     for (const std::string &slot : parameter_.state)
       saved_.state[slot] = list(tensors, "." + slot, "F32", shape);
     for (const std::string &slot : parameter_.rowState)
-      saved_.rowState[slot] = list(tensors, "." + slot, "F32", {saved_.piece.count});
+      saved_.rowState[slot] = list(tensors, "." + slot, "F32", {saved_.slice.count});
   }
 
   void writeWords(ir::SafetensorsWriter &writer, ProgressMeter &meter) {
@@ -50,7 +50,7 @@ public:
       writer.writeValues(words);
       meter.add(std::ssize(words) * int64_t{sizeof(uint64_t)});
     };
-    order_.reserve(saved_.piece.count);
+    order_.reserve(saved_.slice.count);
     table_->index().forEachSortedRun([&](llvm::ArrayRef<IndexedRow> run) {
       for (const IndexedRow &row : run) {
         write(row.id());
@@ -79,8 +79,8 @@ private:
   std::string list(std::vector<ir::TensorInfo> &tensors, const std::string &suffix,
                    const char *dtype, ir::Ints shape) const {
     tensors.push_back(
-        {.name = encodeName(fmt::format("{}[{}::{}]{}", parameter_.name, saved_.piece.first,
-                                        saved_.piece.stride, suffix)),
+        {.name = encodeName(fmt::format("{}[{}::{}]{}", parameter_.name, saved_.slice.first,
+                                        saved_.slice.stride, suffix)),
          .dtype = dtype,
          .shape = std::move(shape)});
     return tensors.back().name;
@@ -105,7 +105,7 @@ private:
   const Shard &shard_;
   const ir::Parameter &parameter_;
   const HashedRows *table_;
-  SavedPiece saved_;
+  SavedSlice saved_;
   /// A hashed table's rows by id.
   std::vector<uint32_t> order_;
 };
@@ -122,7 +122,7 @@ SavedFile writeShardFile(const std::string &folder, const std::string &name,
   SavedFile file{.name = name};
   for (ShardSaver &saver : savers) {
     saver.listFloats(tensors);
-    file.pieces.push_back(saver.saved());
+    file.slices.push_back(saver.saved());
   }
 
   // What is there can only be left from an attempt that was never committed.

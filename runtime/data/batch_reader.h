@@ -1,9 +1,9 @@
 #pragma once
 
-#include "ir/job/job.h"
-#include "runtime/data/csv_layout.h"
+#include "ir/core/job.h"
 #include "runtime/data/feed.h"
 #include "runtime/data/statistics.h"
+#include "runtime/data/text/csv_layout.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 

@@ -1,4 +1,4 @@
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "runtime/data/batch_reader.h"
@@ -7,7 +7,7 @@
 #include "runtime/data/notices.h"
 #include "runtime/data/odd_rows.h"
 #include "runtime/data/slot_files.h"
-#include "runtime/data/text_pins.h"
+#include "runtime/data/text/text_pins.h"
 
 #include <algorithm>
 

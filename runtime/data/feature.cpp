@@ -3,7 +3,7 @@
 #include "ir/support/enum_names.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
-#include "runtime/data/csv_fields.h"
+#include "runtime/data/text/csv_fields.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/JSON.h>

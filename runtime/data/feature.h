@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ir/job/job.h"
-#include "runtime/data/cells.h"
+#include "ir/core/job.h"
 #include "runtime/data/feed.h"
-#include "runtime/data/plain_cells.h"
 #include "runtime/data/statistics.h"
+#include "runtime/data/text/cells.h"
+#include "runtime/data/text/plain_cells.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
 #include "runtime/data/list_feed.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
-#include "runtime/data/csv_fields.h"
+#include "runtime/data/text/csv_fields.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -61,8 +61,8 @@ void ListFeed::refuseCount(size_t count) const {
                        "max_length to cut and pad a list");
 }
 
-void ListFeed::addPieces(std::string_view cell, size_t column) {
-  if (readsPrinted_ && PrintedList::mayBe(cell) && printed_.read(cell, input_->split, pieces_))
+void ListFeed::addSlices(std::string_view cell, size_t column) {
+  if (readsPrinted_ && PrintedList::mayBe(cell) && printed_.read(cell, input_->split, slices_))
     return;
   if (needsPrinted_ && !cell.empty())
     throw badInput("",
@@ -71,27 +71,27 @@ void ListFeed::addPieces(std::string_view cell, size_t column) {
         .fix("say what stands between a cell's values, as in split = \"|\"");
   if (input_->split.empty()) {
     if (!needsPrinted_)
-      pieces_.push_back(cell);
+      slices_.push_back(cell);
     return;
   }
-  for (llvm::StringRef piece, rest = cell; !rest.empty();) {
-    std::tie(piece, rest) = rest.split(input_->split);
-    if (piece = piece.trim(); !piece.empty())
-      pieces_.push_back(piece);
+  for (llvm::StringRef slice, rest = cell; !rest.empty();) {
+    std::tie(slice, rest) = rest.split(input_->split);
+    if (slice = slice.trim(); !slice.empty())
+      slices_.push_back(slice);
   }
 }
 
-std::span<const std::string_view> ListFeed::piecesOf(const CellLists &cells, size_t column,
+std::span<const std::string_view> ListFeed::slicesOf(const CellLists &cells, size_t column,
                                                      DecimalMark mark) {
-  pieces_.clear();
-  cells.forEach(firstColumn_ + column, [&](std::string_view cell) { addPieces(cell, column); });
-  std::span<const std::string_view> pieces = pieces_;
+  slices_.clear();
+  cells.forEach(firstColumn_ + column, [&](std::string_view cell) { addSlices(cell, column); });
+  std::span<const std::string_view> slices = slices_;
   if (!input_->maxLength)
-    return pieces;
+    return slices;
   const bool isLeft = input_->padSide == ir::PadSide::Left;
-  while (!pieces.empty() && features_[column].isPad(isLeft ? pieces.front() : pieces.back(), mark))
-    pieces = pieces.subspan(isLeft ? 1 : 0, pieces.size() - 1);
-  return pieces.last(std::min<size_t>(pieces.size(), *input_->maxLength));
+  while (!slices.empty() && features_[column].isPad(isLeft ? slices.front() : slices.back(), mark))
+    slices = slices.subspan(isLeft ? 1 : 0, slices.size() - 1);
+  return slices.last(std::min<size_t>(slices.size(), *input_->maxLength));
 }
 
 template <typename Visit, typename Pad>
@@ -110,15 +110,15 @@ size_t ListFeed::forEachValue(const CellLists &cells, DecimalMark mark, const Vi
     if (cells.count(firstColumn_ + column) == 0 && !allowsNoCell_)
       for (size_t left = features_.size() == 1 ? width_ : 1; left > 0; --left)
         give(std::nullopt);
-    const std::span<const std::string_view> pieces = piecesOf(cells, column, mark);
-    size_t padding = input_->maxLength && !isRagged_ ? *input_->maxLength - pieces.size() : 0;
+    const std::span<const std::string_view> slices = slicesOf(cells, column, mark);
+    size_t padding = input_->maxLength && !isRagged_ ? *input_->maxLength - slices.size() : 0;
     const auto fill = [&] {
       for (; padding > 0; --padding, ++count)
         pad();
     };
     if (input_->padSide == ir::PadSide::Left)
       fill();
-    llvm::for_each(pieces, give);
+    llvm::for_each(slices, give);
     fill();
   }
   if (count != width_ && (!isRagged_ || count % width_ != 0))

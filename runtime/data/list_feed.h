@@ -1,10 +1,11 @@
 #pragma once
 
 #include "runtime/data/batch_reader.h"
-#include "runtime/data/cell_lists.h"
+#include "runtime/data/dense_vector.h"
 #include "runtime/data/feature.h"
-#include "runtime/data/libsvm.h"
-#include "runtime/data/printed_list.h"
+#include "runtime/data/text/cell_lists.h"
+#include "runtime/data/text/libsvm.h"
+#include "runtime/data/text/printed_list.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
@@ -31,9 +32,9 @@ public:
                   llvm::function_ref<void(size_t scale, double value)> visit);
 
 private:
-  void addPieces(std::string_view cell, size_t column);
+  void addSlices(std::string_view cell, size_t column);
   /// The column's values that are kept, without the padding that they came with.
-  std::span<const std::string_view> piecesOf(const CellLists &cells, size_t column,
+  std::span<const std::string_view> slicesOf(const CellLists &cells, size_t column,
                                              DecimalMark mark);
   /// Calls `visit(feature, scale, cell)` for each value that is kept, with no cell for an absent
   /// slot's, and `pad()` for each place of padding. Gives their number, which it checks.
@@ -57,7 +58,7 @@ private:
   /// Whether a cell may be a list in brackets, and whether it can be nothing else.
   bool readsPrinted_, needsPrinted_;
   PrintedList printed_;
-  std::vector<std::string_view> pieces_;
+  std::vector<std::string_view> slices_;
   std::optional<DenseVector> vector_;
 
   std::vector<char> values_;

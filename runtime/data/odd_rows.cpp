@@ -1,6 +1,6 @@
 #include "runtime/data/odd_rows.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 
 #include <llvm/ADT/StringExtras.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/data/record_reader.h"
 #include "runtime/data/row_filter.h"
+#include "runtime/data/text/record_reader.h"
 
 /// CSV records that may well parse, but are not one example.
 namespace shardc::runtime {

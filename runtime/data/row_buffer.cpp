@@ -1,6 +1,6 @@
 #include "runtime/data/row_buffer.h"
 
-#include "runtime/data/plain_cells.h"
+#include "runtime/data/text/plain_cells.h"
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 #include "runtime/data/row_checks.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "ir/support/text.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/row_stream.h"

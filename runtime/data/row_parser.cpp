@@ -1,6 +1,6 @@
 #include "runtime/data/row_parser.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "ir/support/text.h"
 #include "runtime/simd/digits.h"
 

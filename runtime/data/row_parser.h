@@ -1,10 +1,10 @@
 #pragma once
 
 #include "ir/support/error.h"
-#include "runtime/data/field_cutter.h"
 #include "runtime/data/list_feed.h"
 #include "runtime/data/row_buffer.h"
-#include "runtime/data/slot_lines.h"
+#include "runtime/data/text/field_cutter.h"
+#include "runtime/data/text/slot_lines.h"
 
 namespace shardc::runtime {
 

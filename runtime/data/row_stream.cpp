@@ -1,6 +1,6 @@
 #include "runtime/data/row_stream.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "runtime/data/odd_rows.h"
 
 namespace shardc::runtime {

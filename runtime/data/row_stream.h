@@ -1,10 +1,10 @@
 #pragma once
 
 #include "runtime/data/batch_reader.h"
-#include "runtime/data/record_reader.h"
 #include "runtime/data/row_buffer.h"
 #include "runtime/data/row_filter.h"
 #include "runtime/data/skipped_rows.h"
+#include "runtime/data/text/record_reader.h"
 
 #include <optional>
 

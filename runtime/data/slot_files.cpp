@@ -1,9 +1,9 @@
 #include "runtime/data/slot_files.h"
 
 #include "ir/support/enum_names.h"
-#include "runtime/data/csv_fields.h"
-#include "runtime/data/record_reader.h"
 #include "runtime/data/row_parser.h"
+#include "runtime/data/text/csv_fields.h"
+#include "runtime/data/text/record_reader.h"
 
 namespace shardc::runtime {
 

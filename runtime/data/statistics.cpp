@@ -1,6 +1,6 @@
 #include "runtime/data/statistics.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "runtime/data/row_parser.h"
 #include "runtime/data/row_stream.h"
 

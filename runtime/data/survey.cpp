@@ -1,12 +1,12 @@
 #include "runtime/data/survey.h"
 
-#include "ir/job/data_formats.h"
+#include "ir/core/data_formats.h"
 #include "ir/support/error.h"
-#include "runtime/data/csv_fields.h"
-#include "runtime/data/format_guess.h"
 #include "runtime/data/odd_rows.h"
-#include "runtime/data/record_reader.h"
-#include "runtime/data/slot_lines.h"
+#include "runtime/data/text/csv_fields.h"
+#include "runtime/data/text/format_guess.h"
+#include "runtime/data/text/record_reader.h"
+#include "runtime/data/text/slot_lines.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/job/job.h"
-#include "runtime/data/column_survey.h"
+#include "ir/core/job.h"
+#include "runtime/data/text/column_survey.h"
 
 /// What a data file holds, found without a job.
 namespace shardc::runtime {

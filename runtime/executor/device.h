@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/executor/kernel.h"
-#include "runtime/state/host_memory.h"
+#include "runtime/params/host_memory.h"
 
 namespace shardc::runtime {
 

@@ -3,17 +3,17 @@
 #include "ir/core/dataflow.h"
 #include "ir/core/fusion.h"
 #include "ir/core/ragged.h"
-#include "runtime/comm/collective_kernels.h"
-#include "runtime/comm/comm_kernels.h"
 #include "runtime/executor/portable_kernels.h"
-#include "runtime/report/trace.h"
+#include "runtime/kernels/comm/collective_kernels.h"
+#include "runtime/kernels/comm/comm_kernels.h"
+#include "runtime/metrics/trace.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::runtime {
 
 Kernel findKernel(const KernelSite &site) {
-  const std::string_view name = site.op.op.name();
+  const ir::OpName name = site.op.op.name();
   if (const auto found = portableKernels().find(name); found != portableKernels().end())
     return found->second(site);
   if (const auto found = commKernels().find(name); found != commKernels().end())

@@ -54,7 +54,7 @@ inline RowAccess rowAccessOf(const ir::Program &program) {
 /// Made once for each op, so that it reads attributes and sizes its scratch memory only once.
 using Kernel = llvm::unique_function<void(const Call &)>;
 
-template <typename Site> using KernelTable = std::map<std::string_view, Kernel (*)(const Site &)>;
+template <typename Site> using KernelTable = std::map<ir::OpName, Kernel (*)(const Site &)>;
 
 /// What a kernel is made from. `state` outlives the kernel.
 struct KernelSite {

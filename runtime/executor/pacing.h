@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/channel/payload.h"
-#include "runtime/channel/peer.h"
-#include "runtime/state/host_memory.h"
+#include "runtime/net/payload.h"
+#include "runtime/net/peer.h"
+#include "runtime/params/host_memory.h"
 
 #include <cstdint>
 #include <map>

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ir/core/module.h"
-#include "runtime/channel/channel.h"
 #include "runtime/executor/pacing.h"
-#include "runtime/state/parameter_store.h"
+#include "runtime/net/channel.h"
+#include "runtime/params/parameter_store.h"
 
 #include <functional>
 #include <map>

@@ -2,7 +2,7 @@
 
 #include "ir/core/program.h"
 #include "runtime/executor/tensor.h"
-#include "runtime/state/host_memory.h"
+#include "runtime/params/host_memory.h"
 
 #include <llvm/ADT/StringMap.h>
 

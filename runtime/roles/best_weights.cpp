@@ -1,6 +1,6 @@
 #include "runtime/roles/best_weights.h"
 
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
 #include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -93,9 +93,9 @@ void BestWeights::restore(int64_t step) {
       Shard &shard = state.parameters.at(held->parameter().name);
       if (!isTrainedHere(shard))
         continue;
-      if (const ir::Piece piece = shard.piece(); shard.hashed() != nullptr)
-        shard = Shard(shard.parameter(), static_cast<int>(piece.first),
-                      static_cast<int>(piece.stride), jobOf(state.plan).train.seed);
+      if (const ir::Slice slice = shard.slice(); shard.hashed() != nullptr)
+        shard = Shard(shard.parameter(), static_cast<int>(slice.first),
+                      static_cast<int>(slice.stride), jobOf(state.plan).train.seed);
       if (saved)
         saved->load(shard);
       else

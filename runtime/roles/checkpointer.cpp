@@ -1,7 +1,7 @@
 #include "runtime/roles/checkpointer.h"
 
-#include "runtime/channel/wait_check.h"
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
+#include "runtime/net/wait_check.h"
 #include "runtime/roles/saving.h"
 #include "runtime/roles/topology.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/roles/ending.h"
 
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
 #include "runtime/roles/topology.h"
 
 namespace shardc::runtime {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/channel/channel.h"
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/net/channel.h"
 #include "runtime/roles/stop_request.h"
 
 namespace shardc::runtime {

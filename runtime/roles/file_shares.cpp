@@ -1,6 +1,6 @@
 #include "runtime/roles/file_shares.h"
 
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
 

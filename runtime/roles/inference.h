@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/report/results.h"
+#include "runtime/metrics/results.h"
 #include "runtime/roles/role_process.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>

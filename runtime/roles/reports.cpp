@@ -1,6 +1,6 @@
 #include "runtime/roles/reports.h"
 
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
 #include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>

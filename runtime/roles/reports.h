@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/channel/channel.h"
-#include "runtime/channel/keep_alive.h"
-#include "runtime/report/training_log.h"
+#include "runtime/metrics/training_log.h"
+#include "runtime/net/channel.h"
+#include "runtime/net/keep_alive.h"
 
 #include <deque>
 

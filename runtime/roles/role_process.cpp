@@ -1,8 +1,8 @@
 #include "runtime/roles/role_process.h"
 
 #include "ir/core/op_def.h"
-#include "runtime/channel/wait_check.h"
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
+#include "runtime/net/wait_check.h"
 #include "runtime/roles/topology.h"
 
 #include <cmath>

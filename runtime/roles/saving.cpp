@@ -1,6 +1,6 @@
 #include "runtime/roles/saving.h"
 
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
 #include "runtime/roles/pinned_data.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/update_counts.h"
@@ -39,10 +39,10 @@ static void sendOptimizerState(RoleState &state, Peer server) {
   const ir::ServedParameters served(state.plan);
   std::vector<float> values;
   for (const ir::Parameter *parameter : statefulCopies(state.plan)) {
-    const ir::Piece piece = served.pieceOn(parameter->name, server.index);
+    const ir::Slice slice = served.sliceOn(parameter->name, server.index);
     const Shard &shard = state.parameters.at(parameter->name);
     for (int64_t slot = 1; slot <= std::ssize(parameter->state); ++slot)
-      llvm::append_range(values, llvm::ArrayRef(shard.row(0, slot) + piece.first, piece.count));
+      llvm::append_range(values, llvm::ArrayRef(shard.row(0, slot) + slice.first, slice.count));
   }
   if (!values.empty())
     sendValues<float>(state.channel, server, control::kOptimizerState, values);

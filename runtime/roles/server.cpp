@@ -1,6 +1,6 @@
 #include "ir/ops/communication.h"
-#include "runtime/channel/wait_check.h"
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
+#include "runtime/net/wait_check.h"
 #include "runtime/roles/best_weights.h"
 #include "runtime/roles/ending.h"
 #include "runtime/roles/role_process.h"

@@ -1,7 +1,7 @@
 #include "runtime/roles/start.h"
 
-#include "runtime/comm/message.h"
-#include "runtime/report/training_log.h"
+#include "runtime/kernels/comm/message.h"
+#include "runtime/metrics/training_log.h"
 #include "runtime/roles/topology.h"
 #include "runtime/roles/update_counts.h"
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/channel/keep_alive.h"
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/report/trace.h"
+#include "runtime/metrics/trace.h"
+#include "runtime/net/keep_alive.h"
 #include "runtime/roles/training.h"
 
 namespace shardc::runtime {

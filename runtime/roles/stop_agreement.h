@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/channel/channel.h"
+#include "runtime/net/channel.h"
 #include "runtime/roles/stop_request.h"
 
 #include <condition_variable>

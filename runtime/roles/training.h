@@ -2,7 +2,7 @@
 
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/device.h"
-#include "runtime/report/results.h"
+#include "runtime/metrics/results.h"
 #include "runtime/roles/stop_request.h"
 
 #include <cstdio>

@@ -1,6 +1,6 @@
 #include "runtime/roles/validation.h"
 
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/topology.h"
 

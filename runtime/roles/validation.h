@@ -1,9 +1,9 @@
 #pragma once
 
-#include "runtime/channel/keep_alive.h"
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/report/metric_watch.h"
-#include "runtime/report/training_log.h"
+#include "runtime/metrics/metric_watch.h"
+#include "runtime/metrics/training_log.h"
+#include "runtime/net/keep_alive.h"
 #include "runtime/roles/role_process.h"
 
 namespace shardc::runtime {

@@ -8,7 +8,7 @@
 #endif
 
 #include "runtime/simd/lanes-inl.h"
-#include "runtime/simd/product.h"
+#include "runtime/simd/matmul.h"
 
 #include <algorithm>
 

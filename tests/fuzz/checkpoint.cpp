@@ -40,7 +40,7 @@ void loadAll(const Checkpoint &saved, const ir::Parameter &parameter) {
     saved.load(shard);
     return;
   }
-  const ir::Piece all{.count = parameter.elements() / checkpoint::unitOf(parameter)};
+  const ir::Slice all{.count = parameter.elements() / checkpoint::unitOf(parameter)};
   Shard shard(parameter, all, allocateHost(Shard::bytesFor(parameter, all)));
   saved.load(shard);
 }

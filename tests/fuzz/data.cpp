@@ -1,3 +1,4 @@
+#include "ir/job/job_file.h"
 #include "runtime/data/batch_reader.h"
 #include "tests/fuzz/fuzzing.h"
 

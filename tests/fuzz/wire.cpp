@@ -1,15 +1,15 @@
-#include "runtime/channel/wire.h"
+#include "runtime/net/wire.h"
 
-#include "runtime/channel/fingerprint.h"
-#include "runtime/channel/handshake.h"
-#include "runtime/channel/mailbox.h"
+#include "runtime/net/fingerprint.h"
+#include "runtime/net/handshake.h"
+#include "runtime/net/mailbox.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace shardc::fuzz {
 
 using namespace runtime;
 
-/// Each part is one piece. Every frame that they make goes to each reader that one could reach.
+/// Each part is one chunk. Every frame that they make goes to each reader that one could reach.
 void fuzzOne(std::string_view input) {
   const Peer server = Peer::server(0), trainer = Peer::trainer(0);
   const ChannelOptions listening{
@@ -22,13 +22,13 @@ void fuzzOne(std::string_view input) {
   Joiner joiner;
   joiner.acceptMessages(std::make_shared<PayloadPool>());
 
-  for (const std::string_view piece : partsOf(input)) {
+  for (const std::string_view chunk : partsOf(input)) {
     // A size within the limit is allocated as it stands, and libFuzzer would call that a fault.
-    if (piece.size() >= 16 && piece.substr(11, 2) != std::string_view("\0\0", 2) &&
-        piece.substr(13, 3) == std::string_view("\0\0\0", 3))
+    if (chunk.size() >= 16 && chunk.substr(11, 2) != std::string_view("\0\0", 2) &&
+        chunk.substr(13, 3) == std::string_view("\0\0\0", 3))
       return;
-    const size_t cut = input.size() % (piece.size() + 1);
-    std::optional<Frame> frame = joiner.add({piece.substr(0, cut), piece.substr(cut)});
+    const size_t cut = input.size() % (chunk.size() + 1);
+    std::optional<Frame> frame = joiner.add({chunk.substr(0, cut), chunk.substr(cut)});
     if (!frame)
       continue;
     allowRefusal([&] { callee.answer(*frame); });

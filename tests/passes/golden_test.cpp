@@ -1,5 +1,6 @@
-// Each tests/golden/PASS/CASE.ir names its passes in a comment. They must give CASE.expected, which
-// is a module or an error, or leave the module as it is if the case says "expect: unchanged".
+// Each tests/passes/golden/PASS/CASE.ir names its passes in a comment. They must give
+// CASE.expected, which is a module or an error, or leave the module as it is if the case says
+// "expect: unchanged".
 #include "ir/forms/text_form.h"
 #include "passes/pipeline.h"
 #include "tests/support/testing.h"
@@ -16,7 +17,7 @@ namespace fs = std::filesystem;
 
 /// As "PASS/CASE".
 std::vector<std::string> allCases() {
-  const fs::path root = sourcePath("tests/golden");
+  const fs::path root = sourcePath("tests/passes/golden");
   std::vector<std::string> cases;
   for (const fs::directory_entry &entry : fs::recursive_directory_iterator(root))
     if (entry.path().extension() == ".ir")
@@ -26,7 +27,7 @@ std::vector<std::string> allCases() {
 }
 
 std::string fileOf(const std::string &name, const char *extension) {
-  return sourcePath("tests/golden/" + name + extension);
+  return sourcePath("tests/passes/golden/" + name + extension);
 }
 
 bool expectsNoChange(const std::string &name) {

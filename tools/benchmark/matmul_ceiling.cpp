@@ -1,5 +1,5 @@
 // Times the matrix products of a dense network's training step, and nothing else.
-#include "runtime/simd/product.h"
+#include "runtime/simd/matmul.h"
 #include "tools/benchmark/arguments.h"
 
 #include <chrono>
@@ -27,7 +27,7 @@ public:
     size_t space = storage_.size() * sizeof(float);
     return static_cast<float *>(std::align(kCacheLine, sizeof(float), start, space));
   }
-  simd::ProductTarget target() { return {.data = data(), .stride = columns_}; }
+  simd::MatmulTarget target() { return {.data = data(), .stride = columns_}; }
   int64_t columns() const { return columns_; }
   simd::Matrix plain() { return {.data = data(), .stride = columns_}; }
   simd::Matrix transposed() { return {.data = data(), .stride = columns_, .transposed = true}; }

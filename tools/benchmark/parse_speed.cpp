@@ -1,4 +1,5 @@
 // Writes a file in each format, and prints how fast one thread reads it into batches, as Markdown.
+#include "ir/job/job_file.h"
 #include "ir/support/files.h"
 #include "runtime/data/batch_reader.h"
 #include "tools/benchmark/arguments.h"

@@ -1,1 +1,1 @@
-shardc_library(shardc_launcher FOLDERS . PUBLIC shardc_channel)
+shardc_library(shardc_launcher FOLDERS . PUBLIC shardc_net)

@@ -1,9 +1,9 @@
 #include "tools/launcher/launcher.h"
 
-#include "runtime/channel/grpc_channel.h"
-#include "runtime/channel/in_process.h"
-#include "runtime/channel/keep_alive.h"
-#include "runtime/comm/message.h"
+#include "runtime/kernels/comm/message.h"
+#include "runtime/net/grpc_channel.h"
+#include "runtime/net/in_process.h"
+#include "runtime/net/keep_alive.h"
 #include "tools/launcher/restarts.h"
 #include "tools/launcher/role_process.h"
 #include "tools/launcher/roles_file.h"

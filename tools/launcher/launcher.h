@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/support/error.h"
-#include "runtime/channel/channel.h"
+#include "runtime/net/channel.h"
 
 #include <functional>
 #include <map>

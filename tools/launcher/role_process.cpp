@@ -1,8 +1,8 @@
 #include "tools/launcher/role_process.h"
 
 #include "ir/support/system_limits.h"
-#include "runtime/channel/grpc_channel.h"
-#include "runtime/channel/in_process.h"
+#include "runtime/net/grpc_channel.h"
+#include "runtime/net/in_process.h"
 #include "runtime/roles/stop_request.h"
 #include "tools/launcher/last_resort.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/channel/endpoint.h"
+#include "runtime/net/endpoint.h"
 #include "tools/launcher/launcher.h"
 #include "tools/launcher/report.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/channel/peer.h"
+#include "runtime/net/peer.h"
 
 #include <llvm/ADT/ArrayRef.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/node_builder.h"
+#include "ir/import/common/node_builder.h"
 #include "ir/import/onnx/graph.h"
 
 #include <llvm/ADT/StringMap.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/model.h"
+#include "ir/import/common/options.h"
 #include "ir/import/onnx/parameters.h"
 
 namespace shardc::ir::onnx {

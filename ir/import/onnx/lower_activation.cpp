@@ -71,7 +71,8 @@ static bool areMasked(const Term &scores, std::set<ValueId> &visited) {
     return false;
   if (const Op *constant = scores.node().makerOf(scores, "constant"))
     return llvm::is_contained(constant->get<Literal>("value").data.as<float>(), -kInfinity);
-  for (const char *op : {"add", "mul", "div", "keep", "reshape", "broadcast", "transpose", "slice"})
+  for (const OpName op : std::to_array<OpName>(
+           {"add", "mul", "div", "keep", "reshape", "broadcast", "transpose", "slice"}))
     for (size_t index = 0; const std::optional<Term> from = scores.source(op, index); ++index)
       if (areMasked(*from, visited))
         return true;

@@ -54,7 +54,7 @@ private:
   }
   ValueId fixed(size_t index) const { return b_.add("stop_gradient", {c_.value(index)}); }
 
-  ValueId byChannel(std::string_view op, ValueId x, ValueId each) const {
+  ValueId byChannel(OpName op, ValueId x, ValueId each) const {
     return b_.add(op, {x, b_.reshape(each, channels_)});
   }
 

@@ -1,4 +1,5 @@
 // Arithmetic on each element.
+#include "ir/core/op_def.h"
 #include "ir/import/onnx/lowering.h"
 
 #include <llvm/ADT/StringRef.h>
@@ -8,7 +9,9 @@
 namespace shardc::ir::onnx {
 
 /// For the ops that we name as ONNX does, in lower case.
-static std::string namesakeOf(const NodeContext &c) { return llvm::StringRef(c.node.type).lower(); }
+static OpName namesakeOf(const NodeContext &c) {
+  return findOp(llvm::StringRef(c.node.type).lower())->name;
+}
 
 static Operands lowerUnary(const NodeContext &c) { return {c.term(0).apply(namesakeOf(c))}; }
 
@@ -16,7 +19,7 @@ static Operands lowerBinary(const NodeContext &c) {
   return {c.term(0).combine(namesakeOf(c), c.term(1))};
 }
 
-static Term combineAll(const NodeContext &c, std::string_view op) {
+static Term combineAll(const NodeContext &c, OpName op) {
   Term result = c.term(0);
   for (size_t index = 1; index < c.inputCount(); ++index)
     result = result.combine(op, c.term(index));
@@ -76,7 +79,7 @@ static Operands lowerMod(const NodeContext &c) {
 // In this order a value at either end keeps its gradient, as in PyTorch.
 static Operands lowerClip(const NodeContext &c) {
   Term x = c.term(0);
-  const auto limit = [&](std::string_view op, size_t input, std::string_view attribute) {
+  const auto limit = [&](OpName op, size_t input, std::string_view attribute) {
     if (c.has(input))
       x = c.term(input).reshaped({}).combine(op, x);
     else if (const auto *end = c.find<float>(attribute))

@@ -9,7 +9,7 @@ namespace shardc::ir::onnx {
 static bool numbersExamples(const Term &x) {
   if (x.rank() == 0 || x.dim(0) != Dim::batch())
     return false;
-  for (const char *op : {"reshape", "broadcast"})
+  for (const OpName op : std::to_array<OpName>({"reshape", "broadcast"}))
     if (const std::optional<Term> from = x.source(op))
       return numbersExamples(*from) &&
              (op == std::string_view("reshape") || from->rank() == x.rank());

@@ -55,7 +55,8 @@ static Terms plainStep(const Cell &cell, const Term &input, const Terms &states)
   const std::string name = cell.direction() < std::ssize(names) ? names[cell.direction()] : "";
   if (name != "Tanh" && name != "Relu")
     throw cell.context.error("has the activation '{}', and shardc has only Tanh and Relu", name);
-  return {(input + cell.fromState(states[0], 0, 1)).apply(name == "Tanh" ? "tanh" : "relu")};
+  return {(input + cell.fromState(states[0], 0, 1))
+              .apply(name == "Tanh" ? OpName("tanh") : OpName("relu"))};
 }
 
 static Terms gruStep(const Cell &cell, const Term &input, const Terms &states) {

@@ -106,7 +106,7 @@ static Operands lowerConv(const NodeContext &c) {
 }
 
 /// The earlier tap is the second operand, and so gets the gradient of a tie, as in PyTorch.
-static Term combinedTaps(const Terms &taps, std::string_view op) {
+static Term combinedTaps(const Terms &taps, OpName op) {
   Term result = taps.front();
   for (const Term &tap : llvm::drop_begin(taps))
     result = tap.combine(op, result);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/common_lowering.h"
+#include "ir/import/common/lowering.h"
 #include "ir/import/onnx/element_types.h"
 #include "ir/import/onnx/graph.h"
 #include "ir/import/onnx/padding_rows.h"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/forms/safetensors.h"
-#include "ir/import/model.h"
+#include "ir/import/common/options.h"
 #include "ir/import/onnx/term.h"
 
 #include <optional>

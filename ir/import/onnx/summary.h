@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/model.h"
+#include "ir/import/common/summary.h"
 #include "ir/import/onnx/graph.h"
 
 namespace shardc::ir::onnx {

@@ -21,7 +21,7 @@ struct Folding {
 
 } // namespace
 
-static const Folding *foldingOf(std::string_view op) {
+static const Folding *foldingOf(OpName op) {
   static const std::map<std::string_view, Folding> table{
       {"add", {add, [](float a, float b) { return a + b; }}},
       {"sub", {subtract, [](float a, float b) { return a - b; }}},
@@ -68,7 +68,7 @@ int64_t Term::extent(int64_t axis) const {
   return fixedExtent(*node_, shape(), node_->axis(axis, rank()));
 }
 
-std::optional<Term> Term::source(std::string_view op, size_t index) const {
+std::optional<Term> Term::source(OpName op, size_t index) const {
   const Op *maker = node_->makerOf(operand_, op);
   if (maker == nullptr || index >= maker->operands.size())
     return std::nullopt;
@@ -83,10 +83,11 @@ static bool showsBoolean(const Term &term, int depth) {
     return true;
   if (depth == 0)
     return false;
-  for (const char *op : {"to_int", "to_float", "reshape", "broadcast", "transpose", "slice"})
+  for (const OpName op :
+       std::to_array<OpName>({"to_int", "to_float", "reshape", "broadcast", "transpose", "slice"}))
     if (const std::optional<Term> from = term.source(op))
       return showsBoolean(*from, depth - 1);
-  for (const char *op : {"min", "max", "mul"})
+  for (const OpName op : std::to_array<OpName>({"min", "max", "mul"}))
     if (const std::optional<Term> from = term.source(op))
       return showsBoolean(*from, depth - 1) && showsBoolean(*term.source(op, 1), depth - 1);
   return false;
@@ -140,13 +141,13 @@ Term Term::integers() const {
       node_->builder, {.type = Type::i64(shape()), .data = Bytes::own(std::move(numbers))}));
 }
 
-Term Term::apply(std::string_view op, Attributes attributes) const {
+Term Term::apply(OpName op, Attributes attributes) const {
   if (const Folding *folding = foldingOf(op); folding != nullptr && isFloat() && number())
     return like(folding->onFloats(static_cast<float>(*number()), 0)).reshaped(shape());
   return with(node_->builder.add(op, {value()}, std::move(attributes)));
 }
 
-Term Term::combine(std::string_view op, const Term &other) const {
+Term Term::combine(OpName op, const Term &other) const {
   const std::optional<Shape> joint = broadcastShapes(shape(), other.shape());
   if (!joint)
     throw node_->error("cannot broadcast {} with {}", ir::toString(shape()),
@@ -255,7 +256,7 @@ Term Term::max(int64_t axis) const {
   return moved(axis, -1).apply("row_max", {{"share_ties", int64_t{1}}}).moved(-1, axis);
 }
 
-Term Term::folded(std::string_view op, int64_t axis) const {
+Term Term::folded(OpName op, int64_t axis) const {
   const int64_t count = extent(axis), half = count / 2;
   if (count == 1)
     return *this;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/common_lowering.h"
+#include "ir/import/common/lowering.h"
 
 #include <limits>
 #include <optional>
@@ -38,7 +38,7 @@ public:
   /// Whether the way that it was made shows it to hold only 0 and 1.
   bool isBoolean() const;
   /// An operand of the op that made it, if that op has this name.
-  std::optional<Term> source(std::string_view op, size_t index = 0) const;
+  std::optional<Term> source(OpName op, size_t index = 0) const;
   /// What a reshape made it from, if that put other axes in front of the examples of its first.
   std::optional<Term> beforeInterleaving() const;
 
@@ -51,8 +51,8 @@ public:
   Term detached() const { return isFloat() ? apply("stop_gradient") : *this; }
 
   /// An op with no other operand, and an elementwise one with a second.
-  Term apply(std::string_view op, Attributes attributes = {}) const;
-  Term combine(std::string_view op, const Term &other) const;
+  Term apply(OpName op, Attributes attributes = {}) const;
+  Term combine(OpName op, const Term &other) const;
 
   // Below, a negative axis counts from the end.
   Term reshaped(const Shape &target) const;
@@ -73,7 +73,7 @@ public:
   Term sum(int64_t axis) const;
   Term max(int64_t axis) const;
   /// Combines the positions of an axis of fixed size in pairs, until one is left.
-  Term folded(std::string_view op, int64_t axis) const;
+  Term folded(OpName op, int64_t axis) const;
 
 private:
   Term with(Operand operand) const { return {*node_, std::move(operand)}; }

@@ -192,7 +192,7 @@ private:
       return prediction;
     if (link == Link::Softmax)
       return builder_.add("softmax", {prediction});
-    return builder_.add(link == Link::Sigmoid ? "sigmoid" : "exp", {prediction});
+    return builder_.add(link == Link::Sigmoid ? OpName("sigmoid") : OpName("exp"), {prediction});
   }
 
   /// Metrics take one label for each prediction, or one class for each row of them.

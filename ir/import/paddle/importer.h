@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/model.h"
+#include "ir/import/common/options.h"
 #include "ir/import/paddle/program.h"
 
 namespace shardc::ir::paddle {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/core/builder.h"
-#include "ir/import/model.h"
+#include "ir/import/common/options.h"
 #include "ir/import/paddle/graph.h"
 
 namespace shardc::ir::paddle {

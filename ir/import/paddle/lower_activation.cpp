@@ -1,4 +1,5 @@
 // Functions of each element, and the softmax.
+#include "ir/core/op_def.h"
 #include "ir/import/paddle/lowering.h"
 
 #include <numbers>
@@ -6,7 +7,9 @@
 namespace shardc::ir::paddle {
 
 /// For the ops that we name as Paddle does.
-static Operands lowerNamesake(const NodeContext &c) { return {c.add(c.node.type, {c.value()})}; }
+static Operands lowerNamesake(const NodeContext &c) {
+  return {c.add(findOp(c.node.type)->name, {c.value()})};
+}
 
 static Operands lowerSquare(const NodeContext &c) { return {c.add("mul", {c.value(), c.value()})}; }
 

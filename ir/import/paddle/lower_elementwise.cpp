@@ -1,4 +1,5 @@
 // Arithmetic and comparisons, element by element.
+#include "ir/core/op_def.h"
 #include "ir/import/paddle/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -47,7 +48,7 @@ static std::optional<KnownInts> tryFold(const NodeContext &c, const Pair &pair, 
   return fold(c, rule, *x, *y, pair.shape);
 }
 
-static ValueId addBinary(const NodeContext &c, std::string_view op, const Pair &pair) {
+static ValueId addBinary(const NodeContext &c, OpName op, const Pair &pair) {
   return c.add(op, {c.valueOf(pair.x), c.valueOf(pair.y)});
 }
 
@@ -59,7 +60,7 @@ template <SizeRule Rule> static Operands lowerArithmetic(const NodeContext &c) {
   const Pair pair = operandsOf(c);
   if (std::optional<KnownInts> known = tryFold(c, pair, Rule))
     return {std::move(*known)};
-  return {addBinary(c, ourName(c), pair)};
+  return {addBinary(c, findOp(ourName(c))->name, pair)};
 }
 
 static Operands lowerFloorDiv(const NodeContext &c) {
@@ -78,7 +79,7 @@ static Operands lowerFloorDiv(const NodeContext &c) {
 
 static Operands lowerMinOrMax(const NodeContext &c) {
   const Pair pair = operandsOf(c);
-  return {addBinary(c, ourName(c), pair)};
+  return {addBinary(c, findOp(ourName(c))->name, pair)};
 }
 
 static ValueId power(const NodeContext &c, ValueId base, const Operand &exponent) {
@@ -160,7 +161,7 @@ static ValueId truthOf(const NodeContext &c, const Operand &operand) {
 
 static Operands lowerLogical(const NodeContext &c) {
   const Pair pair = operandsOf(c);
-  return {c.add(c.node.type == "logical_and" ? "min" : "max",
+  return {c.add(c.node.type == "logical_and" ? OpName("min") : OpName("max"),
                 {truthOf(c, pair.x), truthOf(c, pair.y)})};
 }
 

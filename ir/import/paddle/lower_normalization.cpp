@@ -25,7 +25,7 @@ static Operands lowerDataNorm(const NodeContext &c) {
                                     std::pair{"BatchSquareSum", kFirstCount}}) {
     Parameter &statistic = c.parameter(slot);
     statistic.initializer = {.kind = "constant", .settings = {{"value", first}}};
-    statistic.update = {.kind = kAccumulate, .settings = {{"decay", decay}}};
+    statistic.update = {.kind = std::string(kAccumulate), .settings = {{"decay", decay}}};
   }
   const ValueId count = c.value("BatchSize"), sum = c.value("BatchSum");
   const ValueId squares = c.value("BatchSquareSum");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/common_lowering.h"
+#include "ir/import/common/lowering.h"
 #include "ir/import/paddle/inputs.h"
 
 namespace shardc::ir::paddle {
@@ -49,7 +49,7 @@ public:
     return integer(attribute, int64_t{fallback}) != 0;
   }
 
-  ValueId add(std::string_view op, Values operands, Attributes attributes = {}) const {
+  ValueId add(OpName op, Values operands, Attributes attributes = {}) const {
     return builder.add(op, std::move(operands), std::move(attributes));
   }
   ValueId scalar(double number) const { return builder.scalar(static_cast<float>(number)); }

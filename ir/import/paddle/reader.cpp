@@ -1,6 +1,6 @@
 #include "ir/import/paddle/reader.h"
 
-#include "ir/import/foreign_file.h"
+#include "ir/import/common/foreign_file.h"
 #include "ir/support/error.h"
 
 #include <google/protobuf/io/tokenizer.h>

@@ -1,7 +1,7 @@
 #include "ir/import/paddle/saved_variables.h"
 
 #include "ir/forms/partial_weights.h"
-#include "ir/import/foreign_file.h"
+#include "ir/import/common/foreign_file.h"
 #include "ir/import/paddle/pairs.h"
 #include "ir/import/paddle/saved_record.h"
 #include "ir/support/error.h"

@@ -10,7 +10,7 @@ namespace shardc::ir::paddle {
 
 using Numbers = llvm::ArrayRef<double>;
 
-static double evaluate(std::string_view op, Numbers operands) {
+static double evaluate(OpName op, Numbers operands) {
   static const std::map<std::string_view, double (*)(Numbers)> functions{
       {"add", [](Numbers x) { return x[0] + x[1]; }},
       {"choose", [](Numbers x) { return x[0] != 0 ? x[1] : x[2]; }},
@@ -36,7 +36,7 @@ Scalar ScalarBuilder::step() {
   return {.value = step_};
 }
 
-Scalar ScalarBuilder::apply(std::string_view op, llvm::ArrayRef<Scalar> operands) {
+Scalar ScalarBuilder::apply(OpName op, llvm::ArrayRef<Scalar> operands) {
   const auto endsWith = [&](double constant) {
     return !operands.back().value && operands.back().first == constant;
   };
@@ -66,8 +66,8 @@ struct Site {
   Scalar number(std::string_view name, double fallback) const {
     return {.first = numberOf(node, name, fallback)};
   }
-  Scalar unary(std::string_view op) const { return b.apply(op, {x}); }
-  Scalar binary(std::string_view op) const { return b.apply(op, {x, y}); }
+  Scalar unary(OpName op) const { return b.apply(op, {x}); }
+  Scalar binary(OpName op) const { return b.apply(op, {x, y}); }
   Scalar greater() const { return b.apply("less", {y, x}); }
   Scalar differs() const { return b.apply("add", {binary("less"), greater()}); }
   Scalar opposite(const Scalar &condition) const {

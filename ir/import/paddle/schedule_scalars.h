@@ -25,7 +25,7 @@ public:
   /// The number of steps before this one.
   Scalar step();
   /// `op` is one of our own.
-  Scalar apply(std::string_view op, llvm::ArrayRef<Scalar> operands);
+  Scalar apply(OpName op, llvm::ArrayRef<Scalar> operands);
   /// The result of a Paddle op that `isArithmetic`, from its slots X and Y.
   Scalar lower(const Node &node, const Scalar &x, const Scalar &y);
   static bool isArithmetic(std::string_view type);

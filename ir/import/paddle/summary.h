@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/model.h"
+#include "ir/import/common/summary.h"
 #include "ir/import/paddle/program.h"
 
 namespace shardc::ir::paddle {

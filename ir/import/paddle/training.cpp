@@ -59,7 +59,7 @@ static void setRules(Module &module, const std::set<std::string> &trained, const
   Strings statistics;
   for (Parameter &parameter : module.parameters) {
     const auto update = updates.find(parameter.name);
-    if (parameter.update.kind == kAccumulate) {
+    if (parameter.update.kind == kAccumulate.text()) {
       if (update != updates.end())
         statistics.push_back(parameter.name);
       continue;

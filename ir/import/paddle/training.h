@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/core/module.h"
-#include "ir/import/model.h"
+#include "ir/import/common/options.h"
 #include "ir/import/paddle/program.h"
 
 namespace shardc::ir::paddle {

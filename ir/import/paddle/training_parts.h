@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/core/module.h"
-#include "ir/import/model.h"
+#include "ir/import/common/options.h"
 #include "ir/import/paddle/training_graph.h"
 
 /// The parts of readTraining. Each explains the ops that it understands, and its `may...` function

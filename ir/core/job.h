@@ -1,0 +1,203 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+/// A job file, checked and typed. Every `place` is a "FILE:LINE" for later errors. Sections may be
+/// absent: whoever needs one says so, since `predict` needs no loss and `eval` no optimizer.
+namespace shardc::ir {
+
+struct ModelSpec {
+  std::string place;
+  std::string file;    ///< Resolved against the job's folder; empty without a [model] section.
+  std::string startup; ///< A Paddle program with the initializers, or empty.
+  std::string weights; ///< Safetensors or Paddle's saved variables, or empty.
+  std::vector<std::string> frozen;
+};
+
+enum class LossKind : uint8_t { BceWithLogits, Bce, SoftmaxCrossEntropy, Mse, Model };
+constexpr auto namesOf(LossKind) {
+  return std::array{"bce_with_logits", "bce", "softmax_cross_entropy", "mse", "model"};
+}
+
+enum class Reduction : uint8_t { Mean, Sum };
+constexpr auto namesOf(Reduction) { return std::array{"mean", "sum"}; }
+
+struct LossSpec {
+  std::string place;
+  LossKind kind = LossKind::BceWithLogits;
+  std::string output; ///< Empty means the model's only output.
+  std::string label = "label";
+  Reduction reduction = Reduction::Mean;
+  double weight = 1;
+  std::string sampleWeight; ///< An entry of [data.inputs], or empty.
+};
+
+/// An update rule with only the keys that the job gave; the rule's op has the defaults.
+struct RuleSpec {
+  std::string place;
+  std::string rule; ///< The op's name; empty where the section has no `rule`.
+  /// By job key: lr, weight_decay, momentum, beta1, beta2, epsilon, l1, l2.
+  std::map<std::string, double> settings;
+};
+
+enum class ScheduleKind : uint8_t { Step, WarmupCosine, Plateau };
+constexpr auto namesOf(ScheduleKind) { return std::array{"step", "warmup_cosine", "plateau"}; }
+
+struct Schedule {
+  std::string place;
+  ScheduleKind kind = ScheduleKind::Step;
+  int64_t every = 1;
+  double factor = 1;
+  int64_t warmupSteps = 0, totalSteps = 0;
+  double minFactor = 0;
+  std::string metric;
+  int64_t patience = 0;
+};
+
+struct OptimizerSpec {
+  RuleSpec dense;
+  std::optional<RuleSpec> tables;
+  std::optional<double> clipGlobalNorm;
+  std::optional<Schedule> schedule;
+};
+
+/// One section of [tables], with only the keys that it gave.
+struct TableSpec {
+  std::string place;
+  std::string name;
+  std::optional<bool> isHashed;
+  std::optional<int64_t> rows, maxRows, admitAfter, paddingId;
+  /// As in Parameter::initializer. An empty kind leaves the model's.
+  std::string initKind;
+  std::map<std::string, double> initSettings;
+};
+
+enum class Transform : uint8_t { None, Standardize, Log1p };
+constexpr auto namesOf(Transform) { return std::array{"none", "standardize", "log1p"}; }
+
+enum class PadSide : uint8_t { Right, Left };
+constexpr auto namesOf(PadSide) { return std::array{"right", "left"}; }
+
+/// One entry of [data.inputs].
+struct InputSpec {
+  std::string place;
+  std::string name;
+  std::vector<std::string> columns;
+  /// Gives all 64 bits of the hash; a lookup reduces them to its own table's rows.
+  bool hash = false;
+  std::optional<std::string> hashNamespace;
+  std::optional<double> missing;
+  std::optional<std::array<double, 2>> clip;
+  Transform transform = Transform::None;
+  std::vector<std::string> positive;
+  /// What separates the values of a list within one CSV cell, or empty.
+  std::string split;
+  std::optional<int64_t> maxLength;
+  std::optional<double> pad;
+  PadSide padSide = PadSide::Right;
+  /// The entry of a flat list, whose start for each example this input holds. Or empty.
+  std::string offsetsOf;
+};
+
+enum class DataFormat : uint8_t { Csv, Multislot, Slots, Criteo, Libsvm };
+constexpr auto namesOf(DataFormat) {
+  return std::array{"csv", "multislot", "slots", "criteo", "libsvm"};
+}
+
+enum class ShardBy : uint8_t { Rows, Files };
+constexpr auto namesOf(ShardBy) { return std::array{"rows", "files"}; }
+
+enum class OnBadRow : uint8_t { Error, Skip };
+constexpr auto namesOf(OnBadRow) { return std::array{"error", "skip"}; }
+
+enum class SlotOrder : uint8_t { SlotValue, ValueSlot };
+constexpr auto namesOf(SlotOrder) { return std::array{"slot:value", "value:slot"}; }
+
+struct DataSpec {
+  std::string place;
+  DataFormat format = DataFormat::Csv;
+  std::optional<SlotOrder> slotOrder;
+  /// Glob patterns, which expand when the job runs. They start with the job's folder, in which a
+  /// backslash escapes any glob character.
+  std::vector<std::string> train, valid, test;
+  std::vector<std::string> columns;
+  std::vector<InputSpec> inputs; ///< In name order.
+  ShardBy shard = ShardBy::Rows;
+  OnBadRow onBadRow = OnBadRow::Error;
+  /// The most that `skip` may leave out, as a fraction of the rows.
+  double maxBadFraction = 0.1;
+  /// Of a CSV file, where its own lines leave them in doubt. Else empty.
+  std::string separator, decimal;
+  /// Of a CSV file: one character each, or empty for none.
+  std::string quote = "\"", escape;
+  /// Of `libsvm`: the index of the first feature.
+  std::optional<int64_t> firstIndex;
+};
+
+struct EarlyStop {
+  std::string place;
+  std::string metric;
+  int64_t patience = 0;
+};
+
+struct TrainSpec {
+  int64_t batch = 512;
+  int64_t epochs = 1;
+  uint64_t seed = 1;
+  bool shuffle = true;
+  int64_t shuffleWindow = 65536;
+  bool dropLast = false;
+  std::optional<int64_t> evalEvery;
+  std::optional<EarlyStop> earlyStop;
+};
+
+enum class WireType : uint8_t { F32, F16, Bf16 };
+constexpr auto namesOf(WireType) { return std::array{"f32", "f16", "bf16"}; }
+
+/// Paths of PEM files, resolved against the job's folder.
+struct TlsSpec {
+  std::string place;
+  std::string cert, key, ca;
+};
+
+struct CommSpec {
+  std::string place;
+  WireType pushType = WireType::F32, pullType = WireType::F32;
+  double bucketMb = 25;
+  std::optional<TlsSpec> tls;
+};
+
+struct StageSpec {
+  std::string place;
+  std::string name;
+  int rank = 0;
+  std::vector<std::string> outputs; ///< Values of the model.
+};
+
+struct Job {
+  /// Plans store these two and parse the rest again, so a job has one schema.
+  std::string path; ///< Absolute for a job read from disk.
+  std::string text;
+
+  ModelSpec model;
+  std::vector<LossSpec> losses;
+  std::optional<OptimizerSpec> optimizer;
+  std::vector<TableSpec> tables; ///< In name order.
+  DataSpec data;
+  TrainSpec train;
+  CommSpec comm;
+  std::vector<StageSpec> stages; ///< In the file's order.
+
+  /// Null unless the job's schedule is of this kind.
+  const Schedule *findSchedule(ScheduleKind kind) const {
+    const bool matches = optimizer && optimizer->schedule && optimizer->schedule->kind == kind;
+    return matches ? &*optimizer->schedule : nullptr;
+  }
+};
+
+} // namespace shardc::ir

@@ -1,0 +1,32 @@
+#include "ir/core/fusion.h"
+#include "passes/lower/fuse_steps.h"
+#include "passes/needs.h"
+#include "passes/passes.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+void fuseWithin(Module &module, int64_t cacheBytes) {
+  if (!module.isPlan())
+    throw lacks(module, "the roles' programs", "split-roles");
+  for (Program &program : module.programs) {
+    if (program.role != Role::Trainer || !program.buffers.empty() ||
+        llvm::any_of(program.ops, [](const Op &op) { return marksFusion(*op.def); }))
+      continue;
+    bypassBroadcasts(module, program);
+    sinkLookups(program);
+    fuseMatmuls(program);
+    fuseTiles(module, program, cacheBytes);
+  }
+}
+
+void fuse(Module &module) {
+  // Half of the smallest second-level cache in today's servers.
+  constexpr int64_t kCacheBytes = 256 << 10;
+  fuseWithin(module, kCacheBytes);
+}
+
+} // namespace shardc::passes

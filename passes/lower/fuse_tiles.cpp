@@ -1,0 +1,149 @@
+#include "ir/core/dataflow.h"
+#include "ir/core/fusion.h"
+#include "passes/lower/fuse_steps.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <map>
+#include <utility>
+
+namespace shardc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Some neighbouring ops of a program.
+struct OpRun {
+  size_t begin = 0, end = 0;
+};
+
+/// Reorders a program so that the ops that can run on tiles lie in long runs. An op that cannot
+/// goes before the open run if it needs nothing from there, and else after it.
+class RunGatherer {
+public:
+  RunGatherer(const Module &module, const Program &program)
+      : program_(program), rules_(module, program) {
+    for (llvm::ArrayRef<Op> rest = program.ops; !rest.empty();) {
+      const llvm::ArrayRef<Op> unit = rest.take_front(1 + opsFusedBy(program, rest.front()).size());
+      add(unit);
+      rest = rest.drop_front(unit.size());
+    }
+    closeRun();
+  }
+
+  std::vector<Op> ops;
+  std::vector<OpRun> runs;
+
+private:
+  enum class Spot : uint8_t { Before, Run, Sums, After };
+
+  void add(llvm::ArrayRef<Op> unit) {
+    const Op &first = unit.front();
+    if (unit.size() == 1 && !isMovable(first)) {
+      closeRun();
+      ops.push_back(first);
+      return;
+    }
+    Spot latest = Spot::Before;
+    for (const Op &op : unit)
+      for (const ValueId operand : op.operands)
+        if (const auto found = spots_.find(operand); found != spots_.end())
+          latest = std::max(latest, found->second);
+
+    const Tiling tiling = isLargeProduct(program_, first) ? Tiling::None : rules_.tilingOf(first);
+    if (tiling != Tiling::None && latest > Spot::Run)
+      closeRun();
+    Spot spot = latest == Spot::Before ? Spot::Before : Spot::After;
+    if (tiling != Tiling::None)
+      spot = tiling == Tiling::Sum ? Spot::Sums : Spot::Run;
+    for (const Op &op : unit) {
+      (spot == Spot::Before ? ops : open_[spot]).push_back(op);
+      for (const ValueId result : op.results)
+        spots_[result] = spot;
+    }
+  }
+
+  void closeRun() {
+    const size_t begin = ops.size();
+    llvm::append_range(ops, open_[Spot::Run]);
+    llvm::append_range(ops, open_[Spot::Sums]);
+    runs.push_back({.begin = begin, .end = ops.size()});
+    llvm::append_range(ops, open_[Spot::After]);
+    open_.clear();
+    spots_.clear();
+  }
+
+  const Program &program_;
+  TilingRules rules_;
+  std::map<Spot, std::vector<Op>> open_;
+  std::map<ValueId, Spot> spots_;
+};
+
+/// What a run's ops make for a batch of the expected size.
+struct RunBytes {
+  int64_t made = 0, peak = 0;
+  /// In values that nothing needs after the run.
+  int64_t passing = 0;
+};
+
+} // namespace
+
+static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun run,
+                           const std::vector<int> &lastUse) {
+  RunBytes bytes;
+  std::map<int, int64_t> freedBy;
+  int64_t live = 0;
+  for (size_t index = run.begin; index < run.end; ++index) {
+    const Op &op = program.ops[index];
+    if (op.def->storage != Storage::View && !op.is("lookup_grad"))
+      for (const ValueId result : op.results) {
+        const int64_t size = module.boundBytes(program.typeOf(result));
+        bytes.made += size;
+        bytes.passing += std::cmp_less(lastUse[result], run.end) ? size : 0;
+        freedBy[lastUse[result]] += size;
+        live += size;
+      }
+    bytes.peak = std::max(bytes.peak, live);
+    live -= freedBy[static_cast<int>(index)];
+  }
+  return bytes;
+}
+
+/// Into how many tiles a batch of the expected size is best cut.
+static int64_t tileCount(const RunBytes &bytes, int64_t ops, int64_t cacheBytes) {
+  // An op must write enough of a tile to repay starting it: on average this part of the cache.
+  constexpr int64_t kMostOpsForEachCacheful = 32;
+  if (bytes.passing < cacheBytes)
+    return 1;
+  const int64_t mostWorthStarting = bytes.made * kMostOpsForEachCacheful / (ops * cacheBytes);
+  return std::min((bytes.peak + cacheBytes - 1) / cacheBytes, mostWorthStarting);
+}
+
+void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {
+  RunGatherer gathered(module, program);
+  std::vector<Op> original = std::exchange(program.ops, std::move(gathered.ops));
+  const std::vector<int> lastUse = lastUses(program);
+  const int64_t batch = module.bound(Dim::batch());
+  std::map<size_t, Op> marks; // By the first op of their runs.
+  for (const OpRun &run : gathered.runs) {
+    const auto ops = static_cast<int64_t>(run.end - run.begin);
+    const int64_t tiles =
+        std::min(batch, tileCount(bytesOfRun(module, program, run, lastUse), ops, cacheBytes));
+    if (tiles > 1)
+      marks[run.begin] = {.def = &opDef(kFuseTiles),
+                          .attributes = {{"ops", ops}, {"examples", (batch + tiles - 1) / tiles}}};
+  }
+  if (marks.empty()) {
+    program.ops = std::move(original);
+    return;
+  }
+  std::vector<Op> unmarked = std::exchange(program.ops, {});
+  for (auto [index, op] : llvm::enumerate(unmarked)) {
+    if (auto mark = marks.extract(index))
+      program.ops.push_back(std::move(mark.mapped()));
+    program.ops.push_back(std::move(op));
+  }
+}
+
+} // namespace shardc::passes

@@ -1,0 +1,188 @@
+#include "passes/train/update_rules.h"
+
+#include "ir/core/op_def.h"
+#include "ir/ops/optimizer.h"
+#include "ir/support/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+
+namespace shardc::passes {
+
+using namespace ir;
+using namespace ir::update_key;
+
+using Keys = llvm::ArrayRef<std::string_view>;
+
+static constexpr std::array<std::string_view, 8> kJobKeys{
+    "lr", "momentum", "beta1", "beta2", "epsilon", "l1", "l2", "weight_decay"};
+static constexpr std::array<std::string_view, 11> kKeysOfOneRule{
+    "momentum",        "nesterov",    "beta1", "beta2", "epsilon", "initial_sum",
+    "decoupled_decay", "steps_ahead", "l1",    "l2",    kLazy};
+static constexpr std::array<std::string_view, 3> kDecayKeys{"weight_decay", "l1_decay",
+                                                            "decoupled_decay"};
+static constexpr std::array<std::string_view, 4> kClipKeys{"clip_low", "clip_high", kClipNorm,
+                                                           kClipGroup};
+static constexpr std::array<std::string_view, 6> kKeysOfNoOp{
+    kRateFactor, kScheduled, kLazy, kClipNorm, kClipGlobalNorm, kClipGroup};
+
+double settingOf(const Recipe &rule, const std::string &key) {
+  const auto found = rule.settings.find(key);
+  return found == rule.settings.end() ? 0 : found->second;
+}
+
+static void drop(Recipe &rule, Keys keys) {
+  std::erase_if(rule.settings,
+                [&](const auto &entry) { return llvm::is_contained(keys, entry.first); });
+}
+
+/// A section that names its own rule stands alone; one that does not amends [optimizer].
+static RuleSpec sectionForTables(const OptimizerSpec &optimizer) {
+  RuleSpec rule = optimizer.tables.value_or(optimizer.dense);
+  if (rule.rule.empty()) {
+    rule.rule = optimizer.dense.rule;
+    rule.settings.insert(optimizer.dense.settings.begin(), optimizer.dense.settings.end());
+  }
+  return rule;
+}
+
+static void checkSection(const RuleSpec &section, const OpDef &rule) {
+  Strings known;
+  for (const std::string_view key : kJobKeys)
+    if (rule.findAttribute(key) != nullptr)
+      known.emplace_back(key);
+  for (const std::string &key : llvm::make_first_range(section.settings))
+    if (!llvm::is_contained(known, key))
+      throw badInput(section.place, "the rule {} has no setting `{}`", rule.name, key)
+          .fix(fmt::format("remove it or change the rule; {} takes {}", rule.name,
+                           quotedList(known)));
+}
+
+/// A module in the text form can give a parameter any words for a rule.
+static void checkOwnRule(const Module &module, const Parameter &parameter) {
+  const OpDef *def = findOp(parameter.update.kind);
+  if (def == nullptr || def->effect != Effect::UpdatesParameters)
+    throw badInput(module.file, "'{}' is updated by '{}', which is no rule", parameter.name,
+                   parameter.update.kind)
+        .fix("name sgd, momentum, adagrad, rowwise_adagrad, adam or ftrl");
+  for (const std::string &key : llvm::make_first_range(parameter.update.settings))
+    if (def->findAttribute(key) == nullptr && !llvm::is_contained(kKeysOfNoOp, key))
+      throw badInput(module.file, "the rule {} of '{}' has no setting `{}`", def->name,
+                     parameter.name, key)
+          .fix("remove it");
+}
+
+static Recipe overridden(Recipe rule, const RuleSpec &section, const OptimizerSpec &optimizer) {
+  if (!section.rule.empty()) {
+    rule.kind = section.rule;
+    drop(rule, kKeysOfOneRule);
+  }
+  if (section.settings.contains("weight_decay"))
+    drop(rule, kDecayKeys);
+  if (section.settings.contains(kRate) || optimizer.schedule)
+    rule.settings.erase(kScheduled);
+  if (optimizer.clipGlobalNorm) {
+    drop(rule, kClipKeys);
+    rule.settings[kClipGlobalNorm] = *optimizer.clipGlobalNorm;
+  }
+  for (const auto &[key, value] : section.settings)
+    rule.settings[key] = value;
+  return rule;
+}
+
+static Recipe resolve(const Module &module, const Parameter &parameter, const RuleSpec &section,
+                      const OptimizerSpec &optimizer) {
+  const Recipe &own = parameter.update;
+  if (!own.kind.empty())
+    checkOwnRule(module, parameter);
+  if (own.kind == kAccumulate.text())
+    return own;
+  Recipe rule = overridden(own, section, optimizer);
+  if (rule.kind.empty())
+    throw badInput(section.place, "[optimizer] names no rule")
+        .fix("add one, such as rule = \"adam\"");
+  checkSection(section, *findOp(rule.kind));
+  // A dense parameter may be cut anywhere, so each of its elements counts as a row.
+  if (rule.kind == "rowwise_adagrad" && !parameter.isTable)
+    rule.kind = "adagrad";
+  if (own.kind.empty() || section.settings.contains(kRate) || settingOf(rule, kScheduled) != 0)
+    return rule;
+  if (!own.settings.contains(kRate))
+    throw badInput(section.place, "the learning rate of '{}' is not in {}", parameter.name,
+                   module.file)
+        .fix("name the startup program as `startup` under [model], or set `lr` under [optimizer]");
+  if (settingOf(own, kScheduled) != 0 && settingOf(own, kRate) == 0)
+    throw badInput(section.place, "`schedule` replaces the model's, whose first rate is 0")
+        .fix("set `lr` too");
+  return rule;
+}
+
+static void warnIfLazy(const Module &module, const std::string &place,
+                       const std::map<std::string, Recipe> &rules) {
+  Strings tables;
+  std::string cause;
+  for (const auto &[name, rule] : rules) {
+    const bool decays = llvm::any_of(
+        kDecayKeys, [&](std::string_view key) { return settingOf(rule, std::string(key)) != 0; });
+    const bool coasts =
+        rule.kind == "momentum" || (rule.kind == "adam" && settingOf(rule, kLazy) == 0);
+    if (!module.parameter(name).isTable || !(decays || coasts))
+      continue;
+    tables.push_back(name);
+    cause = rule.kind + (decays ? " with weight decay" : "");
+  }
+  if (!tables.empty())
+    warn(place, fmt::format("{} changes only the rows of {} that are in a batch, where a dense "
+                            "optimizer would move every row; name a rule in [optimizer.tables] to "
+                            "accept this",
+                            cause, quotedList(tables)));
+}
+
+/// Updates are what admits and evicts rows.
+static void checkLimitsApply(const Module &module, const Job &job, const Strings &parameters) {
+  const std::set<std::string> updated(parameters.begin(), parameters.end());
+  for (const Parameter &table : module.parameters)
+    if ((table.maxRows > 0 || table.admitAfter > 1) && !table.frozen &&
+        !updated.contains(table.name))
+      throw badInput(job.path, "'{}' gets no gradient, so nothing would admit or evict its rows",
+                     table.name)
+          .fix("list it in `frozen` under [model], or remove `max_rows` and `admit_after`");
+}
+
+std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job &job,
+                                                 const Strings &parameters) {
+  const OptimizerSpec optimizer =
+      job.optimizer.value_or(OptimizerSpec{.dense = {.place = job.path}});
+  const RuleSpec forTables = sectionForTables(optimizer);
+  checkLimitsApply(module, job, parameters);
+  // Also a section that no parameter falls under.
+  for (const RuleSpec &section : {optimizer.dense, forTables})
+    if (!section.rule.empty())
+      checkSection(section, *findOp(section.rule));
+
+  std::map<std::string, Recipe> rules;
+  bool replacesSchedule = false;
+  for (const std::string &name : parameters) {
+    const Parameter &parameter = module.parameter(name);
+    if (!job.optimizer && parameter.update.kind.empty())
+      throw badInput(job.path, "the job has no [optimizer], and the model has none of its own")
+          .fix("add [optimizer] with `rule` and `lr`");
+    rules[name] =
+        resolve(module, parameter, parameter.isTable ? forTables : optimizer.dense, optimizer);
+    replacesSchedule |=
+        settingOf(parameter.update, kScheduled) != settingOf(rules[name], kScheduled);
+  }
+  if (optimizer.tables && llvm::none_of(module.parameters, std::mem_fn(&Parameter::isTable)))
+    remark(
+        optimizer.tables->place,
+        "[optimizer.tables] applies to nothing, since this model has no embedding table that only "
+        "lookups read; all its parameters follow [optimizer]");
+  if (replacesSchedule)
+    remark(optimizer.dense.place, "the job's `lr` or `schedule` replaces the model's schedule");
+  if (!optimizer.tables || optimizer.tables->rule.empty())
+    warnIfLazy(module, optimizer.dense.place, rules);
+  return rules;
+}
+
+} // namespace shardc::passes

@@ -1,0 +1,116 @@
+#include "runtime/checkpoint/slice_map.h"
+
+#include <algorithm>
+#include <set>
+
+namespace shardc::runtime::checkpoint {
+
+/// Why the slices are not one from each holder, or nothing if they are.
+static std::optional<std::string> hashedSlicesProblem(const ir::Parameter &table,
+                                                      llvm::ArrayRef<const SavedSlice *> slices) {
+  const int64_t holders = slices.empty() ? 1 : slices.front()->slice.stride;
+  std::set<int64_t> heard;
+  for (const SavedSlice *saved : slices) {
+    const auto [holder, stride, count] = saved->slice;
+    if (saved->ids.empty() || saved->unit != table.width() || stride != holders ||
+        holder >= holders || count > ir::kMaxElements / table.width() ||
+        !heard.insert(holder).second)
+      return fmt::format("a piece of the hashed table '{}' does not fit it and its other pieces",
+                         table.name);
+  }
+  if (std::ssize(heard) != holders)
+    return fmt::format("{} of the {} pieces of '{}' are there", heard.size(), holders, table.name);
+  return std::nullopt;
+}
+
+static bool hasTensorsFor(const ir::Strings &slots,
+                          const std::map<std::string, std::string> &tensors) {
+  return std::ranges::all_of(slots,
+                             [&](const std::string &slot) { return tensors.contains(slot); });
+}
+
+SliceMap::SliceMap(const ir::Parameter &parameter, std::vector<const SavedSlice *> slices)
+    : slices_(std::move(slices)), unit_(unitOf(parameter)) {
+  // A slice of one unit fits any stride; all others must share theirs.
+  for (const SavedSlice *saved : slices_)
+    if (saved->slice.count > 1)
+      stride_ = std::max(stride_, saved->slice.stride);
+  std::ranges::sort(slices_, {},
+                    [&](const SavedSlice *saved) { return orderOf(saved->slice.first); });
+  for (const SavedSlice *saved : slices_)
+    starts_.push_back(orderOf(saved->slice.first));
+  problem_ = findProblem(parameter);
+}
+
+std::optional<std::string> SliceMap::findProblem(const ir::Parameter &parameter) const {
+  for (const SavedSlice *saved : slices_) {
+    if (!hasTensorsFor(parameter.state, saved->state) ||
+        !hasTensorsFor(parameter.rowState, saved->rowState))
+      return fmt::format("a piece of '{}' lacks some of its optimizer state", parameter.name);
+    if (std::max(saved->counterCount, saved->updates) > ir::kMaxElements)
+      return fmt::format("a piece of '{}' has more counters or updates than can be",
+                         parameter.name);
+  }
+  if (parameter.isHashed)
+    return hashedSlicesProblem(parameter, slices_);
+  const char *noun = parameter.isTable ? "row" : "element";
+  const int64_t units = ir::wholeSlice(parameter).count;
+  int64_t held = 0;
+  std::pair<int64_t, int64_t> lastHeld{-1, -1};
+  for (const SavedSlice *saved : slices_) {
+    const auto [first, stride, count] = saved->slice;
+    if (!saved->ids.empty() || saved->unit != unit_ || count < 1 ||
+        (count > 1 && stride != stride_) || first >= units ||
+        count - 1 > (units - 1 - first) / stride_)
+      return fmt::format("a piece of '{}' does not fit its shape {} and its other pieces",
+                         parameter.name, ir::toString(parameter.shape));
+    if (orderOf(first) <= lastHeld)
+      return fmt::format("{} {} of '{}' is in two pieces", noun, first, parameter.name);
+    lastHeld = orderOf(first + (count - 1) * stride_);
+    held += count;
+  }
+  if (held != units)
+    return fmt::format("the pieces hold {} of the {} {}s of '{}'", held, units, noun,
+                       parameter.name);
+  return std::nullopt;
+}
+
+int64_t SliceMap::units() const {
+  int64_t count = 0;
+  for (const SavedSlice *saved : slices_)
+    count += saved->slice.count;
+  return count;
+}
+
+SliceMap::Run SliceMap::runFrom(int64_t element) const {
+  const int64_t unit = element / unit_, within = element % unit_;
+  const size_t index = std::ranges::upper_bound(starts_, orderOf(unit)) - starts_.begin() - 1;
+  const ir::Slice &slice = slices_[index]->slice;
+  const int64_t position = (unit - slice.first) / stride_;
+  const int64_t adjacentUnits = stride_ == 1 ? slice.count - position : 1;
+  return {.slice = index,
+          .offset = position * unit_ + within,
+          .length = adjacentUnits * unit_ - within};
+}
+
+std::map<std::string, SliceMap> mapSlices(const ir::Module &plan, llvm::ArrayRef<SavedFile> files,
+                                          llvm::function_ref<Error(const std::string &)> refuse) {
+  std::map<std::string, std::vector<const SavedSlice *>> slices;
+  for (const SavedFile &file : files)
+    for (const SavedSlice &slice : file.slices)
+      slices[slice.parameter].push_back(&slice);
+  std::map<std::string, SliceMap> maps;
+  for (const ir::Parameter &parameter : plan.parameters) {
+    SliceMap map(parameter, std::move(slices[parameter.name]));
+    if (const auto &problem = map.problem())
+      throw refuse(*problem);
+    maps.emplace(parameter.name, std::move(map));
+    slices.erase(parameter.name);
+  }
+  if (!slices.empty())
+    throw refuse(
+        fmt::format("'{}' is saved, but the plan has no such parameter", slices.begin()->first));
+  return maps;
+}
+
+} // namespace shardc::runtime::checkpoint

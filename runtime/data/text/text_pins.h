@@ -1,0 +1,18 @@
+#pragma once
+
+#include "runtime/data/text/data_record.h"
+
+/// Pins of text files, and what their first and last lines say.
+namespace shardc::runtime {
+
+/// Reads a bounded part of each file.
+std::vector<FilePin> pinFiles(const std::vector<std::string> &paths);
+
+/// Whether a file that differs from its pin is still that file, with a few rows edited. If not,
+/// it was replaced or has lost its end.
+bool looksMended(const FilePin &before, const FilePin &now);
+
+/// Waits a moment if the file was just written and ends in mid-line, as its writer may go on.
+void awaitLastLine(const std::string &path, const FilePin &pin);
+
+} // namespace shardc::runtime

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "runtime/kernels/comm/push_format.h"
+
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+namespace shardc::runtime::comm {
+
+/// Keeps one push of a trainer on its way. Those that come meanwhile are queued, and a thread sends
+/// their sum once the servers have acknowledged, so a busy server gets fewer and larger pushes.
+class BackgroundSender {
+public:
+  /// For each push, a message for each server. They are still f32, so that a sum of pushes is
+  /// rounded once.
+  using Pushes = std::vector<MessageWriter>;
+
+  /// `submit` waits when this many are queued.
+  static constexpr size_t kMostQueued = 8;
+
+  BackgroundSender(const Route &route, Channel &channel);
+  BackgroundSender(const BackgroundSender &) = delete;
+  BackgroundSender &operator=(const BackgroundSender &) = delete;
+  ~BackgroundSender();
+
+  /// Both throw what the thread ran into. Their waits end when the channel's do.
+  /// `submit` takes one push, and moves its messages out.
+  void submit(Pushes &push);
+  void flush();
+
+private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void sendSum(Pushes &pushes);
+  bool isAcknowledged();
+  void takeAcknowledgements();
+  void work();
+  void await(Lock &lock, llvm::function_ref<bool()> isReady);
+
+  Channel &channel_;
+  PushMerger merger_;
+  Pushes taken_;
+  bool isInFlight_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Pushes queue_;
+  /// While this is set the thread has the members above the mutex, and else the trainer has.
+  bool isBusy_ = false;
+  bool isStopping_ = false;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+} // namespace shardc::runtime::comm

@@ -1,0 +1,57 @@
+#include "runtime/kernels/comm/background_sender.h"
+#include "runtime/kernels/comm/comm_kernels.h"
+#include "runtime/kernels/comm/push_format.h"
+
+namespace shardc::runtime::comm {
+
+Kernel push(const KernelSite &site) {
+  return [packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
+    packer.deal(call);
+    for (int server = 0; server < packer.route().servers; ++server)
+      packer.pack(call, server)
+          .send(Peer::server(server), packer.route().edge, packer.route().wire);
+  };
+}
+
+Kernel mergePush(const KernelSite &site) {
+  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
+                                                   site.state.channel)](const Call &call) mutable {
+    for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
+      merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
+    merger.mergeIntoResults(call, state);
+  };
+}
+
+Kernel pushQueued(const KernelSite &site) {
+  PushPacker packer(site.op, site.state.channel);
+  site.state.pacing.sender = std::make_shared<BackgroundSender>(packer.route(), site.state.channel);
+  return [sender = site.state.pacing.sender, packer,
+          push = BackgroundSender::Pushes()](const Call &call) mutable {
+    packer.deal(call);
+    push.clear();
+    for (int server = 0; server < packer.route().servers; ++server)
+      push.push_back(packer.pack(call, server, /*pushes=*/1));
+    sender->submit(push);
+  };
+}
+
+Kernel flushPushes(const KernelSite &site) {
+  return [&sender = site.state.pacing.sender](const Call &) {
+    if (sender)
+      sender->flush();
+  };
+}
+
+Kernel takePush(const KernelSite &site) {
+  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
+                                                   site.state.channel)](const Call &call) mutable {
+    const Peer trainer = state.pacing.caller;
+    merger.add({state.channel, trainer, merger.route().edge});
+    state.pacing.stepsTaken[trainer.index] += merger.sumOfIntegers();
+    merger.mergeIntoResults(call, state);
+    // This server does nothing else until it has applied the push, so the trainer may count on it.
+    sendText(state.channel, trainer, merger.route().replyEdge, "");
+  };
+}
+
+} // namespace shardc::runtime::comm

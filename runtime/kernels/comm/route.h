@@ -1,0 +1,66 @@
+#pragma once
+
+#include "ir/core/placement.h"
+#include "ir/ops/communication.h"
+#include "runtime/kernels/comm/message.h"
+#include "runtime/simd/rows.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <vector>
+
+namespace shardc::runtime::comm {
+
+/// What an op's contexts say about its messages: the values, in order, and each server's slice.
+struct Route {
+  using RowsOfSet = llvm::function_ref<int64_t(int idSet)>;
+
+  struct Item : ir::CommItem {
+    /// By server. Empty for the step counter.
+    std::vector<ir::Slice> slices;
+
+    bool isCounter() const { return parameter == nullptr; }
+    bool isTable() const { return idSet != ir::kNoIdSet; }
+    /// Its floats in a message to or from this server, given the rows in each set of ids.
+    int64_t floatsOn(int server, RowsOfSet rowsOf) const;
+  };
+
+  Route(const ir::OpView &op, ir::Direction direction);
+
+  /// Those of all items.
+  int64_t floatsOn(int server, RowsOfSet rowsOf) const;
+
+  std::string edge, replyEdge;
+  ir::WireType wire;
+  int trainers, servers, idSets;
+  std::vector<Item> items;
+  /// For each set of ids, where its tables' rows are.
+  std::vector<ir::RowPlacement> placements;
+};
+
+/// A trainer's list of distinct rows, dealt to the servers that own them.
+class DealtRows {
+public:
+  void deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers);
+
+  int64_t countOn(int server) const {
+    return isWhole() ? std::ssize(rows_) : std::ssize(positions_[server]);
+  }
+  /// Writes the count and the ids of the rows that this server owns.
+  void writeIds(int server, MessageWriter &message) const;
+  /// Copy this server's rows between `all`, which has a row for each in the list, and a message.
+  void gather(int server, const simd::Rows &all, float *part) const;
+  void scatter(int server, const float *part, int64_t width, float *all) const;
+
+private:
+  bool isWhole() const { return positions_.size() == 1; }
+
+  llvm::ArrayRef<int64_t> rows_;
+  /// For each server, where its rows are in the list. Left empty for a server that has them all.
+  std::vector<std::vector<int64_t>> positions_;
+};
+
+/// The integers that the lists of ids for one server take in a message.
+int64_t integersFor(llvm::ArrayRef<DealtRows> sets, int server);
+
+} // namespace shardc::runtime::comm

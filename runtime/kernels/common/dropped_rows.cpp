@@ -1,0 +1,30 @@
+#include "runtime/kernels/common/dropped_rows.h"
+
+#include "ir/ops/optimizer.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime::cpu {
+
+std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, RoleState &state) {
+  std::vector<const Shard *> tables(squares.operandCount());
+  llvm::DenseMap<ir::ValueId, size_t> operands;
+  for (const auto [index, value] : llvm::enumerate(squares.op.operands))
+    if (squares.operand(index).isRowSparse())
+      operands[value] = index;
+  if (operands.empty())
+    return tables;
+  for (const ir::Op &update : squares.program.ops) {
+    if (update.def->effect != ir::Effect::UpdatesParameters)
+      continue;
+    for (const auto [name, gradient] :
+         llvm::zip(update.get<ir::Strings>("parameters"),
+                   llvm::drop_begin(update.operands, ir::kUpdateFirstGradient)))
+      if (operands.contains(gradient) && mayDropGradients(squares.parameter(name)))
+        tables[operands[gradient]] = &state.parameters.at(name);
+  }
+  return tables;
+}
+
+} // namespace shardc::runtime::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/executor/kernel.h"
+#include "runtime/kernels/cpu/thread_pool.h"
+
+/// Each *_kernels.cpp of this folder implements the family of ops with its name.
+namespace shardc::runtime::cpu {
+
+/// `state` and `pool` outlive the kernel.
+struct Site {
+  const ir::OpView &op;
+  RoleState &state;
+  ThreadPool &pool;
+};
+
+using Kernels = KernelTable<Site>;
+
+Kernels deltaKernels();
+Kernels dropoutKernels();
+Kernels elementwiseKernels();
+Kernels pacingKernels();
+Kernels lookupKernels();
+Kernels lossKernels();
+Kernels matmulKernels();
+Kernels optimizerKernels();
+Kernels pickKernels();
+Kernels segmentKernels();
+Kernels shapeKernels();
+Kernels stateKernels();
+Kernels tileKernels();
+
+const Kernels &allKernels();
+
+} // namespace shardc::runtime::cpu

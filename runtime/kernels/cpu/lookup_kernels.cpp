@@ -1,0 +1,157 @@
+#include "runtime/kernels/common/row_chooser.h"
+#include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/params/distinct_index.h"
+#include "runtime/simd/rows.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime::cpu {
+
+/// Reading a row at random costs about as much as touching this many floats in order.
+static constexpr int64_t kCostOfAMiss = 64;
+
+namespace {
+
+/// The rows that a list of ids chose.
+class ChosenRows {
+public:
+  /// Row 0 stands in for padding.
+  llvm::ArrayRef<int64_t> rows;
+  /// Where the list has padding, in order.
+  std::vector<int64_t> gaps;
+
+  void collect(const RowChooser &chooser, const Call &call, size_t operand, int64_t height) {
+    rows = call.operand(operand).integers();
+    gaps.clear();
+    const std::optional<int64_t> padding = chooser.reading.padding;
+    // Room for any list, so that the first one with padding allocates nothing.
+    translated_.resize(std::max(translated_.size(), rows.size()));
+    gaps.reserve(padding ? translated_.size() : 0);
+    // Most ids are their own rows, as places among a batch's distinct rows always are.
+    const bool padsOutside = chooser.reading.rule == ir::IdRule::Strict && padding < 0;
+    if (chooser.takesAnyId ? !padding : (!padding || padsOutside) && simd::areAllRows(rows, height))
+      return;
+    int64_t *out = translated_.data();
+    rows = {out, rows.size()};
+    chooser.forEach(
+        call, operand, height, [out](int64_t position, int64_t row) { out[position] = row; },
+        [&](int64_t position) {
+          out[position] = 0;
+          gaps.push_back(position);
+        });
+  }
+
+  /// Calls `visit(begin, some)` for each run of rows between the gaps.
+  template <typename Visit> void forEachRun(const Visit &visit) const {
+    int64_t begin = 0;
+    const auto visitUpTo = [&](int64_t end) {
+      if (begin < end)
+        visit(begin, rows.slice(begin, end - begin));
+      begin = end + 1;
+    };
+    llvm::for_each(gaps, visitUpTo);
+    visitUpTo(std::ssize(rows));
+  }
+
+private:
+  std::vector<int64_t> translated_;
+};
+
+} // namespace
+
+static void gather(ThreadPool &pool, const simd::Rows &table, llvm::ArrayRef<int64_t> rows,
+                   float *out) {
+  pool.split(std::ssize(rows), table.width + kCostOfAMiss, [&](int64_t begin, int64_t end) {
+    simd::gatherRows(table, rows.slice(begin, end - begin), out + begin * table.width);
+  });
+}
+
+static void copyRows(ThreadPool &pool, const Tensor &table, const ChosenRows &chosen,
+                     const Tensor &out) {
+  const int64_t width = table.width(), rowBytes = width * sizeOf(table.dtype);
+  // A batch of only padding leaves no row 0 to stand in for it.
+  if (chosen.gaps.size() < chosen.rows.size()) {
+    if (table.dtype == ir::DType::F32)
+      gather(pool, {.data = table.f32(), .width = width}, chosen.rows, out.f32());
+    else
+      for (const auto [position, row] : llvm::enumerate(chosen.rows))
+        std::copy_n(table.i64() + row * width, width, out.i64() + position * width);
+  }
+  for (const int64_t gap : chosen.gaps)
+    std::fill_n(static_cast<std::byte *>(out.data) + gap * rowBytes, rowBytes, std::byte{0});
+}
+
+static Kernel lookup(const Site &site) {
+  const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.operands.front()),
+                           .reading = idReadingOf(site.op)};
+  return [&pool = site.pool, chooser, chosen = ChosenRows()](const Call &call) mutable {
+    const Tensor &table = call.operand(0);
+    for (size_t index = 1; index < call.operandCount(); ++index) {
+      chosen.collect(chooser, call, index, table.rows());
+      copyRows(pool, table, chosen, call.result(index - 1));
+    }
+  };
+}
+
+static Kernel lookupGrad(const Site &site) {
+  const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
+                           .reading = idReadingOf(site.op)};
+  return [chooser, chosen = ChosenRows()](const Call &call) mutable {
+    const Tensor &sum = call.result();
+    const simd::Rows into{.data = sum.f32(), .width = sum.width()};
+    if (!call.continuesBatch())
+      std::fill_n(sum.f32(), sum.elements(), 0.0F);
+    for (size_t index = 0; index < call.operandCount(); index += 2) {
+      chosen.collect(chooser, call, index + 1, sum.rows());
+      const float *gradient = call.operand(index).f32();
+      chosen.forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
+        simd::scatterAddRows(gradient + begin * into.width, rows, into);
+      });
+    }
+  };
+}
+
+static Kernel distinctIds(const Site &site) {
+  const ir::Parameter &table = site.op.parameter(site.op.get<std::string>("parameter"));
+  std::vector<RowChooser> choosers;
+  for (const ir::IdReading &reading : idReadingsOf(site.op))
+    choosers.push_back({.table = table.name, .reading = reading, .takesAnyId = table.isHashed});
+  return [choosers, &table, distinct = DistinctIndex(),
+          chosen = ChosenRows()](const Call &call) mutable {
+    int64_t most = 0;
+    for (size_t index = 0; index < call.operandCount(); ++index)
+      most += call.operand(index).elements();
+    if (!table.isHashed)
+      most = std::min(most, table.rows());
+    distinct.reset(call.resizeResult(0, most).i64(), most);
+    for (size_t index = 0; index < call.operandCount(); ++index) {
+      int64_t *places = call.result(index + 1).i64();
+      chosen.collect(choosers[index], call, index, table.rows());
+      chosen.forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
+        distinct.place(rows, places + begin);
+      });
+      for (const int64_t gap : chosen.gaps)
+        places[gap] = ir::kPaddingIndex;
+    }
+    call.resizeResult(0, distinct.count());
+  };
+}
+
+static Kernel readRows(const Site &site) {
+  Shard &shard = site.state.parameters.at(site.op.get<std::string>("parameter"));
+  return [&pool = site.pool, &shard, access = rowAccessOf(site.op.program),
+          rows = std::vector<int64_t>()](const Call &call) mutable {
+    shard.locate(call.operand(0).integers(), access, rows);
+    gather(pool, {.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()}, rows,
+           call.result().f32());
+  };
+}
+
+Kernels lookupKernels() {
+  return {{"lookup", lookup},
+          {"lookup_grad", lookupGrad},
+          {"distinct_ids", distinctIds},
+          {"read_rows", readRows}};
+}
+
+} // namespace shardc::runtime::cpu

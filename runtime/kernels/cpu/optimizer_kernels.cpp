@@ -1,0 +1,153 @@
+#include "ir/ops/optimizer.h"
+#include "runtime/kernels/common/dropped_rows.h"
+#include "runtime/kernels/common/update_step.h"
+#include "runtime/kernels/cpu/cpu_kernels.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace shardc::runtime::cpu {
+
+using simd::Rule;
+
+namespace {
+
+class Update {
+public:
+  Update(const Site &site, Rule rule) : pool_(&site.pool), steps_(site.op, site.state, rule) {
+    for (const std::string &name : site.op.get<ir::Strings>("parameters"))
+      shards_.push_back(&site.state.parameters.at(name));
+  }
+
+  void operator()(const Call &call) {
+    for (const UpdateSteps::Cohort &cohort : steps_.cohorts()) {
+      simd::UpdateStep step = steps_.at(call, cohort);
+      if (steps_.scalesGradient())
+        step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
+      for (const size_t index : cohort.members) {
+        const Tensor &gradient = call.operand(ir::kUpdateFirstGradient + index);
+        if (shards_[index]->parameter().isTable)
+          updateTable(step, *shards_[index], gradient);
+        else
+          updateDense(step, *shards_[index], gradient);
+      }
+    }
+  }
+
+private:
+  /// An update's division and root cost about as much as touching this many floats.
+  static constexpr int64_t kCostOfAWeight = 4;
+
+  void updateDense(const simd::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
+    pool_->split(shard.width(), kCostOfAWeight, [&](int64_t begin, int64_t end) {
+      const simd::UpdateTarget target{
+          .weights = shard.row(0) + begin, .width = end - begin, .stateStride = shard.width()};
+      simd::updateRows(step, target, {0}, gradient.f32() + begin);
+    });
+  }
+
+  void updateTable(const simd::UpdateStep &step, Shard &shard, const Tensor &gradient) {
+    shard.locate(gradient.ids(), RowAccess::Update, rows_);
+    const simd::UpdateTarget target{.weights = shard.row(0),
+                                    .width = shard.width(),
+                                    .stateStride = shard.width(),
+                                    .rowStride = shard.rowStride()};
+    pool_->split(gradient.rows(), kCostOfAWeight * shard.rowStride(),
+                 [&](int64_t begin, int64_t end) {
+                   simd::updateRows(step, target, llvm::ArrayRef(rows_).slice(begin, end - begin),
+                                    gradient.f32() + begin * shard.width());
+                 });
+  }
+
+  ThreadPool *pool_;
+  UpdateSteps steps_;
+  std::vector<Shard *> shards_;
+  std::vector<int64_t> rows_;
+};
+
+} // namespace
+
+template <Rule Kind> static Kernel update(const Site &site) { return Update(site, Kind); }
+
+// An f32 is a 24-bit integer times a power of two. Its square is kept as two 24-bit halves under
+// that power, so that 2^39 squares fit before a limb could overflow.
+static constexpr int kLimbBits = 24, kFractionBits = 23, kExponentBias = 127, kNotFinite = 255;
+
+static void addSquares(llvm::ArrayRef<float> values, int64_t *limbs) {
+  for (const float value : values) {
+    const int64_t bits = std::bit_cast<uint32_t>(std::abs(value));
+    const int64_t exponent = std::max<int64_t>(bits >> kFractionBits, 1);
+    const int64_t integer = bits - ((exponent - 1) << kFractionBits);
+    limbs[2 * exponent] += integer * integer % (1 << kLimbBits);
+    limbs[2 * exponent + 1] += integer * integer >> kLimbBits;
+  }
+}
+
+static Kernel sumSquares(const Site &site) {
+  return [tables = tablesThatDropRows(site.op, site.state),
+          marks = std::vector<float>()](const Call &call) mutable {
+    int64_t *limbs = call.result().i64();
+    std::fill_n(limbs, ir::kExactSumLimbs, 0);
+    for (const auto [index, table] : llvm::enumerate(tables)) {
+      const Tensor &gradient = call.operand(index);
+      const llvm::ArrayRef<float> values(gradient.f32(), gradient.elements());
+      if (table == nullptr) {
+        addSquares(values, limbs);
+        continue;
+      }
+      marks.resize(gradient.rows());
+      table->markApplied(gradient.ids(), marks.data());
+      for (const auto [row, mark] : llvm::enumerate(marks))
+        if (mark != 0)
+          addSquares(values.slice(row * table->width(), table->width()), limbs);
+    }
+  };
+}
+
+static double valueOfExactSum(const int64_t *limbs) {
+  double sum = 0;
+  for (int exponent = 1; exponent <= kNotFinite; ++exponent)
+    for (const int half : {0, 1}) {
+      const int64_t limb = limbs[2 * exponent + half];
+      if (exponent == kNotFinite && limb != 0)
+        return std::numeric_limits<double>::quiet_NaN();
+      sum += std::ldexp(static_cast<double>(limb),
+                        2 * (exponent - kExponentBias - kFractionBits) + half * kLimbBits);
+    }
+  return sum;
+}
+
+static Kernel clipScale(const Site &site) {
+  return [most = site.op.get<double>("max")](const Call &call) {
+    const double norm = std::sqrt(valueOfExactSum(call.operand(0).i64()));
+    *call.result().f32() = static_cast<float>(most / std::max(norm, most));
+  };
+}
+
+static Kernel stepSchedule(const Site &site) {
+  return [every = site.op.get<int64_t>("every"),
+          factor = site.op.get<double>("factor")](const Call &call) {
+    const int64_t drops = *call.operand(0).i64() / every;
+    *call.result().f32() = static_cast<float>(std::pow(factor, drops));
+  };
+}
+
+static Kernel choose(const Site &) {
+  return [](const Call &call) {
+    *call.result().f32() = *call.operand(*call.operand(0).f32() != 0 ? 1 : 2).f32();
+  };
+}
+
+Kernels optimizerKernels() {
+  return {{"sgd", update<Rule::Sgd>},          {"momentum", update<Rule::Momentum>},
+          {"adagrad", update<Rule::Adagrad>},  {"adam", update<Rule::Adam>},
+          {"ftrl", update<Rule::Ftrl>},        {"rowwise_adagrad", update<Rule::RowwiseAdagrad>},
+          {"sum_squares", sumSquares},         {"clip_scale", clipScale},
+          {"step_schedule", stepSchedule},     {"choose", choose},
+          {ir::kAccumulate, update<Rule::Sgd>}};
+}
+
+} // namespace shardc::runtime::cpu

@@ -1,0 +1,6 @@
+// Compiled as one, since most of nvcc's time goes on the headers.
+#include "runtime/kernels/cuda/kernels/dropout.cu"
+#include "runtime/kernels/cuda/kernels/map.cu"
+#include "runtime/kernels/cuda/kernels/reduce.cu"
+#include "runtime/kernels/cuda/kernels/rows.cu"
+#include "runtime/kernels/cuda/kernels/update.cu"

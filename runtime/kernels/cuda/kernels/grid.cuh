@@ -1,0 +1,89 @@
+#pragma once
+
+#include "runtime/kernels/cuda/kernels/arguments.h"
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cmath>
+
+/// How kernels deal their work to threads, and read memory in vectors.
+namespace shardc::runtime::cuda {
+// NOLINTBEGIN(misc-use-internal-linkage): clang-tidy does not know that this is a header.
+
+inline constexpr int kWarp = 32, kBlock = 256;
+inline constexpr unsigned kAllLanes = 0xffffffff;
+
+constexpr int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// The least power of two that is at least `wanted`, or `most` if that is smaller.
+constexpr int powerOfTwoFor(int64_t wanted, int most) {
+  int power = 1;
+  while (power < wanted && power < most)
+    power *= 2;
+  return power;
+}
+
+/// Starts whole warps, and at most `layers` copies of them along y. Kernels stride over their work,
+/// since there may be fewer threads than were asked for.
+template <typename Arguments>
+cudaError_t launchOver(void (*kernel)(Arguments), const Arguments &arguments, int64_t threads,
+                       cudaStream_t stream, int64_t layers = 1) {
+  constexpr int64_t kMostBlocks = 65535;
+  if (threads == 0 || layers == 0)
+    return cudaSuccess;
+  cudaLaunchConfig_t config{};
+  config.blockDim = dim3(std::min<int64_t>(divideUp(threads, kWarp) * kWarp, kBlock));
+  config.gridDim =
+      dim3(std::min(divideUp(threads, kBlock), kMostBlocks), std::min(layers, kMostBlocks));
+  config.stream = stream;
+  return cudaLaunchKernelEx(&config, kernel, arguments);
+}
+
+__device__ inline int64_t threadRank() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline int64_t threadCount() { return int64_t{gridDim.x} * blockDim.x; }
+__device__ inline int lane() { return static_cast<int>(threadIdx.x % kWarp); }
+
+__device__ inline int64_t sizeOf(const Count &count) {
+  return count.actual == nullptr ? count.most : *count.actual;
+}
+
+/// The sum over the lanes that are a multiple of `spacing` apart. All lanes call it, and get it.
+template <typename T> __device__ T sumOverWarp(T value, int spacing = 1) {
+  for (int distance = kWarp / 2; distance >= spacing; distance /= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+/// A NaN wins in both.
+__device__ inline float smallerOf(float a, float b) { return a < b || std::isnan(a) ? a : b; }
+__device__ inline float largerOf(float a, float b) { return a > b || std::isnan(a) ? a : b; }
+
+/// N floats that one instruction loads or stores.
+template <int N> struct alignas(N * sizeof(float)) Pack {
+  std::array<float, N> at;
+};
+
+template <int N> __device__ Pack<N> load(const float *from) {
+  return *reinterpret_cast<const Pack<N> *>(from);
+}
+template <int N> __device__ void store(float *to, const Pack<N> &pack) {
+  *reinterpret_cast<Pack<N> *>(to) = pack;
+}
+
+inline int64_t offsetOf(const void *address) {
+  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) / sizeof(float));
+}
+
+/// Calls `use` with the widest N, as a constant, that divides all the offsets and sizes that were
+/// or-ed into `floats`.
+template <typename Use> cudaError_t withWidestPack(int64_t floats, const Use &use) {
+  if (floats % 4 == 0)
+    return use(std::integral_constant<int, 4>());
+  if (floats % 2 == 0)
+    return use(std::integral_constant<int, 2>());
+  return use(std::integral_constant<int, 1>());
+}
+
+// NOLINTEND(misc-use-internal-linkage)
+} // namespace shardc::runtime::cuda

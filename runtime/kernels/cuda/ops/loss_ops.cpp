@@ -1,0 +1,40 @@
+// The host checks the labels, which it has anyway, so that its errors can name their lines.
+#include "runtime/kernels/common/operand_checks.h"
+#include "runtime/kernels/cuda/ops/maps.h"
+
+namespace shardc::runtime::cuda {
+
+template <Function Kind> static GpuKernel binaryLoss(const GpuSite &site) {
+  if (Kind == Function::Bce && !site.stray)
+    site.stray = site.queue.allocate(sizeof(float));
+  return [stray = reinterpret_cast<float *>(site.stray.get())](const GpuCall &call) {
+    call.hostOperand(1);
+    cpu::checkBinaryLabels(call.host);
+    Map map = mapOfOperands(Kind, call);
+    map.stray = stray;
+    call.queue.add(map);
+  };
+}
+
+template <RowFunction Kind> static GpuKernel classLoss(const GpuSite &) {
+  return [](const GpuCall &call) {
+    const int64_t rows = call.hostOperand(1).elements();
+    cpu::checkClassLabels(call.host);
+    call.queue.add(MapRows{.function = Kind,
+                           .in = call.operand(0).f32(),
+                           .labels = call.operand(1).i64(),
+                           .out = call.result().f32(),
+                           .rows = rows,
+                           .width = call.operand(0).shape.back()});
+  };
+}
+
+GpuKernels lossOps() {
+  return {{"bce_with_logits", binaryLoss<Function::BceWithLogits>},
+          {"bce", binaryLoss<Function::Bce>},
+          {"bce_grad", binaryLoss<Function::BceGrad>},
+          {"softmax_cross_entropy", classLoss<RowFunction::CrossEntropy>},
+          {"softmax_cross_entropy_grad", classLoss<RowFunction::CrossEntropyGrad>}};
+}
+
+} // namespace shardc::runtime::cuda

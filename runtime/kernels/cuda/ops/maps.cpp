@@ -1,0 +1,63 @@
+#include "runtime/kernels/cuda/ops/maps.h"
+
+#include "runtime/kernels/common/strided_walk.h"
+
+namespace shardc::runtime::cuda {
+
+static_assert(kMostAxes >= ir::kMaxRank);
+
+Window Window::whole(const Tensor &tensor) {
+  return {tensor.f32(), cpu::contiguousStrides(tensor.shape)};
+}
+
+Window Window::along(int64_t axis, int64_t start, int64_t step) const {
+  Window window = *this;
+  window.data += start * strides[axis];
+  window.strides[axis] *= step;
+  return window;
+}
+
+Map mapOver(Function function, llvm::ArrayRef<int64_t> shape, const Window &out,
+            llvm::ArrayRef<Window> inputs) {
+  Map map{.function = function, .elements = productOf(shape)};
+  llvm::SmallVector<std::pair<const Window *, Strided *>, kMostInputs + 1> tensors{
+      {&out, &map.out}};
+  for (size_t index = 0; index < inputs.size(); ++index)
+    tensors.emplace_back(&inputs[index], &map.inputs[index]);
+  for (const auto &[window, strided] : tensors)
+    strided->data = window->data;
+
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1)
+      continue;
+    const int inner = map.rank - 1;
+    const auto continues = [&](const auto &tensor) {
+      return tensor.first->strides[axis] == tensor.second->strides[inner] * map.shape[inner];
+    };
+    if (inner >= 0 && std::ranges::all_of(tensors, continues)) {
+      map.shape[inner] *= shape[axis];
+      continue;
+    }
+    for (const auto &[window, strided] : tensors)
+      strided->strides[map.rank] = window->strides[axis];
+    map.shape[map.rank++] = shape[axis];
+  }
+  return map;
+}
+
+Map mapOfOperands(Function function, const GpuCall &call) {
+  const Tensor &out = call.result();
+  llvm::SmallVector<Window, kMostInputs> inputs;
+  for (size_t index = 0; index < call.operandCount(); ++index) {
+    const Tensor &input = call.operand(index);
+    inputs.push_back({input.f32(), cpu::broadcastStrides(input.shape, out.shape.size())});
+  }
+  return mapOver(function, out.shape, Window::whole(out), inputs);
+}
+
+Map zeroing(const Tensor &tensor) {
+  const int64_t floats = tensor.bytes() / ir::sizeOf(ir::DType::F32);
+  return mapOver(Function::Zero, floats, {tensor.f32(), {1}}, {});
+}
+
+} // namespace shardc::runtime::cuda

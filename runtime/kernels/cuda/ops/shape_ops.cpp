@@ -1,0 +1,141 @@
+#include "runtime/kernels/common/axis_runs.h"
+#include "runtime/kernels/cuda/ops/fusion.h"
+#include "runtime/kernels/cuda/ops/maps.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::runtime::cuda {
+
+static void copyWindow(const GpuCall &call, const Sizes &shape, const Window &to,
+                       const Window &from) {
+  call.queue.add(mapOver(Function::Copy, shape, to, from));
+}
+
+static GpuKernel transpose(const GpuSite &site) {
+  return [order = site.op.get<ir::Ints>("order")](const GpuCall &call) {
+    Window from = Window::whole(call.operand(0));
+    const Sizes strides = from.strides;
+    for (const auto [axis, source] : llvm::enumerate(order))
+      from.strides[axis] = strides[source];
+    copyWindow(call, call.result().shape, Window::whole(call.result()), from);
+  };
+}
+
+static GpuKernel concat(const GpuSite &site) {
+  return [axis = site.op.get<int64_t>("axis")](const GpuCall &call) {
+    const Window whole = Window::whole(call.result());
+    int64_t start = 0;
+    for (size_t index = 0; index < call.operandCount(); ++index) {
+      const Tensor &part = call.operand(index);
+      copyWindow(call, part.shape, whole.along(axis, start, 1), Window::whole(part));
+      start += part.shape[axis];
+    }
+  };
+}
+
+static auto windowOfSlice(const ir::OpView &op) {
+  return [axis = op.get<int64_t>("axis"), start = op.get<int64_t>("start"),
+          step = op.get<int64_t>("step")](const Tensor &tensor) {
+    return Window::whole(tensor).along(axis, start, step);
+  };
+}
+
+static GpuKernel slice(const GpuSite &site) {
+  return [window = windowOfSlice(site.op)](const GpuCall &call) {
+    copyWindow(call, call.result().shape, Window::whole(call.result()), window(call.operand(0)));
+  };
+}
+
+static GpuKernel sliceGrad(const GpuSite &site) {
+  return [window = windowOfSlice(site.op)](const GpuCall &call) {
+    call.queue.add(zeroing(call.result()));
+    copyWindow(call, call.operand(0).shape, window(call.result()), Window::whole(call.operand(0)));
+  };
+}
+
+namespace {
+
+/// Floats on the GPU that an op keeps between its commands.
+class Scratch {
+public:
+  float *get(Queue &queue, int64_t floats) {
+    if (floats > capacity_ || !memory_) {
+      capacity_ = floats + floats / 2;
+      memory_ = queue.allocate(capacity_ * sizeof(float));
+    }
+    return reinterpret_cast<float *>(memory_.get());
+  }
+
+private:
+  Allocation memory_;
+  int64_t capacity_ = 0;
+};
+
+/// Sums over each run of neighbouring axes in turn, from the last.
+class SumOverAxes {
+public:
+  explicit SumOverAxes(const GpuSite &site) : runs_(axisRunsOf<Run>(site.op)) {}
+
+  void operator()(const GpuCall &call) {
+    Sizes shape = call.operand(0).shape;
+    const float *from = call.operand(0).f32();
+    for (Run &run : runs_) {
+      const llvm::ArrayRef<int64_t> sizes = shape;
+      SumMiddle sum{.in = from,
+                    .outer = productOf(sizes.take_front(run.begin)),
+                    .count = productOf(sizes.slice(run.begin, run.end - run.begin)),
+                    .inner = productOf(sizes.drop_front(run.end)),
+                    .parts = 1};
+      sum.out = &run == &runs_.back() ? call.result().f32()
+                                      : run.result.get(call.queue, sum.outer * sum.inner);
+      if (runs_.size() > 1 || !fuseAsPooling(call, sum))
+        addInParts(call.queue, sum, run.parts);
+      shape.erase(shape.begin() + run.begin, shape.begin() + run.end);
+      from = sum.out;
+    }
+  }
+
+private:
+  /// A longer sum is worth dealing to several blocks.
+  static constexpr int64_t kTermsOfAPart = 512;
+
+  struct Run {
+    int64_t begin = 0, end = 0;
+    Scratch parts, result;
+  };
+
+  static bool fuseAsPooling(const GpuCall &call, const SumMiddle &sum) {
+    return sum.count <= kTermsOfAPart &&
+           fuseGather(call, {.kind = PoolKind::Sum,
+                             .lists = {.length = sum.count, .count = sum.outer, .width = sum.inner},
+                             .values = sum.in,
+                             .out = sum.out});
+  }
+
+  static void addInParts(Queue &queue, SumMiddle sum, Scratch &scratch) {
+    constexpr int64_t kSumsThatFillAGpu = 1 << 16, kMostParts = 256;
+    if (sum.count > 2 * kTermsOfAPart && sum.outer * sum.inner < kSumsThatFillAGpu) {
+      SumMiddle first = sum;
+      first.parts = std::min(sum.count / kTermsOfAPart, kMostParts);
+      first.out = scratch.get(queue, sum.outer * first.parts * sum.inner);
+      queue.add(first);
+      sum.in = first.out;
+      sum.count = first.parts;
+    }
+    queue.add(sum);
+  }
+
+  std::vector<Run> runs_;
+};
+
+} // namespace
+
+GpuKernels shapeOps() {
+  return {{"transpose", transpose},
+          {"concat", concat},
+          {"slice", slice},
+          {"slice_grad", sliceGrad},
+          {"reduce_sum", [](const GpuSite &site) -> GpuKernel { return SumOverAxes(site); }}};
+}
+
+} // namespace shardc::runtime::cuda

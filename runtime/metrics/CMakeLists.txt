@@ -1,0 +1,1 @@
+shardc_library(shardc_metrics FOLDERS . PUBLIC shardc_ir)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "runtime/net/channel.h"
+
+#include <gloo/context.h>
+
+#include <memory>
+#include <string>
+
+namespace shardc::runtime {
+
+/// Gloo's links from one rank to all others. Their waits have no deadline, since only the channel
+/// knows whether a peer has stalled or is busy with a checkpoint. They end on `abandon`.
+class GlooMesh : public gloo::Context {
+public:
+  /// Listens on `host`, and starts Gloo's thread, which inherits the caller's signal mask.
+  GlooMesh(int ownRank, int ranks, const std::string &host);
+
+  /// Where `peer` reaches this rank.
+  std::vector<char> addressFor(int peer);
+  void connect(int peer, const std::vector<char> &address);
+
+  /// This rank's end of its connection to `peer`, as ADDRESS:PORT.
+  std::string ownEnd(int peer);
+
+  /// From any thread: closes the links, and makes every wait throw, now and later.
+  void abandon();
+  Traffic sent() const;
+
+private:
+  class Buffer;
+  class Links;
+
+  std::shared_ptr<Links> links_;
+};
+
+} // namespace shardc::runtime

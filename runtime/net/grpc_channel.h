@@ -1,0 +1,37 @@
+#pragma once
+
+#include "runtime/net/channel.h"
+#include "runtime/net/endpoint.h"
+
+#include <map>
+#include <memory>
+
+namespace shardc::runtime {
+
+struct GrpcServer;
+
+/// A bound port. It comes before the channel, so that every role can bind a free port and only
+/// then learn where the others are.
+class GrpcListener {
+public:
+  /// Throws Fault::Failure if the port is taken, or if the host's name has no address after
+  /// `patience`. Refuses to listen beyond loopback unless `security` has a token or admits anyone.
+  explicit GrpcListener(const Endpoint &endpoint, const Security &security = {},
+                        Seconds patience = {});
+  GrpcListener(GrpcListener &&) noexcept;
+  ~GrpcListener();
+
+  /// With the port that was bound.
+  const Endpoint &endpoint() const { return endpoint_; }
+
+  /// Starts linking, in the background. `endpoints` holds at least every peer's. The listener's
+  /// security takes the place of that in `options`.
+  std::unique_ptr<Channel> open(ChannelOptions options,
+                                const std::map<Peer, Endpoint> &endpoints) &&;
+
+private:
+  std::unique_ptr<GrpcServer> server_;
+  Endpoint endpoint_;
+};
+
+} // namespace shardc::runtime

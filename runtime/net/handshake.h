@@ -1,0 +1,48 @@
+#pragma once
+
+#include "runtime/net/transport.h"
+
+/// How a link opens: Hello, Challenge, Proof, Welcome. Each end shows that it knows the token by an
+/// HMAC over both ends' random numbers, so the token never travels and no proof works twice. The
+/// caller goes first, so that a stranger who calls gets nothing to guess the token from.
+namespace shardc::runtime {
+
+/// The end that dials. `options` must outlive it.
+class Caller {
+public:
+  Caller(const ChannelOptions &options, Peer callee);
+
+  Frame hello() const { return {.kind = FrameKind::Hello, .label = hello_}; }
+  Frame prove(const Frame &challenge);
+  /// Throws unless the callee knows the token too.
+  void checkWelcome(const Frame &welcome) const;
+
+private:
+  const ChannelOptions &options_;
+  std::string hello_, transcript_;
+};
+
+/// The end that listens. `options` must outlive it.
+class Callee {
+public:
+  explicit Callee(const ChannelOptions &options) : options_(options) {}
+
+  /// A Challenge for the Hello; then, for the Proof, a Welcome, or NotYet if the caller is in a
+  /// later generation. Throws, with the reason to refuse the caller as the cause; its fault is
+  /// Fault::Peer if the caller is in an earlier one.
+  Frame answer(const Frame &frame);
+
+  /// Who the caller says that it is, if it is one that should call. Only a Welcome confirms it.
+  std::optional<Peer> caller() const;
+
+private:
+  Frame challenge(const Frame &hello);
+  Frame judge(const Frame &proof) const;
+
+  const ChannelOptions &options_;
+  std::string callerName_, transcript_;
+  int64_t callerGeneration_ = 0;
+  bool callerHasToken_ = false;
+};
+
+} // namespace shardc::runtime

@@ -1,0 +1,83 @@
+#include "runtime/net/payload_pool.h"
+
+#include "ir/support/error.h"
+
+#include <llvm/Support/MathExtras.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+namespace shardc::runtime {
+
+constexpr size_t kPage = 4096;
+constexpr size_t kMaxIdleBytes = size_t{256} << 20;
+
+/// Powers of two let messages whose size varies from step to step share buffers. Pages beyond the
+/// message are never touched, so they cost no memory.
+static size_t capacityFor(size_t bytes) {
+  return bytes > kMaxIdleBytes ? llvm::alignTo(bytes, kPage)
+                               : std::bit_ceil(std::max(bytes, BufferSource::kHeadBytes));
+}
+
+/// Also the room that is left before the buffer.
+static size_t alignmentFor(size_t capacity) { return std::min(capacity, kPage); }
+
+static std::byte *newBuffer(size_t capacity) {
+  const size_t alignment = alignmentFor(capacity);
+  auto *start = static_cast<std::byte *>(std::aligned_alloc(alignment, alignment + capacity));
+  return start == nullptr ? nullptr : start + alignment;
+}
+
+static void freeBuffer(std::byte *buffer, size_t capacity) {
+  std::free(buffer - alignmentFor(capacity));
+}
+
+PayloadPool::~PayloadPool() {
+  for (const auto &[capacity, buffers] : idleByCapacity_)
+    for (std::byte *buffer : buffers)
+      freeBuffer(buffer, capacity);
+}
+
+Payload PayloadPool::allocate(size_t bytes) {
+  const size_t capacity = capacityFor(bytes);
+  std::byte *data = takeIdle(capacity);
+  if (data == nullptr && bytes <= PTRDIFF_MAX)
+    data = newBuffer(capacity);
+  if (data == nullptr)
+    throw failure("", "cannot allocate {} bytes for a message", bytes)
+        .fix("use a smaller batch or more servers; `shardc explain` shows each role's memory");
+  holdersOf(data) = 1;
+  return handleOn(data, bytes);
+}
+
+std::byte *PayloadPool::takeIdle(size_t capacity) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = idleByCapacity_.find(capacity);
+  if (found == idleByCapacity_.end() || found->second.empty())
+    return nullptr;
+  std::byte *data = found->second.back();
+  found->second.pop_back();
+  idleBytes_ -= capacity;
+  return data;
+}
+
+void PayloadPool::recycle(std::byte *buffer, size_t bytes) {
+  const size_t capacity = capacityFor(bytes);
+  const std::scoped_lock lock(mutex_);
+  idleByCapacity_[capacity].push_back(buffer);
+  idleBytes_ += capacity;
+  // The largest go first: they tend to be one-off transfers, such as initial weights.
+  while (idleBytes_ > kMaxIdleBytes) {
+    auto &[largest, buffers] = *idleByCapacity_.rbegin();
+    if (buffers.empty()) {
+      idleByCapacity_.erase(std::prev(idleByCapacity_.end()));
+      continue;
+    }
+    freeBuffer(buffers.back(), largest);
+    buffers.pop_back();
+    idleBytes_ -= largest;
+  }
+}
+
+} // namespace shardc::runtime

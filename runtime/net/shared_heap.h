@@ -1,0 +1,42 @@
+#pragma once
+
+#include "runtime/net/buffer_source.h"
+#include "runtime/net/shared_file.h"
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace shardc::runtime {
+
+inline constexpr size_t kSharedHeapBytes = size_t{512} << 20;
+/// Larger messages tend to be one-off transfers, whose pages would never be used again.
+inline constexpr size_t kMaxSharedMessageBytes = size_t{64} << 20;
+
+/// Buffers in the first `kSharedHeapBytes` of a role's shared file, for its peers to read in place.
+/// Each counts its holders in all processes, so none has to send word that it is done. Thread-safe.
+class SharedHeap final : public BufferSource {
+public:
+  explicit SharedHeap(std::shared_ptr<SharedFile> file) : file_(std::move(file)) {}
+
+  /// Empty if the message is too large, or too many are held.
+  std::optional<Payload> allocate(size_t bytes);
+  /// Holds the buffer for a peer, and gives its offset. Empty if the payload is not from here.
+  std::optional<size_t> lend(const Payload &payload) const;
+  /// For a peer's heap: takes over what it has lent. Throws if that cannot be a buffer.
+  Payload borrow(size_t offset, size_t bytes);
+
+  const SharedFile &file() const { return *file_; }
+
+private:
+  /// The owner sees by the count that it is free.
+  void recycle(std::byte *, size_t) override {}
+
+  std::shared_ptr<SharedFile> file_;
+  std::mutex mutex_;
+  std::map<size_t, std::vector<std::byte *>> buffersByCapacity_;
+  size_t usedBytes_ = 0;
+};
+
+} // namespace shardc::runtime

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "runtime/net/endpoint.h"
+
+#include <sys/socket.h>
+
+#include <optional>
+#include <vector>
+
+/// What this machine's kernel knows of addresses. None of these calls another process.
+namespace shardc::runtime {
+
+/// Empty unless it is an IP address. An IPv4 address is never spelled as IPv6.
+std::optional<Endpoint> endpointOf(const sockaddr_storage &address);
+
+struct Connection {
+  Endpoint own, remote;
+};
+
+/// This process's IP connections, since neither gRPC nor Gloo shows its sockets.
+std::vector<Connection> ownConnections();
+
+/// Whether an address, or a name's, is one of this machine's. False for a name that has none.
+bool isOwnHost(const std::string &host);
+
+/// A free port, on the address from which this machine reaches a numeric endpoint. While this
+/// process lives, a listener may ask for that port, and the system gives it to nobody unasked.
+Endpoint reserveEndpointFacing(const Endpoint &remote);
+
+} // namespace shardc::runtime

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "runtime/net/channel.h"
+
+#include <memory>
+#include <string>
+
+namespace shardc::runtime {
+
+class Mailbox;
+
+/// The values are on the wire: add new ones at the end.
+enum class FrameKind : uint8_t {
+  Hello,   ///< Opens a link. The label says who calls whom, for which job.
+  Welcome, ///< Accepts a Proof. The label is the callee's own.
+  Refusal, ///< Turns a caller away. The label says why.
+  Message, ///< The label is its edge.
+  More,    ///< The next chunk of a message that was split.
+  Probe,   ///< Asks for a Status.
+  Status,  ///< The label names the peer that the sender is waiting for, if any.
+  Goodbye,
+  Abort,     ///< The label says why.
+  Challenge, ///< Answers a Hello with a random number.
+  Proof,     ///< That the caller knows the token; then its fingerprint.
+  NotYet,    ///< Tells a caller to call again. The label says why.
+  TooLate,   ///< A Refusal that only a later generation would be spared.
+  Heartbeat,
+  Progress,        ///< The sender's long work is advancing.
+  RelayedProgress, ///< That of one of the sender's peers is.
+  Offer,           ///< Follows the handshake. The label locates the sender's shared memory, if any.
+  Verdict,         ///< Answers an Offer. The label is empty unless the sender has mapped it.
+};
+
+inline constexpr FrameKind kLastFrameKind = FrameKind::Verdict;
+inline constexpr size_t kMaxLabelBytes = 4096;
+inline constexpr size_t kMaxProofBytes = size_t{1} << 20;
+inline constexpr size_t kMaxMessageBytes = size_t{64} << 30;
+
+struct Frame {
+  FrameKind kind = FrameKind::Message;
+  std::string label;
+  Payload payload;
+
+  /// Whoever receives such a frame hangs up, which tells the sender that all before it arrived.
+  bool endsLink() const { return kind == FrameKind::Goodbye || kind == FrameKind::Abort; }
+};
+
+/// Moves frames to peers, and tells a Mailbox of those that arrive and of the state of each link.
+/// It starts linking when it is made, and drops its links when it is destroyed.
+class Transport {
+public:
+  virtual ~Transport() = default;
+
+  /// Neither waits. What they are given is held until the link is up, and dropped once it is down.
+  virtual void send(Peer to, std::string_view edge, Payload message) = 0;
+  /// For frames of all other kinds.
+  virtual void post(Peer to, Frame frame) = 0;
+  /// A buffer that it can send more cheaply than any other, if it has one.
+  virtual std::optional<Payload> allocate(size_t) { return std::nullopt; }
+  virtual std::string host() const { return "127.0.0.1"; }
+  /// The peer's name and, if it has one, its address.
+  virtual std::string describe(Peer peer) const { return peer.name(); }
+  /// What last kept the peer's link from coming up, if anything is known.
+  virtual std::string lastObstacle(Peer) const { return ""; }
+};
+
+/// The one implementation of Channel. `transport` reports to `mailbox`.
+std::unique_ptr<Channel> makeChannel(ChannelOptions options, std::shared_ptr<Mailbox> mailbox,
+                                     std::unique_ptr<Transport> transport);
+
+} // namespace shardc::runtime

@@ -1,0 +1,187 @@
+#include "runtime/params/hashed_rows.h"
+
+#include "ir/support/error.h"
+#include "ir/support/system_limits.h"
+
+#include <llvm/ADT/ArrayRef.h>
+
+#include <algorithm>
+
+namespace shardc::runtime {
+
+int64_t HashedRows::mostCounters(const ir::Parameter &table) {
+  if (table.admitAfter == 1)
+    return 0;
+  constexpr int64_t kLeast = int64_t{1} << 16, kWithoutLimit = int64_t{1} << 24;
+  return table.maxRows == 0 ? kWithoutLimit : std::max(table.maxRows, kLeast);
+}
+
+int64_t HashedRows::bookkeepingBytes(const ir::Parameter &table, int64_t rows, int64_t counters) {
+  // A checkpoint lists the rows by id, and then the counters.
+  const int64_t saving =
+      rows * int64_t{sizeof(uint32_t)} + RowIndex::bytesToSort(std::max(rows, counters));
+  const int64_t counting = table.admitAfter == 1 ? 0
+                                                 : IdSlots::bytesFor(counters, /*isLimited=*/true) +
+                                                       counters * int64_t{sizeof(uint32_t)};
+  return IdSlots::bytesFor(rows, table.maxRows > 0) + counting + saving;
+}
+
+static void checkRoom(const IdSlots &slots, const ir::Parameter &table) {
+  if (slots.index().size() == RowIndex::kMostRows)
+    throw failure("", "one process can hold {} ids of '{}', and no more", RowIndex::kMostRows,
+                  table.name)
+        .fix("use more servers, or a lower `max_rows`");
+}
+
+/// Gives what `grow` gives. That fails only for want of memory, for the rows or for their index.
+template <typename Grow>
+static auto growing(const IdSlots &slots, const ir::Parameter &table, Grow grow) {
+  try {
+    return grow();
+  } catch (const std::exception &) {
+    throw failure("", "the hashed table '{}' has outgrown the memory at {} ids in one process{}",
+                  table.name, slots.index().size(), underMemoryLimit())
+        .fix(fmt::format("{} `max_rows` under [tables.\"{}\"], or use more servers or memory",
+                         table.maxRows == 0 ? "set" : "lower", table.name));
+  }
+}
+
+HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
+                       uint64_t seed)
+    : table_(table), placement_(ir::placementOf(table)), rowStride_(rowStride), server_(server),
+      servers_(servers), seed_(seed), rows_(placement_, table.maxRows),
+      memory_(rowStride * sizeof(float)) {
+  if (table.admitAfter > 1)
+    counters_.emplace(placement_, mostCounters(table));
+}
+
+void HashedRows::checkOwned(int64_t id) const {
+  if (!owns(id))
+    throw failure("", "row {} of '{}' is not held here", static_cast<uint64_t>(id), table_.name)
+        .fix("rebuild the plan with `shardc transpile`, and start every role from it");
+}
+
+void HashedRows::reserveShareOf(int64_t rows) {
+  const int shards = placement_.virtualShards, own = (shards - server_ + servers_ - 1) / servers_;
+  growing(rows_, table_,
+          [&] { rows_.reserve(std::min(rows / shards * own, RowIndex::kMostRows)); });
+}
+
+int64_t HashedRows::add(int64_t id, IdSlots::Stamp stamp) {
+  checkOwned(id);
+  checkRoom(rows_, table_);
+  const int64_t index = growing(rows_, table_, [&] {
+    // The row of zeros, those made so far, and this one.
+    memory_.reserve((rows_.extent() + 2) * rowStride_ * sizeof(float));
+    return rows_.add(id, stamp);
+  });
+  std::fill_n(firstRow() + index * rowStride_, rowStride_, 0.0F);
+  return index;
+}
+
+void HashedRows::addCounter(int64_t id, uint64_t sightings, IdSlots::Stamp stamp) {
+  checkOwned(id);
+  checkRoom(*counters_, table_);
+  const int64_t counter = growing(*counters_, table_, [&] {
+    const int64_t added = counters_->add(id, stamp);
+    sightings_.resize(counters_->extent());
+    return added;
+  });
+  sightings_[counter] = static_cast<uint32_t>(std::min<uint64_t>(sightings, table_.admitAfter - 1));
+}
+
+void HashedRows::peek(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+  fresh_.clear();
+  index().find(ids, indices);
+}
+
+bool HashedRows::isDue(int64_t id) const {
+  if (!counters_)
+    return true;
+  const int64_t counter = counters_->index().find(id);
+  return counter != RowIndex::kAbsent && int64_t{sightings_[counter]} + 1 >= table_.admitAfter;
+}
+
+bool HashedRows::admit(int64_t id) {
+  if (!isDue(id))
+    return false;
+  if (counters_)
+    sightings_[counters_->index().find(id)] = 0;
+  return true;
+}
+
+void HashedRows::read(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+  peek(ids, indices);
+  if (table_.frozen)
+    return;
+  if (!initializer_)
+    initializer_.emplace(table_, seed_);
+  for (size_t position = 0; position < ids.size(); ++position) {
+    if (indices[position] != RowIndex::kAbsent)
+      continue;
+    // The list may hold an id twice.
+    const int64_t id = ids[position];
+    indices[position] = index().find(id);
+    if (indices[position] == RowIndex::kAbsent && admit(id)) {
+      indices[position] = add(id, stampOfNewcomer());
+      fresh_.push_back(indices[position]);
+      initializer_->drawRow(id, firstRow() + indices[position] * rowStride_);
+    }
+  }
+}
+
+void HashedRows::markUse(IdSlots::Stamp &stamp) const {
+  if (stamp < stampOfNewcomer())
+    stamp = stampOfNewcomer() + 1;
+}
+
+void HashedRows::countSighting(int64_t id) {
+  const int64_t counter = counters_->index().find(id);
+  if (counter == RowIndex::kAbsent) {
+    addCounter(id, 1, stampOfNewcomer());
+    return;
+  }
+  ++sightings_[counter];
+  markUse(counters_->stampAt(counter));
+}
+
+void HashedRows::markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const {
+  std::vector<int64_t> indices(ids.size());
+  index().find(ids, indices.data());
+  // The stamps that the update will leave.
+  std::vector<IdSlots::Stamp> stamps(ids.size(), stampOfNewcomer());
+  for (size_t position = 0; position < ids.size(); ++position)
+    if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
+      markUse(stamps[position] = rows_.stampAt(indices[position]));
+    else if (indices[position] == RowIndex::kAbsent && !isDue(ids[position]))
+      stamps[position] = IdSlots::kForgotten;
+  rows_.foreseeTrim(ids, stamps);
+  std::ranges::transform(stamps, marks, [](IdSlots::Stamp stamp) {
+    return stamp == IdSlots::kForgotten ? 0.0F : 1.0F;
+  });
+}
+
+void HashedRows::update(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
+  read(ids, indices);
+  if (!counters_ && !rows_.isLimited())
+    return;
+  for (size_t position = 0; position < ids.size(); ++position)
+    if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
+      markUse(rows_.stampAt(indices[position]));
+    else if (indices[position] == RowIndex::kAbsent && counters_)
+      countSighting(ids[position]);
+  const IdSlots::Stamp latest = stampOfNewcomer() + 1;
+  ++updates_;
+
+  if (counters_)
+    counters_->trim(latest);
+  if (!rows_.isLimited())
+    return;
+  rows_.trim(latest);
+  // A step may bring more ids than a virtual shard has room for.
+  for (int64_t &index : llvm::MutableArrayRef(indices, ids.size()))
+    if (index != RowIndex::kAbsent && rows_.stampAt(index) == IdSlots::kForgotten)
+      index = RowIndex::kAbsent;
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "ir/core/placement.h"
+#include "runtime/params/row_index.h"
+
+#include <vector>
+
+namespace shardc::runtime {
+
+/// Gives ids the indices 0, 1 and so on. With a limit, each virtual shard has an equal part of it,
+/// and forgets its least recent ids. Which ones depends only on the ids and their stamps: never on
+/// the order of any calls, nor on which other virtual shards this process holds.
+class IdSlots {
+public:
+  /// When an id was last used. Larger is later.
+  using Stamp = uint64_t;
+
+  /// A `limit` of 0 is none, and then no stamps are kept.
+  IdSlots(ir::RowPlacement placement, int64_t limit);
+
+  /// The memory that this many ids take, which with a limit are all that it allows.
+  static int64_t bytesFor(int64_t ids, bool isLimited);
+
+  const RowIndex &index() const { return index_; }
+  bool isLimited() const { return limit_ > 0; }
+  /// One past the highest index that was ever given.
+  int64_t extent() const { return extent_; }
+
+  void reserve(int64_t count) { index_.reserve(count); }
+  /// The id must be absent. It may take the index of one that was forgotten.
+  int64_t add(int64_t id, Stamp stamp);
+  /// Needs a limit. Between two `trim`s, a stamp may only be set above all that the first saw.
+  Stamp &stampAt(int64_t index) const { return reinterpret_cast<Stamp *>(stamps_.data())[index]; }
+  /// Forgets ids until every virtual shard is within its limit. `now` is the latest stamp so far.
+  /// Their stamps become kForgotten.
+  void trim(Stamp now);
+  /// Given the ids that will be the newest at the next `trim`, with their stamps by then, sets to
+  /// kForgotten the stamps of those that it will forget even so. Any that are kForgotten stay out.
+  void foreseeTrim(llvm::ArrayRef<int64_t> ids, llvm::MutableArrayRef<Stamp> stamps) const;
+
+  static constexpr Stamp kForgotten = 0;
+
+private:
+  /// The ids of one virtual shard. Sorting out the oldest for many evictions at once keeps a use
+  /// down to one store, where a linked list would cost three cache misses.
+  struct Members {
+    /// Were the oldest at `sortedAt`, the very oldest last.
+    std::vector<int64_t> oldest;
+    std::vector<int64_t> others;
+    Stamp sortedAt = 0;
+
+    int64_t size() const { return std::ssize(oldest) + std::ssize(others); }
+  };
+
+  int64_t limitOf(int shard) const;
+  void sortOutOldest(Members &members, int64_t count);
+  void forgetOldest(Members &members);
+
+  ir::RowPlacement placement_;
+  int64_t limit_, extent_ = 0;
+  RowIndex index_;
+  GrowingMemory stamps_{sizeof(Stamp)};
+  std::vector<Members> members_;
+  std::vector<int> overfull_;
+  std::vector<uint32_t> freed_;
+};
+
+} // namespace shardc::runtime

@@ -1,0 +1,146 @@
+#include "runtime/params/row_index.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+#include <vector>
+
+namespace shardc::runtime {
+
+static constexpr size_t kCellsInAPage = 4096 / sizeof(IndexedRow);
+static constexpr size_t kMostRuns = 8;
+
+// A part is from three to four fifths full, which is 15 to 20 bytes for each id.
+static bool mustGrow(size_t used, size_t cells) { return 5 * used >= 4 * cells; }
+static size_t grown(size_t cells) { return cells * 4 / 3; }
+
+int64_t RowIndex::bytesFor(int64_t ids) {
+  size_t cells = kCellsInAPage;
+  while (mustGrow(ids / kParts, cells))
+    cells = grown(cells);
+  return static_cast<int64_t>(kParts * cells * sizeof(IndexedRow));
+}
+
+int64_t RowIndex::bytesToSort(int64_t ids) {
+  return static_cast<int64_t>(ids / kMostRuns * sizeof(IndexedRow));
+}
+
+IndexedRow *RowIndex::Part::home(uint64_t hash) const {
+  return cells.data() + ((hash >> 32) * cells.size() >> 32);
+}
+
+IndexedRow *RowIndex::Part::after(IndexedRow *cell) const {
+  return cell + 1 == cells.end() ? cells.begin() : cell + 1;
+}
+
+IndexedRow *RowIndex::Part::cellFor(uint64_t id, uint64_t hash) const {
+  IndexedRow *cell = home(hash);
+  while (!cell->isNone() && cell->id() != id)
+    cell = after(cell);
+  return cell;
+}
+
+// Cells lie in the order of their hashes at any size, so this reads and writes in sequence.
+void RowIndex::Part::resize(size_t count) {
+  const Allocation oldMemory = std::exchange(memory, allocateHost(count * sizeof(IndexedRow)));
+  const llvm::ArrayRef<IndexedRow> old = cells;
+  cells = {reinterpret_cast<IndexedRow *>(memory.get()), count};
+  for (const IndexedRow &row : old)
+    if (!row.isNone())
+      *cellFor(row.id(), scrambled(row.id())) = row;
+}
+
+RowIndex::RowIndex() {
+  for (Part &part : parts_)
+    part.resize(kCellsInAPage);
+}
+
+int64_t RowIndex::find(int64_t id) const {
+  const uint64_t hash = scrambled(id);
+  return parts_[hash % kParts].cellFor(id, hash)->index();
+}
+
+void RowIndex::find(llvm::ArrayRef<int64_t> ids, int64_t *indices) const {
+  constexpr size_t kLookAhead = 16, kCellsInALine = 5;
+  for (size_t position = 0; position < ids.size(); ++position) {
+    if (position + kLookAhead < ids.size()) {
+      const uint64_t hash = scrambled(ids[position + kLookAhead]);
+      const Part &part = parts_[hash % kParts];
+      const IndexedRow *cell = part.home(hash);
+      __builtin_prefetch(cell);
+      __builtin_prefetch(cell + std::min<size_t>(kCellsInALine, part.cells.end() - cell));
+    }
+    indices[position] = find(ids[position]);
+  }
+}
+
+void RowIndex::insert(int64_t id, int64_t index) {
+  const uint64_t hash = scrambled(id);
+  Part &part = parts_[hash % kParts];
+  if (mustGrow(part.used, part.cells.size()))
+    part.resize(grown(part.cells.size()));
+  *part.cellFor(id, hash) = IndexedRow(id, index);
+  ++part.used;
+  ++size_;
+}
+
+// Moves later cells back into the gap, so that no mark is left to lengthen probes.
+void RowIndex::erase(int64_t id) {
+  const uint64_t hash = scrambled(id);
+  Part &part = parts_[hash % kParts];
+  const auto distance = [&](const IndexedRow *from, const IndexedRow *to) {
+    return to - from + (to < from ? std::ssize(part.cells) : 0);
+  };
+  IndexedRow *gap = part.cellFor(id, hash);
+  for (IndexedRow *cell = part.after(gap); !cell->isNone(); cell = part.after(cell))
+    if (distance(part.home(scrambled(cell->id())), cell) >= distance(gap, cell)) {
+      *gap = *cell;
+      gap = cell;
+    }
+  *gap = {};
+  --part.used;
+  --size_;
+}
+
+void RowIndex::reserve(int64_t count) {
+  const size_t cells = count / kParts * 3 / 2;
+  for (Part &part : parts_)
+    if (cells > part.cells.size())
+      part.resize(cells);
+}
+
+/// The last id of each run, where `sample` stands for all ids.
+static std::vector<uint64_t> endsOfRuns(llvm::ArrayRef<IndexedRow> sample) {
+  constexpr size_t kLeastSampleOfARun = 1024;
+  std::vector<uint64_t> ids, ends;
+  for (const IndexedRow &row : sample)
+    if (!row.isNone())
+      ids.push_back(row.id());
+  std::ranges::sort(ids);
+  const size_t runs = std::min(kMostRuns, ids.size() / kLeastSampleOfARun);
+  for (size_t run = 1; run < runs; ++run)
+    ends.push_back(ids[ids.size() * run / runs]);
+  ends.push_back(std::numeric_limits<uint64_t>::max());
+  return ends;
+}
+
+void RowIndex::forEachSortedRun(llvm::function_ref<void(llvm::ArrayRef<IndexedRow>)> visit) const {
+  const std::vector<uint64_t> ends = endsOfRuns(parts_.front().cells);
+  std::vector<IndexedRow> run;
+  run.reserve(size_ / ends.size() * 9 / 8);
+  uint64_t first = 0;
+  for (const uint64_t last : ends) {
+    run.clear();
+    for (const Part &part : parts_)
+      for (const IndexedRow &row : part.cells)
+        if (row.id() - first <= last - first && !row.isNone())
+          run.push_back(row);
+    std::ranges::sort(run, {}, [](const IndexedRow &row) { return row.id(); });
+    visit(run);
+    first = last + 1;
+  }
+}
+
+} // namespace shardc::runtime

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "runtime/params/host_memory.h"
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace shardc::runtime {
+
+/// A bijection in which each bit of the result depends on all bits of `bits`.
+constexpr uint64_t scrambled(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+/// An id with the index of its row, in 12 bytes. All zeros is none.
+class IndexedRow {
+public:
+  IndexedRow() = default;
+  IndexedRow(uint64_t id, int64_t index)
+      : id_(std::bit_cast<Halves>(id)), number_(static_cast<uint32_t>(index + 1)) {}
+
+  uint64_t id() const { return std::bit_cast<uint64_t>(id_); }
+  int64_t index() const { return int64_t{number_} - 1; }
+  bool isNone() const { return number_ == 0; }
+
+private:
+  using Halves = std::array<uint32_t, 2>;
+
+  Halves id_{};
+  uint32_t number_ = 0;
+};
+
+/// Leads from ids to the indices of their rows.
+///
+/// It probes linearly in cells that hold both, so a lookup is one cache miss. A general hash map
+/// doubles as it grows, and then takes half as much again as this, which grows by a third.
+class RowIndex {
+public:
+  static constexpr int64_t kAbsent = -1;
+  static constexpr int64_t kMostRows = (int64_t{1} << 32) - 1;
+
+  RowIndex();
+
+  /// The memory that this many ids take once it has grown to hold them.
+  static int64_t bytesFor(int64_t ids);
+  /// What `forEachSortedRun` takes beside that.
+  static int64_t bytesToSort(int64_t ids);
+
+  int64_t size() const { return size_; }
+  int64_t find(int64_t id) const;
+  /// Sets an index for each id, faster than one at a time.
+  void find(llvm::ArrayRef<int64_t> ids, int64_t *indices) const;
+  /// The id must be absent, and the index below kMostRows.
+  void insert(int64_t id, int64_t index);
+  /// The id must be present.
+  void erase(int64_t id);
+  /// Makes room for about this many ids, so that it need not grow while they come.
+  void reserve(int64_t count);
+  /// Visits all rows by id, as unsigned. A large table comes in runs, to take little memory.
+  void forEachSortedRun(llvm::function_ref<void(llvm::ArrayRef<IndexedRow>)> visit) const;
+
+private:
+  /// Each part grows alone, so that growing stalls a step, and takes memory, for few of the ids.
+  struct Part {
+    Allocation memory;
+    llvm::MutableArrayRef<IndexedRow> cells;
+    size_t used = 0;
+
+    IndexedRow *home(uint64_t hash) const;
+    IndexedRow *after(IndexedRow *cell) const;
+    /// The id's cell, or the free one where it would go.
+    IndexedRow *cellFor(uint64_t id, uint64_t hash) const;
+    void resize(size_t count);
+  };
+  static constexpr size_t kParts = 64;
+
+  std::array<Part, kParts> parts_;
+  int64_t size_ = 0;
+};
+
+} // namespace shardc::runtime

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "ir/core/placement.h"
+#include "runtime/params/hashed_rows.h"
+#include "runtime/params/host_memory.h"
+#include "runtime/params/on_progress.h"
+#include "runtime/params/row_cache.h"
+
+namespace shardc::runtime {
+
+/// Why rows are located, which matters to a hashed table.
+enum class RowAccess : uint8_t {
+  Peek,  ///< The table stays as it is.
+  Train, ///< An id gets a row, if this step's sighting admits it and the table is not frozen.
+  /// The same, for the distinct ids of a merged gradient, once for each update even if there are
+  /// none. It also counts sightings, and evicts.
+  Update,
+};
+
+/// One process's slice of a parameter, with its optimizer state.
+///
+/// A row is `width` weights and then `width` values for each kind of state, so that one cache miss
+/// brings all that an update needs. The state of the row as a whole comes last. A slice of a dense
+/// parameter is a single row.
+class Shard {
+public:
+  /// All zeros. `memory` holds at least `bytesFor(parameter, slice)`.
+  Shard(const ir::Parameter &parameter, ir::Slice slice, Allocation memory);
+  /// What one of `servers` holds of a hashed table: no rows yet. `seed` keys those that it makes.
+  Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
+  /// An empty cache for rows that other processes own.
+  static Shard cacheOf(const ir::Parameter &table);
+  static int64_t bytesFor(const ir::Parameter &parameter, ir::Slice slice);
+
+  const ir::Parameter &parameter() const { return *parameter_; }
+  /// Of a hashed table: the server, the number of servers, and the rows that it has now.
+  ir::Slice slice() const;
+  /// One past the highest index. A hashed table that evicts has unused rows among them.
+  int64_t rows() const;
+  /// Null unless the parameter is a hashed table, and this is no cache of it.
+  HashedRows *hashed() const { return hashed_.get(); }
+  /// Null unless this is one.
+  RowCache *cache() const { return cache_.get(); }
+  int64_t width() const { return width_; }
+  int64_t rowStride() const { return rowStride_; }
+
+  /// Slot 0 is the weights, and slot 1 + i is `parameter().state[i]`.
+  float *row(int64_t index, int64_t slot = 0) const {
+    return firstRow() + index * rowStride_ + slot * width_;
+  }
+
+  /// `parameter().rowState[kind]`, which follows the row's slots.
+  float *rowState(int64_t index, int64_t kind = 0) const {
+    return row(index, 1 + std::ssize(parameter_->state)) + kind;
+  }
+
+  /// Sets `indices` to where this slice keeps each of these rows of its table. Throws for a row
+  /// that belongs to another slice. Take `row(0)` afterwards: making rows may move them. An id
+  /// that gets no row has the index -1, where a row of zeros lies that must not be written.
+  void locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices);
+
+  /// Sets a mark for each of a gradient's distinct ids: 1 if the next update will apply its row,
+  /// and 0 if it will drop it. Changes nothing.
+  void markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const;
+
+  /// The rows that the last `locate` made, or gave to another id. No other row changes its index.
+  llvm::ArrayRef<int64_t> freshRows() const {
+    return hashed_ ? hashed_->freshRows() : llvm::ArrayRef<int64_t>();
+  }
+
+  /// Cuts a slice that is not hashed into short runs, in order: `count` elements of the parameter
+  /// from `first`, which lie here from `column` of `row`.
+  using VisitRun =
+      llvm::function_ref<void(int64_t first, int64_t count, int64_t row, int64_t column)>;
+  void forEachRun(VisitRun visit) const;
+
+  /// Takes this slice's weights from the parameter's initial values, and draws those they lack.
+  void initialize(uint64_t seed, const OnProgress &onProgress = {});
+
+private:
+  float *firstRow() const {
+    if (hashed_)
+      return hashed_->firstRow();
+    return cache_ ? cache_->firstRow() : reinterpret_cast<float *>(memory_.get());
+  }
+
+  const ir::Parameter *parameter_;
+  ir::Slice slice_;
+  int64_t width_, rowStride_;
+  Allocation memory_;
+  std::shared_ptr<HashedRows> hashed_;
+  std::shared_ptr<RowCache> cache_;
+};
+
+} // namespace shardc::runtime

@@ -1,1 +1,0 @@
-shardc_library(shardc_report FOLDERS . PUBLIC shardc_ir)

@@ -1,0 +1,6 @@
+shardc_test(shardc_harness shardc_command)
+
+add_test(NAME Namespaces.TrainWithTlsAndLoseAMachine
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/namespaces_test.sh $<TARGET_FILE:shardc>)
+set_tests_properties(Namespaces.TrainWithTlsAndLoseAMachine
+                     PROPERTIES LABELS links TIMEOUT 300 SKIP_RETURN_CODE 77)

@@ -1,0 +1,46 @@
+#include "tests/support/harness/small_jobs.h"
+#include "tests/support/harness/threaded_cluster.h"
+#include "tools/cli/explain/costs.h"
+
+namespace shardc::test {
+namespace {
+
+double explainedMebibytes(int width, const std::string &keys, const ir::Cluster &cluster,
+                          runtime::Peer process) {
+  const TempDir dir;
+  SmallJob job = lookupJob("strict");
+  job.model = fmt::format(R"(
+parameter items : f32[10,{0}]
+program @model.forward(%id: i64[B]) {{
+  %items = read {{parameter = items}} : f32[10,{0}]
+  %rows = lookup %items, %id : f32[B,{0}]
+  %y = reduce_sum %rows {{axes = [1]}} : f32[B]
+  return %y
+}})",
+                          width);
+  job.optimizer = "rule = 'adagrad'";
+  job.train = "batch = 4096\n[tables.items]\nkind = 'hashed'\ninit = { kind = 'zeros' }\n" + keys;
+  const ir::Module plan = compile(job.write(dir), cluster);
+  return static_cast<double>(tools::footprintOf(plan, {}, process).total()) / (1 << 20);
+}
+
+// Each figure is the peak resident size of a run that filled and saved the table, less that of a
+// run with few rows.
+TEST(ExplainedMemory, IsWithinATenthOfWhatAFullHashedTableTook) {
+  const runtime::Peer trainer = runtime::Peer::trainer(0), server = runtime::Peer::server(0);
+  EXPECT_NEAR(explainedMebibytes(1, "max_rows = 4_000_000", {}, trainer), 181, 18);
+  EXPECT_NEAR(
+      explainedMebibytes(8, "max_rows = 4_000_000\nadmit_after = 2", syncCluster(1, 2), server),
+      280, 28);
+}
+
+TEST(ExplainedMemory, GivesATableOfOneVirtualShardToOneServer) {
+  const auto on = [](int server) {
+    return explainedMebibytes(1024, "max_rows = 1024", syncCluster(1, 2),
+                              runtime::Peer::server(server));
+  };
+  EXPECT_NEAR(on(0) - on(1), 8, 0.1);
+}
+
+} // namespace
+} // namespace shardc::test

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/executor/device.h"
+#include "runtime/net/collective/collective.h"
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace shardc::test {
+
+struct Rank {
+  int number, size;
+  runtime::Device &device;
+  runtime::Collective &collective;
+
+  runtime::Allocation upload(const std::vector<float> &values) const;
+  std::vector<float> download(const runtime::Allocation &memory, size_t count) const;
+};
+
+/// Runs `work` on each rank, as threads with a GPU each. Gives each rank's error, or "".
+std::vector<std::string> onGpuRanks(int size, const std::function<void(const Rank &)> &work,
+                                    runtime::Seconds timeout = runtime::Seconds(120));
+
+} // namespace shardc::test

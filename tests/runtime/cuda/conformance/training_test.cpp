@@ -1,0 +1,186 @@
+#include "tests/runtime/cuda/conformance/gpus.h"
+#include "tests/support/harness/layered_job.h"
+#include "tests/support/harness/reference.h"
+#include "tests/support/harness/small_jobs.h"
+#include "tests/support/harness/zoo.h"
+
+namespace shardc::test {
+namespace {
+
+constexpr double kRounding = 1e-4;
+
+using CaseAndMode = std::tuple<std::string, std::string>;
+
+ir::Cluster clusterNamed(const std::string &mode) {
+  const std::map<std::string, ir::Cluster> clusters{{"local", {}},
+                                                    {"sync", syncCluster(ranksUpTo(3), 2)},
+                                                    {"allreduce", allreduceOnGpus()},
+                                                    {"hybrid", hybridOnGpus()}};
+  return clusters.at(mode);
+}
+
+std::string nameOfCaseAndMode(const testing::TestParamInfo<CaseAndMode> &info) {
+  return std::get<0>(info.param) + "_" + std::get<1>(info.param);
+}
+
+class ReferenceOnGpu : public testing::TestWithParam<CaseAndMode> {};
+
+TEST_P(ReferenceOnGpu, LandsOnPyTorchsWeightsAndMetrics) {
+  const auto &[name, mode] = GetParam();
+  const Outcome outcome = trainOnBackEnd(referenceFile(name), clusterNamed(mode));
+  expectReference(name, outcome.weights, toJson(outcome.result));
+}
+
+INSTANTIATE_TEST_SUITE_P(Training, ReferenceOnGpu,
+                         testing::Combine(testing::Values("deepfm", "two_tower", "batch_norm"),
+                                          testing::Values("local", "sync", "allreduce", "hybrid")),
+                         nameOfCaseAndMode);
+
+void expectTheCpusWeights(const std::string &job, const ir::Cluster &cluster) {
+  const Outcome expected = train(job, cluster), actual = trainOnBackEnd(job, cluster);
+  EXPECT_LE(largestDifference(actual.weights, expected.weights), kRounding) << testNameOf(cluster);
+  EXPECT_NEAR(actual.result.trainLoss.value_or(-1), expected.result.trainLoss.value_or(1),
+              kRounding);
+}
+
+class ZooOnGpu : public testing::TestWithParam<ZooCase> {};
+
+TEST_P(ZooOnGpu, TrainsAsPyTorch) {
+  const TempDir dir;
+  EXPECT_LE(GetParam().distanceFromPyTorch(trainOnBackEnd(GetParam().writeJob(dir)).weights),
+            kRounding);
+}
+
+INSTANTIATE_TEST_SUITE_P(Training, ZooOnGpu, testing::ValuesIn(zooCases()),
+                         [](const auto &info) { return info.param.name(); });
+
+TEST(Training, DropoutDrawsWhatTheCpuDraws) {
+  const TempDir dir;
+  const ZooCase attention{.model = "attention", .exporter = "script"};
+  expectTheCpusWeights(attention.writeJob(dir, attention.file("dropout.onnx")), allreduceOnGpus());
+}
+
+// Its slots are ragged, and it has a loss and an optimizer of its own.
+TEST(Training, APaddleModelGivesTheCpusWeights) {
+  expectTheCpusWeights(sourcePath("samples/wide_deep/job.toml"), {});
+}
+
+// With one trainer, neither depends on timing.
+TEST(Training, AsyncAndGeoGiveTheCpusWeights) {
+  expectTheCpusWeights(referenceFile("deepfm"), asyncCluster(1, 2, 0));
+  expectTheCpusWeights(referenceFile("deepfm"), geoCluster(1, 2, 3));
+}
+
+TEST(Training, StagesOnTwoGpusGiveTheCpusWeights) {
+  if (ranksUpTo(2) < 2)
+    GTEST_SKIP() << "this needs two GPUs";
+  const TempDir dir;
+  const LayeredJob job{chainOfThree(),
+                       {{"first", 0, {"a"}}, {"second", 1, {"b"}}, {"third", 0, {"y"}}}};
+  expectTheCpusWeights(job.write(dir), job.cluster());
+}
+
+TEST(Training, ARerunGivesTheSameBitsWithAnyServerCount) {
+  EXPECT_EQ(trainOnBackEnd(referenceFile("deepfm"), syncCluster(3, 1)).weights,
+            trainOnBackEnd(referenceFile("deepfm"), syncCluster(3, 2)).weights);
+}
+
+TEST(Training, ARerunGivesTheSameBitsOverNccl) {
+  EXPECT_EQ(trainOnBackEnd(referenceFile("deepfm"), allreduceOnGpus()).weights,
+            trainOnBackEnd(referenceFile("deepfm"), allreduceOnGpus()).weights);
+}
+
+// As in sampling negatives within a batch. The ids of all trainers are gathered on the GPU.
+TEST(Training, ALookupWaitsForIdsThatAreOnTheGpu) {
+  const TempDir dir;
+  SmallJob job{.rows = "x,z,id,other,label\n",
+               .inputs = "x = { columns = ['x', 'z'] }\nid = { columns = ['id'] }\n"
+                         "other = { columns = ['other'] }"};
+  for (int row = 0; row < 24; ++row)
+    job.rows += fmt::format("0.{},0.{},{},{},{}\n", row % 7, row % 5, row * 5 / 3 % 4, row / 5 % 4,
+                            row % 2);
+  for (const char *table : {"%h", "%first"}) {
+    job.model = fmt::format(R"(
+parameter w : f32[2,2] = [1, 0.5, -1, 2]
+program @model.forward(%x: f32[B,2], %id: i64[B], %other: i64[B]) {{
+  %w = read {{parameter = w}} : f32[2,2]
+  %h = matmul %x, %w : f32[B,2]
+  %first = lookup %h, %other : f32[B,2]
+  %g = lookup {}, %id : f32[B,2]
+  %y = reduce_sum %g {{axes = [1]}} : f32[B]
+  return %y
+}})",
+                            table);
+    expectTheCpusWeights(job.write(dir), allreduceCluster(ranksUpTo(2)));
+  }
+}
+
+TEST(Training, TrainersWithEmptySharesKeepUp) {
+  const TempDir dir;
+  SmallJob job = lookupJob("strict");
+  job.rows = "id,label\n1,1\n2,3\n1,2\n7,1\n2,0\n";
+  job.train = "batch = 2";
+  for (const char *mode : {"sync", "allreduce", "hybrid"})
+    expectTheCpusWeights(job.write(dir), clusterNamed(mode));
+}
+
+TEST(Training, AHashedTableGrowsAdmitsAndEvictsAsOnTheCpu) {
+  const TempDir dir;
+  SmallJob job = lookupJob("strict");
+  job.rows = "id,label\n";
+  for (int row = 0; row < 3000; ++row)
+    job.rows += fmt::format("{},{}\n", row * row % 1999 * 1000003, row % 3);
+  job.optimizer = "rule = 'sgd'\n[optimizer.tables]\nrule = 'momentum'\nlr = 0.5";
+  for (const char *limits : {"", "admit_after = 2", "max_rows = 512"}) {
+    job.train = fmt::format("batch = 200\n[tables.items]\nkind = 'hashed'\n"
+                            "init = {{ kind = 'normal', std = 1 }}\n{}",
+                            limits);
+    expectTheCpusWeights(job.write(dir), {});
+  }
+}
+
+// The ReLU that cuBLASLt can fuse with a product would give 0.
+TEST(Training, ANanPassesThroughAReluAfterAProduct) {
+  const TempDir dir;
+  const SmallJob job{.model = R"(
+parameter w : f32[2,2] = [1, 1, 1, 1]
+parameter b : f32[2] = [1, 1]
+program @model.forward(%x: f32[B,2]) {
+  %w = read {parameter = w} : f32[2,2]
+  %b = read {parameter = b} : f32[2]
+  %nan = log %x : f32[B,2]
+  %h = matmul %nan, %w : f32[B,2]
+  %s = add %h, %b : f32[B,2]
+  %r = relu %s : f32[B,2]
+  %y = reduce_sum %r {axes = [1]} : f32[B]
+  return %y
+})",
+                     .rows = "x,z,label\n1,1,1\n-1,1,1\n",
+                     .inputs = "x = { columns = ['x', 'z'] }"};
+  EXPECT_THAT(errorOf([&] { trainOnBackEnd(job.write(dir)); }, Fault::Failure),
+              HasSubstr("the loss is not finite"));
+}
+
+TEST(Training, BadValuesGetTheCpusErrors) {
+  const TempDir dir;
+  const auto errorOn = [&](const SmallJob &job, Fault fault = Fault::BadInput) {
+    return errorOf([&] { trainOnBackEnd(job.write(dir)); }, fault);
+  };
+  SmallJob job = lookupJob("strict");
+  job.rows = "id,label\n1,1\n10,1\n";
+  EXPECT_THAT(errorOn(job), AllOf(HasSubstr("rows.csv:3"), HasSubstr("id 10 is outside")));
+
+  job = {.rows = "x,label\n1,1\n1,2\n", .loss = "kind = 'bce_with_logits'"};
+  EXPECT_THAT(errorOn(job), AllOf(HasSubstr("rows.csv:3"), HasSubstr("the label 2")));
+
+  job = {.rows = "x,label\n1,1\n3,1\n", .loss = "kind = 'bce'"};
+  job.model.replace(job.model.find("[0]"), 3, "[1]");
+  job.model.replace(job.model.find("return %y"), 9, "%p = relu %y : f32[B]\n  return %p");
+  EXPECT_THAT(errorOn(job), HasSubstr("gives 3, which is not a probability"));
+
+  job = {.rows = "x,label\n1,1\n1e30,1\n1,1\n1,1\n", .train = "batch = 1"};
+  EXPECT_THAT(errorOn(job, Fault::Failure), AllOf(HasSubstr("step 2"), HasSubstr("not finite")));
+}
+
+} // namespace
+} // namespace shardc::test

@@ -1,0 +1,170 @@
+#include "runtime/net/collective/gloo_collective.h"
+#include "runtime/net/collective/gloo_mesh.h"
+#include "runtime/net/collective/rendezvous.h"
+#include "runtime/net/in_process.h"
+#include "tests/support/deadlines.h"
+#include "tests/support/testing.h"
+
+#include <llvm/ADT/ScopeExit.h>
+
+#include <future>
+#include <numeric>
+#include <thread>
+
+namespace shardc::test {
+namespace {
+
+using namespace runtime;
+
+/// Runs `work` on each rank, as threads. Gives each rank's error, or "".
+std::vector<std::string> onRanks(int size, const std::function<void(int, Collective &)> &work,
+                                 Seconds timeout = Seconds(60)) {
+  InProcessNetwork network;
+  std::vector<std::string> errors(size);
+  const auto runRank = [&](int rank) {
+    ChannelOptions options{
+        .self = Peer::trainer(rank), .timeout = timeout, .startupTimeout = Seconds(120)};
+    for (int other = 0; other < size; ++other)
+      if ((other == 0) != (rank == 0))
+        options.peers.push_back(Peer::trainer(other));
+    const auto channel = network.join(options);
+    try {
+      channel->connect();
+      const auto collective =
+          openGloo({.channel = *channel, .rank = rank, .size = size, .timeout = timeout});
+      work(rank, *collective);
+      collective->close();
+      channel->close();
+    } catch (const Error &error) {
+      errors[rank] = error.cause();
+      channel->abort(error.cause());
+    }
+  };
+  {
+    std::vector<std::jthread> ranks;
+    ranks.reserve(size);
+    for (int rank = 0; rank < size; ++rank)
+      ranks.emplace_back(runRank, rank);
+  }
+  return errors;
+}
+
+const auto kNoErrors = testing::Each("");
+
+class GlooRanks : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Gloo, GlooRanks, testing::Values(1, 2, 5));
+
+TEST_P(GlooRanks, SumsSeveralBuffersAtOnce) {
+  const int size = GetParam(), total = size * (size + 1) / 2;
+  const auto sum = [&](int rank, Collective &collective) {
+    std::vector<float> large(300'001, static_cast<float>(rank + 1));
+    int64_t wide = int64_t{rank + 1} << 40;
+    const auto first =
+        collective.startAllReduce("large", large.data(), std::ssize(large), ir::DType::F32);
+    const auto second = collective.startAllReduce("wide", &wide, 1, ir::DType::I64);
+    collective.wait(collective.startAllReduce("empty", nullptr, 0, ir::DType::F32));
+    collective.wait(second);
+    collective.wait(first);
+    EXPECT_EQ(std::ranges::count(large, static_cast<float>(total)), std::ssize(large));
+    EXPECT_EQ(wide, int64_t{total} << 40);
+  };
+  EXPECT_THAT(onRanks(size, sum), kNoErrors);
+}
+
+TEST_P(GlooRanks, GathersUnevenAndEmptyShares) {
+  const int size = GetParam();
+  const auto gather = [&](int rank, Collective &collective) {
+    const std::string own(rank % 3, static_cast<char>('a' + rank));
+    std::vector<int64_t> bytes(size);
+    collective.allGatherSizes("sizes", std::ssize(own), bytes);
+    std::string all(std::accumulate(bytes.begin(), bytes.end(), int64_t{0}), '?');
+    collective.allGather("text", own.data(), all.data(), bytes);
+    EXPECT_EQ(all, (std::map<int, std::string>{{1, ""}, {2, "b"}, {5, "bcce"}}.at(size)));
+  };
+  EXPECT_THAT(onRanks(size, gather), kNoErrors);
+}
+
+TEST(Gloo, SendsInOrderBetweenRanksThatTheChannelDoesNotLink) {
+  const auto pass = [](int rank, Collective &collective) {
+    for (const int64_t expected : {7, 8}) {
+      int64_t value = rank == 1 ? expected : 0;
+      if (rank == 1)
+        collective.send("value", 2, &value, sizeof value);
+      if (rank == 2)
+        collective.receive("value", 1, &value, sizeof value);
+      EXPECT_EQ(value, rank == 0 ? 0 : expected);
+    }
+    EXPECT_EQ(collective.sent().bytes, rank == 1 ? 16 : 0);
+  };
+  EXPECT_THAT(onRanks(3, pass), kNoErrors);
+}
+
+void sumOne(Collective &collective) {
+  float value = 1;
+  collective.wait(collective.startAllReduce("bucket", &value, 1, ir::DType::F32));
+}
+
+TEST(Gloo, NamesThePeerThatFailed) {
+  const auto work = [](int rank, Collective &collective) {
+    if (rank == 2)
+      throw failure("", "its disk is full");
+    sumOne(collective);
+  };
+  const std::vector<std::string> errors = onRanks(3, work);
+  for (const int rank : {0, 1})
+    EXPECT_THAT(errors[rank], AllOf(HasSubstr("trainer 2"), HasSubstr("its disk is full")));
+}
+
+TEST(Gloo, NamesThePeerThatNeverJoins) {
+  std::string error;
+  EXPECT_TRUE(holdsWithSomeDeadline(3, [&](Seconds deadline) {
+    std::promise<void> gaveUp;
+    const auto work = [&](int rank, Collective &collective) {
+      const auto letRankTwoGo = llvm::make_scope_exit([&] {
+        if (rank == 0)
+          gaveUp.set_value();
+      });
+      sumOne(collective);
+      if (rank == 2)
+        gaveUp.get_future().wait_for(20 * deadline);
+      else
+        sumOne(collective);
+    };
+    error = onRanks(3, work, deadline)[0];
+    return testing::Value(error, AllOf(HasSubstr("trainer 2"), HasSubstr("bucket")));
+  })) << error;
+}
+
+TEST(Gloo, RefusesAConnectionThatIsNotThePeers) {
+  InProcessNetwork network;
+  const auto first = network.join({.self = Peer::trainer(0), .peers = {Peer::trainer(1)}});
+  const auto second = network.join({.self = Peer::trainer(1), .peers = {Peer::trainer(0)}});
+  auto opening = std::async(std::launch::async, [&] {
+    const CollectiveSetup setup{.channel = *first, .rank = 0, .size = 2, .timeout = Seconds(60)};
+    return errorOf([&] { openGloo(setup); }, Fault::Failure);
+  });
+
+  // Trainer 1 is played by hand: the socket that reaches trainer 0 is not the one that it names.
+  const CollectiveSetup setup{.channel = *second, .rank = 1, .size = 2};
+  GlooMesh between(1, 2, "127.0.0.1");
+  const std::vector<char> own = between.addressFor(0);
+  const std::string theirs =
+      swapTexts(setup, "collective.address", {{own.begin(), own.end()}, ""}).front();
+  between.connect(0, {theirs.begin(), theirs.end()});
+  swapTexts(setup, "collective.ends", {"127.0.0.1:1", ""});
+  EXPECT_THAT(opening.get(), HasSubstr("another process took the place of trainer 1"));
+}
+
+TEST(Gloo, GivesUpASumThatNoPeerJoins) {
+  std::vector<float> values(1000);
+  const auto work = [&](int rank, Collective &collective) {
+    if (rank == 1)
+      return;
+    collective.startAllReduce("bucket", values.data(), std::ssize(values), ir::DType::F32);
+    throw failure("", "a bad row");
+  };
+  EXPECT_THAT(onRanks(2, work), testing::Each(HasSubstr("a bad row")));
+}
+
+} // namespace
+} // namespace shardc::test

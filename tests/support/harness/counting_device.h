@@ -1,0 +1,93 @@
+#pragma once
+
+#include "runtime/executor/device.h"
+#include "runtime/executor/offload.h"
+#include "runtime/net/collective/collective.h"
+
+#include <map>
+#include <memory>
+#include <string>
+
+namespace shardc::test {
+
+/// A device that remembers what its collective had sent when it closed, and on which edges.
+class CountingDevice final : public runtime::Device {
+public:
+  explicit CountingDevice(std::unique_ptr<Device> inner) : inner_(std::move(inner)) {}
+
+  runtime::Traffic sent() const { return sent_; }
+  /// How often each collective or send was started.
+  const std::map<std::string, int> &calls() const { return calls_; }
+
+  std::unique_ptr<runtime::Collective>
+  openCollective(const runtime::CollectiveSetup &setup) override {
+    return std::make_unique<Counter>(inner_->openCollective(setup), *this);
+  }
+
+  runtime::Allocation allocate(size_t bytes) override { return inner_->allocate(bytes); }
+  void upload(void *device, const void *host, size_t bytes) override {
+    inner_->upload(device, host, bytes);
+  }
+  void download(void *host, const void *device, size_t bytes) override {
+    inner_->download(host, device, bytes);
+  }
+  void copy(void *to, const void *from, size_t bytes) override { inner_->copy(to, from, bytes); }
+  runtime::Kernel makeKernel(const runtime::KernelSite &site) override {
+    return inner_->makeKernel(site);
+  }
+  Device &host() override { return inner_->host(); }
+  std::unique_ptr<runtime::Offload> offload(const ir::Program &program, runtime::RoleState &state,
+                                            runtime::Workspace &workspace) override {
+    return inner_->offload(program, state, workspace);
+  }
+  void fetchParameters() override { inner_->fetchParameters(); }
+
+private:
+  class Counter final : public runtime::Collective {
+  public:
+    Counter(std::unique_ptr<Collective> inner, CountingDevice &device)
+        : inner_(std::move(inner)), device_(device) {}
+
+    void close() override {
+      inner_->close();
+      device_.sent_ = sent();
+    }
+
+    Ticket startAllReduce(std::string_view edge, void *values, int64_t elements,
+                          ir::DType dtype) override {
+      count(edge);
+      return inner_->startAllReduce(edge, values, elements, dtype);
+    }
+    void wait(Ticket ticket) override { inner_->wait(ticket); }
+    void allGather(std::string_view edge, const void *own, void *all,
+                   llvm::ArrayRef<int64_t> bytes) override {
+      count(edge);
+      inner_->allGather(edge, own, all, bytes);
+    }
+    void allGatherSizes(std::string_view edge, llvm::ArrayRef<int64_t> own,
+                        llvm::MutableArrayRef<int64_t> all) override {
+      count(edge);
+      inner_->allGatherSizes(edge, own, all);
+    }
+    void send(std::string_view edge, int to, const void *data, int64_t bytes) override {
+      count(edge);
+      inner_->send(edge, to, data, bytes);
+    }
+    void receive(std::string_view edge, int from, void *data, int64_t bytes) override {
+      inner_->receive(edge, from, data, bytes);
+    }
+    runtime::Traffic sent() const override { return inner_->sent(); }
+
+  private:
+    void count(std::string_view edge) { ++device_.calls_[std::string(edge)]; }
+
+    std::unique_ptr<Collective> inner_;
+    CountingDevice &device_;
+  };
+
+  std::unique_ptr<Device> inner_;
+  runtime::Traffic sent_;
+  std::map<std::string, int> calls_;
+};
+
+} // namespace shardc::test

@@ -1,0 +1,63 @@
+#include "tests/support/command/command.h"
+#include "tests/support/harness/reference.h"
+#include "tools/driver/devices.h"
+
+#include <sched.h>
+
+#include <thread>
+
+namespace shardc::test {
+namespace {
+
+TEST(Devices, FlagsThatDisagreeAreRefused) {
+  const Words run{"run", referenceFile("deepfm")};
+  EXPECT_THAT(refusalOf(run + Words{"--device", "cude"}), HasSubstr("did you mean 'cuda'"));
+  EXPECT_THAT(refusalOf(run + Words{"--tf32"}), HasSubstr("this is for GPUs"));
+  EXPECT_THAT(refusalOf(run + Words{"--device", "cpu", "--devices", "0"}),
+              HasSubstr("this is for GPUs"));
+  EXPECT_THAT(refusalOf(run + Words{"--devices", "0,1", "--trainers", "3"}),
+              HasSubstr("2 GPUs for 3 trainers"));
+}
+
+TEST(Threads, ATrainerThatIsBoundUsesItsOwnCores) {
+  EXPECT_EQ(tools::threadsAmong(4, {.own = 4, .shared = 64}), 4);
+  EXPECT_EQ(tools::threadsAmong(3, {.own = 6, .shared = 24}), 6);
+  EXPECT_EQ(tools::threadsAmong(2, {.own = 1, .shared = 64}), 1);
+}
+
+TEST(Threads, TrainersDivideTheCoresThatTheyShare) {
+  EXPECT_EQ(tools::threadsAmong(4, {.own = 16, .shared = 16}), 4);
+  // Eight trainers, bound to two sockets.
+  EXPECT_EQ(tools::threadsAmong(8, {.own = 12, .shared = 24}), 3);
+  EXPECT_EQ(tools::threadsAmong(8, {.own = 2, .shared = 2}), 1);
+  EXPECT_EQ(tools::threadsAmong(2, {.own = 64, .shared = 64}), 8);
+}
+
+TEST(Threads, ABindingHidesNoSharedCoreAndStaysInForce) {
+  const tools::Cores unbound = tools::coresOfThisProcess();
+  std::jthread([&] {
+    cpu_set_t one{};
+    CPU_SET(::sched_getcpu(), &one);
+    ASSERT_EQ(::sched_setaffinity(0, sizeof one, &one), 0);
+    EXPECT_EQ(tools::coresOfThisProcess().shared, unbound.shared);
+    EXPECT_EQ(tools::coresOfThisProcess().own, 1);
+  }).join();
+  EXPECT_GE(unbound.shared, unbound.own);
+}
+
+TEST(Devices, WithoutAGpuNothingFallsBackToTheCpu) {
+  const std::string job = referenceFile("deepfm");
+  for (const Words &command :
+       {Words{"run", job, "--device", "cuda"}, Words{"run", job, "--devices", "0,1"},
+        Words{"run", job, "--devices", "0", "--servers", "1"},
+        Words{"predict", job, "--input", referenceFile("deepfm", "test.csv"), "--device",
+              "cuda"}}) {
+    const Finished finished = Command(command, {"CUDA_VISIBLE_DEVICES="}).wait();
+    EXPECT_EQ(finished.status, 2) << finished.err;
+    EXPECT_EQ(finished.out, "");
+    EXPECT_THAT(finished.err, AllOf(HasSubstr("--device cuda"), HasSubstr("use --device cpu")));
+  }
+}
+
+} // namespace
+} // namespace shardc::test

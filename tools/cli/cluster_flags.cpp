@@ -1,0 +1,78 @@
+#include "tools/cli/cluster_flags.h"
+
+#include "ir/support/enum_names.h"
+#include "ir/support/text.h"
+
+#include <algorithm>
+
+namespace shardc::tools {
+
+using namespace ir;
+
+/// As in Paddle.
+static constexpr int kDefaultGeoSteps = 100;
+
+std::string describeCluster(const Cluster &cluster) {
+  if (cluster.mode == Mode::Local)
+    return "local, one process";
+  std::string mode(nameOf(cluster.mode));
+  if (cluster.maxStaleness)
+    mode += fmt::format(" with a lead of at most {}", counted(*cluster.maxStaleness, "step"));
+  if (cluster.geoSteps > 0)
+    mode += fmt::format(" with an exchange every {}", counted(cluster.geoSteps, "step"));
+  if (cluster.servers == 0)
+    return fmt::format("{}, {}", mode, counted(cluster.trainers, "trainer"));
+  return fmt::format("{}, {}, {}, {} layout", mode, counted(cluster.trainers, "trainer"),
+                     counted(cluster.servers, "server"), nameOf(cluster.layout));
+}
+
+static Cluster overridden(Cluster cluster, const ClusterFlags &flags) {
+  if (flags.mode)
+    cluster.mode = parseEnum<Mode>(*flags.mode, "mode", "--mode");
+  if (flags.layout)
+    cluster.layout = parseEnum<Layout>(*flags.layout, "layout", "--layout");
+  cluster.trainers = flags.trainers.value_or(cluster.trainers);
+  cluster.servers = flags.servers.value_or(cluster.servers);
+  if (flags.maxStaleness)
+    cluster.maxStaleness = flags.maxStaleness;
+  cluster.geoSteps = flags.geoSteps.value_or(cluster.geoSteps);
+  return cluster;
+}
+
+static void needMode(const Cluster &cluster, Mode mode, bool isGiven, std::string_view flag) {
+  if (isGiven && cluster.mode != mode)
+    throw badInput(flag, "this means nothing in mode {}", nameOf(cluster.mode))
+        .fix(fmt::format("leave it out, or give --mode {}", nameOf(mode)));
+}
+
+void applyCluster(Module &module, const ClusterFlags &flags) {
+  Cluster cluster = overridden(module.cluster, flags);
+  if (!module.groups.empty() || module.isPlan()) {
+    if (cluster != module.cluster)
+      throw badInput(module.file, "this was compiled for another cluster: {}",
+                     describeCluster(module.cluster))
+          .fix("leave out the flags that describe the cluster, or transpile the job again");
+    return;
+  }
+  if (cluster.mode == Mode::Local && !flags.mode && flags.servers)
+    cluster.mode = Mode::Sync;
+  else if (cluster.mode == Mode::Local && !flags.mode && flags.trainers)
+    cluster.mode = module.job && !module.job->stages.empty() ? Mode::Staged : Mode::Allreduce;
+  needMode(cluster, Mode::Async, flags.maxStaleness.has_value(), "--max-staleness");
+  needMode(cluster, Mode::Geo, flags.geoSteps.has_value(), "--geo-steps");
+  if (cluster.mode == Mode::Geo && cluster.geoSteps == 0)
+    cluster.geoSteps = kDefaultGeoSteps;
+  if (cluster.mode == Mode::Local && cluster != Cluster{})
+    throw badInput("", "{} one process, which has no more trainers, no servers and no layout",
+                   flags.mode ? "mode local is" : "without --servers or --trainers the job runs in")
+        .fix("to train on parameter servers, give --servers N, and leave out --mode local");
+  if (cluster.needsServers())
+    cluster.servers = std::max(cluster.servers, 1);
+  else if (cluster.servers > 0 || cluster.layout != Cluster().layout)
+    throw badInput(cluster.servers > 0 ? "--servers" : "--layout", "mode {} has no servers",
+                   nameOf(cluster.mode))
+        .fix("leave it out, or give --mode sync or --mode hybrid");
+  module.cluster = cluster;
+}
+
+} // namespace shardc::tools

@@ -1,0 +1,40 @@
+#include "ir/forms/binary_form.h"
+#include "ir/forms/text_form.h"
+#include "ir/import/model.h"
+#include "ir/support/error.h"
+#include "passes/passes.h"
+#include "passes/pipeline.h"
+#include "tools/cli/cluster_flags.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/driver/load.h"
+
+#include <fmt/core.h>
+
+namespace shardc::tools {
+
+void transpileCommand(const std::string &job, const ClusterFlags &cluster,
+                      const OutputFlags &output) {
+  const ir::Module plan = loadPlan(job, cluster);
+  writeBinary(plan, output.path, output.force ? IfExists::Replace : IfExists::Refuse);
+  printResult(fmt::format("{}: {}\n", output.path, describeCluster(plan.cluster)));
+}
+
+void verifyCommand(const std::string &plan) {
+  if (ir::sniffFile(plan) == ir::FileKind::Other)
+    throw badInput(plan, "this is not a plan").fix("make one with `shardc transpile JOB -o PLAN`");
+  const ir::Module module = ir::loadModel(plan);
+  passes::verifyCluster(module);
+  printResult(fmt::format("{}: ok ({})\n", plan, describeCluster(module.cluster)));
+}
+
+void optCommand(const std::string &file, const ClusterFlags &cluster,
+                const std::vector<std::string> &passes) {
+  const std::vector<passes::Pass> pipeline = passes::passesNamed(passes);
+  ir::Module module = loadAny(file);
+  applyCluster(module, cluster);
+  passes::runPasses(module, pipeline);
+  printResult(printText(module));
+}
+
+} // namespace shardc::tools

@@ -1,0 +1,237 @@
+#include "ir/core/op_def.h"
+#include "ir/core/placement.h"
+#include "ir/support/enum_names.h"
+#include "ir/support/quiet.h"
+#include "runtime/roles/role_process.h"
+#include "tools/cli/cluster_flags.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/cli/explain/compare_modes.h"
+#include "tools/cli/explain/costs.h"
+#include "tools/cli/explain/cut_points.h"
+#include "tools/cli/explain/dot.h"
+#include "tools/cli/explain/traffic.h"
+#include "tools/driver/load.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+#include <malloc.h>
+
+#include <cmath>
+
+namespace shardc::tools {
+
+using namespace ir;
+using runtime::Peer;
+using Table = std::vector<std::vector<std::string>>;
+
+/// "server 1", "servers 0-3"
+static std::string rangeOf(Role role, int first, int last) {
+  return first == last ? fmt::format("{} {}", nameOf(role), first)
+                       : fmt::format("{}s {}-{}", nameOf(role), first, last);
+}
+
+static std::string serversOf(const Module &plan, const ServedParameters &served,
+                             const Parameter &parameter) {
+  std::vector<int> holders;
+  for (int server = 0; server < plan.cluster.servers; ++server)
+    if (parameter.isHashed || served.sliceOn(parameter.name, server).count > 0)
+      holders.push_back(server);
+  const bool isRange = holders.back() - holders.front() + 1 == std::ssize(holders);
+  return isRange ? rangeOf(Role::Server, holders.front(), holders.back())
+                 : fmt::format("servers {}", fmt::join(holders, ", "));
+}
+
+/// By parameter, the trainers that hold it, whole or as a cache.
+static llvm::StringMap<std::string> trainersHolding(const Module &plan) {
+  llvm::StringMap<std::string> trainers;
+  const bool isStaged = plan.cluster.mode == Mode::Staged;
+  const int last = plan.cluster.trainers - 1;
+  for (int rank = 0; rank <= (isStaged ? last : 0); ++rank)
+    for (const std::string &name : runtime::parametersOn(plan, Peer::trainer(rank)))
+      trainers.try_emplace(name, rangeOf(Role::Trainer, rank, isStaged ? rank : last));
+  return trainers;
+}
+
+static std::string holdersOf(const Module &plan, const ServedParameters &served,
+                             const Parameter &parameter, const std::string &trainers) {
+  if (!served.contains(parameter.name))
+    return trainers;
+  const bool isCopied = !trainers.empty() && !served.isOnlyCached(Role::Trainer, parameter);
+  return serversOf(plan, served, parameter) + (isCopied ? " and " + trainers : "");
+}
+
+static llvm::StringMap<const Op *> updatesByParameter(const Module &plan) {
+  llvm::StringMap<const Op *> updates;
+  for (const Program &program : plan.programs)
+    for (const Op &op : program.ops)
+      if (op.def->effect == Effect::UpdatesParameters)
+        for (const std::string &name : op.get<Strings>("parameters"))
+          updates.try_emplace(name, &op);
+  return updates;
+}
+
+static std::string ruleOf(const Parameter &parameter, const Op *update) {
+  if (update == nullptr)
+    return parameter.frozen ? "frozen" : "no gradient";
+  return update->def->findAttribute("lr") == nullptr
+             ? std::string(update->name())
+             : fmt::format("{}, lr {}", update->name(), update->get<double>("lr"));
+}
+
+static std::string shapeOf(const Parameter &parameter) {
+  Shape shape = parameter.shape;
+  if (parameter.isHashed)
+    shape.front() = Dim(1, "any");
+  return toString(shape);
+}
+
+static std::string kindOf(const Parameter &parameter) {
+  if (parameter.isHashed)
+    return "hashed table";
+  return parameter.isTable ? "table" : "dense";
+}
+
+static Table parameterTable(const Module &plan) {
+  Table rows{{"name", "shape", "kind", "update", "held by"}};
+  const ServedParameters served(plan);
+  const llvm::StringMap<const Op *> updates = updatesByParameter(plan);
+  const llvm::StringMap<std::string> trainers = trainersHolding(plan);
+  for (const Parameter &parameter : plan.parameters)
+    rows.push_back({parameter.name, shapeOf(parameter), kindOf(parameter),
+                    ruleOf(parameter, updates.lookup(parameter.name)),
+                    holdersOf(plan, served, parameter, trainers.lookup(parameter.name))});
+  return rows;
+}
+
+static Table contextTable(const Module &plan) {
+  Table rows{{"name", "direction", "kind", "sections"}};
+  for (const CommContext &context : plan.contexts) {
+    const auto [least, most] = std::ranges::minmax(context.sections, {}, &Section::size);
+    const std::string each =
+        counted(most.size, context.kind == ContextKind::Sparse ? "row" : "value");
+    const bool isHashed =
+        context.kind == ContextKind::Sparse && plan.parameter(context.parameters.front()).isHashed;
+    rows.push_back(
+        {context.name, std::string(nameOf(context.direction)), std::string(nameOf(context.kind)),
+         isHashed ? fmt::format("{}, by the hash of the id", context.sections.size())
+                  : fmt::format("{} of {}{}", context.sections.size(),
+                                least.size == most.size ? "" : fmt::format("{} to ", least.size),
+                                each)});
+  }
+  return rows;
+}
+
+/// A row for each run of processes whose cells are alike.
+static Table byProcess(const Module &plan, Strings heading,
+                       llvm::function_ref<Strings(Peer)> cellsOf) {
+  Table rows{std::move(heading)};
+  for (const Role role : {Role::Trainer, Role::Server}) {
+    Strings previous;
+    for (int index = 0, first = 0; index < plan.cluster.count(role); ++index) {
+      const Strings cells = cellsOf({.role = role, .index = index});
+      if (cells != std::exchange(previous, cells)) {
+        first = index;
+        llvm::append_range(rows.emplace_back(1), cells);
+      }
+      rows.back().front() = rangeOf(role, first, index);
+    }
+  }
+  return rows;
+}
+
+static Table memoryTable(const Module &plan, const std::vector<DistinctIdList> &lists) {
+  const RowsRead read = rowsRead(plan, lists);
+  Table rows = byProcess(plan, {"each of", "weights and state", "index", "working memory", "total"},
+                         [&](Peer process) {
+                           const Footprint memory = footprintOf(plan, read, process);
+                           return Strings{byteSize(memory.held), byteSize(memory.index),
+                                          byteSize(memory.arena), byteSize(memory.total())};
+                         });
+  constexpr int kIndexColumn = 2;
+  if (llvm::none_of(plan.parameters, [](const Parameter &table) { return table.isHashed; }))
+    for (Strings &row : rows)
+      row.erase(row.begin() + kIndexColumn);
+  return rows;
+}
+
+/// A hashed table with no limit has no size until it has seen the data.
+static std::string hashedMemory(const Module &plan) {
+  using runtime::HashedRows;
+  // The index grows in steps, so its bytes for each row are taken from one large size.
+  constexpr int64_t kManyRows = 100'000'000;
+  std::string text;
+  for (const Parameter &table : plan.parameters) {
+    if (!table.isHashed || table.maxRows > 0)
+      continue;
+    const int64_t index = HashedRows::bookkeepingBytes(table, kManyRows, 0);
+    text += fmt::format("  and for each new row of the hashed table {}: {} of weights and state, "
+                        "and about {} of index",
+                        table.name, byteSize(runtime::Shard::bytesFor(table, {.count = 1})),
+                        byteSize(index / kManyRows));
+    if (const int64_t counters = HashedRows::mostCounters(table); counters > 0)
+      text +=
+          fmt::format("; and up to {} to count sightings",
+                      byteSize(HashedRows::bookkeepingBytes(table, kManyRows, counters) - index));
+    text += "\n";
+  }
+  return text;
+}
+
+static std::string describeIds(const std::vector<DistinctIdList> &lists, bool areGiven) {
+  Table rows{{"tables", "ids"}};
+  for (const DistinctIdList &list : lists)
+    rows.push_back({fmt::format("{}", fmt::join(list.tables, ", ")), std::to_string(list.count)});
+  return fmt::format("distinct ids in a trainer's share{}\n{}",
+                     areGiven ? "" : ", if none repeats; --distinct-ids sets them",
+                     formatTable(rows));
+}
+
+static Strings sizesWithTotal(double first, double second) {
+  return {byteSize(std::llround(first)), byteSize(std::llround(second)),
+          byteSize(std::llround(first + second))};
+}
+
+static std::string describeTraffic(const Module &plan, const StepTraffic &traffic) {
+  if (traffic.total() == 0)
+    return "bytes per step: none, since nothing leaves the process\n";
+  Table flows{{"", "dense", "rows and ids", "total"}};
+  for (const StepTraffic::Flow &flow : traffic.flows)
+    llvm::append_range(flows.emplace_back(1, flow.name), sizesWithTotal(flow.dense, flow.rows));
+  const Table loads = byProcess(plan, {"each of", "sends", "receives", "total"}, [&](Peer process) {
+    return sizesWithTotal(traffic.loads.at(process).sent, traffic.loads.at(process).received);
+  });
+  return fmt::format("bytes per {}{}\n{}\nlinks, which carry {} bytes per step in all\n{}",
+                     plan.cluster.geoSteps > 0 ? "exchange" : "step",
+                     plan.cluster.mode == Mode::Staged ? "" : ", for each trainer",
+                     formatTable(flows), std::llround(traffic.total()), formatTable(loads));
+}
+
+static std::string describe(const Module &plan, const std::vector<int64_t> &distinctIds) {
+  const std::vector<DistinctIdList> lists = idListsOf(plan, distinctIds);
+  std::string text =
+      fmt::format("{}; batches of {}\n\nparameters\n{}", describeCluster(plan.cluster),
+                  runtime::jobOf(plan).train.batch, formatTable(parameterTable(plan)));
+  if (!plan.contexts.empty())
+    text += "\ncontexts\n" + formatTable(contextTable(plan));
+  text += "\nmemory\n" + formatTable(memoryTable(plan, lists)) + hashedMemory(plan);
+  if (!lists.empty())
+    text += "\n" + describeIds(lists, !distinctIds.empty());
+  return text + "\n" + describeTraffic(plan, trafficOf(plan, lists));
+}
+
+void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot,
+                    const std::vector<int64_t> &distinctIds) {
+  // A plan is made and freed for each mode. Fast bins would scatter the next one over the heap.
+  ::mallopt(M_MXFAST, 0);
+  const Module plan = loadPlan(file, cluster);
+  printResult(dot ? drawStep(plan) : describe(plan, distinctIds));
+  // A plan that was written by hand may have no model.
+  if (dot || plan.findProgram(Role::Model, phase::kForward) == nullptr)
+    return;
+  const Quiet quiet;
+  printResult("\n" + describeCutPoints(plan));
+  printResult("\n" + compareModes(loadJob(file), plan.cluster, distinctIds));
+}
+
+} // namespace shardc::tools

@@ -1,0 +1,119 @@
+#include "runtime/roles/inference.h"
+
+#include "passes/pipeline.h"
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/data/list_feed.h"
+#include "runtime/data/row_checks.h"
+#include "runtime/net/in_process.h"
+#include "runtime/roles/datasets.h"
+#include "runtime/roles/topology.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+#include "tools/driver/devices.h"
+#include "tools/driver/encodings.h"
+#include "tools/driver/load.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+/// The `stored` statistics, and for any other column those that training would fit.
+static Statistics statisticsFor(const ir::Module &plan, const Dataset &dataset,
+                                const Statistics &stored) {
+  Statistics unfitted;
+  for (const Feed &feed : dataset.feeds)
+    if (dataset.inputOf(feed).transform == ir::Transform::Standardize)
+      for (const std::string &column : scaleNames(feed, dataset.inputOf(feed)))
+        unfitted[feed.name].push_back({.column = column, .deviation = -1});
+  Statistics statistics = preferStored(stored, unfitted);
+  const auto isFitted = [](const ColumnStatistics &column) { return column.deviation >= 0; };
+  if (llvm::all_of(statistics,
+                   [&](const auto &input) { return llvm::all_of(input.second, isFitted); }))
+    return statistics;
+  if (dataset.spec.train.empty())
+    throw badInput(jobOf(plan).path, "`standardize` needs statistics, and there is no training "
+                                     "data to fit them on")
+        .fix("pass --from DIR with a trained run");
+  return preferStored(stored,
+                      fitStatistics(openDataset(dataset.spec, dataset.spec.train, dataset.feeds)));
+}
+
+/// Values that are drawn, or a hashed table that was given no rows, would answer nothing learnt.
+static void checkHasWeights(const ir::Module &plan) {
+  const bool hasFile = !jobOf(plan).model.weights.empty();
+  const bool hasAny = llvm::any_of(
+      plan.parameters, [](const ir::Parameter &parameter) { return !parameter.initial.empty(); });
+  ir::Strings lacking;
+  for (const ir::Parameter &parameter : plan.parameters) {
+    const bool needsNone =
+        parameter.isHashed ? hasFile : hasAny && parameter.initializer.kind == "constant";
+    if (parameter.initial.empty() && !needsNone)
+      lacking.push_back(parameter.name);
+  }
+  if (!lacking.empty())
+    throw badInput(plan.file,
+                   "there are no weights for {}, and untrained ones would answer at random",
+                   quotedList(lacking))
+        .fix("pass --from DIR with a trained run, or name `weights` under [model]");
+}
+
+/// Runs `use` in one process that has the weights of `--from`, or else the model's own.
+static void
+withModel(const ir::Module &plan, const InferenceFlags &flags, Dataset dataset,
+          llvm::function_ref<void(RoleProcess &, const Dataset &, const Statistics &)> use) {
+  if (flags.device.numbers.size() > 1)
+    throw badInput("--devices", "this command runs in one process, on one GPU")
+        .fix("give one number");
+  const std::unique_ptr<Device> device =
+      openDevice(flags.device, ir::Role::Trainer, 0, threadsFor(flags.threads, plan.cluster));
+  const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
+  RoleState state{.plan = plan, .self = kChief, .channel = *channel};
+  Statistics statistics;
+  if (flags.from.empty()) {
+    if (flags.takesNewFeatures)
+      throw badInput("--new-features", "there is no checkpoint whose features could differ")
+          .fix("add --from DIR, or leave this out");
+    checkHasWeights(plan);
+    statistics = statisticsFor(plan, dataset, {});
+  } else {
+    const Checkpoint checkpoint = Checkpoint::open(flags.from);
+    if (!flags.takesNewFeatures)
+      checkSameEncoding(plan, dataset, checkpoint);
+    if (!flags.takesNewFeatures && hasOldEncoding(checkpoint))
+      keepOldEncoding(dataset);
+    statistics = statisticsFor(plan, dataset, checkpoint.statistics());
+    state.restore = [checkpoint](Shard &shard) { checkpoint.load(shard); };
+  }
+  checkScoredRows(dataset);
+  RoleProcess process(std::move(state), *device);
+  use(process, dataset, statistics);
+}
+
+void evalCommand(const InferenceFlags &flags) {
+  ir::Module plan = loadJob(flags.file);
+  passes::compileForEvaluation(plan);
+  const std::vector<std::string> &files =
+      flags.inputs.empty() ? jobOf(plan).data.test : flags.inputs;
+  if (files.empty())
+    throw badInput(flags.file, "the job names no test files")
+        .fix("set `test` under [data], or pass --test");
+  withModel(plan, flags, openDatasetFor(plan, ir::phase::kEval, files),
+            [&](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
+              if (const std::optional<TestResult> result = evaluate(process, dataset, statistics))
+                printResult(flags.json ? toJson(*result) : describe(*result));
+            });
+}
+
+void predictCommand(const InferenceFlags &flags) {
+  ir::Module plan = loadJob(flags.file);
+  passes::compileForPrediction(plan);
+  const Dataset rows = openDatasetFor(plan, ir::phase::kPredict, flags.inputs);
+  withModel(plan, flags, rows,
+            [](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
+              predict(process, dataset, statistics, printResult);
+            });
+}
+
+} // namespace shardc::tools

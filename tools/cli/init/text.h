@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tools/cli/init/columns.h"
+
+#include <string>
+#include <vector>
+
+namespace shardc::tools {
+
+/// The commented job that `init` prints. `dataFile` is empty where the survey was imagined.
+std::string jobText(const ModelNeeds &model, const runtime::FileSurvey &survey,
+                    const std::vector<Choice> &choices, const std::string &dataFile);
+
+} // namespace shardc::tools

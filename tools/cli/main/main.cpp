@@ -1,0 +1,389 @@
+// The command line. This is the only file that includes CLI11, which is slow to compile.
+#include "ir/core/cluster.h"
+#include "ir/core/type.h"
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "passes/pipeline.h"
+#include "tools/cli/commands.h"
+#include "tools/launcher/last_resort.h"
+#include "tools/launcher/role_process.h"
+#include "tools/launcher/signal_watch.h"
+
+#include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <llvm/ADT/StringRef.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdio>
+
+using namespace shardc;
+using namespace shardc::tools;
+
+namespace {
+
+/// Where every command's flags land. Only one command runs.
+struct Flags {
+  RunFlags run;
+  InferenceFlags inference;
+  ContextsFlags contexts;
+  ClusterFlags cluster;
+  OutputFlags output;
+  std::string file, data;
+  std::vector<std::string> passes;
+  std::vector<int64_t> distinctIds;
+  bool json = false, dot = false;
+};
+
+} // namespace
+
+static CLI::App &addCommand(CLI::App &app, const char *name, const char *summary,
+                            const std::string &example, std::function<void()> action) {
+  return *app.add_subcommand(name, summary)
+              ->footer("Example:\n  shardc " + std::string(name) + " " + example)
+              ->callback(std::move(action));
+}
+
+/// CLI11 would read 010 as 8.
+static CLI::Validator wholeNumber(int64_t least, int64_t most) {
+  const auto check = [=](std::string &text) -> std::string {
+    int64_t value = 0;
+    if (llvm::StringRef(text).getAsInteger(10, value) || value < least || value > most)
+      return fmt::format("needs a whole number from {} to {}, but has '{}'", least, most, text);
+    text = std::to_string(value);
+    return "";
+  };
+  return {check, ""};
+}
+
+/// An unset shell variable gives an empty name, which must not pass for a flag that was left out.
+static std::string checkNotEmpty(const std::string &text) {
+  return text.empty() ? "needs a name, but has an empty one" : "";
+}
+
+static void addCluster(CLI::App &command, ClusterFlags &flags) {
+  const CLI::Validator processes = wholeNumber(1, ir::kMaxProcessesPerRole);
+  command.add_option("--mode", flags.mode,
+                     "local, sync, async, geo, allreduce, hybrid or staged. The default is sync "
+                     "with --servers; with --trainers alone, staged for a job with stages and "
+                     "else allreduce");
+  constexpr int kMostSteps = 1'000'000'000;
+  command
+      .add_option("--max-staleness", flags.maxStaleness,
+                  "In async, the most steps by which a trainer may lead (default: no bound)")
+      ->transform(wholeNumber(0, kMostSteps));
+  command
+      .add_option("--geo-steps", flags.geoSteps,
+                  "In geo, the steps between exchanges (default 100)")
+      ->transform(wholeNumber(1, kMostSteps));
+  command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
+      ->transform(processes);
+  command.add_option("--servers", flags.servers, "Parameter server processes")
+      ->transform(processes);
+  command.add_option("--layout", flags.layout,
+                     "merged (the default) sends all dense gradients as one buffer; split-dense "
+                     "gives each its own context; sliced deals large ones out in blocks of rows");
+}
+
+static void addThreads(CLI::App &command, std::optional<int> &threads) {
+  constexpr int kMostThreads = 1024;
+  command
+      .add_option("--threads", threads,
+                  "Compute threads in each process (default: the cores for each trainer, up to 8)")
+      ->transform(wholeNumber(1, kMostThreads));
+}
+
+static void addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
+  command.add_option("-o,--output", flags.path, what)->check(checkNotEmpty)->required();
+  command.add_flag("--force", flags.force, "Replace the file if it exists");
+}
+
+static std::string checkSeconds(const std::string &text) {
+  constexpr double kMostSeconds = 1e7;
+  const double seconds = std::strtod(text.c_str(), nullptr);
+  return seconds > 0 && seconds <= kMostSeconds ? "" : "needs a number of seconds up to 10000000";
+}
+
+static void addDevice(CLI::App &command, DeviceFlags &flags) {
+  command.add_option("--device", flags.kind, "cpu (the default) or cuda");
+  command.add_option("--devices", flags.numbers, "GPUs by number, as 0,1: a trainer runs on each")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole))
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_flag("--tf32", flags.tf32,
+                   "On a GPU, multiply matrices faster, with 10-bit mantissas");
+}
+
+static void readCheckpointEvery(llvm::StringRef text, RunFlags &flags) {
+  constexpr std::array<std::pair<const char *, double>, 3> kUnits{
+      {{"s", 1}, {"m", 60}, {"h", 3600}}};
+  if (int64_t steps = 0; !text.getAsInteger(10, steps) && steps > 0) {
+    flags.checkpointEvery = steps;
+    return;
+  }
+  for (const auto &[unit, seconds] : kUnits)
+    if (double count = 0; text.ends_with(unit) && !text.drop_back().getAsDouble(count) &&
+                          count > 0 && std::isfinite(count * seconds))
+      flags.checkpointSeconds = count * seconds;
+  if (!flags.checkpointSeconds)
+    throw CLI::ValidationError(
+        "--checkpoint-every",
+        fmt::format("needs a number of steps, or a time such as 30s, 10m or 2h, but has '{}'",
+                    text.str()));
+}
+
+static void addNewFeatures(CLI::App &command, bool &takesNewFeatures) {
+  command.add_flag("--new-features", takesNewFeatures,
+                   "Accept inputs that are encoded otherwise than in the checkpoint");
+}
+
+static void addRecovery(CLI::App &command, RunFlags &flags) {
+  constexpr int kMost = std::numeric_limits<int>::max();
+  command.add_option_function<std::string>(
+      "--checkpoint-every", [&](const std::string &text) { readCheckpointEvery(text, flags); },
+      "The steps between checkpoints in --out, or a time such as 30s or 2h (default 10m)");
+  command
+      .add_option("--keep-checkpoints", flags.keepCheckpoints,
+                  "How many of the newest checkpoints stay (default 2)")
+      ->transform(wholeNumber(1, kMost));
+  command.add_flag("--resume", flags.resume, "Go on from the last checkpoint in --out");
+  command
+      .add_option("--init-from", flags.initFrom,
+                  "Take this run's weights, optimizer state and input statistics, and start the "
+                  "data from its beginning")
+      ->check(checkNotEmpty);
+  command
+      .add_option("--max-restarts", flags.maxRestarts,
+                  "How often the job may roll back to its last checkpoint after losing a role")
+      ->transform(wholeNumber(0, kMost));
+}
+
+static void addMembership(CLI::App &command, RunFlags &flags) {
+  command.add_option("--role", flags.role, "Run only one role of a cluster: trainer or server");
+  command.add_option("--index", flags.index, "Which of that role this is, from 0")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole - 1));
+  command
+      .add_option("--startup-timeout", flags.startupTimeout,
+                  "Seconds that a role waits for the others to join")
+      ->check(checkSeconds);
+  command.add_flag(
+      "--no-token", flags.noToken,
+      "Listen beyond loopback without SHARDC_TOKEN, for anyone who can reach the port");
+  command.add_flag("--trust-network", flags.trustNetwork,
+                   "In a job with TLS, let Gloo and NCCL send their values in clear");
+  command
+      .add_option("--transport", flags.transport,
+                  "auto (the default): shared memory between roles on one host; or tcp")
+      ->check(CLI::IsMember({"auto", "tcp"}));
+}
+
+static void addRun(CLI::App &app, RunFlags &flags) {
+  CLI::App &command =
+      addCommand(app, "run", "Train a job or a plan, starting every role here",
+                 "job.toml --trainers 3 --servers 2 --out run1", [&] { runCommand(flags); });
+  command.add_option("JOB|PLAN", flags.file, "A job file, or what transpile wrote")->required();
+  addCluster(command, flags.cluster);
+  addThreads(command, flags.threads);
+  command.add_option("--steps", flags.steps, "Stop at this global step")
+      ->transform(wholeNumber(0, std::numeric_limits<int64_t>::max()));
+  command.add_option("--train", flags.train, "Training files, in place of the job's");
+  command.add_option("--test", flags.test, "Test files, in place of the job's");
+  command.add_option("--out", flags.out, "A folder for the checkpoint and metrics.jsonl")
+      ->check(checkNotEmpty);
+  command
+      .add_option("--timeout", flags.timeout, "Seconds that a role waits for another (default 60)")
+      ->check(checkSeconds);
+  command
+      .add_option("--server-endpoints", flags.serverEndpoints,
+                  "HOST:PORT,... for the servers (default: free loopback ports)")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--trainer-endpoints", flags.trainerEndpoints, "The same for the trainers")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  addDevice(command, flags.device);
+  addRecovery(command, flags);
+  addNewFeatures(command, flags.takesNewFeatures);
+  addMembership(command, flags);
+  command
+      .add_option("--trace", flags.trace,
+                  "Write every role's ops to this file, for Chrome's trace viewer")
+      ->check(checkNotEmpty);
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+}
+
+static void addCompilerCommands(CLI::App &app, Flags &flags) {
+  CLI::App &transpile = addCommand(app, "transpile", "Compile a job into a plan for a cluster",
+                                   "job.toml --trainers 3 --servers 2 -o job.plan", [&] {
+                                     transpileCommand(flags.file, flags.cluster, flags.output);
+                                   });
+  transpile.add_option("JOB", flags.file, "A job file")->required();
+  addCluster(transpile, flags.cluster);
+  addOutput(transpile, flags.output, "The plan to write");
+
+  addCommand(app, "verify", "Check that a plan's role programs fit together", "job.plan",
+             [&] { verifyCommand(flags.file); })
+      .add_option("PLAN", flags.file, "A plan, in binary or text form")
+      ->required();
+
+  CLI::App &explain = addCommand(
+      app, "explain", "Show who owns what, what a step costs, and which mode suits the job",
+      "job.toml --servers 2 --dot | dot -Tsvg > step.svg",
+      [&] { explainCommand(flags.file, flags.cluster, flags.dot, flags.distinctIds); });
+  explain.add_option("JOB|PLAN", flags.file, "A job file or a plan")->required();
+  addCluster(explain, flags.cluster);
+  CLI::Option *dot =
+      explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
+  explain
+      .add_option("--distinct-ids", flags.distinctIds,
+                  "The distinct ids in a trainer's share of a batch: one number, or one for each "
+                  "list of ids (default: the most that there can be)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->transform(wholeNumber(0, ir::kMaxElements))
+      ->excludes(dot);
+
+  CLI::App &inspect =
+      addCommand(app, "inspect", "List a model's inputs, outputs, parameters and ops", "model.onnx",
+                 [&] { inspectCommand(flags.file, flags.json); });
+  inspect.add_option("MODEL", flags.file, "A model file")->required();
+  inspect.add_flag("--json", flags.json, "Print one JSON object");
+
+  CLI::App &opt = addCommand(app, "opt", "Run some passes, and print the text form",
+                             "job.toml --passes bind-job,attach-loss,derive-backward",
+                             [&] { optCommand(flags.file, flags.cluster, flags.passes); });
+  opt.add_option("FILE", flags.file, "A job file, a model or a plan")->required();
+  std::string names;
+  for (const passes::Pass &pass : passes::allPasses())
+    names += fmt::format("\n  {}", pass.name);
+  opt.add_option("--passes", flags.passes, "A comma list, of these in their usual order:" + names)
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  addCluster(opt, flags.cluster);
+}
+
+static void addInit(CLI::App &app, Flags &flags) {
+  CLI::App &command = addCommand(app, "init", "Print a job file to start from",
+                                 "model.onnx --data train.csv > job.toml",
+                                 [&] { initCommand(flags.file, flags.data); });
+  command.add_option("MODEL", flags.file, "A model file")->required();
+  command.add_option("--data", flags.data, "Training data, whose format and columns the job takes")
+      ->check(checkNotEmpty);
+}
+
+static void addContexts(CLI::App &app, ContextsFlags &flags) {
+  CLI::App &command = addCommand(
+      app, "contexts", "Print the send contexts that a Paddle builder makes for a model",
+      "main.pdmodel --mode sync --trainers 2 --endpoints a:7000,b:7000 --builder trainer-send",
+      [&] { contextsCommand(flags); });
+  command.add_option("MODEL", flags.model, "A model file")->required();
+  command
+      .add_option("--builder", flags.builder, "trainer-send, the-one-send or the-one-trainer-send")
+      ->required();
+  command.add_option("--mode", flags.mode, "sync, async or geo")->required();
+  command
+      .add_option("--endpoints", flags.endpoints,
+                  "HOST:PORT,... of the servers, which are not contacted")
+      ->required()
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
+      ->transform(wholeNumber(1, ir::kMaxProcessesPerRole));
+  command.add_option("--trainer-id", flags.trainerId, "The trainer that sends (default 0)")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole - 1));
+  command.add_option("--layout", flags.layout,
+                     "merged (the default) or split-dense; trainer-send always slices");
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
+static void addTrainedModelCommands(CLI::App &app, Flags &all) {
+  InferenceFlags &flags = all.inference;
+  CLI::App &eval = addCommand(app, "eval", "Measure a trained model on the test files",
+                              "job.toml --from run1", [&] { evalCommand(flags); });
+  eval.add_option("JOB", flags.file, "A job file")->required();
+  eval.add_option("--from", flags.from, "A run's output folder")->check(checkNotEmpty)->required();
+  eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
+  addNewFeatures(eval, flags.takesNewFeatures);
+  addThreads(eval, flags.threads);
+  addDevice(eval, flags.device);
+  eval.add_flag("--json", flags.json, "Print one JSON object");
+
+  CLI::App &predict = addCommand(app, "predict", "Print every output's values for each row, as CSV",
+                                 "job.toml --from run1 --input new.csv > scores.csv",
+                                 [&] { predictCommand(flags); });
+  predict.add_option("JOB", flags.file, "A job file")->required();
+  predict.add_option("--from", flags.from, "A run's output folder (default: the model's weights)")
+      ->check(checkNotEmpty);
+  predict.add_option("--input", flags.inputs, "The rows to score")->required();
+  addNewFeatures(predict, flags.takesNewFeatures);
+  addThreads(predict, flags.threads);
+  addDevice(predict, flags.device);
+
+  CLI::App &exporter =
+      addCommand(app, "export", "Write a run's weights, or its model for serving",
+                 "run1 -o weights.safetensors", [&] { exportCommand(all.file, all.output); });
+  exporter.add_option("DIR", all.file, "A run's output folder")->required();
+  addOutput(exporter, all.output, "FILE.safetensors or FILE.onnx");
+}
+
+static Error usageError(CLI::App &app, const CLI::ParseError &problem) {
+  if (const std::vector<CLI::App *> chosen = app.get_subcommands(); !chosen.empty())
+    return badInput("shardc " + chosen.front()->get_name(), "{}", problem.what())
+        .fix(fmt::format("see `shardc {} --help`", chosen.front()->get_name()));
+  std::vector<std::string> commands;
+  for (const CLI::App *command : app.get_subcommands({}))
+    commands.push_back(command->get_name());
+  const std::string typed = app.remaining().empty() ? "" : app.remaining().front();
+  if (typed.empty())
+    return badInput("shardc", "no command was given").fix("see `shardc --help`");
+  return badInput("shardc", "unknown command '{}'", typed).fix(suggest(typed, commands));
+}
+
+static int runCommandLine(int argc, char **argv) {
+  Flags flags;
+  CLI::App app("Compiles a model into programs for trainers and parameter servers, and runs them.",
+               "shardc");
+  app.set_version_flag("--version", "shardc " SHARDC_VERSION);
+  app.require_subcommand(1);
+  addInit(app, flags);
+  addRun(app, flags.run);
+  addCompilerCommands(app, flags);
+  addContexts(app, flags.contexts);
+  addTrainedModelCommands(app, flags);
+  app.footer("`shardc COMMAND --help` shows a command's flags and an example.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError &problem) {
+    throw usageError(app, problem);
+  }
+  return 0;
+}
+
+static int report(const Error &error) {
+  // A trainer that was stopped may have left its progress bar on this line.
+  if (::isatty(STDERR_FILENO) != 0)
+    std::fputs("\x1b[K", stderr);
+  std::fprintf(stderr, "%s\n", error.what());
+  return error.exitStatus();
+}
+
+/// The next file to be opened would take a closed stream's number, and be written to in its place.
+/// Writes to the stand-in fail, as they would have.
+static void fillClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::open("/dev/null", O_RDONLY);
+}
+
+int main(int argc, char **argv) {
+  fillClosedStreams();
+  handleStopSignals();
+  try {
+    catchLastResorts();
+    return runCommandLine(argc, argv);
+  } catch (...) {
+    return report(currentError());
+  }
+}

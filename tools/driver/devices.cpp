@@ -1,0 +1,90 @@
+#include "tools/driver/devices.h"
+
+#include "ir/support/text.h"
+#include "runtime/kernels/cpu/cpu_device.h"
+#include "runtime/kernels/cuda/cuda_device.h"
+
+#include <llvm/Support/Threading.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstring>
+#include <thread>
+
+namespace shardc::tools {
+
+/// `--devices` alone is enough to ask for GPUs.
+static bool asksForGpus(const DeviceFlags &flags) {
+  const std::string kind = flags.kind.value_or(flags.numbers.empty() ? "cpu" : "cuda");
+  if (kind != "cpu" && kind != "cuda")
+    throw badInput("--device", "there is no device '{}'", kind).fix(suggest(kind, {"cpu", "cuda"}));
+  if (kind == "cpu" && (flags.tf32 || !flags.numbers.empty()))
+    throw badInput(flags.tf32 ? "--tf32" : "--devices",
+                   "this is for GPUs, but the device is the CPU")
+        .fix("leave it out, or give --device cuda");
+  return kind == "cuda";
+}
+
+ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &flags) {
+  const auto gpus = static_cast<int>(flags.numbers.size());
+  if (!asksForGpus(flags) || gpus == 0)
+    return cluster;
+  if (cluster.trainers.value_or(gpus) != gpus || gpus > ir::kMaxProcessesPerRole)
+    throw badInput("--devices", "this lists {} for {}", counted(gpus, "GPU"),
+                   counted(cluster.trainers.value_or(ir::kMaxProcessesPerRole), "trainer"))
+        .fix("give one number for each trainer, or leave --trainers out");
+  // One GPU alone asks for no cluster.
+  if (gpus > 1)
+    cluster.trainers = gpus;
+  return cluster;
+}
+
+std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &flags, ir::Role role, int localRank,
+                                            int threads) {
+  if (!asksForGpus(flags) || role == ir::Role::Server)
+    return runtime::makeCpuDevice(threads);
+  if (!flags.numbers.empty() && localRank >= std::ssize(flags.numbers))
+    throw badInput("--devices", "this lists {}, but this machine runs more trainers",
+                   counted(std::ssize(flags.numbers), "GPU"))
+        .fix("give one number for each trainer on this machine, or just --device cuda");
+#ifdef SHARDC_CUDA
+  // A launcher may show each trainer only its own GPU, which is then number 0.
+  const int usual = runtime::countGpus() == 1 ? 0 : localRank;
+  return runtime::makeCudaDevice({.gpu = flags.numbers.empty() ? usual : flags.numbers[localRank],
+                                  .tf32 = flags.tf32,
+                                  .threads = threads});
+#else
+  throw badInput("--device cuda", "this shardc was built without the CUDA back end")
+      .fix("install the CUDA Toolkit and run `SHARDC_CUDA=ON tools/build.sh`, or use --device cpu");
+#endif
+}
+
+static int coresOfThisThread() {
+  return static_cast<int>(llvm::hardware_concurrency().compute_thread_count());
+}
+
+Cores coresOfThisProcess() {
+  Cores cores{.own = coresOfThisThread()};
+  // A thread that asks for every core gets those of its container or allocation.
+  std::jthread([&] {
+    cpu_set_t all;
+    std::memset(&all, 0xff, sizeof all);
+    ::sched_setaffinity(0, sizeof all, &all);
+    cores.shared = coresOfThisThread();
+  }).join();
+  return cores;
+}
+
+// Not by the servers too: the thread count decides the rounding, which their number must not
+// change.
+int threadsAmong(int trainers, Cores cores) {
+  constexpr int kMostByDefault = 8;
+  return std::clamp(std::min(cores.own, cores.shared / trainers), 1, kMostByDefault);
+}
+
+int threadsFor(std::optional<int> flag, const ir::Cluster &cluster) {
+  const int cores = coresOfThisThread();
+  return flag.value_or(threadsAmong(cluster.trainers, {.own = cores, .shared = cores}));
+}
+
+} // namespace shardc::tools

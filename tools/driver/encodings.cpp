@@ -1,0 +1,162 @@
+#include "tools/driver/encodings.h"
+
+#include "ir/core/dataflow.h"
+#include "ir/core/feeds.h"
+#include "ir/support/enum_names.h"
+#include "ir/support/text.h"
+
+#include <fmt/ranges.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+namespace {
+
+class EncodingCheck {
+public:
+  EncodingCheck(const ir::Module &plan, const Checkpoint &checkpoint)
+      : plan_(plan), checkpoint_(checkpoint), now_(plan.job->data),
+        then_(checkpoint.plan().job->data) {
+    for (const ir::InputSpec &entry : then_.inputs)
+      trainedColumns_.insert(entry.columns.begin(), entry.columns.end());
+  }
+
+  void checkInput(const std::string &input) const {
+    const std::optional<ir::InputSpec> now = findEntry(now_, input), then = findEntry(then_, input);
+    if (!now || !then)
+      return;
+    checkCells(*now, *then);
+    checkLists(*now, *then);
+    checkColumns(*now, *then);
+  }
+
+  void checkFirstIndex() const {
+    if (now_.format == ir::DataFormat::Libsvm && then_.format == now_.format)
+      expectSame(now_.place, "[data]", "first_index", fmt::to_string(now_.firstIndex.value_or(1)),
+                 fmt::to_string(then_.firstIndex.value_or(1)));
+  }
+
+  void checkPaddingIds() const {
+    const auto before = paddingIdsOf(checkpoint_.plan());
+    for (const auto &[table, ids] : paddingIdsOf(plan_))
+      if (const auto then = before.find(table); then != before.end())
+        expectSame(plan_.job->path, fmt::format("'{}'", table), "padding_id", spell(ids),
+                   spell(then->second));
+  }
+
+private:
+  static std::map<std::string, std::set<int64_t>> paddingIdsOf(const ir::Module &plan) {
+    std::map<std::string, std::set<int64_t>> ids;
+    const ir::Program *forward = plan.findProgram(ir::Role::Model, ir::phase::kForward);
+    if (forward == nullptr)
+      return ids;
+    const std::vector<const ir::Op *> makers = definingOps(*forward);
+    for (const ir::Op &op : forward->ops)
+      if (const ir::Op *table = op.is("lookup") ? makers[op.operands.front()] : nullptr;
+          table != nullptr && table->is("read")) {
+        const auto &padding = op.get<ir::Ints>("padding");
+        ids[table->get<std::string>("parameter")].insert(padding.begin(), padding.end());
+      }
+    return ids;
+  }
+
+  static std::string spell(const std::set<int64_t> &ids) {
+    return ids.empty() ? "none" : fmt::to_string(fmt::join(ids, ", "));
+  }
+  static std::string spell(const ir::Strings &texts) {
+    return texts.empty() ? "none" : fmt::format("['{}']", fmt::join(texts, "', '"));
+  }
+  template <typename Number> static std::string spell(const std::optional<Number> &number) {
+    return number ? fmt::to_string(*number) : "none";
+  }
+
+  void expectSame(const std::string &place, std::string_view owner, std::string_view key,
+                  const std::string &now, const std::string &then) const {
+    if (now != then)
+      throw badInput(place, "{} has {} = {}, but {} was trained with {} = {}", owner, key, now,
+                     checkpoint_.folder(), key, then)
+          .fix("give it the value that it had in training, or pass --new-features if the change "
+               "is meant");
+  }
+  void expectSame(const ir::InputSpec &entry, std::string_view key, const std::string &now,
+                  const std::string &then) const {
+    expectSame(entry.place, fmt::format("'{}'", entry.name), key, now, then);
+  }
+
+  void checkCells(const ir::InputSpec &now, const ir::InputSpec &then) const {
+    const auto clipOf = [](const ir::InputSpec &entry) {
+      return entry.clip ? fmt::format("[{}]", fmt::join(*entry.clip, ", ")) : "none";
+    };
+    expectSame(now, "hash", fmt::to_string(now.hash), fmt::to_string(then.hash));
+    expectSame(now, "clip", clipOf(now), clipOf(then));
+    expectSame(now, "transform", std::string(nameOf(now.transform)),
+               std::string(nameOf(then.transform)));
+    // Without the key, such a cell was a bad row and no number. Only an absent slot was 0.
+    if (then.missing || then_.format == ir::DataFormat::Slots)
+      expectSame(now, "missing", spell(now.missing), spell(then.missing));
+    const auto isListed = [&](const std::string &text) {
+      return llvm::is_contained(now.positive, text);
+    };
+    if (then.positive.empty() || !llvm::all_of(then.positive, isListed))
+      expectSame(now, "positive", spell(now.positive), spell(then.positive));
+  }
+
+  void checkLists(const ir::InputSpec &now, const ir::InputSpec &then) const {
+    const auto comesCut = [](const ir::DataSpec &data, const ir::InputSpec &entry) {
+      return entry.split.empty() && (entry.maxLength || data.format != ir::DataFormat::Csv);
+    };
+    if (!comesCut(now_, now) && !comesCut(then_, then))
+      expectSame(now, "split", fmt::format("'{}'", now.split), fmt::format("'{}'", then.split));
+    expectSame(now, "max_length", spell(now.maxLength), spell(then.maxLength));
+    // To state the default changes what becomes of a 0, if that is hashed or transformed.
+    const bool changesZero = now.hash || now.clip || now.transform != ir::Transform::None;
+    if (changesZero || now.pad.value_or(0) != then.pad.value_or(0))
+      expectSame(now, "pad", spell(now.pad), spell(then.pad));
+    expectSame(now, "pad_side", std::string(nameOf(now.padSide)),
+               std::string(nameOf(then.padSide)));
+    expectSame(now, "offsets_of", now.offsetsOf, then.offsetsOf);
+  }
+
+  /// A column may have a new name. One that training read elsewhere is in the wrong place.
+  void checkColumns(const ir::InputSpec &now, const ir::InputSpec &then) const {
+    const auto isMoved = [&](const auto &pair) {
+      const auto &[column, before] = pair;
+      return column != before && trainedColumns_.contains(column);
+    };
+    if (now.columns.size() != then.columns.size() || now.transform == ir::Transform::Standardize ||
+        llvm::any_of(llvm::zip(now.columns, then.columns), isMoved))
+      expectSame(now, "columns", spell(now.columns), spell(then.columns));
+    if (now.hash)
+      expectSame(now, "namespace", spell(namespacesOf(now)), spell(namespacesOf(then)));
+    if (now.columns != then.columns)
+      warn(now.place, fmt::format("'{}' reads {}, but was trained on {}", now.name,
+                                  quotedList(now.columns), quotedList(then.columns)));
+  }
+
+  const ir::Module &plan_;
+  const Checkpoint &checkpoint_;
+  const ir::DataSpec &now_, &then_;
+  std::set<std::string> trainedColumns_;
+};
+
+} // namespace
+
+void checkSameEncoding(const ir::Module &plan, const Dataset &dataset,
+                       const Checkpoint &checkpoint) {
+  if (!checkpoint.plan().job)
+    return;
+  const EncodingCheck check(plan, checkpoint);
+  std::set<std::string> inputs;
+  for (const Feed &feed : dataset.feeds)
+    inputs.insert(ir::floatTwinOf(feed.name).value_or(feed.name));
+  for (const std::string &input : inputs)
+    check.checkInput(input);
+  check.checkFirstIndex();
+  check.checkPaddingIds();
+}
+
+} // namespace shardc::tools

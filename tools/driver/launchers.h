@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tools/driver/membership.h"
+
+namespace shardc::tools {
+
+/// This process's part in a job that another program started, by that launcher's variables. Adds
+/// to the flags what Paddle's launcher says of the cluster.
+std::optional<Membership> fromLauncher(RunFlags &flags);
+
+} // namespace shardc::tools

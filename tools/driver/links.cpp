@@ -1,0 +1,159 @@
+#include "tools/driver/links.h"
+
+#include "ir/forms/checksum.h"
+#include "ir/forms/text_form.h"
+#include "ir/job/settings.h"
+#include "runtime/net/endpoint.h"
+#include "runtime/net/fingerprint.h"
+#include "runtime/net/tls.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
+#include <cstdlib>
+
+namespace shardc::tools {
+namespace {
+
+using runtime::Fingerprint;
+
+std::string digestOf(std::string_view bytes) {
+  return fmt::format("{}{:016x}", runtime::kDigestMark, ir::checksumOf(bytes));
+}
+
+/// Lists as many entries as a handshake has room for, and a digest of all.
+void addBounded(Fingerprint &fingerprint, const std::string &what, const Fingerprint &entries) {
+  constexpr size_t kMostEntries = 1000, kMostBytes = 160;
+  size_t listed = 0;
+  for (const auto &[name, value] : entries)
+    if (name.size() <= kMostBytes && listed++ < kMostEntries)
+      fingerprint[name] = value.size() <= kMostBytes ? value : digestOf(value);
+  fingerprint[what] = digestOf(runtime::encodeFingerprint(entries));
+}
+
+template <typename Number> std::string spellFlag(const std::optional<Number> &value) {
+  return value ? std::to_string(*value) : "not given";
+}
+
+void addCluster(Fingerprint &fingerprint, const ir::Cluster &cluster) {
+  fingerprint["--mode"] = nameOf(cluster.mode);
+  fingerprint["--layout"] = nameOf(cluster.layout);
+  fingerprint["--trainers"] = std::to_string(cluster.trainers);
+  fingerprint["--servers"] = std::to_string(cluster.servers);
+  fingerprint["--max-staleness"] = spellFlag(cluster.maxStaleness);
+  fingerprint["--geo-steps"] = std::to_string(cluster.geoSteps);
+}
+
+/// Those that decide which messages a role sends and awaits.
+void addRunFlags(Fingerprint &fingerprint, const RunFlags &flags) {
+  fingerprint["--steps"] = spellFlag(flags.steps);
+  fingerprint["--checkpoint-every"] = flags.checkpointSeconds
+                                          ? fmt::format("{}s", *flags.checkpointSeconds)
+                                          : spellFlag(flags.checkpointEvery);
+}
+
+void addJob(Fingerprint &fingerprint, const ir::Job &job) {
+  // Each machine may keep its files somewhere else.
+  constexpr std::array<std::string_view, 9> kPaths{
+      "model.file", "model.startup", "model.weights", "data.train", "data.valid",
+      "data.test",  "comm.tls.cert", "comm.tls.key",  "comm.tls.ca"};
+  Fingerprint keys;
+  for (const auto &[name, value] : ir::settingsOf(job))
+    if (!llvm::is_contained(kPaths, name))
+      keys["the job's " + name] = value;
+  addBounded(fingerprint, "the job's keys", keys);
+}
+
+void addPlan(Fingerprint &fingerprint, ir::Module plan) {
+  // Reading all of a large table would cost every role the pages that only its owner needs.
+  constexpr size_t kComparedBytes = size_t{16} << 20;
+  Fingerprint shapes, values;
+  for (ir::Parameter &parameter : plan.parameters) {
+    shapes[fmt::format("the shape of '{}'", parameter.name)] = toString(parameter.shape);
+    values[fmt::format("the initial values of '{}'", parameter.name)] =
+        digestOf(parameter.initial.view().substr(0, kComparedBytes));
+    parameter.initial = parameter.initialIds = {};
+  }
+  addBounded(fingerprint, "the parameters' shapes", shapes);
+  addBounded(fingerprint, "the model's weights", values);
+  plan.job.reset();
+  fingerprint["the plan's hash, which covers the model's ops"] = digestOf(ir::printText(plan));
+}
+
+/// Empty, which agrees with any, for a role that reads no data. A file may grow between the
+/// trainers' starts, so they compare its content with trainer 0's pins once they have joined.
+std::string describeFiles(const std::vector<std::string> &files) {
+  return files.empty() ? "" : counted(std::ssize(files), "file");
+}
+
+Fingerprint fingerprintOf(const RunFlags &flags, const runtime::TrainingSetup &setup) {
+  Fingerprint fingerprint;
+  addCluster(fingerprint, setup.plan.cluster);
+  addRunFlags(fingerprint, flags);
+  addJob(fingerprint, *setup.plan.job);
+  addPlan(fingerprint, setup.plan);
+  fingerprint["the training data"] = describeFiles(setup.train.files);
+  const auto describeScored = [&](const std::optional<runtime::Dataset> &data) {
+    const std::string text = data ? describeFiles(data->files) : "not given";
+    return setup.train.files.empty() ? "" : text;
+  };
+  fingerprint["the validation data"] = describeScored(setup.valid);
+  fingerprint["the test data"] = describeScored(setup.test);
+  return fingerprint;
+}
+
+void refuseClearTraffic(const ir::Module &plan, const RunFlags &flags) {
+  if (!plan.job->comm.tls || plan.cluster.trainers == 1 || flags.trustNetwork)
+    return;
+  const auto opensCollective = [](const ir::Program &program) {
+    return llvm::any_of(program.ops, [](const ir::Op &op) { return op.is("open_collective"); });
+  };
+  if (llvm::any_of(plan.programs, opensCollective))
+    throw badInput(plan.job->comm.tls->place,
+                   "TLS does not cover Gloo and NCCL, over which this job's trainers would "
+                   "exchange ids and gradients in clear")
+        .fix("give --trust-network if nobody else can read the network between the trainers, or "
+             "choose a mode that needs neither, such as async");
+}
+
+/// Left alone, NCCL listens on the machine's network even when all its ranks are on that machine.
+void keepNcclOnLoopback(const RunFlags &flags) {
+  const auto isLoopback = [](const std::string &text) {
+    return runtime::parseEndpoint(text).isLoopback();
+  };
+  if (llvm::all_of(flags.trainerEndpoints, isLoopback))
+    ::setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
+}
+
+runtime::Security securityOf(const RunFlags &flags, const ir::CommSpec &comm) {
+  const char *token = std::getenv("SHARDC_TOKEN");
+  runtime::Security security{.token = token != nullptr ? token : "", .admitsAnyone = flags.noToken};
+  if (comm.tls)
+    security.tls = runtime::readTls(comm.tls->cert, comm.tls->key, comm.tls->ca);
+  return security;
+}
+
+} // namespace
+
+runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const ir::Module &plan) {
+  runtime::ChannelOptions options{.timeout = runtime::Seconds(flags.timeout),
+                                  .sharesMemory = flags.transport == "auto"};
+  if (flags.startupTimeout)
+    options.startupTimeout = runtime::Seconds(*flags.startupTimeout);
+  if (plan.cluster.mode != ir::Mode::Local) {
+    refuseClearTraffic(plan, flags);
+    options.security = securityOf(flags, plan.job->comm);
+  }
+  return options;
+}
+
+runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const runtime::TrainingSetup &setup) {
+  runtime::ChannelOptions options = linkOptionsFor(flags, setup.plan);
+  if (setup.plan.cluster.mode != ir::Mode::Local) {
+    options.fingerprint = fingerprintOf(flags, setup);
+    keepNcclOnLoopback(flags);
+  }
+  return options;
+}
+
+} // namespace shardc::tools

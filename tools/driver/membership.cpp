@@ -1,0 +1,157 @@
+#include "tools/driver/membership.h"
+
+#include "ir/forms/checksum.h"
+#include "ir/import/model.h"
+#include "ir/support/error.h"
+#include "ir/support/text.h"
+#include "runtime/net/endpoint.h"
+#include "runtime/net/sockets.h"
+#include "runtime/roles/topology.h"
+#include "tools/driver/launchers.h"
+#include "tools/driver/links.h"
+#include "tools/driver/meeting.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace shardc::tools {
+
+using runtime::Peer;
+
+bool listsEndpoints(const RunFlags &flags) {
+  return !flags.trainerEndpoints.empty() || !flags.serverEndpoints.empty();
+}
+
+static std::optional<Membership> fromFlags(const RunFlags &flags) {
+  if (flags.role.has_value() != flags.index.has_value())
+    throw badInput(flags.role ? "--role" : "--index", "this needs {} too",
+                   flags.role ? "--index" : "--role")
+        .fix("give both, as in --role trainer --index 0");
+  if (!flags.role)
+    return std::nullopt;
+  if (*flags.role != "trainer" && *flags.role != "server")
+    throw badInput("--role", "unknown role '{}'", *flags.role)
+        .fix(suggest(*flags.role, {"trainer", "server"}));
+  return Membership{.source = "--index",
+                    .role = *flags.role == "server" ? Peer::server(*flags.index)
+                                                    : Peer::trainer(*flags.index)};
+}
+
+/// The processes that are not servers are trainers. A plan has its own counts.
+static void countTrainers(int processes, RunFlags &flags) {
+  ClusterFlags &cluster = flags.cluster;
+  if (cluster.trainers || !flags.trainerEndpoints.empty() ||
+      ir::sniffFile(flags.file) != ir::FileKind::Other)
+    return;
+  const bool needsServers =
+      cluster.mode &&
+      ir::Cluster{.mode = parseEnum<ir::Mode>(*cluster.mode, "mode", "--mode")}.needsServers();
+  const int servers = cluster.servers.value_or(
+      std::max(static_cast<int>(flags.serverEndpoints.size()), needsServers ? 1 : 0));
+  cluster.trainers = std::clamp(processes - servers, 1, ir::kMaxProcessesPerRole);
+}
+
+std::optional<Membership> findMembership(RunFlags &flags) {
+  std::optional<Membership> found = fromFlags(flags);
+  if (found || flags.cluster.mode == nameOf(ir::Mode::Local))
+    return found;
+  found = fromLauncher(flags);
+  if (found && found->size)
+    countTrainers(*found->size, flags);
+  return found;
+}
+
+/// All of 127.0.0.0/8 is loopback, so each job can have an address to itself, and fixed ports.
+static std::vector<std::string> loopbackEndpoints(int count, const std::string &jobId) {
+  const uint64_t hash = ir::checksumOf(jobId);
+  const std::string host =
+      fmt::format("127.{}.{}.{}", 1 + hash % 254, (hash >> 16) % 256, 1 + (hash >> 32) % 254);
+  // Below the range from which the system gives out free ports.
+  constexpr int kFirstPort = 23000;
+  std::vector<std::string> endpoints;
+  for (int port = kFirstPort; port < kFirstPort + count; ++port)
+    endpoints.push_back(fmt::format("{}:{}", host, port));
+  return endpoints;
+}
+
+static void fillInEndpoints(const ir::Module &plan, const Membership &membership, RunFlags &flags) {
+  const int count = plan.cluster.servers + plan.cluster.trainers;
+  std::vector<std::string> all;
+  if (membership.isOneMachine) {
+    all = loopbackEndpoints(count, membership.jobId);
+  } else if (membership.meetingPlace && membership.rank < count) {
+    runtime::ChannelOptions links = linkOptionsFor(flags, plan);
+    links.jobId = "the meeting of " + membership.jobId;
+    all = meetAt(*membership.meetingPlace, membership.rank, count, links);
+  }
+  for (const auto [rank, endpoint] : llvm::enumerate(all))
+    (std::cmp_less(rank, plan.cluster.servers) ? flags.serverEndpoints : flags.trainerEndpoints)
+        .push_back(endpoint);
+}
+
+/// mpirun gives the first ranks to its own machine, wherever that is in its list of hosts. So a
+/// machine's processes take the endpoints that name it, in order, if there are as many of both.
+static int rankByHost(const Membership &membership, const RunFlags &flags) {
+  if (!membership.localRank || membership.localRank >= membership.localSize)
+    return membership.rank;
+  std::map<std::string, bool> isHere;
+  std::vector<int> ranks;
+  int rank = 0;
+  for (const std::string &text :
+       llvm::concat<const std::string>(flags.serverEndpoints, flags.trainerEndpoints)) {
+    const runtime::Endpoint endpoint = runtime::parseEndpoint(text);
+    if (!isHere.contains(endpoint.address))
+      isHere[endpoint.address] = runtime::isOwnHost(endpoint.address);
+    if (isHere[endpoint.address])
+      ranks.push_back(rank);
+    ++rank;
+  }
+  return membership.localSize == std::ssize(ranks) ? ranks[*membership.localRank] : membership.rank;
+}
+
+Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &flags) {
+  const ir::Cluster &cluster = plan.cluster;
+  const std::vector<Peer> roles = runtime::rolesOf(cluster);
+  const std::string counts = fmt::format("{} and {}", counted(cluster.trainers, "trainer"),
+                                         counted(cluster.servers, "server"));
+  if (membership.size && *membership.size != std::ssize(roles))
+    throw badInput(membership.source, "the launcher started {} processes, but the job has {}",
+                   *membership.size, counts)
+        .fix(fmt::format("start {}, or change --trainers and --servers", roles.size()));
+  if (!listsEndpoints(flags))
+    fillInEndpoints(plan, membership, flags);
+  if (std::ssize(flags.trainerEndpoints) != cluster.trainers ||
+      std::ssize(flags.serverEndpoints) != cluster.servers)
+    throw badInput(membership.source,
+                   "this process is one role of a cluster, and needs the endpoints of its {}",
+                   counts)
+        .fix(fmt::format("give every role the same --trainer-endpoints{}",
+                         cluster.servers > 0 ? " and --server-endpoints" : ""));
+  if (membership.role && membership.role->index < cluster.count(membership.role->role))
+    return *membership.role;
+  if (!membership.role && membership.rank < std::ssize(roles))
+    return roles[rankByHost(membership, flags)];
+  throw badInput(membership.source, "there is no {}: the job has {}",
+                 membership.role ? membership.role->name()
+                                 : fmt::format("process {}", membership.rank),
+                 counts)
+      .fix("count from 0, and list an endpoint for each role");
+}
+
+std::pair<int, int> trainersBeside(Peer self, const RunFlags &flags) {
+  const std::vector<std::string> &trainers = flags.trainerEndpoints;
+  const bool isTrainer = self.role == ir::Role::Trainer;
+  const std::string host =
+      runtime::parseEndpoint((isTrainer ? trainers : flags.serverEndpoints)[self.index]).address;
+  const auto countAmongFirst = [&](size_t count) {
+    return static_cast<int>(std::ranges::count(
+        llvm::ArrayRef(trainers).take_front(count), host,
+        [](const std::string &text) { return runtime::parseEndpoint(text).address; }));
+  };
+  return {countAmongFirst(isTrainer ? self.index : 0), countAmongFirst(trainers.size())};
+}
+
+} // namespace shardc::tools

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "ir/core/module.h"
+#include "runtime/net/endpoint.h"
+#include "runtime/net/peer.h"
+#include "tools/cli/commands.h"
+
+namespace shardc::tools {
+
+/// That this process is one role of a cluster, whose others something else starts.
+struct Membership {
+  /// The flag or the variable that says so.
+  std::string source;
+  /// Empty where a launcher only numbers its processes: servers come first, then trainers.
+  std::optional<runtime::Peer> role;
+  int rank = 0;
+  /// The launcher's number of processes, if it tells.
+  std::optional<int> size;
+  /// The same two among the launcher's processes on this machine.
+  std::optional<int> localRank, localSize;
+  bool isOneMachine = false;
+  /// Where the processes can learn each other's endpoints, if the launcher names such a machine.
+  std::optional<runtime::Endpoint> meetingPlace;
+  std::string jobId = "cluster";
+};
+
+bool listsEndpoints(const RunFlags &flags);
+
+/// Asks `--role`, and then the launchers' variables. Adds to the flags what those say of the
+/// cluster.
+std::optional<Membership> findMembership(RunFlags &flags);
+
+/// Throws unless the process has a place in this cluster, and the flags list every endpoint. A
+/// launcher's processes that share a machine or a meeting place need no lists: they are filled in.
+runtime::Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &flags);
+
+/// Of the trainers that have the same host as `self`: how many come before it, and how many in all.
+std::pair<int, int> trainersBeside(runtime::Peer self, const RunFlags &flags);
+
+} // namespace shardc::tools

@@ -1,0 +1,116 @@
+#include "tools/driver/run_checks.h"
+
+#include "ir/support/text.h"
+#include "runtime/roles/leads.h"
+#include "runtime/roles/pinned_data.h"
+#include "runtime/roles/sampler.h"
+#include "tools/driver/encodings.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <filesystem>
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+void checkOutputFlags(const RunFlags &flags) {
+  for (const auto &[flag, isGiven] :
+       {std::pair("--checkpoint-every", flags.checkpointEvery || flags.checkpointSeconds),
+        std::pair("--keep-checkpoints", flags.keepCheckpoints.has_value()),
+        std::pair("--resume", flags.resume)})
+    if (isGiven && flags.out.empty())
+      throw badInput(flag, "this needs the folder that holds the checkpoints").fix("add --out DIR");
+  if (flags.takesNewFeatures && !flags.resume && flags.initFrom.empty())
+    throw badInput("--new-features", "there is no checkpoint whose features could differ")
+        .fix("add --resume or --init-from DIR, or leave this out");
+  // A launcher that starts a lost process again gives it the same flags as at first.
+  const bool mayBeFirstStart = flags.maxRestarts.value_or(0) > 0 || !flags.initFrom.empty();
+  if (flags.resume && !mayBeFirstStart && !hasCheckpoint(flags.out))
+    throw badInput(flags.out, "there is no checkpoint here to resume from")
+        .fix("check --out, or leave out --resume to start from the beginning");
+  if (flags.resume && hasCheckpoint(flags.out) && checkpointSteps(flags.out).empty())
+    throw badInput(flags.out, "this is one checkpoint, and not the folder of a run")
+        .fix("give --out the folder that holds it");
+}
+
+/// The keys of [train] that decide which rows a batch holds.
+static std::map<std::string, std::string> batchingOf(const ir::TrainSpec &train) {
+  std::map<std::string, std::string> keys{{"batch", fmt::to_string(train.batch)},
+                                          {"shuffle", fmt::to_string(train.shuffle)}};
+  if (train.shuffle)
+    keys.insert({{"seed", fmt::to_string(train.seed)},
+                 {"shuffle_window", fmt::to_string(train.shuffleWindow)}});
+  return keys;
+}
+
+static void checkSameBatches(const Checkpoint &source, const ir::Module &plan) {
+  const int64_t batchesDone = source.position().batchInEpoch;
+  if (batchesDone == 0 || !source.plan().job)
+    return;
+  const auto before = batchingOf(source.plan().job->train);
+  for (const auto &[key, value] : batchingOf(plan.job->train))
+    if (before.contains(key) && before.at(key) != value)
+      throw badInput(
+          source.folder(),
+          "this run stopped in mid-epoch with {0} = {1}; with {0} = {2}, the rest of the "
+          "epoch would repeat some rows and miss others",
+          key, before.at(key), value)
+          .fix(fmt::format("set {} = {} under [train], or start the data again with --init-from",
+                           key, before.at(key)));
+  checkSameDealing(source.plan(), plan, batchesDone, source.folder());
+}
+
+/// A resumed run's checkpoints replace the earlier ones, so what it drops would be gone for good.
+static void checkLosesNothing(const Checkpoint &source, const ir::Module &plan) {
+  const char *otherWay = "or start another run from this one with --init-from";
+  for (const ir::Parameter &saved : source.plan().parameters) {
+    const ir::Parameter *wanted = plan.findParameter(saved.name);
+    if (wanted == nullptr)
+      throw badInput(source.folder(), "this run has trained '{}', which the model no longer has",
+                     saved.name)
+          .fix(fmt::format("resume with the run's own model, {}", otherWay));
+    if (saved.isHashed && wanted->maxRows > 0 &&
+        (saved.maxRows == 0 || wanted->maxRows < saved.maxRows))
+      throw badInput(source.folder(),
+                     "'{}' was trained with {}, and max_rows = {} would evict its rows", saved.name,
+                     saved.maxRows == 0 ? "no max_rows"
+                                        : fmt::format("max_rows = {}", saved.maxRows),
+                     wanted->maxRows)
+          .fix(fmt::format("resume with the limit as it was, {}", otherWay));
+  }
+  Leads::checkResumable(source, plan);
+}
+
+void checkStartingPoint(const TrainingSetup &setup) {
+  if (std::error_code ignored; std::filesystem::exists(setup.traceFile, ignored))
+    throw badInput(setup.traceFile, "this file already exists").fix("give --trace another name");
+  // Found out now, and not when the run is over.
+  if (!setup.traceFile.empty())
+    const OutputFile trial(setup.traceFile, IfExists::Refuse);
+
+  const bool resumes = !setup.outDir.empty() && hasCheckpoint(setup.outDir);
+  if (!resumes && setup.initFrom.empty())
+    return;
+  const Checkpoint source =
+      resumes ? Checkpoint::openNewest(setup.outDir) : Checkpoint::open(setup.initFrom);
+  if (resumes)
+    checkLosesNothing(source, setup.plan);
+  source.checkFits(setup.plan);
+  if (!setup.takesNewFeatures)
+    checkSameEncoding(setup.plan, setup.train, source);
+  if (!resumes)
+    return;
+
+  const TrainingPosition position = source.position();
+  if (setup.stepLimit && *setup.stepLimit < position.step)
+    throw badInput("--steps", "the run is at step {} already, which is past {}", position.step,
+                   *setup.stepLimit)
+        .fix("--steps counts from the start of the first run, so give a larger number");
+  checkSameBatches(source, setup.plan);
+  checkDataToResume(setup, source);
+  remark(source.folder(), fmt::format("resuming after step {}", position.step));
+}
+
+} // namespace shardc::tools
