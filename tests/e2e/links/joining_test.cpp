@@ -63,7 +63,7 @@ protected:
   Command chief{as(file, "trainer", "0") + patient, token};
 };
 
-TEST_F(Joining, S9_ARoleWithAnotherJobIsToldWhatDiffers) {
+TEST_F(Joining, ARoleWithAnotherJobIsToldWhatDiffers) {
   const auto changed = [&](std::string SmallJob::*field, const std::string &value) {
     SmallJob other = job;
     other.*field = value;

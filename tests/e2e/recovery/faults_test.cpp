@@ -47,7 +47,7 @@ protected:
 
 class FaultsInMode : public Faults, public testing::WithParamInterface<std::string> {};
 
-TEST_P(FaultsInMode, S3_AKilledTrainerCostsNoBit) {
+TEST_P(FaultsInMode, AKilledTrainerCostsNoBit) {
   const int index = GetParam() == "local" ? 0 : 1;
   expectOneRestart(runAndSignal(GetParam(), "trainer", index, SIGKILL, {"--max-restarts", "1"}),
                    GetParam(), fmt::format("trainer {}", index));
@@ -58,24 +58,24 @@ INSTANTIATE_TEST_SUITE_P(Modes, FaultsInMode,
                                          "staged"),
                          [](const auto &info) { return info.param; });
 
-TEST_F(Faults, S3_AKilledTrainerZeroCostsNoBit) {
+TEST_F(Faults, AKilledTrainerZeroCostsNoBit) {
   expectOneRestart(runAndSignal("sync", "trainer", 0, SIGKILL, {"--max-restarts", "1"}), "sync",
                    "trainer 0");
 }
 
-TEST_F(Faults, S3_ASuspendedTrainerIsReplacedOnceTheTimeoutRunsOut) {
+TEST_F(Faults, ASuspendedTrainerIsReplacedOnceTheTimeoutRunsOut) {
   expectOneRestart(
       runAndSignal("sync", "trainer", 1, SIGSTOP,
                    {"--max-restarts", "1", "--timeout", "5", "--startup-timeout", "200"}),
       "sync", "trainer 1 has stopped answering");
 }
 
-TEST_F(Faults, S4_AKilledServerCostsNoBit) {
+TEST_F(Faults, AKilledServerCostsNoBit) {
   expectOneRestart(runAndSignal("sync", "server", 0, SIGKILL, {"--max-restarts", "3"}), "sync",
                    "server 0");
 }
 
-TEST_F(Faults, S4_WithNoRestartTheErrorNamesTheServerAndTheCheckpoint) {
+TEST_F(Faults, WithNoRestartTheErrorNamesTheServerAndTheCheckpoint) {
   const Finished finished = runAndSignal("sync", "server", 0, SIGKILL, {});
   EXPECT_EQ(finished.status, 1);
   EXPECT_THAT(finished.err, AllOf(HasSubstr("server 0: error"),

@@ -29,7 +29,7 @@ protected:
 class ResumeInMode : public Resume, public testing::WithParamInterface<std::string> {};
 
 // With one trainer, async and geo do not depend on timing, so their state can be checked too.
-TEST_P(ResumeInMode, S18_TenStepsAndTenMoreAreTwenty) {
+TEST_P(ResumeInMode, TenStepsAndTenMoreAreTwenty) {
   const bool isPaced = GetParam() == "async" || GetParam() == "geo";
   Words cluster = isPaced ? Words{"--mode", GetParam(), "--servers", "2"} : inMode(GetParam());
   if (isPaced)
@@ -55,7 +55,7 @@ INSTANTIATE_TEST_SUITE_P(Modes, ResumeInMode,
                                          "staged"),
                          [](const auto &info) { return info.param; });
 
-TEST_F(Resume, S19_ACheckpointGoesOnInAClusterOfAnotherShape) {
+TEST_F(Resume, ACheckpointGoesOnInAClusterOfAnotherShape) {
   outputOf(run("same") + onCluster(3, 2));
   outputOf(run("first") + onCluster(3, 2) + Words{"--steps", "17"});
   int number = 0;

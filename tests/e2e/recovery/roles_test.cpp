@@ -54,7 +54,7 @@ protected:
   std::map<int, std::unique_ptr<Command>> commands;
 };
 
-TEST_F(ByHand, S5_RolesMayStartInAnyOrderAndFarApart) {
+TEST_F(ByHand, RolesMayStartInAnyOrderAndFarApart) {
   Finished chief;
   holdsWithSomeDeadline(3, [&](std::chrono::duration<double> deadline) {
     commands.clear();
@@ -73,7 +73,7 @@ TEST_F(ByHand, S5_RolesMayStartInAnyOrderAndFarApart) {
   expectUndisturbed("out", chief, "sync");
 }
 
-TEST_F(ByHand, S5_ARoleThatNeverStartsIsNamedWithItsAddress) {
+TEST_F(ByHand, ARoleThatNeverStartsIsNamedWithItsAddress) {
   for (const int rank : {0, 2, 3, 4})
     start(rank, run("out") + role(rank) + Words{"--startup-timeout", "3"});
   EXPECT_THAT(waitForAll(1).err, HasSubstr("server 1 at " + endpoint(1)));
@@ -101,7 +101,7 @@ TEST_F(ByHand, TrainersWithOtherValidationFilesAreRefused) {
 }
 
 // The new server is not told to resume, and knows nothing of the restart.
-TEST_F(ByHand, S4_AServerThatIsStartedAgainServesTheCheckpoint) {
+TEST_F(ByHand, AServerThatIsStartedAgainServesTheCheckpoint) {
   prepareGate("out", inMode("sync"));
   const Words flags = run("out") + Words{"--checkpoint-every", "20", "--max-restarts", "2"};
   for (int rank = 0; rank < kRoles; ++rank)
@@ -116,7 +116,7 @@ TEST_F(ByHand, S4_AServerThatIsStartedAgainServesTheCheckpoint) {
   EXPECT_THAT(finished.out, HasSubstr(R"("restarts":1)"));
 }
 
-TEST_F(ByHand, S3_TrainerZeroMayBeStartedAgainToo) {
+TEST_F(ByHand, TrainerZeroMayBeStartedAgainToo) {
   prepareGate("out", inMode("sync"));
   const Words flags =
       run("out") + Words{"--checkpoint-every", "20", "--max-restarts", "2", "--resume"};

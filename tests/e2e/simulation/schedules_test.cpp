@@ -159,7 +159,7 @@ TEST(Simulation, ABadRowOfAnyTrainerCostsNoStepBeforeIt) {
   }
 }
 
-TEST(Simulation, S4_AServerKilledAtStep25TakesEveryRoleBackToStep20) {
+TEST(Simulation, AServerKilledAtStep25TakesEveryRoleBackToStep20) {
   const Subject subject(statefulJob(/*steps=*/15, /*epochs=*/2), syncCluster(3, 2));
   const TempDir out;
   // A server takes one push from each trainer in a step.

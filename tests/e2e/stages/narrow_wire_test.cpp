@@ -102,7 +102,7 @@ void expectSum(const std::vector<int> &gradients, const char *wire, float sum) {
   EXPECT_THAT(weights.at("items"), ElementsAre(0, -sum));
 }
 
-TEST(NarrowWire, S21_ServersSumInF32AndWhatOverflowsTravelsAsF32) {
+TEST(NarrowWire, ServersSumInF32AndWhatOverflowsTravelsAsF32) {
   expectSum({30'000, 30'000, 30'000}, "f16", 90'000);
   expectSum({30'000, 100'002, 30'000}, "f16", 160'002);
   // With 8 bits of precision, 30,000 is 234 * 128 and 100,002 is 195 * 512.

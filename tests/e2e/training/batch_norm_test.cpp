@@ -35,7 +35,7 @@ auto isAbout(double value, float tolerance = 1e-5F) {
 }
 
 // With five trainers, one share is empty.
-TEST(BatchNorm, S14_TheStatisticsAreThoseOfTheGlobalBatch) {
+TEST(BatchNorm, TheStatisticsAreThoseOfTheGlobalBatch) {
   for (const ir::Cluster &cluster : {ir::Cluster{}, syncCluster(2, 2), allreduceCluster(2),
                                      hybridCluster(2, 1), syncCluster(5, 1), allreduceCluster(5)}) {
     SCOPED_TRACE(fmt::format("{} with {}", testNameOf(cluster), cluster.trainers));
@@ -48,7 +48,7 @@ TEST(BatchNorm, S14_TheStatisticsAreThoseOfTheGlobalBatch) {
   }
 }
 
-TEST(BatchNorm, S14_TrainersThatGoApartWarnOnceAndAllCountInTheRunningMean) {
+TEST(BatchNorm, TrainersThatGoApartWarnOnceAndAllCountInTheRunningMean) {
   const auto runningMeanIn = [](const ir::Cluster &cluster) {
     const TempDir dir;
     testing::internal::CaptureStderr();

@@ -36,12 +36,12 @@ program @model.forward(%x: f32[B]) {
           .optimizer = "rule = \"sgd\"\nlr = 0.1\n" + optimizer};
 }
 
-TEST_P(PacedScenario, S11_EachShareIsABatchOfItsOwn) {
+TEST_P(PacedScenario, EachShareIsABatchOfItsOwn) {
   const SmallJob job = constantGradientJob("1,0\n3,0\n1,0\n5,0\n", "");
   EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(movedBy(-0.1 * (2 + 1 + 5))));
 }
 
-TEST_P(PacedScenario, S12_TheClipIsPerTrainerAndSaysSo) {
+TEST_P(PacedScenario, TheClipIsPerTrainerAndSaysSo) {
   testing::internal::CaptureStderr();
   const Weights weights =
       weightsAfter(constantGradientJob("3,0\n4,0\n0.5,0\n", "clip_global_norm = 1"));
@@ -50,21 +50,21 @@ TEST_P(PacedScenario, S12_TheClipIsPerTrainerAndSaysSo) {
   EXPECT_THAT(weights.at("w"), ElementsAre(movedBy(-0.1 * (1 + 1 + 0.5))));
 }
 
-TEST_P(PacedScenario, S13_TheScheduleCountsExamplesInBatches) {
+TEST_P(PacedScenario, TheScheduleCountsExamplesInBatches) {
   SmallJob job = constantGradientJob("1,0\n1,0\n1,0\n",
                                      R"(schedule = { kind = "step", every = 2, factor = 0.5 })");
   job.train = "batch = 3\nepochs = 4";
   EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(movedBy(3 * -0.3)));
 }
 
-TEST_P(PacedScenario, S2_AnEmptyShareIsNoStep) {
+TEST_P(PacedScenario, AnEmptyShareIsNoStep) {
   SmallJob job = constantGradientJob("1,0\n", "");
   job.optimizer = "rule = \"momentum\"\nlr = 0.1\nmomentum = 0.5";
   job.train = "batch = 3\nepochs = 2";
   EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(movedBy(-0.1 - 0.15)));
 }
 
-TEST_P(PacedScenario, S15_S16_PaddingFrozenAndUnusedWeightsStayAsTheyWere) {
+TEST_P(PacedScenario, PaddingFrozenAndUnusedWeightsStayAsTheyWere) {
   const SmallJob job{.model = R"(
 parameter unused : f32[1] = [0.1]
 parameter fixed : f32[3] frozen = [0, 0.5, 1]

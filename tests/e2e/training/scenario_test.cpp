@@ -17,7 +17,7 @@ protected:
   TempDir dir;
 };
 
-TEST_P(Scenario, S11_AMeanIsOverTheGlobalBatchAndNotOfTheTrainersMeans) {
+TEST_P(Scenario, AMeanIsOverTheGlobalBatchAndNotOfTheTrainersMeans) {
   SmallJob job{.rows = "x,label\n1,1\n1,1\n1,1\n1,5\n"};
   EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(0.4)));
   job.loss += "\nreduction = \"sum\"";
@@ -27,7 +27,7 @@ TEST_P(Scenario, S11_AMeanIsOverTheGlobalBatchAndNotOfTheTrainersMeans) {
 // With a label of -0.5 and a prediction of 0, a weight's gradient is the mean of its inputs.
 constexpr const char *kClipToOne = "rule = \"sgd\"\nlr = 1\nclip_global_norm = 1";
 
-TEST_P(Scenario, S12_TheClipsNormCoversWeightsOnDifferentServers) {
+TEST_P(Scenario, TheClipsNormCoversWeightsOnDifferentServers) {
   const SmallJob job{.model = R"(
 parameter w : f32[2] = [0, 0]
 program @model.forward(%x: f32[B,2]) {
@@ -42,7 +42,7 @@ program @model.forward(%x: f32[B,2]) {
   EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(FloatEq(-0.6), FloatEq(-0.8)));
 }
 
-TEST_P(Scenario, S12_TheClipsNormCoversARowAfterItsDuplicatesAreSummed) {
+TEST_P(Scenario, TheClipsNormCoversARowAfterItsDuplicatesAreSummed) {
   const SmallJob job{.model = R"(
 parameter w : f32[] = [0]
 parameter items : f32[2] = [0, 0]
@@ -65,7 +65,7 @@ program @model.forward(%x: f32[B], %z: f32[B], %id: i64[B]) {
   EXPECT_THAT(weights.at("items"), ElementsAre(0, FloatEq(-0.8)));
 }
 
-TEST_P(Scenario, S13_TheScheduleTicksOnceForEachStep) {
+TEST_P(Scenario, TheScheduleTicksOnceForEachStep) {
   // The logit is so large that its sigmoid is 1, and so is the gradient for a label of 0.
   const SmallJob job{.model = R"(
 parameter w : f32[] = [0]
@@ -99,7 +99,7 @@ program @model.forward(%ids: i64[B,2]) {
           .train = "batch = 3"};
 }
 
-TEST_P(Scenario, S15_APaddingIdReadsZerosAndItsRowNeverChanges) {
+TEST_P(Scenario, APaddingIdReadsZerosAndItsRowNeverChanges) {
   // Row 3 has a gradient of 2 * (2 - 1), and 0.5 * 2 more from the decay. The first step of Adagrad
   // and of Adam is the rate itself.
   for (const auto &[rule, row3] : {std::pair("sgd", 1.7F), std::pair("momentum", 1.7F),
@@ -110,12 +110,12 @@ TEST_P(Scenario, S15_APaddingIdReadsZerosAndItsRowNeverChanges) {
   }
 }
 
-TEST_P(Scenario, S15_APaddingRowOfADenseParameterGetsNoGradient) {
+TEST_P(Scenario, APaddingRowOfADenseParameterGetsNoGradient) {
   EXPECT_THAT(weightsAfter(paddedJob("rule = \"sgd\"\nlr = 0.1", "stays_dense")).at("items"),
               ElementsAre(7, 0, 0, FloatEq(1.8)));
 }
 
-TEST_P(Scenario, S16_NoRoleWaitsForAGradientThatWillNotCome) {
+TEST_P(Scenario, NoRoleWaitsForAGradientThatWillNotCome) {
   const SmallJob job{.model = R"(
 parameter unused : f32[2] = [0.1, -7]
 parameter fixed : f32[2] = [0.3, 1e-30]
@@ -139,7 +139,7 @@ program @model.forward(%id: i64[B]) {
   EXPECT_THAT(weights.at("fixed"), ElementsAre(0.3F, 1e-30F));
 }
 
-TEST_P(Scenario, S17_AnIdOutsideItsTableIsAnError) {
+TEST_P(Scenario, AnIdOutsideItsTableIsAnError) {
   for (const auto &[rule, id] :
        {std::pair("from_end", "10"), std::pair("from_end", "-1"), std::pair("strict", "-1")}) {
     SmallJob job = lookupJob(rule);

@@ -215,7 +215,6 @@ INSTANTIATE_TEST_SUITE_P(, UnevenFiles,
                                            hybridCluster(3, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
-// Scenario S1.
 TEST_P(UnevenFiles, TenSevenAndThreeBatches) { expectEachRowTwice(3, {20, 14, 6}, 20); }
 TEST_P(UnevenFiles, TheSameDealtByRow) { expectEachRowTwice(3, {20, 14, 6}, 14, "rows"); }
 TEST_P(UnevenFiles, TrainerZeroRunsOutFirst) { expectEachRowTwice(3, {1, 0, 39}, 40); }

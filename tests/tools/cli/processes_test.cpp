@@ -95,26 +95,26 @@ protected:
   TempDir dir;
 };
 
-TEST_P(Processes, S2_OneFileServesFourTrainers) {
+TEST_P(Processes, OneFileServesFourTrainers) {
   expectMeanLabel({dir.write("a", "x,label\n1,1\n1,2\n1,4\n1,8\n1,10\n")}, 5, 5);
 }
 
-TEST_P(Processes, S2_AFileWithNoRowsAddsNothing) {
+TEST_P(Processes, AFileWithNoRowsAddsNothing) {
   expectMeanLabel({dir.write("a", "x,label\n1,1\n1,2\n"), dir.write("b", "x,label\n"),
                    dir.write("c", "x,label\n1,9\n")},
                   3, 4);
 }
 
-TEST_P(Processes, S2_IdleTrainersAddNothingToTheMean) {
+TEST_P(Processes, IdleTrainersAddNothingToTheMean) {
   expectMeanLabel({dir.write("a", "x,label\n1,1\n1,5\n")}, 2, 3);
 }
 
-TEST_P(Processes, S2_NoRowAtAllNamesTheFiles) {
+TEST_P(Processes, NoRowAtAllNamesTheFiles) {
   EXPECT_THAT(refusalOf(runOn({dir.write("a.csv", "x,label\n"), dir.write("b.csv", "")})),
               AllOf(HasSubstr("a.csv"), HasSubstr("b.csv")));
 }
 
-TEST_P(Processes, S6_ATakenPortIsNamed) {
+TEST_P(Processes, ATakenPortIsNamed) {
   const Listener taken;
   EXPECT_THAT(refusalOf({"run", SmallJob().write(dir), "--mode", GetParam(), "--server-endpoints",
                          taken.endpoint()},
@@ -122,7 +122,7 @@ TEST_P(Processes, S6_ATakenPortIsNamed) {
               AllOf(HasSubstr(taken.endpoint()), HasSubstr("in use")));
 }
 
-TEST_P(Processes, S6_AJobRunsAgainOnTheSamePorts) {
+TEST_P(Processes, AJobRunsAgainOnTheSamePorts) {
   const std::string endpoints = [] {
     const Listener first, second;
     return first.endpoint() + "," + second.endpoint();
@@ -133,7 +133,7 @@ TEST_P(Processes, S6_AJobRunsAgainOnTheSamePorts) {
                 HasSubstr("1 step"));
 }
 
-TEST_P(Processes, S6_TwoJobsAtOnceNeitherCollideNorJoin) {
+TEST_P(Processes, TwoJobsAtOnceNeitherCollideNorJoin) {
   const auto run = [&](const char *name) {
     return Words{"run", referenceFile(name), "--json", "--out", dir.path(name)} + inMode(2, 2);
   };
@@ -143,7 +143,7 @@ TEST_P(Processes, S6_TwoJobsAtOnceNeitherCollideNorJoin) {
   expectWholeRun("two_tower", dir.path("two_tower"), twoTower);
 }
 
-TEST_P(Processes, S7_ProxyVariablesChangeNothing) {
+TEST_P(Processes, ProxyVariablesChangeNothing) {
   const Listener proxy;
   Words variables{"no_proxy=", "NO_PROXY="};
   for (const char *name : {"http_proxy", "https_proxy", "all_proxy", "grpc_proxy", "HTTP_PROXY",
@@ -156,7 +156,7 @@ TEST_P(Processes, S7_ProxyVariablesChangeNothing) {
 }
 
 // Command::wait checks that no role is left, here and for every job that finishes.
-TEST_P(Processes, S10_ASignalToTheLauncherAloneEndsEveryRole) {
+TEST_P(Processes, ASignalToTheLauncherAloneEndsEveryRole) {
   for (const int signal : {SIGINT, SIGTERM, SIGKILL}) {
     SCOPED_TRACE(signal);
     std::filesystem::remove_all(dir.path("out"));
