@@ -56,7 +56,7 @@ def failed_commands(page: Path, build: Path) -> list[str]:
 
 
 def main(build: str) -> int:
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("samples/**/*.md")]
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("samples/**/*.md")]
     problems = [
         f"{page.relative_to(ROOT)}: {problem}"
         for page in pages

@@ -56,7 +56,8 @@ for library in "$top"/lib/*; do
   fi
 done
 
-tar -C "$root" --exclude=__pycache__ -c LICENSE docs/gpu.md samples tests/fixtures/{reference,zoo} \
+tar -C "$root" --exclude=__pycache__ -c LICENSE docs/guide/gpu.md samples \
+  tests/fixtures/{reference,zoo} \
   tools/{benchmark,common.sh,gpu_{steps,test,benchmark}.sh} | tar -C "$top" -x
 tar -C "$staging" -czf "$staging/archive" shardc-gpu
 mv "$staging/archive" "$1"

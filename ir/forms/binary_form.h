@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-/// The form of a module that `transpile` writes. docs/formats.md has the layout.
+/// The form of a module that `transpile` writes. docs/reference/formats.md has the layout.
 namespace shardc::ir {
 
 void writeBinary(const Module &module, const std::string &path, IfExists ifExists);

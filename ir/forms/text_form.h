@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-/// The form of a module that people read and golden tests diff. docs/formats.md has the syntax.
+/// The form of a module that people read and golden tests diff. docs/reference/formats.md has the
+/// syntax.
 namespace shardc::ir {
 
 /// Loses nothing but the numbering of values, which `parseText` gives in order of definition.

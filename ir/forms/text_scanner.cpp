@@ -27,7 +27,7 @@ Error Scanner::expected(std::string_view what) const {
       rest_.substr(0, std::clamp<size_t>(nextWord().size(), 1, kMostShown));
   return badInput(place(), "expected {}, but found {}", what,
                   atLineEnd() ? "the end of the line" : quote(token))
-      .fix("correct the line; docs/formats.md has the syntax");
+      .fix("correct the line; docs/reference/formats.md has the syntax");
 }
 
 void Scanner::advance(size_t count) {

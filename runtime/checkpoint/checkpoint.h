@@ -14,7 +14,8 @@
 #include <string>
 #include <vector>
 
-/// A run's folder holds a `checkpoint-<step>/` for each checkpoint. docs/formats.md has the layout.
+/// A run's folder holds a `checkpoint-<step>/` for each checkpoint. docs/reference/formats.md has
+/// the layout.
 namespace shardc::runtime {
 
 /// Where the next batch is.

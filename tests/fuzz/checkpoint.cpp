@@ -15,7 +15,7 @@ std::string withRightSeal(std::string_view manifest) {
   return fmt::format("{}{}{:016x}\"\n}}\n", body, kSeal, ir::checksumOf(body));
 }
 
-/// The header is in docs/formats.md. A checkpoint's plan has no blocks after its message.
+/// The header is in docs/reference/formats.md. A checkpoint's plan has no blocks after its message.
 std::string withRightHeader(std::string plan) {
   constexpr size_t kHeader = 48;
   if (plan.size() < kHeader)

@@ -7,8 +7,8 @@
 
 namespace shardc::tools {
 
-/// All that a server needs to make the program's inputs from raw rows. docs/serving.md has the
-/// fields.
+/// All that a server needs to make the program's inputs from raw rows. docs/guide/serving.md has
+/// the fields.
 std::string featuresJson(const ir::Module &plan, const ir::Program &program,
                          const runtime::Statistics &statistics, bool keepsOldEncoding);
 

@@ -69,7 +69,7 @@ private:
       throw badInput(module_.file,
                      "{} reads '{}', a side output of {} that shardc does not compute", reader,
                      reading.name, graph_.nodes[*writer].label)
-          .fix("compute that value with the ops that docs/paddle-ops.md lists");
+          .fix("compute that value with the ops that docs/reference/paddle-ops.md lists");
     throw badInput(module_.file, "{} reads '{}', which nothing defines", reader, reading.name)
         .fix(kSaveProgramAgain);
   }
@@ -251,7 +251,7 @@ static void checkSupported(const Program &program) {
   if (const Strings ops = unsupportedOps(program); !ops.empty())
     throw badInput(program.file, "this program has {}: {}",
                    counted(std::ssize(ops), "unsupported op"), llvm::join(ops, ", "))
-        .fix("rewrite those parts with the ops that docs/paddle-ops.md lists");
+        .fix("rewrite those parts with the ops that docs/reference/paddle-ops.md lists");
   const auto isLoss = [](const Node &node) { return node.role() == role::kLoss; };
   if (const int64_t losses = llvm::count_if(program.nodes(), isLoss); losses > 1)
     throw badInput(program.file, "this program has {} losses", losses)

@@ -45,7 +45,7 @@ std::optional<double> TrainingGraph::startupValue(const std::string &name) const
 Error TrainingGraph::refusal(const Node &node, std::string_view why) const {
   return badInput(main_.file, "{} {}", node.label, why)
       .fix("save the program before `minimize` and give the job an [optimizer], or keep to what "
-           "docs/paddle-training.md lists");
+           "docs/reference/paddle-training.md lists");
 }
 
 std::vector<std::string> namesIn(const Node::Arguments &arguments, std::string_view slot) {

@@ -51,7 +51,7 @@ TEST(FloatIds, NumbersBesideThemTakeTheirTransformAndMasksAndLengthsDoNot) {
 }
 
 TEST(FloatIds, MayBeHashedBesideNumbers) {
-  // The two hashes are in docs/data.md.
+  // The two hashes are in docs/reference/data.md.
   EXPECT_EQ(mixedJob("hash = true, transform = 'standardize'", "10,Paris,1,3\n30,Zürich,0,9\n")
                 .predictions(),
             fmt::format("-1,{},1,3\n1,{},0,9\n", 0xec75123ddedf7240 % 7, 0xea5e24e45af85670 % 7));

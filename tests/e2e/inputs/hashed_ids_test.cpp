@@ -76,7 +76,7 @@ program @model.forward(%h: i64[B]) {
           .rows = "city\nParis\nZürich\n"};
 }
 
-// The two hashes are in docs/data.md.
+// The two hashes are in docs/reference/data.md.
 constexpr uint64_t kParis = 0xec75123ddedf7240, kZurich = 0xea5e24e45af85670;
 
 TEST(HashedIds, AClampToTheTableOrAWayThroughFloatsChangesNoRow) {

@@ -1,4 +1,4 @@
-// The limits of docs/limits.md that a file or a flag can pass. Those of links are in
+// The limits of docs/reference/limits.md that a file or a flag can pass. Those of links are in
 // tests/runtime/net.
 #include "tests/support/command/command.h"
 #include "tests/support/harness/small_jobs.h"

@@ -268,7 +268,7 @@ TEST_F(Sketch, CosSimAndOneHotOfOldFiles) {
 }
 
 TEST(PaddleOpsPage, ListsEveryOp) {
-  const std::string page = readText(sourcePath("docs/paddle-ops.md"));
+  const std::string page = readText(sourcePath("docs/reference/paddle-ops.md"));
   for (const auto &[type, lowering] : paddle::allLowerings())
     EXPECT_TRUE(page.find(fmt::format("`{}`", type)) != std::string::npos) << type;
 }

@@ -19,7 +19,7 @@ std::string encode(const Module &module) {
 
 Module decode(const std::string &bytes) { return parseBinary(Bytes::own(bytes), "m.plan"); }
 
-// The header as docs/formats.md gives it.
+// The header as docs/reference/formats.md gives it.
 constexpr size_t kVersionAt = 8, kFileSizeAt = 16, kMessageSizeAt = 24, kMessageChecksumAt = 32,
                  kHeaderChecksumAt = 40, kMessageAt = 48;
 

@@ -21,8 +21,8 @@ TEST(OpReference, HasEveryOpAsItIsDefined) {
     table += fmt::format("| `{}` | {} | {} | {} |\n", def.name, fmt::join(def.operands, ", "),
                          fmt::join(attributes, ", "), summary);
   }
-  EXPECT_TRUE(readText(sourcePath("docs/ops.md")).ends_with("---|\n" + table))
-      << "docs/ops.md should end in these rows:\n"
+  EXPECT_TRUE(readText(sourcePath("docs/reference/ops.md")).ends_with("---|\n" + table))
+      << "docs/reference/ops.md should end in these rows:\n"
       << table;
 }
 

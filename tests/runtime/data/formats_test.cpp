@@ -96,7 +96,7 @@ std::string criteoRow(std::string_view label, const std::map<int, std::string> &
   return row + "\n";
 }
 
-// The ids are the vectors of docs/data.md.
+// The ids are the vectors of docs/reference/data.md.
 TEST(Criteo, AnyFeatureMayBeEmpty) {
   const ListJob job{.keys = "format = 'criteo'",
                     .inputs = "label = {}\nx = { columns = ['I1', 'I13'], missing = 0.5 }\n"

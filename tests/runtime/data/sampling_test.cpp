@@ -65,7 +65,7 @@ TEST(Sampling, SharesJoinIntoTheBatchesOfOneTrainer) {
   }
 }
 
-// The orders come from the algorithm in docs/data.md, run on numpy.random.Philox.
+// The orders come from the algorithm in docs/reference/data.md, run on numpy.random.Philox.
 TEST(Sampling, TheShuffleIsKeyedBySeedEpochAndWindow) {
   const DataJob job(kNumber);
   const runtime::Dataset dataset = job.openText(numberedRows(0, 15));

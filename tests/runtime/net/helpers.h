@@ -23,7 +23,7 @@ inline std::string receiveText(Channel &channel, Peer from, std::string_view edg
   return std::string(channel.receive(from, edge).text());
 }
 
-/// A frame as docs/processes.md lays it out, with no payload whatever its header says.
+/// A frame as docs/reference/processes.md lays it out, with no payload whatever its header says.
 inline std::string rawFrame(FrameKind kind, const std::string &label, uint64_t payloadBytes = 0) {
   const std::array header{static_cast<uint64_t>(kind) | label.size() << 32, payloadBytes};
   return std::string(reinterpret_cast<const char *>(header.data()), sizeof header) + label;

@@ -84,7 +84,7 @@ TEST(Initializer, GivesAnyPieceTheValuesOfTheWhole) {
   }
 }
 
-// From NumPy's Philox, by the rule in docs/formats.md.
+// From NumPy's Philox, by the rule in docs/reference/formats.md.
 TEST(Initializer, FollowsTheDocumentedRule) {
   std::array<float, kWidth> row{};
   initializerOf(kUniform).drawRow(3, row.data());

@@ -29,7 +29,7 @@ grep -q 'use --device cpu' no_gpu.log || fail "the log lacks the cause" "see too
 
 if is_debian_12 && objdump -T "$top"/libexec/* "$top"/lib/* "$top"/spare/*/* |
   grep -E 'GLIBC_2\.3[5-9]'; then
-  fail "these symbols need more than glibc 2.34" "avoid them, or change docs/gpu.md"
+  fail "these symbols need more than glibc 2.34" "avoid them, or change docs/guide/gpu.md"
 fi
 
 # The loader names each library that it starts, those opened at run time too.
