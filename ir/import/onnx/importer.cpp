@@ -25,7 +25,7 @@ static void checkSupported(const Model &model) {
     // Not `quotedList`, which cuts a long list short.
     throw badInput(model.file, "this model has {}: {}", counted(std::ssize(ops), "unsupported op"),
                    llvm::join(ops, ", "))
-        .fix("rewrite those parts with the ops that docs/guide/onnx.md lists");
+        .fix("rewrite those parts with the ops that docs/reference/onnx-ops.md lists");
   }
   // Before that, broadcasting followed other rules.
   constexpr int64_t kOldestOpset = 7;

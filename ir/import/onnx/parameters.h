@@ -6,7 +6,7 @@
 #include <vector>
 
 /// ONNX does not say which tensors are trained. This works it out from what each of PyTorch's
-/// exporters leaves behind; docs/guide/onnx.md has the rule.
+/// exporters leaves behind; docs/reference/onnx-ops.md has the rule.
 namespace shardc::ir::onnx {
 
 struct FoundParameter {

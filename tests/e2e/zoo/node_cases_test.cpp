@@ -19,7 +19,8 @@ namespace {
 
 using onnx::TensorProto;
 
-/// The cases that docs/guide/onnx.md says may be refused, though their ops and types are supported.
+/// The cases that docs/reference/onnx-ops.md says may be refused, though their ops and types are
+/// supported.
 constexpr const char *kRefusedCases =
     // Tensors with no elements.
     "empty|int_shape_zero|zero_size|tri[lu]_zero|allowzero_reordered|start_out_of_bounds|"

@@ -32,7 +32,7 @@ TEST(Ops, EachHasACudaKernel) {
   for (const ir::OpDef &def : ir::allOps())
     EXPECT_TRUE(runtime::cuda::canRunWithGpu(def))
         << def.name.text()
-        << " needs a kernel in runtime/kernels/cuda/ops; docs/guide/gpu.md says how to add one";
+        << " needs a kernel in runtime/kernels/cuda/ops; see docs/internals/extending.md";
 }
 
 TEST(Ops, EachCudaKernelHasACase) {
