@@ -7,11 +7,22 @@
 
 namespace shardc::ir {
 
+/// A preset: how the trainers keep in step, and the default placement of each group.
 enum class Mode : uint8_t { Local, Sync, Async, Geo, Allreduce, Hybrid, Staged };
 constexpr auto namesOf(Mode) {
   return std::array{"local", "sync", "async", "geo", "allreduce", "hybrid", "staged"};
 }
 
+/// Where a group of parameters is stored and updated.
+enum class Placement : uint8_t {
+  /// Every trainer has a whole copy, and applies the same update to it.
+  Replicated,
+  /// The parameter servers each hold and update a partition, and trainers pull what they read.
+  Servers,
+};
+constexpr auto namesOf(Placement) { return std::array{"replicated", "servers"}; }
+
+/// How dense parameters are grouped and partitioned over the servers.
 enum class Layout : uint8_t { Merged, SplitDense, Sliced };
 constexpr auto namesOf(Layout) { return std::array{"merged", "split-dense", "sliced"}; }
 
@@ -32,12 +43,24 @@ struct Cluster {
   /// In `geo`, the steps between exchanges; 0 in any other mode.
   int geoSteps = 0;
 
-  /// Whether a trainer's share is a batch of its own, and no part of one step with the others'.
+  /// Whether each trainer steps at its own pace, with its local batch as a whole batch.
   bool trainsApart() const { return mode == Mode::Async || mode == Mode::Geo; }
-  bool needsServers() const { return mode == Mode::Sync || mode == Mode::Hybrid || trainsApart(); }
-  /// Whether each trainer keeps a copy of the dense parameters, and all update it alike.
-  bool replicatesDense() const { return mode == Mode::Allreduce || mode == Mode::Hybrid; }
-  /// The parts into which a batch is dealt. In `staged`, every rank sees all of it.
+  /// Whether each update uses the sum of all trainers' gradients: synchronous data parallelism.
+  bool sumsGradients() const {
+    return mode == Mode::Sync || mode == Mode::Allreduce || mode == Mode::Hybrid;
+  }
+  /// The placement of a group for which the job chooses none.
+  Placement defaultPlacement(bool isTable) const {
+    const bool isServed = mode == Mode::Sync || trainsApart() || (mode == Mode::Hybrid && isTable);
+    return isServed ? Placement::Servers : Placement::Replicated;
+  }
+  /// Whether a plan for this cluster can have a group with this placement.
+  bool supports(Placement placement) const {
+    return placement == Placement::Servers ? needsServers()
+                                           : sumsGradients() || mode == Mode::Local;
+  }
+  bool needsServers() const { return defaultPlacement(/*isTable=*/true) == Placement::Servers; }
+  /// The number of local batches in a global batch. In `staged`, every rank sees the whole batch.
   int shares() const { return mode == Mode::Staged ? 1 : trainers; }
   int count(Role role) const { return role == Role::Server ? servers : trainers; }
   bool operator==(const Cluster &) const = default;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ir/core/cluster.h"
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -72,6 +74,8 @@ struct TableSpec {
   std::string name;
   std::optional<bool> isHashed;
   std::optional<int64_t> rows, maxRows, admitAfter, paddingId;
+  /// Overrides the mode's default.
+  std::optional<Placement> placement;
   /// As in Parameter::initializer. An empty kind leaves the model's.
   std::string initKind;
   std::map<std::string, double> initSettings;

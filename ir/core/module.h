@@ -13,7 +13,7 @@
 
 namespace shardc::ir {
 
-/// A named way of doing something, with its numbers. An empty `kind` means that none is given.
+/// An initializer or an optimizer, with its settings. An empty `kind` means that none is given.
 struct Recipe {
   std::string kind;
   std::map<std::string, double> settings;
@@ -26,28 +26,28 @@ struct Parameter {
   std::string name;
   Shape shape; ///< Static.
   bool frozen = false;
-  /// Only ever read and updated by row. Set by dedup-ids.
+  /// An embedding table, which is read and updated only by row. Set by dedup-ids.
   bool isTable = false;
   /// A table with a row for each 64-bit id, made on first use. Its first size means nothing.
   bool isHashed = false;
-  /// The model asks that every row be updated, so this is never a table.
+  /// The model asks that every row be updated, so the parameter never becomes a table.
   bool staysDense = false;
   /// Draws the values that `initial` lacks: "constant" (value), "uniform" (low, high), "normal"
   /// (mean, std) or "truncated_normal" (the same, cut at two deviations).
   Recipe initializer;
-  /// The model's own update rule, as an op's name and settings. The job's keys override it.
+  /// The model's own optimizer, as an op's name and settings, which the job's keys override.
   Recipe update;
-  /// The optimizer's values for each element, such as Adam's moments. They start at zero.
+  /// The optimizer's state for each element, such as Adam's moments. All state starts at zero.
   Strings state;
-  /// The optimizer's single values for each row of a table. They start at zero too.
+  /// The optimizer's state with one value for each row of a table.
   Strings rowState;
-  /// Of a hashed table: the most rows that it keeps, or 0 for no limit.
+  /// The most rows that a hashed table keeps, or 0 for no limit.
   int64_t maxRows = 0;
-  /// Of a hashed table: the sighting at which an id gets a row.
+  /// How often an id must occur before a hashed table gives it a row.
   int64_t admitAfter = 1;
-  /// Empty where only the graph is kept, as in a checkpoint.
+  /// The initial values. Empty where only the graph is kept, as in a checkpoint.
   Bytes initial;
-  /// Of a hashed table: the ascending u64 ids of the rows in `initial`.
+  /// The ascending u64 ids of a hashed table's rows in `initial`.
   Bytes initialIds;
 
   int64_t elements() const { return staticProduct(shape); }
@@ -57,7 +57,7 @@ struct Parameter {
   bool operator==(const Parameter &) const = default;
 };
 
-/// A run-time size, with the most that it is expected to be. `bound` may use an earlier symbol.
+/// A run-time size, with its expected upper bound. `bound` may use an earlier symbol.
 struct Symbol {
   std::string name;
   Dim bound;
@@ -67,7 +67,7 @@ struct Symbol {
 
 /// A model, a plan, or anything between: the passes fill it in step by step.
 struct Module {
-  std::string file; ///< Where it was read from, for errors. Never stored.
+  std::string file; ///< The file that the module came from, for errors. Never stored.
   std::optional<Job> job;
   Cluster cluster;
   NamedList<Symbol> symbols;
@@ -76,7 +76,7 @@ struct Module {
   NamedList<CommContext> contexts;
   std::vector<Program> programs;
 
-  /// Null where there is none.
+  /// Each `find` gives null where there is no such name.
   const Parameter *findParameter(std::string_view name) const;
   Parameter *findParameter(std::string_view name);
   const CommContext *findContext(std::string_view name) const;
@@ -84,18 +84,18 @@ struct Module {
   const Program *findProgram(Role role, std::string_view phase, int rank = 0) const;
   Program *findProgram(Role role, std::string_view phase, int rank = 0);
 
-  /// For names that the verifier has checked.
+  /// Lookups by a name that the verifier has checked.
   const Parameter &parameter(std::string_view name) const;
   const CommContext &context(std::string_view name) const;
 
   /// Declares a symbol named `prefix` and a free number. The numbers count up from 0.
   std::string addSymbol(std::string_view prefix, Dim bound);
-  /// The most that `dim` is expected to be. An undeclared symbol counts as 1.
+  /// The expected upper bound of `dim`. An undeclared symbol counts as 1.
   int64_t bound(const Dim &dim) const;
   /// The most bytes that a value of this type is expected to take.
   int64_t boundBytes(const Type &type) const;
 
-  /// Whether it has been split into roles, and so can run.
+  /// Whether the module has been split into roles, and so can run.
   bool isPlan() const { return findProgram(Role::Trainer, phase::kStartup) != nullptr; }
 };
 

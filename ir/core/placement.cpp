@@ -4,12 +4,12 @@
 
 namespace shardc::ir {
 
-RowPlacement placementOf(const Parameter &table) {
+RowPartition rowPartitionOf(const Parameter &table) {
   if (!table.isHashed)
     return {};
-  // Each virtual shard evicts alone. With this many rows in each, they fill within a tenth of one
+  // Each virtual shard evicts alone. Shards of this many rows fill to within a tenth of one
   // another, so that little is evicted before the table is full.
-  constexpr int64_t kLeastRows = 1024, kMost = RowPlacement::kMostVirtualShards;
+  constexpr int64_t kLeastRows = 1024, kMost = RowPartition::kMostVirtualShards;
   return {
       .virtualShards = static_cast<int>(
           table.maxRows == 0 ? kMost : std::clamp<int64_t>(table.maxRows / kLeastRows, 1, kMost))};

@@ -16,13 +16,13 @@ struct Slice {
   bool operator==(const Slice &) const = default;
 };
 
-/// Which server holds each row of a table. A hashed table's ids go there by way of virtual shards,
-/// whose number depends on the table alone, so that what is counted for each of them never depends
-/// on the servers.
-struct RowPlacement {
+/// Which server holds each row of an embedding table. A hashed table's ids map to virtual shards
+/// first. The number of shards depends on the table alone, so eviction, which counts rows by shard,
+/// gives the same result on any number of servers.
+struct RowPartition {
   static constexpr int kMostVirtualShards = 4096;
 
-  /// 0 for a fixed table, whose rows are dealt in turn.
+  /// 0 for a fixed table, whose rows are partitioned round-robin.
   int virtualShards = 0;
 
   constexpr int virtualShardOf(int64_t id) const {
@@ -36,11 +36,11 @@ struct RowPlacement {
     return virtualShards > 0 ? virtualShardOf(id) % servers
                              : static_cast<int>(static_cast<uint64_t>(id) % servers);
   }
-  bool operator==(const RowPlacement &) const = default;
+  bool operator==(const RowPartition &) const = default;
 };
 
-/// Tables may share a list of ids on the wire only if they agree in this.
-RowPlacement placementOf(const Parameter &table);
+/// Tables may share a list of ids in a message only if their row partitions are equal.
+RowPartition rowPartitionOf(const Parameter &table);
 
 Slice wholeSlice(const Parameter &parameter);
 
@@ -57,8 +57,8 @@ public:
   const CommContext *contextOf(std::string_view parameter) const;
   /// What `server` holds of a parameter that servers hold.
   Slice sliceOn(std::string_view parameter, int server) const;
-  /// Whether a role that initializes this parameter has only a cache of some rows, as a trainer has
-  /// of a table that it updates but the servers own.
+  /// Whether `role` has only a cache of some of the parameter's rows, as a `geo` trainer has of a
+  /// table that the servers own.
   bool isOnlyCached(Role role, const Parameter &parameter) const;
 
 private:

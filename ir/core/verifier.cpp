@@ -189,8 +189,16 @@ private:
     const int64_t units = checkMembers(group.name, group.parameters, group.isSparse);
     for (const std::string &name : group.parameters)
       declare("group member", name);
-    if (!group.sections.empty())
+    if (!module_.cluster.supports(group.placement))
+      throw error("the group '{}' has the placement {}, which mode {} does not support", group.name,
+                  nameOf(group.placement), nameOf(module_.cluster.mode));
+    if (group.placement == Placement::Replicated) {
+      replicated_.insert(group.parameters.begin(), group.parameters.end());
+      if (!group.sections.empty())
+        throw error("the group '{}' is replicated, but has sections on servers", group.name);
+    } else if (!group.sections.empty()) {
       checkSections(group.name, group.sections, units, group.isSparse);
+    }
   }
 
   void checkContext(const CommContext &context) {
@@ -205,13 +213,18 @@ private:
     const bool isSparse = context.kind == ContextKind::Sparse;
     checkSections(context.name, context.sections,
                   checkMembers(context.name, context.parameters, isSparse), isSparse);
-    if (context.direction == Direction::Receive)
-      for (const std::string &name : context.parameters)
+    for (const std::string &name : context.parameters) {
+      if (replicated_.contains(name))
+        throw error("the context '{}' carries '{}', which is replicated and on no server",
+                    context.name, name);
+      if (context.direction == Direction::Receive)
         declare("served parameter", name);
+    }
   }
 
   const Module &module_;
-  /// By kind.
+  llvm::StringSet<> replicated_;
+  /// The declared names of each kind.
   std::map<std::string_view, llvm::StringSet<llvm::BumpPtrAllocator>> declared_;
 };
 

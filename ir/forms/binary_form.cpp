@@ -4,6 +4,7 @@
 #include "ir/forms/alignment.h"
 #include "ir/forms/checksum.h"
 #include "ir/forms/damage.h"
+#include "ir/forms/migration.h"
 #include "ir/forms/module_message.h"
 #include "ir/forms/version.h"
 #include "ir/support/mapped_pages.h"
@@ -178,6 +179,7 @@ Module parseBinary(const Bytes &content, const std::string &file) {
     }
   if (!parts.atEnd())
     throw damaged(file, "it ends in bytes that belong to nothing");
+  migrate(module, header.version);
   verify(module);
   return module;
 }

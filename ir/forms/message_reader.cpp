@@ -14,9 +14,9 @@ template <typename Field> std::vector<typename Field::value_type> copyAll(const 
   return {field.begin(), field.end()};
 }
 
-class MessageReader {
+class ModuleDecoder {
 public:
-  explicit MessageReader(const std::string &file) : file_(file) {}
+  explicit ModuleDecoder(const std::string &file) : file_(file) {}
 
   Module read(const stored::Module &in) const {
     Module module{.file = file_,
@@ -96,6 +96,9 @@ private:
             .isSparse = in.is_sparse(),
             .hasGradient = in.has_gradient(),
             .parameters = copyAll(in.parameters()),
+            .placement = in.has_placement()
+                             ? parseEnum<Placement>(in.placement(), "placement", file_)
+                             : Placement::Replicated,
             .sections = readAll<Section>(in.sections())};
   }
 
@@ -180,7 +183,7 @@ private:
 } // namespace
 
 Module fromMessage(const stored::Module &message, const std::string &file) {
-  return MessageReader(file).read(message);
+  return ModuleDecoder(file).read(message);
 }
 
 } // namespace shardc::ir

@@ -145,6 +145,7 @@ static void store(const Group &group, stored::Group *out) {
   out->set_is_sparse(group.isSparse);
   out->set_has_gradient(group.hasGradient);
   storeAll(group.parameters, out->mutable_parameters());
+  out->set_placement(storedName(group.placement));
   for (const Section &section : group.sections)
     store(section, out->add_sections());
 }

@@ -1,5 +1,6 @@
 #include "ir/core/keyed_rows.h"
 #include "ir/core/verifier.h"
+#include "ir/forms/migration.h"
 #include "ir/forms/parameter_flags.h"
 #include "ir/forms/text_form.h"
 #include "ir/forms/text_program_parser.h"
@@ -25,6 +26,7 @@ public:
       parseDeclaration();
     if (!awaitingValues_.empty())
       throw in_.expected(fmt::format("the values of '{}'", awaitingValues_.begin()->first));
+    migrate(module_, version_);
     return std::move(module_);
   }
 
@@ -35,7 +37,8 @@ private:
     if (!in_.acceptWord("shardc"))
       throw badInput(place, "this is not shardc's text form")
           .fix(fmt::format("start the file with the line `shardc {}`", kFormVersion));
-    checkVersion(in_.number<int64_t>(), kFormVersion, place);
+    version_ = in_.number<int64_t>();
+    checkVersion(version_, kFormVersion, place);
   }
 
   void parseDeclaration() {
@@ -212,11 +215,16 @@ private:
     Group &group = module_.groups.emplace_back();
     group.name = in_.name("a group's name");
     group.parameters = in_.names("a parameter's name");
-    for (std::string option; !(option = nextOption({"sparse", "no_gradient", "sections"})).empty();)
+    Strings known{"sparse", "no_gradient", "sections"};
+    if (version_ >= 2)
+      known.emplace_back("placement");
+    for (std::string option; !(option = nextOption(known)).empty();)
       if (option == "sparse")
         group.isSparse = true;
       else if (option == "no_gradient")
         group.hasGradient = false;
+      else if (option == "placement")
+        group.placement = in_.enumerator<Placement>("placement");
       else
         group.sections = parseSections();
   }
@@ -240,6 +248,7 @@ private:
 
   text::Scanner in_;
   Module module_;
+  int64_t version_ = kFormVersion;
   /// The place of the declaration that is being read.
   std::string start_;
   std::set<std::string_view> declared_;

@@ -134,9 +134,9 @@ static std::string printSections(const std::vector<Section> &sections) {
 }
 
 static std::string printGroup(const Group &group) {
-  return fmt::format("group {} {}{}{}{}\n", spell(group.name), spell(group.parameters),
+  return fmt::format("group {} {}{}{} placement {}{}\n", spell(group.name), spell(group.parameters),
                      group.isSparse ? " sparse" : "", group.hasGradient ? "" : " no_gradient",
-                     printSections(group.sections));
+                     nameOf(group.placement), printSections(group.sections));
 }
 
 static std::string printContext(const CommContext &context) {

@@ -7,8 +7,8 @@
 
 namespace shardc::ir {
 
-/// Of the text form and the binary form, which hold the same things.
-inline constexpr int64_t kFormVersion = 1;
+/// The version of both the text form and the binary form. migration.h reads the older versions.
+inline constexpr int64_t kFormVersion = 2;
 
 /// Accepts every version from 1 to `newest`.
 inline void checkVersion(int64_t version, int64_t newest, std::string_view place) {

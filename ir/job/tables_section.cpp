@@ -44,7 +44,7 @@ void checkNameIsWhole(const std::string &name, const Value &value) {
 TableSpec parseTable(const std::string &name, const Value &value) {
   checkNameIsWhole(name, value);
   const TomlTable section =
-      value.section({"kind", "rows", "max_rows", "admit_after", "padding_id", "init"});
+      value.section({"kind", "rows", "max_rows", "admit_after", "padding_id", "placement", "init"});
   TableSpec table{.place = section.place(), .name = name};
   if (const auto kind = section.find("kind"))
     table.isHashed = kind->oneOf({"fixed", "hashed"}) == "hashed";
@@ -59,6 +59,8 @@ TableSpec parseTable(const std::string &name, const Value &value) {
       throw padding->mustBe("an integer");
     table.paddingId = padding->integer(std::numeric_limits<int64_t>::min());
   }
+  if (const auto placement = section.find("placement"))
+    table.placement = placement->choice<Placement>();
   if (const auto init = section.find("init"))
     parseInit(*init, table);
   return table;

@@ -46,7 +46,7 @@ std::vector<CommItem> itemsOf(const OpView &op, Direction direction) {
     const Parameter &first = *firstOfSet[table.idSet];
     if (first.isHashed != table.parameter->isHashed)
       throw op.error("shares one set of ids between a hashed table and a fixed one");
-    if (placementOf(first) != placementOf(*table.parameter))
+    if (rowPartitionOf(first) != rowPartitionOf(*table.parameter))
       throw op.error("shares one set of ids between tables with other virtual shards");
     if (!first.isHashed && first.rows() != table.parameter->rows())
       throw op.error("shares one set of ids between tables of {} and {} rows", first.rows(),

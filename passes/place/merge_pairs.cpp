@@ -24,6 +24,9 @@ void mergePairs(Module &module) {
   if (gradients.empty())
     throw lacks(module, "gradients in model.step", "derive-backward");
 
+  if (module.cluster.mode == Mode::Staged)
+    return;
+
   // In name order, as Paddle's `minimize` leaves them.
   Strings served;
   for (const auto &[name, gradient] : gradients)
@@ -40,7 +43,8 @@ void mergePairs(Module &module) {
     module.groups.push_back({.name = hasGradient ? context.varName : parameters.front(),
                              .isSparse = context.isSparse,
                              .hasGradient = hasGradient,
-                             .parameters = std::move(parameters)});
+                             .parameters = std::move(parameters),
+                             .placement = module.cluster.defaultPlacement(context.isSparse)});
   }
 }
 

@@ -174,7 +174,7 @@ static void readRowsOnce(Module &module, Program &program) {
     b.origin = use.origin;
     const int64_t height = use.table->isHashed ? 0 : use.table->rows();
     Values &distinct =
-        distinctIds[{use.ids, use.readings, height, placementOf(*use.table).virtualShards}];
+        distinctIds[{use.ids, use.readings, height, rowPartitionOf(*use.table).virtualShards}];
     if (distinct.empty())
       distinct = addDistinctIds(module, b, use);
     Values operands = distinct;

@@ -125,7 +125,7 @@ void checkCollectives(const Module &plan) {
       checkShares(sources, op);
     if (op.op.is("all_reduce_start") && !buckets.insert(op.get<std::string>("edge")).second)
       throw planError(op, "is the second bucket of that name");
-    if (plan.cluster.replicatesDense() && op.program.role == Role::Trainer)
+    if (plan.cluster.sumsGradients() && op.program.role == Role::Trainer)
       checkTakesTotals(sources, op);
   }
 }

@@ -87,8 +87,7 @@ private:
 
   /// What a trainer does to its own copy must reach the servers, and come back with the others'.
   void checkOwnUpdateIsShared(const std::string &name, const OpView &update) {
-    if (plan_.cluster.mode == Mode::Local || plan_.cluster.mode == Mode::Staged ||
-        plan_.cluster.replicatesDense())
+    if (!plan_.cluster.trainsApart() && !served_.contains(name))
       return;
     for (std::string_view kind : kDeltaOps) {
       if (kind == "assign" && plan_.parameter(name).isTable)
@@ -161,7 +160,7 @@ private:
   }
 
   void checkIsGradient(const OpView &op, size_t operand, const std::string &name) {
-    const bool takesTotal = plan_.cluster.replicatesDense() && op.program.role == Role::Trainer &&
+    const bool takesTotal = plan_.cluster.sumsGradients() && op.program.role == Role::Trainer &&
                             op.op.def->effect == Effect::UpdatesParameters;
     if ((takesTotal ? ownerOfTotal(sources_, op, operand)
                     : gradientOwner(op, op.op.operands[operand])) != name)

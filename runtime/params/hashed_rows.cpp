@@ -48,7 +48,7 @@ static auto growing(const IdSlots &slots, const ir::Parameter &table, Grow grow)
 
 HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
                        uint64_t seed)
-    : table_(table), placement_(ir::placementOf(table)), rowStride_(rowStride), server_(server),
+    : table_(table), placement_(ir::rowPartitionOf(table)), rowStride_(rowStride), server_(server),
       servers_(servers), seed_(seed), rows_(placement_, table.maxRows),
       memory_(rowStride * sizeof(float)) {
   if (table.admitAfter > 1)

@@ -67,7 +67,7 @@ private:
   void countSighting(int64_t id);
 
   const ir::Parameter &table_;
-  ir::RowPlacement placement_;
+  ir::RowPartition placement_;
   int64_t rowStride_;
   int server_, servers_;
   uint64_t seed_;

@@ -35,7 +35,7 @@ int64_t IdSlots::bytesFor(int64_t ids, bool isLimited) {
   return RowIndex::bytesFor(ids) + (isLimited ? ages : 0);
 }
 
-IdSlots::IdSlots(ir::RowPlacement placement, int64_t limit)
+IdSlots::IdSlots(ir::RowPartition placement, int64_t limit)
     : placement_(placement), limit_(limit), members_(limit > 0 ? placement.virtualShards : 0) {}
 
 int64_t IdSlots::limitOf(int shard) const {

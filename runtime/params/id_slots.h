@@ -16,7 +16,7 @@ public:
   using Stamp = uint64_t;
 
   /// A `limit` of 0 is none, and then no stamps are kept.
-  IdSlots(ir::RowPlacement placement, int64_t limit);
+  IdSlots(ir::RowPartition placement, int64_t limit);
 
   /// The memory that this many ids take, which with a limit are all that it allows.
   static int64_t bytesFor(int64_t ids, bool isLimited);
@@ -56,7 +56,7 @@ private:
   void sortOutOldest(Members &members, int64_t count);
   void forgetOldest(Members &members);
 
-  ir::RowPlacement placement_;
+  ir::RowPartition placement_;
   int64_t limit_, extent_ = 0;
   RowIndex index_;
   GrowingMemory stamps_{sizeof(Stamp)};

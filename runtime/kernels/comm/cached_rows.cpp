@@ -18,7 +18,7 @@ namespace {
 /// One table of an op, with some of its rows.
 struct TableRows {
   Shard *shard = nullptr;
-  ir::RowPlacement placement;
+  ir::RowPartition placement;
   /// They lie in a message, or in `ownIds`.
   llvm::ArrayRef<int64_t> ids;
   std::vector<int64_t> ownIds, indices;

@@ -15,7 +15,7 @@ Route::Route(const ir::OpView &op, ir::Direction direction)
   for (const ir::CommItem &entry : carried) {
     items.push_back({entry, {}});
     if (entry.idSet == std::ssize(placements))
-      placements.push_back(placementOf(*entry.parameter));
+      placements.push_back(rowPartitionOf(*entry.parameter));
   }
   for (size_t first = 0; first < items.size();) {
     const ir::CommContext &context = *items[first].context;
@@ -39,7 +39,7 @@ int64_t Route::floatsOn(int server, RowsOfSet rowsOf) const {
   return floats;
 }
 
-void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers) {
+void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, int servers) {
   rows_ = rows;
   positions_.resize(servers);
   if (isWhole())

@@ -35,13 +35,13 @@ struct Route {
   int trainers, servers, idSets;
   std::vector<Item> items;
   /// For each set of ids, where its tables' rows are.
-  std::vector<ir::RowPlacement> placements;
+  std::vector<ir::RowPartition> placements;
 };
 
 /// A trainer's list of distinct rows, dealt to the servers that own them.
 class DealtRows {
 public:
-  void deal(llvm::ArrayRef<int64_t> rows, ir::RowPlacement placement, int servers);
+  void deal(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, int servers);
 
   int64_t countOn(int server) const {
     return isWhole() ? std::ssize(rows_) : std::ssize(positions_[server]);

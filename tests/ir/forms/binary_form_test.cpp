@@ -63,7 +63,7 @@ TEST(BinaryForm, DoesNotDependOnWhereTheModuleCameFrom) {
 TEST(BinaryForm, HasTheDocumentedHeader) {
   const std::string bytes = encode(sample());
   EXPECT_EQ(bytes.substr(0, 8), "\x89SHARDC\n");
-  EXPECT_EQ(fieldAt(bytes, kVersionAt), 1U);
+  EXPECT_EQ(fieldAt(bytes, kVersionAt), 2U);
   EXPECT_EQ(fieldAt(bytes, kFileSizeAt), bytes.size());
   EXPECT_EQ(resealed(bytes), bytes);
   EXPECT_TRUE(looksLikeBinary(bytes));
@@ -129,9 +129,9 @@ TEST(BinaryForm, SurvivesAnyChangeThatTheChecksumsMiss) {
 
 TEST(BinaryForm, RefusesANewerVersion) {
   std::string bytes = encode(sample());
-  setField(bytes, kVersionAt, 2);
+  setField(bytes, kVersionAt, 3);
   EXPECT_THAT(errorOf([&] { decode(resealed(bytes)); }),
-              AllOf(HasSubstr("version 2"), HasSubstr("newer shardc")));
+              AllOf(HasSubstr("version 3"), HasSubstr("newer shardc")));
 }
 
 TEST(BinaryForm, NamesAnOpThatItDoesNotKnow) {

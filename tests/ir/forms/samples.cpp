@@ -12,7 +12,7 @@ namespace shardc::test {
 
 using namespace ir;
 
-const std::string_view kSampleText = R"(shardc 1
+const std::string_view kSampleText = R"(shardc 2
 cluster sync trainers 3 servers 2 layout split-dense
 
 job /jobs/click.toml {
@@ -29,8 +29,8 @@ parameter fc.w : f32[2,2] = below
 parameter "old bias" : f32[] frozen
 parameter fixed : f32[1,1] table frozen
 
-group dense [fc.w] sections [0: 3, 1: 1]
-group fixed [fixed] sparse no_gradient
+group dense [fc.w] placement servers sections [0: 3, 1: 1]
+group fixed [fixed] sparse no_gradient placement replicated
 context fc.w@GRAD send dense [fc.w] sections [0: 3 fc.w@GRAD.block0, 1: 1 fc.w@GRAD.block1]
 context items receive sparse [items] table_id 1 sections [0: 3, 1: 2]
 context @PS_STEP_COUNTER@ send step_counter [] table_id 2 sections [0: 1, 1: 1]
@@ -74,7 +74,7 @@ Module moduleNamed(const std::string &name) {
                     {.name = "same", .bound = Dim(1, symbol)}};
   module.parameters = {
       {.name = name, .shape = {1}, .state = {name}, .initial = Bytes::own(std::vector{1.0F})}};
-  module.groups = {{.name = name, .parameters = {name}}};
+  module.groups = {{.name = name, .parameters = {name}, .placement = Placement::Servers}};
   module.contexts = {{.name = name, .parameters = {name}, .sections = {{.name = name, .size = 1}}}};
   Program program{.phase = name};
   Builder builder(module, program);

@@ -49,11 +49,24 @@ TEST(TextForm, PrintsTheSampleAsItWasWritten) {
   EXPECT_EQ(printText(parseModule(kSampleText)), kSampleText);
 }
 
-TEST(TextForm, LeavesDefaultsOut) { EXPECT_EQ(printText(Module{}), "shardc 1\n"); }
+TEST(TextForm, LeavesDefaultsOut) { EXPECT_EQ(printText(Module{}), "shardc 2\n"); }
+
+TEST(TextForm, GivesAGroupOfVersion1ThePlacementOfItsMode) {
+  const auto groupsIn = [](const std::string &cluster) {
+    return parseModule("shardc 1\ncluster " + cluster +
+                       "\nparameter t : f32[4,2] table\ngroup t [t] sparse")
+        .groups;
+  };
+  for (const std::string mode : {"sync", "hybrid", "async", "geo geo_steps 2"})
+    EXPECT_EQ(groupsIn(mode + " servers 2").at(0).placement, Placement::Servers) << mode;
+  for (const std::string mode : {"local", "allreduce trainers 2"})
+    EXPECT_EQ(groupsIn(mode).at(0).placement, Placement::Replicated) << mode;
+  EXPECT_TRUE(groupsIn("staged trainers 2").empty());
+}
 
 TEST(TextForm, AcceptsValuesInADeclaration) {
   EXPECT_EQ(printText(parseModule("shardc 1\nparameter w : f32[2] frozen = [1.5, -2]")),
-            "shardc 1\n\nparameter w : f32[2] frozen = below\n\nvalues w [1.5, -2]\n");
+            "shardc 2\n\nparameter w : f32[2] frozen = below\n\nvalues w [1.5, -2]\n");
 }
 
 TEST(TextForm, AcceptsCommentsCrlfAndAByteOrderMark) {
@@ -118,8 +131,8 @@ TEST(TextForm, AChangedByteGivesAnErrorOrAModuleThatPrintsBack) {
 }
 
 TEST(TextForm, RefusesOtherVersions) {
-  EXPECT_THAT(errorOf([] { parseModule("shardc 2\nnew syntax"); }),
-              AllOf(HasSubstr("m.ir:1:1"), HasSubstr("version 2"), HasSubstr("newer shardc")));
+  EXPECT_THAT(errorOf([] { parseModule("shardc 3\nnew syntax"); }),
+              AllOf(HasSubstr("m.ir:1:1"), HasSubstr("version 3"), HasSubstr("newer shardc")));
   EXPECT_THAT(errorOf([] { parseModule("shardc 0"); }), HasSubstr("no format version 0"));
   EXPECT_THAT(errorOf([] { parseModule("[model]"); }), HasSubstr("not shardc's text form"));
 }

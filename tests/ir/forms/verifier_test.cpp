@@ -85,6 +85,21 @@ TEST(Verifier, RejectsClusters) {
                  });
 }
 
+TEST(Verifier, RejectsPlacements) {
+  expectRejected(
+      "shardc 2\nparameter w : f32[2]\n$", "m.ir",
+      {
+          {"cluster allreduce\ngroup g [w] placement servers", "mode allreduce does not support"},
+          {"cluster async servers 1\ngroup g [w] placement replicated", "async does not support"},
+          {"cluster staged\ngroup g [w] placement replicated", "mode staged does not support"},
+          {"cluster sync servers 1\ngroup g [w] placement replicated sections [0: 2]",
+           "is replicated, but has sections"},
+          {"cluster sync servers 1\ngroup g [w] placement replicated\n"
+           "context c receive dense [w] sections [0: 2]",
+           "carries 'w', which is replicated"},
+      });
+}
+
 TEST(Verifier, RejectsDeclarations) {
   const std::vector<Rejection> cases{
       {"symbol B <= 2", "the symbol 'B' is declared twice"},

@@ -81,7 +81,7 @@ struct Eviction : Saving {
 };
 
 TEST_F(Eviction, KeepsTheMostRecentIdsOfEachVirtualShard) {
-  const ir::RowPlacement placement = ir::placementOf(table());
+  const ir::RowPartition placement = ir::rowPartitionOf(table());
   SpreadTable spread(table(), 2);
   std::map<int64_t, int> lastSeen;
   for (int step = 1; step <= 20; ++step) {

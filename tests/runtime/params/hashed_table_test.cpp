@@ -61,7 +61,7 @@ TEST_F(HashedTable, KeepsItsRowsAsItGrows) {
 }
 
 TEST_F(HashedTable, RefusesAnotherServersId) {
-  Shard other(table, 1 - ir::placementOf(table).serverOf(-1, 2), /*servers=*/2, /*seed=*/1);
+  Shard other(table, 1 - ir::rowPartitionOf(table).serverOf(-1, 2), /*servers=*/2, /*seed=*/1);
   EXPECT_THAT(errorOf([&] { locate(other, {-1}); }, Fault::Failure),
               HasSubstr("row 18446744073709551615 of 'items' is not held here"));
 }

@@ -38,7 +38,8 @@ int64_t expectedRowsOf(const Parameter &table) {
 
 /// Adds what one of `owners` processes holds of a hashed table.
 static void addHashed(const Parameter &table, int owner, int owners, Footprint &footprint) {
-  const int shards = placementOf(table).virtualShards, own = (shards - owner + owners - 1) / owners;
+  const int shards = rowPartitionOf(table).virtualShards,
+            own = (shards - owner + owners - 1) / owners;
   const auto shareOf = [&](int64_t all) {
     return all / shards * own + all % shards * own / shards;
   };
