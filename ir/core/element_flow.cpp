@@ -12,15 +12,12 @@ namespace shardc::ir {
 /// Larger values are treated as a whole.
 static constexpr int64_t kMostTracedElements = int64_t{1} << 22;
 
-static bool keepsOrder(const Op &op, size_t operand) {
-  return op.is("when_training") ||
-         (operand == 0 && (op.is("reshape") || op.is("stop_gradient") || op.is("limit_batch") ||
-                           op.is("align_segments") || op.is("wrap")));
+bool copiesElements(const Op &op, size_t operand) {
+  return op.def->copying != Copying::None && (operand == 0 || op.def->copiesAllOperands);
 }
 
-bool copiesElements(const Op &op, size_t operand) {
-  return keepsOrder(op, operand) || op.is("broadcast") || op.is("transpose") || op.is("slice") ||
-         op.is("concat") || (operand == 0 && (op.is("lookup") || op.is("pick")));
+static bool keepsOrder(const Op &op, size_t operand) {
+  return op.def->copying == Copying::InOrder && copiesElements(op, operand);
 }
 
 ElementFlow::ElementFlow(const Program &program)
@@ -52,10 +49,15 @@ template <typename T> static std::optional<double> onlyNumberOf(llvm::ArrayRef<T
              : std::nullopt;
 }
 
-const Literal *ElementFlow::literalBehind(ValueId value) const {
+const Op *ElementFlow::makerBehind(ValueId value) const {
   const Op *op = makers_[value];
-  while (op != nullptr && (op->is("reshape") || op->is("broadcast") || op->is("to_float")))
+  while (op != nullptr && op->isOneOf({"reshape", "broadcast", "to_float"}))
     op = makers_[op->operands.front()];
+  return op;
+}
+
+const Literal *ElementFlow::literalBehind(ValueId value) const {
+  const Op *op = makerBehind(value);
   return op != nullptr && op->is("constant") ? &op->get<Literal>("value") : nullptr;
 }
 
@@ -98,9 +100,7 @@ struct StridedView {
 } // namespace
 
 static bool isElementwise(const Op &op, size_t operand) {
-  return (op.def->storage == Storage::InPlace && !op.is("softmax") &&
-          (operand == 0 || !op.is("dropout"))) ||
-         op.is("to_int") || op.is("to_float");
+  return op.def->isElementwise || (op.is("dropout") && operand == 0);
 }
 
 /// Exporters write x[:, [0, 2]] as a lookup in the transposed x.

@@ -20,7 +20,9 @@ public:
   const Op *makerOf(ValueId value) const { return makers_[value]; }
   bool dependsOnInput(ValueId value) const { return dependsOnInput_[value]; }
   bool dependsOnParameter(ValueId value) const { return dependsOnParameter_[value]; }
-  /// The constant that the value reshapes, repeats or casts to floats. Null if there is none.
+  /// The op whose result the value reshapes, repeats or casts to floats. Null for an input.
+  const Op *makerBehind(ValueId value) const;
+  /// The constant that `makerBehind` finds. Null if it finds none.
   const Literal *literalBehind(ValueId value) const;
   /// The number that fills all of a constant, if there is one.
   std::optional<double> numberIn(ValueId value) const;

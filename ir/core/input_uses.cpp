@@ -2,6 +2,7 @@
 
 #include "ir/core/element_flow.h"
 #include "ir/core/id_reading.h"
+#include "ir/core/op_def.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/Sequence.h>
@@ -73,9 +74,7 @@ bool looksUpTable(const ElementFlow &flow, const Op &op) {
 
 /// Whether the value numbers the places of a list, from 0 or 1 and in any order.
 static bool numbersPlaces(const ElementFlow &flow, ValueId value) {
-  const Op *op = flow.makerOf(value);
-  while (op != nullptr && (op->is("reshape") || op->is("broadcast") || op->is("to_float")))
-    op = flow.makerOf(op->operands.front());
+  const Op *op = flow.makerBehind(value);
   if (op == nullptr || !op->is("constant"))
     return op != nullptr && op->is("iota");
   const auto setOf = [](auto numbers) { return std::set<double>(numbers.begin(), numbers.end()); };
@@ -144,14 +143,11 @@ private:
   }
 
   Bearing bearingOf(const Op &op, size_t operand) const {
-    const auto isOneOf = [&](std::initializer_list<std::string_view> names) {
-      return llvm::is_contained(names, op.name());
-    };
     if (copiesElements(op, operand) || op.is("to_float"))
       return Bearing::Copied;
     if (op.is("to_int"))
       return Bearing::Cast;
-    if (isOneOf({"less", "equal"})) {
+    if (op.isOneOf({"less", "equal"})) {
       if (program_.typeOf(op.operands[operand]).dtype == DType::F32 &&
           numbersPlaces(flow_, op.operands[1 - operand]))
         return Bearing::Counts;
@@ -162,8 +158,8 @@ private:
       return Bearing::Masks;
     // A float times a constant is being put into buckets; times other data, it is being masked.
     const bool isInteger = program_.typeOf(op.operands[operand]).dtype == DType::I64;
-    if (isOneOf({"add", "sub", "min", "max", "keep", "floor", "abs", "relu", "clip", "fmod"}) ||
-        (isInteger && isOneOf({"mul", "div"})) ||
+    if (op.isOneOf({"add", "sub", "min", "max", "keep", "floor", "abs", "relu", "clip", "fmod"}) ||
+        (isInteger && op.isOneOf({"mul", "div"})) ||
         (op.is("mul") && flow_.dependsOnInput(op.operands[1 - operand])))
       return Bearing::Shifted;
     return Bearing::Computed;

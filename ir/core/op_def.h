@@ -3,6 +3,7 @@
 #include "ir/core/module.h"
 #include "ir/support/error.h"
 
+#include <limits>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,7 @@ namespace shardc::ir {
 
 class GradBuilder;
 
-/// An op with its surroundings, as its rules see it.
+/// An op with its surroundings, as the functions of its `OpDef` see it.
 struct OpView {
   const Module &module;
   const Program &program;
@@ -29,9 +30,9 @@ struct OpView {
   /// The parameter with this name, which must exist.
   const Parameter &parameter(std::string_view name) const;
 
-  /// Its position in a text file, or else the module's file.
+  /// The op's position in a text file, or else the module's file.
   std::string place() const;
-  /// The op's name with what tells it from its like: "matmul '/fc/Gemm'", "push 'step.push'".
+  /// The op's name and what distinguishes it: "matmul '/fc/Gemm'", "push 'step.push'".
   std::string describe() const;
 
   template <typename... Args> Error error(fmt::format_string<Args...> cause, Args &&...args) const {
@@ -42,10 +43,19 @@ private:
   Error errorFrom(const std::string &cause) const;
 };
 
+/// The values that a job file may give to an optimizer's attribute.
+enum class JobValues : uint8_t {
+  None, ///< Only a model file can set the attribute.
+  NotNegative,
+  Positive,
+  Fraction, ///< 0 or more, and below 1.
+};
+
 struct AttributeSpec {
   std::string_view name;
   AttributeKind kind;
   std::optional<Attribute> fallback; ///< Empty for a required attribute.
+  JobValues jobValues = JobValues::None;
 };
 
 inline AttributeSpec required(std::string_view name, AttributeKind kind) {
@@ -56,13 +66,13 @@ inline AttributeSpec defaulted(std::string_view name, Attribute fallback) {
   return {.name = name, .kind = kind, .fallback = std::move(fallback)};
 }
 
-/// What an op does beside making its results. One that only reads may be dropped when unused.
+/// What an op does besides making its results. An op that only reads may be dropped when unused.
 enum class Effect : uint8_t {
   None,
   ReadsParameters,
   Initializes,
   UpdatesParameters,
-  /// Changes parameters or other state that outlives the step, but is no update rule.
+  /// Changes parameters or other state that outlives the step, but is no optimizer.
   ChangesState,
   Communicates,
   /// May end this run of the program.
@@ -87,7 +97,7 @@ enum class Linearity : uint8_t {
   None,
   /// Linear in all operands together, as a sum is: all of them must be partial sums.
   Joint,
-  /// Linear in each alone, as a product is: one may be a partial sum.
+  /// Linear in each alone, as a multiplication is: one may be a partial sum.
   Each,
   /// Linear in the first operand alone.
   First,
@@ -99,6 +109,31 @@ struct Transfer {
   std::string edge;
   Role peer;
   int peerRank = kEveryRank;
+};
+
+/// Whether an op's result holds an operand's elements unchanged.
+enum class Copying : uint8_t {
+  None,
+  InOrder,
+  /// Elements may be moved, repeated or left out.
+  Rearranged,
+};
+
+/// Where an op runs when its trainer has a GPU.
+enum class Affinity : uint8_t {
+  Any,
+  /// Bookkeeping on ids and counters, and messages to servers.
+  Host,
+  Device,
+};
+
+/// An op's part in communication that runs in the background.
+enum class Background : uint8_t { None, Starts, Waits };
+
+/// The numbers from `low` to `high`.
+struct Bounds {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
 };
 
 using Types = std::vector<Type>;
@@ -126,17 +161,60 @@ struct OpDef {
 
   /// The role that must run it; `Model` lets it go wherever its results are needed.
   Role role = Role::Model;
-  /// Its messages in the order that they happen. A receive blocks; a send does not.
+  /// The op's messages in the order that they happen. A receive blocks; a send does not.
   std::vector<Transfer> (*transfers)(const Op &) = nullptr;
-  /// For an update rule, what it keeps for each element.
-  std::vector<std::string_view> state;
-  /// For an update rule, what it keeps for each row of a table.
-  std::vector<std::string_view> rowState;
-  /// Whether every trainer must run it, and all such ops in the same order.
+
+  // Traits: a pass that needs a property of ops reads it here, and keeps no list of names.
+
+  /// Whether each element of the result follows from the operands' elements at the same position,
+  /// after broadcasting.
+  bool isElementwise = false;
+  /// How the first operand's elements, or with `copiesAllOperands` every operand's, reach the
+  /// result.
+  Copying copying = Copying::None;
+  bool copiesAllOperands = false;
+  /// Bounds that hold for the result, whatever the operands are.
+  Bounds bounds;
+  /// Whether a bad value in the data, such as an id or a label, makes the op fail. A gradient's op
+  /// meets no value that its forward op has not.
+  bool checksData = false;
+  /// Whether the op keeps a total between steps. It declares no effect, so an unused one is
+  /// dropped.
+  bool keepsTotal = false;
+  /// The ONNX operator that takes the same operands and means the same. Empty if there is none.
+  std::string_view onnxName;
+
+  Affinity affinity = Affinity::Any;
+  /// Whether the host reads this operand's elements even when the op runs on a GPU. Null for none.
+  bool (*readsOnHost)(size_t operand) = nullptr;
+
+  /// Whether every trainer must run the op, and all such ops in the same order.
   bool isCollective = false;
+  Background background = Background::None;
+  bool sendsGradients = false;
+  /// The direction of the op's `contexts`, if it has any: `Send` at both ends of a push, and
+  /// `Receive` at both ends of a pull.
+  std::optional<Direction> contexts;
+  /// For a server's op, the trainers' ops that it exchanges messages with.
+  std::vector<OpName> counterparts;
+  /// Whether a server's op deals with whichever one trainer has called, and not with all of them.
+  bool answersOneTrainer = false;
+  /// Whether the op belongs in a startup program, and in no other.
+  bool isForStartup = false;
+
+  /// The tensors that an optimizer keeps for each element of a parameter.
+  std::vector<std::string_view> state;
+  /// The numbers that an optimizer keeps for each row of an embedding table.
+  std::vector<std::string_view> rowState;
+  /// Whether an optimizer goes on moving a weight whose gradient is 0.
+  bool hasMomentum = false;
+  /// Whether an optimizer's step depends on how many updates its state has seen.
+  bool countsUpdates = false;
 
   bool isVariadic() const { return !operands.empty() && operands.back().ends_with("..."); }
   bool isRemovable() const { return effect == Effect::None || effect == Effect::ReadsParameters; }
+  bool isPush() const { return role == Role::Trainer && contexts == Direction::Send; }
+  bool takesPush() const { return role == Role::Server && contexts == Direction::Send; }
   const AttributeSpec *findAttribute(std::string_view key) const;
 };
 
@@ -146,7 +224,7 @@ inline const OpDef &opDef(OpName name) { return allOps()[name.index()]; }
 /// For a name that comes from a file. Null if there is no such op.
 const OpDef *findOp(std::string_view name);
 
-/// Checks the operand count and the attributes, then runs the op's type rule.
+/// Checks the operand count and the attributes, then runs the op's `type` function.
 Types inferTypes(const OpView &view);
 
 } // namespace shardc::ir

@@ -1,6 +1,7 @@
 #include "ir/core/output_kinds.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,35 +13,30 @@ namespace {
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
-struct Interval {
-  double low = -kUnbounded, high = kUnbounded;
+bool isPoint(Bounds x) { return x.low == x.high; }
+bool isFinite(Bounds x) { return std::isfinite(x.low) && std::isfinite(x.high); }
+/// Allows for constants such as 1/3, and for an epsilon that is added before a logarithm.
+bool isInUnit(Bounds x) { return x.low >= -1e-5 && x.high <= 1 + 1e-5; }
 
-  bool isPoint() const { return low == high; }
-  bool isFinite() const { return std::isfinite(low) && std::isfinite(high); }
-  /// Allows for constants such as 1/3, and for an epsilon that is added before a logarithm.
-  bool isInUnit() const { return low >= -1e-5 && high <= 1 + 1e-5; }
-};
+Bounds hull(Bounds a, Bounds b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
-Interval hull(Interval a, Interval b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
-
-Interval timesInterval(Interval a, Interval b) {
+Bounds timesBounds(Bounds a, Bounds b) {
   const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
   const auto [low, high] = std::ranges::minmax(
       {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
   return {low, high};
 }
 
-Interval arithmeticInterval(const Op &op, Interval a, Interval b) {
+Bounds arithmeticBounds(const Op &op, Bounds a, Bounds b) {
   if (op.is("add"))
     return {a.low + b.low, a.high + b.high};
   if (op.is("sub"))
     return {a.low - b.high, a.high - b.low};
   if (op.is("div"))
-    return b.low >= 0 && b.high > 0 ? timesInterval(a, {1 / b.high, 1 / std::abs(b.low)})
-                                    : Interval{};
+    return b.low >= 0 && b.high > 0 ? timesBounds(a, {1 / b.high, 1 / std::abs(b.low)}) : Bounds{};
   if (op.is("keep"))
-    return timesInterval(a, {b.low > 0 ? 1.0 : 0.0, b.high > 0 ? 1.0 : 0.0});
-  const Interval product = timesInterval(a, b);
+    return timesBounds(a, {b.low > 0 ? 1.0 : 0.0, b.high > 0 ? 1.0 : 0.0});
+  const Bounds product = timesBounds(a, b);
   return {op.operands[0] == op.operands[1] ? std::max(product.low, 0.0) : product.low,
           product.high};
 }
@@ -50,11 +46,11 @@ enum class Freedom : uint8_t { Unknown, Normalized, Free };
 
 /// What is known of a value.
 struct Traits {
-  Interval interval;
+  Bounds bounds;
   Freedom freedom = Freedom::Unknown;
   /// `Distribution` allows for a positive factor, which a mixture's terms have.
   OutputKind kind = OutputKind::Unknown;
-  /// Of terms that a softmax has weighted: how many add up to a mean, which stays in `interval`.
+  /// Of terms that a softmax has weighted: how many add up to a mean, which stays in `bounds`.
   int64_t mixedTerms = 0;
 };
 
@@ -91,21 +87,18 @@ private:
   static constexpr size_t kMostTerms = 10;
   static constexpr int kMostDepth = 6;
 
-  static bool isAny(const Op &op, llvm::ArrayRef<std::string_view> names) {
-    return llvm::is_contained(names, op.name());
-  }
-  static bool isArithmetic(const Op &op) { return isAny(op, {"add", "sub", "mul", "keep"}); }
+  static bool isArithmetic(const Op &op) { return op.isOneOf({"add", "sub", "mul", "keep"}); }
 
   const Shape &shapeOf(ValueId value) const { return program_.typeOf(value).shape; }
   Dim lastSize(ValueId value) const { return shapeOf(value).empty() ? 1 : shapeOf(value).back(); }
-  Interval intervalOf(ValueId value) const { return traits_[value].interval; }
+  Bounds boundsOf(ValueId value) const { return traits_[value].bounds; }
   bool isProbability(ValueId value) const {
-    return intervalOf(value).isInUnit() && !intervalOf(value).isPoint();
+    return isInUnit(boundsOf(value)) && !isPoint(boundsOf(value));
   }
 
   ValueId unshaped(ValueId value) const {
     while (sources_[value] != nullptr &&
-           isAny(*sources_[value], {"reshape", "broadcast", "to_float", "stop_gradient"}))
+           sources_[value]->isOneOf({"reshape", "broadcast", "to_float", "stop_gradient"}))
       value = sources_[value]->operands.front();
     return value;
   }
@@ -128,25 +121,25 @@ private:
     if (op.is("read"))
       return {.freedom = Freedom::Free};
     if (op.is("constant"))
-      return {.interval = intervalOfLiteral(op.get<Literal>("value"))};
+      return {.bounds = boundsOfLiteral(op.get<Literal>("value"))};
     if (op.operands.empty())
       return {};
     if (isArithmetic(op) || op.is("div"))
       return ofArithmetic(op, result);
-    if (isAny(op, {"reduce_sum", "matmul", "outer_sum", "pool_segments"}))
+    if (op.isOneOf({"reduce_sum", "matmul", "outer_sum", "pool_segments"}))
       return ofSum(op, result);
-    if (isAny(op, {"concat", "when_training", "choose"}))
+    if (op.isOneOf({"concat", "when_training", "choose"}))
       return ofJoin(op);
-    if (isAny(op, {"reshape", "broadcast", "transpose", "slice", "pick", "lookup", "dropout",
-                   "row_max", "stop_gradient", "to_float", "limit_batch", "observe", "track"}))
+    if (op.isOneOf({"reshape", "broadcast", "transpose", "slice", "pick", "lookup", "dropout",
+                    "row_max", "stop_gradient", "to_float", "limit_batch", "observe", "track"}))
       return ofMove(op, result);
-    if (isAny(op, {"clip", "max", "min"}))
+    if (op.isOneOf({"clip", "max", "min"}))
       return ofClip(op);
     return ofFunction(op);
   }
 
-  static Interval intervalOfLiteral(const Literal &literal) {
-    Interval all{.low = kUnbounded, .high = -kUnbounded};
+  static Bounds boundsOfLiteral(const Literal &literal) {
+    Bounds all{.low = kUnbounded, .high = -kUnbounded};
     const auto include = [&](const auto &values) {
       for (const auto value : values)
         all = hull(all, {static_cast<double>(value), static_cast<double>(value)});
@@ -155,7 +148,7 @@ private:
       include(literal.data.as<float>());
     else
       include(literal.data.as<int64_t>());
-    return all.low <= all.high ? all : Interval{};
+    return all.low <= all.high ? all : Bounds{};
   }
 
   /// For ops whose elements are some of their first operand's.
@@ -194,9 +187,9 @@ private:
 
   Traits ofJoin(const Op &op) const {
     const auto parts = llvm::ArrayRef(op.operands).drop_front(op.is("choose") ? 1 : 0);
-    Traits all{.interval = intervalOf(parts.front()), .kind = traits_[parts.front()].kind};
+    Traits all{.bounds = boundsOf(parts.front()), .kind = traits_[parts.front()].kind};
     for (const ValueId part : parts) {
-      all.interval = hull(all.interval, intervalOf(part));
+      all.bounds = hull(all.bounds, boundsOf(part));
       all.freedom = std::max(all.freedom, traits_[part].freedom);
       all.kind = all.kind == traits_[part].kind ? all.kind : OutputKind::Unknown;
     }
@@ -214,7 +207,7 @@ private:
     const auto hasProbabilities = [&](ValueId part) {
       return isProbability(part) || traits_[part].kind == OutputKind::Mixed;
     };
-    if (!all.interval.isInUnit() && llvm::any_of(parts, hasProbabilities))
+    if (!isInUnit(all.bounds) && llvm::any_of(parts, hasProbabilities))
       all.kind = OutputKind::Mixed;
     return all;
   }
@@ -222,60 +215,56 @@ private:
   /// Whether `a` is 1 - `b`.
   bool isComplement(ValueId a, ValueId b) const {
     const Op *op = madeBy(a, "sub");
-    return op != nullptr && intervalOf(op->operands[0]).low == 1 &&
-           intervalOf(op->operands[0]).isPoint() && unshaped(op->operands[1]) == unshaped(b);
+    return op != nullptr && boundsOf(op->operands[0]).low == 1 &&
+           isPoint(boundsOf(op->operands[0])) && unshaped(op->operands[1]) == unshaped(b);
   }
 
   Traits ofClip(const Op &op) const {
-    const ValueId x = intervalOf(op.operands[0]).isPoint() ? op.operands.back() : op.operands[0];
-    const Interval a = intervalOf(op.operands[0]), b = intervalOf(op.operands.back());
-    Traits traits{.interval = {std::min(a.low, b.low), std::min(a.high, b.high)}};
+    const ValueId x = isPoint(boundsOf(op.operands[0])) ? op.operands.back() : op.operands[0];
+    const Bounds a = boundsOf(op.operands[0]), b = boundsOf(op.operands.back());
+    Traits traits{.bounds = {std::min(a.low, b.low), std::min(a.high, b.high)}};
     if (op.is("max"))
-      traits.interval = {std::max(a.low, b.low), std::max(a.high, b.high)};
+      traits.bounds = {std::max(a.low, b.low), std::max(a.high, b.high)};
     if (op.is("clip")) {
       const auto clipped = [&](double end) {
         return std::min(std::max(end, op.get<double>("low")), op.get<double>("high"));
       };
-      traits.interval = {clipped(a.low), clipped(a.high)};
+      traits.bounds = {clipped(a.low), clipped(a.high)};
     }
-    if (op.is("clip") || a.isPoint() || b.isPoint())
+    if (op.is("clip") || isPoint(a) || isPoint(b))
       traits.kind = traits_[x].kind;
-    if (traits.interval.low < 0 && traits.interval.high > 1)
+    if (traits.bounds.low < 0 && traits.bounds.high > 1)
       traits.freedom = traits_[x].freedom;
     return traits;
   }
 
   Traits ofFunction(const Op &op) const {
     const Traits &x = traits_[op.operands.front()];
-    const auto [low, high] = x.interval;
+    const auto [low, high] = x.bounds;
     if (op.is("softmax"))
-      return {.interval = {0, 1},
+      return {.bounds = {0, 1},
               .kind = lastSize(op.operands[0]).factor > 1 ? OutputKind::Distribution
                                                           : OutputKind::Unknown,
               .mixedTerms = lastSize(op.operands[0]).factor};
-    if (isAny(op, {"sigmoid", "less", "equal"}))
-      return {.interval = {0, 1}};
-    if (isAny(op, {"tanh", "erf", "sin", "cos"}))
-      return {.interval = {-1, 1}};
     if (op.is("neg"))
-      return {.interval = {-high, -low},
+      return {.bounds = {-high, -low},
               .freedom = x.freedom,
               .kind = madeBy(op.operands[0], "bce_with_logits") != nullptr
                           ? OutputKind::LogProbability
                           : OutputKind::Unknown};
     if (op.is("exp"))
-      return {.interval = {std::exp(low), std::exp(high)},
+      return {.bounds = {std::exp(low), std::exp(high)},
               .kind = x.kind == OutputKind::LogDistribution ? OutputKind::Distribution
                                                             : OutputKind::Unknown};
     if (op.is("log") && isProbability(op.operands[0]))
-      return {.interval = {.high = 0},
+      return {.bounds = {.high = 0},
               .kind = x.kind == OutputKind::Distribution ? OutputKind::LogDistribution
                                                          : OutputKind::LogProbability};
     if (op.is("relu"))
-      return {.interval = {std::max(low, 0.0), std::max(high, 0.0)}};
-    if (op.is("sqrt") || (op.is("pow") && intervalOf(op.operands[1]).low > 0 && low >= 0))
-      return {.interval = {0, x.interval.isInUnit() ? 1 : kUnbounded}};
-    return {.interval = {.low = isAny(op, {"abs", "bce_with_logits"}) ? 0 : -kUnbounded}};
+      return {.bounds = {std::max(low, 0.0), std::max(high, 0.0)}};
+    if (op.is("sqrt") || (op.is("pow") && boundsOf(op.operands[1]).low > 0 && low >= 0))
+      return {.bounds = {0, isInUnit(x.bounds) ? 1 : kUnbounded}};
+    return {.bounds = op.def->bounds};
   }
 
   Traits ofSum(const Op &op, ValueId result) const {
@@ -292,29 +281,29 @@ private:
       const Traits &other = traits_[op.operands[1]];
       if (op.is("matmul") && op.get<int64_t>("transpose_a") != 0)
         count = shapeOf(x).end()[-2].factor;
-      terms = {.interval = timesInterval(terms.interval, other.interval),
+      terms = {.bounds = timesBounds(terms.bounds, other.bounds),
                .freedom = std::max(terms.freedom, other.freedom),
                .mixedTerms = std::max(terms.mixedTerms, other.mixedTerms)};
     }
     const auto factor = static_cast<double>(terms.mixedTerms == count ? 1 : count);
-    return {.interval = timesInterval(terms.interval, {factor, factor}),
+    return {.bounds = timesBounds(terms.bounds, {factor, factor}),
             .freedom = terms.freedom,
             .kind = terms.kind == OutputKind::Distribution ? terms.kind : OutputKind::Unknown};
   }
 
   Traits ofArithmetic(const Op &op, ValueId result) const {
     const ValueId a = op.operands[0], b = op.operands[1];
-    Traits traits{.interval = arithmeticInterval(op, intervalOf(a), intervalOf(b)),
+    Traits traits{.bounds = arithmeticBounds(op, boundsOf(a), boundsOf(b)),
                   .kind = kindOfArithmetic(op, result)};
     if (op.is("mul"))
       traits.mixedTerms = std::max(traits_[a].mixedTerms, traits_[b].mixedTerms);
     if (traits.kind == OutputKind::LogDistribution)
-      traits.interval.high = 0;
+      traits.bounds.high = 0;
     else if (op.is("div") && isShareOf(a, b))
-      traits.interval = {0, 1};
-    else if (isArithmetic(op) && traits.interval.isFinite() && !traits.interval.isInUnit())
-      traits.interval = intervalAtCorners(result).value_or(traits.interval);
-    if (traits.interval.low < 0 && traits.interval.high > 0)
+      traits.bounds = {0, 1};
+    else if (isArithmetic(op) && isFinite(traits.bounds) && !isInUnit(traits.bounds))
+      traits.bounds = boundsAtCorners(result).value_or(traits.bounds);
+    if (traits.bounds.low < 0 && traits.bounds.high > 0)
       traits.freedom = freedomOf(op);
     return traits;
   }
@@ -322,9 +311,9 @@ private:
   /// Whether the divisor is the dividend, which is not negative, plus something else that is not.
   bool isShareOf(ValueId dividend, ValueId divisor) const {
     const Op *sum = sources_[unshaped(divisor)];
-    return sum != nullptr && isAny(*sum, {"add", "reduce_sum"}) &&
+    return sum != nullptr && sum->isOneOf({"add", "reduce_sum"}) &&
            llvm::is_contained(sum->operands, dividend) &&
-           llvm::all_of(sum->operands, [&](ValueId term) { return intervalOf(term).low >= 0; });
+           llvm::all_of(sum->operands, [&](ValueId term) { return boundsOf(term).low >= 0; });
   }
 
   Freedom freedomOf(const Op &op) const {
@@ -338,7 +327,7 @@ private:
     const auto weighs = [&](ValueId weight, ValueId x) {
       return isStatic(shapeOf(weight)) && isProbability(x);
     };
-    const bool isShifted = intervalOf(a).isPoint() || intervalOf(b).isPoint();
+    const bool isShifted = isPoint(boundsOf(a)) || isPoint(boundsOf(b));
     if (op.is("mul") ? weighs(a, b) || weighs(b, a) : most == Freedom::Normalized && isShifted)
       return Freedom::Unknown;
     return most;
@@ -355,10 +344,10 @@ private:
       return first;
     // A positive factor or an epsilon for all classes alike changes nothing.
     const auto keeps = [&](ValueId x, ValueId other) {
-      const Interval by = intervalOf(other);
+      const Bounds by = boundsOf(other);
       if (traits_[x].kind == OutputKind::Distribution)
         return !op.is("sub") && lastSize(other) == Dim(1) && by.low >= 0;
-      return op.is("mul") && by.isPoint() && by.low == 1;
+      return op.is("mul") && isPoint(by) && by.low == 1;
     };
     if (keeps(a, b))
       return first;
@@ -378,25 +367,25 @@ private:
   /// Adds the terms that it meets to the list.
   double atCorner(ValueId value, uint64_t corner, Values &terms, int depth) const {
     value = unshaped(value);
-    const Interval interval = intervalOf(value);
+    const Bounds bounds = boundsOf(value);
     const Op *op = depth > 0 ? sources_[value] : nullptr;
     const auto operand = [&](size_t index) {
       return atCorner(op->operands[index], corner, terms, depth - 1);
     };
-    if (interval.isPoint())
-      return interval.low;
+    if (isPoint(bounds))
+      return bounds.low;
     // `where` takes one of two values, by a condition and by its negation.
     if (op != nullptr && op->is("equal") && isProbability(op->operands[0]) &&
-        intervalOf(op->operands[1]).isPoint())
-      return operand(0) == intervalOf(op->operands[1]).low ? 1 : 0;
+        isPoint(boundsOf(op->operands[1])))
+      return operand(0) == boundsOf(op->operands[1]).low ? 1 : 0;
     if (op != nullptr && isArithmetic(*op)) {
       const double a = operand(0), b = operand(1);
-      return arithmeticInterval(*op, {a, a}, {b, b}).low;
+      return arithmeticBounds(*op, {a, a}, {b, b}).low;
     }
     if (!llvm::is_contained(terms, value))
       terms.push_back(value);
     const auto bit = static_cast<size_t>(llvm::find(terms, value) - terms.begin());
-    return bit < kMostTerms && (corner >> bit & 1) != 0 ? interval.high : interval.low;
+    return bit < kMostTerms && (corner >> bit & 1) != 0 ? bounds.high : bounds.low;
   }
 
   /// Whether a corner gives 1 to two classes of one softmax.
@@ -413,21 +402,21 @@ private:
     return false;
   }
 
-  /// Intervals forget that g * p + (1 - g) * q has the same g twice. A formula that is linear in
+  /// Bounds forget that g * p + (1 - g) * q has the same g twice. A formula that is linear in
   /// each of its terms has its extremes where all terms have theirs.
-  std::optional<Interval> intervalAtCorners(ValueId value) const {
+  std::optional<Bounds> boundsAtCorners(ValueId value) const {
     Values terms;
     const double first = atCorner(value, 0, terms, kMostDepth);
     if (terms.size() > kMostTerms ||
         !llvm::all_of(terms, [&](ValueId term) { return isProbability(term); }))
       return std::nullopt;
-    Interval all{.low = first, .high = first};
+    Bounds all{.low = first, .high = first};
     for (uint64_t corner = 1; corner < uint64_t{1} << terms.size(); ++corner)
       if (!isImpossible(corner, terms)) {
         const double here = atCorner(value, corner, terms, kMostDepth);
         all = hull(all, {here, here});
       }
-    return all.isInUnit() && !all.isPoint() ? std::optional(all) : std::nullopt;
+    return isInUnit(all) && !isPoint(all) ? std::optional(all) : std::nullopt;
   }
 
   const Program &program_;

@@ -4,7 +4,9 @@
 #include "ir/core/op_name.h"
 #include "ir/core/type.h"
 
+#include <algorithm>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <string>
 #include <string_view>
@@ -58,6 +60,11 @@ struct Op {
 
   OpName name() const;
   bool is(OpName opName) const { return name() == opName; }
+  /// For the cases of an analysis that treats each op by its own meaning. A property that a new op
+  /// could share belongs among the traits of `OpDef`.
+  bool isOneOf(std::initializer_list<OpName> names) const {
+    return std::ranges::find(names, name()) != names.end();
+  }
 
   /// The attribute's value, or its default from the op's definition.
   const Attribute &attribute(std::string_view key) const;

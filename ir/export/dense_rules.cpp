@@ -3,7 +3,6 @@
 #include "ir/export/graph_writer.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 
 namespace shardc::ir::serving {
 namespace {
@@ -15,14 +14,13 @@ Strings operandsOf(const GraphWriter &g, const OpView &op) {
   return names;
 }
 
-std::string namesake(GraphWriter &g, const OpView &op) {
-  std::string name(op.op.name());
-  name.front() = llvm::toUpper(name.front());
-  return g.add(name, operandsOf(g, op));
+std::string sameOperator(GraphWriter &g, const OpView &op) {
+  return g.add(std::string(op.op.def->onnxName), operandsOf(g, op));
 }
 
 std::string comparison(GraphWriter &g, const OpView &op) {
-  return g.cast(namesake(g, op), elementOf(op.result().dtype));
+  return g.cast(g.add(op.op.is("less") ? "Less" : "Equal", operandsOf(g, op)),
+                elementOf(op.result().dtype));
 }
 
 std::string unchanged(GraphWriter &g, const OpView &op) { return operandOf(g, op); }
@@ -207,10 +205,9 @@ Rules denseRules() {
               {"to_int", conversion},
               {"transpose", transpose},
               {"wrap", wrap}};
-  for (const char *name :
-       {"abs", "add", "cos", "div",  "erf",     "exp", "floor",   "log",  "max", "min",
-        "mul", "neg", "pow", "relu", "sigmoid", "sin", "softmax", "sqrt", "sub", "tanh"})
-    rules[name] = namesake;
+  for (const OpDef &def : allOps())
+    if (!def.onnxName.empty())
+      rules[def.name] = sameOperator;
   for (const char *name : {"align_segments", "dropout", "limit_batch", "observe", "stop_gradient"})
     rules[name] = unchanged;
   return rules;

@@ -139,7 +139,7 @@ Job parseJob(std::string text, std::string path) {
   const toml::table document = parseToml(text, path);
   refuseGaps(document);
   const TomlTable top =
-      Value(document, "")
+      job::Value(document, "")
           .section({"model", "loss", "optimizer", "tables", "data", "train", "comm", "stage"});
   const fs::path folder = fs::path(path).parent_path();
 
@@ -149,7 +149,7 @@ Job parseJob(std::string text, std::string path) {
   if (const auto model = top.find("model"))
     job.model = parseModel(*model, folder);
   if (const auto loss = top.find("loss"))
-    for (const Value &item : loss->items())
+    for (const job::Value &item : loss->items())
       job.losses.push_back(parseLoss(item));
   if (const auto optimizer = top.find("optimizer"))
     job.optimizer = job::parseOptimizer(*optimizer);

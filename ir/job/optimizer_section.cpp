@@ -1,4 +1,7 @@
 #include "ir/job/sections.h"
+#include "ir/ops/optimizer.h"
+
+#include <map>
 
 namespace shardc::ir::job {
 namespace {
@@ -6,27 +9,23 @@ namespace {
 constexpr Range kFraction{
     .low = 0, .high = 1, .excludesHigh = true, .words = "a number that is 0 or more and below 1"};
 
-struct Setting {
-  const char *key;
-  Range range;
-};
-
-// An epsilon of 0 would divide 0 by 0 for any weight whose first gradient is 0.
-constexpr std::array kSettings{
-    Setting{.key = "lr", .range = kNotNegative},
-    Setting{.key = "weight_decay", .range = kNotNegative},
-    Setting{.key = "momentum", .range = kFraction},
-    Setting{.key = "beta1", .range = kFraction},
-    Setting{.key = "beta2", .range = kFraction},
-    Setting{.key = "epsilon", .range = kPositive},
-    Setting{.key = "l1", .range = kNotNegative},
-    Setting{.key = "l2", .range = kNotNegative},
-};
+/// The keys that any optimizer takes, each with its range.
+std::map<std::string, Range> optimizerSettings() {
+  std::map<std::string, Range> settings;
+  for (const OpDef &def : allOps())
+    for (const AttributeSpec &attribute : def.attributes)
+      if (attribute.jobValues != JobValues::None)
+        settings.emplace(attribute.name, attribute.jobValues == JobValues::Fraction ? kFraction
+                                         : attribute.jobValues == JobValues::Positive
+                                             ? kPositive
+                                             : kNotNegative);
+  return settings;
+}
 
 Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
   Vocabulary keys{"rule"};
-  for (const Setting &setting : kSettings)
-    keys.emplace_back(setting.key);
+  for (const auto &[key, range] : optimizerSettings())
+    keys.push_back(key);
   keys.insert(keys.end(), others.begin(), others.end());
   return keys;
 }
@@ -34,10 +33,10 @@ Vocabulary ruleKeysAnd(const std::vector<std::string> &others) {
 RuleSpec parseRule(const TomlTable &section) {
   RuleSpec rule{.place = section.place()};
   if (const auto name = section.find("rule"))
-    rule.rule = name->oneOf({"sgd", "momentum", "adagrad", "adam", "rowwise_adagrad", "ftrl"});
-  for (const Setting &setting : kSettings)
-    if (const auto value = section.find(setting.key))
-      rule.settings[setting.key] = value->number(setting.range);
+    rule.rule = name->oneOf(optimizerNames());
+  for (const auto &[key, range] : optimizerSettings())
+    if (const auto value = section.find(key))
+      rule.settings[key] = value->number(range);
   return rule;
 }
 

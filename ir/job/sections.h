@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/job.h"
+#include "ir/core/op_def.h"
 #include "ir/job/toml_value.h"
 
 #include <filesystem>

@@ -89,7 +89,9 @@ OpDefs collectiveOps() {
        .summary = "Links this trainer to all others, with addresses that trainer 0 passes on.",
        .effect = Effect::Communicates,
        .type = [](const OpView &) { return Types{}; },
-       .role = Role::Trainer},
+       .role = Role::Trainer,
+       .affinity = Affinity::Device,
+       .isForStartup = true},
       {.name = "all_reduce",
        .summary = "The sum of x over all trainers, on each of them.",
        .operands = {"x"},
@@ -98,6 +100,7 @@ OpDefs collectiveOps() {
        .storage = Storage::InPlace,
        .type = allReduceType,
        .role = Role::Trainer,
+       .affinity = Affinity::Device,
        .isCollective = true},
       {.name = "all_reduce_start",
        .summary = "Lays the gradients end to end in a bucket, and starts to sum it over all "
@@ -107,7 +110,10 @@ OpDefs collectiveOps() {
        .effect = Effect::Communicates,
        .type = bucketStartType,
        .role = Role::Trainer,
-       .isCollective = true},
+       .affinity = Affinity::Device,
+       .isCollective = true,
+       .background = Background::Starts,
+       .sendsGradients = true},
       {.name = "all_reduce_wait",
        .summary = "Waits for the bucket, and gives the sum of each of its gradients.",
        .operands = {"bucket"},
@@ -115,7 +121,9 @@ OpDefs collectiveOps() {
        .effect = Effect::Communicates,
        .type = bucketWaitType,
        .role = Role::Trainer,
-       .isCollective = true},
+       .affinity = Affinity::Device,
+       .isCollective = true,
+       .background = Background::Waits},
       {.name = "count_shares",
        .summary = "Learns what the symbol of x's first size is on each trainer, and sets `size` to "
                   "the sum.",
@@ -125,6 +133,7 @@ OpDefs collectiveOps() {
        .type = countSharesType,
        .binds = [](const Op &op) { return Strings{op.get<std::string>("size")}; },
        .role = Role::Trainer,
+       .affinity = Affinity::Device,
        .isCollective = true},
       {.name = "all_gather",
        .summary = "The rows of x on all trainers, in rank order. Of a row-sparse x, the values "
@@ -134,6 +143,7 @@ OpDefs collectiveOps() {
        .effect = Effect::Communicates,
        .type = otherRowsType,
        .role = Role::Trainer,
+       .affinity = Affinity::Device,
        .isCollective = true},
       {.name = "own_share",
        .summary = "This trainer's rows of a value that has those of all. `size` is what the "
@@ -141,7 +151,8 @@ OpDefs collectiveOps() {
        .operands = {"shares", "x"},
        .attributes = {size},
        .type = otherRowsType,
-       .role = Role::Trainer},
+       .role = Role::Trainer,
+       .affinity = Affinity::Device},
       {.name = "add_servers_sum",
        .summary = "x, which all trainers have alike, plus the operand of the servers' "
                   "add_trainers_sum.",
@@ -150,7 +161,8 @@ OpDefs collectiveOps() {
        .effect = Effect::Communicates,
        .type = sharedSumType,
        .role = Role::Trainer,
-       .transfers = askAndReply<Role::Server, Direction::Send>},
+       .transfers = askAndReply<Role::Server, Direction::Send>,
+       .affinity = Affinity::Host},
       {.name = "add_trainers_sum",
        .summary = "x, which all servers have alike, plus the operand of the trainers' "
                   "add_servers_sum.",
@@ -159,7 +171,9 @@ OpDefs collectiveOps() {
        .effect = Effect::Communicates,
        .type = sharedSumType,
        .role = Role::Server,
-       .transfers = askAndReply<Role::Trainer, Direction::Receive>},
+       .transfers = askAndReply<Role::Trainer, Direction::Receive>,
+       .affinity = Affinity::Host,
+       .counterparts = {"add_servers_sum"}},
   };
 }
 

@@ -26,14 +26,8 @@ WireType wireOf(const OpView &op, const std::vector<CommItem> &items);
 
 /// Whether a pull with `marks` says which of this table's rows an update would apply.
 bool isMarkedInPulls(const Parameter &table);
-/// Those of a pull's items whose marks follow it, in order.
+/// The items of a pull whose marks follow its values, in order.
 std::vector<CommItem> markedItemsOf(const OpView &pull);
-
-/// Whether this server op deals with whichever one trainer has called, and not with all of them.
-inline bool answersOneTrainer(const Op &op) {
-  return op.is("serve_next_pull") || op.is("take_push") || op.is("serve_rows") ||
-         op.is("mix_state");
-}
 
 /// The edge on which the answer to a message on `edge` travels.
 inline std::string replyEdge(const std::string &edge) { return edge + ".reply"; }

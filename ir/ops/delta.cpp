@@ -46,7 +46,8 @@ static OpDef consumer(OpName name, Role role, std::string_view summary) {
           .attributes = {required("parameters", AttributeKind::Strings)},
           .effect = Effect::ChangesState,
           .type = consumesValues,
-          .role = role};
+          .role = role,
+          .affinity = Affinity::Host};
 }
 
 OpDefs deltaOps() {
@@ -61,7 +62,8 @@ OpDefs deltaOps() {
        .effect = Effect::ChangesState,
        .type = takeDeltasType,
        .binds = [](const Op &op) { return op.get<Strings>("sizes"); },
-       .role = Role::Trainer},
+       .role = Role::Trainer,
+       .affinity = Affinity::Host},
       consumer("add_deltas", Role::Server, "Adds each delta, divided by the number of trainers."),
       consumer("assign", Role::Trainer, "Overwrites dense parameters."),
   };

@@ -40,7 +40,8 @@ OpDefs dropoutOps() {
        .operands = {"lengths..."},
        .attributes = {defaulted("count", std::string(kBatchSymbol))},
        .type = exampleKeysType,
-       .role = Role::Trainer},
+       .role = Role::Trainer,
+       .affinity = Affinity::Host},
       {.name = "dropout",
        .summary = "In training, 0 with the chance `rate`, and else x / (1 - rate); otherwise x. "
                   "The draws follow from the seed, `name` and the keys of x's leading axes.",

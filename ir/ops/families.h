@@ -33,5 +33,7 @@ OpDefs trainingOps();
 Types sameFloatType(const OpView &op);
 /// Whether an op that works along its first operand's last axis mixes examples.
 bool lastAxisMixes(const OpView &op);
+/// The `readsOnHost` of an op whose second operand holds its labels, indices or lengths.
+inline bool isSecondOperand(size_t operand) { return operand == 1; }
 
 } // namespace shardc::ir

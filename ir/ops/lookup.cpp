@@ -99,7 +99,10 @@ OpDefs lookupOps() {
        .mixesExamples =
            [](const OpView &op) {
              return followsExamples(op.program, op.operand(0).shape.front());
-           }},
+           },
+       .copying = Copying::Rearranged,
+       .checksData = true,
+       .readsOnHost = [](size_t operand) { return operand >= 1; }},
       {.name = "lookup_grad",
        .summary = "Zeros of `shape`, with each gradient's rows added, in order, at their ids.",
        .operands = {"gradient", "ids", "more..."},
@@ -107,7 +110,8 @@ OpDefs lookupOps() {
        .linearity = Linearity::First,
        .type = lookupGradType,
        .mixesExamples =
-           [](const OpView &op) { return followsExamples(op.program, op.result().shape.front()); }},
+           [](const OpView &op) { return followsExamples(op.program, op.result().shape.front()); },
+       .readsOnHost = [](size_t operand) { return operand % 2 == 1; }},
       {.name = "distinct_ids",
        .summary =
            "The `count` distinct rows that the ids choose in a table, in the order first "
@@ -118,20 +122,24 @@ OpDefs lookupOps() {
                       required("rules", AttributeKind::Strings), defaulted("padded", Ints{}),
                       padding},
        .type = distinctIdsType,
-       .binds = [](const Op &op) { return Strings{op.get<std::string>("count")}; }},
+       .binds = [](const Op &op) { return Strings{op.get<std::string>("count")}; },
+       .checksData = true,
+       .affinity = Affinity::Host},
       {.name = "read_rows",
        .summary = "The listed rows of a table that this process holds whole.",
        .operands = {"rows"},
        .attributes = {parameter},
        .effect = Effect::ReadsParameters,
        .type = [](const OpView &op) { return Types{Type::f32(shapeOfRows(op))}; },
-       .gradient = readRowsGradient},
+       .gradient = readRowsGradient,
+       .readsOnHost = [](size_t operand) { return operand == 0; }},
       {.name = "row_sparse",
        .summary = "A value of a table's shape that is `values` at distinct `rows`, and else zero.",
        .operands = {"rows", "values"},
        .attributes = {parameter},
        .storage = Storage::View,
-       .type = rowSparseType},
+       .type = rowSparseType,
+       .readsOnHost = [](size_t operand) { return operand == 0; }},
   };
 }
 

@@ -39,7 +39,7 @@ static Types updateType(const OpView &op) {
       throw op.error("updates '{}', which is no table", name);
     if (!llvm::equal(parameter.state, op.op.def->state) ||
         !llvm::equal(parameter.rowState, op.op.def->rowState))
-      throw op.error("updates '{}', which keeps another rule's state", name);
+      throw op.error("updates '{}', which keeps another optimizer's state", name);
     if (!suitsAsGradient(gradient, parameter))
       throw op.error("cannot update '{}' of shape {} with {}", name, toString(parameter.shape),
                      toString(gradient));
@@ -47,25 +47,53 @@ static Types updateType(const OpView &op) {
   return {};
 }
 
-/// Every rule first takes rate = factor * lr, and
+static AttributeSpec jobKey(std::string_view name, double fallback, JobValues values) {
+  return {.name = name, .kind = AttributeKind::Float, .fallback = fallback, .jobValues = values};
+}
+
+static AttributeSpec learningRate(double fallback) {
+  return jobKey(update_key::kRate, fallback, JobValues::NotNegative);
+}
+
+// An epsilon of 0 would divide 0 by 0 for any weight whose first gradient is 0.
+static AttributeSpec epsilon(double fallback) {
+  return jobKey("epsilon", fallback, JobValues::Positive);
+}
+
+/// An op that updates its `parameters`, by a formula in
+/// runtime/kernels/common/optimizer_formulas.h.
+static OpDef update(OpDef def) {
+  def.operands = {"step", "factor", "scale", "gradients..."};
+  def.attributes.push_back(required("parameters", AttributeKind::Strings));
+  def.effect = Effect::UpdatesParameters;
+  def.type = updateType;
+  def.readsOnHost = [](size_t operand) { return operand <= kUpdateRateFactor; };
+  return def;
+}
+
+/// Every optimizer first takes rate = factor * lr, and
 /// g = clamp(scale * gradient, clip_low, clip_high) + weight_decay * w + l1_decay * sign(w).
-static OpDef update(OpName name, std::string_view summary, std::vector<AttributeSpec> settings,
-                    std::vector<std::string_view> state,
-                    std::vector<std::string_view> rowState = {}) {
+static OpDef optimizer(OpDef def, double weightDecay = 0) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
-  settings.push_back(defaulted("weight_decay", 0.0));
-  settings.push_back(defaulted("l1_decay", 0.0));
-  settings.push_back(defaulted("clip_low", -kUnbounded));
-  settings.push_back(defaulted("clip_high", kUnbounded));
-  settings.push_back(required("parameters", AttributeKind::Strings));
-  return {.name = name,
-          .summary = summary,
-          .operands = {"step", "factor", "scale", "gradients..."},
-          .attributes = std::move(settings),
-          .effect = Effect::UpdatesParameters,
-          .type = updateType,
-          .state = std::move(state),
-          .rowState = std::move(rowState)};
+  def.attributes.push_back(jobKey("weight_decay", weightDecay, JobValues::NotNegative));
+  def.attributes.push_back(defaulted("l1_decay", 0.0));
+  def.attributes.push_back(defaulted("clip_low", -kUnbounded));
+  def.attributes.push_back(defaulted("clip_high", kUnbounded));
+  return update(std::move(def));
+}
+
+Strings optimizerNames() {
+  Strings names;
+  for (const OpDef &def : allOps())
+    if (def.effect == Effect::UpdatesParameters && def.name != kAccumulate)
+      names.emplace_back(def.name.text());
+  return names;
+}
+
+bool countsUpdates(const Parameter &parameter) {
+  return llvm::any_of(allOps(), [&](const OpDef &def) {
+    return def.countsUpdates && llvm::equal(def.state, parameter.state);
+  });
 }
 
 static Types sumSquaresType(const OpView &op) {
@@ -100,44 +128,57 @@ static Types chooseType(const OpView &op) {
 
 OpDefs optimizerOps() {
   return {
-      update("sgd", "w -= rate * g.", {defaulted("lr", 1e-3)}, {}),
-      update("momentum",
-             "v = momentum * v + g; w -= rate * v, or with `nesterov` rate * (g + momentum * v).",
-             {defaulted("lr", 1e-3), defaulted("momentum", 0.9), defaulted("nesterov", int64_t{0})},
-             {"velocity"}),
-      update("adagrad", "s += g * g; w -= rate * g / (sqrt(initial_sum + s) + epsilon).",
-             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10), defaulted("initial_sum", 0.0)},
-             {"sum_squares"}),
-      update("rowwise_adagrad",
-             "For each row of a table: s += mean(g * g); w -= rate * g / (sqrt(s) + epsilon).",
-             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10)}, {}, {"mean_squares"}),
-      update("ftrl",
-             "FTRL-Proximal. With r(n) = sqrt(n) + epsilon, but r(0) = 0: z += rate * g - "
-             "(r(n + g * g) - r(n)) * w; n += g * g; w = -sign(z) * max(|z| - rate * l1, 0) / "
-             "(r(n) + rate * l2). Nothing changes while n is 0.",
-             {defaulted("lr", 1e-2), defaulted("epsilon", 1e-10), defaulted("l1", 0.0),
-              defaulted("l2", 0.0)},
-             {"squares", "linear"}),
-      update("adam",
-             "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected for the updates "
-             "that each parameter's moments have seen, plus `steps_ahead`.",
-             {defaulted("lr", 1e-3), defaulted("beta1", 0.9), defaulted("beta2", 0.999),
-              defaulted("epsilon", 1e-8), defaulted("decoupled_decay", 0.0),
-              defaulted("steps_ahead", 0.0)},
-             {"moment1", "moment2"}),
-      {.name = kAccumulate,
-       .summary = "w = decay * w + gradient, whatever the rate and the scale. With `of_means` the "
+      optimizer({.name = "sgd", .summary = "w -= rate * g.", .attributes = {learningRate(1e-3)}}),
+      optimizer(
+          {.name = "momentum",
+           .summary =
+               "v = momentum * v + g; w -= rate * v, or with `nesterov` rate * (g + momentum * v).",
+           .attributes = {learningRate(1e-3), jobKey("momentum", 0.9, JobValues::Fraction),
+                          defaulted("nesterov", int64_t{0})},
+           .state = {"velocity"},
+           .hasMomentum = true}),
+      optimizer({.name = "adagrad",
+                 .summary = "s += g * g; w -= rate * g / (sqrt(initial_sum + s) + epsilon).",
+                 .attributes = {learningRate(1e-2), epsilon(1e-10), defaulted("initial_sum", 0.0)},
+                 .state = {"sum_squares"}}),
+      optimizer(
+          {.name = "rowwise_adagrad",
+           .summary =
+               "For each row of a table: s += mean(g * g); w -= rate * g / (sqrt(s) + epsilon).",
+           .attributes = {learningRate(1e-2), epsilon(1e-10)},
+           .rowState = {"mean_squares"}}),
+      optimizer(
+          {.name = "ftrl",
+           .summary =
+               "FTRL-Proximal. With r(n) = sqrt(n) + epsilon, but r(0) = 0: z += rate * g - "
+               "(r(n + g * g) - r(n)) * w; n += g * g; w = -sign(z) * max(|z| - rate * l1, 0) / "
+               "(r(n) + rate * l2). Nothing changes while n is 0.",
+           .attributes = {learningRate(1e-2), epsilon(1e-10),
+                          jobKey("l1", 0, JobValues::NotNegative),
+                          jobKey("l2", 0, JobValues::NotNegative)},
+           .state = {"squares", "linear"}}),
+      optimizer(
+          {.name = "adam",
+           .summary =
+               "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected for the updates "
+               "that each parameter's moments have seen, plus `steps_ahead`.",
+           .attributes = {learningRate(1e-3), jobKey("beta1", 0.9, JobValues::Fraction),
+                          jobKey("beta2", 0.999, JobValues::Fraction), epsilon(1e-8),
+                          defaulted("decoupled_decay", 0.0), defaulted("steps_ahead", 0.0)},
+           .state = {"moment1", "moment2"},
+           .hasMomentum = true,
+           .countsUpdates = true}),
+      update({.name = kAccumulate,
+              .summary =
+                  "w = decay * w + gradient, whatever the rate and the scale. With `of_means` the "
                   "gradient is a mean over examples, so those of several batches do not add up.",
-       .operands = {"step", "factor", "scale", "gradients..."},
-       .attributes = {defaulted("decay", 1.0), defaulted("of_means", int64_t{0}),
-                      required("parameters", AttributeKind::Strings)},
-       .effect = Effect::UpdatesParameters,
-       .type = updateType},
+              .attributes = {defaulted("decay", 1.0), defaulted("of_means", int64_t{0})}}),
       {.name = "sum_squares",
        .summary = "The exact sum of the squares of all elements of all operands. It leaves out the "
                   "rows of a table's gradient that this program's update will not apply.",
        .operands = {"values..."},
-       .type = sumSquaresType},
+       .type = sumSquaresType,
+       .affinity = Affinity::Device},
       {.name = "clip_scale",
        .summary = "max / max(norm, max), where the norm is the root of an exact sum.",
        .operands = {"sum"},
@@ -148,11 +189,13 @@ OpDefs optimizerOps() {
        .operands = {"step"},
        .attributes = {required("every", AttributeKind::Int),
                       required("factor", AttributeKind::Float)},
-       .type = stepScheduleType},
+       .type = stepScheduleType,
+       .affinity = Affinity::Host},
       {.name = "plateau_schedule",
        .summary = "The factor that the validation metrics before this step have left.",
        .operands = {"step"},
-       .type = plateauScheduleType},
+       .type = plateauScheduleType,
+       .affinity = Affinity::Host},
       {.name = "choose",
        .summary = "The scalar `a` unless `condition` is 0, and else `b`. The other may be NaN.",
        .operands = {"condition", "a", "b"},

@@ -45,7 +45,8 @@ OpDefs pickOps() {
        .summary = "0, 1, 2 and so on, in a `shape` of one size.",
        .attributes = {shape},
        .type = iotaType,
-       .mixesExamples = resultsLastAxisMixes},
+       .mixesExamples = resultsLastAxisMixes,
+       .affinity = Affinity::Host},
       {.name = "pick",
        .summary = "From each row of x's last axis, the elements at that row's places. A negative "
                   "place counts from the end.",
@@ -53,7 +54,10 @@ OpDefs pickOps() {
        .linearity = Linearity::First,
        .type = [](const OpView &op) { return Types{pickedFrom(op, op.dense(0))}; },
        .gradient = pickGradient,
-       .mixesExamples = lastAxisMixes},
+       .mixesExamples = lastAxisMixes,
+       .copying = Copying::Rearranged,
+       .checksData = true,
+       .readsOnHost = isSecondOperand},
       {.name = "pick_grad",
        .summary = "Zeros of `shape`, with each gradient added, in order, at its place.",
        .operands = {"gradient", "places"},
@@ -61,7 +65,8 @@ OpDefs pickOps() {
        .linearity = Linearity::First,
        .type = pickGradType,
        .gradient = pickGradGradient,
-       .mixesExamples = resultsLastAxisMixes},
+       .mixesExamples = resultsLastAxisMixes,
+       .readsOnHost = isSecondOperand},
   };
 }
 

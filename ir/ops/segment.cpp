@@ -52,12 +52,14 @@ OpDefs segmentOps() {
        .operands = {"values", "lengths"},
        .attributes = {kind, defaulted("empty", 0.0)},
        .type = [](const OpView &op) { return Types{pooledType(op, op.dense(0, DType::F32))}; },
-       .gradient = poolGradient},
+       .gradient = poolGradient,
+       .readsOnHost = isSecondOperand},
       {.name = "pool_segments_grad",
        .summary = "Hands each example's gradient back to the rows that were pooled.",
        .operands = {"gradient", "lengths", "values..."},
        .attributes = {kind, required("shape", AttributeKind::Shape)},
-       .type = poolGradType},
+       .type = poolGradType,
+       .readsOnHost = isSecondOperand},
   };
 }
 

@@ -69,7 +69,8 @@ OpDefs stageOps() {
        .effect = Effect::Communicates,
        .type = sendType,
        .role = Role::Trainer,
-       .transfers = transferWithRank<Direction::Send>},
+       .transfers = transferWithRank<Direction::Send>,
+       .affinity = Affinity::Device},
       {.name = "receive",
        .summary = "The value that the rank `from` sends to `stage` on this edge.",
        .attributes = {edge, stage, from, defaulted("dtype", std::string(nameOf(DType::F32))),
@@ -77,7 +78,8 @@ OpDefs stageOps() {
        .effect = Effect::Communicates,
        .type = receiveType,
        .role = Role::Trainer,
-       .transfers = transferWithRank<Direction::Receive>},
+       .transfers = transferWithRank<Direction::Receive>,
+       .affinity = Affinity::Device},
       {.name = "sum_ranks",
        .summary = "The sum of every trainer's integers.",
        .operands = {"x"},
@@ -85,6 +87,7 @@ OpDefs stageOps() {
        .effect = Effect::Communicates,
        .type = [](const OpView &op) { return Types{op.dense(0, DType::I64)}; },
        .role = Role::Trainer,
+       .affinity = Affinity::Device,
        .isCollective = true},
   };
 }

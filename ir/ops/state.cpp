@@ -96,16 +96,20 @@ OpDefs stateOps() {
                   "this trainer, or 1 if it has none.",
        .attributes = {defaulted("own", int64_t{0})},
        .type = [](const OpView &) { return Types{Type::f32({})}; },
-       .role = Role::Trainer},
+       .role = Role::Trainer,
+       .affinity = Affinity::Host},
       {.name = "step_count",
        .summary = "The number of steps before this one.",
        .type = [](const OpView &) { return Types{Type::i64({})}; },
-       .role = Role::Trainer},
+       .role = Role::Trainer,
+       .affinity = Affinity::Host},
       {.name = "initialize",
        .summary = "Makes this process's pieces of the parameters, and fills in their first values.",
        .attributes = {required("parameters", AttributeKind::Strings)},
        .effect = Effect::Initializes,
-       .type = initializeType},
+       .type = initializeType,
+       .affinity = Affinity::Host,
+       .isForStartup = true},
   };
 }
 

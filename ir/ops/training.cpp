@@ -19,7 +19,9 @@ OpDefs trainingOps() {
        .summary = "`a` in a training step, and `b` anywhere else.",
        .operands = {"a", "b"},
        .storage = Storage::View,
-       .type = sameFloatType},
+       .type = sameFloatType,
+       .copying = Copying::InOrder,
+       .copiesAllOperands = true},
       {.name = "track",
        .summary = "Makes the parameter a running mean of x, which gets no gradient: each training "
                   "step sets w = momentum * w + (1 - momentum) * x.",
@@ -27,7 +29,8 @@ OpDefs trainingOps() {
        .attributes = {required("parameter", AttributeKind::String),
                       required("momentum", AttributeKind::Float)},
        .effect = Effect::Declares,
-       .type = trackType},
+       .type = trackType,
+       .affinity = Affinity::Host},
   };
 }
 

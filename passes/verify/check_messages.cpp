@@ -65,17 +65,8 @@ static Edges pairUp(const std::vector<Event> &events) {
 
 /// Whether one can read what the other writes.
 static bool areCounterparts(const Op &a, const Op &b) {
-  static const std::set<std::set<std::string_view>> kPairs{{"pull_start", "serve_pull"},
-                                                           {"pull_wait", "serve_pull"},
-                                                           {"pull_start", "serve_next_pull"},
-                                                           {"pull_wait", "serve_next_pull"},
-                                                           {"push", "merge_push"},
-                                                           {"add_servers_sum", "add_trainers_sum"},
-                                                           {"push_queued", "take_push"},
-                                                           {"fetch_rows", "serve_rows"},
-                                                           {"return_rows", "mix_state"},
-                                                           {"serve_changes", "await_changes"}};
-  return kPairs.contains({a.name(), b.name()});
+  return llvm::is_contained(a.def->counterparts, b.name()) ||
+         llvm::is_contained(b.def->counterparts, a.name());
 }
 
 static void checkAgreement(const Event &send, const Event &receive) {
@@ -86,7 +77,7 @@ static void checkAgreement(const Event &send, const Event &receive) {
     throw mismatch(
         fmt::format("sends '{}' to an op that reads another kind of message", send.transfer.edge),
         "receives it");
-  const bool isOnCall = answersOneTrainer(send.op.op) || answersOneTrainer(receive.op.op);
+  const bool isOnCall = send.op.op.def->answersOneTrainer || receive.op.op.def->answersOneTrainer;
   if ((send.op.program.phase != receive.op.program.phase && !isOnCall) ||
       send.transfer.peer != receive.op.program.role ||
       receive.transfer.peer != send.op.program.role)
@@ -160,11 +151,11 @@ static void checkServerIsWoken(const Program &server, const std::vector<Event> &
   const auto wait = first(Role::Server);
   if (wait == events.end())
     return;
-  const bool answersOne = answersOneTrainer(wait->op.op);
+  const bool answersOne = wait->op.op.def->answersOneTrainer;
   for (const Op &op : server.ops) {
-    const bool needsCaller = answersOneTrainer(op) || op.is("serve_changes");
-    const bool fits =
-        &op == &wait->op.op ? !wait->isSend() : answersOne == needsCaller && !answersOneTrainer(op);
+    const bool needsCaller = op.def->answersOneTrainer || op.is("serve_changes");
+    const bool fits = &op == &wait->op.op ? !wait->isSend()
+                                          : answersOne == needsCaller && !op.def->answersOneTrainer;
     if (op.def->effect == Effect::Communicates && !fits)
       throw withNoteAt(planError({.module = wait->op.module, .program = server, .op = op},
                                  "cannot be in a program that deals with {}",

@@ -54,7 +54,7 @@ private:
       if (program.role == ir::Role::Server && first != program.ops.end())
         handlers_[first->def->transfers(*first).front().edge] = {
             .executor = &process_.executor(program.phase),
-            .answersOne = answersOneTrainer(*first),
+            .answersOne = first->def->answersOneTrainer,
             .isPull = first->is("serve_next_pull"),
             .maxStaleness =
                 first->is("serve_next_pull") ? first->get<int64_t>("max_staleness") : -1};

@@ -1,6 +1,6 @@
 #include "runtime/roles/update_counts.h"
 
-#include <llvm/ADT/STLExtras.h>
+#include "ir/ops/optimizer.h"
 
 namespace shardc::runtime {
 
@@ -12,7 +12,7 @@ static std::string earlierUpdatesOf(const std::string &parameter) {
 }
 
 static bool hasMoments(const ir::Parameter *parameter) {
-  return parameter != nullptr && llvm::is_contained(parameter->state, "moment1");
+  return parameter != nullptr && ir::countsUpdates(*parameter);
 }
 
 void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &state) {

@@ -1,6 +1,5 @@
 // Marks that the ops after them run as one kernel. ir/core/fusion.h says which ops may.
 #include "ir/core/fusion.h"
-
 #include "ir/ops/families.h"
 
 namespace shardc::ir {
