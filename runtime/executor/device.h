@@ -22,12 +22,12 @@ public:
   /// Within the device, between ranges that do not overlap.
   virtual void copy(void *to, const void *from, size_t bytes) = 0;
 
-  /// Empty if the device has no kernel for this op that needs only its `Call`.
+  /// Empty if the device has no kernel for the op.
   virtual Kernel makeKernel(const KernelSite &site) = 0;
   /// The device whose memory is the host's.
   virtual Device &host() = 0;
   /// Null for the host. `workspace` is the program's in host memory, and outlives the result.
-  virtual std::unique_ptr<Offload> offload(const ir::Program &program, RoleState &state,
+  virtual std::unique_ptr<Offload> offload(const ir::Program &program, const CommKernelState &state,
                                            Workspace &workspace) = 0;
 
   /// Waits until all trainers have joined.

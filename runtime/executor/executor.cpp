@@ -3,37 +3,25 @@
 #include "ir/core/dataflow.h"
 #include "ir/core/fusion.h"
 #include "ir/core/ragged.h"
-#include "runtime/executor/portable_kernels.h"
-#include "runtime/kernels/comm/collective_kernels.h"
-#include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/metrics/trace.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::runtime {
 
-Kernel findKernel(const KernelSite &site) {
-  const ir::OpName name = site.op.op.name();
-  if (const auto found = portableKernels().find(name); found != portableKernels().end())
-    return found->second(site);
-  if (const auto found = commKernels().find(name); found != commKernels().end())
-    return found->second(site);
-  if (const auto found = collectiveKernels().find(name); found != collectiveKernels().end())
-    return found->second(site);
-  return site.device.makeKernel(site);
-}
-
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
-    : program_(program), state_(state), host_(device.host()), workspace_(program, host_) {
+    : program_(program), state_(state.forKernels()), trace_(state.trace), host_(device.host()),
+      workspace_(program, host_) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
-  offload_ = device.offload(program, state, workspace_);
+  offload_ = device.offload(program, state_, workspace_);
   for (llvm::ArrayRef<ir::Op> rest = program.ops; !rest.empty(); rest = rest.drop_front()) {
     const ir::OpView view{.module = state.plan, .program = program, .op = rest.front()};
     // An offload fuses for itself. On the host, a mark's kernel runs all its ops.
     if (!offload_) {
-      instructions_.emplace_back(view, findKernel({.op = view, .state = state, .device = device}));
+      instructions_.emplace_back(
+          view, device.makeKernel({.op = view, .state = state_, .device = device}));
       rest = rest.drop_front(ir::opsFusedBy(program, view.op).size());
     } else if (!ir::marksFusion(*view.op.def)) {
       instructions_.emplace_back(view, offload_->makeKernel(view));
@@ -42,7 +30,7 @@ Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
 }
 
 void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
-  const Trace::Span whole(state_.trace, program_.phase, state_.stepsDone + 1);
+  const Trace::Span whole(trace_, program_.phase, state_.progress.stepsDone + 1);
   endOfBegun_ = program_.ops.data();
   workspace_.bindBatch(rows);
   for (const auto [index, input, values] : llvm::enumerate(program_.inputs, inputs)) {
@@ -54,7 +42,7 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
   if (offload_)
     offload_->beginRun();
   for (Instruction &instruction : instructions_) {
-    const Trace::Span span(state_.trace, instruction.op().op.name(), state_.stepsDone + 1);
+    const Trace::Span span(trace_, instruction.op().op.name(), state_.progress.stepsDone + 1);
     endOfBegun_ = &instruction.op().op + 1;
     instruction.run(workspace_, state_);
     if (std::exchange(workspace_.isCutShort, false))

@@ -9,9 +9,6 @@
 
 namespace shardc::runtime {
 
-/// The op's kernel for values in the memory of `site.device`, or an empty one.
-Kernel findKernel(const KernelSite &site);
-
 /// Runs one program of a verified plan, again and again. Once warm, it allocates nothing.
 class Executor {
 public:
@@ -50,7 +47,8 @@ private:
   void withPlace(llvm::function_ref<void()> work) const;
 
   const ir::Program &program_;
-  RoleState &state_;
+  CommKernelState state_;
+  Trace *trace_;
   Device &host_;
   Workspace workspace_;
   std::unique_ptr<Offload> offload_;

@@ -4,11 +4,12 @@
 
 namespace shardc::runtime {
 
-std::string placeOfRun(const ir::Program &program, const RoleState &state) {
+std::string placeOfRun(const ir::Program &program, const KernelState &state) {
   if (program.phase == ir::phase::kStep)
-    return fmt::format("{}, step {}", state.self.name(), state.stepsDone + 1);
-  if (state.stepsDone > 0)
-    return fmt::format("{}, {} after step {}", state.self.name(), program.phase, state.stepsDone);
+    return fmt::format("{}, step {}", state.self.name(), state.progress.stepsDone + 1);
+  if (state.progress.stepsDone > 0)
+    return fmt::format("{}, {} after step {}", state.self.name(), program.phase,
+                       state.progress.stepsDone);
   return fmt::format("{}, {}", state.self.name(), program.phase);
 }
 
@@ -29,7 +30,7 @@ Instruction::Instruction(const ir::OpView &op, Kernel kernel)
     throw internalError("the device has no kernel for {}", op.describe());
 }
 
-void Instruction::run(Workspace &workspace, const RoleState &state) {
+void Instruction::run(Workspace &workspace, const KernelState &state) {
   try {
     for (const ir::ValueId result : sized_)
       workspace.prepare(result);

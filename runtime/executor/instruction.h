@@ -5,7 +5,7 @@
 namespace shardc::runtime {
 
 /// "trainer 2, step 418", counting from 1.
-std::string placeOfRun(const ir::Program &program, const RoleState &state);
+std::string placeOfRun(const ir::Program &program, const KernelState &state);
 
 /// An op with its kernel.
 class Instruction {
@@ -15,7 +15,7 @@ public:
 
   const ir::OpView &op() const { return op_; }
   /// Prepares the results and calls the kernel. An error that has no place gets the op's.
-  void run(Workspace &workspace, const RoleState &state);
+  void run(Workspace &workspace, const KernelState &state);
 
 private:
   ir::OpView op_;

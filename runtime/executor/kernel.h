@@ -14,7 +14,7 @@ namespace shardc::runtime {
 /// One run of one op. Its results have their shapes and memory, unless the op binds their size.
 class Call {
 public:
-  Call(const ir::OpView &op, Workspace &workspace, const RoleState &state)
+  Call(const ir::OpView &op, Workspace &workspace, const KernelState &state)
       : op_(op), workspace_(workspace), state_(state) {}
 
   const ir::OpView &op() const { return op_; }
@@ -42,7 +42,7 @@ public:
 private:
   const ir::OpView &op_;
   Workspace &workspace_;
-  const RoleState &state_;
+  const KernelState &state_;
 };
 
 /// Only programs that train may add rows to a table.
@@ -50,6 +50,9 @@ inline RowAccess rowAccessOf(const ir::Program &program) {
   const bool infers = program.phase == ir::phase::kEval || program.phase == ir::phase::kPredict;
   return infers ? RowAccess::Peek : RowAccess::Train;
 }
+
+/// The shard that a `read` gives whole.
+Shard &denseShardOf(const ir::OpView &read, const KernelState &state);
 
 /// Made once for each op, so that it reads attributes and sizes its scratch memory only once.
 using Kernel = llvm::unique_function<void(const Call &)>;
@@ -59,7 +62,7 @@ template <typename Site> using KernelTable = std::map<ir::OpName, Kernel (*)(con
 /// What a kernel is made from. `state` outlives the kernel.
 struct KernelSite {
   const ir::OpView &op;
-  RoleState &state;
+  const CommKernelState &state;
   Device &device;
 };
 

@@ -1,52 +1,51 @@
 #pragma once
 
-#include "ir/core/module.h"
-#include "runtime/executor/pacing.h"
-#include "runtime/net/channel.h"
-#include "runtime/params/parameter_store.h"
-
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
+#include "runtime/executor/comm_state.h"
+#include "runtime/executor/kernel_state.h"
 
 namespace shardc::runtime {
 
-class Collective;
 class Trace;
 
-/// What outlives a step in one process, and what its kernels may use.
+/// What a communication kernel may use.
+struct CommKernelState : KernelState {
+  Channel &channel;
+  CommState &comm;
+};
+
+/// All that outlives a step in one process. The role owns it, and kernels see only their parts.
 struct RoleState {
+  // Constant facts.
   const ir::Module &plan;
   Peer self;
   Channel &channel;
-  /// Fills a new shard in place of the plan's initial values, where it is set.
-  std::function<void(Shard &)> restore;
+  /// Null unless the run is traced.
+  Trace *trace = nullptr;
 
-  ParameterStore parameters;
-  int64_t stepsDone = 0;
-  /// For each parameter of the plan, the updates that Adam's moments have seen beyond those that
-  /// the run counts. It is negative for moments that started late, and left out where it is 0.
-  std::map<std::string, int64_t> earlierUpdates;
-  int64_t globalRows = 0, ownRows = 0;
-  /// The examples that all trainers have trained on before this trainer's first of the batch.
-  int64_t firstExample = 0;
-  /// "FILE:LINE" of an example of the current batch, where it is set.
-  std::function<std::string(int64_t)> placeOfExample;
-
+  // Written by the role's loop.
+  RestoreShard restore;
+  RunProgress progress;
+  CurrentBatch batch;
   /// The training rows in each trainer's own files, once they have been counted.
   std::vector<int64_t> rowsOfTrainers;
 
-  Pacing pacing;
-  /// What a schedule that follows the validation metrics has made of the rate.
-  double rateFactor = 1;
+  // Written by kernels.
+  ParameterStore parameters;
+  KeptState kept;
+  CommState comm;
 
-  /// That of the channel.
-  Seconds timeout = ChannelOptions().timeout;
-  /// Set by the startup program, where the plan needs one.
-  std::shared_ptr<Collective> collective;
-  /// Null unless the run is traced.
-  Trace *trace = nullptr;
+  CommKernelState forKernels() {
+    return {{.plan = plan,
+             .self = self,
+             .progress = progress,
+             .batch = batch,
+             .restore = restore,
+             .noteProgress = [this] { channel.noteProgress(); },
+             .parameters = parameters,
+             .kept = kept},
+            channel,
+            comm};
+  }
 };
 
 } // namespace shardc::runtime

@@ -52,9 +52,9 @@ Executor &RoleProcess::executor(const std::string &phase) {
 }
 
 void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch &batch) {
-  state_.globalRows = batch.globalRows;
-  state_.ownRows = batch.rows;
-  state_.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
+  state_.batch.globalRows = batch.globalRows;
+  state_.batch.ownRows = batch.rows;
+  state_.batch.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
   WaitCheck::run();
   std::optional<WaitCheck> none;
   if (WaitCheck::isSet() && mustFinishRuns(executor)) {
@@ -87,7 +87,7 @@ void RoleProcess::meetOtherTrainers() {
 }
 
 bool RoleProcess::mustFinishRuns(const Executor &executor) const {
-  return executor.runsAhead() && state_.collective && state_.plan.cluster.trainers > 1;
+  return executor.runsAhead() && state_.comm.collective && state_.plan.cluster.trainers > 1;
 }
 
 static bool updatesWeights(const ir::Op &op) {
@@ -107,18 +107,18 @@ int64_t RoleProcess::earliestSavableStep(const Executor &step) const {
     return std::numeric_limits<int64_t>::max();
   const bool holdsSteps =
       !state_.plan.cluster.trainsApart() && std::ranges::any_of(step.program().ops, updatesWeights);
-  return holdsSteps ? state_.stepsDone : 0;
+  return holdsSteps ? state_.progress.stepsDone : 0;
 }
 
 double RoleProcess::fetchLoss(Executor &executor, std::string_view name) {
-  if (state_.ownRows == 0 || executor.program().outputs.empty())
+  if (state_.batch.ownRows == 0 || executor.program().outputs.empty())
     return 0;
   executor.fetch(name, loss_);
   const double loss = std::accumulate(loss_.begin(), loss_.end(), 0.0);
   if (!std::isfinite(loss))
     throw UnscorableRows(
         failure(executor.place(), "the loss is not finite on the rows from {}",
-                state_.placeOfExample(0))
+                state_.batch.placeOfExample(0))
             .fix("look there for a huge value; if there is none, train again with a lower `lr`"));
   return loss;
 }

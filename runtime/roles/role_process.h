@@ -22,7 +22,7 @@ public:
   RoleProcess(const RoleProcess &) = delete;
   RoleProcess &operator=(const RoleProcess &) = delete;
   /// A collective's work may still point into the executors' memory.
-  ~RoleProcess() { state_.collective.reset(); }
+  ~RoleProcess() { state_.comm.collective.reset(); }
 
   RoleState &state() { return state_; }
   Device &device() { return device_; }

@@ -68,8 +68,8 @@ static std::string writeAsOwner(const RoleState &state, const Start &start, int6
 
 /// -1 unless this role counts them.
 static int64_t updatesCounted(const RoleState &state) {
-  const auto tally = state.pacing.tallies.find(kUpdateCounter);
-  return tally == state.pacing.tallies.end() ? -1 : tally->second;
+  const auto tally = state.kept.tallies.find(kUpdateCounter);
+  return tally == state.kept.tallies.end() ? -1 : tally->second;
 }
 
 void saveAsServer(RoleState &state, const Start &start) {

@@ -22,8 +22,8 @@ public:
   Server(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)
       : setup_(setup), start_(start), process_(stateAt(start_, setup, self, channel), device),
         state_(process_.state()), best_(process_, start) {
-    state_.pacing.pullsAnswered.resize(setup.plan.cluster.trainers);
-    state_.pacing.stepsTaken.resize(setup.plan.cluster.trainers);
+    state_.comm.pullsAnswered.resize(setup.plan.cluster.trainers);
+    state_.comm.stepsTaken.resize(setup.plan.cluster.trainers);
     makeHandlers();
   }
 
@@ -98,21 +98,21 @@ private:
       return;
     if (state_.channel.hasArrived(kChief, control::kHalt))
       takeHalt();
-    if (listener_ && lastStep_ && state_.stepsDone >= *lastStep_)
+    if (listener_ && lastStep_ && state_.progress.stepsDone >= *lastStep_)
       throw Abandoned();
   }
 
   Peer slowestTrainer() const {
-    const std::vector<int64_t> &steps = state_.pacing.stepsTaken;
+    const std::vector<int64_t> &steps = state_.comm.stepsTaken;
     return Peer::trainer(static_cast<int>(std::ranges::min_element(steps) - steps.begin()));
   }
 
   bool mayStart(const Handler &handler, Peer trainer, Peer slowest) const {
     if (!handler.answersOne)
       return trainer == kChief;
-    const Pacing &pacing = state_.pacing;
+    const CommState &comm = state_.comm;
     return handler.maxStaleness < 0 ||
-           pacing.pullsAnswered[trainer.index] - pacing.stepsTaken[slowest.index] <=
+           comm.pullsAnswered[trainer.index] - comm.stepsTaken[slowest.index] <=
                handler.maxStaleness;
   }
 
@@ -130,12 +130,13 @@ private:
     try {
       return state_.channel.next(awaited, isWork);
     } catch (const Error &error) {
-      throw error.at(fmt::format("{}, after step {}", state_.self.name(), state_.stepsDone));
+      throw error.at(
+          fmt::format("{}, after step {}", state_.self.name(), state_.progress.stepsDone));
     }
   }
 
   void handle(const Handler &handler, Peer trainer) {
-    state_.pacing.caller = trainer;
+    state_.comm.caller = trainer;
     isInProgram_ = !handler.answersOne;
     try {
       handler.executor->run();
@@ -145,14 +146,14 @@ private:
     isInProgram_ = false;
     if (hasAbandoned_)
       return;
-    state_.pacing.lent.clear();
+    state_.comm.lent.clear();
     // In geo, a push stands for the steps between two exchanges.
     const int64_t stepsInAPush = std::max(setup_.plan.cluster.geoSteps, 1);
     if (handler.answersOne)
-      state_.stepsDone =
-          start_.position.step + std::ranges::max(state_.pacing.stepsTaken) * stepsInAPush;
+      state_.progress.stepsDone =
+          start_.position.step + std::ranges::max(state_.comm.stepsTaken) * stepsInAPush;
     else if (handler.executor->program().phase == ir::phase::kStep)
-      ++state_.stepsDone;
+      ++state_.progress.stepsDone;
   }
 
   /// A trainer idles until its pull is answered, while a push that waits holds nobody up.
@@ -179,7 +180,8 @@ private:
     else if (edge == control::kRestoreWeights)
       restoreBest();
     else if (edge == control::kRate)
-      state_.rateFactor = MessageReader(state_.channel, kChief, edge).take<double>(1).front();
+      state_.progress.rateFactor =
+          MessageReader(state_.channel, kChief, edge).take<double>(1).front();
     else
       return false;
     return true;

@@ -124,13 +124,14 @@ static bool keepsTally(const ir::Module &plan, ir::Role role, std::string_view n
 }
 
 RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
-  RoleState state{.plan = setup.plan, .self = self, .channel = channel, .timeout = setup.timeout};
+  RoleState state{.plan = setup.plan, .self = self, .channel = channel};
+  state.comm.timeout = setup.timeout;
   state.trace = start.trace.get();
-  state.stepsDone = start.position.step;
+  state.progress.stepsDone = start.position.step;
   for (const auto &[name, count] :
        {std::pair("examples", start.position.examples), std::pair(kUpdateCounter, int64_t{0})})
     if (keepsTally(setup.plan, self.role, name))
-      state.pacing.tallies[name] = count;
+      state.kept.tallies[name] = count;
   if (start.source)
     restoreUpdateCounts(*start.source, start.resumes, state);
   if (start.source)

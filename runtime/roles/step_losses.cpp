@@ -8,12 +8,12 @@ namespace shardc::runtime {
 
 void StepLosses::add() {
   // Of ranks that hold stages, only the first gets the outputs.
-  if (state_.ownRows == 0 || step_.program().outputs.empty())
+  if (state_.batch.ownRows == 0 || step_.program().outputs.empty())
     return;
   if (pendingCount_ == pending_.size())
     pending_.emplace_back();
   Pending &loss = pending_[pendingCount_++];
-  loss.step = state_.stepsDone + 1;
+  loss.step = state_.progress.stepsDone + 1;
   step_.startFetch(ir::output::kLoss, loss.values);
   if (!step_.runsAhead())
     settle();

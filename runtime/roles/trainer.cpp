@@ -213,7 +213,7 @@ private:
 
   void trainBatch(const BatchReader &reader, const Batch &batch) {
     RoleState &state = process_.state();
-    state.firstExample = position_.examples + batch.firstRow;
+    state.batch.firstExample = position_.examples + batch.firstRow;
     onRows([&] {
       if (!checkpointer_.leads().hasTrained(self_.index, position_.step + 1)) {
         process_.run(step_, reader, batch);
@@ -225,11 +225,11 @@ private:
     });
     losses_.add();
     unreported_.examples += batch.globalRows;
-    unreported_.lossExamples += step_.program().outputs.empty() ? 0 : state.ownRows;
+    unreported_.lossExamples += step_.program().outputs.empty() ? 0 : state.batch.ownRows;
     position_.examples += batch.globalRows;
     ++position_.batchInEpoch;
     position_.read = reader.position();
-    state.stepsDone = ++position_.step;
+    state.progress.stepsDone = ++position_.step;
     hasNewSteps_ = true;
     if (cluster_.geoSteps > 0 && position_.step % cluster_.geoSteps == 0)
       exchange();
@@ -352,7 +352,7 @@ private:
   void close(const Ending &ending) {
     for (int server = 0; isChief_ && server < cluster_.servers; ++server)
       ending.send(channel_, Peer::server(server), control::kStop);
-    if (const auto &collective = process_.state().collective; collective && !ending.isEarly())
+    if (const auto &collective = process_.state().comm.collective; collective && !ending.isEarly())
       collective->close();
     gatherTrace(start_, setup_, self_, channel_);
     channel_.close();

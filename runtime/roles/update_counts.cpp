@@ -21,10 +21,9 @@ void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &stat
       numberOr(numbers, kUpdateCounter, static_cast<double>(source.position().step));
   const double shared = numberOr(numbers, kEarlierUpdates, 0);
   // Trainers that go in step count their steps, whichever mode wrote the checkpoint.
-  const int64_t counter =
-      resumes && state.plan.cluster.trainsApart() ? static_cast<int64_t>(saved) : state.stepsDone;
-  if (const auto tally = state.pacing.tallies.find(kUpdateCounter);
-      tally != state.pacing.tallies.end())
+  const int64_t counter = resumes && state.plan.cluster.trainsApart() ? static_cast<int64_t>(saved)
+                                                                      : state.progress.stepsDone;
+  if (const auto tally = state.kept.tallies.find(kUpdateCounter); tally != state.kept.tallies.end())
     tally->second = counter;
   for (const ir::Parameter &parameter : state.plan.parameters) {
     if (!hasMoments(&parameter))
@@ -33,13 +32,13 @@ void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &stat
                             ? saved + numberOr(numbers, earlierUpdatesOf(parameter.name), shared)
                             : 0;
     if (const int64_t earlier = static_cast<int64_t>(seen) - counter; earlier != 0)
-      state.earlierUpdates[parameter.name] = earlier;
+      state.progress.earlierUpdates[parameter.name] = earlier;
   }
 }
 
 void saveUpdateCounts(const RoleState &state, int64_t counter, NamedNumbers &numbers) {
   numbers[kUpdateCounter] = static_cast<double>(counter);
-  for (const auto &[parameter, earlier] : state.earlierUpdates)
+  for (const auto &[parameter, earlier] : state.progress.earlierUpdates)
     numbers[earlierUpdatesOf(parameter)] = static_cast<double>(earlier);
 }
 

@@ -30,7 +30,7 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
   RoleState &state = process.state();
   std::array<double, 2> values{};
   if (const std::optional<TestResult> result = evaluate(process, rows, statistics)) {
-    keepAlive.during([&] { log.addValidation(state.stepsDone, *result); });
+    keepAlive.during([&] { log.addValidation(state.progress.stepsDone, *result); });
     values = {stop_ ? stop_->metric.valueIn(*result) : 0,
               plateau_ ? plateau_->metric.valueIn(*result) : 0};
   } else {
@@ -38,7 +38,7 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
     std::ranges::copy(message.take<double>(std::ssize(values)), values.begin());
   }
   // Only now, so that a run that stops before this point validates again when it is resumed.
-  lastStep_ = state.stepsDone;
+  lastStep_ = state.progress.stepsDone;
   hasRun_ = true;
   if (stop_)
     stop_->watch.add(lastStep_, values[0], stop_->metric.isHigherBetter(), /*margin=*/0);
@@ -76,7 +76,7 @@ void Validation::publish(RoleState &state, TrainingLog &log) const {
     log.setBest({.step = stop_->watch.bestStep,
                  .value = stop_->watch.best,
                  .endedTraining = endsTraining()});
-  if (std::exchange(state.rateFactor, rateFactor_) == rateFactor_ || state.self != kChief)
+  if (std::exchange(state.progress.rateFactor, rateFactor_) == rateFactor_ || state.self != kChief)
     return;
   for (int index = 0; index < state.plan.cluster.servers; ++index)
     sendValues(state.channel, Peer::server(index), control::kRate, llvm::ArrayRef(rateFactor_));

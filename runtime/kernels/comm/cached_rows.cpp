@@ -37,7 +37,7 @@ using Tables = std::vector<TableRows>;
 
 } // namespace
 
-static Tables tablesOf(const Route &route, RoleState &state) {
+static Tables tablesOf(const Route &route, const CommKernelState &state) {
   Tables tables;
   for (const Route::Item &item : route.items)
     tables.push_back({.shard = &state.parameters.at(item.parameter->name),
@@ -185,11 +185,11 @@ static MessageWriter writeRows(Channel &channel, const Tables &tables) {
 Kernel serveRows(const KernelSite &site) {
   const Route route(site.op, ir::Direction::Receive);
   return [&state = site.state, route, tables = tablesOf(route, site.state)](const Call &) mutable {
-    MessageReader request(state.channel, state.pacing.caller, route.edge);
+    MessageReader request(state.channel, state.comm.caller, route.edge);
     for (TableRows &table : tables)
       lend(table, request);
     request.expectEnd();
-    writeRows(state.channel, tables).send(state.pacing.caller, route.replyEdge, route.wire);
+    writeRows(state.channel, tables).send(state.comm.caller, route.replyEdge, route.wire);
   };
 }
 
@@ -245,7 +245,7 @@ Kernel returnRows(const KernelSite &site) { return ReturnRows(site); }
 Kernel mixState(const KernelSite &site) {
   const Route route(site.op, ir::Direction::Receive);
   return [&state = site.state, route, tables = tablesOf(route, site.state)](const Call &) mutable {
-    MessageReader message(state.channel, state.pacing.caller, route.edge);
+    MessageReader message(state.channel, state.comm.caller, route.edge);
     const float *theirs = readIdsAndState(message, tables);
     message.expectEnd();
     const float share = 1 / static_cast<float>(route.trainers);
@@ -255,7 +255,7 @@ Kernel mixState(const KernelSite &site) {
         simd::blendRows(theirs, table.indices, table.state(), 1 - share, share);
       theirs += table.count() * table.stateWidth();
     }
-    sendText(state.channel, state.pacing.caller, route.replyEdge, "");
+    sendText(state.channel, state.comm.caller, route.replyEdge, "");
   };
 }
 

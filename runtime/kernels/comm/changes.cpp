@@ -17,7 +17,7 @@ Kernel serveChanges(const KernelSite &site) {
       const Shard &shard = state.parameters.at(item.parameter->name);
       std::copy_n(shard.row(0), shard.width(), message.claim<float>(shard.width()));
     }
-    message.send(state.pacing.caller, route.edge, route.wire);
+    message.send(state.comm.caller, route.edge, route.wire);
   };
 }
 

@@ -12,9 +12,9 @@
 namespace shardc::runtime {
 
 static Collective &collectiveOf(const KernelSite &site) {
-  if (!site.state.collective)
+  if (!site.state.comm.collective)
     throw site.op.error("needs an open_collective in trainer.startup");
-  return *site.state.collective;
+  return *site.state.comm.collective;
 }
 
 static Kernel allReduce(const KernelSite &site) {
@@ -34,7 +34,7 @@ namespace {
 class BucketInFlight {
 public:
   explicit BucketInFlight(const KernelSite &site)
-      : owner_(site.state.collective), edge_(site.op.get<std::string>("edge")),
+      : owner_(site.state.comm.collective), edge_(site.op.get<std::string>("edge")),
         ticket_(collectiveOf(site).notes.tickets[edge_]) {}
   BucketInFlight(const BucketInFlight &) = delete;
   BucketInFlight &operator=(const BucketInFlight &) = delete;

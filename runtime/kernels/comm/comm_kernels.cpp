@@ -2,6 +2,7 @@
 
 #include "ir/ops/communication.h"
 #include "runtime/executor/device.h"
+#include "runtime/kernels/comm/collective_kernels.h"
 #include "runtime/kernels/comm/message.h"
 #include "runtime/net/collective/collective.h"
 
@@ -13,10 +14,10 @@ static Kernel waitPeers(const KernelSite &site) {
 
 static Kernel openCollective(const KernelSite &site) {
   return [&state = site.state, &device = site.device](const Call &) {
-    state.collective = device.openCollective({.channel = state.channel,
-                                              .rank = state.self.index,
-                                              .size = state.plan.cluster.trainers,
-                                              .timeout = state.timeout});
+    state.comm.collective = device.openCollective({.channel = state.channel,
+                                                   .rank = state.self.index,
+                                                   .size = state.plan.cluster.trainers,
+                                                   .timeout = state.comm.timeout});
   };
 }
 
@@ -91,6 +92,13 @@ const KernelTable<KernelSite> &commKernels() {
                                              {"serve_changes", comm::serveChanges},
                                              {"await_changes", comm::awaitChanges}};
   return table;
+}
+
+Kernel makeCommKernel(const KernelSite &site) {
+  for (const KernelTable<KernelSite> *table : {&commKernels(), &collectiveKernels()})
+    if (const auto found = table->find(site.op.op.name()); found != table->end())
+      return found->second(site);
+  return {};
 }
 
 } // namespace shardc::runtime

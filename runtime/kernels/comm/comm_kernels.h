@@ -6,6 +6,8 @@ namespace shardc::runtime {
 
 /// The ops that communicate. Their tensors are in host memory.
 const KernelTable<KernelSite> &commKernels();
+/// From `commKernels` or `collectiveKernels`. Empty if the op is in neither.
+Kernel makeCommKernel(const KernelSite &site);
 
 namespace comm {
 

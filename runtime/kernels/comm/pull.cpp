@@ -218,9 +218,9 @@ Kernel servePull(const KernelSite &site) {
 }
 
 Kernel serveNextPull(const KernelSite &site) {
-  return [&pacing = site.state.pacing, pull = ServePull(site)](const Call &) mutable {
-    ++pacing.pullsAnswered[pacing.caller.index];
-    pull.answer(pacing.caller.index, 1);
+  return [&comm = site.state.comm, pull = ServePull(site)](const Call &) mutable {
+    ++comm.pullsAnswered[comm.caller.index];
+    pull.answer(comm.caller.index, 1);
   };
 }
 

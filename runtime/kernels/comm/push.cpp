@@ -24,8 +24,8 @@ Kernel mergePush(const KernelSite &site) {
 
 Kernel pushQueued(const KernelSite &site) {
   PushPacker packer(site.op, site.state.channel);
-  site.state.pacing.sender = std::make_shared<BackgroundSender>(packer.route(), site.state.channel);
-  return [sender = site.state.pacing.sender, packer,
+  site.state.comm.sender = std::make_shared<BackgroundSender>(packer.route(), site.state.channel);
+  return [sender = site.state.comm.sender, packer,
           push = BackgroundSender::Pushes()](const Call &call) mutable {
     packer.deal(call);
     push.clear();
@@ -36,7 +36,7 @@ Kernel pushQueued(const KernelSite &site) {
 }
 
 Kernel flushPushes(const KernelSite &site) {
-  return [&sender = site.state.pacing.sender](const Call &) {
+  return [&sender = site.state.comm.sender](const Call &) {
     if (sender)
       sender->flush();
   };
@@ -45,9 +45,9 @@ Kernel flushPushes(const KernelSite &site) {
 Kernel takePush(const KernelSite &site) {
   return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
                                                    site.state.channel)](const Call &call) mutable {
-    const Peer trainer = state.pacing.caller;
+    const Peer trainer = state.comm.caller;
     merger.add({state.channel, trainer, merger.route().edge});
-    state.pacing.stepsTaken[trainer.index] += merger.sumOfIntegers();
+    state.comm.stepsTaken[trainer.index] += merger.sumOfIntegers();
     merger.mergeIntoResults(call, state);
     // This server does nothing else until it has applied the push, so the trainer may count on it.
     sendText(state.channel, trainer, merger.route().replyEdge, "");

@@ -145,7 +145,7 @@ void PushMerger::expectEnds() const {
     push.expectEnd();
 }
 
-void PushMerger::mergeIntoResults(const Call &call, RoleState &state) {
+void PushMerger::mergeIntoResults(const Call &call, const CommKernelState &state) {
   const int server = state.self.index;
   mergeIds();
   for (const auto [index, item] : llvm::enumerate(route_.items))
@@ -167,7 +167,7 @@ void PushMerger::mergeIntoResults(const Call &call, RoleState &state) {
   }
   expectEnds();
   if (pushes_.size() == 1)
-    pushes_.front().leaveWith(state.pacing.lent);
+    pushes_.front().leaveWith(state.comm.lent);
   pushes_.clear();
 }
 

@@ -40,8 +40,8 @@ public:
   int64_t sumOfIntegers();
 
   /// Each of these uses the pushes up. The first is for a round, whose pushes agree on the counter.
-  /// The results of a single push lie in it, so it is left with `state.pacing.lent`.
-  void mergeIntoResults(const Call &call, RoleState &state);
+  /// The results of a single push lie in it, so it is left with `state.comm.lent`.
+  void mergeIntoResults(const Call &call, const CommKernelState &state);
   /// Needs two pushes or more.
   MessageWriter mergeQueued(int server);
 

@@ -7,7 +7,7 @@
 
 namespace shardc::runtime::cpu {
 
-std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, RoleState &state) {
+std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, const KernelState &state) {
   std::vector<const Shard *> tables(squares.operandCount());
   llvm::DenseMap<ir::ValueId, size_t> operands;
   for (const auto [index, value] : llvm::enumerate(squares.op.operands))

@@ -8,6 +8,6 @@ namespace shardc::runtime::cpu {
 
 /// For each operand of a `sum_squares`, the table that an update in the same program applies it to,
 /// if that table may drop some rows' gradients; else null. For any device.
-std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, RoleState &state);
+std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, const KernelState &state);
 
 } // namespace shardc::runtime::cpu

@@ -40,12 +40,12 @@ static simd::UpdateStep fixedPartOf(const ir::OpView &op, Rule rule) {
   return step;
 }
 
-UpdateSteps::UpdateSteps(const ir::OpView &op, const RoleState &state, Rule rule)
+UpdateSteps::UpdateSteps(const ir::OpView &op, const KernelState &state, Rule rule)
     : fixed_(fixedPartOf(op, rule)), scalesGradient_(!op.op.is(ir::kAccumulate)) {
   std::map<int64_t, std::vector<size_t>> byAge;
   for (const auto [index, name] : llvm::enumerate(op.get<ir::Strings>("parameters"))) {
-    const auto found = state.earlierUpdates.find(name);
-    byAge[found == state.earlierUpdates.end() ? 0 : found->second].push_back(index);
+    const auto found = state.progress.earlierUpdates.find(name);
+    byAge[found == state.progress.earlierUpdates.end() ? 0 : found->second].push_back(index);
   }
   for (auto &[earlier, members] : byAge)
     cohorts_.push_back({.earlierUpdates = earlier, .members = std::move(members)});

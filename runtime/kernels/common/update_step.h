@@ -8,7 +8,7 @@ namespace shardc::runtime::cpu {
 /// Works out the numbers of an update op's rule, for any device.
 class UpdateSteps {
 public:
-  UpdateSteps(const ir::OpView &op, const RoleState &state, simd::Rule rule);
+  UpdateSteps(const ir::OpView &op, const KernelState &state, simd::Rule rule);
 
   /// Those of the op's parameters that take the same numbers, since their state is equally old.
   struct Cohort {

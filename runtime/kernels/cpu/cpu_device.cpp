@@ -1,6 +1,7 @@
 #include "runtime/kernels/cpu/cpu_device.h"
 
 #include "runtime/executor/offload.h"
+#include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/net/collective/gloo_collective.h"
 
@@ -14,7 +15,7 @@ const cpu::Kernels &cpu::allKernels() {
     for (const auto family :
          {deltaKernels, pacingKernels, dropoutKernels, elementwiseKernels, pickKernels,
           lookupKernels, lossKernels, matmulKernels, optimizerKernels, segmentKernels, shapeKernels,
-          stateKernels, tileKernels})
+          stateKernels, tileKernels, viewKernels})
       kernels.merge(family());
     return kernels;
   }();
@@ -38,13 +39,14 @@ public:
 
   Kernel makeKernel(const KernelSite &site) override {
     const auto found = cpu::allKernels().find(site.op.op.name());
-    if (found == cpu::allKernels().end())
-      return {};
-    return found->second({.op = site.op, .state = site.state, .pool = pool_});
+    if (found != cpu::allKernels().end())
+      return found->second({.op = site.op, .state = site.state, .pool = pool_});
+    return makeCommKernel(site);
   }
 
   Device &host() override { return *this; }
-  std::unique_ptr<Offload> offload(const ir::Program &, RoleState &, Workspace &) override {
+  std::unique_ptr<Offload> offload(const ir::Program &, const CommKernelState &,
+                                   Workspace &) override {
     return nullptr;
   }
 

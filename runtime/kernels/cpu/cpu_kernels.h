@@ -9,7 +9,7 @@ namespace shardc::runtime::cpu {
 /// `state` and `pool` outlive the kernel.
 struct Site {
   const ir::OpView &op;
-  RoleState &state;
+  const KernelState &state;
   ThreadPool &pool;
 };
 
@@ -28,6 +28,7 @@ Kernels segmentKernels();
 Kernels shapeKernels();
 Kernels stateKernels();
 Kernels tileKernels();
+Kernels viewKernels();
 
 const Kernels &allKernels();
 

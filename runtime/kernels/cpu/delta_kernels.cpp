@@ -29,7 +29,7 @@ static std::vector<OwnCopy> ownCopiesOf(const Site &site) {
     const Shard &shard = site.state.parameters.at(name);
     if (shard.parameter().isTable && shard.cache() == nullptr)
       throw site.op.error("names the table '{}', which no server holds", name);
-    copies.push_back({.shard = &shard, .base = &site.state.pacing.bases[name]});
+    copies.push_back({.shard = &shard, .base = &site.state.kept.bases[name]});
   }
   return copies;
 }

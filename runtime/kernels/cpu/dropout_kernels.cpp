@@ -15,13 +15,13 @@ static Kernel exampleKeys(const Site &site) {
   return [&state = site.state](const Call &call) {
     int64_t *keys = call.result().i64();
     if (call.operandCount() == 0) {
-      std::iota(keys, keys + call.result().rows(), state.firstExample);
+      std::iota(keys, keys + call.result().rows(), state.batch.firstExample);
       return;
     }
     const int64_t *end = keys + call.result().rows();
     for (const auto [row, length] : llvm::enumerate(call.operand(0).integers()))
       for (int64_t place = 0; place < length && keys != end; ++place)
-        *keys++ = static_cast<int64_t>(state.firstExample + row + place * kKeyStepInList);
+        *keys++ = static_cast<int64_t>(state.batch.firstExample + row + place * kKeyStepInList);
   };
 }
 

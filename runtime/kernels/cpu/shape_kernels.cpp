@@ -153,10 +153,10 @@ static Kernel alignSegments(const Site &) {
 
 static Kernel limitBatch(const Site &site) {
   return [&state = site.state, most = site.op.get<int64_t>("most")](const Call &call) {
-    if (state.globalRows > most)
+    if (state.batch.globalRows > most)
       throw call.op()
           .error("keeps only the first {} examples of a batch, but this one has {}", most,
-                 state.globalRows)
+                 state.batch.globalRows)
           .fix(fmt::format("set `batch` to at most {}, or slice no batch axis in the model", most));
     call.result().data = call.operand(0).data;
   };

@@ -1,8 +1,11 @@
 #include "runtime/kernels/cpu/cpu_kernels.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace shardc::runtime::cpu {
 
-static Shard emptyShard(const RoleState &state, const ir::ServedParameters &served,
+static Shard emptyShard(const KernelState &state, const ir::ServedParameters &served,
                         const ir::Parameter &parameter, uint64_t seed) {
   const bool isServer = state.self.role == ir::Role::Server;
   if (parameter.isHashed)
@@ -13,7 +16,7 @@ static Shard emptyShard(const RoleState &state, const ir::ServedParameters &serv
   return {parameter, slice, allocateHost(Shard::bytesFor(parameter, slice))};
 }
 
-static void addShard(RoleState &state, const ir::ServedParameters &served,
+static void addShard(const KernelState &state, const ir::ServedParameters &served,
                      const ir::Parameter &parameter) {
   if (served.isOnlyCached(state.self.role, parameter)) {
     state.parameters.add(Shard::cacheOf(parameter));
@@ -24,7 +27,7 @@ static void addShard(RoleState &state, const ir::ServedParameters &served,
   if (state.restore)
     state.restore(shard);
   else
-    shard.initialize(seed, [&] { state.channel.noteProgress(); });
+    shard.initialize(seed, state.noteProgress);
 }
 
 static Kernel initialize(const Site &site) {
@@ -35,6 +38,68 @@ static Kernel initialize(const Site &site) {
   };
 }
 
-Kernels stateKernels() { return {{"initialize", initialize}}; }
+static Kernel constant(const Site &site) {
+  const std::string_view bytes = site.op.get<ir::Literal>("value").data.view();
+  const Allocation memory = allocateHost(bytes.size());
+  std::ranges::copy(bytes, reinterpret_cast<char *>(memory.get()));
+  return [memory](const Call &call) { call.result().data = memory.get(); };
+}
+
+static Kernel readParameter(const Site &site) {
+  return [weights = denseShardOf(site.op, site.state).row(0)](const Call &call) {
+    call.result().data = weights;
+  };
+}
+
+static Kernel batchSize(const Site &site) {
+  return [&batch = site.state.batch, isOwn = site.op.get<int64_t>("own") != 0](const Call &call) {
+    *call.result().f32() =
+        static_cast<float>(isOwn ? std::max<int64_t>(batch.ownRows, 1) : batch.globalRows);
+  };
+}
+
+static Kernel exampleCount(const Site &site) {
+  return [&batch = site.state.batch, isOwn = site.op.get<int64_t>("own") != 0](const Call &call) {
+    *call.result().i64() = isOwn ? batch.ownRows : batch.globalRows;
+  };
+}
+
+static Kernel stepCount(const Site &site) {
+  return [&progress = site.state.progress](const Call &call) {
+    *call.result().i64() = progress.stepsDone;
+  };
+}
+
+static Kernel plateauSchedule(const Site &site) {
+  return [&progress = site.state.progress](const Call &call) {
+    *call.result().f32() = static_cast<float>(progress.rateFactor);
+  };
+}
+
+static Kernel tally(const Site &site) {
+  return [&total = site.state.kept.tallies[site.op.get<std::string>("name")],
+          unit = site.op.get<int64_t>("unit")](const Call &call) {
+    *call.result().i64() = std::exchange(total, total + *call.operand(0).i64()) / unit;
+  };
+}
+
+static Kernel skipUnless(const Site &) {
+  return [](const Call &call) {
+    if (*call.operand(0).i64() == 0)
+      call.skipRest();
+  };
+}
+
+Kernels stateKernels() {
+  return {{"initialize", initialize},
+          {"constant", constant},
+          {"read", readParameter},
+          {"batch_size", batchSize},
+          {"example_count", exampleCount},
+          {"step_count", stepCount},
+          {"plateau_schedule", plateauSchedule},
+          {"tally", tally},
+          {"skip_unless", skipUnless}};
+}
 
 } // namespace shardc::runtime::cpu

@@ -1,5 +1,5 @@
 #include "ir/core/fusion.h"
-#include "runtime/executor/executor.h"
+#include "runtime/executor/instruction.h"
 #include "runtime/kernels/cpu/cpu_device.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/kernels/cpu/tile_program.h"
@@ -10,8 +10,8 @@
 
 namespace shardc::runtime::cpu {
 
-static Instruction instructionOn(Device &device, const ir::OpView &op, RoleState &state) {
-  return {op, findKernel({.op = op, .state = state, .device = device})};
+static Instruction instructionOn(ThreadPool &pool, const ir::OpView &op, const KernelState &state) {
+  return {op, allKernels().at(op.op.name())({.op = op, .state = state, .pool = pool})};
 }
 
 namespace {
@@ -19,11 +19,11 @@ namespace {
 /// What one thread needs to run tiles.
 class Lane {
 public:
-  Lane(const TileProgram &tile, RoleState &state)
+  Lane(const TileProgram &tile, const KernelState &state)
       : tile_(tile), state_(state), workspace_(tile.program, *device_), cursors_(tile.cut.size()) {
     for (const ir::Op &op : tile.program.ops)
       instructions_.push_back(instructionOn(
-          *device_, {.module = state.plan, .program = tile.program, .op = op}, state));
+          oneThread_, {.module = state.plan, .program = tile.program, .op = op}, state));
   }
 
   /// An empty batch is one empty tile, since a sum must still start.
@@ -56,8 +56,9 @@ private:
   }
 
   const TileProgram &tile_;
-  const RoleState &state_;
+  const KernelState &state_;
   std::unique_ptr<Device> device_ = makeCpuDevice(1);
+  ThreadPool oneThread_{1};
   Workspace workspace_;
   std::vector<Instruction> instructions_;
   std::vector<std::byte *> cursors_;
@@ -79,7 +80,7 @@ public:
         continue;
       if (&op >= end || op.def->storage == ir::Storage::View)
         afterwards_.push_back(instructionOn(
-            *device_, {.module = site.op.module, .program = program, .op = op}, state_));
+            oneThread_, {.module = site.op.module, .program = program, .op = op}, state_));
       else
         llvm::append_range(results_, op.results);
     }
@@ -109,14 +110,14 @@ private:
   }
 
   ThreadPool &pool_;
-  RoleState &state_;
+  const KernelState &state_;
   int64_t examples_, cost_ = 0;
   std::shared_ptr<const WholeProgram> whole_;
   TileProgram tile_;
   std::deque<Lane> lanes_;
   /// What the tiles write into the whole program's memory.
   ir::Values results_;
-  std::unique_ptr<Device> device_ = makeCpuDevice(1);
+  ThreadPool oneThread_{1};
   /// Views of those results, and the sums that wait.
   std::vector<Instruction> afterwards_;
 };

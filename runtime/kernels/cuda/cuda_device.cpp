@@ -69,7 +69,7 @@ public:
   // Its kernels also need values in host memory, so they come from `offload`.
   Kernel makeKernel(const KernelSite &) override { return {}; }
   Device &host() override { return *host_; }
-  std::unique_ptr<Offload> offload(const ir::Program &program, RoleState &state,
+  std::unique_ptr<Offload> offload(const ir::Program &program, const CommKernelState &state,
                                    Workspace &workspace) override {
     return cuda::makeOffload({.device = *this, .queue = queue_, .shards = shards_}, program, state,
                              workspace);

@@ -11,14 +11,15 @@ namespace {
 
 class GpuOffload final : public Offload {
 public:
-  GpuOffload(const Gpu &gpu, const ir::Program &program, RoleState &state, Workspace &workspace)
+  GpuOffload(const Gpu &gpu, const ir::Program &program, const CommKernelState &state,
+             Workspace &workspace)
       : gpu_(gpu), program_(program), state_(state), host_(workspace),
         values_(program, workspace, gpu.device, gpu.queue), sides_(placeOps(state.plan, program)) {}
   ~GpuOffload() override { gpu_.queue.dropDownloads(); }
 
   Kernel makeKernel(const ir::OpView &op) override {
     if (op.op.is("open_collective"))
-      return findKernel({.op = op, .state = state_, .device = gpu_.device});
+      return gpu_.device.host().makeKernel({.op = op, .state = state_, .device = gpu_.device});
     if (sides_[&op.op - program_.ops.data()] == Side::Host)
       return onHost(op);
     return collectiveKernels().contains(op.op.name()) ? communicating(op) : onGpu(op);
@@ -52,7 +53,7 @@ private:
   }
 
   Kernel hostKernelOf(const ir::OpView &op) const {
-    return findKernel({.op = op, .state = state_, .device = gpu_.device.host()});
+    return gpu_.device.host().makeKernel({.op = op, .state = state_, .device = gpu_.device.host()});
   }
 
   Kernel onHost(const ir::OpView &op) {
@@ -98,7 +99,8 @@ private:
 
   /// These kernels are the host's, run on the GPU's workspace.
   Kernel communicating(const ir::OpView &op) {
-    Kernel kernel = findKernel({.op = op, .state = state_, .device = gpu_.device});
+    Kernel kernel =
+        gpu_.device.host().makeKernel({.op = op, .state = state_, .device = gpu_.device});
     return [this, kernel = std::move(kernel)](const Call &call) mutable {
       const ir::Op &own = call.op().op;
       for (const ir::ValueId operand : own.operands)
@@ -115,7 +117,7 @@ private:
 
   Gpu gpu_;
   const ir::Program &program_;
-  RoleState &state_;
+  const CommKernelState &state_;
   Workspace &host_;
   Values values_;
   std::vector<Side> sides_;
@@ -125,8 +127,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Offload> makeOffload(const Gpu &gpu, const ir::Program &program, RoleState &state,
-                                     Workspace &workspace) {
+std::unique_ptr<Offload> makeOffload(const Gpu &gpu, const ir::Program &program,
+                                     const CommKernelState &state, Workspace &workspace) {
   return std::make_unique<GpuOffload>(gpu, program, state, workspace);
 }
 

@@ -13,7 +13,7 @@ struct Gpu {
   GpuShards &shards;
 };
 
-std::unique_ptr<Offload> makeOffload(const Gpu &gpu, const ir::Program &program, RoleState &state,
-                                     Workspace &workspace);
+std::unique_ptr<Offload> makeOffload(const Gpu &gpu, const ir::Program &program,
+                                     const CommKernelState &state, Workspace &workspace);
 
 } // namespace shardc::runtime::cuda

@@ -2,7 +2,6 @@
 
 #include "ir/core/fusion.h"
 #include "ir/core/placement.h"
-#include "runtime/executor/portable_kernels.h"
 #include "runtime/kernels/comm/collective_kernels.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cuda/ops/gpu_kernels.h"
@@ -19,15 +18,13 @@ static bool isAlwaysOnHost(const ir::OpDef &def) {
       // Ids and other integers.
       "distinct_ids", "example_keys", "iota", "to_float", "to_int", "wrap",
       // What follows from the step's number alone.
-      "step_schedule",
+      "step_schedule", "plateau_schedule", "step_count", "batch_size", "example_count", "tally",
+      "skip_unless", "track",
       // The host's shards: those to start from, and copies of the servers'.
       "initialize", "assign", "keep_base", "take_deltas"};
   if (collectiveKernels().contains(def.name))
     return false;
-  // Apart from constants and parameters, the portable kernels give views and counts.
-  const bool isPortable =
-      portableKernels().contains(def.name) && def.storage != ir::Storage::External;
-  return def.storage == ir::Storage::View || isPortable || commKernels().contains(def.name) ||
+  return def.storage == ir::Storage::View || commKernels().contains(def.name) ||
          bookkeeping.contains(def.name);
 }
 

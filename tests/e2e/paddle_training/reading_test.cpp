@@ -78,7 +78,7 @@ TEST(Paddle1, ResNetHasMomentumL2WarmUpAndSteps) {
                                                             {600'600, 5e-4},
                                                             {900'899, 5e-5},
                                                             {900'900, 5e-6}}) {
-    schedule.state().stepsDone = step;
+    schedule.state().progress.stepsDone = step;
     schedule.run();
     EXPECT_NEAR(schedule.output("rate").at(0), rate, rate * 1e-6) << step;
   }

@@ -66,7 +66,7 @@ TEST(OnnxDropout, DrawsAtItsRateAndAfreshForEachExampleAndNode) {
   EXPECT_NEAR(keptInBoth(first, second), 0.64 * kWidth, 200);
   EXPECT_NEAR(keptInBoth(first, z), 0.64 * kWidth, 200);
 
-  runner.state().firstExample = 1;
+  runner.state().batch.firstExample = 1;
   runner.run({ones.data()}, 1);
   EXPECT_EQ(runner.output("y"), second.vec());
 }

@@ -1,6 +1,5 @@
 #include "ir/core/op_def.h"
 #include "passes/pipeline.h"
-#include "runtime/executor/portable_kernels.h"
 #include "runtime/kernels/comm/collective_kernels.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
@@ -17,7 +16,7 @@ using namespace ir;
 
 TEST(Executor, HasAKernelForEveryOp) {
   for (const OpDef &def : allOps())
-    EXPECT_EQ(runtime::portableKernels().count(def.name) + runtime::commKernels().count(def.name) +
+    EXPECT_EQ(runtime::commKernels().count(def.name) +
                   runtime::collectiveKernels().count(def.name) +
                   runtime::cpu::allKernels().count(def.name),
               1)

@@ -67,7 +67,9 @@ TEST(RaggedInput, ABadIdNamesItsExample) {
   ModelBuilder m;
   const ValueId ids = m.raggedInput("ids", Type::i64({2})).values;
   ProgramRunner runner(m.finish(m->add("lookup", {m.parameter({5, 2}), ids})));
-  runner.state().placeOfExample = [](int64_t row) { return fmt::format("rows.txt:{}", row + 1); };
+  runner.state().batch.placeOfExample = [](int64_t row) {
+    return fmt::format("rows.txt:{}", row + 1);
+  };
   const std::vector<int64_t> values{0, 1, 2, 3, 4, 5, 0, 1}, lengths{2, 0, 1, 1};
   EXPECT_THAT(errorOf([&] { runner.run({values.data(), lengths.data()}, 4); }),
               HasSubstr("rows.txt:3: error: id 5 is outside the table"));

@@ -78,7 +78,9 @@ TEST(Tiles, AddUpToOneSumThatStartsAfreshWithEachBatch) {
 
 TEST(Tiles, NameTheExampleOfAnErrorByItsPlaceInTheBatch) {
   ProgramRunner runner(sumsById());
-  runner.state().placeOfExample = [](int64_t example) { return fmt::format("row {}", example); };
+  runner.state().batch.placeOfExample = [](int64_t example) {
+    return fmt::format("row {}", example);
+  };
   const std::vector<float> x(5);
   const std::vector<int64_t> ids{2, 0, 2, 7, 0};
   EXPECT_THAT([&] { runner.run({x.data(), ids.data()}, 5); },

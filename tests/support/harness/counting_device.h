@@ -36,7 +36,8 @@ public:
     return inner_->makeKernel(site);
   }
   Device &host() override { return inner_->host(); }
-  std::unique_ptr<runtime::Offload> offload(const ir::Program &program, runtime::RoleState &state,
+  std::unique_ptr<runtime::Offload> offload(const ir::Program &program,
+                                            const runtime::CommKernelState &state,
                                             runtime::Workspace &workspace) override {
     return inner_->offload(program, state, workspace);
   }

@@ -23,7 +23,7 @@ ProgramRunner::ProgramRunner(ir::Module module, int threads)
 }
 
 void ProgramRunner::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
-  state().globalRows = rows;
+  state().batch.globalRows = rows;
   executor_->run(inputs, rows);
 }
 

@@ -10,7 +10,7 @@ namespace shardc::runtime::cuda {
 /// All but `op` outlive the kernel.
 struct GpuSite {
   const ir::OpView &op;
-  RoleState &state;
+  const KernelState &state;
   Queue &queue;
   GpuShards &shards;
   /// The program's float on the GPU for a prediction that is no probability. Made on first use.

@@ -59,8 +59,8 @@ Observed observe(const ir::Module &module, const std::vector<int64_t> &rowCounts
   Observed observed;
   for (const auto [step, rows] : llvm::enumerate(rowCounts)) {
     runner.run(SeededBatch(runner.program(), rows, step).inputs, rows);
-    ++runner.state().stepsDone;
-    runner.state().firstExample += rows;
+    ++runner.state().progress.stepsDone;
+    runner.state().batch.firstExample += rows;
     for (const ir::Output &output : runner.program().outputs)
       observed[fmt::format("step {}, {} rows: {}", step, rows, output.name)] =
           runner.output(output.name);
