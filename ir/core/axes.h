@@ -8,7 +8,7 @@
 
 namespace shardc::ir {
 
-/// In rising order. Empty if the rank has no axis `first`.
+/// The axes from `first` up to `rank`, ascending. Empty if there is no axis `first`.
 inline Ints axesFrom(int64_t first, int64_t rank) {
   Ints axes(std::max<int64_t>(rank - first, 0));
   std::iota(axes.begin(), axes.end(), first);
@@ -22,7 +22,7 @@ inline Ints orderSwapping(size_t rank, size_t a, size_t b) {
   return order;
 }
 
-/// Adds nothing if the two axes are the same. Doing it twice gives the value back.
+/// Transposes two axes. Adds no op if they are the same axis.
 inline ValueId swapAxes(Builder &builder, ValueId value, size_t a, size_t b) {
   if (a == b)
     return value;

@@ -14,7 +14,7 @@ class Builder {
 public:
   Builder(const Module &module, Program &program);
 
-  /// Holds a program's later ops aside while it lives, so that new ops land before them.
+  /// While an Insertion lives, new ops go in at its index and not at the program's end.
   class Insertion {
   public:
     Insertion(std::vector<Op> &ops, size_t index);
@@ -28,7 +28,7 @@ public:
   };
   Insertion insertAt(size_t index) { return {program_.ops, index}; }
 
-  /// Stamped on every op that is added from now on.
+  /// The source location that is recorded on each new op.
   std::string origin;
 
   ValueId addInput(const std::string &name, Type type);
@@ -37,7 +37,7 @@ public:
   ValueId add(OpName name, Values operands, Attributes attributes = {});
 
   ValueId scalar(float value);
-  /// These three add nothing where the value already has the shape.
+  /// `reshape`, `broadcast` and `sumTo` add no op if the value already has the shape.
   ValueId reshape(ValueId value, const Shape &shape);
   ValueId broadcast(ValueId value, const Shape &shape);
   /// Undoes a broadcast from `shape` by summing.
@@ -46,7 +46,7 @@ public:
   /// Gives the value this name, or the name and a number if it is taken.
   void rename(ValueId value, const std::string &name);
 
-  /// By value: adding an op moves the program's values.
+  /// Returns a copy, since adding an op may move the program's values.
   Type typeOf(ValueId value) const { return program_.typeOf(value); }
   Shape shapeOf(ValueId value) const { return program_.typeOf(value).shape; }
   const Module &module() const { return module_; }

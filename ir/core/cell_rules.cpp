@@ -13,7 +13,7 @@ static bool takesNoTransform(const ElementUse &use) {
 
 namespace {
 
-/// One input, with its twin or with the float input whose twin it is.
+/// Finds the rules of one input, which it considers together with its float or int64 twin.
 class RuleFinder {
 public:
   RuleFinder(const InputUses &uses, const InputSpec &entry, const Type &type)

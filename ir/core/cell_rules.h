@@ -6,30 +6,30 @@
 
 namespace shardc::ir {
 
-/// Which of an entry's keys apply to a cell. They differ within a float input that has ids beside
-/// its numbers.
+/// Whether the keys of a [data.inputs] entry apply to a cell. That varies within a float input that
+/// holds both ids and numbers.
 enum class CellReading : uint8_t {
   ByEntry,
   /// Not hashed, clipped or transformed.
   AsWritten,
-  /// It is 0, since the model takes this element from the input's twin.
+  /// Left as 0, since the model takes this element from the input's twin.
   Unread,
 };
 constexpr auto namesOf(CellReading) { return std::array{"by_entry", "as_written", "unread"}; }
 
 struct CellRule {
   CellReading reading = CellReading::ByEntry;
-  /// Whether it is an id that travels as a float, which must not round it.
+  /// Whether the cell is an id in a float input, so that rounding it is an error.
   bool mustBeExact = false;
   bool refusesNegative = false;
-  /// The embedding table that does so, if the id reaches one as it is.
+  /// The embedding table that refuses negative ids, if the id reaches one unchanged.
   const Parameter *table = nullptr;
 
   bool operator==(const CellRule &) const = default;
 };
 
-/// For each element of an example, in a module that bind-job has run on and that outlives them.
-/// Empty where all have the default rule.
+/// The rule for each element of an example, or none if all have the default. The module must have
+/// been through bind-job, and must outlive the rules.
 std::vector<CellRule> cellRulesOf(const InputUses &uses, const InputSpec &entry, const Type &type);
 
 } // namespace shardc::ir

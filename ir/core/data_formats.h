@@ -28,12 +28,12 @@ inline std::vector<std::string> defaultColumns() {
 }
 } // namespace criteo
 
-/// Whether rows are fields between separators, and not words that name or count themselves.
+/// Whether a row is a fixed list of delimited fields, and not named or counted slots.
 constexpr bool hasFields(DataFormat format) {
   return format == DataFormat::Csv || format == DataFormat::Criteo;
 }
 
-/// What an input reads if the job gives it no `columns`. A CSV job always does.
+/// The column that an input reads if the job gives it no `columns`. A CSV job always gives them.
 inline std::string defaultColumn(DataFormat format, const std::string &input) {
   const bool isColumn =
       format != DataFormat::Libsvm || std::ranges::count(libsvm::kColumns, input) > 0;

@@ -20,15 +20,15 @@ void keepNeeded(Program &program, llvm::function_ref<bool(const Op &)> isRoot);
 /// Keeps what an output or an op with an effect needs.
 void removeDeadCode(Program &program);
 
-/// Moves the ops that these values depend on to the front, in their order. Gives their number.
+/// Moves the ops that these values depend on to the front, in order, and returns their count.
 size_t hoist(Program &program, const Values &values);
 
 /// Makes every op and output use the mapped value in place of its key.
 void replaceUses(Program &program, const std::map<ValueId, ValueId> &replacements);
 
 /// For each value, the index of the last op that needs its memory, through views too. An output
-/// gets the number of ops; a value that nothing uses gets its own op, or -1 if it is an input.
-/// What a fusion reads from outside lasts until the op after it.
+/// gets the number of ops; a value that nothing uses gets its own op, or -1 if it is an input. A
+/// fusion's outside operands live until the op after the fusion.
 std::vector<int> lastUses(const Program &program);
 
 /// For each value, whether it has memory of its own in the arena.

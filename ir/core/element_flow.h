@@ -16,7 +16,7 @@ public:
   /// The program must outlive the flow, unchanged.
   explicit ElementFlow(const Program &program);
 
-  /// Null for an input.
+  /// The op that defines the value, or null for an input.
   const Op *makerOf(ValueId value) const { return makers_[value]; }
   bool dependsOnInput(ValueId value) const { return dependsOnInput_[value]; }
   bool dependsOnParameter(ValueId value) const { return dependsOnParameter_[value]; }
@@ -26,7 +26,7 @@ public:
   const Literal *literalBehind(ValueId value) const;
   /// The number that fills all of a constant, if there is one.
   std::optional<double> numberIn(ValueId value) const;
-  /// Whether it is a constant that integers could hold.
+  /// Whether the value is a constant of whole numbers.
   bool isWholeConstant(ValueId value) const;
   int64_t elementsOf(ValueId value) const { return staticProduct(program_.typeOf(value).shape); }
 
@@ -44,7 +44,7 @@ private:
   std::map<ValueId, Ints> starts_;
 };
 
-/// Whether the op's result holds this operand's elements as they are, but maybe elsewhere.
+/// Whether the op only copies or rearranges this operand's elements.
 bool copiesElements(const Op &op, size_t operand);
 
 } // namespace shardc::ir

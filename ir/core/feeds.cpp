@@ -19,7 +19,7 @@ Values fedInputs(const Program &program) {
   return fed;
 }
 
-/// The place of a column in a `criteo` row; past the end for an unknown name.
+/// The index of a column in a `criteo` row; past the end for an unknown name.
 static int64_t criteoField(const DataSpec &data, llvm::StringRef column) {
   return llvm::find_if(data.columns,
                        [&](const std::string &name) { return column.equals_insensitive(name); }) -
@@ -135,7 +135,7 @@ static void checkColumnCount(const InputSpec &entry, const Type &type, DataForma
                                : "each slot gives one value or more, so list fewer");
 }
 
-/// What a format's own columns ask of the input that reads them.
+/// Throws unless the input suits the format's built-in columns that it reads.
 static void checkFormatColumns(const DataSpec &data, const InputSpec &entry, const Type &type) {
   if (data.format == DataFormat::Libsvm && llvm::is_contained(entry.columns, libsvm::kFeatures) &&
       (entry.columns.size() > 1 || type.dtype != DType::F32 || isRagged(type) || entry.maxLength ||

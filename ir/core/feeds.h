@@ -16,15 +16,15 @@ Values fedInputs(const Program &program);
 /// A float input whose ids a float could round gets a twin of this name and of the same shape. Its
 /// entry fills both, and the lookups read the twin.
 std::string int64TwinOf(const std::string &input);
-/// The float input of such a twin. Empty for any other input.
+/// The float input that `input` is the int64 twin of. Empty for any other input.
 std::optional<std::string> floatTwinOf(const std::string &input);
 
-/// Null unless the job has an entry of just this name.
+/// The entry of exactly this name, ignoring "*". Null if there is none.
 const InputSpec *findOwnEntry(const DataSpec &data, std::string_view name);
 /// The input's entry of [data.inputs]. In a format with slots, every input has one: by default it
 /// reads the slot of its own name.
 std::optional<InputSpec> findEntry(const DataSpec &data, const std::string &name);
-/// The same, but throws unless there is one, and it can fill an input of this type.
+/// Like `findEntry`, but throws unless the entry exists and can fill an input of this type.
 InputSpec entryFor(const Job &job, const std::string &name, const Type &type);
 /// Throws if the entry hashes a float input, unless the model takes ids from that.
 void checkHashesIds(const DataSpec &data, const InputSpec &entry, const Type &type, bool hasIds);
@@ -32,8 +32,8 @@ void checkHashesIds(const DataSpec &data, const InputSpec &entry, const Type &ty
 /// The namespace in which each of the entry's columns is hashed.
 Strings namespacesOf(const InputSpec &entry);
 
-/// Throws unless the entry's `offsets_of` names a ragged input. The entry itself need be no input:
-/// an importer may put that input's lengths in the offsets' place.
+/// Throws unless the entry's `offsets_of` names a ragged input. The entry need not be an input
+/// itself, since an importer may replace the offsets with that input's lengths.
 void checkOffsets(const Module &module, const InputSpec &entry);
 
 /// The inputs of model.loss, then those that only model.forward has, then the job's label.

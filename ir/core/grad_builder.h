@@ -9,7 +9,7 @@
 
 namespace shardc::ir {
 
-/// Appends a program's backward ops. Each op's gradient rule sees it standing on that op.
+/// Appends a program's backward ops. While an op's gradient function runs, `op()` is that op.
 class GradBuilder : public Builder {
 public:
   using Builder::Builder;
@@ -20,11 +20,11 @@ public:
   const Op &op() const { return op_; }
   ValueId operand(size_t index) const { return op_.operands[index]; }
   ValueId result() const { return op_.results.front(); }
-  /// For an op with one result, whose rule runs only if it has a gradient.
+  /// For an op with one result. Its gradient function runs only if that result has a gradient.
   ValueId resultGradient() const { return gradients_.at(result()); }
   std::optional<ValueId> gradientOf(ValueId value) const;
 
-  /// Whether the operand depends on a trained parameter. A rule skips those that do not.
+  /// Whether the operand depends on a trained parameter. Other operands need no gradient.
   bool wants(size_t index) const { return trained_[operand(index)]; }
   /// Adds to the operand's gradient, first summing over whatever the op broadcast.
   void accumulate(size_t index, ValueId gradient);

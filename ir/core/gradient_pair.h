@@ -6,7 +6,7 @@
 
 namespace shardc::ir {
 
-/// A parameter and its gradient, with all that the builders of contexts need to know of them.
+/// A parameter and its gradient, as the builders of communication contexts see them.
 struct GradientPair {
   std::string parameter, gradient;
   std::vector<int64_t> shape;

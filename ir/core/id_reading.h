@@ -8,7 +8,7 @@
 
 namespace shardc::ir {
 
-/// How an id chooses among n rows.
+/// How an id maps to one of an embedding table's n rows.
 enum class IdRule : uint8_t {
   Strict,  ///< From 0 to n - 1.
   FromEnd, ///< Also from -n to -1, counting from the end, as in ONNX.
@@ -19,8 +19,8 @@ constexpr auto namesOf(IdRule) { return std::array{"strict", "from_end", "hashed
 /// How an op reads one list of ids.
 struct IdReading {
   IdRule rule = IdRule::Strict;
-  /// This id reads zeros and gets no gradient, as does any other that chooses its row. It need not
-  /// be in the table.
+  /// The padding id reads zeros and gets no gradient, as does any id that maps to its row. It need
+  /// not be in the table.
   std::optional<int64_t> padding;
 
   auto operator<=>(const IdReading &) const = default;
@@ -29,11 +29,11 @@ struct IdReading {
 /// What `distinct_ids` puts in place of a padding id.
 inline constexpr int64_t kPaddingIndex = -1;
 
-/// Of a `lookup` or a `lookup_grad`.
+/// How a `lookup` or a `lookup_grad` reads its ids.
 IdReading idReadingOf(const OpView &op);
-/// Of each operand of a `distinct_ids`.
+/// How a `distinct_ids` reads each of its operands.
 std::vector<IdReading> idReadingsOf(const OpView &op);
-/// The attributes of a `distinct_ids` that say these.
+/// The inverse of `idReadingsOf`.
 Attributes attributesFor(llvm::ArrayRef<IdReading> readings);
 
 } // namespace shardc::ir

@@ -22,7 +22,7 @@ ElementUse &ElementUse::operator|=(const ElementUse &other) {
     rows = other.rows;
   if (other.firstRefusedId > 0 && (firstRefusedId == 0 || other.firstRefusedId < firstRefusedId))
     firstRefusedId = other.firstRefusedId;
-  // The analysis goes backwards, so the last that it meets is the first.
+  // The analysis runs backwards, so the last table that it meets is the program's first.
   if (other.table != nullptr)
     table = other.table;
   return *this;
@@ -72,32 +72,32 @@ bool looksUpTable(const ElementFlow &flow, const Op &op) {
          !holdsPositions(*flow.makerOf(op.operands.front()));
 }
 
-/// Whether the value numbers the places of a list, from 0 or 1 and in any order.
-static bool numbersPlaces(const ElementFlow &flow, ValueId value) {
+/// Whether the value holds the positions of a list, counted from 0 or 1 and in any order.
+static bool holdsListPositions(const ElementFlow &flow, ValueId value) {
   const Op *op = flow.makerBehind(value);
   if (op == nullptr || !op->is("constant"))
     return op != nullptr && op->is("iota");
   const auto setOf = [](auto numbers) { return std::set<double>(numbers.begin(), numbers.end()); };
   const auto &literal = op->get<Literal>("value");
-  const std::set<double> places = literal.type.dtype == DType::F32
-                                      ? setOf(literal.data.as<float>())
-                                      : setOf(literal.data.as<int64_t>());
-  const int64_t first = places.contains(0) ? 0 : 1;
-  return places.size() > 1 &&
-         llvm::equal(places, llvm::seq<int64_t>(first, first + std::ssize(places)));
+  const std::set<double> positions = literal.type.dtype == DType::F32
+                                         ? setOf(literal.data.as<float>())
+                                         : setOf(literal.data.as<int64_t>());
+  const int64_t first = positions.contains(0) ? 0 : 1;
+  return positions.size() > 1 &&
+         llvm::equal(positions, llvm::seq<int64_t>(first, first + std::ssize(positions)));
 }
 
 namespace {
 
-/// How an op's operand bears on its result.
-enum class Bearing : uint8_t {
+/// How an op's operand affects its result.
+enum class Influence : uint8_t {
   Copied,
   Cast,
-  /// An id stays one, though it may be another.
+  /// The result is still an id, though maybe a different one.
   Shifted,
-  /// It is compared with 0 or 1.
+  /// Compared with 0 or 1.
   Masks,
-  /// It is compared with the places of a list, as a length is. That makes it an integer.
+  /// Compared with the positions of a list, as a length is, so it must be an integer.
   Counts,
   Compared,
   Computed,
@@ -142,55 +142,56 @@ private:
             .table = table};
   }
 
-  Bearing bearingOf(const Op &op, size_t operand) const {
+  Influence influenceOf(const Op &op, size_t operand) const {
     if (copiesElements(op, operand) || op.is("to_float"))
-      return Bearing::Copied;
+      return Influence::Copied;
     if (op.is("to_int"))
-      return Bearing::Cast;
+      return Influence::Cast;
     if (op.isOneOf({"less", "equal"})) {
       if (program_.typeOf(op.operands[operand]).dtype == DType::F32 &&
-          numbersPlaces(flow_, op.operands[1 - operand]))
-        return Bearing::Counts;
+          holdsListPositions(flow_, op.operands[1 - operand]))
+        return Influence::Counts;
       const std::optional<double> other = flow_.numberIn(op.operands[1 - operand]);
-      return other == 0 || other == 1 ? Bearing::Masks : Bearing::Compared;
+      return other == 0 || other == 1 ? Influence::Masks : Influence::Compared;
     }
     if (op.is("keep") && operand == 1)
-      return Bearing::Masks;
+      return Influence::Masks;
     // A float times a constant is being put into buckets; times other data, it is being masked.
     const bool isInteger = program_.typeOf(op.operands[operand]).dtype == DType::I64;
     if (op.isOneOf({"add", "sub", "min", "max", "keep", "floor", "abs", "relu", "clip", "fmod"}) ||
         (isInteger && op.isOneOf({"mul", "div"})) ||
         (op.is("mul") && flow_.dependsOnInput(op.operands[1 - operand])))
-      return Bearing::Shifted;
-    return Bearing::Computed;
+      return Influence::Shifted;
+    return Influence::Computed;
   }
 
   /// The use of an operand's element, given that of the result's.
-  ElementUse before(const Op &op, Bearing bearing, ElementUse use) const {
+  ElementUse before(const Op &op, Influence influence, ElementUse use) const {
     const bool isLearnt = op.results.empty() || flow_.dependsOnParameter(op.results.front());
     if (!use.isUsed())
       return use;
-    if (bearing == Bearing::Masks || bearing == Bearing::Counts || bearing == Bearing::Compared)
+    if (influence == Influence::Masks || influence == Influence::Counts ||
+        influence == Influence::Compared)
       return {.choosesRow = use.choosesRow,
-              .isCast = bearing == Bearing::Counts,
+              .isCast = influence == Influence::Counts,
               .isCompared = true,
-              .isNumber = bearing != Bearing::Masks,
+              .isNumber = influence != Influence::Masks,
               .needsSign = !op.is("equal")};
-    if (bearing == Bearing::Computed || isLearnt)
+    if (influence == Influence::Computed || isLearnt)
       return {.choosesRow = use.choosesRow && !isLearnt,
               .isNumber = true,
               .feedsLayer = use.feedsLayer || op.is("matmul"),
               .mustNotBeNegative =
                   !isLearnt && (use.mustNotBeNegative || op.is("log") || op.is("sqrt")),
               .needsSign = true};
-    if (bearing == Bearing::Shifted) {
+    if (influence == Influence::Shifted) {
       use.isNumber = use.isNumber || (use.isCompared && !use.isCast && !use.isId);
       use.isDirectId = use.refusesNegative = use.isCompared = false;
       use.needsSign = true;
       use.firstRefusedId = 0;
       use.table = nullptr;
     }
-    use.isCast = use.isCast || bearing == Bearing::Cast;
+    use.isCast = use.isCast || influence == Influence::Cast;
     return use;
   }
 
@@ -209,12 +210,12 @@ private:
     return areFields ? rows.vec() : Ints{};
   }
 
-  /// To its id, a field is a table of its own, in which -1 would be a row of the field before.
+  /// Each field counts as a table of its own, since its id -1 would read the previous field's row.
   void passToFields(const Op &add, ValueId ids, const Ints &starts) {
     const int64_t elements = flow_.elementsOf(ids);
     for (int64_t element = 0; element < elements; ++element) {
       const ElementUse sum = uses_[add.results.front()].at(element);
-      ElementUse use = before(add, Bearing::Shifted, sum);
+      ElementUse use = before(add, Influence::Shifted, sum);
       const size_t field = element % starts.size();
       if (sum.refusesNegative && sum.rows > starts.back()) {
         use.refusesNegative = true;
@@ -235,16 +236,16 @@ private:
       passToFields(op, source, starts);
       return;
     }
-    const Bearing bearing = bearingOf(op, operand);
+    const Influence influence = influenceOf(op, operand);
     const bool takesPart = op.is("slice") || op.is("lookup");
     const bool tellsApart = !flow_.dependsOnParameter(source) && op.results.size() == 1 &&
                             (takesPart || !uses_[op.results.front()].isUniform());
     const int64_t elements = flow_.elementsOf(source);
     const auto passOne = [&](int64_t result, int64_t element) {
-      uses.add(element, elements, before(op, bearing, uses_[op.results.front()].at(result)));
+      uses.add(element, elements, before(op, influence, uses_[op.results.front()].at(result)));
     };
     if (!tellsApart || !flow_.trace(op, operand, passOne))
-      uses.addToAll(before(op, bearing, ofResults));
+      uses.addToAll(before(op, influence, ofResults));
   }
 
   const Module &module_;

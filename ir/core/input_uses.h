@@ -7,43 +7,45 @@
 #include <string>
 #include <vector>
 
-/// What a model does with its inputs. `init`, the passes and the readers all go by this.
+/// What a model does with its inputs. `init`, the passes and the data readers all rely on this
+/// analysis.
 namespace shardc::ir {
 
 class ElementFlow;
 
-/// Every whole number up to this is a float.
+/// A float holds every integer up to this one exactly.
 inline constexpr int64_t kLargestExactFloat = int64_t{1} << 24;
 
 /// What happens to one element of an example. Several of these may hold at once.
 struct ElementUse {
-  /// It chooses a row of a table, maybe after a cast, an offset or a clamp.
+  /// Indexes an embedding table, maybe after a cast, an offset or a clamp.
   bool isId = false;
-  /// The same with nothing but casts on the way.
+  /// Indexes an embedding table after nothing but casts.
   bool isDirectId = false;
-  /// It has a say in which row is chosen, as an id or as a number that is put into buckets.
+  /// Affects which row is read, as an id or as a number that is bucketized.
   bool choosesRow = false;
-  /// It is a float that is cast to an integer, such as an id or a list's length.
+  /// A float that is cast to an integer, such as an id or a list's length.
   bool isCast = false;
-  /// It is compared as it is. With 0 or 1 alone, as a mask is, it is no number besides.
+  /// Compared unchanged. A mask, which is compared only with 0 or 1, is not also `isNumber`.
   bool isCompared = false;
-  /// Its size matters in some other way.
+  /// Used as a quantity in some other way.
   bool isNumber = false;
   bool feedsLayer = false;
-  /// It goes into a logarithm or a root before any parameter has touched it.
+  /// Goes into a logarithm or a square root before any parameter is applied.
   bool mustNotBeNegative = false;
 
-  /// Of an id: whether a table has more rows than floats can number, or is hashed.
+  /// For an id: whether one of its tables is hashed, or has more rows than a float can index.
   bool needsInt64 = false;
-  /// Of a direct id: whether a table has no row for any negative one.
+  /// For a direct id: whether one of its tables refuses all negative ids.
   bool refusesNegative = false;
   /// Whether an integer of 2^63 or more would be taken for a negative one.
   bool needsSign = false;
-  /// Of an id: the rows of the smallest table.
+  /// For an id: the row count of its smallest table.
   int64_t rows = 0;
-  /// Of a direct id: the smallest that some table refuses as too large, or 0 if none does.
+  /// For a direct id: the smallest id that one of its tables refuses as too large, or 0 if none
+  /// does.
   int64_t firstRefusedId = 0;
-  /// Of a direct id: the first embedding table that takes it, if that is a parameter.
+  /// For a direct id: the first embedding table that it indexes, if that is a parameter.
   const Parameter *table = nullptr;
 
   bool isUsed() const { return choosesRow || isCast || isCompared || isNumber; }
@@ -54,7 +56,7 @@ struct ElementUse {
 class ValueUses {
 public:
   ElementUse at(int64_t element) const;
-  /// Those of `count` elements together.
+  /// The combined uses of `count` elements.
   ElementUse over(int64_t first, int64_t count) const;
   const ElementUse &overAll() const { return any_; }
   bool isUniform() const { return each_.empty(); }
@@ -68,11 +70,11 @@ private:
   std::vector<ElementUse> each_;
 };
 
-/// For each value of the program. Only those that depend on an input have any.
+/// The uses of each value of the program. Only values that depend on an input have any.
 std::vector<ValueUses> findValueUses(const Module &module, const Program &program,
                                      const ElementFlow &flow);
 
-/// For each input by name, over model.forward and model.loss. It points into the module.
+/// The uses of each input by name, over model.forward and model.loss. They point into the module.
 using InputUses = std::map<std::string, ValueUses>;
 InputUses findInputUses(const Module &module);
 

@@ -25,7 +25,7 @@ void keyByPosition(Parameter &table);
 /// Why a hashed table's initial ids and values are not as KeyedRows says, or nothing if they are.
 std::optional<std::string> keyedRowsProblem(const Parameter &table);
 
-/// Whether no value of the parameter is left to its initializer.
+/// Whether the parameter has all its initial values, so that its initializer draws none.
 bool hasAllValues(const Parameter &parameter);
 
 /// Whether `count` values are the first rows of a table whose `rows` the module's job sets.

@@ -53,7 +53,7 @@ public:
   // NOLINTEND(readability-identifier-naming)
 
   void clear() { *this = {}; }
-  /// These two take time for every item in the list.
+  /// `insert` and `eraseIf` take linear time.
   void insert(const_iterator before, Item item) {
     items_.insert(before, std::move(item));
     reindex();

@@ -4,7 +4,7 @@ namespace shardc::ir {
 
 class GradBuilder;
 
-/// The gradient rule of an op whose result counts as a constant, whatever it is computed from.
+/// The gradient function of an op whose result counts as a constant.
 void noGradient(GradBuilder &);
 
 } // namespace shardc::ir

@@ -2,7 +2,7 @@
 
 #include "ir/core/program.h"
 
-/// What a model's outputs mean, as far as its graph shows. Losses, metrics and `init` all ask.
+/// What a model's outputs mean, as far as its graph shows. Losses, metrics and `init` depend on it.
 namespace shardc::ir {
 
 enum class OutputKind : uint8_t {

@@ -15,10 +15,10 @@ struct RaggedInput {
 
 /// Whether an input of this type holds lists end to end.
 bool isRagged(const Type &input);
-/// "x.lengths"
+/// "x.lengths" for "x".
 std::string lengthsNameOf(const std::string &input);
 
-/// The program's ragged inputs that their lengths follow, in its order.
+/// The program's ragged inputs, each with its lengths, in order.
 std::vector<RaggedInput> raggedInputs(const Program &program);
 /// Whether the size is the batch's, or that of one of the program's ragged inputs.
 bool followsExamples(const Program &program, const Dim &dim);

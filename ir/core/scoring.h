@@ -7,7 +7,8 @@
 
 namespace shardc::ir {
 
-/// What a prediction means, which decides its metrics. An eval program names it so.
+/// What a prediction means, which decides its metrics. The outputs of an eval program carry these
+/// names.
 enum class Scoring : uint8_t {
   Probability,
   Logit,
@@ -19,10 +20,10 @@ constexpr auto namesOf(Scoring) {
   return std::array{"probability", "logit", "estimate", "classes"};
 }
 
-/// For a job's loss. Empty where no metric suits it.
+/// The scoring for a loss that the job names. Empty if no metric suits it.
 std::optional<Scoring> scoringOf(LossKind loss, OutputKind output);
-/// For a model's own loss: tells by their shapes, and by how the loss compares them. Empty where no
-/// metric suits them.
+/// The scoring for a model's own loss, inferred from the shapes of the prediction and the label and
+/// from how the loss compares them. Empty if no metric suits them.
 std::optional<Scoring> scoringOf(const Program &program, ValueId prediction, ValueId label);
 
 } // namespace shardc::ir

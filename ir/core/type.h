@@ -16,7 +16,7 @@ enum class DType : uint8_t { F32, I64 };
 constexpr auto namesOf(DType) { return std::array{"f32", "i64"}; }
 constexpr int64_t sizeOf(DType dtype) { return dtype == DType::F32 ? 4 : 8; }
 
-/// The number of examples that this process holds in the current step.
+/// The local batch size: the number of examples that this process holds in the current step.
 inline constexpr const char *kBatchSymbol = "B";
 /// Limits that keep every size and offset within 64 bits.
 inline constexpr size_t kMaxRank = 8;
@@ -48,7 +48,8 @@ std::optional<Shape> broadcastShapes(const Shape &a, const Shape &b);
 
 enum class TypeKind : uint8_t {
   Dense,
-  /// Some distinct rows of a table, with their ids: `shape[0]` counts them and `height` all rows.
+  /// Distinct rows of an embedding table, with their ids. `shape[0]` counts these rows, and
+  /// `height` the table's.
   RowSparse,
   /// Links the start of a communication to its wait, and holds no data.
   Token,

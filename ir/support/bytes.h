@@ -30,7 +30,7 @@ public:
   bool empty() const { return view_.empty(); }
   Bytes slice(size_t offset, size_t size) const { return {owner_, view_.substr(offset, size)}; }
 
-  /// Whoever makes the bytes of a tensor aligns them for its elements.
+  /// The producer of a tensor's bytes must align them for `T`.
   template <typename T> llvm::ArrayRef<T> as() const {
     return {reinterpret_cast<const T *>(view_.data()), view_.size() / sizeof(T)};
   }

@@ -14,11 +14,11 @@ namespace shardc {
 enum class Fault : uint8_t {
   BadInput, ///< The user's command or files. Exit 2.
   Failure,  ///< Something went wrong while running. Exit 1.
-  Peer,     ///< Only the echo of another role's error. Exit 1.
+  Peer,     ///< A consequence of another role's error. Exit 1.
   Internal, ///< A bug in shardc. Exit 1.
 };
 
-/// The one exception that shardc throws: a place, a cause and a fix.
+/// The only exception type that shardc throws: a place (such as FILE:LINE), a cause and a fix.
 class Error : public std::exception {
 public:
   struct Note {
@@ -30,7 +30,7 @@ public:
   Error fix(std::string advice) const;
   /// Points at a second place, such as the other party of a mismatch.
   Error note(std::string place, std::string text) const;
-  /// The same error at another place, for a caller that knows it better.
+  /// A copy with another place, for a caller that knows the place better.
   Error at(std::string place) const;
 
   Fault fault() const { return fault_; }

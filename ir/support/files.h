@@ -13,7 +13,7 @@ Bytes readFile(const std::string &path);
 
 enum class IfExists : uint8_t { Refuse, Replace };
 
-/// A file that appears under its name whole, on commit, or not at all.
+/// A file that is written atomically: it appears under its name on `commit`, or not at all.
 class OutputFile {
 public:
   OutputFile(std::string path, IfExists ifExists);
@@ -21,7 +21,7 @@ public:
   OutputFile &operator=(const OutputFile &) = delete;
   ~OutputFile();
 
-  /// Unbuffered: pass large pieces.
+  /// Unbuffered, so pass large blocks.
   void write(std::string_view bytes);
   void commit();
 
@@ -33,7 +33,7 @@ private:
 
 void writeFile(const std::string &path, std::string_view bytes, IfExists ifExists);
 
-/// The system's words for the current errno.
+/// The system's message for the current errno.
 std::string lastSystemError();
 
 } // namespace shardc

@@ -18,19 +18,20 @@ struct Mapping {
   llvm::sys::fs::file_status status;
 };
 
-/// Giving back any other page would lose what it holds.
+/// The live file mappings. Only their pages may be released, since any other would lose its data.
 struct Mappings {
   std::mutex mutex;
   std::map<const char *, Mapping> byEnd;
 
-  /// With the mutex held. Null if the address is in none.
+  /// Needs the mutex. Null if no mapping holds the address.
   const Mapping *find(const void *address) const {
     const auto found = byEnd.upper_bound(static_cast<const char *>(address));
     return found != byEnd.end() && std::less_equal()(found->second.start, address) ? &found->second
                                                                                    : nullptr;
   }
 
-  /// Each mapping shares it, so that it outlasts them all at exit.
+  /// Each mapping holds a reference to the registry, so that the registry outlives them all at
+  /// exit.
   static const std::shared_ptr<Mappings> &all() {
     static const auto mappings = std::make_shared<Mappings>();
     return mappings;

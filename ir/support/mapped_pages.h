@@ -21,8 +21,8 @@ void checkMappedFiles();
 /// What to report when reading this address raised SIGBUS. Empty if it is in no mapped file.
 std::optional<Error> lostMappingAt(const void *address);
 
-/// Follows one pass through a part of a mapped file, and gives back the pages behind it, so that
-/// the process never holds much of the file. They can be read again. Other memory is left alone.
+/// Releases the pages behind a sequential read of a mapped file, so that the process never holds
+/// much of the file. They can be read again. Other memory is left alone.
 class PageReleaser {
 public:
   template <typename T> explicit PageReleaser(llvm::ArrayRef<T> values) { start(values.data()); }

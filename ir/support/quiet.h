@@ -2,8 +2,8 @@
 
 namespace shardc {
 
-/// While it lives, this thread prints no warnings and no notes: for work that only repeats other
-/// work, or tries something that the user did not ask for.
+/// While a Quiet lives, this thread prints no warnings or notes. Use it for work that repeats other
+/// work, or that the user did not ask for.
 class Quiet {
 public:
   Quiet();

@@ -6,8 +6,8 @@
 
 namespace shardc {
 
-/// Sorts by `key`, and keeps the order of elements that tie. libstdc++ 12's own calls a deprecated
-/// function, which Clang reports as our fault.
+/// Sorts by `key`, and keeps the order of elements that tie. libstdc++ 12's stable_sort calls a
+/// deprecated function, which makes Clang warn in our code.
 template <typename T, typename Key> void stableSortBy(std::vector<T> &elements, const Key &key) {
   std::vector<const T *> order;
   order.reserve(elements.size());

@@ -11,9 +11,9 @@ std::string underMemoryLimit();
 
 Error outOfMemory();
 
-/// Whether this is what std::thread throws when the system refuses it.
+/// Whether std::thread threw this exception because the system refused to start a thread.
 bool isRefusedThread(const std::exception &exception);
-/// For a thread that the system refused, with the system's words.
+/// `why` is the system's message.
 Error cannotStartThread(std::string_view why);
 
 } // namespace shardc

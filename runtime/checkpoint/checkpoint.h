@@ -21,23 +21,24 @@ namespace shardc::runtime {
 /// Where the next batch is.
 struct TrainingPosition {
   int64_t step = 0, examples = 0, epoch = 0, batchInEpoch = 0;
-  /// In mid-epoch, one trainer's place in its rows. A checkpoint keeps every trainer's in `data()`.
+  /// In mid-epoch, one trainer's position in its rows. A checkpoint keeps every trainer's in
+  /// `data()`.
   ReadPosition read;
-  /// Its place when the epoch before ended. It is never stored.
+  /// That trainer's position when the previous epoch ended. Never stored.
   ReadPosition endOfLastEpoch;
 
   bool operator==(const TrainingPosition &) const = default;
 };
 
-/// Saves one process's shards, in parallel with the others, and gives the record that
+/// Saves one process's shards, in parallel with the others, and returns the report that
 /// `commitCheckpoint` needs. `owner` is like "server-0". Refuses trained weights that are not
 /// finite, and a step that `dir` already has a checkpoint for.
 std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
                         llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress = {});
 
-/// Makes the checkpoint exist, if the records' slices cover each parameter exactly once.
+/// Writes the manifest, provided that the reported slices cover each parameter exactly once.
 void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
-                      const Statistics &statistics, llvm::ArrayRef<std::string> records,
+                      const Statistics &statistics, llvm::ArrayRef<std::string> reports,
                       const NamedNumbers &numbers = {}, const std::optional<DataRecord> &data = {});
 
 /// Replaces or adds these numbers in a committed checkpoint, all at once.
@@ -53,8 +54,9 @@ bool hasCheckpoint(const std::string &dir);
 std::vector<int64_t> checkpointSteps(const std::string &dir);
 std::string checkpointFolder(const std::string &dir, int64_t step);
 
-/// Removes all but the `count` newest, which is 1 or more, and attempts older than the newest.
-/// That of `bestStep` stays too, unless that is 0. Each is whole or absent at every moment.
+/// Removes all checkpoints but the `count` newest (at least 1) and that of `bestStep` (0 for none),
+/// and uncommitted attempts older than the newest. Each checkpoint is whole or absent at every
+/// moment.
 void keepNewestCheckpoints(const std::string &dir, int64_t count, int64_t bestStep = 0);
 
 /// Removes every attempt that was not committed. No process may be saving.
@@ -68,10 +70,10 @@ class Contents;
 /// checked when it is first needed. Cheap to copy, and safe to use from several threads.
 class Checkpoint {
 public:
-  /// The best one in a run's folder, which is the newest unless that names another; or `dir` itself
-  /// if it is a checkpoint's folder.
+  /// Opens the best checkpoint in a run's folder, which is the newest unless that names another as
+  /// best. Opens `dir` itself if it is a checkpoint's folder.
   static Checkpoint open(const std::string &dir);
-  /// The one from which the run in `dir` goes on.
+  /// Opens the checkpoint from which the run in `dir` resumes.
   static Checkpoint openNewest(const std::string &dir);
 
   const std::string &folder() const;
@@ -80,7 +82,7 @@ public:
   const NamedNumbers &numbers() const;
   /// Empty in a checkpoint of release 0.1.0.
   const std::optional<DataRecord> &data() const;
-  /// Without initial values.
+  /// The plan that was trained, without its initial values.
   const ir::Module &plan() const;
 
   /// Checks every file's content.
@@ -89,13 +91,13 @@ public:
   /// lacking, or a table has more rows than it may keep.
   void checkFits(const ir::Module &plan) const;
 
-  /// Fills any slice of a parameter, however it was cut when it was saved. Optimizer state is
-  /// matched by name; a slot that was not saved is set to zero. A hashed table's shard must be
-  /// empty.
+  /// Fills any slice of a parameter, however the parameter was partitioned when it was saved.
+  /// Optimizer state is matched by name; a slot that was not saved is set to zero. A hashed table's
+  /// shard must be empty.
   void load(Shard &shard, const OnProgress &onProgress = {}) const;
 
-  /// The weights alone, with the model's names and shapes. A hashed table becomes NAME.ids and
-  /// NAME.rows, sorted by id.
+  /// Writes the weights alone, with the model's names and shapes. A hashed table becomes NAME.ids
+  /// and NAME.rows, sorted by id.
   void exportSafetensors(const std::string &file, IfExists ifExists) const;
 
 private:

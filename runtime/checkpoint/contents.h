@@ -26,10 +26,11 @@ private:
   PageReleaser pages_;
 };
 
-/// The weights of a parameter that is not hashed, or one kind of its state, however they were cut.
+/// Reads the weights, or one slot of optimizer state, of a parameter that is not hashed, across its
+/// saved slices.
 struct SlotReader {
   const SliceMap &map;
-  /// For each of the map's slices.
+  /// A reader for each of the map's slices.
   std::vector<TensorReader<float>> tensors;
 
   void copy(int64_t first, int64_t count, float *out);
@@ -49,7 +50,7 @@ public:
   /// Checks the file's content, unless that has been done.
   void check(const SavedFile &file, ProgressMeter &meter) const;
 
-  /// Each of these first checks the files that it reads.
+  /// `reader` and `slotReader` first verify the files that they read.
   template <typename T>
   TensorReader<T> reader(const SavedSlice &slice, const std::string &tensor,
                          ProgressMeter &meter) const {

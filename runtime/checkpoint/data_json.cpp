@@ -60,11 +60,11 @@ static void writeReader(llvm::json::OStream &out, const ReadPosition &position) 
   out.attribute("window_rows", position.windowRows);
   out.attributeArray("marks", [&] {
     for (const RowMark &mark : position.marks)
-      if (mark.place < 0)
+      if (mark.position < 0)
         out.value(nullptr);
       else
         out.object([&] {
-          out.attribute("place", mark.place);
+          out.attribute("place", mark.position);
           out.attribute("hash", fmt::format("{:016x}", mark.hash));
         });
   });
@@ -83,7 +83,7 @@ static ReadPosition readReader(const ir::JsonView &json) {
   const std::vector<ir::JsonView> marks = json["marks"].items();
   for (const auto [mark, stored] : llvm::zip(position.marks, marks))
     if (!stored.isNull())
-      mark = {.place = stored["place"].count(), .hash = readHash(stored["hash"])};
+      mark = {.position = stored["place"].count(), .hash = readHash(stored["hash"])};
   return position;
 }
 

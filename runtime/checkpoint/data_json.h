@@ -14,7 +14,7 @@ namespace shardc::runtime::checkpoint {
 void writeData(llvm::json::OStream &out, const DataRecord &data);
 DataRecord readData(const ir::JsonView &json);
 
-/// The same, as a whole document for another trainer.
+/// The record as a whole JSON document, to send to another trainer.
 std::string printData(const DataRecord &data);
 DataRecord parseData(std::string_view text, const std::string &place);
 

@@ -40,7 +40,7 @@ static std::vector<std::string> namesIn(const std::string &dir) {
   return names;
 }
 
-/// Of the checkpoints and the attempts, ascending.
+/// The steps of both committed checkpoints and attempts, ascending.
 static std::vector<int64_t> stepsIn(const std::string &dir) {
   std::vector<int64_t> steps;
   for (const std::string &name : namesIn(dir)) {
@@ -60,7 +60,8 @@ std::optional<std::string> findCommitted(const std::string &dir) {
   return isCommitted(dir) ? std::optional(dir) : std::nullopt;
 }
 
-/// Other trainers call their folders `checkpoint-STEP` too, and a user may export into one of ours.
+/// Other training programs call their folders `checkpoint-STEP` too, and a user may export into one
+/// of ours.
 static bool isOwnFile(const std::string &name) {
   static const llvm::Regex kOwn(
       R"(^(manifest\.json|model\.plan|(server|trainer)-[0-9]+\.safetensors))"

@@ -91,9 +91,10 @@ void Checkpoint::checkFits(const ir::Module &plan) const {
                        wanted.maxRows));
   }
   if (!withoutState.empty())
-    warn(folder(), fmt::format("this was trained with another rule, so the optimizer's state of {} "
-                               "starts at zero",
-                               quotedList(withoutState)));
+    warn(folder(),
+         fmt::format("this was trained with another optimizer, so the optimizer state of {} "
+                     "starts at zero",
+                     quotedList(withoutState)));
 }
 
 static void loadSlot(const Contents &contents, const ir::Parameter &saved, const Shard &shard,

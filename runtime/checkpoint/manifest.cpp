@@ -241,18 +241,18 @@ Manifest parseManifest(std::string_view text, const std::string &file) {
   return manifest;
 }
 
-std::string printRecord(const Record &record) {
+std::string printSaveReport(const SaveReport &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   OStream out(stream);
   out.object([&] {
-    out.attribute("step", record.step);
-    write(out, record.file);
+    out.attribute("step", report.step);
+    write(out, report.file);
   });
   return text;
 }
 
-Record parseRecord(std::string_view text, const std::string &place) {
+SaveReport parseSaveReport(std::string_view text, const std::string &place) {
   const JsonView json = JsonView::parse(text, place);
   return {.step = json["step"].count(), .file = readShardFile(json)};
 }

@@ -17,19 +17,19 @@ inline int64_t unitOf(const ir::Parameter &parameter) {
   return parameter.isTable ? parameter.width() : 1;
 }
 
-/// An id, its sightings and its stamp.
+/// An admission counter is an id, its occurrence count and its stamp.
 inline constexpr int64_t kWordsInACounter = 3;
 
 struct SavedSlice {
   std::string parameter;
   ir::Slice slice;
   int64_t unit = 1;
-  /// The names of its tensors in its file; those of the optimizer's state by slot.
+  /// The names of the slice's tensors in its file. Optimizer state is keyed by slot.
   std::string weights;
   std::map<std::string, std::string> state, rowState;
-  /// The tensor of a hashed table's ids; else empty. Its slice is as Shard::slice says.
+  /// The tensor of a hashed table's ids, and else empty. Shard::slice says what `slice` then means.
   std::string ids;
-  /// Those of a table that evicts, and of one that counts sightings; else empty.
+  /// The tensors of a table that evicts and of one that counts occurrences, and else empty.
   std::string stamps, counters;
   int64_t counterCount = 0, updates = 0;
 };
@@ -52,14 +52,14 @@ struct Manifest {
 std::string printManifest(const Manifest &manifest);
 Manifest parseManifest(std::string_view text, const std::string &file);
 
-/// What one process tells the one that commits. It is never stored.
-struct Record {
+/// What a process tells the committing process about the file that it saved. Never stored.
+struct SaveReport {
   int64_t step = 0;
   SavedFile file;
 };
 
-std::string printRecord(const Record &record);
-Record parseRecord(std::string_view text, const std::string &place);
+std::string printSaveReport(const SaveReport &report);
+SaveReport parseSaveReport(std::string_view text, const std::string &place);
 
 /// JSON holds only UTF-8 and a name may be any bytes, so `%` and all but printable ASCII are %XX.
 std::string encodeName(std::string_view name);

@@ -5,7 +5,7 @@
 
 namespace shardc::runtime {
 
-/// What the roles keep of their own state. Each number is stored bit for bit.
+/// The roles' own scalar state in a checkpoint. Each number is stored bit for bit.
 using NamedNumbers = std::map<std::string, double>;
 
 inline double numberOr(const NamedNumbers &numbers, const std::string &name, double fallback) {

@@ -34,17 +34,17 @@ std::string writeShards(const std::string &dir, int64_t step, const std::string 
   std::erase_if(held, [](const Shard *shard) {
     return shard->slice().count == 0 && shard->hashed() == nullptr;
   });
-  Record record{.step = step, .file = {.name = owner + ".safetensors"}};
+  SaveReport report{.step = step, .file = {.name = owner + ".safetensors"}};
   if (held.empty())
-    return printRecord(record);
+    return printSaveReport(report);
 
   ProgressMeter meter(onProgress);
   for (const Shard *shard : held)
     checkFinite(*shard, step, meter);
   const std::string folder = prepareFolder(dir, step);
-  record.file = writeShardFile(folder, record.file.name, held, meter);
+  report.file = writeShardFile(folder, report.file.name, held, meter);
   syncFolder(folder);
-  return printRecord(record);
+  return printSaveReport(report);
 }
 
 static Error cannotCommit(const std::string &folder, const std::string &cause) {
@@ -52,25 +52,25 @@ static Error cannotCommit(const std::string &folder, const std::string &cause) {
       .fix("check that all processes run one plan and write to one shared --out folder");
 }
 
-static std::vector<SavedFile> filesOf(llvm::ArrayRef<std::string> records,
+static std::vector<SavedFile> filesOf(llvm::ArrayRef<std::string> reports,
                                       const std::string &folder, int64_t step) {
   std::vector<SavedFile> files;
-  for (const std::string &text : records) {
-    Record record;
+  for (const std::string &text : reports) {
+    SaveReport report;
     try {
-      record = parseRecord(text, folder);
+      report = parseSaveReport(text, folder);
     } catch (const Error &) {
       throw cannotCommit(folder, "a process sent a record that cannot be read");
     }
-    const SavedFile &file = record.file;
-    if (record.step != step)
-      throw cannotCommit(folder, fmt::format("{} is from step {}", file.name, record.step));
+    const SavedFile &file = report.file;
+    if (report.step != step)
+      throw cannotCommit(folder, fmt::format("{} is from step {}", file.name, report.step));
     if (file.slices.empty())
       continue;
     if (uint64_t size = 0; llvm::sys::fs::file_size(pathIn(folder, file.name), size) ||
                            std::cmp_not_equal(size, file.digest.size))
       throw cannotCommit(folder, fmt::format("{} is not there as it was written", file.name));
-    files.push_back(std::move(record.file));
+    files.push_back(std::move(report.file));
   }
   std::ranges::sort(files, {}, &SavedFile::name);
   if (const auto twin = std::ranges::adjacent_find(files, {}, &SavedFile::name);
@@ -91,14 +91,14 @@ static SavedFile writePlan(ir::Module plan, const std::string &folder) {
 }
 
 void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
-                      const Statistics &statistics, llvm::ArrayRef<std::string> records,
+                      const Statistics &statistics, llvm::ArrayRef<std::string> reports,
                       const NamedNumbers &numbers, const std::optional<DataRecord> &data) {
   const std::string folder = prepareFolder(dir, position.step);
   Manifest manifest{.position = position,
                     .statistics = statistics,
                     .numbers = numbers,
                     .data = data,
-                    .shards = filesOf(records, folder, position.step)};
+                    .shards = filesOf(reports, folder, position.step)};
   mapSlices(plan, manifest.shards,
             [&](const std::string &problem) { return cannotCommit(folder, problem); });
   manifest.plan = writePlan(plan, folder);

@@ -50,10 +50,10 @@ public:
     const std::vector<const SavedSlice *> &slices = contents_.maps.at(saved_.name).slices();
     for (const SavedSlice *slice : slices) {
       table_.setUpdates(std::max(table_.updates(), slice->updates));
-      // The counts size the index, so the files must first bear them out.
+      // The counts decide the index's size, so check them against the files first.
       contents_.reader<uint64_t>(*slice, slice->ids, meter_);
     }
-    table_.reserveShareOf(contents_.maps.at(saved_.name).units());
+    table_.reserveForTable(contents_.maps.at(saved_.name).units());
     for (const SavedSlice *slice : slices) {
       loadRows(*slice);
       if (table_.counters() != nullptr && !slice->counters.empty())
@@ -140,7 +140,7 @@ private:
 
   /// Eviction relies on no stamp being later than that of a row made for the next update.
   IdSlots::Stamp stampFrom(uint64_t saved) const {
-    return std::clamp(saved, HashedRows::kBeforeTraining, table_.stampOfNewcomer());
+    return std::clamp(saved, HashedRows::kBeforeTraining, table_.stampOfNewRow());
   }
 
   const Contents &contents_;

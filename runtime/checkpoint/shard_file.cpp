@@ -63,7 +63,7 @@ public:
     if (const IdSlots *counters = table_->counters())
       counters->index().forEachSortedRun([&](llvm::ArrayRef<IndexedRow> run) {
         for (const IndexedRow &row : run)
-          write({row.id(), table_->sightingsAt(row.index()), counters->stampAt(row.index())});
+          write({row.id(), table_->occurrencesAt(row.index()), counters->stampAt(row.index())});
       });
   }
 

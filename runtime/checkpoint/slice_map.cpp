@@ -15,11 +15,11 @@ static std::optional<std::string> hashedSlicesProblem(const ir::Parameter &table
     if (saved->ids.empty() || saved->unit != table.width() || stride != holders ||
         holder >= holders || count > ir::kMaxElements / table.width() ||
         !heard.insert(holder).second)
-      return fmt::format("a piece of the hashed table '{}' does not fit it and its other pieces",
+      return fmt::format("a slice of the hashed table '{}' does not fit it and its other slices",
                          table.name);
   }
   if (std::ssize(heard) != holders)
-    return fmt::format("{} of the {} pieces of '{}' are there", heard.size(), holders, table.name);
+    return fmt::format("{} of the {} slices of '{}' are there", heard.size(), holders, table.name);
   return std::nullopt;
 }
 
@@ -46,9 +46,9 @@ std::optional<std::string> SliceMap::findProblem(const ir::Parameter &parameter)
   for (const SavedSlice *saved : slices_) {
     if (!hasTensorsFor(parameter.state, saved->state) ||
         !hasTensorsFor(parameter.rowState, saved->rowState))
-      return fmt::format("a piece of '{}' lacks some of its optimizer state", parameter.name);
+      return fmt::format("a slice of '{}' lacks some of its optimizer state", parameter.name);
     if (std::max(saved->counterCount, saved->updates) > ir::kMaxElements)
-      return fmt::format("a piece of '{}' has more counters or updates than can be",
+      return fmt::format("a slice of '{}' has more counters or updates than can be",
                          parameter.name);
   }
   if (parameter.isHashed)
@@ -62,15 +62,15 @@ std::optional<std::string> SliceMap::findProblem(const ir::Parameter &parameter)
     if (!saved->ids.empty() || saved->unit != unit_ || count < 1 ||
         (count > 1 && stride != stride_) || first >= units ||
         count - 1 > (units - 1 - first) / stride_)
-      return fmt::format("a piece of '{}' does not fit its shape {} and its other pieces",
+      return fmt::format("a slice of '{}' does not fit its shape {} and its other slices",
                          parameter.name, ir::toString(parameter.shape));
     if (orderOf(first) <= lastHeld)
-      return fmt::format("{} {} of '{}' is in two pieces", noun, first, parameter.name);
+      return fmt::format("{} {} of '{}' is in two slices", noun, first, parameter.name);
     lastHeld = orderOf(first + (count - 1) * stride_);
     held += count;
   }
   if (held != units)
-    return fmt::format("the pieces hold {} of the {} {}s of '{}'", held, units, noun,
+    return fmt::format("the slices hold {} of the {} {}s of '{}'", held, units, noun,
                        parameter.name);
   return std::nullopt;
 }

@@ -21,7 +21,7 @@ public:
   /// Why the slices do not hold each element exactly once, or nothing if they do.
   const std::optional<std::string> &problem() const { return problem_; }
   const std::vector<const SavedSlice *> &slices() const { return slices_; }
-  /// In all slices together.
+  /// The units in all slices together.
   int64_t units() const;
 
   /// Elements that are neighbours both in the parameter and in `slices()[slice]`.
@@ -29,8 +29,8 @@ public:
     size_t slice;
     int64_t offset, length;
   };
-  /// The longest run that starts at this element of the parameter. Needs no `problem`, and a
-  /// parameter that is not hashed.
+  /// The longest run that starts at this element of the parameter. `problem()` must be empty, and
+  /// the parameter must not be hashed.
   Run runFrom(int64_t element) const;
 
 private:

@@ -14,7 +14,7 @@
 
 namespace shardc::runtime {
 
-class Notices;
+class WarningLog;
 
 /// Files that have been found, and whose columns have been checked.
 struct Dataset {
@@ -23,12 +23,10 @@ struct Dataset {
   std::vector<Feed> feeds;
   /// The columns of each feed in turn.
   std::vector<WantedColumn> wanted;
-  /// For each file.
+  /// One pin and one layout for each file.
   std::vector<FilePin> pins;
   std::vector<CsvLayout> layouts;
-  std::shared_ptr<Notices> notices;
-  /// Whether a row is bad if a part of it that no input reads is not of the format.
-  bool checksUnreadParts = true;
+  std::shared_ptr<WarningLog> warnings;
 
   const ir::InputSpec &inputOf(const Feed &feed) const;
   std::string placeOf(size_t file, int64_t line) const;
@@ -40,8 +38,8 @@ struct Dataset {
 /// the slots.
 Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
                     std::vector<Feed> feeds);
-/// Makes the dataset read its files as they were when `pins` were taken. Gives whether that changes
-/// anything. Throws if a file no longer starts with those bytes.
+/// Makes the dataset read its files as they were when `pins` were taken. Returns whether that
+/// changes anything. Throws if a file no longer starts with those bytes.
 bool adoptPins(Dataset &dataset, const std::vector<FilePin> &pins);
 
 /// Fits every standardized feed on the first 100,000 rows. Reads nothing if there is none.
@@ -49,8 +47,9 @@ Statistics fitStatistics(const Dataset &dataset);
 
 /// Which rows a reader yields, and in which order.
 struct Sampling {
-  int64_t batch = 512; ///< Global.
-  /// Each global batch is cut into consecutive shares; the first `rows % trainers` get a row more.
+  int64_t batch = 512; ///< The global batch size.
+  /// Each global batch is split into consecutive local batches. The first `rows % trainers` of them
+  /// get one row more.
   int rank = 0;
   int trainers = 1;
   int64_t shuffleWindow = 0; ///< 0 keeps the files' order.
@@ -61,10 +60,10 @@ struct Sampling {
   int firstFile = 0, fileStride = 1;
   /// As in ReadPosition.
   bool skipsBeforeShuffle = false;
-  /// Whether batches and shares are cut before the skipped rows are left out. Which trainer has a
-  /// row in which step then never depends on the bad rows, but batches are not full.
+  /// Whether global and local batches are formed before skipped rows are left out. Bad rows then
+  /// never change which trainer gets a row in which step, but batches may be short.
   bool leavesHoles = false;
-  /// For output that lines up with the input: rows of only separators count, and `Batch::places`
+  /// For output that lines up with the input: rows of only separators count, and `Batch::positions`
   /// is filled.
   bool tracksEveryRow = false;
 };
@@ -73,15 +72,16 @@ struct Sampling {
 int64_t countRows(const Dataset &dataset, const Sampling &sampling,
                   llvm::function_ref<void()> onProgress);
 
-/// One trainer's share of a global batch, valid until the reader's next call.
+/// One trainer's local batch, valid until the reader's next call.
 struct Batch {
   int64_t rows = 0; ///< May be 0.
   int64_t globalRows = 0;
-  int64_t firstRow = 0; ///< Where the share starts in the global batch.
-  /// For each feed, its rows' values end to end; after a ragged one's come its `rows` lengths.
+  int64_t firstRow = 0; ///< Where the local batch starts in the global batch.
+  /// An array of values for each feed. A ragged feed's array is followed by one of its `rows`
+  /// lengths.
   std::vector<const void *> inputs;
-  /// With `tracksEveryRow`, each row's place in the epoch, in which skipped rows leave gaps.
-  std::span<const int64_t> places;
+  /// With `tracksEveryRow`, each row's position in the epoch. Skipped rows leave gaps.
+  std::span<const int64_t> positions;
 };
 
 /// Streams one epoch. Every trainer walks all rows, so all agree on each global batch without a
@@ -94,20 +94,19 @@ public:
 
   /// Null at the end of the epoch.
   const Batch *next();
-  /// Goes, before the first batch, to where a reader of these files was. Throws if rows have
-  /// moved since.
+  /// Resumes at a saved position. Call it before the first batch. Throws if rows have moved since.
   void seek(const ReadPosition &position, llvm::function_ref<void()> onProgress);
   /// Passes over a full batch without parsing it.
   void skip();
   /// The good rows that have been yielded or passed over.
   int64_t rowsTaken() const;
-  /// After the current batch.
+  /// The position after the current batch.
   const ReadPosition &position() const;
-  /// Good and skipped ones. Once `next` has given null, that is all of the epoch's.
+  /// The rows read so far, good or skipped. Once `next` has returned null, that is the whole epoch.
   int64_t rowsRead() const;
-  /// All of the next `rows` rows, which `lookAhead` must have found.
+  /// A batch of the next `rows` rows, unsplit. `lookAhead` must have found them.
   const Batch &take(int64_t rows);
-  /// How many rows are still to come, but no more than `most`. It ends the current batch.
+  /// How many rows are still to come, but no more than `most`. Invalidates the current batch.
   int64_t lookAhead(int64_t most);
   /// An estimate of the epoch's rows.
   int64_t expectedRows() const;

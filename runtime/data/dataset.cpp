@@ -4,10 +4,10 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/file_patterns.h"
-#include "runtime/data/notices.h"
 #include "runtime/data/odd_rows.h"
 #include "runtime/data/slot_files.h"
 #include "runtime/data/text/text_pins.h"
+#include "runtime/data/warning_log.h"
 
 #include <algorithm>
 
@@ -63,7 +63,7 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
         .fix("list them under [data], as in train = [\"train.csv\"]");
   Dataset dataset{.spec = spec, .files = expandPatterns(patterns), .feeds = std::move(feeds)};
   dataset.wanted = wantedColumns(dataset);
-  dataset.notices = std::make_shared<Notices>();
+  dataset.warnings = std::make_shared<WarningLog>();
   dataset.pins = pinFiles(dataset.files);
   readLayouts(dataset);
   if (spec.onBadRow == ir::OnBadRow::Error)

@@ -8,13 +8,13 @@ DenseVector::DenseVector(const ir::DataSpec &spec, const ir::InputSpec &input, c
                          std::vector<ColumnStatistics> fitted)
     : input_(&input), firstIndex_(spec.firstIndex.value_or(1)), feature_(input, 0, feed),
       fitted_(std::move(fitted)), rules_(feed.rules), zeros_(feed.width) {
-  for (size_t place = 0; place < zeros_.size(); ++place)
-    featureAt(place).store("0", DecimalMark::Point, &zeros_[place]);
+  for (size_t position = 0; position < zeros_.size(); ++position)
+    featureAt(position).store("0", DecimalMark::Point, &zeros_[position]);
 }
 
-Feature DenseVector::featureAt(size_t place) const {
-  const Feature feature = rules_.empty() ? feature_ : feature_.withRule(rules_[place]);
-  return fitted_.empty() ? feature : feature.fittedAs(fitted_[place]);
+Feature DenseVector::featureAt(size_t position) const {
+  const Feature feature = rules_.empty() ? feature_ : feature_.withRule(rules_[position]);
+  return fitted_.empty() ? feature : feature.fittedAs(fitted_[position]);
 }
 
 void DenseVector::refuseIndex(uint64_t index) const {
@@ -27,45 +27,45 @@ void DenseVector::refuseIndex(uint64_t index) const {
 }
 
 template <typename Visit>
-void DenseVector::forEachPlace(std::span<const IndexedValue> pairs, const Visit &visit) const {
-  uint64_t unused = 0; // No place from this one on has a value yet.
+void DenseVector::forEachPosition(std::span<const IndexedValue> pairs, const Visit &visit) const {
+  uint64_t unused = 0; // No position from this one on has a value yet.
   // Copies, which the compiler need not load again after each store.
   const uint64_t first = firstIndex_, width = zeros_.size();
   for (const IndexedValue &pair : pairs) {
-    const uint64_t place = pair.index - first;
-    if (place >= width)
+    const uint64_t position = pair.index - first;
+    if (position >= width)
       refuseIndex(pair.index);
-    if (place < unused && &*std::ranges::find(pairs, pair.index, &IndexedValue::index) != &pair)
+    if (position < unused && &*std::ranges::find(pairs, pair.index, &IndexedValue::index) != &pair)
       throw badInput("", "this row has feature {} twice", pair.index).fix("remove one of them");
-    unused = std::max(unused, place + 1);
-    visit(place, pair);
+    unused = std::max(unused, position + 1);
+    visit(position, pair);
   }
 }
 
 void DenseVector::write(std::span<const IndexedValue> pairs, char *row) const {
   std::memcpy(row, zeros_.data(), zeros_.size() * sizeof(float));
-  const auto store = [row](const Feature &feature, size_t place, const IndexedValue &pair) {
-    char *element = row + place * sizeof(float);
+  const auto store = [row](const Feature &feature, size_t position, const IndexedValue &pair) {
+    char *element = row + position * sizeof(float);
     if (std::isnan(pair.value) || !feature.storeNumber(pair.value, element))
       feature.store(pair.valueText(), DecimalMark::Point, element);
   };
   if (fitted_.empty() && rules_.empty())
-    forEachPlace(pairs,
-                 [&](size_t place, const IndexedValue &pair) { store(feature_, place, pair); });
+    forEachPosition(
+        pairs, [&](size_t position, const IndexedValue &pair) { store(feature_, position, pair); });
   else
-    forEachPlace(pairs, [&](size_t place, const IndexedValue &pair) {
-      store(featureAt(place), place, pair);
+    forEachPosition(pairs, [&](size_t position, const IndexedValue &pair) {
+      store(featureAt(position), position, pair);
     });
 }
 
 void DenseVector::measure(std::span<const IndexedValue> pairs,
                           llvm::function_ref<void(size_t, double)> visit) const {
   std::vector<double> values(zeros_.size(), feature_.untransformed("0", DecimalMark::Point));
-  forEachPlace(pairs, [&](size_t place, const IndexedValue &pair) {
-    values[place] = feature_.untransformed(pair.valueText(), DecimalMark::Point);
+  forEachPosition(pairs, [&](size_t position, const IndexedValue &pair) {
+    values[position] = feature_.untransformed(pair.valueText(), DecimalMark::Point);
   });
-  for (const auto [place, value] : llvm::enumerate(values))
-    visit(place, value);
+  for (const auto [position, value] : llvm::enumerate(values))
+    visit(position, value);
 }
 
 } // namespace shardc::runtime

@@ -9,29 +9,30 @@
 
 namespace shardc::runtime {
 
-/// Spreads a row's pairs over an input of floats. A feature that the row lacks is 0.
+/// Scatters a `libsvm` row's index-value pairs into a dense float input. A feature that the row
+/// lacks is 0.
 class DenseVector {
 public:
-  /// `fitted` has an element for each place, or none. `input` must outlive the vector.
+  /// `fitted` is empty, or has an element for each position. `input` must outlive the vector.
   DenseVector(const ir::DataSpec &spec, const ir::InputSpec &input, const Feed &feed,
               std::vector<ColumnStatistics> fitted);
 
   void write(std::span<const IndexedValue> pairs, char *row) const;
-  /// Gives every place's value before its transform.
+  /// Visits the value at every position, before its transform.
   void measure(std::span<const IndexedValue> pairs,
-               llvm::function_ref<void(size_t place, double value)> visit) const;
+               llvm::function_ref<void(size_t position, double value)> visit) const;
 
 private:
-  Feature featureAt(size_t place) const;
+  Feature featureAt(size_t position) const;
   template <typename Visit>
-  void forEachPlace(std::span<const IndexedValue> pairs, const Visit &visit) const;
+  void forEachPosition(std::span<const IndexedValue> pairs, const Visit &visit) const;
   [[noreturn]] void refuseIndex(uint64_t index) const;
 
   const ir::InputSpec *input_;
   uint64_t firstIndex_;
   Feature feature_;
   std::vector<ColumnStatistics> fitted_;
-  /// For each place, or none.
+  /// Empty, or a rule for each position.
   std::vector<ir::CellRule> rules_;
   /// A row with no features.
   std::vector<float> zeros_;

@@ -35,9 +35,9 @@ static int64_t wholeSetting(double value, std::string_view key, const ir::InputS
 
 Feature::Feature(const ir::InputSpec &input, size_t column, const Feed &feed)
     : dtype_(feed.dtype), isUnsigned_(feed.isUnsigned),
-      isLabel_(feed.isLabel && !feed.keepsOldChecks),
-      keepsOldEncoding_(feed.keepsOldEncoding || feed.keepsOldChecks),
-      keepsOldChecks_(feed.keepsOldChecks), padsCells_(input.pad && !input.maxLength),
+      isLabel_(feed.isLabel && !feed.hasLegacyChecks()),
+      hasLegacyEncoding_(feed.hasLegacyEncoding()), hasLegacyChecks_(feed.hasLegacyChecks()),
+      padsCells_(input.pad && !input.maxLength),
       seed_(hashSeed(input.hashNamespace.value_or(input.columns[column]))), input_(&input),
       column_(&input.columns[column]) {
   if (input.hash && dtype_ != ir::DType::I64 && feed.rules.empty())
@@ -53,10 +53,11 @@ Feature::Feature(const ir::InputSpec &input, size_t column, const Feed &feed)
 
 void Feature::apply(ir::CellRule rule) {
   const ir::InputSpec &input = *input_;
-  if (keepsOldEncoding_ && dtype_ == ir::DType::F32 && rule.reading == ir::CellReading::AsWritten &&
+  if (hasLegacyEncoding_ && dtype_ == ir::DType::F32 &&
+      rule.reading == ir::CellReading::AsWritten &&
       (input.clip || input.transform != ir::Transform::None))
     rule = {};
-  if (keepsOldChecks_)
+  if (hasLegacyChecks_)
     rule.mustBeExact = rule.refusesNegative = false;
   rule_ = rule;
   kind_ = kindOf(input, dtype_, rule.reading);
@@ -112,7 +113,7 @@ bool Feature::isMissingLabel(std::string_view cell) const {
 double Feature::missing(std::string_view cell, DecimalMark mark) const {
   if (input_->missing && (cell.empty() || meansNoValue(cell)))
     return *input_->missing;
-  if (const std::optional<bool> flag = parseBoolean(cell); flag && !keepsOldChecks_)
+  if (const std::optional<bool> flag = parseBoolean(cell); flag && !hasLegacyChecks_)
     return *flag ? 1 : 0;
   if (isMissingLabel(cell))
     throw badInput("", "the label in column '{}' is {}", *column_,
@@ -134,7 +135,7 @@ double Feature::untransformed(std::string_view cell, DecimalMark mark) const {
   return value;
 }
 
-/// Most of what goes into log1p is a small count, and libm takes longer than the rest of its cell.
+/// Most inputs of log1p are small counts, and libm takes longer than parsing the cell does.
 static double log1pOf(double value) {
   constexpr int kCounts = 4096;
   static const auto kOfCounts = [] {
@@ -204,7 +205,7 @@ void Feature::storePad(void *element) const {
 }
 
 bool Feature::isPad(std::string_view cell, DecimalMark mark) const {
-  if (!input_->pad || keepsOldEncoding_ || parseNumber(cell, mark) != input_->pad)
+  if (!input_->pad || hasLegacyEncoding_ || parseNumber(cell, mark) != input_->pad)
     return false;
   // As text, "00" is another id than "0".
   return kind_ != Kind::Hash ||

@@ -22,7 +22,7 @@ public:
   /// `input` must outlive the feature.
   Feature(const ir::InputSpec &input, size_t column, const Feed &feed);
 
-  /// A copy that standardizes by these.
+  /// A copy that standardizes with these statistics.
   Feature fittedAs(const ColumnStatistics &fitted) const {
     Feature copy = *this;
     copy.mean_ = fitted.mean;
@@ -30,7 +30,7 @@ public:
     return copy;
   }
 
-  /// A copy for one of the feed's values, where a column gives several that differ in their rules.
+  /// A copy with another rule, for a column whose values differ in their rules.
   Feature withRule(ir::CellRule rule) const {
     Feature copy = *this;
     copy.apply(rule);
@@ -50,7 +50,8 @@ public:
   /// The cell's value after `missing` and `clip`, but before the transform.
   double untransformed(std::string_view cell, DecimalMark mark) const;
 
-  /// These two take a value that is already parsed and fits its type. False if `store` would throw.
+  /// `storeNumber` and `storeInteger` take a parsed value that fits its type. `storeNumber` returns
+  /// false where `store` would throw.
   bool storeNumber(double value, void *element) const {
     if (adjusts_) {
       value = transformed(std::clamp(value, low_, high_));
@@ -64,7 +65,7 @@ public:
     write(std::clamp(value, lowestInteger_, highestInteger_), element);
   }
 
-  /// Like `store`, but faster, for a cell that has the slack of plain_cells.h behind it.
+  /// Like `store`, but faster, for a cell that is followed by kPlainCellSlack readable bytes.
   [[gnu::always_inline]] void storeScanning(std::string_view cell, DecimalMark mark, void *element,
                                             bool isAscii = false) const {
     const char *const start = std::to_address(cell.begin()), *end = std::to_address(cell.end());
@@ -88,7 +89,7 @@ public:
   /// Writes `pad` as it is.
   void storePad(void *element) const;
 
-  /// For a hashed cell that is known to be UTF-8.
+  /// Hashes a cell that is known to be UTF-8.
   void storeHash(std::string_view cell, DecimalMark mark, void *element) const {
     if (padsCells_ && isPad(cell, mark))
       storePad(element);
@@ -123,7 +124,7 @@ private:
   ir::DType dtype_;
   ir::CellRule rule_;
   ir::Transform transform_ = ir::Transform::None;
-  bool adjusts_ = false, isUnsigned_, isLabel_, keepsOldEncoding_, keepsOldChecks_;
+  bool adjusts_ = false, isUnsigned_, isLabel_, hasLegacyEncoding_, hasLegacyChecks_;
   /// Whether a cell that is no list can be padding.
   bool padsCells_;
   double low_ = 0, high_ = 0;
@@ -134,8 +135,8 @@ private:
   const std::string *column_;
 };
 
-/// Whether each column's values are read and fitted alike. If not, each place of the input is
-/// apart.
+/// Whether all of a column's values are read and fitted alike. If not, each position of the input
+/// has its own rule and statistics.
 bool goesByColumn(const Feed &feed, const ir::InputSpec &input);
 
 } // namespace shardc::runtime

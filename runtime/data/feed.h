@@ -15,6 +15,15 @@ struct ValueRange {
   bool isId = false;
 };
 
+/// How much of release 0.1.0's behaviour a feed keeps, for the sake of its checkpoints.
+enum class Compatibility : uint8_t {
+  None,
+  /// Cells become the numbers that they did in 0.1.0, which its weights were trained on.
+  LegacyEncoding,
+  /// Also, only the rows that 0.1.0 rejected are bad, since its position in an epoch omits those.
+  LegacyEncodingAndChecks,
+};
+
 /// A program input that an entry of [data.inputs] fills. The compiler has checked that the entry
 /// exists, and that its keys and columns suit the input.
 struct Feed {
@@ -23,21 +32,23 @@ struct Feed {
   /// The values of an example, or of one element of its list.
   int64_t width = 1;
   bool isRagged = false;
-  /// Whether it takes integers from 2^63 on, whose bits look negative.
+  /// Whether the input takes integers from 2^63 on, whose bits look negative.
   bool isUnsigned = false;
-  /// Whether it is the label of a loss over two classes, 0 and 1.
+  /// Whether the input is the label of a loss over two classes, 0 and 1.
   bool isBinary = false;
-  /// Another ragged feed whose lists must be as long as its own, or empty.
+  /// Another ragged feed whose lists must be as long as this one's, or empty.
   std::string pairedWith;
   bool isLabel = false;
-  /// For each of the `width` values, or empty where the entry's keys say all.
+  /// A rule for each of the `width` values, or none if the entry's keys apply to them all.
   std::vector<ir::CellRule> rules;
-  /// For each of the `width` values, or empty. Only `skip` needs them, as the ops check too.
+  /// A range for each of the `width` values, or none. Only `on_bad_row = "skip"` needs them, since
+  /// the ops check too.
   std::vector<ValueRange> ranges;
 
-  /// These two are for checkpoints of 0.1.0. Their weights go with the numbers that cells became
-  /// then, and their place in an epoch with the rows that were bad then.
-  bool keepsOldEncoding = false, keepsOldChecks = false;
+  Compatibility compatibility = Compatibility::None;
+
+  bool hasLegacyEncoding() const { return compatibility != Compatibility::None; }
+  bool hasLegacyChecks() const { return compatibility == Compatibility::LegacyEncodingAndChecks; }
 };
 
 } // namespace shardc::runtime

@@ -18,8 +18,8 @@ std::vector<std::string> scaleNames(const Feed &feed, const ir::InputSpec &input
   if (goesByColumn(feed, input))
     return input.columns;
   std::vector<std::string> names(feed.width);
-  for (size_t place = 0; place < names.size(); ++place)
-    names[place] = fmt::format("{}[{}]", input.name, place);
+  for (size_t index = 0; index < names.size(); ++index)
+    names[index] = fmt::format("{}[{}]", input.name, index);
   return names;
 }
 
@@ -32,8 +32,8 @@ ListFeed::ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
                               : input_->maxLength.has_value()),
       fitted_(std::move(fitted)),
       rules_(scalesByColumn_ ? std::vector<ir::CellRule>() : feed.rules),
-      readsPrinted_(dataset.spec.format == ir::DataFormat::Csv && !feed.keepsOldChecks &&
-                    !(feed.keepsOldEncoding && input_->hash)),
+      readsPrinted_(dataset.spec.format == ir::DataFormat::Csv && !feed.hasLegacyChecks() &&
+                    !(feed.hasLegacyEncoding() && input_->hash)),
       needsPrinted_(dataset.spec.format == ir::DataFormat::Csv && input_->maxLength &&
                     input_->split.empty()) {
   readsPrinted_ = readsPrinted_ || needsPrinted_;
@@ -58,11 +58,11 @@ void ListFeed::refuseCount(size_t count) const {
       .note(input_->place, "the input's columns are set here")
       .fix(isRagged_ ? "correct the row, or name the columns that hold this input's values"
                      : "correct the row, name the columns that hold this input's values, or set "
-                       "max_length to cut and pad a list");
+                       "max_length to truncate and pad a list");
 }
 
-void ListFeed::addSlices(std::string_view cell, size_t column) {
-  if (readsPrinted_ && PrintedList::mayBe(cell) && printed_.read(cell, input_->split, slices_))
+void ListFeed::addListValues(std::string_view cell, size_t column) {
+  if (readsPrinted_ && PrintedList::mayBe(cell) && printed_.read(cell, input_->split, listValues_))
     return;
   if (needsPrinted_ && !cell.empty())
     throw badInput("",
@@ -71,27 +71,27 @@ void ListFeed::addSlices(std::string_view cell, size_t column) {
         .fix("say what stands between a cell's values, as in split = \"|\"");
   if (input_->split.empty()) {
     if (!needsPrinted_)
-      slices_.push_back(cell);
+      listValues_.push_back(cell);
     return;
   }
-  for (llvm::StringRef slice, rest = cell; !rest.empty();) {
-    std::tie(slice, rest) = rest.split(input_->split);
-    if (slice = slice.trim(); !slice.empty())
-      slices_.push_back(slice);
+  for (llvm::StringRef text, rest = cell; !rest.empty();) {
+    std::tie(text, rest) = rest.split(input_->split);
+    if (text = text.trim(); !text.empty())
+      listValues_.push_back(text);
   }
 }
 
-std::span<const std::string_view> ListFeed::slicesOf(const CellLists &cells, size_t column,
-                                                     DecimalMark mark) {
-  slices_.clear();
-  cells.forEach(firstColumn_ + column, [&](std::string_view cell) { addSlices(cell, column); });
-  std::span<const std::string_view> slices = slices_;
+std::span<const std::string_view> ListFeed::keptValuesOf(const CellLists &cells, size_t column,
+                                                         DecimalMark mark) {
+  listValues_.clear();
+  cells.forEach(firstColumn_ + column, [&](std::string_view cell) { addListValues(cell, column); });
+  std::span<const std::string_view> texts = listValues_;
   if (!input_->maxLength)
-    return slices;
+    return texts;
   const bool isLeft = input_->padSide == ir::PadSide::Left;
-  while (!slices.empty() && features_[column].isPad(isLeft ? slices.front() : slices.back(), mark))
-    slices = slices.subspan(isLeft ? 1 : 0, slices.size() - 1);
-  return slices.last(std::min<size_t>(slices.size(), *input_->maxLength));
+  while (!texts.empty() && features_[column].isPad(isLeft ? texts.front() : texts.back(), mark))
+    texts = texts.subspan(isLeft ? 1 : 0, texts.size() - 1);
+  return texts.last(std::min<size_t>(texts.size(), *input_->maxLength));
 }
 
 template <typename Visit, typename Pad>
@@ -110,15 +110,15 @@ size_t ListFeed::forEachValue(const CellLists &cells, DecimalMark mark, const Vi
     if (cells.count(firstColumn_ + column) == 0 && !allowsNoCell_)
       for (size_t left = features_.size() == 1 ? width_ : 1; left > 0; --left)
         give(std::nullopt);
-    const std::span<const std::string_view> slices = slicesOf(cells, column, mark);
-    size_t padding = input_->maxLength && !isRagged_ ? *input_->maxLength - slices.size() : 0;
+    const std::span<const std::string_view> texts = keptValuesOf(cells, column, mark);
+    size_t padding = input_->maxLength && !isRagged_ ? *input_->maxLength - texts.size() : 0;
     const auto fill = [&] {
       for (; padding > 0; --padding, ++count)
         pad();
     };
     if (input_->padSide == ir::PadSide::Left)
       fill();
-    llvm::for_each(slices, give);
+    llvm::for_each(texts, give);
     fill();
   }
   if (count != width_ && (!isRagged_ || count % width_ != 0))

@@ -14,33 +14,33 @@ namespace shardc::runtime {
 /// Fills one feed from columns that hold any number of cells. Its errors have no place.
 class ListFeed {
 public:
-  /// `firstColumn` is the place of the feed's columns among the wanted ones. `fitted` has an
-  /// element for each of `scaleNames`, or none.
+  /// `firstColumn` is the index of the feed's first column in `dataset.wanted`. `fitted` is empty,
+  /// or has an element for each of `scaleNames`.
   ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
            std::vector<ColumnStatistics> fitted = {});
 
   void clear();
-  /// The cells must have the slack of plain_cells.h behind them.
+  /// Each cell must be followed by kPlainCellSlack readable bytes.
   void addRow(const CellLists &cells, DecimalMark mark);
   const void *values() const { return values_.data(); }
-  /// Of a ragged feed, for each row so far.
+  /// The length of each row's list so far, for a ragged feed.
   const std::vector<int64_t> &lengths() const { return lengths_; }
   const std::string &name() const { return input_->name; }
 
-  /// Gives each of a row's values before its transform, with its place in `scaleNames`.
+  /// Visits each of a row's values before its transform, with its index in `scaleNames`.
   void measureRow(const CellLists &cells, DecimalMark mark,
                   llvm::function_ref<void(size_t scale, double value)> visit);
 
 private:
-  void addSlices(std::string_view cell, size_t column);
+  void addListValues(std::string_view cell, size_t column);
   /// The column's values that are kept, without the padding that they came with.
-  std::span<const std::string_view> slicesOf(const CellLists &cells, size_t column,
-                                             DecimalMark mark);
+  std::span<const std::string_view> keptValuesOf(const CellLists &cells, size_t column,
+                                                 DecimalMark mark);
   /// Calls `visit(feature, scale, cell)` for each value that is kept, with no cell for an absent
-  /// slot's, and `pad()` for each place of padding. Gives their number, which it checks.
+  /// slot's, and `pad()` for each padded position. Checks and returns their count.
   template <typename Visit, typename Pad>
   size_t forEachValue(const CellLists &cells, DecimalMark mark, const Visit &visit, const Pad &pad);
-  /// Room for that many more elements.
+  /// Appends room for that many elements.
   char *extend(size_t elements);
   [[noreturn]] void refuseCount(size_t count) const;
 
@@ -49,16 +49,16 @@ private:
   bool isRagged_, scalesByColumn_;
   /// Whether a column with no cell is an empty list, and not an absent slot.
   bool allowsNoCell_;
-  /// As a label does, which then needs none of the work on lists.
+  /// Whether the feed is one cell, as a label is, and so needs no list handling.
   bool takesOneCell_ = false;
   std::vector<Feature> features_; ///< For each column.
   std::vector<ColumnStatistics> fitted_;
-  /// For each place, if they differ within a column.
+  /// A rule for each position, if rules differ within a column.
   std::vector<ir::CellRule> rules_;
   /// Whether a cell may be a list in brackets, and whether it can be nothing else.
   bool readsPrinted_, needsPrinted_;
   PrintedList printed_;
-  std::vector<std::string_view> slices_;
+  std::vector<std::string_view> listValues_;
   std::optional<DenseVector> vector_;
 
   std::vector<char> values_;
@@ -66,8 +66,8 @@ private:
   std::vector<int64_t> lengths_;
 };
 
-/// What `standardize` fits apart: the feed's columns, or else the places that a column's several
-/// values take, such as "dense[3]".
+/// The names under which `standardize` keeps statistics: the feed's columns, or else the positions
+/// of a column's several values, such as "dense[3]".
 std::vector<std::string> scaleNames(const Feed &feed, const ir::InputSpec &input);
 
 } // namespace shardc::runtime

@@ -6,13 +6,14 @@
 /// CSV records that may well parse, but are not one example.
 namespace shardc::runtime {
 
-/// Whether it starts as the row that a spreadsheet adds below a table.
+/// Whether the row starts like the totals that a spreadsheet adds below its data.
 bool looksLikeTotals(std::string_view row, char separator);
 Error totalsError(const std::string &place, std::string_view row);
-/// Throws if a file ends in such a row. Gzipped files are left to their readers.
+/// Throws if a file ends in a row of totals. Gzipped files are checked only as they are read.
 void refuseTotalsEarly(const Dataset &dataset);
 
-/// Throws if most lines of a record would be good rows by themselves.
+/// Throws if most lines of a record would be good rows by themselves, which points to a stray
+/// quote.
 void refuseSwallowedRows(const Dataset &dataset, uint32_t file, const Record &record,
                          RowFilter &filter);
 

@@ -12,7 +12,7 @@ struct Row {
   size_t offset = 0;
   uint32_t size = 0;
   uint32_t file : 30 = 0;
-  /// A bad row, which keeps its place in a shuffle window but is in no batch.
+  /// A bad row, which keeps its position in a shuffle window but is in no batch.
   bool isSkipped : 1 = false;
   /// A last line that its writer may not have finished.
   bool isUnended : 1 = false;
@@ -25,7 +25,7 @@ class RowBuffer {
 public:
   void clear();
   void add(std::string_view text, uint32_t file, int64_t line);
-  /// The rows must be in the order in which they came.
+  /// The rows must not have been reordered.
   void removeLast();
 
   size_t size() const { return rows_.size(); }
@@ -34,7 +34,7 @@ public:
     std::erase_if(rows_, [](const Row &row) { return row.isSkipped; });
   }
 
-  /// May be reordered.
+  /// The caller may reorder the rows.
   std::span<Row> rows() { return rows_; }
   std::string_view textOf(const Row &row) const { return {bytes_.data() + row.offset, row.size}; }
 

@@ -8,8 +8,8 @@ namespace shardc::runtime {
 /// Throws if no row has a text that `positive` lists, or a named slot that an input reads.
 void checkTrainingRows(const Dataset &dataset);
 
-/// Rows to score may lack those by chance. So this throws only if they spell `positive` otherwise,
-/// and warns of a slot that none has.
+/// Rows to score may lack a positive text or a slot by chance. So this check throws only if they
+/// spell `positive` differently, and only warns of a slot that no row has.
 void checkScoredRows(const Dataset &dataset);
 
 } // namespace shardc::runtime

@@ -2,7 +2,7 @@
 
 namespace shardc::runtime {
 
-/// Statistics are fitted on the good rows, so they cannot have a say in which those are.
+/// Statistics are fitted on the good rows, so they must not affect which rows are good.
 static Statistics neutralStatistics(const Dataset &dataset) {
   Statistics statistics;
   for (const Feed &feed : dataset.feeds)
@@ -29,7 +29,8 @@ static void checkRanges(const std::vector<Feed> &feeds, const std::vector<const 
     const void *const values = *input++;
     const int64_t count =
         feed.width * (feed.isRagged ? *static_cast<const int64_t *>(*input++) : 1);
-    for (int64_t index = 0; index < count && !feed.ranges.empty() && !feed.keepsOldChecks; ++index)
+    for (int64_t index = 0; index < count && !feed.ranges.empty() && !feed.hasLegacyChecks();
+         ++index)
       checkRange(feed, feed.ranges[index % feed.width],
                  feed.dtype == ir::DType::F32
                      ? static_cast<const float *>(values)[index]
@@ -58,10 +59,9 @@ std::optional<Error> RowFilter::faultOf(std::string_view text, uint32_t file, in
   return faultOfLast(single_);
 }
 
-Dataset withFirstReleaseRules(Dataset dataset) {
-  dataset.checksUnreadParts = false;
+Dataset withLegacyChecks(Dataset dataset) {
   for (Feed &feed : dataset.feeds)
-    feed.keepsOldChecks = true;
+    feed.compatibility = Compatibility::LegacyEncodingAndChecks;
   return dataset;
 }
 

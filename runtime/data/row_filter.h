@@ -4,10 +4,11 @@
 
 namespace shardc::runtime {
 
-/// Finds bad rows by parsing them, before they are dealt, so that every trainer finds the same.
+/// Finds bad rows by parsing them before batches are split, so that every trainer finds the same
+/// ones.
 class RowFilter {
 public:
-  /// `dataset` must outlive it.
+  /// `dataset` must outlive the filter.
   explicit RowFilter(const Dataset &dataset);
 
   /// What is wrong with the buffer's last row, if anything.
@@ -20,7 +21,7 @@ private:
   RowBuffer single_;
 };
 
-/// The dataset with only the rules by which release 0.1.0 called a row bad.
-Dataset withFirstReleaseRules(Dataset dataset);
+/// A copy of the dataset that rejects only the rows that release 0.1.0 rejected.
+Dataset withLegacyChecks(Dataset dataset);
 
 } // namespace shardc::runtime

@@ -25,9 +25,11 @@ static std::vector<ColumnStatistics> fittedFor(const Feed &feed, const ir::Input
 }
 
 RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
-    : dataset_(dataset), cells_(dataset.wanted.size()) {
+    : dataset_(dataset),
+      checksUnreadParts_(llvm::none_of(dataset.feeds, std::mem_fn(&Feed::hasLegacyChecks))),
+      cells_(dataset.wanted.size()) {
   if (!ir::hasFields(dataset.spec.format))
-    cutter_.emplace(dataset.spec, dataset.wanted, dataset.checksUnreadParts);
+    tokenizer_.emplace(dataset.spec, dataset.wanted, checksUnreadParts_);
   size_t firstColumn = 0;
   for (const Feed &feed : dataset.feeds) {
     const ir::InputSpec &input = dataset.inputOf(feed);
@@ -35,7 +37,7 @@ RowParser::RowParser(const Dataset &dataset, const Statistics &statistics)
     const size_t size = ir::sizeOf(feed.dtype), columns = input.columns.size();
     if (!input.offsetsOf.empty()) {
       offsets_.push_back({.input = inputs_.size()});
-    } else if (cutter_ || feed.isRagged || input.maxLength) {
+    } else if (tokenizer_ || feed.isRagged || input.maxLength) {
       listed_.push_back({.feed = ListFeed(dataset, feed, firstColumn, std::move(fitted)),
                          .input = inputs_.size(),
                          .isRagged = feed.isRagged});
@@ -123,7 +125,7 @@ static void checkUnreadNumber(std::string_view cell, size_t field) {
 
 void RowParser::parseFields(std::string_view text, const CsvLayout &layout, size_t index) {
   // Copies, which the compiler need not load again after each store.
-  const std::span<const std::string_view> fields = fields_.cut(text, layout);
+  const std::span<const std::string_view> fields = fields_.split(text, layout);
   const std::span<const size_t> fieldOf = layout.fieldOf;
   const DecimalMark mark = layout.decimalMark;
   const bool isAscii = fields_.isAscii();
@@ -140,7 +142,7 @@ void RowParser::parseFields(std::string_view text, const CsvLayout &layout, size
       target.feature.storeScanning(fields[fieldOf[target.column]], mark,
                                    target.first + index * target.stride, isAscii);
   }
-  if (dataset_.checksUnreadParts)
+  if (checksUnreadParts_)
     for (const size_t field : layout.unreadNumbers)
       checkUnreadNumber(fields[field], field);
   if (listed_.empty())
@@ -158,8 +160,8 @@ static void checkSameLength(const ListFeed &own, const ListFeed &other) {
 }
 
 void RowParser::parseRow(std::string_view text, const CsvLayout &layout, size_t index) {
-  if (cutter_)
-    cutter_->cut(text, cells_);
+  if (tokenizer_)
+    tokenizer_->tokenize(text, cells_);
   else
     parseFields(text, layout, index);
   for (ListedInput &input : listed_)

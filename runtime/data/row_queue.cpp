@@ -18,31 +18,31 @@ RowQueue::Window &RowQueue::readWindow() {
   window.taken = window.furthest = 0;
   window.start = fractionRead_;
   window.end = fractionRead_ = std::max(fractionRead_, stream_.fractionDone());
-  window.firstPlace = placesRead_;
-  window.places = static_cast<int64_t>(window.buffer.size());
-  placesRead_ += window.places;
+  window.firstPosition = positionsRead_;
+  window.size = static_cast<int64_t>(window.buffer.size());
+  positionsRead_ += window.size;
   return window;
 }
 
-static RowMark markRow(const RowBuffer &buffer, const Row &row, int64_t place) {
+static RowMark markRow(const RowBuffer &buffer, const Row &row, int64_t index) {
   return row.isUnended ? RowMark()
-                       : RowMark{.place = place, .hash = hashText(buffer.textOf(row), 0)};
+                       : RowMark{.position = index, .hash = hashText(buffer.textOf(row), 0)};
 }
 
 void RowQueue::queueGoodRows(Window &window) {
   const std::span<const Row> rows = window.buffer.rows();
-  window.goodPlaces.clear();
+  window.goodPositions.clear();
   window.guard = {};
   window.lacksGuard = false;
   if (std::ranges::any_of(rows, [](const Row &row) { return row.isSkipped; })) {
-    for (int64_t row = 0; row < window.places; ++row)
+    for (int64_t row = 0; row < window.size; ++row)
       if (!rows[row].isSkipped)
-        window.goodPlaces.push_back(window.firstPlace + row);
+        window.goodPositions.push_back(window.firstPosition + row);
     if (sampling_.shuffleWindow > 0) {
       const auto last = std::ranges::max_element(rows, {}, &Row::offset);
       window.lacksGuard = last->isSkipped;
       if (!window.lacksGuard)
-        window.guard = markRow(window.buffer, *last, window.firstPlace + (last - rows.begin()));
+        window.guard = markRow(window.buffer, *last, window.firstPosition + (last - rows.begin()));
     }
     window.buffer.removeSkipped();
   }
@@ -56,7 +56,7 @@ void RowQueue::borrowGuard(Window &window) {
   window.lacksGuard = false;
   lookAhead(window.buffer.size() - window.taken + 1);
   if (const auto next = std::next(windows_.begin()); next != windows_.end())
-    window.guard = markRow(next->buffer, next->buffer.rows().front(), next->placeOf(0));
+    window.guard = markRow(next->buffer, next->buffer.rows().front(), next->positionOf(0));
 }
 
 void RowQueue::dropSpentWindows() {
@@ -71,12 +71,13 @@ size_t RowQueue::lookAhead(size_t most) {
   return std::min(rowsWaiting_, most);
 }
 
-/// Takes at least one row. Only a few are hashed, so that the position costs next to nothing.
+/// Takes at least one row. Only a few rows are hashed, so that tracking the position costs next to
+/// nothing.
 void RowQueue::advance(Window &window, size_t count) {
   const std::span<const Row> rows = window.buffer.rows();
   const size_t first = window.taken, end = first + count;
   const auto markOf = [&](size_t row) {
-    return markRow(window.buffer, rows[row], window.placeOf(row));
+    return markRow(window.buffer, rows[row], window.positionOf(row));
   };
   size_t furthest = end;
   for (size_t row = first; row < end; ++row)
@@ -86,14 +87,14 @@ void RowQueue::advance(Window &window, size_t count) {
     }
   if (furthest < end) {
     position_.marks.front() = markOf(furthest);
-    position_.windowRows = sampling_.shuffleWindow > 0 ? window.places : 0;
+    position_.windowRows = sampling_.shuffleWindow > 0 ? window.size : 0;
   }
   position_.marks[1] = window.guard;
   const std::span<RowMark> latest = std::span(position_.marks).subspan(2);
   for (size_t row = end - std::min(count, latest.size()); row < end; ++row)
-    latest[window.placeOf(row) % latest.size()] = markOf(row);
+    latest[window.positionOf(row) % latest.size()] = markOf(row);
 
-  position_.rows = window.placeOf(end - 1) + 1;
+  position_.rows = window.positionOf(end - 1) + 1;
   window.taken = end;
   rowsWaiting_ -= count;
 }
@@ -103,25 +104,25 @@ static Error rowsHaveMoved(const std::string &place, std::string_view cause) {
                   "{} since the checkpoint was saved in mid-epoch, so the rest of the epoch would "
                   "repeat some rows and miss others",
                   cause)
-      .fix("put the rows back, and mend a bad one in its place or set on_bad_row = \"skip\"; or "
+      .fix("put the rows back, and correct a bad one where it is or set on_bad_row = \"skip\"; or "
            "start the data again with --init-from");
 }
 
-void RowQueue::checkInPlace(Window &window, const ReadPosition &position) const {
+void RowQueue::checkUnmoved(Window &window, const ReadPosition &position) const {
   const std::span<const Row> rows = window.buffer.rows();
-  const auto holds = [&](int64_t place) {
-    return place >= window.firstPlace && place < window.firstPlace + window.places;
+  const auto holds = [&](int64_t index) {
+    return index >= window.firstPosition && index < window.firstPosition + window.size;
   };
-  if (position.windowRows > 0 && holds(position.marks.front().place) &&
-      position.windowRows != window.places) {
+  if (position.windowRows > 0 && holds(position.marks.front().position) &&
+      position.windowRows != window.size) {
     const Row &last = *std::ranges::max_element(rows, {}, &Row::offset);
     throw rowsHaveMoved(dataset_.placeOf(last.file, last.line),
                         "rows up to this one have been removed or added");
   }
   for (const RowMark &mark : position.marks) {
-    if (!holds(mark.place))
+    if (!holds(mark.position))
       continue;
-    const Row &row = rows[mark.place - window.firstPlace];
+    const Row &row = rows[mark.position - window.firstPosition];
     if (hashText(window.buffer.textOf(row), 0) != mark.hash)
       throw rowsHaveMoved(dataset_.placeOf(row.file, row.line),
                           "rows up to this one have been removed, added or rewritten");
@@ -129,20 +130,20 @@ void RowQueue::checkInPlace(Window &window, const ReadPosition &position) const 
 }
 
 void RowQueue::seek(const ReadPosition &position, llvm::function_ref<void()> onProgress) {
-  const int64_t lastMark = std::ranges::max(position.marks, {}, &RowMark::place).place;
-  while (placesRead_ < std::max(position.rows, lastMark + 1) && !stream_.hasEnded()) {
+  const int64_t lastMark = std::ranges::max(position.marks, {}, &RowMark::position).position;
+  while (positionsRead_ < std::max(position.rows, lastMark + 1) && !stream_.hasEnded()) {
     dropSpentWindows();
     Window &window = readWindow();
-    checkInPlace(window, position);
+    checkUnmoved(window, position);
     queueGoodRows(window);
     size_t passed = 0;
-    while (passed < window.buffer.size() && window.placeOf(passed) < position.rows)
+    while (passed < window.buffer.size() && window.positionOf(passed) < position.rows)
       ++passed;
     if (passed > 0)
       advance(window, passed);
     onProgress();
   }
-  if (placesRead_ <= lastMark)
+  if (positionsRead_ <= lastMark)
     throw rowsHaveMoved(dataset_.files.size() == 1 ? dataset_.files.front() : dataset_.spec.place,
                         "the training data has lost rows");
 }
@@ -157,13 +158,13 @@ RowQueue::Rows RowQueue::takeRun(size_t count) {
   const std::span<const Row> rows = window.buffer.rows().subspan(window.taken, count);
   if (sampling_.tracksEveryRow || sampling_.leavesHoles)
     for (size_t row = 0; row < count; ++row)
-      placesTaken_.push_back(window.placeOf(window.taken + row));
+      positionsTaken_.push_back(window.positionOf(window.taken + row));
   advance(window, count);
   return {.buffer = &window.buffer, .rows = rows};
 }
 
 RowQueue::Rows RowQueue::take(size_t count) {
-  placesTaken_.clear();
+  positionsTaken_.clear();
   Rows run = takeRun(count);
   if (run.rows.size() == count)
     return run;
@@ -176,11 +177,12 @@ RowQueue::Rows RowQueue::take(size_t count) {
 
 RowQueue::Rows RowQueue::takeBefore(int64_t end) {
   dropSpentWindows();
-  while (placesRead_ < end && !stream_.hasEnded())
+  while (positionsRead_ < end && !stream_.hasEnded())
     queueGoodRows(readWindow());
   size_t good = 0;
   for (const Window &window : windows_)
-    for (size_t row = window.taken; row < window.buffer.size() && window.placeOf(row) < end; ++row)
+    for (size_t row = window.taken; row < window.buffer.size() && window.positionOf(row) < end;
+         ++row)
       ++good;
   return take(good);
 }

@@ -7,7 +7,7 @@
 namespace shardc::runtime {
 
 /// An epoch's good rows in their shuffled order, still as text. Skipped rows are shuffled with the
-/// others and then left out, so no row's place depends on which rows are bad.
+/// others and then left out, so no row's position depends on which rows are bad.
 class RowQueue {
 public:
   struct Rows {
@@ -21,18 +21,18 @@ public:
 
   /// The next `count` rows, or all that are left. They are valid until the next call.
   Rows take(size_t count);
-  /// The rows that are left before that place.
+  /// The remaining rows before position `end`.
   Rows takeBefore(int64_t end);
-  /// Reads until `most` rows wait, or all that are left, and gives the lesser number.
+  /// Reads ahead until `most` rows are queued or the data ends. Returns how many are, up to `most`.
   size_t lookAhead(size_t most);
   /// As BatchReader::seek.
   void seek(const ReadPosition &position, llvm::function_ref<void()> onProgress);
 
-  /// After the rows that were taken.
+  /// The position after the rows that were taken.
   const ReadPosition &position() const { return position_; }
-  /// With `tracksEveryRow` or `leavesHoles`, those of the last `take`.
-  std::span<const int64_t> placesTaken() const { return placesTaken_; }
-  int64_t placesRead() const { return placesRead_; }
+  /// The positions of the last `take`'s rows. Needs `tracksEveryRow` or `leavesHoles`.
+  std::span<const int64_t> positionsTaken() const { return positionsTaken_; }
+  int64_t positionsRead() const { return positionsRead_; }
   int64_t rowsTaken() const { return static_cast<int64_t>(rowsRead_ - rowsWaiting_); }
   double fractionDone() const;
   int64_t expectedRows() const;
@@ -43,20 +43,20 @@ private:
     RowBuffer buffer;
     size_t taken = 0;
     double start = 0, end = 0; ///< As fractions of the epoch.
-    /// Its part of the epoch's order, skipped rows included.
-    int64_t firstPlace = 0, places = 0;
-    /// Each good row's place. Empty if no row was skipped.
-    std::vector<int64_t> goodPlaces;
+    /// The window's range of positions in the epoch, skipped rows included.
+    int64_t firstPosition = 0, size = 0;
+    /// Each good row's position. Empty if no row was skipped.
+    std::vector<int64_t> goodPositions;
     /// Where the text starts of the taken row that lies furthest into the files.
     size_t furthest = 0;
-    /// A good row that comes after its skipped ones in the files. If a skipped row is deleted, that
-    /// shows that another has moved into its place.
+    /// A good row that follows the window's skipped rows in the files. If a skipped row is deleted,
+    /// this mark shows that later rows have moved.
     RowMark guard;
-    /// Whether that row must come from the next window.
+    /// Whether the guard must come from the next window.
     bool lacksGuard = false;
 
-    int64_t placeOf(size_t row) const {
-      return goodPlaces.empty() ? firstPlace + static_cast<int64_t>(row) : goodPlaces[row];
+    int64_t positionOf(size_t row) const {
+      return goodPositions.empty() ? firstPosition + static_cast<int64_t>(row) : goodPositions[row];
     }
   };
 
@@ -68,7 +68,7 @@ private:
   /// Up to `count` rows, from one window.
   Rows takeRun(size_t count);
   void advance(Window &window, size_t count);
-  void checkInPlace(Window &window, const ReadPosition &position) const;
+  void checkUnmoved(Window &window, const ReadPosition &position) const;
 
   const Dataset &dataset_;
   Sampling sampling_;
@@ -77,10 +77,10 @@ private:
   std::list<Window> windows_, spent_;
   uint64_t windowsRead_ = 0;
   size_t rowsRead_ = 0, rowsWaiting_ = 0;
-  int64_t placesRead_ = 0;
+  int64_t positionsRead_ = 0;
   double fractionRead_ = 0;
   ReadPosition position_;
-  std::vector<int64_t> placesTaken_;
+  std::vector<int64_t> positionsTaken_;
   /// A copy of rows that run over the end of a window.
   RowBuffer straddling_;
 };

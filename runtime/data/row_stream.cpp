@@ -14,7 +14,7 @@ RowStream::RowStream(const Dataset &dataset, const Sampling &sampling)
     bytesBefore_.push_back(bytesBefore_.back() + static_cast<double>(dataset.pins[file].bytes));
   }
   if (sampling.skipsBeforeShuffle)
-    placeless_.emplace(firstRelease_.emplace(withFirstReleaseRules(dataset)));
+    legacyFilter_.emplace(legacyDataset_.emplace(withLegacyChecks(dataset)));
 }
 
 RowFilter &RowStream::filter() { return filter_ ? *filter_ : filter_.emplace(dataset_); }
@@ -45,7 +45,7 @@ std::optional<Error> RowStream::settleLateBytes(Record &record, uint32_t file) {
 }
 
 void RowStream::skipLast(RowBuffer &buffer, const Error &fault) {
-  if (placeless_ && placeless_->faultOfLast(buffer))
+  if (legacyFilter_ && legacyFilter_->faultOfLast(buffer))
     buffer.removeLast();
   else
     buffer.rows().back().isSkipped = true;

@@ -19,7 +19,7 @@ public:
   /// Replaces the buffer's rows with the next `count`, or with all that are left. Skipped rows are
   /// among them, and are marked.
   void fillWindow(RowBuffer &buffer, size_t count);
-  /// The same without the skipped rows, which do not count.
+  /// Like `fillWindow`, but leaves skipped rows out and does not count them.
   void fill(RowBuffer &buffer, size_t count);
   bool hasEnded() const { return done_ == files_.size(); }
   double fractionDone() const;
@@ -36,7 +36,7 @@ private:
 
   const Dataset &dataset_;
   bool skips_, tracksEveryRow_;
-  /// Places in the dataset's list, of which `done_` have been read.
+  /// Indices into `Dataset::files`, of which the first `done_` have been read.
   std::vector<uint32_t> files_;
   size_t done_ = 0;
   /// The stored bytes before each file, and then their total.
@@ -45,9 +45,9 @@ private:
   /// Made when it is first needed.
   std::optional<RowFilter> filter_;
   SkippedRows skipped_;
-  /// With `skipsBeforeShuffle`, the rules and the filter for the rows that have no place.
-  std::optional<Dataset> firstRelease_;
-  std::optional<RowFilter> placeless_;
+  /// With `skipsBeforeShuffle`, these find the rows that release 0.1.0 dropped before it shuffled.
+  std::optional<Dataset> legacyDataset_;
+  std::optional<RowFilter> legacyFilter_;
 };
 
 } // namespace shardc::runtime

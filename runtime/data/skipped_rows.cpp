@@ -1,7 +1,7 @@
 #include "runtime/data/skipped_rows.h"
 
 #include "ir/support/text.h"
-#include "runtime/data/notices.h"
+#include "runtime/data/warning_log.h"
 
 namespace shardc::runtime {
 
@@ -40,10 +40,10 @@ void SkippedRows::check(double fractionDone) {
 
 void SkippedRows::report(bool hasSeenAll) const {
   if (first_ && !hasRefused_)
-    dataset_.notices->warnOnce(first_->place(),
-                               fmt::format("skipped {} of {}{}; in this one, the first, {}",
-                                           counted(skipped_, "bad row"),
-                                           hasSeenAll ? "" : "the first ", rows_, first_->cause()));
+    dataset_.warnings->warnOnce(
+        first_->place(),
+        fmt::format("skipped {} of {}{}; in this one, the first, {}", counted(skipped_, "bad row"),
+                    hasSeenAll ? "" : "the first ", rows_, first_->cause()));
 }
 
 } // namespace shardc::runtime

@@ -41,7 +41,7 @@ private:
 };
 
 // Names are often numbers, so either order finds some slots by chance. A job that states its order
-// is believed for longer.
+// is overruled only on stronger evidence.
 void checkOrder(const ir::DataSpec &spec, const SlotTally &given, const SlotTally &other,
                 const std::string &place) {
   if (other.found() <= given.found())
@@ -86,7 +86,7 @@ void checkNames(const Dataset &dataset, const std::string &place, Record first,
 } // namespace
 
 std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset) {
-  const SlotCutter cutter(dataset.spec, dataset.wanted);
+  const SlotTokenizer tokenizer(dataset.spec, dataset.wanted);
   CellLists cells(dataset.wanted.size());
   std::vector<CsvLayout> layouts(dataset.files.size());
   for (size_t file = 0; file < layouts.size(); ++file) {
@@ -101,7 +101,7 @@ std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset) {
     RowBuffer row;
     row.add(first->text, 0, first->line);
     try {
-      cutter.cut(row.textOf(row.rows().front()), cells);
+      tokenizer.tokenize(row.textOf(row.rows().front()), cells);
     } catch (const Error &error) {
       if (dataset.spec.onBadRow == ir::OnBadRow::Error)
         refuseSlotRow(dataset.spec, place, error);

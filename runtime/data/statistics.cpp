@@ -48,7 +48,7 @@ public:
       firstColumn += input.columns.size();
     }
     if (!ir::hasFields(dataset.spec.format))
-      cutter_.emplace(dataset.spec, dataset.wanted);
+      tokenizer_.emplace(dataset.spec, dataset.wanted);
   }
 
   bool hasWork() const { return !feeds_.empty(); }
@@ -56,10 +56,10 @@ public:
   void addRow(const Row &row, std::string_view text) {
     const CsvLayout &layout = dataset_.layouts[row.file];
     try {
-      if (cutter_)
-        cutter_->cut(text, cells_);
+      if (tokenizer_)
+        tokenizer_->tokenize(text, cells_);
       else
-        cutFields(text, layout);
+        splitRow(text, layout);
       for (FittedFeed &fitted : feeds_)
         fitted.feed.measureRow(cells_, layout.decimalMark, [&](size_t scale, double value) {
           fitted.moments[scale].add(value);
@@ -79,8 +79,8 @@ public:
   }
 
 private:
-  void cutFields(std::string_view text, const CsvLayout &layout) {
-    const std::span<const std::string_view> fields = fields_.cut(text, layout);
+  void splitRow(std::string_view text, const CsvLayout &layout) {
+    const std::span<const std::string_view> fields = fields_.split(text, layout);
     cells_.clear();
     for (const auto [column, field] : llvm::enumerate(layout.fieldOf))
       cells_.add(column, fields[field]);
@@ -88,8 +88,8 @@ private:
 
   const Dataset &dataset_;
   std::vector<FittedFeed> feeds_;
-  std::optional<SlotCutter> cutter_;
-  FieldCutter fields_;
+  std::optional<SlotTokenizer> tokenizer_;
+  FieldSplitter fields_;
   CellLists cells_;
 };
 

@@ -87,7 +87,7 @@ private:
       survey_.columns.push_back(tally.finish(survey_.rows));
   }
 
-  /// Surveys the rows that have all columns anew, with the splits that the last pass found. Gives
+  /// Surveys the complete rows again, with the list separators that the last pass found. Returns
   /// whether those were the right ones.
   bool passOver(const CsvLayout &layout, const Texts &names, bool hasHeader, int64_t mostRows) {
     Texts splits(names.size());
@@ -220,7 +220,7 @@ private:
   const std::string &path_;
   FileSurvey survey_;
   std::vector<ColumnTally> tallies_;
-  /// In a format with slots, those with a value in the current row.
+  /// In a format with slots, the columns that have a value in the current row.
   std::vector<size_t> touched_;
   llvm::StringMap<size_t> byName_;
   size_t bytes_ = 0;

@@ -9,7 +9,7 @@ namespace shardc::runtime {
 struct FileSurvey {
   /// The format and its keys. `columns` is set where the file names none and the job must.
   ir::DataSpec spec;
-  /// Those that a job can name.
+  /// The columns that a job can name.
   std::vector<ColumnSurvey> columns;
   int64_t rows = 0;
 };

@@ -4,7 +4,7 @@
 
 namespace shardc::runtime {
 
-/// The awaited peer, whom that one waits for, and so on as far as the answers reach.
+/// The awaited peer, then the peer that it waits for, and so on as far as the answers reach.
 static std::vector<std::string> waitChain(const Stall &stall) {
   std::vector<std::string> chain{stall.awaited.name()};
   while (true) {
@@ -44,7 +44,7 @@ Error Stall::blame() const {
       .fix(fmt::format("if {} is only slow, raise --timeout", chain.back()));
 }
 
-std::optional<std::string> Stall::findAbsentee() const {
+std::optional<std::string> Stall::findStraggler() const {
   if (auto silent = findSilent(*this))
     return silent;
   for (const auto &[name, answer] : answers)
@@ -53,18 +53,18 @@ std::optional<std::string> Stall::findAbsentee() const {
   return std::nullopt;
 }
 
-Error Stall::blameAbsentee(std::string_view work) const {
+Error Stall::blameStraggler(std::string_view work) const {
   const std::string late = fmt::format("{} did not finish in {:g} s", work, timeout.count());
-  const std::optional<std::string> absentee = findAbsentee();
-  if (!absentee)
+  const std::optional<std::string> straggler = findStraggler();
+  if (!straggler)
     return failure("", "{}", late)
         .fix("check the network between the trainers, or raise --timeout");
-  if (!answers.at(*absentee))
-    return failure("", "{} has stopped answering: {}", *absentee, late)
+  if (!answers.at(*straggler))
+    return failure("", "{} has stopped answering: {}", *straggler, late)
         .fix(fmt::format("check whether {} was suspended or its machine is out of memory",
-                         *absentee));
-  return failure("", "{}, since {} has not joined it", late, *absentee)
-      .fix(fmt::format("if {} is only slow, raise --timeout", *absentee));
+                         *straggler));
+  return failure("", "{}, since {} has not joined it", late, *straggler)
+      .fix(fmt::format("if {} is only slow, raise --timeout", *straggler));
 }
 
 } // namespace shardc::runtime

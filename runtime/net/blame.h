@@ -9,12 +9,13 @@
 
 namespace shardc::runtime {
 
-/// A wait that ran out, and what the linked peers said when they were probed.
+/// A wait that timed out, with the linked peers' answers to a probe.
 struct Stall {
   Peer awaited;
-  std::string edge; ///< Empty if any would do.
+  std::string edge; ///< Empty if a message on any edge would do.
   Seconds timeout;
-  /// By name: whom that peer is waiting for, "" if it is busy, and nothing if it did not answer.
+  /// For each peer by name: the peer that it waits for, "" if it is busy, or nothing if it did not
+  /// answer.
   std::map<std::string, std::optional<std::string>> answers;
 
   /// Whether the cause lies beyond a live peer, whose own error will then say more than ours.
@@ -22,9 +23,10 @@ struct Stall {
   /// Names the role that holds everyone up, which need not be the awaited one.
   Error blame() const;
 
-  /// For work that all trainers join: a peer that is silent, or else a trainer that waits for none.
-  std::optional<std::string> findAbsentee() const;
-  Error blameAbsentee(std::string_view work) const;
+  /// The peer that holds up a collective: one that is silent, or else a trainer that waits for
+  /// nobody.
+  std::optional<std::string> findStraggler() const;
+  Error blameStraggler(std::string_view work) const;
 };
 
 } // namespace shardc::runtime

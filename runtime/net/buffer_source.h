@@ -7,10 +7,10 @@
 
 namespace shardc::runtime {
 
-/// Where payloads' buffers come from. Make it with std::make_shared: payloads keep it alive.
+/// An allocator of payload buffers. Create it with std::make_shared, since payloads keep it alive.
 class BufferSource : public std::enable_shared_from_this<BufferSource> {
 public:
-  /// The room that each buffer needs before it, for the count of its holders.
+  /// The room before each buffer for its reference count.
   static constexpr size_t kHeadBytes = 64;
 
   BufferSource() = default;
@@ -22,13 +22,13 @@ protected:
   static std::atomic_ref<uint32_t> holdersOf(std::byte *buffer) {
     return std::atomic_ref(*reinterpret_cast<uint32_t *>(buffer - kHeadBytes));
   }
-  /// For a holder that has been counted already.
+  /// Makes a handle without raising the reference count.
   Payload handleOn(std::byte *buffer, size_t bytes);
 
 private:
   friend class Payload;
 
-  /// Its last holder has let go of it.
+  /// Called when the buffer's last handle is dropped.
   virtual void recycle(std::byte *buffer, size_t bytes) = 0;
 };
 

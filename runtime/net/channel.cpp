@@ -9,7 +9,7 @@
 namespace shardc::runtime {
 namespace {
 
-/// How long a failing process stays to see its last words delivered.
+/// How long a failing process waits for its Abort frames to be delivered.
 constexpr Seconds kLinger{1};
 
 class LinkedChannel final : public Channel {
@@ -93,7 +93,7 @@ public:
     if (!transport_)
       return;
     const Seconds limit = std::max(options_.timeout, kLinger);
-    const std::string deaf = describe(sayLastWord(FrameKind::Goodbye, "", limit));
+    const std::string deaf = describe(sendFinalFrame(FrameKind::Goodbye, "", limit));
     transport_.reset();
     if (!deaf.empty())
       throw failure("", "{} did not take the last messages in {:g} s", deaf, limit.count())
@@ -103,7 +103,7 @@ public:
   void abort(std::string_view reason) noexcept override {
     if (!transport_)
       return;
-    sayLastWord(FrameKind::Abort, reason.substr(0, kMaxLabelBytes), kLinger);
+    sendFinalFrame(FrameKind::Abort, reason.substr(0, kMaxLabelBytes), kLinger);
     transport_.reset();
   }
 
@@ -121,7 +121,7 @@ private:
       throw internalError("{} has no link to {}", options_.self.name(), peer.name());
   }
 
-  /// Turns away a size that the receiver would.
+  /// Refuses a size that the receiver would refuse.
   static void requireSendable(size_t bytes) {
     if (bytes > kMaxMessageBytes)
       throw failure("", "a message of {} bytes is over the limit of {}", bytes,
@@ -143,7 +143,7 @@ private:
   }
 
   /// Returns the peers that did not hang up in time.
-  std::vector<Peer> sayLastWord(FrameKind kind, std::string_view label, Seconds limit) {
+  std::vector<Peer> sendFinalFrame(FrameKind kind, std::string_view label, Seconds limit) {
     for (const Peer peer : options_.peers)
       transport_->post(peer, {.kind = kind, .label = std::string(label)});
     return mailbox_->awaitLinksDown(limit);

@@ -27,23 +27,23 @@ struct Security {
   /// A secret that every role of the job knows, or empty.
   std::string token;
   std::optional<Tls> tls;
-  /// Whether it may listen beyond loopback with no token.
+  /// Whether a role may listen beyond loopback with no token.
   bool admitsAnyone = false;
 };
 
 struct ChannelOptions {
   Peer self;
-  /// Whom it talks to. Links are mutual: each of these lists `self` too.
+  /// The roles to link to. Links are mutual: each of these lists `self` too.
   std::vector<Peer> peers;
   /// Tells this job from any other; a peer that shows another is turned away.
   std::string jobId;
   /// The longest that any call waits, but for a few seconds spent finding whom to blame.
   Seconds timeout{60};
-  /// The same for `connect`; `timeout` if it is empty.
+  /// The longest that `connect` waits. Defaults to `timeout`.
   std::optional<Seconds> startupTimeout;
   /// Counts the job's restarts. Nothing that was sent under another number arrives.
   int64_t generation = 0;
-  /// What all roles must agree on, by the words that name it in the error if they do not.
+  /// The settings that all roles must agree on, each under the name that an error gives it.
   std::map<std::string, std::string> fingerprint;
   Security security;
   /// Whether messages to a peer on this host go through shared memory, if the peer agrees.
@@ -52,7 +52,7 @@ struct ChannelOptions {
 
 struct Traffic {
   int64_t messages = 0;
-  int64_t bytes = 0; ///< Of payloads.
+  int64_t bytes = 0; ///< Payload bytes only.
 };
 
 struct Arrival {
@@ -60,14 +60,14 @@ struct Arrival {
   std::string_view edge; ///< Lives as long as the channel.
 };
 
-/// Called from any thread, but only while its caller waits.
+/// A filter on messages. Any thread may call it, but only while the call that received it waits.
 using Wanted = llvm::function_ref<bool(Peer from, std::string_view edge)>;
 
 /// Carries messages between one process and its peers. A message travels on a named edge, and is
 /// matched by peer and edge, in the order sent. Between `connect` and `close`, several threads may
 /// use it, each for edges of its own.
 ///
-/// A wait that runs out throws Fault::Failure, naming the peer. Once any peer has aborted or
+/// A wait that times out throws Fault::Failure, naming the peer. Once any peer has aborted or
 /// vanished, every wait for a message that has not arrived throws Fault::Peer, naming that peer.
 /// These errors have no place: the caller knows the step and the op.
 class Channel {
@@ -92,7 +92,7 @@ public:
   /// Waits for work that the trainers do together outside the channel, with the deadline and the
   /// errors of `receive`. `isDone` may block for the time that it is given.
   virtual void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone) = 0;
-  /// Says that long work, such as a checkpoint, is advancing, so that no role's wait runs out
+  /// Reports that long work, such as a checkpoint, is advancing, so that no role times out
   /// meanwhile. Cheap enough to call for each chunk of that work.
   virtual void noteProgress() = 0;
   /// The address, with no port, at which peers reach this process.

@@ -10,23 +10,23 @@
 
 namespace shardc::runtime {
 
-Doorbell::Tones Doorbell::toneOf(Peer from, std::string_view edge) {
-  return Tones{1} << (llvm::djbHash(edge) + from.index) % std::numeric_limits<Tones>::digits;
+Doorbell::WakeMask Doorbell::maskOf(Peer from, std::string_view edge) {
+  return WakeMask{1} << (llvm::djbHash(edge) + from.index) % std::numeric_limits<WakeMask>::digits;
 }
 
-void Doorbell::ring(Tones tones) {
+void Doorbell::ring(WakeMask mask) {
   ++rings_;
   if (sleepers_ > 0)
     ::syscall(SYS_futex, &rings_, FUTEX_WAKE_BITSET, std::numeric_limits<int>::max(), nullptr,
-              nullptr, tones);
+              nullptr, mask);
 }
 
-void Doorbell::sleep(uint32_t seen, Tones tones, std::chrono::steady_clock::time_point deadline) {
+void Doorbell::sleep(uint32_t seen, WakeMask mask, std::chrono::steady_clock::time_point deadline) {
   const std::chrono::nanoseconds sinceBoot = deadline.time_since_epoch();
   const timespec until{.tv_sec = sinceBoot.count() / std::nano::den,
                        .tv_nsec = sinceBoot.count() % std::nano::den};
   ++sleepers_;
-  ::syscall(SYS_futex, &rings_, FUTEX_WAIT_BITSET, seen, &until, nullptr, tones);
+  ::syscall(SYS_futex, &rings_, FUTEX_WAIT_BITSET, seen, &until, nullptr, mask);
   --sleepers_;
 }
 

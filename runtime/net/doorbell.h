@@ -9,20 +9,20 @@
 
 namespace shardc::runtime {
 
-/// What a role's threads sleep on. It works from shared memory too, where zeroed bytes are a new
-/// one, so another process can wake the very thread that waits for its message.
+/// A futex that a role's threads sleep on. It can lie in shared memory, where zeroed bytes are a
+/// valid Doorbell, so another process can wake just the thread that waits for its message.
 class Doorbell {
 public:
-  /// A set of bits. A ring wakes only the sleepers that listen for one of its own.
-  using Tones = uint32_t;
-  static constexpr Tones kAllTones = ~Tones{0};
-  static Tones toneOf(Peer from, std::string_view edge);
+  /// A ring wakes only the sleepers whose mask shares a bit with its own.
+  using WakeMask = uint32_t;
+  static constexpr WakeMask kWakeAll = ~WakeMask{0};
+  static WakeMask maskOf(Peer from, std::string_view edge);
 
-  /// Read it before looking for what a ring announces.
+  /// Read this count before checking for messages, and pass it to `sleep`.
   uint32_t rings() const { return rings_; }
-  void ring(Tones tones = kAllTones);
-  /// Returns at once if it has rung since `seen`, and may return early.
-  void sleep(uint32_t seen, Tones tones, std::chrono::steady_clock::time_point deadline);
+  void ring(WakeMask mask = kWakeAll);
+  /// Returns at once if the bell has rung since `seen`. May wake spuriously.
+  void sleep(uint32_t seen, WakeMask mask, std::chrono::steady_clock::time_point deadline);
 
 private:
   std::atomic<uint32_t> rings_ = 0, sleepers_ = 0;

@@ -16,7 +16,7 @@ struct Endpoint {
   bool isNumeric() const;
   /// False for any name, since only `resolve` can tell.
   bool isLoopback() const;
-  /// The same, but loopback in place of 0.0.0.0 or ::, which can be bound and not dialled.
+  /// This endpoint, with loopback in place of 0.0.0.0 or ::, which can be bound but not dialled.
   Endpoint dialable() const;
   std::string text() const;
   bool operator==(const Endpoint &) const = default;
@@ -25,8 +25,8 @@ struct Endpoint {
 /// Reads "HOST:PORT" without touching the network.
 Endpoint parseEndpoint(std::string_view text);
 
-/// The same with a numeric address. Keeps asking for `patience`, since a cluster may publish a name
-/// only after its process has started.
+/// Looks up the endpoint's numeric address. Retries for `patience`, since a cluster may publish a
+/// name only after its process has started.
 Endpoint resolve(const Endpoint &endpoint, std::chrono::duration<double> patience);
 
 } // namespace shardc::runtime

@@ -4,10 +4,11 @@
 
 namespace shardc::runtime {
 
-/// What all roles must agree on, by the words that name it in the error if they do not. An empty
+/// The settings that all roles must agree on, each under the name that an error gives it. An empty
 /// value agrees with any.
 using Fingerprint = decltype(ChannelOptions::fingerprint);
-/// Starts a value that means nothing to a user. It is mentioned only if no other value differs.
+/// The prefix of a value that means nothing to a user. An error mentions such a value only if no
+/// other differs.
 inline constexpr char kDigestMark = '#';
 
 std::string encodeFingerprint(const Fingerprint &fingerprint);

@@ -16,7 +16,7 @@ public:
       : loop_(std::move(loop)), thread_([loop = loop_.get()] { loop->run(); }) {}
 
   // gRPC cannot cancel a write that is stuck in a stopped peer's full socket. So another thread
-  // winds up, and is left to it if that takes long.
+  // shuts the loop down, and is detached if that takes long.
   ~GrpcTransport() override {
     std::promise<void> done;
     const std::future<void> isDone = done.get_future();

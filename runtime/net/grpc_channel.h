@@ -21,7 +21,7 @@ public:
   GrpcListener(GrpcListener &&) noexcept;
   ~GrpcListener();
 
-  /// With the port that was bound.
+  /// The endpoint, with the port that was actually bound.
   const Endpoint &endpoint() const { return endpoint_; }
 
   /// Starts linking, in the background. `endpoints` holds at least every peer's. The listener's

@@ -12,8 +12,8 @@ namespace shardc::runtime {
 constexpr std::chrono::milliseconds kFirstRedial{50}, kSlowestRedial{500}, kBeat{500};
 /// A shorter silence says more about a busy machine than about the peer.
 constexpr Seconds kShortestSilence{5};
-/// Calls that have not proved the token, beyond one for each peer.
-constexpr size_t kMostStrangers = 64;
+/// The limit on calls that have not proved the token, beyond one for each peer.
+constexpr size_t kMostUnauthenticated = 64;
 constexpr size_t kMostRefusalsReported = 20;
 
 LinkLoop::LinkLoop(std::unique_ptr<GrpcServer> server, ChannelOptions options,
@@ -52,7 +52,7 @@ void LinkLoop::run() {
 void LinkLoop::send(Peer to, std::string_view edge, Payload message) {
   Link &link = links_.at(to);
   const std::scoped_lock lock(link.mutex);
-  if (link.shortcut && link.shortcut->tryPost(edge, message, link.streamedMessages))
+  if (link.sharedLink && link.sharedLink->tryPost(edge, message, link.streamedMessages))
     return;
   ++link.streamedMessages;
   link.post({.label = std::string(edge), .payload = std::move(message)});
@@ -118,7 +118,7 @@ void LinkLoop::handle(GrpcStream::Tag tag, bool succeeded) {
   Call &call = calls_.at(tag.stream);
   try {
     std::optional<Frame> frame = tag.stream->complete(tag.step, succeeded);
-    // A failed write ends nothing: the peer's last words may still be waiting to be read.
+    // A failed write does not end the link, since the peer's final frame may still be unread.
     if (tag.step != GrpcStream::Step::Write && !tag.stream->isHungUp())
       onStep(call, tag.step, succeeded, std::move(frame));
   } catch (const Error &error) {
@@ -151,7 +151,7 @@ void LinkLoop::onStep(Call &call, GrpcStream::Step step, bool succeeded,
   } else if (frame->kind == FrameKind::Offer && frame->kind == call.due) {
     onOffer(call, *frame);
   } else if (frame->kind == call.due) {
-    onVerdict(call, *frame);
+    onOfferReply(call, *frame);
   } else {
     onLinkedFrame(call, std::move(*frame));
   }
@@ -166,20 +166,20 @@ void LinkLoop::onAccepted(Call &call, bool succeeded) {
       hangUp(other);
     return;
   }
-  limitStrangers();
+  limitUnauthenticated();
   call.stage = Stage::Answering;
   call.number = ++accepted_;
   call.callee.emplace(options_);
   add(GrpcStream::accept(*server_), Stage::Listening);
 }
 
-// The oldest goes, so that calls which say nothing cannot keep a real peer out.
-void LinkLoop::limitStrangers() {
+// Drops the oldest, so that silent callers cannot keep a real peer out.
+void LinkLoop::limitUnauthenticated() {
   std::vector<Call *> strangers;
   for (auto &[stream, call] : calls_)
-    if (call.isStranger() && !stream->isHungUp())
+    if (call.isUnauthenticated() && !stream->isHungUp())
       strangers.push_back(&call);
-  if (strangers.size() >= links_.size() + kMostStrangers)
+  if (strangers.size() >= links_.size() + kMostUnauthenticated)
     hangUp(*std::ranges::min(strangers, {}, &Call::number));
 }
 
@@ -238,7 +238,7 @@ void LinkLoop::onCalleesFrame(Call &call, const Frame &frame) {
 }
 
 void LinkLoop::onChallenge(Call &call, const Frame &challenge) {
-  // Before the proof, which describes the job.
+  // The user is checked before the proof is sent, since the proof describes the job.
   try {
     requireOwnUser(options_, parseEndpoint(call.stream->origin()));
   } catch (const Error &error) {
@@ -252,19 +252,19 @@ void LinkLoop::onChallenge(Call &call, const Frame &challenge) {
 }
 
 void LinkLoop::onOffer(Call &call, const Frame &offer) {
-  call.due = FrameKind::Verdict;
-  call.shortcut = memory_ ? memory_->accept(call.peer, offer.label) : nullptr;
-  mailbox_->listenTo(call.peer, call.shortcut);
-  call.stream->send({.kind = FrameKind::Verdict, .label = call.shortcut ? "mapped" : ""});
+  call.due = FrameKind::OfferReply;
+  call.sharedLink = memory_ ? memory_->accept(call.peer, offer.label) : nullptr;
+  mailbox_->listenTo(call.peer, call.sharedLink);
+  call.stream->send({.kind = FrameKind::OfferReply, .label = call.sharedLink ? "mapped" : ""});
 }
 
-void LinkLoop::onVerdict(Call &call, const Frame &verdict) {
+void LinkLoop::onOfferReply(Call &call, const Frame &reply) {
   call.due.reset();
   Link &link = links_.at(call.peer);
   const std::scoped_lock lock(link.mutex);
   link.stream = call.stream.get();
-  if (!verdict.label.empty())
-    link.shortcut = std::move(call.shortcut);
+  if (!reply.label.empty())
+    link.sharedLink = std::move(call.sharedLink);
   for (Frame &frame : std::exchange(link.held, {}))
     link.post(std::move(frame));
   mailbox_->linkUp(call.peer);
@@ -283,7 +283,7 @@ void LinkLoop::onBadFrame(Call &call, const Error &error) {
   if (call.stage == Stage::Answering) {
     const std::string why = printable(error.cause());
     reportRefusal(call, why);
-    // Hanging up could cut the reason off, so leave that to the caller.
+    // Hanging up could lose the reason for the refusal, so leave that to the caller.
     call.stage = Stage::Refused;
     call.stream->send(
         {.kind = error.fault() == Fault::Peer ? FrameKind::TooLate : FrameKind::Refusal,
@@ -369,7 +369,7 @@ void LinkLoop::hangUp(Call &call) {
   Link &link = links_.at(call.peer);
   const std::scoped_lock lock(link.mutex);
   link.stream = nullptr;
-  link.shortcut.reset();
+  link.sharedLink.reset();
   link.isDown = true;
   mailbox_->linkDown(call.peer);
 }

@@ -3,7 +3,7 @@
 #include "runtime/net/grpc_stream.h"
 #include "runtime/net/handshake.h"
 #include "runtime/net/mailbox.h"
-#include "runtime/net/shortcut.h"
+#include "runtime/net/shared_memory.h"
 
 #include <deque>
 #include <map>
@@ -15,14 +15,14 @@ namespace shardc::runtime {
 /// heartbeat. Its public members are for any thread; all else runs on the one that calls run().
 class LinkLoop {
 public:
-  /// `memory` is null if this role shares none.
+  /// `memory` is null if this role uses no shared memory.
   LinkLoop(std::unique_ptr<GrpcServer> server, ChannelOptions options,
            const std::map<Peer, Endpoint> &endpoints, std::shared_ptr<Mailbox> mailbox,
            std::shared_ptr<SharedMemory> memory);
 
   /// Returns once stop() has been called and every stream is gone.
   void run();
-  /// The loop learns of it when the call that it is waiting to accept fails.
+  /// Shuts the server down, which fails the loop's pending accept and so wakes it.
   void stop() { server_->shutDown(); }
 
   void send(Peer to, std::string_view edge, Payload message);
@@ -40,15 +40,16 @@ private:
   struct Link {
     Endpoint endpoint;
     std::mutex mutex;
-    GrpcStream *stream = nullptr;       ///< While the link is up.
-    std::shared_ptr<Shortcut> shortcut; ///< The same, if both ends have mapped it.
+    GrpcStream *stream = nullptr; ///< While the link is up.
+    /// Set while the link is up, if both ends have mapped the shared memory.
+    std::shared_ptr<SharedMemoryLink> sharedLink;
     uint64_t streamedMessages = 0;
     bool wasMet = false, isDown = false;
     std::vector<Frame> held;
     std::string obstacle;
     int redials = 0;
 
-    /// With the mutex held.
+    /// Needs the mutex.
     void post(Frame frame);
   };
 
@@ -60,15 +61,16 @@ private:
     Peer peer; ///< Known while calling, and once linked.
     std::optional<Caller> caller;
     std::optional<Callee> callee;
-    /// Once linked: the Offer, then the Verdict, after which the link is up.
+    /// The frame that must come next after the handshake: the Offer, then the OfferReply. After
+    /// those the link is up.
     std::optional<FrameKind> due;
-    std::shared_ptr<Shortcut> shortcut; ///< From the Offer until the Verdict.
-    int64_t number = 0;                 ///< In order of arrival.
+    std::shared_ptr<SharedMemoryLink> sharedLink; ///< From the Offer until the OfferReply.
+    int64_t number = 0;                           ///< In order of arrival.
     int64_t silentBeats = 0;
-    /// Since the last beat.
+    /// What has arrived since the last heartbeat.
     bool tookChunk = false, tookMessage = false;
 
-    bool isStranger() const { return stage == Stage::Answering || stage == Stage::Refused; }
+    bool isUnauthenticated() const { return stage == Stage::Answering || stage == Stage::Refused; }
   };
 
   Call &add(std::unique_ptr<GrpcStream> stream, Stage stage);
@@ -85,12 +87,12 @@ private:
   void onChallenge(Call &call, const Frame &challenge);
   void onLinkedFrame(Call &call, Frame frame);
   void onOffer(Call &call, const Frame &offer);
-  void onVerdict(Call &call, const Frame &verdict);
+  void onOfferReply(Call &call, const Frame &reply);
   void onBadFrame(Call &call, const Error &error);
 
   void beat();
   Error silenceOf(const Call &call) const;
-  void limitStrangers();
+  void limitUnauthenticated();
   void reportRefusal(const Call &call, const std::string &why);
   void noteObstacle(Peer peer, std::string obstacle);
   void fail(Call &call, std::string_view what, Fault fault = Fault::Failure);

@@ -279,7 +279,7 @@ std::optional<Frame> GrpcStream::complete(Step step, bool succeeded) {
     for (const grpc::Slice &slice : slices)
       fragments.emplace_back(reinterpret_cast<const char *>(slice.begin()), slice.size());
   incoming_.Clear();
-  return joiner_.add(fragments);
+  return assembler_.add(fragments);
 }
 
 void GrpcStream::read() {

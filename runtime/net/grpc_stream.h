@@ -15,7 +15,7 @@ namespace shardc::runtime {
 
 /// A listening port, and the queue on which all of a channel's operations complete.
 struct GrpcServer {
-  /// `wanted` is numeric.
+  /// `wanted` must have a numeric address.
   GrpcServer(const Endpoint &wanted, Security wantedSecurity);
   ~GrpcServer();
 
@@ -61,10 +61,10 @@ public:
   virtual std::string origin() const = 0;
 
   void acceptMessages(std::shared_ptr<PayloadPool> pool) {
-    joiner_.acceptMessages(std::move(pool));
+    assembler_.acceptMessages(std::move(pool));
   }
   bool isHungUp() const { return isHungUp_; }
-  /// Whether it is hung up and gRPC is done with it, so that it may be destroyed.
+  /// Whether the stream is hung up and gRPC is done with it, so that it may be destroyed.
   bool isFinished();
 
 protected:
@@ -83,11 +83,11 @@ private:
   Tag finishTag_{.stream = this, .step = Step::Finish};
   bool isOpeningOrReading_ = true, isHungUp_ = false;
   grpc::ByteBuffer incoming_;
-  Joiner joiner_;
+  ChunkAssembler assembler_;
 
   std::mutex writeMutex_;
   bool isWriting_ = false, canWrite_ = true;
-  Splitter splitter_;
+  ChunkSplitter splitter_;
 };
 
 } // namespace shardc::runtime

@@ -23,7 +23,7 @@ std::string freshNonce() {
   return nonce;
 }
 
-/// `end` differs between the two, so that neither can hand the other's proof back.
+/// `end` differs between caller and callee, so that neither can replay the other's proof.
 std::string macOf(const std::string &token, std::string_view end, const std::string &transcript) {
   const std::string text = std::string(end) + transcript;
   std::string mac(kMacBytes, '\0');

@@ -27,12 +27,13 @@ class Callee {
 public:
   explicit Callee(const ChannelOptions &options) : options_(options) {}
 
-  /// A Challenge for the Hello; then, for the Proof, a Welcome, or NotYet if the caller is in a
-  /// later generation. Throws, with the reason to refuse the caller as the cause; its fault is
+  /// Answers a Hello with a Challenge, and a Proof with a Welcome, or with NotYet if the caller is
+  /// in a later generation. Throws, with the reason to refuse the caller as the cause; its fault is
   /// Fault::Peer if the caller is in an earlier one.
   Frame answer(const Frame &frame);
 
-  /// Who the caller says that it is, if it is one that should call. Only a Welcome confirms it.
+  /// The peer that the caller claims to be, if that peer is expected to call. Only a Welcome
+  /// confirms the claim.
   std::optional<Peer> caller() const;
 
 private:

@@ -6,11 +6,11 @@
 
 namespace shardc::runtime {
 
-/// A job's id and generation. Each has members of its own, so no stale message finds a way.
+/// A job's id and generation. Each has members of its own, so no stale message is delivered.
 using JobKey = std::pair<std::string, int64_t>;
 
 /// Delivers each frame on its sender's thread.
-class Switchboard {
+class InProcessRouter {
 public:
   void plugIn(const ChannelOptions &options, std::shared_ptr<Mailbox> mailbox) {
     const std::scoped_lock lock(mutex_);
@@ -47,7 +47,8 @@ public:
 private:
   struct Member {
     std::shared_ptr<Mailbox> mailbox;
-    std::vector<std::pair<Peer, Frame>> early; ///< Sent to it before it joined.
+    /// Frames that were sent to this member before it joined.
+    std::vector<std::pair<Peer, Frame>> early;
   };
   using Job = std::map<Peer, Member>;
 
@@ -71,31 +72,28 @@ namespace {
 
 class InProcessTransport final : public Transport {
 public:
-  InProcessTransport(std::shared_ptr<Switchboard> switchboard, const ChannelOptions &options)
-      : switchboard_(std::move(switchboard)), job_(options.jobId, options.generation),
-        self_(options.self) {}
+  InProcessTransport(std::shared_ptr<InProcessRouter> router, const ChannelOptions &options)
+      : router_(std::move(router)), job_(options.jobId, options.generation), self_(options.self) {}
 
   void send(Peer to, std::string_view edge, Payload message) override {
-    switchboard_->send(job_, self_, to, edge, std::move(message));
+    router_->send(job_, self_, to, edge, std::move(message));
   }
-  void post(Peer to, Frame frame) override {
-    switchboard_->post(job_, self_, to, std::move(frame));
-  }
+  void post(Peer to, Frame frame) override { router_->post(job_, self_, to, std::move(frame)); }
 
 private:
-  std::shared_ptr<Switchboard> switchboard_;
+  std::shared_ptr<InProcessRouter> router_;
   JobKey job_;
   Peer self_;
 };
 
 } // namespace
 
-InProcessNetwork::InProcessNetwork() : switchboard_(std::make_shared<Switchboard>()) {}
+InProcessNetwork::InProcessNetwork() : router_(std::make_shared<InProcessRouter>()) {}
 
 std::unique_ptr<Channel> InProcessNetwork::join(ChannelOptions options) {
   auto mailbox = std::make_shared<Mailbox>(options.peers);
-  switchboard_->plugIn(options, mailbox);
-  auto transport = std::make_unique<InProcessTransport>(switchboard_, options);
+  router_->plugIn(options, mailbox);
+  auto transport = std::make_unique<InProcessTransport>(router_, options);
   return makeChannel(std::move(options), std::move(mailbox), std::move(transport));
 }
 

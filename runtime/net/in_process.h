@@ -6,7 +6,7 @@
 
 namespace shardc::runtime {
 
-class Switchboard;
+class InProcessRouter;
 
 /// Links channels within one process, so that threads can stand in for a cluster. Payloads change
 /// hands without a copy. Channels may outlive the network.
@@ -14,12 +14,12 @@ class InProcessNetwork {
 public:
   InProcessNetwork();
 
-  /// Thread-safe. Each peer joins each generation of a job once. There are no strangers here, so
+  /// Thread-safe. Each peer joins each generation of a job once. All peers are in this process, so
   /// neither tokens nor fingerprints are compared.
   std::unique_ptr<Channel> join(ChannelOptions options);
 
 private:
-  std::shared_ptr<Switchboard> switchboard_;
+  std::shared_ptr<InProcessRouter> router_;
 };
 
 } // namespace shardc::runtime

@@ -10,13 +10,13 @@
 
 namespace shardc::runtime {
 
-/// Keeps the other roles' waits from running out while this one is blocked on a file. A thread of
-/// its own tells them of progress, so a process that is dead or stopped still falls silent.
+/// Keeps the other roles from timing out while this one is blocked on a file. A thread of its own
+/// tells them of progress, so a process that is dead or stopped still falls silent.
 class KeepAlive {
 public:
   KeepAlive(Channel &channel, Seconds timeout);
 
-  /// `work` must wait for no other role, since that wait would never run out either.
+  /// `work` must not wait for another role, since that wait would never time out either.
   template <typename Work> auto during(const Work &work) {
     addWork(1);
     const auto end = llvm::make_scope_exit([&] { addWork(-1); });

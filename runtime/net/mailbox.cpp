@@ -1,7 +1,7 @@
 #include "runtime/net/mailbox.h"
 
 #include "runtime/net/blame.h"
-#include "runtime/net/shortcut.h"
+#include "runtime/net/shared_memory.h"
 #include "runtime/net/wait_check.h"
 
 #include <llvm/ADT/ScopeExit.h>
@@ -12,7 +12,7 @@
 namespace shardc::runtime {
 
 constexpr Seconds kProbeTime{1};
-/// Longer than a probe, so that a peer whose wait ran out with ours can finish its own and abort.
+/// Longer than a probe, so that a peer that timed out with us can finish its own probe and abort.
 constexpr Seconds kAbortGrace{2};
 
 static Error echo(Peer peer, std::string_view what) {
@@ -27,12 +27,12 @@ Seconds Mailbox::progressInterval(Seconds timeout) {
 Mailbox::Mailbox(const std::vector<Peer> &peers, std::shared_ptr<Doorbell> doorbell)
     : doorbell_(std::move(doorbell)) {
   for (const Peer peer : peers)
-    links_.try_emplace(peer, Link{.inbox = Inbox(&letters_)});
+    links_.try_emplace(peer, Link{.inbox = Inbox(&messagePool_)});
 }
 
-void Mailbox::listenTo(Peer peer, std::shared_ptr<Shortcut> shortcut) {
+void Mailbox::listenTo(Peer peer, std::shared_ptr<SharedMemoryLink> sharedLink) {
   const Lock lock(mutex_);
-  links_.at(peer).shortcut = std::move(shortcut);
+  links_.at(peer).sharedLink = std::move(sharedLink);
 }
 
 void Mailbox::linkUp(Peer peer) {
@@ -46,9 +46,9 @@ void Mailbox::linkUp(Peer peer) {
 void Mailbox::deliver(Peer from, std::string_view edge, Payload message) {
   Lock lock(mutex_);
   Link &link = links_.at(from);
-  // The shortcut may hold both earlier messages and later ones.
+  // The shared-memory link may hold both earlier and later messages.
   bool isWanted = collect(from, link);
-  isWanted |= file(from, link, edge, std::move(message));
+  isWanted |= enqueue(from, link, edge, std::move(message));
   ++link.deliveredMessages;
   isWanted |= collect(from, link);
   lock.unlock();
@@ -82,7 +82,7 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
     return std::nullopt;
   case FrameKind::Progress:
   case FrameKind::RelayedProgress:
-    // No two roles are more than two links apart, and word that went further could circle for ever.
+    // No two roles are more than two links apart, and relaying any further could loop for ever.
     hasNews_ = hasNews_ || frame.kind == FrameKind::Progress;
     ++progress_;
     return std::nullopt;
@@ -94,7 +94,7 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
   return std::nullopt;
 }
 
-bool Mailbox::file(Peer from, Link &link, std::string_view edge, Payload message) {
+bool Mailbox::enqueue(Peer from, Link &link, std::string_view edge, Payload message) {
   link.inbox.push_back({.edge = edges_.insert(edge).first->getKey(),
                         .message = std::move(message),
                         .number = arrivals_++});
@@ -103,15 +103,15 @@ bool Mailbox::file(Peer from, Link &link, std::string_view edge, Payload message
 }
 
 bool Mailbox::collect(Peer from, Link &link) {
-  if (!link.shortcut)
+  if (!link.sharedLink)
     return false;
   bool isWanted = false;
   try {
-    link.shortcut->takeAll(link.deliveredMessages, [&](std::string_view edge, Payload message) {
-      isWanted |= file(from, link, edge, std::move(message));
+    link.sharedLink->takeAll(link.deliveredMessages, [&](std::string_view edge, Payload message) {
+      isWanted |= enqueue(from, link, edge, std::move(message));
     });
   } catch (const Error &error) {
-    link.shortcut.reset();
+    link.sharedLink.reset();
     fail(link, failure("", "{} sent what cannot be taken: {}", from.name(), error.cause())
                    .fix(error.advice()));
     doorbell_->ring();
@@ -119,7 +119,7 @@ bool Mailbox::collect(Peer from, Link &link) {
   return isWanted;
 }
 
-// The senders have woken whoever wants these.
+// The senders have already woken the threads that want these messages.
 uint32_t Mailbox::collectAll() {
   const uint32_t rings = doorbell_->rings();
   if (std::exchange(collectedRings_, rings) != rings)
@@ -174,7 +174,7 @@ std::vector<Peer> Mailbox::peersWhere(llvm::function_ref<bool(const Link &)> hol
 }
 
 bool Mailbox::sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone,
-                         Doorbell::Tones tones) {
+                         Doorbell::WakeMask mask) {
   using Clock = std::chrono::steady_clock;
   const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(limit);
   while (true) {
@@ -184,13 +184,13 @@ bool Mailbox::sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> i
     if (Clock::now() >= deadline)
       return false;
     lock.unlock();
-    doorbell_->sleep(rings, tones, deadline);
+    doorbell_->sleep(rings, mask, deadline);
     lock.lock();
   }
 }
 
-// Counts slices instead of reading the clock, so that a job that is suspended as a whole (Ctrl-Z)
-// does not find every deadline passed when it resumes.
+// Counts time slices instead of reading the clock, so that a job that is suspended as a whole
+// (Ctrl-Z) does not find every deadline passed when it resumes.
 bool Mailbox::waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone) {
   constexpr Seconds kSlice{0.5};
   for (Seconds left = limit; left > Seconds::zero(); left -= kSlice)
@@ -199,8 +199,8 @@ bool Mailbox::waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDo
   return isDone();
 }
 
-bool Mailbox::outlast(Lock &lock, Seconds timeout, Signal signal,
-                      llvm::function_ref<bool(Seconds)> waitSlice) {
+bool Mailbox::waitWithDeadline(Lock &lock, Seconds timeout, Signal signal,
+                               llvm::function_ref<bool(Seconds)> waitSlice) {
   const Seconds slice = progressInterval(timeout);
   int64_t seen = progress_;
   for (Seconds left = timeout; left > Seconds::zero();) {
@@ -229,7 +229,7 @@ std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout, Seconds interval, Signa
        !waitFor(lock, std::min(left, interval), isSettled) && left > interval; left -= interval)
     signalAll(lock, peersWhere([](const Link &link) { return link.state == State::Up; }),
               FrameKind::Progress, signal);
-  // An echo can wait for the first receive, so that messages sent before it are still read.
+  // A peer's failure is reported at the first receive, so that its earlier messages are still read.
   std::vector<Peer> pending = peersWhere(isPending);
   if (failure_ && (!pending.empty() || failure_->fault() != Fault::Peer))
     throw Error(*failure_);
@@ -243,19 +243,19 @@ std::vector<Peer> Mailbox::awaitLinksDown(Seconds timeout) {
   return peersWhere([&](const Link &link) { return lingers(link) || link.fellSilent; });
 }
 
-Mailbox::Inbox::iterator Mailbox::findLetter(Peer from, std::string_view edge) {
+Mailbox::Inbox::iterator Mailbox::findMessage(Peer from, std::string_view edge) {
   return std::ranges::find_if(links_.at(from).inbox,
-                              [&](const Letter &letter) { return letter.edge == edge; });
+                              [&](const QueuedMessage &queued) { return queued.edge == edge; });
 }
 
 std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
   std::optional<Arrival> oldest;
   int64_t number = arrivals_;
   for (const auto &[peer, link] : links_)
-    for (const Letter &letter : link.inbox)
-      if (letter.number < number && isWanted(peer, letter.edge)) {
-        number = letter.number;
-        oldest = {.from = peer, .edge = letter.edge};
+    for (const QueuedMessage &queued : link.inbox)
+      if (queued.number < number && isWanted(peer, queued.edge)) {
+        number = queued.number;
+        oldest = {.from = peer, .edge = queued.edge};
       }
   return oldest;
 }
@@ -263,7 +263,7 @@ std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
 bool Mailbox::has(Peer from, std::string_view edge) {
   const Lock lock(mutex_);
   collectAll();
-  return findLetter(from, edge) != links_.at(from).inbox.end();
+  return findMessage(from, edge) != links_.at(from).inbox.end();
 }
 
 Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Signal signal) {
@@ -273,11 +273,11 @@ Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Signal 
   };
   Lock lock(mutex_);
   await(
-      lock, {.awaited = from, .isWanted = isWanted, .tones = Doorbell::toneOf(from, edge)}, edge,
-      [&] { return findLetter(from, edge) != inbox.end(); }, timeout, signal);
-  const auto letter = findLetter(from, edge);
-  Payload payload = std::move(letter->message);
-  inbox.erase(letter);
+      lock, {.awaited = from, .isWanted = isWanted, .mask = Doorbell::maskOf(from, edge)}, edge,
+      [&] { return findMessage(from, edge) != inbox.end(); }, timeout, signal);
+  const auto queued = findMessage(from, edge);
+  Payload payload = std::move(queued->message);
+  inbox.erase(queued);
   return payload;
 }
 
@@ -300,9 +300,9 @@ void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
   const auto settlesIn = [&](Seconds slice) {
     constexpr Seconds kBetweenChecks{0.025};
     if (!WaitCheck::isSet())
-      return sleepUntil(lock, slice, isSettled, waiter.tones);
+      return sleepUntil(lock, slice, isSettled, waiter.mask);
     for (Seconds left = slice; left > Seconds::zero(); left -= kBetweenChecks) {
-      if (sleepUntil(lock, std::min(left, kBetweenChecks), isSettled, waiter.tones))
+      if (sleepUntil(lock, std::min(left, kBetweenChecks), isSettled, waiter.mask))
         return true;
       lock.unlock();
       const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
@@ -310,7 +310,7 @@ void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
     }
     return false;
   };
-  while (!outlast(lock, timeout, signal, settlesIn)) {
+  while (!waitWithDeadline(lock, timeout, signal, settlesIn)) {
     const int64_t seen = progress_;
     Stall stall{.awaited = waiter.awaited, .edge = std::string(edge), .timeout = timeout};
     probePeers(lock, stall, signal, isSettled);
@@ -348,14 +348,14 @@ void Mailbox::supervise(std::string_view work, llvm::function_ref<bool(Seconds)>
     }
     return false;
   };
-  while (!outlast(lock, timeout, signal, finishesIn)) {
+  while (!waitWithDeadline(lock, timeout, signal, finishesIn)) {
     const int64_t seen = progress_;
     Stall stall{.timeout = timeout};
     probePeers(lock, stall, signal, [&] { return failure_.has_value(); });
-    if (finishesIn(stall.findAbsentee() ? Seconds(0.001) : kAbortGrace))
+    if (finishesIn(stall.findStraggler() ? Seconds(0.001) : kAbortGrace))
       return;
     if (progress_ == seen)
-      throw stall.blameAbsentee(work);
+      throw stall.blameStraggler(work);
   }
 }
 

@@ -15,14 +15,15 @@
 
 namespace shardc::runtime {
 
-class Shortcut;
+class SharedMemoryLink;
 struct Stall;
 
-/// What has arrived from each peer and how each link stands. A transport fills it from any thread;
-/// the channel's users wait on it, and fetch what has come by a shortcut themselves.
+/// The messages that have arrived from each peer, and the state of each link. A transport fills it
+/// from any thread. The channel's users wait on it, and collect messages from shared memory
+/// themselves.
 class Mailbox {
 public:
-  /// Sends the peer a frame with no label. A wait probes and relays progress with it.
+  /// Sends the peer a frame with no label. Waits use it to probe peers and to relay progress.
   using Signal = llvm::function_ref<void(Peer, FrameKind)>;
 
   /// How often a role looks for progress, and tells of it.
@@ -33,23 +34,23 @@ public:
 
   bool knows(Peer peer) const { return links_.contains(peer); }
 
-  /// Call it before any of the peer's messages is delivered. `shortcut` may be null.
-  void listenTo(Peer peer, std::shared_ptr<Shortcut> shortcut);
+  /// Must be called before any of the peer's messages is delivered. `sharedLink` may be null.
+  void listenTo(Peer peer, std::shared_ptr<SharedMemoryLink> sharedLink);
   void linkUp(Peer peer);
   void deliver(Peer from, std::string_view edge, Payload message);
   /// Returns the reply, if the frame calls for one.
   std::optional<Frame> deliver(Peer from, Frame frame);
-  /// Unless the peer has said its last word, every wait from now on throws.
+  /// Makes every later wait throw, unless the peer has already sent Goodbye or Abort.
   void linkDown(Peer peer);
-  /// The same, with an error that says more than that the peer vanished.
+  /// Like `linkDown`, with an error that says more than that the peer vanished.
   void linkFailed(Peer peer, Error error);
-  /// The same for a peer that may have missed what was sent to it, so that closing fails too.
+  /// Like `linkFailed`, for a peer that may have missed messages, so that closing fails too.
   void linkSilent(Peer peer, Error error);
-  /// Starts every wait's deadline again. If `isNews`, waits pass the word on to the peers.
+  /// Restarts every wait's deadline. If `isNews`, waits relay the progress to the peers.
   void noteProgress(bool isNews);
 
-  /// Both return the peers that they were still waiting for when time ran out. The first tells
-  /// linked peers of progress at each `interval`, so that only the start-up deadline applies.
+  /// Both return the peers that were still pending at the timeout. `awaitLinksUp` reports progress
+  /// to the linked peers at each `interval`, so that only the start-up deadline applies.
   std::vector<Peer> awaitLinksUp(Seconds timeout, Seconds interval, Signal signal);
   std::vector<Peer> awaitLinksDown(Seconds timeout);
 
@@ -65,17 +66,17 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
 
-  struct Letter {
-    std::string_view edge; ///< In `edges_`.
+  struct QueuedMessage {
+    std::string_view edge; ///< Points into `edges_`.
     Payload message;
     int64_t number = 0; ///< In order of arrival, over all links.
   };
-  using Inbox = std::pmr::list<Letter>;
+  using Inbox = std::pmr::list<QueuedMessage>;
 
   struct Waiter {
     Peer awaited;
     Wanted isWanted;
-    Doorbell::Tones tones = Doorbell::kAllTones; ///< Those of all that it wants.
+    Doorbell::WakeMask mask = Doorbell::kWakeAll; ///< Covers every message that the waiter wants.
   };
 
   enum class State : uint8_t { Pending, Up, SaidGoodbye, Failed };
@@ -83,9 +84,9 @@ private:
   struct Link {
     State state = State::Pending;
     Inbox inbox;
-    std::shared_ptr<Shortcut> shortcut;
-    uint64_t deliveredMessages = 0;    ///< Those that did not come by the shortcut.
-    std::optional<std::string> status; ///< Its answer to the last probe.
+    std::shared_ptr<SharedMemoryLink> sharedLink;
+    uint64_t deliveredMessages = 0;    ///< Not counting those from shared memory.
+    std::optional<std::string> status; ///< The peer's answer to the last probe.
     bool wasUp = false, fellSilent = false;
 
     bool isOver() const { return state == State::SaidGoodbye || state == State::Failed; }
@@ -93,19 +94,20 @@ private:
 
   void fail(Link &link, Error error);
   /// Both return whether a waiter wants what they added to the inbox.
-  bool file(Peer from, Link &link, std::string_view edge, Payload message);
+  bool enqueue(Peer from, Link &link, std::string_view edge, Payload message);
   bool collect(Peer from, Link &link);
-  /// Collects from every shortcut, and gives the number of rings that this accounts for.
+  /// Collects from every shared-memory link, and returns the number of rings that this accounts
+  /// for.
   uint32_t collectAll();
   bool sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone,
-                  Doorbell::Tones tones = Doorbell::kAllTones);
+                  Doorbell::WakeMask mask = Doorbell::kWakeAll);
   std::vector<Peer> peersWhere(llvm::function_ref<bool(const Link &)> holds) const;
   bool waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone);
   /// Repeats `waitSlice` until it returns true, or `timeout` passes with no progress in the job.
-  bool outlast(Lock &lock, Seconds timeout, Signal signal,
-               llvm::function_ref<bool(Seconds)> waitSlice);
+  bool waitWithDeadline(Lock &lock, Seconds timeout, Signal signal,
+                        llvm::function_ref<bool(Seconds)> waitSlice);
   static void signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Signal signal);
-  Inbox::iterator findLetter(Peer from, std::string_view edge);
+  Inbox::iterator findMessage(Peer from, std::string_view edge);
   std::optional<Arrival> findOldest(Wanted isWanted) const;
   /// Returns once `isThere`. `edge` is only for the error, and empty if several would do.
   void await(Lock &lock, const Waiter &waiter, std::string_view edge,
@@ -115,8 +117,8 @@ private:
   mutable std::mutex mutex_;
   std::shared_ptr<Doorbell> doorbell_;
   uint32_t collectedRings_ = 0;
-  /// These two keep a warm mailbox from allocating.
-  std::pmr::unsynchronized_pool_resource letters_;
+  /// The pool and the interned edge names keep a warm mailbox from allocating.
+  std::pmr::unsynchronized_pool_resource messagePool_;
   llvm::StringSet<> edges_;
   std::map<Peer, Link> links_; ///< The keys never change.
   std::optional<Error> failure_;

@@ -20,7 +20,7 @@ static size_t capacityFor(size_t bytes) {
                                : std::bit_ceil(std::max(bytes, BufferSource::kHeadBytes));
 }
 
-/// Also the room that is left before the buffer.
+/// The alignment is also the room that is left before the buffer.
 static size_t alignmentFor(size_t capacity) { return std::min(capacity, kPage); }
 
 static std::byte *newBuffer(size_t capacity) {

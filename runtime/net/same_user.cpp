@@ -64,7 +64,7 @@ static std::optional<uid_t> ownerOfSocket(const Endpoint &own, const Endpoint &p
   return reply.found.idiag_uid;
 }
 
-/// Of several connections with `remote`, one that leads to another user counts.
+/// The user at `remote`. If several connections lead there, one that belongs to another user wins.
 static std::optional<uid_t> userAt(const Endpoint &remote) {
   std::optional<uid_t> user;
   for (const Connection &connection : ownConnections()) {

@@ -14,7 +14,7 @@
 
 namespace shardc::runtime {
 
-/// Empty if it is no link that this user may read.
+/// Empty unless `path` is a symbolic link that this user may read.
 static std::string targetOfLink(const std::string &path) {
   std::error_code ignored;
   return std::filesystem::read_symlink(path, ignored);
@@ -24,7 +24,8 @@ std::shared_ptr<SharedFile> SharedFile::create(size_t bytes) {
   // Going over this limit would raise SIGXFSZ, even for a file in memory.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < bytes)
     return nullptr;
-  // Under this one a mapping may succeed, and leave too little room for the rest of the role.
+  // Under an address-space limit the mapping may succeed, and leave too little for the rest of the
+  // role.
   if (rlimit limit{}; ::getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY)
     return nullptr;
   std::random_device random;

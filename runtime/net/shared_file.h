@@ -11,7 +11,7 @@ namespace shardc::runtime {
 /// It starts as zeros, and only the pages that are touched cost memory.
 class SharedFile {
 public:
-  /// Null if the system's limits allow none of that size.
+  /// Null if the system's limits allow no file of that size.
   static std::shared_ptr<SharedFile> create(size_t bytes);
   /// Null unless the address is that of a process on this host, in this network namespace, whose
   /// open files this user may read.
@@ -23,7 +23,7 @@ public:
 
   std::byte *data() const { return data_; }
   size_t size() const { return size_; }
-  /// Of a file that this process created: "PID DESCRIPTOR NAME".
+  /// "PID DESCRIPTOR NAME", for a file that this process created.
   const std::string &address() const { return address_; }
 
 private:

@@ -7,7 +7,7 @@
 
 namespace shardc::runtime {
 
-/// Bounds the search for a free one.
+/// Bounds the search for a free buffer.
 constexpr size_t kMostBuffersOfASize = 1024;
 
 std::optional<Payload> SharedHeap::allocate(size_t bytes) {
@@ -16,7 +16,7 @@ std::optional<Payload> SharedHeap::allocate(size_t bytes) {
   const size_t capacity = std::bit_ceil(std::max(bytes, kHeadBytes));
   const std::scoped_lock lock(mutex_);
   std::vector<std::byte *> &buffers = buffersByCapacity_[capacity];
-  // The first that is free, so that the same few stay in the caches.
+  // Takes the first free buffer, so that the same few stay in the caches.
   auto found = std::ranges::find_if(buffers, [](std::byte *each) { return holdersOf(each) == 0; });
   if (found == buffers.end()) {
     if (buffers.size() == kMostBuffersOfASize ||

@@ -15,7 +15,8 @@ inline constexpr size_t kSharedHeapBytes = size_t{512} << 20;
 inline constexpr size_t kMaxSharedMessageBytes = size_t{64} << 20;
 
 /// Buffers in the first `kSharedHeapBytes` of a role's shared file, for its peers to read in place.
-/// Each counts its holders in all processes, so none has to send word that it is done. Thread-safe.
+/// Each buffer has a reference count across processes, so releasing it needs no message.
+/// Thread-safe.
 class SharedHeap final : public BufferSource {
 public:
   explicit SharedHeap(std::shared_ptr<SharedFile> file) : file_(std::move(file)) {}
@@ -24,13 +25,14 @@ public:
   std::optional<Payload> allocate(size_t bytes);
   /// Holds the buffer for a peer, and gives its offset. Empty if the payload is not from here.
   std::optional<size_t> lend(const Payload &payload) const;
-  /// For a peer's heap: takes over what it has lent. Throws if that cannot be a buffer.
+  /// Takes over a buffer that this heap's owner, a peer, has lent. Throws if the range cannot be a
+  /// buffer.
   Payload borrow(size_t offset, size_t bytes);
 
   const SharedFile &file() const { return *file_; }
 
 private:
-  /// The owner sees by the count that it is free.
+  /// Nothing to do: the owner sees from the reference count that the buffer is free.
   void recycle(std::byte *, size_t) override {}
 
   std::shared_ptr<SharedFile> file_;

@@ -10,7 +10,7 @@
 /// What this machine's kernel knows of addresses. None of these calls another process.
 namespace shardc::runtime {
 
-/// Empty unless it is an IP address. An IPv4 address is never spelled as IPv6.
+/// Empty unless `address` is an IP address. An IPv4 address is never spelled as IPv6.
 std::optional<Endpoint> endpointOf(const sockaddr_storage &address);
 
 struct Connection {

@@ -30,7 +30,7 @@ OpenSslPointer<BIO> streamOf(const std::string &pem) {
   return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_vfree};
 }
 
-/// Without it, OpenSSL would ask on the terminal.
+/// Without this callback, OpenSSL would ask for a password on the terminal.
 int noPassword(char *, int, int, void *) { return -1; }
 
 Certificates parseCertificates(const std::string &pem, const std::string &file) {

@@ -21,17 +21,17 @@ enum class FrameKind : uint8_t {
   Goodbye,
   Abort,     ///< The label says why.
   Challenge, ///< Answers a Hello with a random number.
-  Proof,     ///< That the caller knows the token; then its fingerprint.
+  Proof,     ///< Proves that the caller knows the token, and carries its fingerprint.
   NotYet,    ///< Tells a caller to call again. The label says why.
-  TooLate,   ///< A Refusal that only a later generation would be spared.
+  TooLate,   ///< A Refusal of a caller from an earlier generation.
   Heartbeat,
   Progress,        ///< The sender's long work is advancing.
-  RelayedProgress, ///< That of one of the sender's peers is.
+  RelayedProgress, ///< The long work of one of the sender's peers is advancing.
   Offer,           ///< Follows the handshake. The label locates the sender's shared memory, if any.
-  Verdict,         ///< Answers an Offer. The label is empty unless the sender has mapped it.
+  OfferReply,      ///< Answers an Offer. The label is empty unless the sender has mapped it.
 };
 
-inline constexpr FrameKind kLastFrameKind = FrameKind::Verdict;
+inline constexpr FrameKind kLastFrameKind = FrameKind::OfferReply;
 inline constexpr size_t kMaxLabelBytes = 4096;
 inline constexpr size_t kMaxProofBytes = size_t{1} << 20;
 inline constexpr size_t kMaxMessageBytes = size_t{64} << 30;
@@ -45,17 +45,18 @@ struct Frame {
   bool endsLink() const { return kind == FrameKind::Goodbye || kind == FrameKind::Abort; }
 };
 
-/// Moves frames to peers, and tells a Mailbox of those that arrive and of the state of each link.
-/// It starts linking when it is made, and drops its links when it is destroyed.
+/// Moves frames to peers, and tells a Mailbox of those that arrive and of the state of each link. A
+/// transport starts linking when it is constructed, and drops its links when it is destroyed.
 class Transport {
 public:
   virtual ~Transport() = default;
 
-  /// Neither waits. What they are given is held until the link is up, and dropped once it is down.
+  /// `send` and `post` never wait. A frame is held until the link is up, and dropped once it is
+  /// down.
   virtual void send(Peer to, std::string_view edge, Payload message) = 0;
-  /// For frames of all other kinds.
+  /// Sends a frame that is not a message.
   virtual void post(Peer to, Frame frame) = 0;
-  /// A buffer that it can send more cheaply than any other, if it has one.
+  /// A buffer that this transport can send more cheaply than any other, if it has one.
   virtual std::optional<Payload> allocate(size_t) { return std::nullopt; }
   virtual std::string host() const { return "127.0.0.1"; }
   /// The peer's name and, if it has one, its address.

@@ -4,9 +4,9 @@
 
 namespace shardc::runtime {
 
-/// While it lives, this thread's waits for other roles call `check` every few hundredths of a
-/// second, and end with whatever it throws. Only the innermost counts, so an empty one protects
-/// work that must not be left half done.
+/// While a WaitCheck lives, this thread's waits for other roles call `check` every few hundredths
+/// of a second, and end with whatever it throws. Only the innermost counts, so an empty one
+/// protects work that must not be left half done.
 class WaitCheck {
 public:
   explicit WaitCheck(std::function<void()> check = {});

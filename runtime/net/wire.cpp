@@ -12,7 +12,8 @@ namespace {
 
 struct Header {
   llvm::support::ulittle32_t kind, labelBytes;
-  llvm::support::ulittle64_t payloadBytes; ///< Of the whole message, in its first chunk; else 0.
+  /// The whole message's size in its first chunk, and else 0.
+  llvm::support::ulittle64_t payloadBytes;
 };
 static_assert(sizeof(Header) == 16);
 
@@ -98,7 +99,7 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-void Splitter::push(Frame frame) {
+void ChunkSplitter::push(Frame frame) {
   if (!isSignOfLife(frame.kind)) {
     frames_.push_back(std::move(frame));
     return;
@@ -108,7 +109,7 @@ void Splitter::push(Frame frame) {
   urgent_.push_back(std::move(frame));
 }
 
-std::optional<Chunk> Splitter::next() {
+std::optional<Chunk> ChunkSplitter::next() {
   if (!urgent_.empty()) {
     const Frame frame = popFront(urgent_);
     return Chunk{.head = encodeHead(frame.kind, frame.label, 0)};
@@ -133,7 +134,7 @@ std::optional<Chunk> Splitter::next() {
   return chunk;
 }
 
-std::optional<Frame> Joiner::add(llvm::ArrayRef<std::string_view> fragments) {
+std::optional<Frame> ChunkAssembler::add(llvm::ArrayRef<std::string_view> fragments) {
   FragmentReader reader(fragments);
   const Header header = readHeader(reader);
   Frame frame{.kind = static_cast<FrameKind>(uint32_t{header.kind}),

@@ -20,27 +20,28 @@ inline constexpr size_t kChunkBytes = size_t{1} << 20;
 struct Chunk {
   std::string head;
   std::string_view body;
-  Payload owner; ///< Of `body`.
+  Payload owner; ///< Keeps `body` alive.
 };
 
-/// Cuts a link's outgoing frames into chunks.
-class Splitter {
+/// Splits a link's outgoing frames into chunks.
+class ChunkSplitter {
 public:
   void push(Frame frame);
   std::optional<Chunk> next();
 
 private:
   std::deque<Frame> frames_;
-  /// Signs of life, which must not wait behind a long message.
+  /// Liveness frames, which must not wait behind a long message.
   std::deque<Frame> urgent_;
   std::optional<Payload> current_;
-  std::string_view unsent_; ///< Of `current_`.
+  std::string_view unsent_; ///< The rest of `current_`.
 };
 
 /// Puts a link's incoming chunks together again.
-class Joiner {
+class ChunkAssembler {
 public:
-  /// Until this is called a message is malformed, so a stranger cannot make us allocate.
+  /// Until this call any message counts as malformed, so that an unauthenticated caller cannot make
+  /// us allocate.
   void acceptMessages(std::shared_ptr<PayloadPool> pool) { pool_ = std::move(pool); }
   /// Takes one chunk, in fragments of any size. Returns the frame that it completes, if any, and
   /// throws if it is malformed.
@@ -54,7 +55,7 @@ private:
 
 Error protocolError(std::string_view cause);
 
-/// A peer's words, made safe to print and short enough for a label.
+/// A peer's text, made safe to print and short enough for a label.
 std::string printable(std::string_view text);
 
 } // namespace shardc::runtime

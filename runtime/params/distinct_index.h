@@ -9,7 +9,8 @@
 
 namespace shardc::runtime {
 
-/// Numbers ids in the order that they are first seen. Reused from step to step.
+/// De-duplicates ids, numbering them in the order in which they first occur. Reused from step to
+/// step.
 class DistinctIndex {
 public:
   /// Starts afresh. `distinct` receives each new id, and has room for `most`, which is below 2^32.
@@ -23,8 +24,8 @@ public:
     cells_.assign(size, kEmpty);
   }
 
-  /// Gives each id's place in `distinct`.
-  void place(llvm::ArrayRef<int64_t> ids, int64_t *places) {
+  /// Appends the new ids to `distinct`, and writes each id's inverse index: its position there.
+  void add(llvm::ArrayRef<int64_t> ids, int64_t *inverse) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     // Copies, which the compiler need not load again after each store.
     uint32_t *const cells = cells_.data(), count = count_;
@@ -32,15 +33,15 @@ public:
     const size_t mask = cells_.size() - 1;
     const uint32_t most = most_, shift = shift_;
     for (const int64_t id : ids) {
-      // Whether an id is new is a coin toss, so no branch asks: it is written as if it were, and an
-      // empty cell counts as pointing there.
+      // Whether an id is new is unpredictable, so there is no branch on it: every id is written to
+      // the next free position, and an empty cell counts as pointing there.
       if (count < most)
         distinct[count] = id;
       size_t cell = static_cast<uint64_t>(id) * kGoldenRatio >> shift;
       while (distinct[std::min(cells[cell], count)] != id) [[unlikely]]
         cell = (cell + 1) & mask;
       const uint32_t found = cells[cell];
-      *places++ = cells[cell] = std::min(found, count);
+      *inverse++ = cells[cell] = std::min(found, count);
       count += static_cast<uint32_t>(found == kEmpty);
     }
     count_ = count;

@@ -33,7 +33,8 @@ static void checkRoom(const IdSlots &slots, const ir::Parameter &table) {
         .fix("use more servers, or a lower `max_rows`");
 }
 
-/// Gives what `grow` gives. That fails only for want of memory, for the rows or for their index.
+/// Calls `grow`, which can fail only for lack of memory for the rows or their index, and explains
+/// that failure.
 template <typename Grow>
 static auto growing(const IdSlots &slots, const ir::Parameter &table, Grow grow) {
   try {
@@ -61,7 +62,7 @@ void HashedRows::checkOwned(int64_t id) const {
         .fix("rebuild the plan with `shardc transpile`, and start every role from it");
 }
 
-void HashedRows::reserveShareOf(int64_t rows) {
+void HashedRows::reserveForTable(int64_t rows) {
   const int shards = placement_.virtualShards, own = (shards - server_ + servers_ - 1) / servers_;
   growing(rows_, table_,
           [&] { rows_.reserve(std::min(rows / shards * own, RowIndex::kMostRows)); });
@@ -79,15 +80,16 @@ int64_t HashedRows::add(int64_t id, IdSlots::Stamp stamp) {
   return index;
 }
 
-void HashedRows::addCounter(int64_t id, uint64_t sightings, IdSlots::Stamp stamp) {
+void HashedRows::addCounter(int64_t id, uint64_t occurrences, IdSlots::Stamp stamp) {
   checkOwned(id);
   checkRoom(*counters_, table_);
   const int64_t counter = growing(*counters_, table_, [&] {
     const int64_t added = counters_->add(id, stamp);
-    sightings_.resize(counters_->extent());
+    occurrences_.resize(counters_->extent());
     return added;
   });
-  sightings_[counter] = static_cast<uint32_t>(std::min<uint64_t>(sightings, table_.admitAfter - 1));
+  occurrences_[counter] =
+      static_cast<uint32_t>(std::min<uint64_t>(occurrences, table_.admitAfter - 1));
 }
 
 void HashedRows::peek(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
@@ -99,14 +101,14 @@ bool HashedRows::isDue(int64_t id) const {
   if (!counters_)
     return true;
   const int64_t counter = counters_->index().find(id);
-  return counter != RowIndex::kAbsent && int64_t{sightings_[counter]} + 1 >= table_.admitAfter;
+  return counter != RowIndex::kAbsent && int64_t{occurrences_[counter]} + 1 >= table_.admitAfter;
 }
 
 bool HashedRows::admit(int64_t id) {
   if (!isDue(id))
     return false;
   if (counters_)
-    sightings_[counters_->index().find(id)] = 0;
+    occurrences_[counters_->index().find(id)] = 0;
   return true;
 }
 
@@ -123,7 +125,7 @@ void HashedRows::read(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
     const int64_t id = ids[position];
     indices[position] = index().find(id);
     if (indices[position] == RowIndex::kAbsent && admit(id)) {
-      indices[position] = add(id, stampOfNewcomer());
+      indices[position] = add(id, stampOfNewRow());
       fresh_.push_back(indices[position]);
       initializer_->drawRow(id, firstRow() + indices[position] * rowStride_);
     }
@@ -131,17 +133,17 @@ void HashedRows::read(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
 }
 
 void HashedRows::markUse(IdSlots::Stamp &stamp) const {
-  if (stamp < stampOfNewcomer())
-    stamp = stampOfNewcomer() + 1;
+  if (stamp < stampOfNewRow())
+    stamp = stampOfNewRow() + 1;
 }
 
-void HashedRows::countSighting(int64_t id) {
+void HashedRows::countOccurrence(int64_t id) {
   const int64_t counter = counters_->index().find(id);
   if (counter == RowIndex::kAbsent) {
-    addCounter(id, 1, stampOfNewcomer());
+    addCounter(id, 1, stampOfNewRow());
     return;
   }
-  ++sightings_[counter];
+  ++occurrences_[counter];
   markUse(counters_->stampAt(counter));
 }
 
@@ -149,13 +151,13 @@ void HashedRows::markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const {
   std::vector<int64_t> indices(ids.size());
   index().find(ids, indices.data());
   // The stamps that the update will leave.
-  std::vector<IdSlots::Stamp> stamps(ids.size(), stampOfNewcomer());
+  std::vector<IdSlots::Stamp> stamps(ids.size(), stampOfNewRow());
   for (size_t position = 0; position < ids.size(); ++position)
     if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
       markUse(stamps[position] = rows_.stampAt(indices[position]));
     else if (indices[position] == RowIndex::kAbsent && !isDue(ids[position]))
       stamps[position] = IdSlots::kForgotten;
-  rows_.foreseeTrim(ids, stamps);
+  rows_.predictTrim(ids, stamps);
   std::ranges::transform(stamps, marks, [](IdSlots::Stamp stamp) {
     return stamp == IdSlots::kForgotten ? 0.0F : 1.0F;
   });
@@ -169,8 +171,8 @@ void HashedRows::update(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
     if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
       markUse(rows_.stampAt(indices[position]));
     else if (indices[position] == RowIndex::kAbsent && counters_)
-      countSighting(ids[position]);
-  const IdSlots::Stamp latest = stampOfNewcomer() + 1;
+      countOccurrence(ids[position]);
+  const IdSlots::Stamp latest = stampOfNewRow() + 1;
   ++updates_;
 
   if (counters_)

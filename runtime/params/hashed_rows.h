@@ -8,10 +8,10 @@
 
 namespace shardc::runtime {
 
-/// The rows that one of `servers` holds of a hashed table. Before them lies a row of zeros, at the
-/// index RowIndex::kAbsent, so that reading an unknown id needs no branch.
+/// One server's rows of a hashed embedding table. Before them lies a row of zeros, at the index
+/// RowIndex::kAbsent, so that reading an unknown id needs no branch.
 ///
-/// Only updates count sightings, mark use and evict. A read makes just the rows that the step's
+/// Only updates count occurrences, mark use and evict. A read makes just the rows that the step's
 /// update would make, so it does not matter who reads which ids, or in what order.
 class HashedRows {
 public:
@@ -20,51 +20,51 @@ public:
 
   HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers, uint64_t seed);
 
-  /// The most ids, on all servers together, whose sightings are counted.
+  /// The most ids, on all servers together, whose occurrences are counted for admission.
   static int64_t mostCounters(const ir::Parameter &table);
-  /// The most that one process needs beside the rows' floats, which is while it saves them.
+  /// The peak memory of one process beyond the rows' floats, which it reaches while saving them.
   static int64_t bookkeepingBytes(const ir::Parameter &table, int64_t rows, int64_t counters);
 
   const IdSlots &rows() const { return rows_; }
   const RowIndex &index() const { return rows_.index(); }
-  /// Making rows may move it.
+  /// Adding rows may invalidate this pointer.
   float *firstRow() const { return reinterpret_cast<float *>(memory_.data()) + rowStride_; }
   bool owns(int64_t id) const { return placement_.serverOf(id, servers_) == server_; }
 
-  /// The first three are Shard::locate for each kind of access.
+  /// `peek`, `read` and `update` implement Shard::locate for each RowAccess.
   void peek(llvm::ArrayRef<int64_t> ids, int64_t *indices);
   void read(llvm::ArrayRef<int64_t> ids, int64_t *indices);
   void update(llvm::ArrayRef<int64_t> ids, int64_t *indices);
   void markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const;
   llvm::ArrayRef<int64_t> freshRows() const { return fresh_; }
 
-  /// Prepares for its share of a table of this many rows.
-  void reserveShareOf(int64_t rows);
+  /// Reserves room for this server's partition of a table with this many rows.
+  void reserveForTable(int64_t rows);
   /// The index of a new row of zeros for an id that has none. Throws for another server's id.
   int64_t add(int64_t id, IdSlots::Stamp stamp = kBeforeTraining);
 
-  /// The ids whose sightings are counted, or null if every id gets a row at once.
+  /// The ids whose occurrences are counted, or null if every id is admitted at once.
   const IdSlots *counters() const { return counters_ ? &*counters_ : nullptr; }
-  uint64_t sightingsAt(int64_t counter) const { return sightings_[counter]; }
-  /// For an id that has no counter.
-  void addCounter(int64_t id, uint64_t sightings, IdSlots::Stamp stamp);
+  uint64_t occurrencesAt(int64_t counter) const { return occurrences_[counter]; }
+  /// The id must not have a counter yet.
+  void addCounter(int64_t id, uint64_t occurrences, IdSlots::Stamp stamp);
 
   /// The clock that stamps are taken from.
   int64_t updates() const { return updates_; }
   void setUpdates(int64_t updates) { updates_ = updates; }
 
-  /// That of a row made for the next update, which ranks below the others in it: they have been
-  /// seen before. Each update thus takes two stamps, and all earlier ones are lower.
-  IdSlots::Stamp stampOfNewcomer() const { return 2 * static_cast<uint64_t>(updates_) + 2; }
+  /// The stamp of a row that is created for the next update. It ranks below the update's other
+  /// rows, which have been seen before. Each update thus takes two stamps, above all earlier ones.
+  IdSlots::Stamp stampOfNewRow() const { return 2 * static_cast<uint64_t>(updates_) + 2; }
 
 private:
   void markUse(IdSlots::Stamp &stamp) const;
   void checkOwned(int64_t id) const;
-  /// Whether one more sighting earns the id a row.
+  /// Whether one more occurrence admits the id.
   bool isDue(int64_t id) const;
-  /// The same, and if so its count starts again.
+  /// Like `isDue`, and resets the count of an id that is admitted.
   bool admit(int64_t id);
-  void countSighting(int64_t id);
+  void countOccurrence(int64_t id);
 
   const ir::Parameter &table_;
   ir::RowPartition placement_;
@@ -76,7 +76,7 @@ private:
   IdSlots rows_;
   GrowingMemory memory_;
   std::optional<IdSlots> counters_;
-  std::vector<uint32_t> sightings_;
+  std::vector<uint32_t> occurrences_;
   int64_t updates_ = 0;
   std::vector<int64_t> fresh_;
 };

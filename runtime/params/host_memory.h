@@ -12,7 +12,8 @@ using Allocation = std::shared_ptr<std::byte>;
 /// random, so small pages would miss the TLB on nearly every row.
 Allocation allocateHost(size_t bytes);
 
-/// The same, but it grows without a copy, and pages cost nothing until they are touched.
+/// Like `allocateHost`'s memory, but it grows without a copy, and pages cost nothing until they are
+/// touched.
 class GrowingMemory {
 public:
   explicit GrowingMemory(size_t bytes);

@@ -9,15 +9,15 @@ namespace shardc::runtime {
 
 namespace {
 
-/// The least is the first to be forgotten.
+/// An id's rank for eviction. The least is evicted first.
 struct Age {
   IdSlots::Stamp stamp;
   /// Decides between equal stamps, and favours other ids at each step.
-  uint64_t lot;
+  uint64_t tieBreaker;
   int64_t id;
 
   static Age of(int64_t id, IdSlots::Stamp stamp) {
-    return {.stamp = stamp, .lot = scrambled(id ^ scrambled(stamp)), .id = id};
+    return {.stamp = stamp, .tieBreaker = scrambled(id ^ scrambled(stamp)), .id = id};
   }
   auto operator<=>(const Age &) const = default;
 };
@@ -88,7 +88,7 @@ void IdSlots::sortOutOldest(Members &members, int64_t count) {
     (age < firstOld ? members.others : members.oldest).push_back(age->id);
 }
 
-/// Or finds that it has been used since it was sorted out, and so is among the newest.
+/// Evicts the oldest candidate, unless it has been used since it was sorted out.
 void IdSlots::forgetOldest(Members &members) {
   const int64_t id = members.oldest.back(), index = index_.find(id);
   members.oldest.pop_back();
@@ -116,7 +116,7 @@ void IdSlots::trim(Stamp now) {
   overfull_.clear();
 }
 
-void IdSlots::foreseeTrim(llvm::ArrayRef<int64_t> ids, llvm::MutableArrayRef<Stamp> stamps) const {
+void IdSlots::predictTrim(llvm::ArrayRef<int64_t> ids, llvm::MutableArrayRef<Stamp> stamps) const {
   if (!isLimited() || std::ssize(ids) <= limit_ / placement_.virtualShards)
     return;
   std::vector<int64_t> counts(placement_.virtualShards);

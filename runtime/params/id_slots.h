@@ -7,9 +7,10 @@
 
 namespace shardc::runtime {
 
-/// Gives ids the indices 0, 1 and so on. With a limit, each virtual shard has an equal part of it,
-/// and forgets its least recent ids. Which ones depends only on the ids and their stamps: never on
-/// the order of any calls, nor on which other virtual shards this process holds.
+/// Assigns ids the indices 0, 1 and so on. With a limit, each virtual shard gets an equal part of
+/// it, and evicts (forgets) its least recently used ids. Which ones depends only on the ids and
+/// their stamps: never on the order of any calls, nor on which other virtual shards this process
+/// holds.
 class IdSlots {
 public:
   /// When an id was last used. Larger is later.
@@ -34,9 +35,10 @@ public:
   /// Forgets ids until every virtual shard is within its limit. `now` is the latest stamp so far.
   /// Their stamps become kForgotten.
   void trim(Stamp now);
-  /// Given the ids that will be the newest at the next `trim`, with their stamps by then, sets to
-  /// kForgotten the stamps of those that it will forget even so. Any that are kForgotten stay out.
-  void foreseeTrim(llvm::ArrayRef<int64_t> ids, llvm::MutableArrayRef<Stamp> stamps) const;
+  /// Predicts the next `trim`. `ids` will be the newest by then, with these `stamps`. Sets to
+  /// kForgotten the stamps of those that will be evicted even so, and ignores any that are
+  /// kForgotten already.
+  void predictTrim(llvm::ArrayRef<int64_t> ids, llvm::MutableArrayRef<Stamp> stamps) const;
 
   static constexpr Stamp kForgotten = 0;
 
@@ -44,7 +46,7 @@ private:
   /// The ids of one virtual shard. Sorting out the oldest for many evictions at once keeps a use
   /// down to one store, where a linked list would cost three cache misses.
   struct Members {
-    /// Were the oldest at `sortedAt`, the very oldest last.
+    /// The ids that were oldest at `sortedAt`, the very oldest last.
     std::vector<int64_t> oldest;
     std::vector<int64_t> others;
     Stamp sortedAt = 0;

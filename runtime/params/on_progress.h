@@ -8,7 +8,7 @@ namespace shardc::runtime {
 /// Called now and then during long work, so that peers can tell it from a stall. May be empty.
 using OnProgress = std::function<void()>;
 
-/// Calls an OnProgress each time that some megabytes have been dealt with.
+/// Calls an OnProgress after every few megabytes of work.
 class ProgressMeter {
 public:
   explicit ProgressMeter(OnProgress onProgress) : onProgress_(std::move(onProgress)) {}

@@ -13,7 +13,7 @@ class ParameterStore {
 public:
   Shard &add(Shard shard);
   Shard &at(const std::string &parameter);
-  /// In name order.
+  /// All shards, by name.
   std::vector<const Shard *> all() const;
 
 private:

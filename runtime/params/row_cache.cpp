@@ -8,7 +8,7 @@
 
 namespace shardc::runtime {
 
-/// The ids by which a prefetch runs ahead.
+/// How many ids a prefetch runs ahead.
 constexpr size_t kCellsAhead = 16;
 
 /// The bits of a cell that no index needs hold more of the hash, so that a probe seldom has to read
@@ -36,7 +36,7 @@ void RowCache::search(llvm::ArrayRef<int64_t> ids) {
   asked_.assign(ids.begin(), ids.end());
   answer_.resize(ids.size());
   for (size_t position = 0; position < ids.size(); ++position) {
-    // First the cell, and once that is here, the id that it leads to.
+    // Prefetches the cell first and, once that has arrived, the id that it points to.
     if (position + kCellsAhead < ids.size()) {
       __builtin_prefetch(cells() + homeOf(ids[position + kCellsAhead]));
       const Cell cell = cells()[homeOf(ids[position + kCellsAhead / 2])];

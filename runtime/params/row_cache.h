@@ -9,25 +9,26 @@
 
 namespace shardc::runtime {
 
-/// Copies of some rows of a table that other processes own, in the order that they came. Before
-/// them lies a row of zeros, at the index RowIndex::kAbsent.
+/// Copies of embedding rows that other processes own, in the order that they came. Before them lies
+/// a row of zeros, at the index RowIndex::kAbsent.
 ///
-/// It is small beside a table and is searched in every step, so unlike RowIndex it spends memory on
-/// short probes.
+/// The cache is small beside a table and is searched in every step, so unlike RowIndex it spends
+/// memory on short probes.
 class RowCache {
 public:
   explicit RowCache(int64_t rowStride);
 
-  /// Each row's.
+  /// Each row's id.
   llvm::ArrayRef<int64_t> ids() const { return ids_; }
-  /// Adding rows may move it.
+  /// Adding rows may invalidate this pointer.
   float *firstRow() const { return reinterpret_cast<float *>(rows_.data()) + rowStride_; }
 
-  /// Sets an index for each id. All ops of a step ask for the same list, so it keeps its answer.
+  /// Sets an index for each id. All ops of a step ask for the same list, so the last answer is
+  /// reused.
   void find(llvm::ArrayRef<int64_t> ids, int64_t *indices);
-  /// Appends rows for the caller to fill. Gives false if it had one of the ids.
+  /// Appends rows for the caller to fill. Returns false if one of the ids was cached already.
   bool add(llvm::ArrayRef<int64_t> ids);
-  /// Keeps its memory.
+  /// Empties the cache, but keeps its memory.
   void clear();
 
 private:
@@ -51,7 +52,7 @@ private:
   int shift_ = 0;
   std::vector<int64_t> ids_;
 
-  /// The last question and its answer, and the number of rows at that time.
+  /// The ids and the result of the last `find`, and the number of rows at that time.
   std::vector<int64_t> asked_, answer_;
   size_t rowsWhenAsked_ = 0;
 };

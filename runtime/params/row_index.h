@@ -36,10 +36,10 @@ private:
   uint32_t number_ = 0;
 };
 
-/// Leads from ids to the indices of their rows.
+/// A hash map from ids to the indices of their rows.
 ///
-/// It probes linearly in cells that hold both, so a lookup is one cache miss. A general hash map
-/// doubles as it grows, and then takes half as much again as this, which grows by a third.
+/// Its cells hold both, and probing is linear, so a lookup is one cache miss. It grows by a third,
+/// whereas a general hash map doubles, and then takes half as much memory again.
 class RowIndex {
 public:
   static constexpr int64_t kAbsent = -1;
@@ -49,7 +49,7 @@ public:
 
   /// The memory that this many ids take once it has grown to hold them.
   static int64_t bytesFor(int64_t ids);
-  /// What `forEachSortedRun` takes beside that.
+  /// The extra memory that `forEachSortedRun` takes.
   static int64_t bytesToSort(int64_t ids);
 
   int64_t size() const { return size_; }

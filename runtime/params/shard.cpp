@@ -94,7 +94,7 @@ void Shard::markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const {
 
 static void loadKeyedRows(const Shard &shard, ProgressMeter &meter) {
   const auto [ids, values] = ir::KeyedRows::of(shard.parameter());
-  shard.hashed()->reserveShareOf(std::ssize(ids));
+  shard.hashed()->reserveForTable(std::ssize(ids));
   PageReleaser idPages(ids), valuePages(values);
   for (size_t index = 0; index < ids.size(); ++index) {
     const float *row = &values[index * shard.width()];

@@ -11,9 +11,9 @@ namespace shardc::runtime {
 /// Why rows are located, which matters to a hashed table.
 enum class RowAccess : uint8_t {
   Peek,  ///< The table stays as it is.
-  Train, ///< An id gets a row, if this step's sighting admits it and the table is not frozen.
-  /// The same, for the distinct ids of a merged gradient, once for each update even if there are
-  /// none. It also counts sightings, and evicts.
+  Train, ///< An id gets a row if this occurrence admits it and the table is not frozen.
+  /// Like Train, but also counts occurrences and evicts. Use it once for each update, with the
+  /// merged gradient's distinct ids, even if there are none.
   Update,
 };
 
@@ -24,22 +24,23 @@ enum class RowAccess : uint8_t {
 /// parameter is a single row.
 class Shard {
 public:
-  /// All zeros. `memory` holds at least `bytesFor(parameter, slice)`.
+  /// A shard of zeros. `memory` holds at least `bytesFor(parameter, slice)`.
   Shard(const ir::Parameter &parameter, ir::Slice slice, Allocation memory);
-  /// What one of `servers` holds of a hashed table: no rows yet. `seed` keys those that it makes.
+  /// One server's shard of a hashed table, with no rows yet. `seed` initializes new rows.
   Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
   /// An empty cache for rows that other processes own.
   static Shard cacheOf(const ir::Parameter &table);
   static int64_t bytesFor(const ir::Parameter &parameter, ir::Slice slice);
 
   const ir::Parameter &parameter() const { return *parameter_; }
-  /// Of a hashed table: the server, the number of servers, and the rows that it has now.
+  /// For a hashed table, the fields are the server, the number of servers, and the current row
+  /// count.
   ir::Slice slice() const;
   /// One past the highest index. A hashed table that evicts has unused rows among them.
   int64_t rows() const;
   /// Null unless the parameter is a hashed table, and this is no cache of it.
   HashedRows *hashed() const { return hashed_.get(); }
-  /// Null unless this is one.
+  /// Null unless this shard came from `cacheOf`.
   RowCache *cache() const { return cache_.get(); }
   int64_t width() const { return width_; }
   int64_t rowStride() const { return rowStride_; }
@@ -68,8 +69,8 @@ public:
     return hashed_ ? hashed_->freshRows() : llvm::ArrayRef<int64_t>();
   }
 
-  /// Cuts a slice that is not hashed into short runs, in order: `count` elements of the parameter
-  /// from `first`, which lie here from `column` of `row`.
+  /// Splits a slice that is not hashed into short runs, in order. A run is `count` elements of the
+  /// parameter from `first`, which this shard keeps from `column` of `row`.
   using VisitRun =
       llvm::function_ref<void(int64_t first, int64_t count, int64_t row, int64_t column)>;
   void forEachRun(VisitRun visit) const;

@@ -113,7 +113,7 @@ bool hasOldEncoding(const Checkpoint &checkpoint) {
 
 void keepOldEncoding(Dataset &dataset) {
   for (Feed &feed : dataset.feeds)
-    feed.keepsOldEncoding = true;
+    feed.compatibility = Compatibility::LegacyEncoding;
 }
 
 } // namespace shardc::runtime

@@ -291,7 +291,7 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
   }
   DataRecord record{.files = train.pins,
                     .keepsOldEncoding =
-                        llvm::any_of(train.feeds, std::mem_fn(&Feed::keepsOldEncoding))};
+                        llvm::any_of(train.feeds, std::mem_fn(&Feed::hasLegacyEncoding))};
   for (int index = 0; index < senders; ++index) {
     if (index > 0)
       place = MessageReader(state.channel, Peer::trainer(index), kReadPositionEdge)

@@ -90,8 +90,8 @@ void predict(RoleProcess &process, const Dataset &dataset, const Statistics &sta
         executor.fetch(output.name, output.integers);
     }
     for (int64_t row = 0; row < batch->rows; ++row) {
-      text.append(batch->places[row] - lines, '\n');
-      lines = batch->places[row] + 1;
+      text.append(batch->positions[row] - lines, '\n');
+      lines = batch->positions[row] + 1;
       appendRow(outputs, row, text);
     }
     write(text);

@@ -19,8 +19,8 @@ void fuzzOne(std::string_view input) {
   Caller caller(dialling, server);
   Mailbox mailbox({trainer});
   mailbox.linkUp(trainer);
-  Joiner joiner;
-  joiner.acceptMessages(std::make_shared<PayloadPool>());
+  ChunkAssembler assembler;
+  assembler.acceptMessages(std::make_shared<PayloadPool>());
 
   for (const std::string_view chunk : partsOf(input)) {
     // A size within the limit is allocated as it stands, and libFuzzer would call that a fault.
@@ -28,7 +28,7 @@ void fuzzOne(std::string_view input) {
         chunk.substr(13, 3) == std::string_view("\0\0\0", 3))
       return;
     const size_t cut = input.size() % (chunk.size() + 1);
-    std::optional<Frame> frame = joiner.add({chunk.substr(0, cut), chunk.substr(cut)});
+    std::optional<Frame> frame = assembler.add({chunk.substr(0, cut), chunk.substr(cut)});
     if (!frame)
       continue;
     allowRefusal([&] { callee.answer(*frame); });

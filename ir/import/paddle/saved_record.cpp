@@ -41,9 +41,9 @@ static uint64_t bytesPerElement(wire::Type type) {
 
 namespace {
 
-class RecordReader {
+class SavedRecordReader {
 public:
-  RecordReader(std::string_view rest, const std::string &name, const std::string &file)
+  SavedRecordReader(std::string_view rest, const std::string &name, const std::string &file)
       : rest_(rest), name_(name), file_(file) {}
 
   SavedRecord dense() {
@@ -137,7 +137,7 @@ static bool fits(const std::vector<int64_t> &saved, const std::vector<int64_t> &
 static SavedRecord takeEitherKind(std::string_view &rest, const Variable &variable,
                                   const std::string &file) {
   const auto takeAs = [&](bool isRowSparse) {
-    RecordReader reader(rest, variable.name, file);
+    SavedRecordReader reader(rest, variable.name, file);
     SavedRecord record = isRowSparse ? reader.rowSparse() : reader.dense();
     rest = reader.rest();
     return record;

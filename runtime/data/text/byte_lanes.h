@@ -26,15 +26,15 @@ template <typename Lanes> uint64_t bitsOf(Lanes matches) {
 }
 
 /// A bit for each of the `kBytesAtOnce` bytes from `block` that is `wanted`.
-inline uint64_t placesOf(char wanted, const char *block) {
-  uint64_t places = 0;
+inline uint64_t matchMask(char wanted, const char *block) {
+  uint64_t mask = 0;
 #pragma GCC unroll 4
   for (int lane = 0; lane < kBytesAtOnce; lane += kLanes) {
     ByteLanes bytes;
     std::memcpy(&bytes, block + lane, kLanes);
-    places |= bitsOf(bytes == wanted) << lane;
+    mask |= bitsOf(bytes == wanted) << lane;
   }
-  return places;
+  return mask;
 }
 
 } // namespace shardc::runtime

@@ -17,7 +17,7 @@ public:
   size_t read(char *into, unsigned size);
   /// How far the reads have come, in bytes of the file as it is stored.
   int64_t storedBytesRead() const;
-  /// Up to `most` bytes from the end. None of a gzipped file, whose end cannot be sought.
+  /// Up to `most` bytes from the end. Empty for a gzipped file, whose end cannot be sought.
   std::string lastBytes(size_t most);
   /// What a plain file's last line has gained since it was pinned, up to `most` bytes.
   std::string restOfLastLine(size_t most) const;

@@ -34,18 +34,18 @@ public:
 
   void add(size_t column, std::string_view text) {
     List &list = lists_[column];
-    const auto place = static_cast<uint32_t>(cells_.size());
-    (list.count++ == 0 ? list.first : cells_[list.last].next) = place;
-    list.last = place;
+    const auto position = static_cast<uint32_t>(cells_.size());
+    (list.count++ == 0 ? list.first : cells_[list.last].next) = position;
+    list.last = position;
     cells_.push_back({.text = text});
   }
 
   size_t count(size_t column) const { return lists_[column].count; }
 
   template <typename Visit> void forEach(size_t column, const Visit &visit) const {
-    uint32_t place = lists_[column].first;
-    for (size_t left = count(column); left > 0; --left, place = cells_[place].next)
-      visit(cells_[place].text);
+    uint32_t position = lists_[column].first;
+    for (size_t left = count(column); left > 0; --left, position = cells_[position].next)
+      visit(cells_[position].text);
   }
 
   std::vector<IndexedValue> pairs;

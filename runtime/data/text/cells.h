@@ -18,11 +18,11 @@ bool isAmbiguous(std::string_view text, DecimalMark mark);
 std::optional<double> parseNumber(std::string_view text, DecimalMark mark);
 /// A whole number that fits 64 signed bits: 260, 260.0 or 2.6e2.
 std::optional<int64_t> parseInteger(std::string_view text, DecimalMark mark);
-/// The same for a number that is not negative, and fits 64 unsigned bits. It must be in full.
+/// A whole number that fits 64 unsigned bits, written with no exponent.
 std::optional<uint64_t> parseUnsigned(std::string_view text, DecimalMark mark);
 /// `True` and `False`, in any letter case.
 std::optional<bool> parseBoolean(std::string_view text);
-/// Whether it is one of the texts that programs write for no value, such as NA, NaN and null.
+/// Whether `text` is a spelling of a missing value, such as NA, NaN or null.
 bool meansNoValue(std::string_view text);
 
 /// "260" for "260.0", which is what an id becomes in a column of floats. Other text is kept.

@@ -73,13 +73,13 @@ void ColumnTally::addCell(std::string_view cell) {
 }
 
 void ColumnTally::noteFiller(double number) {
-  for (auto [places, run] : llvm::zip_equal(column_.fillers, runs_)) {
-    if (number == static_cast<double>(places.filler)) {
+  for (auto [padding, run] : llvm::zip_equal(column_.fillers, runs_)) {
+    if (number == static_cast<double>(padding.filler)) {
       ++run;
       continue;
     }
     if (run > 0)
-      (run == inRow_ ? places.atStart : places.between) = true;
+      (run == inRow_ ? padding.atStart : padding.between) = true;
     run = 0;
   }
 }
@@ -104,8 +104,8 @@ void ColumnTally::addValue(std::string_view text) {
 void ColumnTally::endRow() {
   if (inRow_ == 0)
     return;
-  for (auto [places, run] : llvm::zip_equal(column_.fillers, runs_))
-    places.atEnd |= run > 0 && run < inRow_;
+  for (auto [padding, run] : llvm::zip_equal(column_.fillers, runs_))
+    padding.atEnd |= run > 0 && run < inRow_;
   column_.shortest = std::min(column_.shortest, inRow_);
   column_.longest = std::max(column_.longest, inRow_);
   ++rowsWithValue_;

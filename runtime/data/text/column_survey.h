@@ -9,8 +9,8 @@
 
 namespace shardc::runtime {
 
-/// Where in a column's lists a number stands that might be their padding.
-struct FillerPlaces {
+/// Where a possible padding value occurs in a column's lists.
+struct PaddingPositions {
   int64_t filler = 0;
   bool atStart = false, atEnd = false, between = false;
 };
@@ -22,19 +22,20 @@ struct ColumnSurvey {
   std::string name;
   /// What separates a list's values in a CSV cell, or empty.
   std::string split;
-  /// A mark in a column of text, which separates a list's values if the cells are lists at all.
+  /// A character in a text column that would separate a list's values, if the cells are lists at
+  /// all.
   std::string likelySplit;
-  /// Of all values but the gaps. True and False are 1 and 0.
+  /// These describe all values that are not missing. True and False count as 1 and 0.
   bool isNumeric = true, isWhole = true;
   double least = std::numeric_limits<double>::infinity(), most = -least;
   /// Whether some row has no value, or a word such as NA.
   bool hasGaps = false;
   bool hasZero = false;
-  /// The values in a row that has any.
+  /// The fewest and the most values in a row that has any.
   int64_t shortest = std::numeric_limits<int64_t>::max(), longest = 0;
   /// How often each text comes, until `kMostTexts` distinct ones have been seen.
   std::map<std::string, int64_t, std::less<>> texts;
-  std::array<FillerPlaces, 2> fillers{{{.filler = 0}, {.filler = -1}}};
+  std::array<PaddingPositions, 2> fillers{{{.filler = 0}, {.filler = -1}}};
 
   bool isList() const { return !split.empty() || shortest < longest; }
 };
@@ -45,18 +46,18 @@ public:
   explicit ColumnTally(std::string name, std::string split = "")
       : column_{.name = std::move(name), .split = std::move(split)} {}
 
-  /// A CSV cell, which is cut at the split that the tally began with.
+  /// Adds a CSV cell, split at the separator that the tally was constructed with.
   void addCell(std::string_view cell);
   void addValue(std::string_view text);
   bool hasValueInRow() const { return inRow_ > 0; }
   void endRow();
 
-  /// The split that the cells so far call for.
+  /// The list separator that the cells so far call for.
   std::string splitFound() const;
   ColumnSurvey finish(int64_t rows) const;
 
 private:
-  /// In the order in which they are tried. Prose has all but the first too.
+  /// List separators, in the order in which they are tried. All but the first also occur in prose.
   static constexpr std::string_view kMarks = "|;,^ ";
 
   bool addPrintedList(std::string_view cell);

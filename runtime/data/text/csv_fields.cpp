@@ -39,7 +39,7 @@ static bool startsWithEscape(std::string_view text, CsvDialect dialect) {
 }
 
 static Field quotedField(std::string_view rest, CsvDialect dialect, std::string &scratch) {
-  // Most quoted fields hold no quote and no line end, and are copied in one piece.
+  // Most quoted fields hold no quote and no line end, and are copied at once.
   const auto isSpecial = [dialect](char c) {
     return c == dialect.quote || c == '\r' || c == dialect.escape;
   };

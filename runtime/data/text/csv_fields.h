@@ -25,7 +25,7 @@ struct Field {
   const char *end = nullptr;
 };
 
-/// Without the spaces, tabs and carriage returns around it.
+/// The text without the spaces, tabs and carriage returns around it.
 std::string_view trimmed(std::string_view text);
 
 /// The field at the start of `rest`. Its text may lie in `scratch`.

@@ -15,13 +15,13 @@ namespace shardc::runtime {
 
 namespace {
 
-/// The places of a list's names.
+/// Finds the indices of a name in a list of column names.
 class ColumnIndex {
 public:
   explicit ColumnIndex(const std::vector<std::string> &names) {
-    for (const auto [place, name] : llvm::enumerate(names)) {
-      exact_[name].push_back(place);
-      loose_[llvm::StringRef(name).lower()].push_back(place);
+    for (const auto [index, name] : llvm::enumerate(names)) {
+      exact_[name].push_back(index);
+      loose_[llvm::StringRef(name).lower()].push_back(index);
     }
   }
 

@@ -289,7 +289,7 @@ CsvLayout readCsvLayout(const std::string &path, const ir::DataSpec &spec,
   const std::vector<std::string> columns = columnsOf(spec, lines.front(), wanted);
   if (spec.separator.empty())
     dialect = findSeparator(lines, dialect, columns, wanted);
-  // Where records end depends a little on the separator, so cut them again as a reader will.
+  // Where records end depends a little on the separator, so read them again as a reader will.
   const Sample sample = readSample(path, {&dialect.separator, 1}, dialect, pin);
   if (sample.lines.empty())
     return {};

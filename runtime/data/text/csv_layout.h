@@ -15,7 +15,7 @@ struct WantedColumn {
   std::string name;
   std::string input, place; ///< The entry of [data.inputs] that asks for it.
   bool numeric = false;
-  bool isBinary = false; ///< Whether its cells must come out as 0 or 1.
+  bool isBinary = false; ///< Whether the column's cells must come out as 0 or 1.
 };
 
 /// How one file is written, as its top shows.
@@ -26,7 +26,7 @@ struct CsvLayout {
   char quote = '"', escape = '\0';
   DecimalMark decimalMark = DecimalMark::Point;
   std::string header;    ///< As written; empty if the job's `columns` name the fields.
-  int64_t firstLine = 0; ///< Of the first row; 0 in a file with no rows.
+  int64_t firstLine = 0; ///< The first row's line; 0 in a file with no rows.
   int64_t topLines = 0;  ///< Up to the header or the last title, whichever is later.
   size_t width = 0;      ///< Fields in each row.
   /// For each wanted column, the field that holds it.

@@ -63,7 +63,7 @@ static bool isSlotsLine(llvm::StringRef line) {
          llvm::all_of(wordsOfLine(line), [](llvm::StringRef word) { return word.contains(':'); });
 }
 
-/// There are fewer slots than values.
+/// Takes the side of the colon with fewer distinct texts for the slot's name.
 static ir::SlotOrder guessSlotOrder(const std::vector<std::string> &lines) {
   std::set<std::string_view> before, after;
   for (const std::string &line : lines)
@@ -81,7 +81,7 @@ static ir::SlotOrder guessSlotOrder(const std::vector<std::string> &lines) {
 
 namespace {
 
-/// How well a dialect cuts the top of a file.
+/// How well a dialect splits the top of a file into fields.
 struct DialectFit {
   CsvDialect dialect;
   int64_t records = 0;
@@ -132,7 +132,7 @@ static DialectFit bestQuotingOf(const std::string &path, CsvDialect dialect, boo
   return best;
 }
 
-/// The separator gives most lines one number of fields, which the mark in a list does not.
+/// The field separator gives most lines the same number of fields, which a list separator does not.
 static ir::DataSpec guessDialect(const std::string &path, const std::string &firstLine) {
   const auto fitWith = [&](char separator) {
     return bestQuotingOf(path, {.separator = separator, .isDoubled = separator == ':'},

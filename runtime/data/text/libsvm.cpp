@@ -17,7 +17,7 @@ bool isLibsvmComment(std::string_view line) {
   return first != line.end() && *first == '#';
 }
 
-LibsvmCutter::LibsvmCutter(const std::vector<WantedColumn> &wanted, bool checksUnreadParts)
+LibsvmTokenizer::LibsvmTokenizer(const std::vector<WantedColumn> &wanted, bool checksUnreadParts)
     : checksUnreadParts_(checksUnreadParts) {
   for (const auto [index, column] : llvm::enumerate(wanted)) {
     readsValues_ |= column.name == ir::libsvm::kValues || column.name == ir::libsvm::kFeatures;
@@ -37,7 +37,7 @@ static Error notLibsvm(std::string_view word, std::string_view expected) {
       .fix("correct the row, or set `format` under [data] to that of the file");
 }
 
-void LibsvmCutter::checkUnreadNumber(std::string_view text, std::string_view word) const {
+void LibsvmTokenizer::checkUnreadNumber(std::string_view text, std::string_view word) const {
   if (checksUnreadParts_ && !parseNumber(text, DecimalMark::Point) && !meansNoValue(text))
     throw notLibsvm(word, "a name or an index, a colon and one number");
 }
@@ -50,7 +50,7 @@ static void checkLabelWord(std::string_view label, bool isWanted, bool standsAlo
     throw notLibsvm(label, "a label followed by pairs of INDEX:VALUE");
 }
 
-void LibsvmCutter::cutLabel(std::string_view &rest, CellLists &cells) const {
+void LibsvmTokenizer::takeLabel(std::string_view &rest, CellLists &cells) const {
   static constexpr std::array<char, 1 + kPlainCellSlack> kZero{'0'};
   // The two classes come in no order, so this path has no branch on the sign.
   const bool isPlus = rest.starts_with('+'), isMinus = rest.starts_with('-');
@@ -85,7 +85,7 @@ void LibsvmCutter::cutLabel(std::string_view &rest, CellLists &cells) const {
                           : label);
 }
 
-const char *LibsvmCutter::cutWord(std::string_view rest, CellLists &cells) const {
+const char *LibsvmTokenizer::takeOtherWord(std::string_view rest, CellLists &cells) const {
   const std::string_view word = rest.substr(0, rest.find_first_of(" \t#"));
   const std::optional<SlotValue> pair = splitSlotWord(word, ir::SlotOrder::SlotValue);
   uint64_t index = 0;
@@ -105,12 +105,12 @@ const char *LibsvmCutter::cutWord(std::string_view rest, CellLists &cells) const
   return std::to_address(word.end());
 }
 
-/// Takes the leading pairs whose value is 1, as all are in most files, and gives the place after
-/// them. It finds the colons first, so that no index's parsing waits for the one before it.
-static const char *cutOnes(const char *at, const char *end, std::vector<IndexedValue> &pairs) {
+/// Takes the leading pairs whose value is 1, as all are in most files, and returns their end. It
+/// finds the colons first, so that no index's parsing waits for the one before it.
+static const char *takeOnes(const char *at, const char *end, std::vector<IndexedValue> &pairs) {
   while (at < end) {
     const char *const block = at;
-    for (uint64_t colons = placesOf(':', block); colons != 0; colons &= colons - 1) {
+    for (uint64_t colons = matchMask(':', block); colons != 0; colons &= colons - 1) {
       const char *const colon = block + std::countr_zero(colons);
       const ptrdiff_t length = colon - at;
       if (colon >= end || length < 1 || length > 8)
@@ -127,11 +127,11 @@ static const char *cutOnes(const char *at, const char *end, std::vector<IndexedV
   return at;
 }
 
-void LibsvmCutter::cut(std::string_view line, CellLists &cells) const {
-  cutLabel(line, cells);
+void LibsvmTokenizer::tokenize(std::string_view line, CellLists &cells) const {
+  takeLabel(line, cells);
   const char *const end = std::to_address(line.end());
   const char *at = std::to_address(line.begin()) + (line.starts_with(' ') ? 1 : 0);
-  for (at = cutOnes(at, end, cells.pairs); at < end;) {
+  for (at = takeOnes(at, end, cells.pairs); at < end;) {
     if (const auto index = scanDigits(at); index.end != nullptr && *index.end == ':') {
       const auto value = scanDecimal(index.end + 1, '.');
       if (value.end != nullptr && (*value.end == ' ' || value.end == end)) {
@@ -142,7 +142,7 @@ void LibsvmCutter::cut(std::string_view line, CellLists &cells) const {
     }
     if (*at == '#')
       break;
-    at = *at == ' ' || *at == '\t' ? at + 1 : cutWord({at, end}, cells);
+    at = *at == ' ' || *at == '\t' ? at + 1 : takeOtherWord({at, end}, cells);
   }
   for (const size_t column : indices_)
     for (const IndexedValue &pair : cells.pairs)

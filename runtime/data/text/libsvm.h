@@ -8,21 +8,21 @@ namespace shardc::runtime {
 
 bool isLibsvmComment(std::string_view line);
 
-/// Sorts a line into the wanted columns and the cells' pairs.
-class LibsvmCutter {
+/// Tokenizes a line into the wanted columns and the index-value pairs.
+class LibsvmTokenizer {
 public:
-  LibsvmCutter(const std::vector<WantedColumn> &wanted, bool checksUnreadParts);
+  LibsvmTokenizer(const std::vector<WantedColumn> &wanted, bool checksUnreadParts);
 
   /// The line must lie in a RowBuffer.
-  void cut(std::string_view line, CellLists &cells) const;
+  void tokenize(std::string_view line, CellLists &cells) const;
 
 private:
-  void cutLabel(std::string_view &rest, CellLists &cells) const;
-  /// Any word that is no short pair. Gives its end.
-  const char *cutWord(std::string_view rest, CellLists &cells) const;
+  void takeLabel(std::string_view &rest, CellLists &cells) const;
+  /// Takes a word that the fast path for short pairs declined, and returns its end.
+  const char *takeOtherWord(std::string_view rest, CellLists &cells) const;
   void checkUnreadNumber(std::string_view text, std::string_view word) const;
 
-  /// Places among the wanted columns.
+  /// Indices into the wanted columns.
   std::vector<size_t> labels_, binaryLabels_, queries_, indices_, values_;
   bool checksUnreadParts_;
   /// Whether an input takes the pairs' values, and so has its own rules for them.

@@ -8,7 +8,8 @@ namespace shardc::runtime {
 /// it was pinned, or throws an error that names it.
 class PinnedFile {
 public:
-  /// `pin` must outlive it. Without one, the file is read up to the length that it has now.
+  /// `pin` must outlive this object. Without a pin, the file is read up to the length that it has
+  /// now.
   explicit PinnedFile(std::string path, const FilePin *pin = nullptr);
   PinnedFile(const PinnedFile &) = delete;
   PinnedFile &operator=(const PinnedFile &) = delete;
@@ -21,7 +22,8 @@ public:
   int64_t size() const { return size_; }
   const std::string &path() const { return path_; }
 
-  /// Without `head` and `tail`. A file of up to `mostChecked` bytes gets a checksum of them all.
+  /// Pins the file, leaving `head` and `tail` empty. A file of up to `mostChecked` bytes gets a
+  /// checksum of them all.
   FilePin pin(int64_t mostChecked) const;
   /// Whether the file starts with the pinned bytes.
   bool holds(const FilePin &pin) const;
@@ -44,7 +46,7 @@ private:
   const FilePin *pin_;
   int descriptor_ = -1;
   int64_t size_ = 0;
-  /// As of the latest check.
+  /// The file's status at the latest check.
   Status seen_;
 };
 

@@ -10,7 +10,7 @@
 /// branch on a number's length, and gives the same values as cells.h.
 namespace shardc::runtime {
 
-/// How far beyond a cell or a row these functions and FieldCutter may read.
+/// How far beyond a cell or a row these functions and FieldSplitter may read.
 inline constexpr size_t kPlainCellSlack = 64;
 
 inline constexpr uint64_t kEachByte = 0x0101010101010101;

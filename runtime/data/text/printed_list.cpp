@@ -37,8 +37,8 @@ static bool isLiteral(StringRef value) {
          parseBoolean(value) || meansNoValue(value) || value == "...";
 }
 
-/// Cuts at what `gapAt` finds, outside quotes. The brackets of inner lists go too.
-template <typename GapAt> static PrintedValues cutValues(StringRef text, const GapAt &gapAt) {
+/// Splits at what `gapAt` finds, outside quotes. The brackets of inner lists go too.
+template <typename GapAt> static PrintedValues splitValues(StringRef text, const GapAt &gapAt) {
   PrintedValues values;
   while (!(text = text.ltrim(" \t\r\n[")).empty()) {
     const size_t quote = text.starts_with("np.str_(") ? text.find('(') + 1 : 0;
@@ -128,7 +128,7 @@ static std::optional<PrintedValues> valuesOf(StringRef cell, StringRef split) {
     return rest.starts_with(split) ? split.size() : 0;
   };
   const bool isTuple = cell.front() == '(';
-  PrintedValues found = cutValues(inside, [&](StringRef rest) -> size_t {
+  PrintedValues found = splitValues(inside, [&](StringRef rest) -> size_t {
     return rest.front() == ',' || llvm::isSpace(rest.front()) ? 1 : atSplit(rest);
   });
   if (llvm::all_of(found, isLiteral))
@@ -137,10 +137,10 @@ static std::optional<PrintedValues> valuesOf(StringRef cell, StringRef split) {
   if (isTuple)
     return std::nullopt;
   // Spark prints text without quotes, and so one value looks like an item in brackets.
-  found = cutValues(inside, [](StringRef rest) -> size_t { return rest.front() == ',' ? 1 : 0; });
+  found = splitValues(inside, [](StringRef rest) -> size_t { return rest.front() == ',' ? 1 : 0; });
   if (found.size() != 1 || split.empty() || split.starts_with(","))
     return found;
-  found = cutValues(inside, atSplit);
+  found = splitValues(inside, atSplit);
   return found.size() == 1 ? std::nullopt : std::optional(found);
 }
 

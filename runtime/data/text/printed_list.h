@@ -16,9 +16,9 @@ public:
                              (cell.back() == ')' && withoutClass(cell).front() == '['));
   }
 
-  /// Appends the values, which are valid until the next call and have the slack of plain_cells.h.
-  /// False, with none appended, for other text in brackets, such as an item called [UNK]. `split`
-  /// is the entry's, or empty. Its errors have no place.
+  /// Appends the values, which are valid until the next call and are followed by kPlainCellSlack
+  /// readable bytes. False, with none appended, for other text in brackets, such as an item called
+  /// [UNK]. `split` is the entry's, or empty. Its errors have no place.
   bool read(std::string_view cell, std::string_view split, std::vector<std::string_view> &values);
 
 private:

@@ -20,18 +20,18 @@ struct Record {
   int64_t line = 0; ///< Where it starts, counting from 1.
   /// The bytes at its end that were written after the file was pinned.
   uint32_t lateBytes = 0;
-  /// Whether it has nothing but spaces, quotes and separators.
+  /// Whether the record has nothing but spaces, quotes and separators.
   bool isBlank = false;
   bool hasSeveralLines = false;
-  /// Whether it is the last, and had no line end when the file was pinned.
+  /// Whether the record is the file's last, and had no line end when the file was pinned.
   bool isUnended = false;
 };
 
-/// Cuts a text file into records without looking at their fields.
+/// Splits a text file into records without looking at their fields.
 class RecordReader {
 public:
   /// A quote opens a field only at a record's start, or after one of `separators`, which stand in
-  /// for the dialect's own. With none of those, the format has no quotes.
+  /// for the dialect's own. If `separators` is empty, the format has no quotes.
   RecordReader(std::string path, std::string separators, CsvDialect dialect = {},
                const FilePin *pin = nullptr);
   RecordReader(std::string path, CsvDialect dialect, const FilePin *pin = nullptr)
@@ -40,7 +40,7 @@ public:
   /// Drops blank records. The text is valid until the next call. Empty at the end of the file.
   std::optional<Record> next();
   std::optional<Record> nextOrBlank();
-  /// Whether `next` would find no more. It ends the current record's text.
+  /// Whether `next` would find no more. Invalidates the current record's text.
   bool onlyBlanksFollow();
   /// An estimate of the stored bytes that the records so far took.
   double storedBytesDone() const;

@@ -33,9 +33,9 @@ std::optional<SlotValue> splitSlotWord(std::string_view word, ir::SlotOrder orde
   return SlotValue{.slot = slotIsFirst ? left : right, .value = slotIsFirst ? right : left};
 }
 
-SlotCutter::SlotCutter(const ir::DataSpec &spec, const std::vector<WantedColumn> &wanted,
-                       bool checksUnreadParts)
-    : spec_(&spec), checksUnreadParts_(checksUnreadParts), byPlace_(spec.columns.size()) {
+SlotTokenizer::SlotTokenizer(const ir::DataSpec &spec, const std::vector<WantedColumn> &wanted,
+                             bool checksUnreadParts)
+    : spec_(&spec), checksUnreadParts_(checksUnreadParts), byPosition_(spec.columns.size()) {
   if (spec.format == ir::DataFormat::Libsvm) {
     libsvm_.emplace(wanted, checksUnreadParts);
     return;
@@ -45,21 +45,21 @@ SlotCutter::SlotCutter(const ir::DataSpec &spec, const std::vector<WantedColumn>
       byName_[column.name].push_back(index);
     return;
   }
-  const std::vector<size_t> places = findInColumns(spec.columns, wanted);
-  for (const auto [index, place] : llvm::enumerate(places)) {
-    byPlace_[place].push_back(index);
-    slotsNeeded_ = std::max(slotsNeeded_, place + 1);
+  const std::vector<size_t> positions = findInColumns(spec.columns, wanted);
+  for (const auto [index, position] : llvm::enumerate(positions)) {
+    byPosition_[position].push_back(index);
+    slotsNeeded_ = std::max(slotsNeeded_, position + 1);
   }
 }
 
-void SlotCutter::cut(std::string_view line, CellLists &cells) const {
+void SlotTokenizer::tokenize(std::string_view line, CellLists &cells) const {
   cells.clear();
   if (libsvm_)
-    libsvm_->cut(line, cells);
+    libsvm_->tokenize(line, cells);
   else if (spec_->format == ir::DataFormat::Slots)
-    cutNamed(line, cells);
+    tokenizeNamed(line, cells);
   else
-    cutCounted(line, cells);
+    tokenizeCounted(line, cells);
 }
 
 /// Whether the word has punctuation of CSV or JSON.
@@ -68,7 +68,7 @@ static bool hasForeignMarks(std::string_view word) {
       word, [](char c) { return c == ',' || c == ';' || c == '"' || c == '{' || c == '}'; });
 }
 
-void SlotCutter::cutNamed(std::string_view line, CellLists &cells) const {
+void SlotTokenizer::tokenizeNamed(std::string_view line, CellLists &cells) const {
   const ir::SlotOrder order = spec_->slotOrder.value_or(ir::SlotOrder::SlotValue);
   for (std::string_view word = takeWord(line); !word.empty(); word = takeWord(line)) {
     const std::optional<SlotValue> pair = splitSlotWord(word, order);
@@ -102,20 +102,20 @@ static int64_t parseCount(std::string_view word, const std::string &slot) {
   return count;
 }
 
-/// A slot may hold text, but not a piece of a line of another format.
-void SlotCutter::checkUnreadValue(std::string_view value, size_t place) const {
+/// A slot may hold text, but not a fragment of a line in another format.
+void SlotTokenizer::checkUnreadValue(std::string_view value, size_t position) const {
   const llvm::StringRef afterDigits = llvm::StringRef(value).drop_while(llvm::isDigit);
   if (afterDigits.find_first_of(":,;{") == 0)
-    throw badInput("", "slot '{}' holds {}, which is not one value", spec_->columns[place],
+    throw badInput("", "slot '{}' holds {}, which is not one value", spec_->columns[position],
                    excerpt(value))
         .fix("correct the row, or set `format` under [data] to that of the file");
 }
 
-void SlotCutter::cutCounted(std::string_view line, CellLists &cells) const {
-  for (size_t place = 0; place < byPlace_.size(); ++place) {
-    const std::string &slot = spec_->columns[place];
+void SlotTokenizer::tokenizeCounted(std::string_view line, CellLists &cells) const {
+  for (size_t position = 0; position < byPosition_.size(); ++position) {
+    const std::string &slot = spec_->columns[position];
     const std::string_view word = takeWord(line);
-    if (word.empty() && place >= slotsNeeded_)
+    if (word.empty() && position >= slotsNeeded_)
       return;
     const int64_t count = parseCount(word, slot);
     for (int64_t taken = 0; taken < count; ++taken) {
@@ -124,15 +124,15 @@ void SlotCutter::cutCounted(std::string_view line, CellLists &cells) const {
         throw badInput("", "slot '{}' has a count of {}, but the row ends after {}", slot, count,
                        counted(taken, "value"))
             .fix(kCorrectTheOrder);
-      for (const size_t column : byPlace_[place])
+      for (const size_t column : byPosition_[position])
         cells.add(column, value);
-      if (byPlace_[place].empty() && checksUnreadParts_)
-        checkUnreadValue(value, place);
+      if (byPosition_[position].empty() && checksUnreadParts_)
+        checkUnreadValue(value, position);
     }
   }
   if (const std::string_view extra = takeWord(line); !extra.empty())
     throw badInput("", "this row goes on with {} after its {}", excerpt(extra),
-                   counted(std::ssize(byPlace_), "slot"))
+                   counted(std::ssize(byPosition_), "slot"))
         .fix(kCorrectTheOrder);
 }
 

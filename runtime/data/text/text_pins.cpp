@@ -15,7 +15,7 @@ namespace shardc::runtime {
 constexpr size_t kHeadLines = 16, kTailLines = 4;
 constexpr unsigned kMarkedBytes = 32 << 10;
 
-/// A text that was cut has a piece of a line at its start or its end, which is left out.
+/// A sample of a file has a partial line at its start or its end, which is left out.
 static std::vector<uint32_t> hashesOfLines(llvm::StringRef text, bool isHead) {
   if (text.size() == kMarkedBytes)
     text = isHead ? text.take_front(text.find_last_of("\r\n") + 1)

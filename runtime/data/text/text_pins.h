@@ -5,7 +5,7 @@
 /// Pins of text files, and what their first and last lines say.
 namespace shardc::runtime {
 
-/// Reads a bounded part of each file.
+/// Pins each file, reading only a bounded part of it.
 std::vector<FilePin> pinFiles(const std::vector<std::string> &paths);
 
 /// Whether a file that differs from its pin is still that file, with a few rows edited. If not,

@@ -83,12 +83,12 @@ static Kernel allReduceWait(const KernelSite &site) {
 static Kernel countShares(const KernelSite &site) {
   Collective &collective = collectiveOf(site);
   const auto &size = site.op.get<std::string>("size");
-  std::vector<int64_t> &shares = collective.notes.shares[size];
-  shares.resize(site.state.plan.cluster.trainers);
-  return [&collective, &shares, size, edge = site.op.get<std::string>("edge"),
+  std::vector<int64_t> &localSizes = collective.notes.localSizes[size];
+  localSizes.resize(site.state.plan.cluster.trainers);
+  return [&collective, &localSizes, size, edge = site.op.get<std::string>("edge"),
           factor = site.op.operand(0).shape.front().factor](const Call &call) {
-    collective.allGatherSizes(edge, {call.operand(0).rows() / factor}, shares);
-    call.bindSize(size, std::accumulate(shares.begin(), shares.end(), int64_t{0}));
+    collective.allGatherSizes(edge, {call.operand(0).rows() / factor}, localSizes);
+    call.bindSize(size, std::accumulate(localSizes.begin(), localSizes.end(), int64_t{0}));
   };
 }
 
@@ -99,20 +99,22 @@ static int64_t bytesPerUnit(const ir::Type &type) {
 
 static Kernel allGather(const KernelSite &site) {
   Collective &collective = collectiveOf(site);
-  return
-      [&collective, &shares = collective.notes.shares[site.op.get<std::string>("size")],
-       edge = site.op.get<std::string>("edge"), unit = bytesPerUnit(site.op.result()),
-       bytes = std::vector<int64_t>(site.state.plan.cluster.trainers)](const Call &call) mutable {
-        llvm::transform(shares, bytes.begin(), [&](int64_t share) { return share * unit; });
-        collective.allGather(edge, call.operand(1).data, call.result().data, bytes);
-      };
+  return [&collective, &localSizes = collective.notes.localSizes[site.op.get<std::string>("size")],
+          edge = site.op.get<std::string>("edge"), unit = bytesPerUnit(site.op.result()),
+          bytes =
+              std::vector<int64_t>(site.state.plan.cluster.trainers)](const Call &call) mutable {
+    llvm::transform(localSizes, bytes.begin(), [&](int64_t localSize) { return localSize * unit; });
+    collective.allGather(edge, call.operand(1).data, call.result().data, bytes);
+  };
 }
 
 static Kernel ownShare(const KernelSite &site) {
-  return [&shares = collectiveOf(site).notes.shares[site.op.operand(1).shape.front().symbol],
+  return [&localSizes =
+              collectiveOf(site).notes.localSizes[site.op.operand(1).shape.front().symbol],
           &device = site.device, rank = site.state.self.index,
           unit = bytesPerUnit(site.op.result())](const Call &call) {
-    const int64_t before = std::accumulate(shares.begin(), shares.begin() + rank, int64_t{0});
+    const int64_t before =
+        std::accumulate(localSizes.begin(), localSizes.begin() + rank, int64_t{0});
     device.copy(call.result().data, static_cast<std::byte *>(call.operand(1).data) + before * unit,
                 call.result().bytes());
   };

@@ -61,16 +61,17 @@ void PushMerger::findDistinct(MergedSet &set) {
   for (const llvm::ArrayRef<int64_t> list : set.lists)
     most += list.size();
   set.room.resize(most);
-  set.places.resize(most);
+  set.inverse.resize(most);
   distinct_.reset(set.room.data(), static_cast<int64_t>(most));
-  // The first list's places are just 0, 1, 2 and so on, so the others' overwrite them.
-  distinct_.place(set.lists.front(), set.places.data());
+  // The first list's inverse indices are just 0, 1, 2 and so on, so those of the other lists
+  // overwrite them.
+  distinct_.add(set.lists.front(), set.inverse.data());
   if (distinct_.count() != std::ssize(set.lists.front()))
     throw pushes_.front().malformed();
-  int64_t *place = set.places.data();
+  int64_t *next = set.inverse.data();
   for (const llvm::ArrayRef<int64_t> list : llvm::drop_begin(set.lists)) {
-    distinct_.place(list, place);
-    place += list.size();
+    distinct_.add(list, next);
+    next += list.size();
   }
   set.ids = llvm::ArrayRef(set.room).take_front(distinct_.count());
 }
@@ -101,12 +102,12 @@ void PushMerger::sumRows(const MergedSet &set, int64_t width, float *sum) {
   const llvm::ArrayRef<float> first =
       pushes_.front().take<float>(std::ssize(set.lists.front()) * width);
   std::fill(std::ranges::copy(first, sum).out, sum + std::ssize(set.ids) * width, 0.0F);
-  llvm::ArrayRef<int64_t> places = set.places;
+  llvm::ArrayRef<int64_t> inverse = set.inverse;
   for (size_t push = 1; push < pushes_.size(); ++push) {
     const int64_t rows = std::ssize(set.lists[push]);
-    simd::scatterAddRows(pushes_[push].take<float>(rows * width).data(), places.take_front(rows),
+    simd::scatterAddRows(pushes_[push].take<float>(rows * width).data(), inverse.take_front(rows),
                          {.data = sum, .width = width});
-    places = places.drop_front(rows);
+    inverse = inverse.drop_front(rows);
   }
 }
 

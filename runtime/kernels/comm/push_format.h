@@ -52,7 +52,7 @@ private:
     /// The distinct ones of all lists. They start with the first list.
     llvm::ArrayRef<int64_t> ids;
     /// Where the ids of the other lists are in `ids`, end to end.
-    std::vector<int64_t> places;
+    std::vector<int64_t> inverse;
     std::vector<int64_t> room;
   };
 

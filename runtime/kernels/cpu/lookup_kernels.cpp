@@ -125,13 +125,13 @@ static Kernel distinctIds(const Site &site) {
       most = std::min(most, table.rows());
     distinct.reset(call.resizeResult(0, most).i64(), most);
     for (size_t index = 0; index < call.operandCount(); ++index) {
-      int64_t *places = call.result(index + 1).i64();
+      int64_t *inverse = call.result(index + 1).i64();
       chosen.collect(choosers[index], call, index, table.rows());
       chosen.forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
-        distinct.place(rows, places + begin);
+        distinct.add(rows, inverse + begin);
       });
       for (const int64_t gap : chosen.gaps)
-        places[gap] = ir::kPaddingIndex;
+        inverse[gap] = ir::kPaddingIndex;
     }
     call.resizeResult(0, distinct.count());
   };

@@ -13,7 +13,8 @@
 namespace shardc::runtime {
 
 struct CollectiveSetup {
-  /// Connected. It carries the communicator's id, and names the peer that holds a wait up.
+  /// A connected channel, which carries the communicator's id and finds the peer that holds up a
+  /// wait.
   Channel &channel;
   int rank = 0;
   int size = 1;
@@ -28,7 +29,7 @@ class Collective {
 public:
   using Ticket = int64_t;
 
-  /// Gives up whatever is still on its way, so it must run before that memory is freed.
+  /// Abandons unfinished transfers, so it must run before their memory is freed.
   virtual ~Collective() = default;
 
   /// Starts to replace `values` by their sum over the ranks. Leave them alone until `wait`.
@@ -36,10 +37,10 @@ public:
                                 ir::DType dtype) = 0;
   virtual void wait(Ticket ticket) = 0;
 
-  /// Lays the ranks' `own` end to end in `all`. `bytes` has each rank's size, which may be 0.
+  /// Concatenates the ranks' `own` in `all`. `bytes` has each rank's size, which may be 0.
   virtual void allGather(std::string_view edge, const void *own, void *all,
                          llvm::ArrayRef<int64_t> bytes) = 0;
-  /// The same for a few sizes in host memory, of which every rank has as many.
+  /// An all-gather of a few sizes in host memory. Every rank gives the same number of them.
   virtual void allGatherSizes(std::string_view edge, llvm::ArrayRef<int64_t> own,
                               llvm::MutableArrayRef<int64_t> all) = 0;
 
@@ -50,15 +51,15 @@ public:
 
   /// Waits until no peer needs anything more from this rank.
   virtual void close() = 0;
-  /// What this rank has put on the wire, as a ring would count it.
+  /// The traffic that this rank has sent, counted as for a ring algorithm.
   virtual Traffic sent() const = 0;
 
-  /// What one kernel leaves for a later one.
+  /// State that one communication kernel leaves for a later one.
   struct Notes {
-    /// By edge: a bucket's, from its start until its wait.
+    /// The ticket of each bucket's all-reduce, by edge, from its start until its wait.
     std::map<std::string, std::optional<Ticket>> tickets;
-    /// By the symbol of their sum: each rank's size.
-    std::map<std::string, std::vector<int64_t>> shares;
+    /// Each rank's local size, by the symbol of the global size.
+    std::map<std::string, std::vector<int64_t>> localSizes;
   } notes;
 };
 

@@ -20,7 +20,7 @@
 namespace shardc::runtime {
 namespace {
 
-/// How long the channel has to name the peer whose end broke a link.
+/// How long the channel has to name the peer whose exit broke a link.
 constexpr Seconds kTimeToBlame{5};
 /// Gloo's algorithms use the slots whose top byte is not 0.
 constexpr uint64_t kDirectSlot = 1;
@@ -56,7 +56,7 @@ public:
   void connect() {
     const std::string host = setup_.channel.host();
     std::vector<std::string> addresses(setup_.size);
-    // On the queue's thread, for its signal mask.
+    // Runs on the queue's thread, so that Gloo's thread inherits its signal mask.
     const int64_t listening = queue_.add([&] {
       mesh_ = std::make_shared<GlooMesh>(setup_.rank, setup_.size, host);
       for (const int peer : peers()) {
@@ -159,7 +159,7 @@ private:
   /// Gloo takes whoever calls first for the peer. So before any value is sent, each trainer says
   /// over the channel which socket is its own.
   void checkWhoConnected(const std::string &host) {
-    // Before the swap, after which a peer that fails may close its sockets.
+    // Listed before the exchange, after which a failing peer may close its sockets.
     std::set<std::pair<std::string, std::string>> connected;
     for (const Connection &connection : ownConnections())
       connected.emplace(connection.own.text(), connection.remote.text());
@@ -195,7 +195,7 @@ private:
     gloo::allreduce(options);
   }
 
-  /// A broken link is nearly always the echo of some role's end, which the channel then reports.
+  /// A link nearly always breaks because some role has ended, which the channel then reports.
   void supervise(const std::string &edge, Ticket ticket) {
     Seconds brokenFor{0};
     setup_.channel.supervise(edge, [&](Seconds slice) {

@@ -16,7 +16,7 @@ namespace shardc::runtime {
 
 namespace transport = gloo::transport;
 
-/// Gloo wants a number.
+/// Gloo needs a finite timeout.
 constexpr std::chrono::hours kNever{24 * 365};
 
 /// Closing a link does not wake a thread that waits on a buffer, and Gloo's algorithms make buffers
@@ -129,7 +129,7 @@ std::string GlooMesh::ownEnd(int peer) {
 }
 
 void GlooMesh::abandon() {
-  // First, so that no buffer is let go while bytes still flow into it.
+  // Links close first, so that no buffer is freed while bytes still flow into it.
   closeConnections();
   links_->abortWaits();
 }

@@ -23,7 +23,7 @@ public:
   /// This rank's end of its connection to `peer`, as ADDRESS:PORT.
   std::string ownEnd(int peer);
 
-  /// From any thread: closes the links, and makes every wait throw, now and later.
+  /// Closes the links, and makes every wait throw, now and later. Thread-safe.
   void abandon();
   Traffic sent() const;
 

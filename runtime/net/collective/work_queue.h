@@ -11,15 +11,15 @@
 
 namespace shardc::runtime {
 
-/// Runs tasks in order on a thread of its own. The first that throws is the last to run.
+/// Runs tasks in order on a thread of its own. Once a task throws, no later one runs.
 class WorkQueue {
 public:
   WorkQueue();
   ~WorkQueue() { stop(); }
 
-  /// Gives the task's number.
+  /// Returns the task's number, for `await`.
   int64_t add(std::function<void()> task);
-  /// Whether the task finished in time. Throws what it, or an earlier one, threw.
+  /// Whether the task finished in time. Rethrows the exception of that task or of an earlier one.
   bool await(int64_t number, Seconds limit);
   /// Waits for the running task, and drops the others.
   void stop();

@@ -87,7 +87,7 @@ TEST_F(HashedCheckpoint, ExportsIdsAndRowsSortedById) {
 
 TEST_F(HashedCheckpoint, IsNotCommittedWithoutEveryServersSlice) {
   EXPECT_THAT(errorOf([&] { commit({write(0, 3, 1), write(2, 3, 1)}, 1); }, Fault::Failure),
-              HasSubstr("2 of the 3 pieces of 'items'"));
+              HasSubstr("2 of the 3 slices of 'items'"));
 }
 
 TEST_F(HashedCheckpoint, RefusesAFixedTableAndAnotherWidth) {

@@ -83,8 +83,8 @@ TEST_F(Saving, CommitsOnlySlicesThatCoverEachParameterOnce) {
   const std::vector<Case> cases{
       {items, {}, "hold 0 of the 5 rows of 'items'"},
       {items, {{0, 2, 3}}, "hold 3 of the 5 rows"},
-      {items, {{0, 2, 3}, {2, 2, 2}}, "row 2 of 'items' is in two pieces"},
-      {items, {{0, 1, 3}, {2, 1, 2}}, "row 2 of 'items' is in two pieces"},
+      {items, {{0, 2, 3}, {2, 2, 2}}, "row 2 of 'items' is in two slices"},
+      {items, {{0, 1, 3}, {2, 1, 2}}, "row 2 of 'items' is in two slices"},
       {items, {{0, 2, 3}, {3, 2, 2}}, "does not fit its shape [5,2]"},
       {items, {{0, 2, 3}, {1, 1, 2}}, "does not fit"},
       {{.name = "items", .shape = {5, 3}, .isTable = true, .state = {"sum_squares"}},

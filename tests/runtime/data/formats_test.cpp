@@ -129,7 +129,8 @@ TEST(CsvKeys, SeparatorAndDecimalSettleWhatTheFileLeavesOpen) {
   EXPECT_THAT(job.read("a#b\n1,125#2\n"), ElementsAre("[1.125 2]"));
 }
 
-// Rows of every length up to several blocks of the cutter's scan, with a separator at every place.
+// Rows of every length up to several blocks of the splitter's scan, with a separator at every
+// position.
 TEST(CsvRows, FieldsAreFoundWhereverTheyFall) {
   const ListJob job{.inputs = "x = { columns = ['x', 'y'] }", .feeds = {floats("x", 2)}};
   std::string text = "a,x,b,y\n";

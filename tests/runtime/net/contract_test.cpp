@@ -86,7 +86,7 @@ TEST_P(Contract, CarriesMessagesOfAnySizeIntact) {
 }
 
 // In shared memory, these fill the queue, use up the buffers of their size, and have names that are
-// too long, so they switch between the shortcut and the stream.
+// too long, so they switch between shared memory and the stream.
 TEST_P(Contract, KeepsTheOrderOfABacklog) {
   start();
   constexpr int kMessages = 1500;

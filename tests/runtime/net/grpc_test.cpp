@@ -267,7 +267,7 @@ void linkAsTrainer(RawCall &call) {
   call.write(rawFrame(FrameKind::Hello, caller.hello().label));
   call.write(rawFrame(FrameKind::Proof, caller.prove({.label = call.read().substr(16)}).label));
   call.write(rawFrame(FrameKind::Offer, ""));
-  call.write(rawFrame(FrameKind::Verdict, ""));
+  call.write(rawFrame(FrameKind::OfferReply, ""));
 }
 
 TEST_F(Grpc, APeerWithNoHeartbeatFailsAWaitThatProgressKeepsOpen) {

@@ -16,13 +16,13 @@ protected:
     Caller caller(dialler, called);
     Callee callee(listener);
     const Frame challenge = callee.answer(caller.hello()), proof = caller.prove(challenge);
-    Frame verdict = callee.answer(proof);
-    transcript = caller.hello().label + challenge.label + proof.label + verdict.label;
-    if (verdict.kind == FrameKind::Welcome) {
-      caller.checkWelcome(verdict);
+    Frame reply = callee.answer(proof);
+    transcript = caller.hello().label + challenge.label + proof.label + reply.label;
+    if (reply.kind == FrameKind::Welcome) {
+      caller.checkWelcome(reply);
       EXPECT_EQ(callee.caller(), dialler.self);
     }
-    return verdict;
+    return reply;
   }
 
   std::string refusal(Peer called = kServer) {

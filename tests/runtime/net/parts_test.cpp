@@ -76,23 +76,23 @@ protected:
   }
 
   std::string refusal(const std::vector<std::string> &chunks) {
-    Joiner joiner;
-    joiner.acceptMessages(pool);
+    ChunkAssembler assembler;
+    assembler.acceptMessages(pool);
     return errorOf(
         [&] {
           for (const std::string_view chunk : chunks)
-            joiner.add(chunk);
+            assembler.add(chunk);
         },
         Fault::Failure);
   }
 
   std::shared_ptr<PayloadPool> pool = std::make_shared<PayloadPool>();
-  Splitter splitter;
+  ChunkSplitter splitter;
 };
 
 TEST_F(Wire, AProbeOvertakesALongMessageButAGoodbyeDoesNot) {
-  Joiner joiner;
-  joiner.acceptMessages(pool);
+  ChunkAssembler assembler;
+  assembler.acceptMessages(pool);
   std::vector<FrameKind> arrived;
   splitter.push({.label = "edge", .payload = pool->allocate(3 * kChunkBytes)});
   splitter.push({.kind = FrameKind::Goodbye});
@@ -100,7 +100,7 @@ TEST_F(Wire, AProbeOvertakesALongMessageButAGoodbyeDoesNot) {
     if (sent == 0)
       splitter.push({.kind = FrameKind::Probe});
     const std::string_view head = chunk->head;
-    if (const auto frame = joiner.add({head.substr(0, 5), "", head.substr(5), chunk->body}))
+    if (const auto frame = assembler.add({head.substr(0, 5), "", head.substr(5), chunk->body}))
       arrived.push_back(frame->kind);
   }
   EXPECT_THAT(arrived, ElementsAre(FrameKind::Probe, FrameKind::Message, FrameKind::Goodbye));
@@ -119,7 +119,7 @@ TEST_F(Wire, RefusesMalformedChunks) {
 
 TEST_F(Wire, RefusesAMessageBeforeTheHandshake) {
   const std::string chunk = longMessage().front();
-  EXPECT_THAT(errorOf([&] { Joiner().add(std::string_view(chunk)); }, Fault::Failure),
+  EXPECT_THAT(errorOf([&] { ChunkAssembler().add(std::string_view(chunk)); }, Fault::Failure),
               HasSubstr("out of turn"));
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/net/grpc_channel.h"
 #include "runtime/net/mailbox.h"
-#include "runtime/net/shortcut.h"
+#include "runtime/net/shared_memory.h"
 #include "tests/runtime/net/helpers.h"
 
 #include <sys/resource.h>
@@ -130,7 +130,7 @@ TEST(SharedHeap, RefusesToBorrowWhatIsNoBuffer) {
                 HasSubstr("outside its shared memory"));
 }
 
-TEST(Shortcut, AMalformedQueueIsAnErrorThatNamesThePeer) {
+TEST(SharedMemoryLink, AMalformedQueueIsAnErrorThatNamesThePeer) {
   const auto ours = SharedMemory::create({.self = kServer, .peers = {kTrainer}});
   const auto theirs = SharedMemory::create({.self = kTrainer, .peers = {kServer}});
   const std::string offer = theirs->offerTo(kServer), address = offer.substr(offer.find(' ') + 1);

@@ -69,10 +69,10 @@ bool shareValues(const ColumnSurvey &a, const ColumnSurvey &b) {
 }
 
 /// The padding that a column's lists have already.
-std::optional<runtime::FillerPlaces> paddingIn(const ColumnSurvey &column) {
+std::optional<runtime::PaddingPositions> paddingIn(const ColumnSurvey &column) {
   if (column.shortest != column.longest)
     return std::nullopt;
-  for (const runtime::FillerPlaces &places : llvm::reverse(column.fillers))
+  for (const runtime::PaddingPositions &places : llvm::reverse(column.fillers))
     if (!places.between && places.atStart != places.atEnd)
       return places;
   return std::nullopt;
@@ -345,7 +345,7 @@ private:
       addKey("pad = 0");
       return;
     }
-    const std::optional<runtime::FillerPlaces> inFile = paddingIn(*list.column);
+    const std::optional<runtime::PaddingPositions> inFile = paddingIn(*list.column);
     const std::optional<int64_t> inModel = choice.need.padding.id;
     const int64_t pad = inModel.value_or(inFile ? inFile->filler : 0);
     addKey(fmt::format("pad = {}", pad));

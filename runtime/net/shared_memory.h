@@ -6,13 +6,13 @@
 
 #include <atomic>
 
-/// Between two roles on one host, messages go around their link's stream: the sender fills a buffer
-/// in its shared memory, lists it in a queue there, and rings the receiver's doorbell. The stream
-/// still carries all other frames, and any message for which the shortcut has no room.
+/// Between two roles on one host, messages bypass their link's stream: the sender fills a buffer in
+/// its shared memory, lists it in a queue there, and rings the receiver's doorbell. The stream
+/// still carries all other frames, and any message for which shared memory has no room.
 namespace shardc::runtime {
 
 struct SharedQueue;
-class Shortcut;
+class SharedMemoryLink;
 
 /// One role's shared memory: its heap, its doorbell and a queue to each peer. Thread-safe.
 class SharedMemory {
@@ -28,7 +28,7 @@ public:
   /// Tells the peer where this memory is, and which queue is its own.
   std::string offerTo(Peer peer) const;
   /// Null unless the memory that the peer offers is on this host.
-  std::shared_ptr<Shortcut> accept(Peer peer, std::string_view offer);
+  std::shared_ptr<SharedMemoryLink> accept(Peer peer, std::string_view offer);
 
 private:
   size_t queueTo(Peer peer) const;
@@ -40,19 +40,20 @@ private:
 };
 
 /// One end of a link's two queues. One thread at a time may post, and one at a time take.
-class Shortcut {
+class SharedMemoryLink {
 public:
   using Taker = llvm::function_ref<void(std::string_view edge, Payload)>;
 
-  Shortcut(Peer self, std::shared_ptr<SharedHeap> own, SharedQueue &out,
-           std::shared_ptr<SharedHeap> theirs, SharedQueue &in)
+  SharedMemoryLink(Peer self, std::shared_ptr<SharedHeap> own, SharedQueue &out,
+                   std::shared_ptr<SharedHeap> theirs, SharedQueue &in)
       : self_(self), own_(std::move(own)), theirs_(std::move(theirs)), out_(&out), in_(&in) {}
 
-  /// `streamed` counts the link's earlier messages that took the stream. If it declines, this one
-  /// must take the stream too.
+  /// `streamed` counts the link's earlier messages that went by the stream. On false, this message
+  /// must go by the stream too.
   bool tryPost(std::string_view edge, const Payload &payload, uint64_t streamed);
-  /// Stops at a message that follows more than `streamed` on the stream, which keeps the link's
-  /// order. Throws if the queue is malformed.
+  /// Takes the queued messages, given that `streamed` have arrived by the stream. To keep the
+  /// link's order, it stops at one that was sent after a streamed message that is still on its way.
+  /// Throws if the queue is malformed.
   void takeAll(uint64_t streamed, Taker take);
 
 private:

@@ -9,7 +9,7 @@
 namespace shardc::runtime {
 
 /// Keeps a dataset's later passes from repeating a warning.
-class Notices {
+class WarningLog {
 public:
   void warnOnce(const std::string &place, std::string_view text) {
     const std::scoped_lock lock(mutex_);

@@ -1,4 +1,4 @@
-#include "runtime/net/shortcut.h"
+#include "runtime/net/shared_memory.h"
 
 #include "runtime/net/wire.h"
 
@@ -9,7 +9,7 @@
 
 namespace shardc::runtime {
 
-/// Lies in the sender's memory, where zeroed bytes are an empty one.
+/// A queue in the sender's memory. Zeroed bytes are an empty queue.
 struct SharedQueue {
   static constexpr size_t kLength = 128;
 
@@ -64,7 +64,7 @@ std::string SharedMemory::offerTo(Peer peer) const {
   return fmt::format("{} {}", queueTo(peer), heap_->file().address());
 }
 
-std::shared_ptr<Shortcut> SharedMemory::accept(Peer peer, std::string_view offer) {
+std::shared_ptr<SharedMemoryLink> SharedMemory::accept(Peer peer, std::string_view offer) {
   const auto [number, address] = llvm::StringRef(offer).split(' ');
   uint32_t queue = 0;
   if (number.getAsInteger(10, queue))
@@ -73,11 +73,12 @@ std::shared_ptr<Shortcut> SharedMemory::accept(Peer peer, std::string_view offer
   if (!theirs || theirs->size() < offsetOfQueue(size_t{queue} + 1))
     return nullptr;
   hasNeighbours_ = true;
-  return std::make_shared<Shortcut>(self_, heap_, queueIn(heap_->file(), queueTo(peer)),
-                                    std::make_shared<SharedHeap>(theirs), queueIn(*theirs, queue));
+  return std::make_shared<SharedMemoryLink>(self_, heap_, queueIn(heap_->file(), queueTo(peer)),
+                                            std::make_shared<SharedHeap>(theirs),
+                                            queueIn(*theirs, queue));
 }
 
-bool Shortcut::tryPost(std::string_view edge, const Payload &payload, uint64_t streamed) {
+bool SharedMemoryLink::tryPost(std::string_view edge, const Payload &payload, uint64_t streamed) {
   const uint64_t posted = out_->posted;
   SharedQueue::Entry &entry = out_->entries[posted % SharedQueue::kLength];
   if (posted - out_->taken >= SharedQueue::kLength || edge.size() > entry.edge.size())
@@ -90,11 +91,11 @@ bool Shortcut::tryPost(std::string_view edge, const Payload &payload, uint64_t s
   entry.bytes = static_cast<uint32_t>(payload.size());
   entry.edgeBytes = static_cast<uint32_t>(edge.copy(entry.edge.data(), edge.size()));
   out_->posted = posted + 1;
-  doorbellIn(theirs_->file()).ring(Doorbell::toneOf(self_, edge));
+  doorbellIn(theirs_->file()).ring(Doorbell::maskOf(self_, edge));
   return true;
 }
 
-void Shortcut::takeAll(uint64_t streamed, Taker take) {
+void SharedMemoryLink::takeAll(uint64_t streamed, Taker take) {
   const uint64_t posted = in_->posted;
   for (uint64_t taken = in_->taken; taken != posted; in_->taken = ++taken) {
     const SharedQueue::Entry entry = in_->entries[taken % SharedQueue::kLength];

@@ -1,4 +1,4 @@
-#include "runtime/data/text/field_cutter.h"
+#include "runtime/data/text/field_splitter.h"
 
 #include "ir/support/error.h"
 #include "runtime/data/text/byte_lanes.h"
@@ -11,7 +11,7 @@
 namespace shardc::runtime {
 
 // All separators are found first, so that no cell's parsing waits for the one before it.
-bool FieldCutter::cutAtSeparators(std::string_view row, char separator, size_t width) {
+bool FieldSplitter::splitAtSeparators(std::string_view row, char separator, size_t width) {
   const char *start = std::to_address(row.begin()), *const end = start + row.size();
   std::string_view *cell = cells_.data(), *const last = cell + width - 1;
   uint64_t anyOdd = 0;
@@ -37,8 +37,8 @@ bool FieldCutter::cutAtSeparators(std::string_view row, char separator, size_t w
   return cell == last;
 }
 
-bool FieldCutter::cutAtPairs(std::string_view row, char separator, size_t width) {
-  bool fits = cutAtSeparators(row, separator, 2 * width - 1);
+bool FieldSplitter::splitAtPairs(std::string_view row, char separator, size_t width) {
+  bool fits = splitAtSeparators(row, separator, 2 * width - 1);
   for (size_t field = 1; fits && field < width; ++field) {
     fits = cells_[2 * field - 1].empty();
     cells_[field] = cells_[2 * field];
@@ -47,7 +47,7 @@ bool FieldCutter::cutAtPairs(std::string_view row, char separator, size_t width)
   return fits;
 }
 
-bool FieldCutter::cutQuoted(std::string_view row, CsvDialect dialect, size_t width) {
+bool FieldSplitter::splitQuoted(std::string_view row, CsvDialect dialect, size_t width) {
   // With room for the whole row, no cell moves.
   unquoted_.resize(std::max(unquoted_.size(), row.size() + kPlainCellSlack));
   char *spare = unquoted_.data();
@@ -64,18 +64,19 @@ bool FieldCutter::cutQuoted(std::string_view row, CsvDialect dialect, size_t wid
   return at > end;
 }
 
-std::span<const std::string_view> FieldCutter::cut(std::string_view row, const CsvLayout &layout) {
+std::span<const std::string_view> FieldSplitter::split(std::string_view row,
+                                                       const CsvLayout &layout) {
   // A row with too many fields is noticed only at the end of a block.
   cells_.resize(std::max(cells_.size(), 2 * layout.width + kBytesAtOnce));
   const std::span<std::string_view> cells = std::span(cells_).first(layout.width);
-  bool fits = layout.isDoubled ? cutAtPairs(row, layout.separator, layout.width)
-                               : cutAtSeparators(row, layout.separator, layout.width);
+  bool fits = layout.isDoubled ? splitAtPairs(row, layout.separator, layout.width)
+                               : splitAtSeparators(row, layout.separator, layout.width);
   // The scan has looked for the usual quote only.
   if (isPlain_ && layout.quote <= '"' && layout.escape == '\0')
     return cells;
   const auto has = [row](char c) { return c != '\0' && row.find(c) != std::string_view::npos; };
   if (has(layout.quote) || has(layout.escape) || (layout.isDoubled && !fits))
-    fits = cutQuoted(row, layout.dialect(), layout.width);
+    fits = splitQuoted(row, layout.dialect(), layout.width);
   else if (fits)
     std::ranges::transform(cells, cells.begin(), trimmed);
   if (fits)

@@ -6,20 +6,21 @@
 
 namespace shardc::runtime {
 
-/// Cuts CSV rows into trimmed and unquoted cells, each with the slack of plain_cells.h behind it.
-class FieldCutter {
+/// Splits CSV rows into trimmed and unquoted cells, each followed by kPlainCellSlack readable
+/// bytes.
+class FieldSplitter {
 public:
   /// The row must lie in a RowBuffer. Throws, with no place, if its quotes are malformed or it has
   /// another number of fields. The cells are valid until the next call.
-  std::span<const std::string_view> cut(std::string_view row, const CsvLayout &layout);
+  std::span<const std::string_view> split(std::string_view row, const CsvLayout &layout);
   /// Whether the last row is known to be ASCII.
   bool isAscii() const { return isPlain_; }
 
 private:
-  /// Each gives false unless the row has `width` fields. The first two take no notice of quotes.
-  bool cutAtSeparators(std::string_view row, char separator, size_t width);
-  bool cutAtPairs(std::string_view row, char separator, size_t width);
-  bool cutQuoted(std::string_view row, CsvDialect dialect, size_t width);
+  /// Each returns false unless the row has `width` fields. The first two ignore quotes.
+  bool splitAtSeparators(std::string_view row, char separator, size_t width);
+  bool splitAtPairs(std::string_view row, char separator, size_t width);
+  bool splitQuoted(std::string_view row, CsvDialect dialect, size_t width);
 
   /// Whether the row has no quote, space, control character or byte beyond ASCII in its fields.
   bool isPlain_ = true;
