@@ -1,5 +1,7 @@
 #include "passes/needs.h"
 
+#include "passes/analysis/embedding_tables.h"
+
 namespace shardc::passes {
 
 using namespace ir;
@@ -29,6 +31,13 @@ Program &needStep(Module &module) {
   if (Program *step = module.findProgram(Role::Model, phase::kStep))
     return *step;
   throw lacks(module, "the program model.step", "bind-job and attach-loss");
+}
+
+void needDedupedIds(Module &module) {
+  const std::set<std::string> tables = findEmbeddingTables(module);
+  for (const std::string &name : parametersRead(needStep(module)))
+    if (!name.empty() && tables.contains(name))
+      throw lacks(module, fmt::format("a read of the distinct rows of '{}'", name), "dedup-ids");
 }
 
 std::vector<Program *> unsplitPrograms(Module &module) {

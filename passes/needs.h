@@ -13,9 +13,11 @@ Error lacks(const ir::Module &module, std::string_view what, std::string_view ea
 const ir::Job &needJob(const ir::Module &module);
 ir::Program &needForward(ir::Module &module);
 ir::Program &needStep(ir::Module &module);
+/// Throws if model.step still reads an embedding table whole, for a lookup.
+void needDedupedIds(ir::Module &module);
 
-/// The programs that are yet to be split into roles. model.forward is not one: it stays as
-/// imported.
+/// The programs that are yet to be split into roles. model.forward is not among them, since it
+/// stays as imported.
 std::vector<ir::Program *> unsplitPrograms(ir::Module &module);
 
 /// Each parameter's marked gradient in the program.

@@ -2,11 +2,12 @@
 
 #include "ir/core/module.h"
 
-/// Each pass is a function in a file of its own name. One that lacks what it needs throws.
+/// Each pass is a function in a file of its own name. No pass calls another: a pass throws if the
+/// module lacks what it needs, and pipeline.cpp gives the order.
 namespace shardc::passes {
 
-/// Checks the job against the model, and applies what it says about it: the frozen parameters, the
-/// size of a trainer's share, and which lookups take hashed ids.
+/// Checks the job against the model, and applies the job's settings: the frozen parameters, the
+/// size of a local batch, and which lookups take hashed ids.
 ///
 /// Needs: a job and model.forward.
 void bindJob(ir::Module &module);
@@ -30,69 +31,73 @@ void attachLoss(ir::Module &module);
 void chooseBranches(ir::Module &module);
 void chooseBranchesIn(ir::Program &program);
 
-/// Finds the tables, which are the parameters that only lookups by example read, and makes each
-/// program read their distinct rows once. Tables that are looked up by the same ids share the work.
+/// Finds the embedding tables, which are the parameters that only lookups by example read, and
+/// makes each program read their distinct rows once. Tables that are looked up by the same ids
+/// share the work.
 ///
 /// Keeps: model.forward as it is.
 void dedupIds(ir::Module &module);
 
 /// Gives each op to one of the job's stages, and puts a `cross` op wherever a value goes to another
-/// rank. Runs dedup-ids first, so that a table's lookups stay beside it.
+/// rank.
 ///
-/// Needs: attach-loss. Declines: any mode but `staged`.
+/// Needs: attach-loss, and dedup-ids, so that a table's lookups stay on the table's rank.
+/// Declines: any mode but `staged`.
 void cutStages(ir::Module &module);
 
 /// Appends to model.step the gradient of its objective for each trained parameter, marked by a
-/// `gradient` op. Runs dedup-ids first, so that a table's gradient is row-sparse. A running mean
-/// gets what its `track` adds in place of a gradient.
+/// `gradient` op. A running mean gets what its `track` adds in place of a gradient.
 ///
+/// Needs: attach-loss, and dedup-ids, so that a table's gradient is row-sparse.
 /// Declines: a program that already has gradients.
 void deriveBackward(ir::Module &module);
 
-/// Groups the parameters that have a gradient: the dense ones together or apart, as the layout's
-/// builder says, and each table alone. A frozen table gets a group too, since servers must hold it.
-/// In `hybrid` only the tables get one.
+/// Groups the trained parameters and the embedding tables, and gives each group its placement: the
+/// job's choice for a table, or else the mode's default. Each table is a group. The layout's
+/// context builder groups the dense parameters on the servers and, in `sliced`, partitions them
+/// too.
 ///
-/// Needs: derive-backward.
+/// Needs: derive-backward. Declines: `staged`, where a parameter stays on its stage's rank.
 void mergePairs(ir::Module &module);
 
-/// Appends the clips, the schedule and the update rules to model.step: the model's own, as far as
-/// the job does not override them. Gives each trained parameter its rule's state. What results is
-/// the whole `local` step.
+/// Appends the clips, the learning-rate schedule and the optimizers to model.step: the model's own,
+/// as far as the job does not override them. Gives each trained parameter its optimizer's state.
+/// What results is the whole `local` step.
 ///
 /// Needs: a job, and derive-backward.
 void insertUpdates(ir::Module &module);
 
-/// Cuts each group evenly over the servers or, in the `sliced` layout, into its builder's blocks.
+/// Partitions each group that is placed on the servers evenly over them.
 ///
-/// Needs: merge-pairs. Declines: a cluster with no servers.
+/// Needs: merge-pairs. Declines: a replicated group, and a group that has sections already.
 void place(ir::Module &module);
 
-/// Makes a send context for each placed group with a gradient, a receive context for each placed
-/// group, and the step counter's. In `geo` a send context carries deltas, and is named so.
+/// Makes a receive context for each group on the servers, a send context for each such group with a
+/// gradient, and the step counter's context. In `geo` a send context carries deltas.
 ///
 /// Needs: place. Declines: a cluster with no servers.
 void buildContexts(ir::Module &module);
 
 /// Marks each value replicated, per-example or a partial sum. With several trainers it counts a
 /// replicated term of a partial sum once, all-reduces a partial sum whose total an op needs, and
-/// all-gathers the operands of an op that mixes examples. Where trainers train apart, it only warns
+/// all-gathers the operands of an op that mixes examples. In `async` and `geo`, the pass only warns
 /// of such an op.
 ///
 /// Declines: a program that has collectives.
 void analyzeSharding(ir::Module &module);
 
-/// Turns reads of served parameters into one pull, and cuts model.step between its gradients, which
-/// are partial sums, and the ops that need their totals, with one push. In `async`
-/// the push is queued, and servers take pulls and pushes one at a time. In `geo` the step stays
-/// whole, and model.exchange sends its deltas and fetches the others'. In `allreduce` and `hybrid`
-/// the dense gradients are all-reduced in buckets, and in `allreduce` the rows are all-gathered.
+/// Turns the reads of parameters on servers into one pull. Between the gradients of model.step,
+/// which are partial sums, and the ops that need their totals, it adds what each group's placement
+/// needs: a push to the servers, or an all-reduce of dense gradients and an all-gather of rows
+/// among the replicas. In `async` the push is queued, and servers take pulls and pushes one at a
+/// time. In `geo` the step stays whole, and model.exchange sends its deltas and fetches the other
+/// trainers'.
 ///
 /// Needs: build-contexts and analyze-sharding. Declines: `local` and `staged`.
 void insertComm(ir::Module &module);
 
-/// What split-roles is to the other modes: gives each rank programs of its own, with a send and a
-/// receive for each `cross`, and the updates of the parameters that it holds.
+/// Gives each rank programs of its own, with a send and a receive for each `cross`, and the updates
+/// of the parameters that the rank holds.
 ///
 /// Needs: cut-stages. Declines: any mode but `staged`.
 void splitStages(ir::Module &module);
@@ -125,8 +130,9 @@ void fuseWithin(ir::Module &module, int64_t cacheBytes);
 /// Needs: split-roles.
 void planMemory(ir::Module &module);
 
-/// Changes nothing. Throws unless every message has one sender and one receiver that agree, no
-/// waits form a cycle, every gradient reaches one update, and each parameter is where it is used.
+/// Leaves the module as it is. Throws unless every message has one sender and one receiver that
+/// agree, no waits form a cycle, every gradient reaches one update, and each parameter is where it
+/// is used.
 ///
 /// Needs: split-roles.
 void verifyCluster(const ir::Module &module);

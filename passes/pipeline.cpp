@@ -4,7 +4,10 @@
 #include "ir/core/verifier.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+#include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/prepare/bind_ids.h"
+#include "passes/prepare/bind_tables.h"
 
 #include <array>
 
@@ -75,18 +78,36 @@ static void runUnverified(Module &module, llvm::ArrayRef<std::string> names) {
 using Runner = void (*)(Module &, llvm::ArrayRef<std::string>);
 
 static void emitRoles(Module &module, Runner runAll = run) {
-  runAll(module,
-         {"split-stages", "split-roles", "overlap", "fuse", "plan-memory", "verify-cluster"});
+  // At most one of these two has work to do: split-roles declines what split-stages has split.
+  runAll(module, {"split-stages", "split-roles"});
+  // overlap moves ops, fuse marks runs of neighbouring ops, and plan-memory needs the final order.
+  runAll(module, {"overlap", "fuse", "plan-memory"});
+  // Last, so that the plan that is checked is the plan that runs.
+  runAll(module, {"verify-cluster"});
 }
 
 static void emitTraining(Module &module, Runner runAll) {
+  // The job may resize a table or give it an initializer, so the defaults come second.
   runAll(module, {"bind-job", "default-initializers"});
-  // First the step as one process would run it; all that follows only moves its ops apart.
-  runAll(module, {"attach-loss", "choose-branches", "cut-stages"});
+  // model.step and model.eval get their final forward ops, which the next passes analyse.
+  runAll(module, {"attach-loss", "choose-branches"});
+  // Both rewrite the forward pass, so that differentiation gives row-sparse gradients and the
+  // backward transfers between stages. A table's lookups must be whole before a stage gets them.
+  runAll(module, {"dedup-ids", "cut-stages"});
+  // Now model.step is the step of one process. All later passes only distribute its ops.
   runAll(module, {"derive-backward", "merge-pairs", "insert-updates"});
-  runAll(module, {"place", "build-contexts", "analyze-sharding", "insert-comm"});
+  // The groups on servers get their sections, and the contexts describe the messages to them.
+  runAll(module, {"place", "build-contexts"});
+  // Communication goes where a partial sum must become a total, so the analysis comes first.
+  runAll(module, {"analyze-sharding", "insert-comm"});
   emitRoles(module, runAll);
 }
+
+void prepareForWeights(Module &module, bool hasWeights) {
+  bindTables(module, needJob(module), hasWeights);
+}
+
+bool repairStoredIds(Module &model) { return bindIds(model); }
 
 void compileForTraining(Module &module) { emitTraining(module, run); }
 void compileForEstimate(Module &module) { emitTraining(module, runUnverified); }

@@ -117,7 +117,7 @@ void cutStages(Module &module) {
   if (!gradientsOf(step).empty())
     throw badInput(module.file, "model.step already has its gradients, so it cannot be cut")
         .fix("run cut-stages before derive-backward");
-  dedupIds(module);
+  needDedupedIds(module);
   const StageAssignment assignment = assignStages(module);
   for (Program *program : unsplitPrograms(module))
     StageCutter(module, assignment, *program).run();

@@ -2,98 +2,18 @@
 #include "ir/core/dataflow.h"
 #include "ir/core/id_reading.h"
 #include "ir/core/placement.h"
+#include "passes/analysis/embedding_tables.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <set>
 #include <tuple>
 #include <utility>
 
 namespace shardc::passes {
 
 using namespace ir;
-
-/// For each value, the parameter that it is a whole read of, or empty.
-static Strings parametersRead(const Program &program) {
-  Strings names(program.values.size());
-  for (const Op &op : program.ops)
-    if (op.is("read"))
-      names[op.results.front()] = op.get<std::string>("parameter");
-  return names;
-}
-
-namespace {
-
-/// The parameters that lookups by example read, and those that anything else reads.
-struct Readers {
-  std::set<std::string> byRow, whole;
-};
-
-} // namespace
-
-/// For each value, whether it is computed from a parameter.
-static std::vector<bool> valuesFromParameters(const Program &program) {
-  std::vector<bool> depends(program.values.size());
-  for (const Op &op : program.ops)
-    for (const ValueId result : op.results)
-      depends[result] = op.def->effect == Effect::ReadsParameters ||
-                        llvm::any_of(op.operands, [&](ValueId id) { return depends[id]; });
-  return depends;
-}
-
-/// A table's rows are fetched with the parameters, so its ids must be known before those are.
-static bool choosesRowsByExample(const Program &program, const Op &op,
-                                 const std::vector<bool> &isFromParameters) {
-  return op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), [&](ValueId ids) {
-           const std::optional<Dim> count = product(program.typeOf(ids).shape);
-           return count && !count->isStatic() && !isFromParameters[ids];
-         });
-}
-
-static void addWholeReader(const Module &module, const std::string &name, const std::string &reader,
-                           Readers &readers) {
-  if (module.parameter(name).isHashed)
-    throw badInput(module.file, "'{}' is a hashed table, but {} needs all of it", name, reader)
-        .fix(fmt::format("read it only by the examples' ids, or set kind = \"fixed\" under "
-                         "[tables.\"{}\"]",
-                         name));
-  readers.whole.insert(name);
-}
-
-static void addReaders(const Module &module, const Program &program, Readers &readers) {
-  const Strings read = parametersRead(program);
-  const std::vector<bool> isFromParameters = valuesFromParameters(program);
-  for (const Op &op : program.ops) {
-    const OpView view{.module = module, .program = program, .op = op};
-    for (const auto [index, operand] : llvm::enumerate(op.operands)) {
-      if (index == 0 && choosesRowsByExample(program, op, isFromParameters))
-        readers.byRow.insert(read[operand]);
-      else if (!read[operand].empty())
-        addWholeReader(module, read[operand], view.describe(), readers);
-    }
-    // A gradient that the program came with fixes the parameter's kind.
-    if (op.is("gradient"))
-      readers.whole.insert(op.get<std::string>("parameter"));
-  }
-  for (const Output &output : program.outputs)
-    if (!read[output.value].empty())
-      addWholeReader(module, read[output.value], fmt::format("the output '{}'", output.name),
-                     readers);
-}
-
-static void markTables(Module &module) {
-  Readers readers;
-  for (const Program &program : module.programs)
-    addReaders(module, program, readers);
-  for (Parameter &parameter : module.parameters) {
-    const bool isReadByRow =
-        readers.byRow.contains(parameter.name) && !readers.whole.contains(parameter.name);
-    if (parameter.isHashed || (isReadByRow && !parameter.staysDense))
-      parameter.isTable = true;
-  }
-}
 
 namespace {
 
@@ -131,7 +51,7 @@ static std::vector<TableUse> extractLookups(const Module &module, Program &progr
   return uses;
 }
 
-/// How many times the batch size this is expected to be at most.
+/// The expected upper bound of `count`, as a multiple of the batch size.
 static int64_t perExample(const Module &module, const Dim &count) {
   const Symbol *symbol = module.findSymbol(count.symbol);
   if (symbol == nullptr || symbol->name == kBatchSymbol)
@@ -189,7 +109,8 @@ static void readRowsOnce(Module &module, Program &program) {
 }
 
 void dedupIds(Module &module) {
-  markTables(module);
+  for (const std::string &name : findEmbeddingTables(module))
+    module.findParameter(name)->isTable = true;
   for (Program *program : unsplitPrograms(module)) {
     readRowsOnce(module, *program);
     removeDeadCode(*program);

@@ -23,7 +23,7 @@ void deriveBackward(Module &module) {
   Program &step = needStep(module);
   if (!gradientsOf(step).empty())
     return;
-  dedupIds(module);
+  needDedupedIds(module);
   const Output *objective = step.findOutput(output::kObjective);
   if (objective == nullptr || step.typeOf(objective->value) != Type::f32({}))
     throw lacks(module, "an output 'objective' of type f32[] in model.step", "attach-loss");

@@ -247,6 +247,7 @@ class Gradient : public testing::TestWithParam<std::string> {};
 
 TEST_P(Gradient, MatchesFiniteDifferences) {
   Module module = stepOf(cases().at(GetParam()));
+  passes::dedupIds(module);
   passes::deriveBackward(module);
   exposeGradients(module.programs[0]);
   ProgramRunner runner(module);

@@ -266,6 +266,7 @@ ir::Module opCase(const std::string &name, int64_t width) {
   Program &step = module.programs.front();
   step.phase = phase::kStep;
   step.outputs.push_back({.name = output::kObjective, .value = objective});
+  passes::dedupIds(module);
   passes::deriveBackward(module);
   if (chosen.rule.empty())
     returnGradients(module.programs.front());
