@@ -1,75 +1,45 @@
 #include "ir/core/output_kinds.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/interval_arithmetic.h"
 #include "ir/core/op_def.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
-#include <limits>
 
 namespace shardc::ir {
 namespace {
 
-constexpr double kUnbounded = std::numeric_limits<double>::infinity();
-
-bool isPoint(Bounds x) { return x.low == x.high; }
-bool isFinite(Bounds x) { return std::isfinite(x.low) && std::isfinite(x.high); }
-/// Allows for constants such as 1/3, and for an epsilon that is added before a logarithm.
-bool isInUnit(Bounds x) { return x.low >= -1e-5 && x.high <= 1 + 1e-5; }
-
-Bounds hull(Bounds a, Bounds b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
-
-Bounds timesBounds(Bounds a, Bounds b) {
-  const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
-  const auto [low, high] = std::ranges::minmax(
-      {times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
-  return {low, high};
-}
-
-Bounds arithmeticBounds(const Op &op, Bounds a, Bounds b) {
-  if (op.is("add"))
-    return {a.low + b.low, a.high + b.high};
-  if (op.is("sub"))
-    return {a.low - b.high, a.high - b.low};
-  if (op.is("div"))
-    return b.low >= 0 && b.high > 0 ? timesBounds(a, {1 / b.high, 1 / std::abs(b.low)}) : Bounds{};
-  if (op.is("keep"))
-    return timesBounds(a, {b.low > 0 ? 1.0 : 0.0, b.high > 0 ? 1.0 : 0.0});
-  const Bounds product = timesBounds(a, b);
-  return {op.operands[0] == op.operands[1] ? std::max(product.low, 0.0) : product.low,
-          product.high};
-}
-
 /// Whether training can make a value negative, from least sure to most.
 enum class Freedom : uint8_t { Unknown, Normalized, Free };
 
-/// What is known of a value.
-struct Traits {
+/// What the analysis knows of a value.
+struct Facts {
   Bounds bounds;
   Freedom freedom = Freedom::Unknown;
   /// `Distribution` allows for a positive factor, which a mixture's terms have.
   OutputKind kind = OutputKind::Unknown;
-  /// Of terms that a softmax has weighted: how many add up to a mean, which stays in `bounds`.
+  /// For terms that a softmax has weighted: how many add up to a mean, which stays in `bounds`.
   int64_t mixedTerms = 0;
 };
 
 class OutputAnalysis {
 public:
   explicit OutputAnalysis(const Program &program)
-      : program_(program), sources_(definingOps(program)), traits_(program.values.size()) {
+      : program_(program), sources_(definingOps(program)), facts_(program.values.size()) {
     for (const Op &op : program.ops)
       for (const ValueId result : op.results)
-        traits_[result] = traitsOf(op, result);
+        facts_[result] = factsOf(op, result);
   }
 
   OutputKind kindOf(ValueId value) const {
-    const Traits &traits = traits_[value];
+    const Facts &facts = facts_[value];
     if (isProbability(value))
-      return traits.kind == OutputKind::Distribution ? traits.kind : OutputKind::Probability;
-    if (traits.kind != OutputKind::Unknown && traits.kind != OutputKind::Distribution)
-      return traits.kind;
-    return traits.freedom != Freedom::Unknown ? OutputKind::Logit : OutputKind::Unknown;
+      return facts.kind == OutputKind::Distribution ? facts.kind : OutputKind::Probability;
+    if (facts.kind != OutputKind::Unknown && facts.kind != OutputKind::Distribution)
+      return facts.kind;
+    return facts.freedom != Freedom::Unknown ? OutputKind::Logit : OutputKind::Unknown;
   }
 
   Ints factorsOfColumns(ValueId value) const {
@@ -83,7 +53,7 @@ public:
   }
 
 private:
-  /// Bounds the work on a formula: its corners double with each value that goes into it.
+  /// Limits the work on a formula, whose corners double with each term.
   static constexpr size_t kMostTerms = 10;
   static constexpr int kMostDepth = 6;
 
@@ -91,7 +61,7 @@ private:
 
   const Shape &shapeOf(ValueId value) const { return program_.typeOf(value).shape; }
   Dim lastSize(ValueId value) const { return shapeOf(value).empty() ? 1 : shapeOf(value).back(); }
-  Bounds boundsOf(ValueId value) const { return traits_[value].bounds; }
+  Bounds boundsOf(ValueId value) const { return facts_[value].bounds; }
   bool isProbability(ValueId value) const {
     return isInUnit(boundsOf(value)) && !isPoint(boundsOf(value));
   }
@@ -117,7 +87,7 @@ private:
                : factorsOf(op->operands[0], depth - 1) + factorsOf(op->operands[1], depth - 1);
   }
 
-  Traits traitsOf(const Op &op, ValueId result) const {
+  Facts factsOf(const Op &op, ValueId result) const {
     if (op.is("read"))
       return {.freedom = Freedom::Free};
     if (op.is("constant"))
@@ -138,35 +108,22 @@ private:
     return ofFunction(op);
   }
 
-  static Bounds boundsOfLiteral(const Literal &literal) {
-    Bounds all{.low = kUnbounded, .high = -kUnbounded};
-    const auto include = [&](const auto &values) {
-      for (const auto value : values)
-        all = hull(all, {static_cast<double>(value), static_cast<double>(value)});
-    };
-    if (literal.type.dtype == DType::F32)
-      include(literal.data.as<float>());
-    else
-      include(literal.data.as<int64_t>());
-    return all.low <= all.high ? all : Bounds{};
-  }
-
-  /// For ops whose elements are some of their first operand's.
-  Traits ofMove(const Op &op, ValueId result) const {
+  /// For ops that only select or rearrange the elements of their first operand.
+  Facts ofMove(const Op &op, ValueId result) const {
     const ValueId from = op.operands.front();
     if (const std::optional<ValueId> part = slicedPart(op))
-      return traits_[*part];
-    Traits traits = traits_[from];
+      return facts_[*part];
+    Facts facts = facts_[from];
     const bool keepsClasses = lastSize(result) == lastSize(from) && !op.is("pick");
     const bool keepsAll = staticProduct(shapeOf(result)) >= staticProduct(shapeOf(from));
-    if (traits.kind == OutputKind::LogDistribution && !keepsClasses)
-      traits.kind = OutputKind::LogProbability;
-    if (traits.kind == OutputKind::Distribution && !keepsClasses)
-      traits.kind = OutputKind::Unknown;
-    if (traits.kind == OutputKind::Mixed && !keepsAll)
+    if (facts.kind == OutputKind::LogDistribution && !keepsClasses)
+      facts.kind = OutputKind::LogProbability;
+    if (facts.kind == OutputKind::Distribution && !keepsClasses)
+      facts.kind = OutputKind::Unknown;
+    if (facts.kind == OutputKind::Mixed && !keepsAll)
       return {};
-    traits.mixedTerms = keepsAll ? traits.mixedTerms : 0;
-    return traits;
+    facts.mixedTerms = keepsAll ? facts.mixedTerms : 0;
+    return facts;
   }
 
   /// The operand of a concat that a slice takes out again.
@@ -185,13 +142,13 @@ private:
     return std::nullopt;
   }
 
-  Traits ofJoin(const Op &op) const {
+  Facts ofJoin(const Op &op) const {
     const auto parts = llvm::ArrayRef(op.operands).drop_front(op.is("choose") ? 1 : 0);
-    Traits all{.bounds = boundsOf(parts.front()), .kind = traits_[parts.front()].kind};
+    Facts all{.bounds = boundsOf(parts.front()), .kind = facts_[parts.front()].kind};
     for (const ValueId part : parts) {
       all.bounds = hull(all.bounds, boundsOf(part));
-      all.freedom = std::max(all.freedom, traits_[part].freedom);
-      all.kind = all.kind == traits_[part].kind ? all.kind : OutputKind::Unknown;
+      all.freedom = std::max(all.freedom, facts_[part].freedom);
+      all.kind = all.kind == facts_[part].kind ? all.kind : OutputKind::Unknown;
     }
     if (!op.is("concat") || op.get<int64_t>("axis") + 1 < std::ssize(shapeOf(parts.front())))
       return withMixedKind(all, parts);
@@ -203,9 +160,9 @@ private:
     return withMixedKind(all, parts);
   }
 
-  Traits withMixedKind(Traits all, llvm::ArrayRef<ValueId> parts) const {
+  Facts withMixedKind(Facts all, llvm::ArrayRef<ValueId> parts) const {
     const auto hasProbabilities = [&](ValueId part) {
-      return isProbability(part) || traits_[part].kind == OutputKind::Mixed;
+      return isProbability(part) || facts_[part].kind == OutputKind::Mixed;
     };
     if (!isInUnit(all.bounds) && llvm::any_of(parts, hasProbabilities))
       all.kind = OutputKind::Mixed;
@@ -219,27 +176,27 @@ private:
            isPoint(boundsOf(op->operands[0])) && unshaped(op->operands[1]) == unshaped(b);
   }
 
-  Traits ofClip(const Op &op) const {
+  Facts ofClip(const Op &op) const {
     const ValueId x = isPoint(boundsOf(op.operands[0])) ? op.operands.back() : op.operands[0];
     const Bounds a = boundsOf(op.operands[0]), b = boundsOf(op.operands.back());
-    Traits traits{.bounds = {std::min(a.low, b.low), std::min(a.high, b.high)}};
+    Facts facts{.bounds = {std::min(a.low, b.low), std::min(a.high, b.high)}};
     if (op.is("max"))
-      traits.bounds = {std::max(a.low, b.low), std::max(a.high, b.high)};
+      facts.bounds = {std::max(a.low, b.low), std::max(a.high, b.high)};
     if (op.is("clip")) {
       const auto clipped = [&](double end) {
         return std::min(std::max(end, op.get<double>("low")), op.get<double>("high"));
       };
-      traits.bounds = {clipped(a.low), clipped(a.high)};
+      facts.bounds = {clipped(a.low), clipped(a.high)};
     }
     if (op.is("clip") || isPoint(a) || isPoint(b))
-      traits.kind = traits_[x].kind;
-    if (traits.bounds.low < 0 && traits.bounds.high > 1)
-      traits.freedom = traits_[x].freedom;
-    return traits;
+      facts.kind = facts_[x].kind;
+    if (facts.bounds.low < 0 && facts.bounds.high > 1)
+      facts.freedom = facts_[x].freedom;
+    return facts;
   }
 
-  Traits ofFunction(const Op &op) const {
-    const Traits &x = traits_[op.operands.front()];
+  Facts ofFunction(const Op &op) const {
+    const Facts &x = facts_[op.operands.front()];
     const auto [low, high] = x.bounds;
     if (op.is("softmax"))
       return {.bounds = {0, 1},
@@ -267,9 +224,9 @@ private:
     return {.bounds = op.def->bounds};
   }
 
-  Traits ofSum(const Op &op, ValueId result) const {
+  Facts ofSum(const Op &op, ValueId result) const {
     const ValueId x = op.operands.front();
-    Traits terms = traits_[x];
+    Facts terms = facts_[x];
     if (op.is("pool_segments"))
       return {.freedom = terms.freedom};
     int64_t count = lastSize(x).factor;
@@ -278,7 +235,7 @@ private:
       if (llvm::is_contained(op.get<Ints>("axes"), std::ssize(shapeOf(x)) - 1))
         terms.kind = OutputKind::Unknown;
     } else {
-      const Traits &other = traits_[op.operands[1]];
+      const Facts &other = facts_[op.operands[1]];
       if (op.is("matmul") && op.get<int64_t>("transpose_a") != 0)
         count = shapeOf(x).end()[-2].factor;
       terms = {.bounds = timesBounds(terms.bounds, other.bounds),
@@ -291,25 +248,25 @@ private:
             .kind = terms.kind == OutputKind::Distribution ? terms.kind : OutputKind::Unknown};
   }
 
-  Traits ofArithmetic(const Op &op, ValueId result) const {
+  Facts ofArithmetic(const Op &op, ValueId result) const {
     const ValueId a = op.operands[0], b = op.operands[1];
-    Traits traits{.bounds = arithmeticBounds(op, boundsOf(a), boundsOf(b)),
-                  .kind = kindOfArithmetic(op, result)};
+    Facts facts{.bounds = arithmeticBounds(op, boundsOf(a), boundsOf(b)),
+                .kind = kindOfArithmetic(op, result)};
     if (op.is("mul"))
-      traits.mixedTerms = std::max(traits_[a].mixedTerms, traits_[b].mixedTerms);
-    if (traits.kind == OutputKind::LogDistribution)
-      traits.bounds.high = 0;
-    else if (op.is("div") && isShareOf(a, b))
-      traits.bounds = {0, 1};
-    else if (isArithmetic(op) && isFinite(traits.bounds) && !isInUnit(traits.bounds))
-      traits.bounds = boundsAtCorners(result).value_or(traits.bounds);
-    if (traits.bounds.low < 0 && traits.bounds.high > 0)
-      traits.freedom = freedomOf(op);
-    return traits;
+      facts.mixedTerms = std::max(facts_[a].mixedTerms, facts_[b].mixedTerms);
+    if (facts.kind == OutputKind::LogDistribution)
+      facts.bounds.high = 0;
+    else if (op.is("div") && isFractionOf(a, b))
+      facts.bounds = {0, 1};
+    else if (isArithmetic(op) && isFinite(facts.bounds) && !isInUnit(facts.bounds))
+      facts.bounds = boundsAtCorners(result).value_or(facts.bounds);
+    if (facts.bounds.low < 0 && facts.bounds.high > 0)
+      facts.freedom = freedomOf(op);
+    return facts;
   }
 
   /// Whether the divisor is the dividend, which is not negative, plus something else that is not.
-  bool isShareOf(ValueId dividend, ValueId divisor) const {
+  bool isFractionOf(ValueId dividend, ValueId divisor) const {
     const Op *sum = sources_[unshaped(divisor)];
     return sum != nullptr && sum->isOneOf({"add", "reduce_sum"}) &&
            llvm::is_contained(sum->operands, dividend) &&
@@ -318,11 +275,11 @@ private:
 
   Freedom freedomOf(const Op &op) const {
     const ValueId a = op.operands[0], b = op.operands[1];
-    const Freedom most = std::max(traits_[a].freedom, traits_[b].freedom);
+    const Freedom most = std::max(facts_[a].freedom, facts_[b].freedom);
     if (op.is("keep") || (op.is("div") && isStatic(shapeOf(b))))
-      return traits_[a].freedom;
+      return facts_[a].freedom;
     if (op.is("div"))
-      return std::min(traits_[a].freedom, Freedom::Normalized);
+      return std::min(facts_[a].freedom, Freedom::Normalized);
     // Learnt weights may mix probabilities, and a cosine may be shifted to lie from 0 to 1.
     const auto weighs = [&](ValueId weight, ValueId x) {
       return isStatic(shapeOf(weight)) && isProbability(x);
@@ -337,15 +294,15 @@ private:
     const ValueId a = op.operands[0], b = op.operands[1];
     if (op.is("sub") && lastSize(a).factor > 1 && lastSize(b) == Dim(1) && isLogSumExp(b))
       return OutputKind::LogDistribution;
-    if (op.is("div") && isShareOf(a, b) && lastSize(b) != lastSize(result))
+    if (op.is("div") && isFractionOf(a, b) && lastSize(b) != lastSize(result))
       return OutputKind::Distribution;
-    const OutputKind first = traits_[a].kind, second = traits_[b].kind;
+    const OutputKind first = facts_[a].kind, second = facts_[b].kind;
     if (op.is("add") && first == second)
       return first;
     // A positive factor or an epsilon for all classes alike changes nothing.
     const auto keeps = [&](ValueId x, ValueId other) {
       const Bounds by = boundsOf(other);
-      if (traits_[x].kind == OutputKind::Distribution)
+      if (facts_[x].kind == OutputKind::Distribution)
         return !op.is("sub") && lastSize(other) == Dim(1) && by.low >= 0;
       return op.is("mul") && isPoint(by) && by.low == 1;
     };
@@ -393,7 +350,7 @@ private:
     std::map<ValueId, int64_t> chosen;
     for (const auto [bit, term] : llvm::enumerate(terms)) {
       const Op *slice = (corner >> bit & 1) != 0 ? madeBy(term, "slice") : nullptr;
-      if (slice == nullptr || traits_[slice->operands[0]].mixedTerms == 0)
+      if (slice == nullptr || facts_[slice->operands[0]].mixedTerms == 0)
         continue;
       const auto start = slice->get<int64_t>("start");
       if (chosen.try_emplace(slice->operands[0], start).first->second != start)
@@ -421,7 +378,7 @@ private:
 
   const Program &program_;
   std::vector<const Op *> sources_;
-  std::vector<Traits> traits_;
+  std::vector<Facts> facts_;
 };
 
 } // namespace

@@ -16,8 +16,8 @@ namespace shardc::ir {
 
 enum class FileKind : uint8_t { Onnx, Paddle, ShardcBinary, ShardcText, Other };
 
-/// Tells by content, never by name. A truncated model still counts as its kind, so that its own
-/// reader gets to say what is wrong. Throws if the file cannot be read.
+/// Detects the kind by content, never by name. A truncated model still counts as its kind, so that
+/// its own reader gets to say what is wrong. Throws if the file cannot be read.
 FileKind sniffFile(const std::string &path);
 
 /// An ONNX or Paddle file gives a verified module whose programs are of `Role::Model`. A shardc

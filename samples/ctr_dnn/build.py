@@ -1,4 +1,4 @@
-"""CTR-DNN: one distributed table under three id slots and a ragged one, and lazy Adam."""
+"""CTR-DNN: one distributed embedding table for three id slots and a ragged one, and lazy Adam."""
 
 import random
 from collections.abc import Callable, Sequence

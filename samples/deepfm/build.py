@@ -1,4 +1,4 @@
-"""DeepFM: two tables on the same ids, lazy Adam, and a clip of the gradients' global norm."""
+"""DeepFM: two embedding tables on the same ids, lazy Adam, and clipping by global norm."""
 
 import random
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Wide & Deep: a table with a padding id, L2 on the deep weights, and Adagrad."""
+"""Wide & Deep: an embedding table with a padding id, L2 on the deep weights, and Adagrad."""
 
 import random
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Skip-gram word2vec with negative samples: three tables, SGD, and a slower rate for one table."""
+"""Skip-gram word2vec with negative samples, and a lower learning rate for one embedding table."""
 
 import random
 from pathlib import Path

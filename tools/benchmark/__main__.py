@@ -1,4 +1,4 @@
-"""Measures shardc beside PyTorch, Paddle's parameter server and the matrix-product ceiling, and
+"""Measures shardc beside PyTorch, Paddle's parameter server and the matmul ceiling, and
 prints Markdown. With no part named, it runs the DNN, the FM, --transpile, --growth and --parse."""
 
 import argparse

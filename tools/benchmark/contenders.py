@@ -30,7 +30,7 @@ SHAPE = f"{TRAINERS} trainers and 1 server"
 
 @dataclass(frozen=True)
 class Contender:
-    """Its command prints `examples_per_second` as JSON, and `train_loss` if it trains."""
+    """A contender's command prints `examples_per_second` as JSON, and `train_loss` if it trains."""
 
     name: str
     label: str  # With {fields} of that JSON.
@@ -56,7 +56,7 @@ def has_bytecode(package: str) -> bool:
 def peer_command(inputs: Inputs, module: str, threads: int, settings: list[str]) -> Command:
     """The module's name starts with that of its package."""
     # Where a package was installed without bytecode, compiling it would take longer than the run.
-    # A cache of our own mends that, but would hide the bytecode of a package that has it.
+    # A cache of our own avoids that, but would hide the bytecode of a package that has it.
     cache = sys.pycache_prefix or inputs.folder / "bytecode"
     bytecode = (
         ["PYTHONDONTWRITEBYTECODE=1"]
@@ -84,7 +84,7 @@ def ceiling(inputs: Inputs, task: Task) -> Command:
 
 
 def torch_ceiling(inputs: Inputs, task: Task) -> Command:
-    program = peer_command(inputs, "torch_products", 1, TORCH_SETTINGS)
+    program = peer_command(inputs, "torch_matmuls", 1, TORCH_SETTINGS)
     return on_one_core([*program, task.steps, task.batch])
 
 
@@ -115,8 +115,8 @@ def paddle(mode: str) -> Contender:
 CONTENDERS = {
     contender.name: contender
     for contender in (
-        Contender("ceiling", "its products alone, shardc's ({kernel})", ceiling, workloads=(DNN,)),
-        Contender("torch-ceiling", "its products alone, PyTorch's", torch_ceiling, "torch", (DNN,)),
+        Contender("ceiling", "its matmuls alone, shardc's ({kernel})", ceiling, workloads=(DNN,)),
+        Contender("torch-ceiling", "its matmuls alone, PyTorch's", torch_ceiling, "torch", (DNN,)),
         Contender("local", "shardc `local`, one thread", local),
         torch("torch", "one thread", lambda *job: on_one_core(torch_command(*job))),
         torch("torch-2", "two threads", partial(torch_command, threads=2)),

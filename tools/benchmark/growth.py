@@ -140,7 +140,7 @@ def write_job(series: Series, count: int, parent: Path) -> Path:
 
 
 def commands_for(job: Path) -> Iterator[tuple[str, str, Command]]:
-    """Gives what each is, its mode, and its arguments."""
+    """Yields each command's label, mode and arguments."""
     out = job.parent / "out"
     yield "`explain`", "all", ["explain", job, *SERVED]
     for mode, flags in CLUSTERS.items():
@@ -150,7 +150,7 @@ def commands_for(job: Path) -> Iterator[tuple[str, str, Command]]:
 
 
 def cpu_seconds(command: Command) -> float:
-    """Those of all the command's processes."""
+    """The CPU time of all the command's processes."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     output_of(command)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

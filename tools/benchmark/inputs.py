@@ -11,7 +11,7 @@ from tools.benchmark.workloads import DENSE_INPUTS, LEARNING_RATES, SLOTS, Task
 
 
 def job_text(task: Task, trainers: int) -> str:
-    rule, bound = task.workload.dense_rule, workloads.TABLE_BOUND
+    rule, bound = task.workload.dense_optimizer, workloads.TABLE_BOUND
     larger_tables = "".join(
         f'\n[tables."{name}.weight"]\nrows = {task.workload.table_rows * task.table_factor}\n'
         f'init = {{ kind = "uniform", low = {-bound}, high = {bound} }}\n'
@@ -48,7 +48,7 @@ class Inputs:
     def __init__(self, programs: Path, folder: Path) -> None:
         self.programs = programs
         self.folder = folder
-        self.repeated_ids: dict[Path, float] = {}  # The share of a batch's ids, for each CSV file.
+        self.repeated_ids: dict[Path, float] = {}  # The fraction of repeats, for each CSV file.
 
     def model(self, task: Task) -> Path:
         """A folder with model.onnx, and each parameter's first values as NAME.f32."""

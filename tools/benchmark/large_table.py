@@ -76,7 +76,7 @@ def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Ru
     folder.mkdir()
     (folder / "model.ir").write_text(MODEL)
     (folder / "fill.toml").write_text(job_text("fill.csv", 0.02))
-    # At a rate of 0 a step does all its work, and the test must still give the saved table's loss.
+    # With a learning rate of 0 a step does all its work, and the test loss must not change.
     (folder / "visit.toml").write_text(job_text("visit.csv", 0))
     ids = SLOTS * BATCH_PER_TRAINER
     for name, count in {"fill": [], "visit": [steps * ids], "test": [10 * ids]}.items():

@@ -1,4 +1,4 @@
-// Writes the benchmark's CSV, and prints the share of a batch's ids that are repeats.
+// Writes the benchmark's CSV, and prints the fraction of a batch's ids that are repeats.
 // A shorter file is the beginning of a longer one.
 #include "ir/support/files.h"
 #include "tools/benchmark/arguments.h"
@@ -77,7 +77,7 @@ private:
 
 } // namespace
 
-/// Returns the share of each batch's ids that came earlier in that batch.
+/// Returns the fraction of each batch's ids that came earlier in that batch.
 static double writeExamples(const std::string &path, const Sizes &sizes) {
   Examples examples(sizes);
   OutputFile file(path, IfExists::Refuse);

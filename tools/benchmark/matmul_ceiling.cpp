@@ -1,4 +1,4 @@
-// Times the matrix products of a dense network's training step, and nothing else.
+// Times the matrix multiplications of a dense network's training step, and nothing else.
 #include "runtime/simd/matmul.h"
 #include "tools/benchmark/arguments.h"
 
@@ -39,7 +39,7 @@ private:
   int64_t columns_;
 };
 
-/// Each product reads what the one before it wrote, so the caches are as warm as they can be in
+/// Each matmul reads what the one before it wrote, so the caches are as warm as they can be in
 /// training. Weights are stored as PyTorch's are, a row for each output.
 class Network {
 public:
@@ -65,7 +65,7 @@ public:
       simd::multiply(gradients_[layer + 1].transposed(), values_[layer].plain(),
                      weightGradients_[layer].target(),
                      {.rows = out, .columns = in, .depth = batch_});
-      // The first layer's is needed too: it is the table's gradient.
+      // The first layer's input gradient is needed too: it is the embedding table's.
       simd::multiply(gradients_[layer + 1].plain(), weights_[layer].plain(),
                      gradients_[layer].target(), {.rows = batch_, .columns = in, .depth = out});
     }

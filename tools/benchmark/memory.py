@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 INTERVAL_SECONDS = 0.02
-LOOKS_PER_CENSUS = 10  # Listing all processes costs more than looking at ours.
+SAMPLES_PER_SCAN = 10  # Listing all processes costs more than looking at ours.
 GROWTH = 1.02
 
 
@@ -33,12 +33,12 @@ def proportional_bytes(process: int) -> int:
     return 1024 * number_in(process, "smaps_rollup", rb"\nPss:\s+(\d+) kB")
 
 
-class Family:
+class ProcessTree:
     def __init__(self, root: int) -> None:
         self.members = {root}
         self.seen: set[int] = set()
 
-    def take_census(self) -> None:
+    def find_members(self) -> None:
         alive = {int(entry.name) for entry in os.scandir("/proc") if entry.name.isdigit()}
         parents = {process: parent_of(process) for process in alive - self.seen}
         while born := {child for child in parents if parents[child] in self.members} - self.members:
@@ -48,21 +48,21 @@ class Family:
 
 
 def peak_bytes(process: subprocess.Popen[bytes]) -> int:
-    """Waits for the process to end, and returns the largest sum of its family's PSS.
+    """Waits for the process to end, and returns the largest sum of its process tree's PSS.
 
     Reading PSS walks the page tables under a lock that the process needs too. So that is done only
     when the resident size, a mere counter, has passed its record: mostly while the process starts.
     """
-    family = Family(process.pid)
+    family = ProcessTree(process.pid)
     peak = record_pages = looks = 0
     while process.poll() is None:
         # Every look at first, or a short run could peak and end unseen.
-        if looks < LOOKS_PER_CENSUS or looks % LOOKS_PER_CENSUS == 0:
-            family.take_census()
+        if looks < SAMPLES_PER_SCAN or looks % SAMPLES_PER_SCAN == 0:
+            family.find_members()
         looks += 1
         pages = sum(map(resident_pages, family.members))
         if pages > GROWTH * record_pages:
-            family.take_census()
+            family.find_members()
             peak = max(peak, sum(map(proportional_bytes, family.members)))
             record_pages = pages
         time.sleep(INTERVAL_SECONDS)

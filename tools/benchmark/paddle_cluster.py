@@ -1,4 +1,4 @@
-"""Trains one workload on Paddle's parameter server, and prints its rate and loss as JSON.
+"""Trains one workload on Paddle's parameter server, and prints its speed and loss as JSON.
 
 It takes fixed ports, and its trainers listen at the host name's address, so it needs a network of
 its own.
@@ -53,7 +53,7 @@ def be_role(
     signal.pause()
 
 
-def last_words(log: str) -> str:
+def last_error(log: str) -> str:
     """The last error in a log, and the innermost frame of a C++ trace if there is one."""
     errors = re.findall(r"^[\w.]*Error: .*", log, re.MULTILINE)
     frames = re.findall(r"^\d+ +(paddle::[\w:]+)", log, re.MULTILINE)
@@ -78,7 +78,7 @@ def run_cluster(arguments: argparse.Namespace, folder: Path) -> list[Result]:
             for log, role in roles.items():
                 if role.sentinel in ready:
                     text = log.read_text(errors="replace")
-                    sys.exit(f"{text[-2000:]}\n{log.name} died. {last_words(text)}")
+                    sys.exit(f"{text[-2000:]}\n{log.name} died. {last_error(text)}")
             received.append(results.recv())
         return received
     finally:

@@ -42,9 +42,9 @@ def adagrad() -> paddle.optimizer.Optimizer:
 
 def make_optimizer(workload: Workload, mode: str) -> paddle.optimizer.Optimizer:
     if mode != "geo":
-        # The server has only SGD and Adam for dense weights. Its tables take the strategy's rule.
+        # The server has only SGD and Adam for dense weights. Its tables take the strategy's.
         return paddle.optimizer.Adam(LEARNING_RATES["adam"])
-    return GeoOptimizer(LEARNING_RATES["adam"]) if workload.dense_rule == "adam" else adagrad()
+    return GeoOptimizer(LEARNING_RATES["adam"]) if workload.dense_optimizer == "adam" else adagrad()
 
 
 def table_settings(name: str) -> dict[str, str | float]:
@@ -54,7 +54,7 @@ def table_settings(name: str) -> dict[str, str | float]:
         "adagrad.initial_g2sum": USUAL_GRADIENTS[name] ** 2,
         "adagrad.initial_range": workloads.TABLE_BOUND,
     }
-    # A row's first weight has a rule apart from the rest.
+    # A row's first weight has an optimizer apart from the rest.
     return {f"table_parameters.{name}.shard_num": SHARDS} | {
         f"table_parameters.{name}.accessor.{part}_sgd_param.{key}": value
         for part in ("embed", "embedx")

@@ -23,7 +23,7 @@ LINK_SERVERS = 4
 
 @dataclass(frozen=True)
 class Costs:
-    """Of one step. The servers' time is that of all together, and the bytes go both ways."""
+    """One step's costs. The servers' time is their total, and the bytes go both ways."""
 
     trainer_seconds: float
     server_seconds: float
@@ -32,7 +32,7 @@ class Costs:
 
 @dataclass(frozen=True)
 class Step:
-    """Its parts in seconds. None is taken to hide another."""
+    """A step's parts in seconds. None is assumed to overlap another."""
 
     servers: int
     trainer: float

@@ -1,4 +1,4 @@
-"""Trains one workload in PyTorch, and prints its rate and its last epoch's loss as JSON.
+"""Trains one workload in PyTorch, and prints its speed and its last epoch's loss as JSON.
 
 OMP_NUM_THREADS gives the threads of each rank.
 """
@@ -42,13 +42,13 @@ def load_model(workload: workloads.Workload, folder: Path) -> nn.Module:
 def make_optimizers(workload: workloads.Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
     tables = [model.get_parameter(f"{name}.weight") for name in workload.tables]
     dense = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
-    rule = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[workload.dense_rule]
+    rule = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[workload.dense_optimizer]
     # Adagrad has no fused kernel for CUDA in PyTorch 2.11.
-    fuses = workload.dense_rule == "adam" or dense[0].device.type == "cpu"
+    fuses = workload.dense_optimizer == "adam" or dense[0].device.type == "cpu"
     return [
         # The fused kernels take no sparse gradients.
         torch.optim.Adagrad(tables, lr=workloads.LEARNING_RATES["adagrad"]),
-        rule(dense, lr=workloads.LEARNING_RATES[workload.dense_rule], fused=fuses or None),
+        rule(dense, lr=workloads.LEARNING_RATES[workload.dense_optimizer], fused=fuses or None),
     ]
 
 
@@ -67,7 +67,7 @@ def train(
     return [float(loss) for loss in torch.stack(losses).tolist()]
 
 
-def run_rank(rank: int, arguments: argparse.Namespace, meeting_file: str) -> None:
+def run_rank(rank: int, arguments: argparse.Namespace, rendezvous_file: str) -> None:
     workload, ranks = workloads.WORKLOADS[arguments.workload], arguments.ranks
     torch.set_num_interop_threads(1)
     torch.set_flush_denormal(True)
@@ -76,7 +76,7 @@ def run_rank(rank: int, arguments: argparse.Namespace, meeting_file: str) -> Non
     optimizers = make_optimizers(workload, model)
     if ranks > 1:
         distributed.init_process_group(
-            "gloo", f"file://{meeting_file}", rank=rank, world_size=ranks
+            "gloo", f"file://{rendezvous_file}", rank=rank, world_size=ranks
         )
         model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     batches = load_batches(arguments.data, arguments.batch, arguments.device)[rank::ranks]

@@ -18,7 +18,7 @@ DNN_WIDTHS = (SLOTS * DNN_TABLE_WIDTH + DENSE_INPUTS, 400, 400, 400, 1)
 FM_TABLE_WIDTH = 16
 DLRM_BAGS = SLOTS // 2
 DLRM_TABLE_WIDTH = 16
-# The places of the lower triangle, in the flattened products of the bags and the dense vector.
+# The lower triangle's indices in the flattened dot products of the bags and the dense vector.
 DLRM_PAIRS = [
     row * (DLRM_BAGS + 1) + column for row in range(DLRM_BAGS + 1) for column in range(row)
 ]
@@ -29,7 +29,7 @@ DLRM_TOP_WIDTHS = (DLRM_TABLE_WIDTH + len(DLRM_PAIRS), 256, 1)
 @dataclass(frozen=True)
 class Workload:
     name: str
-    dense_rule: str  # Tables always use Adagrad.
+    dense_optimizer: str  # Tables always use Adagrad.
     tables: tuple[str, ...]
     table_rows: int
 
@@ -42,7 +42,7 @@ WORKLOADS = {workload.name: workload for workload in (DNN, FM, DLRM)}
 
 @dataclass(frozen=True)
 class Task:
-    """Passes over `steps` batches, which the trainers share out."""
+    """Passes over `steps` batches, which are split among the trainers."""
 
     workload: Workload
     steps: int

@@ -39,7 +39,7 @@ static ValueId addMatmul(Builder &builder, Matrix a, Matrix b) {
 static ValueId broadcastProduct(const NodeBuilder &c, Matrix a, Matrix b) {
   Builder &builder = c.builder;
   const Shape left = builder.shapeOf(a.value), right = builder.shapeOf(b.value);
-  // One matrix for a whole stack is a single large product, and is never copied.
+  // A stack times one matrix is a single large matmul, and the matrix is never copied.
   if (left.size() > 2 && right.size() == 2)
     return addMatmul(builder, {.value = untransposed(builder, a)}, b);
   if (left.size() == 2 && right.size() > 2)
@@ -79,12 +79,12 @@ ValueId multiplyMatrices(const NodeBuilder &c, Matrix a, Matrix b) {
   return c.builder.reshape(product, shape);
 }
 
-KnownInts fold(const NodeBuilder &c, SizeRule rule, const KnownInts &a, const KnownInts &b,
+KnownInts fold(const NodeBuilder &c, SizeOp operation, const KnownInts &a, const KnownInts &b,
                const Shape &shape) {
   KnownInts result{.shape = shape};
   const std::vector<Size> lefts = a.stretchedTo(shape), rights = b.stretchedTo(shape);
   for (const auto [left, right] : llvm::zip(lefts, rights)) {
-    const std::optional<Size> size = rule(left, right);
+    const std::optional<Size> size = operation(left, right);
     if (!size && left.isFixed() && right.isFixed())
       throw c.error("has no 64-bit result for {} and {}", left.fixed, right.fixed);
     if (!size)

@@ -7,9 +7,9 @@
 namespace shardc::ir {
 
 /// Plain integers wrap around, as they do at run time.
-template <typename Rule> static Size wrapping(Size a, Size b, Rule rule) {
+template <typename Operation> static Size wrapping(Size a, Size b, Operation operation) {
   return {.fixed = static_cast<int64_t>(
-              rule(static_cast<uint64_t>(a.fixed), static_cast<uint64_t>(b.fixed)))};
+              operation(static_cast<uint64_t>(a.fixed), static_cast<uint64_t>(b.fixed)))};
 }
 
 std::optional<Size> add(Size a, Size b) {

@@ -20,15 +20,16 @@ struct Size {
   bool operator==(const Size &) const = default;
 };
 
-/// Each is empty where the result is undefined or no Size, or overflows and depends on the batch.
+/// Each is empty if the result is undefined or not linear in the batch size, or if it depends on
+/// the batch and overflows.
 std::optional<Size> add(Size a, Size b);
 std::optional<Size> subtract(Size a, Size b);
 std::optional<Size> multiply(Size a, Size b);
 std::optional<Size> divide(Size a, Size b);
-/// 1 or 0, if that is so for every batch size.
+/// 1 or 0, or empty if the answer depends on the batch size.
 std::optional<Size> equal(Size a, Size b);
 std::optional<Size> less(Size a, Size b);
-/// One of the two, if it is the same one for every batch size.
+/// Empty if which operand wins depends on the batch size.
 std::optional<Size> minimum(Size a, Size b);
 std::optional<Size> maximum(Size a, Size b);
 
@@ -43,11 +44,11 @@ struct KnownInts {
 
   static KnownInts list(std::vector<Size> values);
   static KnownInts of(llvm::ArrayRef<int64_t> numbers);
-  /// Empty if any depends on the batch.
+  /// The values, or empty if any depends on the batch size.
   std::optional<Ints> fixedValues() const;
-  /// Its elements when broadcast to `target`, which must fit.
+  /// The elements broadcast to `target`, which must fit.
   std::vector<Size> stretchedTo(const Shape &target) const;
-  /// These positions of an axis, in their order.
+  /// The slices at these positions of an axis, in that order.
   KnownInts taken(int64_t axis, const Ints &positions) const;
   KnownInts transposed(const Ints &order) const;
 };

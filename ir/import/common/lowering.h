@@ -16,7 +16,7 @@ Operand take(const NodeBuilder &c, const Operand &operand, int64_t axis, Range r
 /// Python's x[start:end:step] on one axis.
 Operand sliceAxis(const NodeBuilder &c, const Operand &operand, int64_t axis, int64_t start,
                   Size end, int64_t step);
-/// Cuts an axis into parts of these sizes.
+/// Splits an axis into parts of these sizes.
 Operands split(const NodeBuilder &c, const Operand &operand, int64_t axis, const Ints &sizes);
 Operand concatenate(const NodeBuilder &c, const Operands &parts, int64_t axis);
 /// NumPy's take(operand, indices, axis).
@@ -28,9 +28,9 @@ Shape resolveTarget(const NodeBuilder &c, const Shape &from, const std::vector<S
 /// The shape with the axes from `begin` up to `end` as one.
 Shape mergeAxes(const NodeBuilder &c, const Shape &shape, int64_t begin, int64_t end);
 
-using SizeRule = std::optional<Size> (*)(Size, Size);
-/// Applies the rule to each pair of elements. Both must broadcast to `shape`.
-KnownInts fold(const NodeBuilder &c, SizeRule rule, const KnownInts &a, const KnownInts &b,
+using SizeOp = std::optional<Size> (*)(Size, Size);
+/// Applies the operation to each pair of elements. Both operands must broadcast to `shape`.
+KnownInts fold(const NodeBuilder &c, SizeOp operation, const KnownInts &a, const KnownInts &b,
                const Shape &shape);
 /// Known integers as f32, in which the batch is the global one.
 ValueId floatsOf(const NodeBuilder &c, const KnownInts &known);
@@ -38,7 +38,7 @@ ValueId floatsOf(const NodeBuilder &c, const KnownInts &known);
 /// What an integer type of so many bits keeps of the operand. Sizes of the batch stay as they are.
 Operand wrapped(const NodeBuilder &c, const Operand &operand, int64_t bits, bool isSigned);
 
-/// These two drop `axes`, which must rise.
+/// `sumOver` and `meanOver` drop `axes`, which must ascend.
 ValueId sumOver(const NodeBuilder &c, ValueId value, const Ints &axes);
 ValueId meanOver(const NodeBuilder &c, ValueId value, const Ints &axes);
 
@@ -47,7 +47,7 @@ ValueId dropout(const NodeBuilder &c, ValueId value, double rate, const std::str
 /// The lengths of the ragged input that has this many elements; empty if there is none.
 std::optional<ValueId> lengthsFor(const Program &program, const Dim &count);
 
-/// An operand of a product: `value`, or `value` with its last two axes swapped.
+/// An operand of a matmul: `value`, or `value` with its last two axes swapped.
 struct Matrix {
   ValueId value;
   bool isTransposed = false;
@@ -55,7 +55,7 @@ struct Matrix {
   Matrix transposed() const { return {.value = value, .isTransposed = !isTransposed}; }
 };
 
-/// Looks through a transpose, which the product then does for free.
+/// Looks through a transpose, which the matmul then does for free.
 Matrix matrixOf(const NodeBuilder &c, const Operand &operand);
 /// NumPy's matmul. A vector is never transposed.
 ValueId multiplyMatrices(const NodeBuilder &c, Matrix a, Matrix b);

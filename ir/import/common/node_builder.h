@@ -35,9 +35,10 @@ public:
 
   Shape shapeOf(const Operand &operand) const;
   bool holdsFloats(const Operand &operand) const;
-  /// As a value of the program.
+  /// The operand as a value of the program.
   ValueId valueOf(const Operand &operand) const;
-  /// Null unless the operand is a value that an op with this name made. Good until an op is added.
+  /// Null unless the operand is a value that an op with this name made. The pointer is valid until
+  /// an op is added.
   const Op *makerOf(const Operand &operand, OpName opName) const;
   /// Empty unless the operand is a constant with one element.
   std::optional<double> numberOf(const Operand &operand) const;
@@ -46,7 +47,7 @@ public:
 
   /// Counts a negative axis from the end.
   int64_t axis(int64_t axis, int64_t rank) const;
-  /// The same for several, which must differ.
+  /// Like `axis`, for several axes, which must differ.
   Ints axes(Ints axes, int64_t rank) const;
   /// A size as a dimension of a shape.
   Dim dim(Size size) const;

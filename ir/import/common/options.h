@@ -20,8 +20,8 @@ struct ImportOptions {
   /// Whether training starts from the model as it is read. Scoring and resuming do not.
   bool startsTraining = false;
 
-  /// For a model that would not train as its author meant. Throws if training is to start from it,
-  /// and else warns.
+  /// Reports a model that would not train as its author meant: throws if `startsTraining`, and else
+  /// warns.
   void refuseToTrain(const Error &error) const;
   /// Whether the job may feed this integer input with ids of 64 bits, whatever its declared type.
   bool feedsWideIds(const std::string &input) const;

@@ -18,7 +18,7 @@ static const KnownInts *knownList(const Operand &operand) {
 int64_t fixedExtent(const NodeBuilder &c, const Shape &shape, int64_t axis) {
   if (!shape[axis].isStatic())
     throw c.error("works along axis {} of {}, which is the batch", axis, toString(shape))
-        .fix("a batch is dealt to the trainers, so index and join along other axes only");
+        .fix("a batch is split among the trainers, so index and join along other axes only");
   return shape[axis].factor;
 }
 

@@ -28,7 +28,7 @@ static const Grammar &bagGrammar() {
        {"Mul(Gather($table,$ids),Expand(1,_))", "Mul(Gather($table,$ids),$weights)",
         "Gather($table,$ids)"}},
       {"unpadded", {"Final(_,If(Not(Equal(id,padding)),Concat(Self,j),Self),Less(Add(j,1),end))"}},
-      // Later releases count negative ones from the end.
+      // Later releases count negative ids from the end.
       {"id", {"Gather($ids,j)", "If(Less(id,0),_,id)"}},
       {"padding", {"#padding", "If(Less(#padding,0),_,#padding)"}},
       {"i", {"Iteration", "Carried(0,Add(Self,1))"}},

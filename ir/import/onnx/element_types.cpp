@@ -25,7 +25,8 @@ static bool isComparison(const Node &node) {
   return isOneOf(node, "Equal Less LessOrEqual Greater GreaterOrEqual");
 }
 
-/// Whether its results are its inputs' elements, but for their signs, or need no rounding.
+/// Whether the node only moves its inputs' elements or changes their signs, or gives results that
+/// need no rounding.
 static bool neverRounds(const Node &node) {
   return isOneOf(node,
                  "Abs Cast CastLike Ceil Clip Concat ConcatFromSequence Expand EyeLike "
@@ -102,7 +103,7 @@ static bool isExactConstant(const NodeContext &c, const Operand &result) {
 
 /// The most damage that the inputs may have, if the node is to give nearly float64's result.
 static Damage bearableDamage(const Node &node, ElementType result) {
-  // These make a step of the least error.
+  // These ops are discontinuous, so the least error can change their result.
   if (isComparison(node) || isOneOf(node, "ArgMax ArgMin Ceil Floor Mod OneHot Range Round TopK") ||
       (isCast(node) && bitsOf(result) > 0))
     return Damage::None;

@@ -32,7 +32,7 @@ public:
   };
 
   void declare(const std::string &name, Entry entry) { entries_[name] = entry; }
-  /// For a tensor that has been loaded, and so is whole.
+  /// Declares a tensor that has been loaded, and so has all its data.
   void declare(const std::string &name, const Tensor &tensor);
   ElementType typeOf(const std::string &name) const { return entries_.lookup(name).type; }
 

@@ -13,7 +13,7 @@
 /// been checked.
 namespace shardc::ir::onnx {
 
-/// With ONNX's own numbers. A file may hold others.
+/// The values are ONNX's own numbers. A file may hold others.
 enum class ElementType : int32_t { // NOLINT(performance-enum-size)
   Undefined = 0,
   Float32 = 1,
@@ -28,7 +28,7 @@ enum class ElementType : int32_t { // NOLINT(performance-enum-size)
   Uint32 = 12,
 };
 
-/// As NumPy spells it.
+/// The type's name as NumPy spells it.
 std::string toString(ElementType type);
 bool isFloatingPoint(ElementType type);
 constexpr bool isInteger(ElementType type) {
@@ -37,7 +37,7 @@ constexpr bool isInteger(ElementType type) {
 
 /// Undefined for a number that no type can have.
 ElementType elementTypeOf(int64_t number);
-/// Of an integer type that an i64 holds every value of; 0 for any other type.
+/// The width of an integer type that fits in an i64; 0 for any other type.
 int64_t bitsOf(ElementType type);
 
 using Metadata = std::map<std::string, std::string, std::less<>>;
@@ -72,7 +72,7 @@ using NodeAttribute = std::variant<std::monostate, int64_t, float, std::string, 
 struct Graph;
 
 struct Node {
-  std::string name; ///< Its first output's, where the file gives none.
+  std::string name; ///< The first output's name, if the file gives none.
   std::string type; ///< Outside ONNX's own domain, "domain.Type".
   Strings inputs;   ///< "" for an optional input that is left out.
   Strings outputs;
@@ -80,7 +80,7 @@ struct Node {
   std::vector<Graph> subgraphs;
   Metadata metadata;
 
-  /// Both are null where it has no attribute of that name and kind.
+  /// Both return null if the node has no attribute of that name and kind.
   const Graph *findSubgraph(std::string_view attribute) const;
   template <typename T> const T *findAttribute(std::string_view attribute) const {
     const auto found = attributes.find(attribute);
@@ -92,10 +92,10 @@ struct Node {
 std::optional<Tensor> constantOf(const Node &node);
 
 struct Graph {
-  std::string attribute; ///< That holds it, if it is a subgraph.
+  std::string attribute; ///< The attribute that holds this graph, if it is a subgraph.
   std::vector<Node> nodes;
   std::vector<Tensor> initializers;
-  /// Without the initializers, which older files list as inputs too.
+  /// The inputs without the initializers, which older files list as inputs too.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
   std::vector<ValueInfo> described;
@@ -107,7 +107,7 @@ struct Model {
   std::string file;
   std::string producer;
   int64_t irVersion = 0;
-  int64_t opset = 0; ///< Of ONNX's own domain; 0 if the model does not import it.
+  int64_t opset = 0; ///< The version of ONNX's own domain; 0 if the model does not import it.
   Graph graph;
 };
 

@@ -31,29 +31,29 @@ void GraphMatcher::addScope(const Graph &graph, const Graph *outer, const Node *
   }
 }
 
-GraphMatcher::Place GraphMatcher::locate(const Graph *graph, const std::string &name) const {
+GraphMatcher::TensorRef GraphMatcher::locate(const Graph *graph, const std::string &name) const {
   while (graph != &graph_ && !scopes_.at(graph).makers.contains(name))
     graph = scopes_.at(graph).outer;
   return {.graph = graph, .name = name};
 }
 
-const Node *GraphMatcher::makerOf(const Place &place) const {
-  return scopes_.at(place.graph).makers.lookup(place.name);
+const Node *GraphMatcher::makerOf(const TensorRef &ref) const {
+  return scopes_.at(ref.graph).makers.lookup(ref.name);
 }
 
 static size_t positionOf(const Node &node, const std::string &output) {
   return llvm::find(node.outputs, output) - node.outputs.begin();
 }
 
-std::optional<GraphMatcher::Place> GraphMatcher::unwrapped(const Place &place) const {
-  const Node *node = makerOf(place);
+std::optional<GraphMatcher::TensorRef> GraphMatcher::unwrapped(const TensorRef &ref) const {
+  const Node *node = makerOf(ref);
   if (node == nullptr || node->inputs.empty())
     return std::nullopt;
   const bool onlyWraps =
       llvm::is_contained<std::string_view>(
           {"Identity", "Cast", "CastLike", "Reshape", "Squeeze", "Unsqueeze"}, node->type) ||
       (node->type == "Concat" && node->inputs.size() == 1);
-  return onlyWraps ? std::optional(locate(place.graph, node->inputs.front())) : std::nullopt;
+  return onlyWraps ? std::optional(locate(ref.graph, node->inputs.front())) : std::nullopt;
 }
 
 template <typename T> static std::optional<double> onlyElementOf(const Bytes &data) {
@@ -81,22 +81,22 @@ static std::optional<double> numberIn(const Tensor &tensor) {
   }
 }
 
-std::optional<double> GraphMatcher::numberAt(Place place) const {
-  for (int depth = 0; depth < kDeepestMatch && unwrapped(place); ++depth)
-    place = *unwrapped(place);
-  if (const Node *node = makerOf(place)) {
+std::optional<double> GraphMatcher::numberAt(TensorRef ref) const {
+  for (int depth = 0; depth < kDeepestMatch && unwrapped(ref); ++depth)
+    ref = *unwrapped(ref);
+  if (const Node *node = makerOf(ref)) {
     const std::optional<Tensor> tensor = constantOf(*node);
     return tensor ? numberIn(*tensor) : std::nullopt;
   }
-  const Tensor *tensor = scopes_.at(place.graph).initializers.lookup(place.name);
+  const Tensor *tensor = scopes_.at(ref.graph).initializers.lookup(ref.name);
   return tensor == nullptr ? std::nullopt : numberIn(*tensor);
 }
 
-std::optional<GraphMatcher::Place> GraphMatcher::chosenBranch(const Place &place) const {
-  const Node *node = makerOf(place);
+std::optional<GraphMatcher::TensorRef> GraphMatcher::chosenBranch(const TensorRef &ref) const {
+  const Node *node = makerOf(ref);
   if (node == nullptr || node->type != "If")
     return std::nullopt;
-  const Step choice = stepOf(place);
+  const Step choice = stepOf(ref);
   if (choice.type.empty())
     return std::nullopt;
   std::optional<double> condition = numberAt(choice.arguments[0]);
@@ -110,15 +110,15 @@ std::optional<GraphMatcher::Place> GraphMatcher::chosenBranch(const Place &place
   return condition ? std::optional(choice.arguments[*condition != 0 ? 1 : 2]) : std::nullopt;
 }
 
-GraphMatcher::Place GraphMatcher::resolved(Place place, bool stopsInMainGraph) const {
-  for (int depth = 0; depth < kDeepestMatch && (!stopsInMainGraph || place.graph != &graph_);
+GraphMatcher::TensorRef GraphMatcher::resolved(TensorRef ref, bool stopsInMainGraph) const {
+  for (int depth = 0; depth < kDeepestMatch && (!stopsInMainGraph || ref.graph != &graph_);
        ++depth) {
-    const std::optional<Place> next = unwrapped(place) ? unwrapped(place) : chosenBranch(place);
+    const std::optional<TensorRef> next = unwrapped(ref) ? unwrapped(ref) : chosenBranch(ref);
     if (!next)
       break;
-    place = *next;
+    ref = *next;
   }
-  return place;
+  return ref;
 }
 
 // A Loop takes a count, a condition and its carried values. Its body takes the iteration, the
@@ -129,12 +129,12 @@ GraphMatcher::Step GraphMatcher::loopStep(const Node &loop, const Graph *outer, 
   if (body == nullptr || body->inputs.size() != loop.inputs.size() ||
       carried + 1 >= body->outputs.size())
     return {};
-  const Place next = locate(body, body->outputs[carried + 1].name);
+  const TensorRef next = locate(body, body->outputs[carried + 1].name);
   if (carried + 2 >= loop.inputs.size())
     return {.type = "Scan", .arguments = {next}};
   Step step{.type = isFinal ? "Final" : "Carried",
             .arguments = {locate(outer, loop.inputs[carried + 2]), next},
-            .carried = Place{.graph = body, .name = body->inputs[carried + 2].name}};
+            .carried = TensorRef{.graph = body, .name = body->inputs[carried + 2].name}};
   if (isFinal)
     step.arguments.push_back(locate(body, body->outputs.front().name));
   return step;
@@ -148,25 +148,25 @@ static bool worksOnFirstAxis(const Node &node) {
   return (axis == nullptr || *axis == 0) && (axes == nullptr || *axes == Ints{0});
 }
 
-GraphMatcher::Step GraphMatcher::stepOf(const Place &place) const {
-  const Scope &scope = scopes_.at(place.graph);
-  const Node *node = makerOf(place);
+GraphMatcher::Step GraphMatcher::stepOf(const TensorRef &ref) const {
+  const Scope &scope = scopes_.at(ref.graph);
+  const Node *node = makerOf(ref);
   if (node == nullptr) {
-    const std::vector<ValueInfo> &inputs = place.graph->inputs;
-    const auto input = std::ranges::find(inputs, place.name, &ValueInfo::name);
+    const std::vector<ValueInfo> &inputs = ref.graph->inputs;
+    const auto input = std::ranges::find(inputs, ref.name, &ValueInfo::name);
     if (scope.owner == nullptr || scope.owner->type != "Loop" || input == inputs.end())
       return {};
     if (input - inputs.begin() < 2)
       return {.type = input == inputs.begin() ? "Iteration" : ""};
     return loopStep(*scope.owner, scope.outer, input - inputs.begin() - 2, /*isFinal=*/false);
   }
-  const size_t output = positionOf(*node, place.name);
+  const size_t output = positionOf(*node, ref.name);
   if (node->type == "Loop")
-    return loopStep(*node, place.graph, output, /*isFinal=*/true);
+    return loopStep(*node, ref.graph, output, /*isFinal=*/true);
 
   Step step{.type = worksOnFirstAxis(*node) ? node->type : ""};
   for (const std::string &input : node->inputs)
-    step.arguments.push_back(locate(place.graph, input));
+    step.arguments.push_back(locate(ref.graph, input));
   if (node->type == "If")
     for (const char *role : {"then_branch", "else_branch"}) {
       const Graph *branch = node->findSubgraph(role);
@@ -188,7 +188,7 @@ GraphMatcher::Step GraphMatcher::stepOf(const Place &place) const {
   return step;
 }
 
-/// Cuts "a,B(c,d))" at its own commas.
+/// Splits "a,B(c,d))" at its top-level commas.
 static std::vector<llvm::StringRef> argumentsIn(llvm::StringRef list) {
   std::vector<llvm::StringRef> arguments;
   size_t start = 0;
@@ -202,11 +202,11 @@ static std::vector<llvm::StringRef> argumentsIn(llvm::StringRef list) {
   return arguments;
 }
 
-bool GraphMatcher::matchStep(llvm::StringRef pattern, const Place &place, const Place &self,
+bool GraphMatcher::matchStep(llvm::StringRef pattern, const TensorRef &ref, const TensorRef &self,
                              Captures &captures, int depth) const {
   const auto [head, list] = pattern.split('(');
   const auto [type, name] = head.split('#');
-  const Step step = stepOf(resolved(place));
+  const Step step = stepOf(resolved(ref));
   const std::vector<llvm::StringRef> arguments = argumentsIn(list);
   if (arguments.size() != step.arguments.size() ||
       (name.empty() ? type != step.type : !step.type.starts_with(std::string_view(type))))
@@ -219,29 +219,29 @@ bool GraphMatcher::matchStep(llvm::StringRef pattern, const Place &place, const 
   return true;
 }
 
-bool GraphMatcher::matchAt(llvm::StringRef pattern, const Place &place, const Place &self,
+bool GraphMatcher::matchAt(llvm::StringRef pattern, const TensorRef &ref, const TensorRef &self,
                            Captures &captures, int depth) const {
   if (pattern == "_" || depth > kDeepestMatch)
     return depth <= kDeepestMatch;
   if (pattern == "Self")
-    return resolved(place) == self;
+    return resolved(ref) == self;
   if (int64_t number = 0; !pattern.getAsInteger(10, number))
-    return numberAt(resolved(place)) == static_cast<double>(number);
+    return numberAt(resolved(ref)) == static_cast<double>(number);
   if (pattern.consume_front("#")) {
-    const std::optional<double> number = numberAt(resolved(place));
+    const std::optional<double> number = numberAt(resolved(ref));
     return number && captures.numbers.try_emplace(pattern.str(), *number).first->second == *number;
   }
   if (pattern.consume_front("$")) {
-    const Place outside = resolved(place, /*stopsInMainGraph=*/true);
+    const TensorRef outside = resolved(ref, /*stopsInMainGraph=*/true);
     return outside.graph == &graph_ &&
            originOf(captures.tensors.try_emplace(pattern.str(), outside.name).first->second) ==
                originOf(outside.name);
   }
   const auto rule = grammar_.find(pattern);
   if (rule == grammar_.end())
-    return matchStep(pattern, place, self, captures, depth);
+    return matchStep(pattern, ref, self, captures, depth);
   for (const llvm::StringRef alternative : rule->second)
-    if (Captures tried = captures; matchAt(alternative, place, self, tried, depth + 1)) {
+    if (Captures tried = captures; matchAt(alternative, ref, self, tried, depth + 1)) {
       captures = std::move(tried);
       return true;
     }
@@ -257,7 +257,7 @@ std::optional<GraphMatcher::Captures> GraphMatcher::match(llvm::StringRef patter
 }
 
 std::string GraphMatcher::originOf(const std::string &tensor) const {
-  const Place origin = resolved({.graph = &graph_, .name = tensor});
+  const TensorRef origin = resolved({.graph = &graph_, .name = tensor});
   return origin.graph == &graph_ ? origin.name : tensor;
 }
 

@@ -40,11 +40,11 @@ public:
 
 private:
   /// A name within a graph.
-  struct Place {
+  struct TensorRef {
     const Graph *graph = nullptr;
     std::string name;
 
-    bool operator==(const Place &) const = default;
+    bool operator==(const TensorRef &) const = default;
   };
   struct Scope {
     const Graph *outer = nullptr;
@@ -56,24 +56,24 @@ private:
   /// How a tensor is made, as patterns spell it.
   struct Step {
     std::string type;
-    std::vector<Place> arguments;
-    std::optional<Place> carried;
+    std::vector<TensorRef> arguments;
+    std::optional<TensorRef> carried;
   };
 
   void addScope(const Graph &graph, const Graph *outer, const Node *owner);
-  /// The place in the graph that defines the name.
-  Place locate(const Graph *graph, const std::string &name) const;
-  const Node *makerOf(const Place &place) const;
-  std::optional<Place> unwrapped(const Place &place) const;
-  std::optional<Place> chosenBranch(const Place &place) const;
-  Place resolved(Place place, bool stopsInMainGraph = false) const;
-  std::optional<double> numberAt(Place place) const;
-  Step stepOf(const Place &place) const;
+  /// The name in the innermost graph that defines it.
+  TensorRef locate(const Graph *graph, const std::string &name) const;
+  const Node *makerOf(const TensorRef &ref) const;
+  std::optional<TensorRef> unwrapped(const TensorRef &ref) const;
+  std::optional<TensorRef> chosenBranch(const TensorRef &ref) const;
+  TensorRef resolved(TensorRef ref, bool stopsInMainGraph = false) const;
+  std::optional<double> numberAt(TensorRef ref) const;
+  Step stepOf(const TensorRef &ref) const;
   Step loopStep(const Node &loop, const Graph *outer, size_t carried, bool isFinal) const;
-  bool matchStep(llvm::StringRef pattern, const Place &place, const Place &self, Captures &captures,
-                 int depth) const;
-  bool matchAt(llvm::StringRef pattern, const Place &place, const Place &self, Captures &captures,
-               int depth) const;
+  bool matchStep(llvm::StringRef pattern, const TensorRef &ref, const TensorRef &self,
+                 Captures &captures, int depth) const;
+  bool matchAt(llvm::StringRef pattern, const TensorRef &ref, const TensorRef &self,
+               Captures &captures, int depth) const;
 
   const Graph &graph_;
   const Grammar &grammar_;

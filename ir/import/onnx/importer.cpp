@@ -27,7 +27,7 @@ static void checkSupported(const Model &model) {
                    llvm::join(ops, ", "))
         .fix("rewrite those parts with the ops that docs/reference/onnx-ops.md lists");
   }
-  // Before that, broadcasting followed other rules.
+  // Older opsets broadcast by other rules.
   constexpr int64_t kOldestOpset = 7;
   if (model.opset < kOldestOpset)
     throw badInput(model.file, "this model has opset {}, and the oldest that shardc reads is {}",
@@ -225,7 +225,7 @@ private:
     }
   }
 
-  /// Its names are forgotten afterwards, since another subgraph may use them too.
+  /// The subgraph's names are forgotten afterwards, since another subgraph may use them too.
   Operands addSubgraph(const Graph &graph) {
     for (const Tensor &tensor : graph.initializers)
       define(tensor.name, constantOperand(builder_, load(tensor, tensor.name)));

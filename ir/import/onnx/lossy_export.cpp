@@ -51,7 +51,7 @@ public:
       layers_[name] = readers_[name].empty() ? name : layerOf(*readers_[name].front());
   }
 
-  /// Whether it seems to hold one parameter's own elements, in another order.
+  /// Whether the tensor seems to hold one parameter's own elements, in another order.
   bool isRearranged(llvm::StringRef name) const {
     if (llvm::is_contained(found_.combined, name))
       return false;
@@ -67,7 +67,8 @@ public:
     });
   }
 
-  /// Whether it is the copy of a matrix that the model also uses elsewhere, which folding untied.
+  /// Whether the tensor is the copy of a matrix that the model also uses elsewhere, which folding
+  /// untied.
   bool isUntied(const std::string &name) const {
     const Parameter &copy = module_.parameter(name);
     if (copy.shape.size() != 2 || copy.elements() == 1)
@@ -86,7 +87,7 @@ private:
   const FoundParameters &found_;
   const Module &module_;
   llvm::StringMap<std::vector<const Node *>> readers_;
-  llvm::StringMap<std::string> layers_; ///< Of each folded weight.
+  llvm::StringMap<std::string> layers_; ///< The layer of each folded weight.
 };
 
 } // namespace
@@ -132,7 +133,8 @@ static bool isOfALayerInUse(llvm::StringRef parameter, const Model &model,
          });
 }
 
-/// A product that took in a batch norm bears the name of that one's result, an item of a tuple.
+/// A matmul into which a batch norm was folded has the name of the batch norm's result, an item of
+/// a tuple.
 static bool hasFoldedBatchNorm(const Node &node) {
   return (node.type == "Gemm" || node.type == "Conv") &&
          withoutNumber(node.outputs.front()) == "getitem";
@@ -166,7 +168,7 @@ void checkExportForTraining(const Model &model, const FoundParameters &found, co
                             const ImportOptions &options) {
   checkLostWeights(model, found, options);
   checkFoldedWeights(model, found, module, options);
-  // Whether the model had any of these, the file does not show.
+  // The file does not show whether the model had any of these layers.
   if (found.wasOptimized)
     warn(model.file, fmt::format("the exporter optimised this model for inference, which folds "
                                  "batch norm away and drops dropout and zero biases\nfix: {}",

@@ -48,7 +48,8 @@ public:
 private:
   static constexpr size_t kScale = 1, kBias = 2, kMean = 3, kVariance = 4;
 
-  /// Any other statistic never moves, so training must use it as inference does.
+  /// Whether the statistic is a running one. Any other never changes, so training must use it as
+  /// inference does.
   bool isRunning(size_t index) const {
     return c_.makerOf(c_.input(index), "read") != nullptr && !keepsItsStatistics(c_);
   }
@@ -67,7 +68,7 @@ private:
     return byChannel("add", scaled, c_.value(kBias));
   }
 
-  /// Has the input follow the batch's statistic, if it is a running one. Gives its next value.
+  /// Makes a running statistic track the batch's, and returns its next value.
   ValueId tracked(size_t index, ValueId statistic) const {
     const double momentum = c_.get<float>("momentum", 0.9F);
     if (const Op *read = c_.makerOf(c_.input(index), "read"); read != nullptr && isRunning(index))

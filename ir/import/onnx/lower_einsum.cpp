@@ -1,4 +1,4 @@
-// Einsum, as one product for each operand after the first.
+// Einsum, as one multiplication for each operand after the first.
 #include "ir/import/onnx/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -108,8 +108,8 @@ private:
     Shape along(rows.rank(), Dim(1)), wanted = rows.shape();
     along[first] = rows.dim(first);
     wanted.back() = 1;
-    const Term places = Term::positions(c_, rows.dim(first)).reshaped(along).broadcast(wanted);
-    factor.term = rows.picked(places).squeezed(-1);
+    const Term positions = Term::positions(c_, rows.dim(first)).reshaped(along).broadcast(wanted);
+    factor.term = rows.picked(positions).squeezed(-1);
     factor.letters.erase(second, 1);
   }
 
@@ -130,7 +130,7 @@ private:
     return factor;
   }
 
-  /// With its axes in this order, and a size of 1 for each letter that it lacks.
+  /// The factor with its axes in this order, and a size of 1 for each letter that it lacks.
   Term arranged(const Factor &factor, const std::string &letters) const {
     Ints order;
     Shape shape;

@@ -74,15 +74,16 @@ static Term extended(const Term &x, int64_t axis, int64_t before, int64_t after,
   if (std::min(before, after) < 0 || std::max({before, after, extent}) > kLongestAxis)
     throw x.node().error("cannot pad axis {} by {} and {} in the mode '{}'", axis, before, after,
                          mode);
-  Ints places;
-  for (int64_t place = -before; place < extent + after; ++place) {
-    const int64_t phase = period == 0 ? 0 : (place % period + period) % period;
+  Ints positions;
+  for (int64_t position = -before; position < extent + after; ++position) {
+    const int64_t phase = period == 0 ? 0 : (position % period + period) % period;
     if (mode == "edge")
-      places.push_back(std::clamp<int64_t>(place, 0, extent - 1));
+      positions.push_back(std::clamp<int64_t>(position, 0, extent - 1));
     else
-      places.push_back(phase < extent ? phase : period - phase);
+      positions.push_back(phase < extent ? phase : period - phase);
   }
-  const Literal literal{.type = Type::i64({std::ssize(places)}), .data = Bytes::own(Ints(places))};
+  const Literal literal{.type = Type::i64({std::ssize(positions)}),
+                        .data = Bytes::own(Ints(positions))};
   return gathered(x, Term(x.node(), constantOperand(x.node().builder, literal)), axis);
 }
 

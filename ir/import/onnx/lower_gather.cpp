@@ -5,7 +5,7 @@
 
 namespace shardc::ir::onnx {
 
-/// Whether each element is the number of its own example, as in x[torch.arange(len(x)), places].
+/// Whether each element is the number of its own example, as in x[torch.arange(len(x)), positions].
 static bool numbersExamples(const Term &x) {
   if (x.rank() == 0 || x.dim(0) != Dim::batch())
     return false;
@@ -16,23 +16,25 @@ static bool numbersExamples(const Term &x) {
   return x.node().makerOf(x, "iota") != nullptr;
 }
 
-/// The first `depth` axes of `data` and `places` are the same. For each place, gives the slice at
-/// that position of the next axis of `data`.
-static Term gatheredWithin(const Term &data, const Term &places, int64_t depth) {
+/// The first `depth` axes of `data` and `positions` are the same. For each of `positions`, gives
+/// the slice there on the next axis of `data`.
+static Term gatheredWithin(const Term &data, const Term &positions, int64_t depth) {
   if (depth == 0)
-    return gathered(data, places);
+    return gathered(data, positions);
   const NodeBuilder &c = data.node();
   const Term rows = data.moved(depth, -1);
-  Shape spread = mergeAxes(c, places.shape(), depth, places.rank()), wanted = rows.shape();
+  Shape spread = mergeAxes(c, positions.shape(), depth, positions.rank()), wanted = rows.shape();
   spread.insert(spread.end() - 1, data.rank() - depth - 1, Dim(1));
   wanted.back() = spread.back();
-  Shape result = places.shape();
+  Shape result = positions.shape();
   llvm::append_range(result, llvm::ArrayRef(wanted).drop_front(depth).drop_back());
-  return rows.picked(places.reshaped(spread).broadcast(wanted)).moved(-1, depth).reshaped(result);
+  return rows.picked(positions.reshaped(spread).broadcast(wanted))
+      .moved(-1, depth)
+      .reshaped(result);
 }
 
-/// The TorchScript exporter writes x[torch.arange(len(x)), places] as a lookup among the rows of
-/// all examples, at places + arange * length. Undone, it leaves each example to itself.
+/// The TorchScript exporter writes x[torch.arange(len(x)), positions] as a lookup among the rows of
+/// all examples, at positions + arange * length. Undone, it leaves each example to itself.
 static std::optional<Term> gatheredFromOwnRows(const Term &rows, const Term &indices) {
   const Dim count = rows.dim(0);
   if (count.symbol != kBatchSymbol || indices.rank() == 0 || indices.dim(0) != Dim::batch())
@@ -49,8 +51,8 @@ static std::optional<Term> gatheredFromOwnRows(const Term &rows, const Term &ind
     Shape apart = rows.shape();
     apart.front() = count.factor;
     apart.insert(apart.begin(), Dim::batch());
-    const Term places = indices.source("add", 1 - index)->broadcast(indices.shape());
-    return gatheredWithin(rows.reshaped(apart), places, 1);
+    const Term positions = indices.source("add", 1 - index)->broadcast(indices.shape());
+    return gatheredWithin(rows.reshaped(apart), positions, 1);
   }
   return std::nullopt;
 }
@@ -68,13 +70,13 @@ static Operands lowerGather(const NodeContext &c) {
 
 static Operands lowerGatherElements(const NodeContext &c) {
   Term data = c.term(0);
-  const Term places = c.term(1);
+  const Term positions = c.term(1);
   const int64_t axis = c.axis(c.get<int64_t>("axis", 0), data.rank());
   for (int64_t other = 0; other < data.rank(); ++other)
-    if (other != axis && data.dim(other) != places.dim(other))
-      data = data.sliced(other, 0, places.extent(other));
+    if (other != axis && data.dim(other) != positions.dim(other))
+      data = data.sliced(other, 0, positions.extent(other));
   const Term rows = data.moved(axis, -1);
-  return {rows.picked(places.moved(axis, -1)).moved(-1, axis)};
+  return {rows.picked(positions.moved(axis, -1)).moved(-1, axis)};
 }
 
 /// The indices for each axis, which lie along the last axis of `indices`.
@@ -96,9 +98,9 @@ static Terms coordinatesOf(const Term &indices) {
 
 namespace {
 
-/// A tensor in which several axes have become one, and the places on that.
+/// A tensor in which several axes have become one, and the positions on that axis.
 struct Flattened {
-  Term data, places;
+  Term data, positions;
 };
 
 } // namespace
@@ -109,14 +111,14 @@ static Flattened flattened(const Term &data, llvm::ArrayRef<Term> coordinates, i
   if (end > data.rank())
     throw c.error("has indices for more axes than {} has", ir::toString(data.shape()));
   if (coordinates.size() == 1)
-    return {.data = data, .places = coordinates.front()};
-  Term places = Term::integer(c, 0);
+    return {.data = data, .positions = coordinates.front()};
+  Term positions = Term::integer(c, 0);
   for (int64_t axis = first; axis < end; ++axis) {
     // A lookup among the positions checks each index, and counts a negative one from the end.
     const Term own = gathered(Term::positions(c, data.dim(axis)), coordinates[axis - first]);
-    places = axis == first ? own : places * Term::integer(c, data.extent(axis)) + own;
+    positions = axis == first ? own : positions * Term::integer(c, data.extent(axis)) + own;
   }
-  return {.data = data.reshaped(mergeAxes(c, data.shape(), first, end)), .places = places};
+  return {.data = data.reshaped(mergeAxes(c, data.shape(), first, end)), .positions = positions};
 }
 
 static Operands lowerGatherND(const NodeContext &c) {
@@ -129,17 +131,17 @@ static Operands lowerGatherND(const NodeContext &c) {
     depth = 1;
   }
   const Flattened flat = flattened(data, coordinates, depth);
-  return {gatheredWithin(flat.data, flat.places, depth)};
+  return {gatheredWithin(flat.data, flat.positions, depth)};
 }
 
-/// Along the last axis. Where several updates replace one element, it gets their mean.
-static Term scattered(const NodeContext &c, const Term &rows, const Term &places,
+/// Scatters along the last axis. Where several updates replace one element, it gets their mean.
+static Term scattered(const NodeContext &c, const Term &rows, const Term &positions,
                       const Term &updates) {
   const bool adds = c.choice("reduction", {"none", "add"}) == "add";
   if (!updates.isFloat() && !updates.isBoolean())
     throw c.error("scatters integers other than 0 and 1").fix("cast them to float32 first");
   const auto sumsOf = [&](const Term &terms) {
-    const Term sums(c, c.builder.add("pick_grad", {terms.floats().value(), places.value()},
+    const Term sums(c, c.builder.add("pick_grad", {terms.floats().value(), positions.value()},
                                      {{"shape", rows.shape()}}));
     return rows.isFloat() ? sums : sums.integers();
   };
@@ -152,18 +154,19 @@ static Term scattered(const NodeContext &c, const Term &rows, const Term &places
 
 static Operands lowerScatterElements(const NodeContext &c) {
   const auto axis = c.get<int64_t>("axis", 0);
-  const Term rows = c.term(0).moved(axis, -1), places = c.term(1).moved(axis, -1);
-  return {scattered(c, rows, places, c.term(2).moved(axis, -1)).moved(-1, axis)};
+  const Term rows = c.term(0).moved(axis, -1), positions = c.term(1).moved(axis, -1);
+  return {scattered(c, rows, positions, c.term(2).moved(axis, -1)).moved(-1, axis)};
 }
 
 static Operands lowerScatterND(const NodeContext &c) {
   const Flattened flat = flattened(c.term(0), coordinatesOf(c.term(1)), 0);
-  const int64_t listAxes = flat.places.rank();
+  const int64_t listAxes = flat.positions.rank();
   if (listAxes > c.term(2).rank())
     throw c.error("has fewer updates than indices");
   const Term updates = c.term(2).reshaped(mergeAxes(c, c.shape(2), 0, listAxes)).moved(0, -1);
-  const Term places = flat.places.reshaped({updates.dim(-1)}).broadcast(updates.shape());
-  return {scattered(c, flat.data.moved(0, -1), places, updates).moved(-1, 0).reshaped(c.shape(0))};
+  const Term positions = flat.positions.reshaped({updates.dim(-1)}).broadcast(updates.shape());
+  return {
+      scattered(c, flat.data.moved(0, -1), positions, updates).moved(-1, 0).reshaped(c.shape(0))};
 }
 
 Lowerings gatherLowerings() {

@@ -1,4 +1,4 @@
-// Ops that cut and join tensors, and the sequences that hold their parts.
+// Ops that slice, split and join tensors, and the sequences that hold their parts.
 #include "ir/core/axes.h"
 #include "ir/import/onnx/lowering.h"
 #include "ir/support/text.h"
@@ -57,23 +57,24 @@ static Operands lowerSlice(const NodeContext &c) {
   return {result};
 }
 
-/// `cut` gives the parts' sizes for an extent. On a batch axis, both count whole batches.
-template <typename Cut> static Operands partsOf(const NodeContext &c, const Cut &cut) {
+/// `partSizes` gives the parts' sizes for an extent. On a batch axis, both count whole batches.
+template <typename PartSizes>
+static Operands partsOf(const NodeContext &c, const PartSizes &partSizes) {
   const Term x = c.term(0);
   const int64_t axis = c.axis(c.get<int64_t>("axis", 0), x.rank());
-  const bool cutsBatches = x.dim(axis).symbol == kBatchSymbol && x.dim(axis).factor > 1;
-  const int64_t extent = cutsBatches ? x.dim(axis).factor : x.extent(axis);
+  const bool splitsBatches = x.dim(axis).symbol == kBatchSymbol && x.dim(axis).factor > 1;
+  const int64_t extent = splitsBatches ? x.dim(axis).factor : x.extent(axis);
   std::optional<Ints> given;
   if (const std::optional<std::vector<Size>> sizes = c.sizesFrom(1, "split")) {
     given.emplace();
     for (const Size size : *sizes) {
-      if ((cutsBatches ? size.fixed : size.perExample) != 0)
+      if ((splitsBatches ? size.fixed : size.perExample) != 0)
         throw c.error("has a part that does not fit axis {} of {}", axis, ir::toString(x.shape()));
       given->push_back(size.fixed + size.perExample);
     }
   }
-  Operands parts = split(c, cutsBatches ? inBlocks(x, axis) : x, axis, cut(extent, given));
-  if (cutsBatches)
+  Operands parts = split(c, splitsBatches ? inBlocks(x, axis) : x, axis, partSizes(extent, given));
+  if (splitsBatches)
     for (Operand &part : parts)
       part = Operand(outOfBlocks({c, part}, axis));
   return parts;
@@ -87,7 +88,7 @@ static Operands lowerSplit(const NodeContext &c) {
     if (c.get("num_outputs", parts) != parts)
       throw c.error("has {}, unlike its 'num_outputs'", counted(parts, "output"));
     if (c.find<int64_t>("num_outputs") == nullptr && extent % parts != 0)
-      throw c.error("cannot cut {} positions into {} equal parts", extent, parts);
+      throw c.error("cannot split {} positions into {} equal parts", extent, parts);
     Ints sizes(parts, (extent + parts - 1) / parts);
     sizes.back() = extent - sizes.front() * (parts - 1);
     return sizes;
@@ -133,7 +134,7 @@ static Operands lowerSplitToSequence(const NodeContext &c) {
       return *given;
     const int64_t each = given ? given->at(0) : 1;
     if (each < 1 || extent / each > kMaxKnownElements)
-      throw c.error("cannot cut {} positions into parts of {}", extent, each);
+      throw c.error("cannot split {} positions into parts of {}", extent, each);
     Ints sizes(extent / each, each);
     if (extent % each != 0)
       sizes.push_back(extent % each);

@@ -3,7 +3,7 @@
 namespace shardc::ir::onnx {
 
 /// Attention merges [length, batch, width] into a matrix for its last layer, which interleaves the
-/// examples. Gives those rows with their axes apart, where the product can take them so.
+/// examples. Returns those rows with their axes apart, if the matmul can take them so.
 static std::optional<Term> rowsKeptApart(const NodeContext &c) {
   const Term rows = c.term(0);
   std::optional<Term> apart = rows.beforeInterleaving();
@@ -39,7 +39,7 @@ static Operands lowerGemm(const NodeContext &c) {
   Term result = Term(c, multiplyMatrices(c, a, b)) * c.get("alpha", 1.0F);
   const Shape shape{apart ? c.term(0).dim(0) : result.dim(0), result.dim(-1)};
   if (c.has(2) && broadcastShapes(shape, c.shape(2)) != shape)
-    throw c.error("cannot add {} to a product of shape {}", ir::toString(c.shape(2)),
+    throw c.error("cannot add {} to a matrix product of shape {}", ir::toString(c.shape(2)),
                   ir::toString(shape));
   if (c.has(2))
     result = result + c.term(2) * c.get("beta", 1.0F);

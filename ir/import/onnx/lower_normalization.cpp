@@ -12,7 +12,7 @@ struct Standardized {
 
 } // namespace
 
-/// Over the axes from `first` on.
+/// Standardizes the input over the axes from `first` on.
 static Standardized standardized(const NodeContext &c, int64_t first) {
   const Term x = c.term(0);
   const Ints axes = axesFrom(first, x.rank());

@@ -8,16 +8,16 @@ namespace shardc::ir::onnx {
 /// Positions are compared as floats, which hold whole numbers exactly up to this.
 static constexpr int64_t kMostPositions = int64_t{1} << 24;
 
-/// The first or last place in each row where `marks` is 1, with the last axis kept.
-static Term markedPlace(const Term &marks, bool isLast) {
+/// The first or last position in each row where `marks` is 1, with the last axis kept.
+static Term markedPosition(const Term &marks, bool isLast) {
   if (marks.dim(-1).factor > kMostPositions)
     throw marks.node().error("searches an axis of more than {} positions", kMostPositions);
   const double sign = isLast ? 1 : -1;
   const Term keys = Term::positions(marks.node(), marks.dim(-1)).floats() * sign;
-  // A row of NaN has no mark, and gets its first place.
+  // A row of NaN has no mark, and gets its first position.
   const Term none = keys.like(isLast ? 0 : -kMostPositions);
-  const Term place = (select(marks, keys, none).max(-1) * sign).integers();
-  return place * isLess(place, place.like(kMostPositions));
+  const Term position = (select(marks, keys, none).max(-1) * sign).integers();
+  return position * isLess(position, position.like(kMostPositions));
 }
 
 /// The input with the chosen axis last, turned so that the wanted elements are the largest.
@@ -31,9 +31,9 @@ static Term searchedRows(const NodeContext &c, int64_t axis, bool wantsLargest) 
 static Operands lowerArgExtreme(const NodeContext &c) {
   const auto axis = c.get<int64_t>("axis", 0);
   const Term rows = searchedRows(c, axis, c.node.type == "ArgMax");
-  const Term place =
-      markedPlace(isEqual(rows, rows.max(-1)), c.get<int64_t>("select_last_index", 0) != 0);
-  return {c.get<int64_t>("keepdims", 1) == 0 ? place.squeezed(-1) : place.moved(-1, axis)};
+  const Term position =
+      markedPosition(isEqual(rows, rows.max(-1)), c.get<int64_t>("select_last_index", 0) != 0);
+  return {c.get<int64_t>("keepdims", 1) == 0 ? position.squeezed(-1) : position.moved(-1, axis)};
 }
 
 static Operands lowerTopK(const NodeContext &c) {
@@ -49,13 +49,13 @@ static Operands lowerTopK(const NodeContext &c) {
   const Term lowest = rows.isFloat() ? rows.like(-kInfinity) : Term::integer(c, INT64_MIN);
   const Term all = Term::positions(c, rows.dim(-1));
   Term isLeft = Term::integer(c, 1);
-  Terms places;
-  while (std::ssize(places) < static_cast<int64_t>(count)) {
+  Terms positions;
+  while (std::ssize(positions) < static_cast<int64_t>(count)) {
     const Term isBest = isEqual(rows, select(isLeft, rows, lowest).max(-1)).integers();
-    places.push_back(markedPlace(smaller(isBest, isLeft), /*isLast=*/false));
-    isLeft = smaller(isLeft, isZero(isEqual(all, places.back())));
+    positions.push_back(markedPosition(smaller(isBest, isLeft), /*isLast=*/false));
+    isLeft = smaller(isLeft, isZero(isEqual(all, positions.back())));
   }
-  const Term chosen = joined(places, -1);
+  const Term chosen = joined(positions, -1);
   return {c.term(0).moved(axis, -1).picked(chosen).moved(-1, axis), chosen.moved(-1, axis)};
 }
 

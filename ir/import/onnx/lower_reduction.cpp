@@ -7,7 +7,7 @@
 
 namespace shardc::ir::onnx {
 
-/// Drops `axes`, which rise.
+/// Reduces over `axes`, which ascend, and drops them.
 using Reducer = Term (*)(const Term &, const Ints &axes);
 
 template <typename Step> static Term axisByAxis(Term x, const Ints &axes, const Step &step) {

@@ -16,7 +16,7 @@ struct Lowering {
   /// Gives one operand for each of the node's outputs.
   Operands (*lower)(const NodeContext &) = nullptr;
   size_t maxInputs = 1;
-  /// Any other is refused, since it might change what the op means.
+  /// The known attributes. Any other is refused, since it might change what the op means.
   std::vector<std::string_view> attributes;
   /// Supported only where its inputs are known at import.
   bool onlyFolds = false;
@@ -49,7 +49,7 @@ template <Term (*Function)(const Term &)> Operands lowerAs(const NodeContext &c)
   return {Function(c.term(0))};
 }
 
-/// What Cast makes of it, before a narrow integer wraps around.
+/// What Cast makes of `x`, before a narrow integer wraps around.
 Term converted(const Term &x, ElementType to);
 
 /// Null for an unsupported type.

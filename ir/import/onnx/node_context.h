@@ -53,17 +53,17 @@ public:
   const KnownInts *known(size_t index) const { return std::get_if<KnownInts>(&input(index)); }
   /// Empty unless the input is a constant with one element.
   std::optional<double> number(size_t index) const { return numberOf(input(index)); }
-  /// The same, for an input that must be one.
+  /// Like `number`, but throws unless the input is such a constant.
   double constant(size_t index) const;
 
   /// An input that must be known at import.
   const std::vector<Size> &sizes(size_t index) const;
   /// A list that is an input in newer opsets, and an attribute in older ones.
   std::optional<std::vector<Size>> sizesFrom(size_t index, std::string_view attribute) const;
-  /// The same, for a list that may not depend on the batch.
+  /// Like `sizesFrom`, for a list that may not depend on the batch size.
   std::optional<Ints> intsFrom(size_t index, std::string_view attribute) const;
 
-  /// Null where the node lacks it.
+  /// Null if the node lacks the attribute.
   template <typename T> const T *find(std::string_view attribute) const {
     const auto found = node.attributes.find(attribute);
     if (found == node.attributes.end())
@@ -92,7 +92,7 @@ public:
 
   /// The first input's elements in a shape with as many.
   Operand reshaped(const Shape &shape) const { return term(0).reshaped(shape); }
-  /// Of all the results that the op has, those that the node lists.
+  /// Keeps the results that the node lists as outputs.
   Operands listed(Operands results) const;
 
   /// "Gemm '/fc/Gemm'"
@@ -101,7 +101,7 @@ public:
 private:
   Error errorFrom(const std::string &cause) const override;
 
-  std::vector<const Operand *> inputs_; ///< Null for one that is left out.
+  std::vector<const Operand *> inputs_; ///< Null for an omitted input.
 };
 
 } // namespace shardc::ir::onnx

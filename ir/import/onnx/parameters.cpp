@@ -174,7 +174,7 @@ FoundParameters findParameters(const Model &model) {
   for (llvm::StringRef buffer : buffers)
     if (buffer.consume_back(".running_mean"))
       found.batchNorms.push_back(buffer.str());
-  // It merges equal weights only in evaluation mode.
+  // The TorchScript exporter merges equal weights only in evaluation mode.
   found.wasInEvaluationMode =
       model.producer == "pytorch" && !classifier.isDynamo() &&
       (llvm::any_of(found.parameters, [](const FoundParameter &it) { return it.aliasNode; }) ||

@@ -12,7 +12,8 @@ namespace shardc::ir::onnx {
 struct FoundParameter {
   std::string name;
   const Tensor *tensor = nullptr;
-  /// The Identity that gives it another parameter's first values, if it is no initializer itself.
+  /// For a parameter that is not an initializer, the Identity that copies another's initial values
+  /// to it.
   const Node *aliasNode = nullptr;
   bool isBuffer = false; ///< Saved with the weights, but never trained.
 };
@@ -20,21 +21,21 @@ struct FoundParameter {
 struct FoundParameters {
   /// Initializers in the file's order, and then aliases. Any other initializer is a constant.
   std::vector<FoundParameter> parameters;
-  /// Made by the exporter from other weights, and trained in their place.
+  /// Tensors that the exporter computed from other weights, and that are trained instead of those.
   Strings folded;
   /// All of PyTorch's parameters, where the file lists them.
   Strings declared;
-  /// In PyTorch's model, but not in the file.
+  /// Parameters of PyTorch's model that the file lacks.
   Strings lost;
-  /// Of the folded, those that the exporter made from several parameters.
+  /// The folded tensors that were computed from several parameters.
   Strings combined;
-  /// Trained, though they may be buffers.
+  /// Tensors that are trained, though they may be buffers.
   Strings doubtful;
   /// The layers with running statistics, where the file lists them.
   Strings batchNorms;
-  /// By dynamo's optimizer, some of whose changes leave no trace.
+  /// Whether dynamo's graph optimizer ran, some of whose changes leave no trace.
   bool wasOptimized = false;
-  /// By the TorchScript exporter, as far as that shows.
+  /// Whether the TorchScript exporter ran in evaluation mode, as far as the file shows.
   bool wasInEvaluationMode = false;
 };
 

@@ -15,7 +15,7 @@ namespace {
 
 /// How an elementwise op is worked out at import.
 struct Folding {
-  SizeRule onSizes;
+  SizeOp onSizes;
   float (*onFloats)(float, float);
 };
 
@@ -224,7 +224,7 @@ Term Term::padded(int64_t axis, int64_t before, int64_t after, const Term &fill)
   if (before == 0 && after == 0)
     return *this;
   if (std::min(before, after) < -kMaxElements)
-    throw node_->error("cuts more off axis {} than {} has", axis, ir::toString(shape()));
+    throw node_->error("removes more from axis {} than {} has", axis, ir::toString(shape()));
   const auto block = [&](int64_t size) {
     Shape target = shape();
     target[node_->axis(axis, rank())] = size;
@@ -239,8 +239,8 @@ Term Term::padded(int64_t axis, int64_t before, int64_t after, const Term &fill)
   return joined(parts, axis);
 }
 
-Term Term::picked(const Term &places) const {
-  return with(node_->builder.add("pick", {value(), places.value()}));
+Term Term::picked(const Term &positions) const {
+  return with(node_->builder.add("pick", {value(), positions.value()}));
 }
 
 Term Term::sum(int64_t axis) const {
@@ -303,7 +303,8 @@ Term logSigmoid(const Term &x) {
 Term logSoftmax(const Term &x) {
   const Term shifted = x - x.detached().max(-1);
   const Term powers = shifted.apply("exp"), sum = powers.sum(-1);
-  // A peak's 1 rounds small powers out of the sum, and a confident row's loss is just those.
+  // The largest logit's exp is 1, which would round the small terms out of the sum. A confident
+  // row's loss is just those terms.
   const Term isPeak = isZero(shifted), small = (powers - isPeak).sum(-1);
   const Term lost = ((small + (isPeak.sum(-1) - sum)) / sum).detached();
   return shifted - (sum.apply("log") + lost);

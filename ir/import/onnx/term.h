@@ -23,11 +23,11 @@ public:
 
   operator Operand() const { return operand_; }
   const NodeBuilder &node() const { return *node_; }
-  /// As a value of the program, in which the batch size is that of the global batch.
+  /// The term as a value of the program, in which the batch size is that of the global batch.
   ValueId value() const;
-  /// Null unless it is integers that are known at import.
+  /// Null unless the term is integers that are known at import.
   const KnownInts *known() const { return std::get_if<KnownInts>(&operand_); }
-  /// Empty unless it is a constant with one element.
+  /// Empty unless the term is a constant with one element.
   std::optional<double> number() const { return node_->numberOf(operand_); }
   Shape shape() const { return node_->shapeOf(operand_); }
   int64_t rank() const { return std::ssize(shape()); }
@@ -35,14 +35,15 @@ public:
   /// The size of an axis, which may not vary with the batch.
   int64_t extent(int64_t axis) const;
   bool isFloat() const { return node_->holdsFloats(operand_); }
-  /// Whether the way that it was made shows it to hold only 0 and 1.
+  /// Whether the ops behind the term show that it holds only 0 and 1.
   bool isBoolean() const;
-  /// An operand of the op that made it, if that op has this name.
+  /// An operand of the op that defines the term, if that op has this name.
   std::optional<Term> source(OpName op, size_t index = 0) const;
-  /// What a reshape made it from, if that put other axes in front of the examples of its first.
+  /// The source of a reshape that merged other axes in front of the batch, and so interleaved the
+  /// examples.
   std::optional<Term> beforeInterleaving() const;
 
-  /// A scalar of its own type.
+  /// A scalar of the term's type.
   Term like(double number) const;
   Term floats() const;
   /// Rounded towards zero.
@@ -50,7 +51,7 @@ public:
   /// With no gradient.
   Term detached() const { return isFloat() ? apply("stop_gradient") : *this; }
 
-  /// An op with no other operand, and an elementwise one with a second.
+  /// `apply` adds a unary op, and `combine` a binary element-wise one.
   Term apply(OpName op, Attributes attributes = {}) const;
   Term combine(OpName op, const Term &other) const;
 
@@ -66,10 +67,10 @@ public:
   Term at(int64_t axis, int64_t position) const { return sliced(axis, position, 1).squeezed(axis); }
   /// A negative amount cuts positions off.
   Term padded(int64_t axis, int64_t before, int64_t after, const Term &fill) const;
-  /// From each row of the last axis, the elements at that row's places.
-  Term picked(const Term &places) const;
+  /// From each row of the last axis, the elements at that row's `positions`.
+  Term picked(const Term &positions) const;
 
-  // These keep the axis, with a size of 1.
+  // These reductions keep the axis, with a size of 1.
   Term sum(int64_t axis) const;
   Term max(int64_t axis) const;
   /// Combines the positions of an axis of fixed size in pairs, until one is left.
@@ -94,11 +95,11 @@ inline Term operator-(double a, const Term &b) { return b.like(a) - b; }
 inline Term operator/(double a, const Term &b) { return b.like(a) / b; }
 inline Term operator-(const Term &a) { return a.isFloat() ? a.apply("neg") : 0 - a; }
 
-/// These give 0 and 1 in their operands' type.
+/// Comparisons give 0 and 1 in their operands' type.
 inline Term isLess(const Term &a, const Term &b) { return a.combine("less", b); }
 inline Term isEqual(const Term &a, const Term &b) { return a.combine("equal", b); }
 inline Term isZero(const Term &a) { return isEqual(a, a.like(0)); }
-/// Of two that tie, `b` gets the gradient.
+/// In a tie, `b` gets the gradient.
 inline Term smaller(const Term &a, const Term &b) { return a.combine("min", b); }
 inline Term larger(const Term &a, const Term &b) { return a.combine("max", b); }
 inline Term magnitude(const Term &a) { return a.isFloat() ? a.apply("abs") : larger(a, -a); }
@@ -114,7 +115,7 @@ Term gathered(const Term &table, const Term &indices, int64_t axis = 0);
 /// log(1 + exp(x)) and log(sigmoid(x)), which stay finite.
 Term softplus(const Term &x);
 Term logSigmoid(const Term &x);
-/// Over the last axis.
+/// The log of the softmax over the last axis.
 Term logSoftmax(const Term &x);
 /// The root of a sum of squares, with PyTorch's gradient of 0 where that sum is 0.
 Term normFromSquares(const Term &sum);

@@ -10,7 +10,7 @@ namespace shardc::ir::onnx {
 
 bool recordsCall(const Node &node);
 bool isDetach(const Node &node);
-/// Whether it is a batch norm in training mode, which dynamo shows only in the call.
+/// Whether the node is a batch norm in training mode, which dynamo shows only in the call.
 bool isTrainingBatchNorm(const Node &node);
 /// The `padding_idx` of the embedding that the node came from.
 std::optional<int64_t> paddingIndexOf(const Node &node);

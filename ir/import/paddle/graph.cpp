@@ -40,29 +40,29 @@ ForwardGraph::ForwardGraph(const Program &program) : program(program) {
   }
 }
 
-std::optional<size_t> ForwardGraph::writerOf(const Reading &reading) const {
-  const auto found = writers_.find(reading.name);
+std::optional<size_t> ForwardGraph::writerOf(const VariableVersion &version) const {
+  const auto found = writers_.find(version.name);
   if (found == writers_.end())
     return std::nullopt;
-  const auto later = std::ranges::lower_bound(found->second, reading.before);
+  const auto later = std::ranges::lower_bound(found->second, version.before);
   return later == found->second.begin() ? std::nullopt : std::optional(*std::prev(later));
 }
 
-Reading ForwardGraph::inputOf(size_t node, std::string_view slot) const {
+VariableVersion ForwardGraph::inputOf(size_t node, std::string_view slot) const {
   return {.name = nodes[node].input(slot), .before = node};
 }
 
-Reading ForwardGraph::outputOf(size_t node, std::string_view slot) const {
+VariableVersion ForwardGraph::outputOf(size_t node, std::string_view slot) const {
   return {.name = nodes[node].output(slot), .before = node + 1};
 }
 
-std::vector<bool> ForwardGraph::neededBy(const std::vector<Reading> &readings) const {
+std::vector<bool> ForwardGraph::neededBy(const std::vector<VariableVersion> &versions) const {
   std::vector<bool> needed(nodes.size());
-  const auto need = [&](const Reading &reading) {
-    if (const std::optional<size_t> writer = writerOf(reading))
+  const auto need = [&](const VariableVersion &version) {
+    if (const std::optional<size_t> writer = writerOf(version))
       needed[*writer] = true;
   };
-  llvm::for_each(readings, need);
+  llvm::for_each(versions, need);
   for (size_t index = nodes.size(); index-- > 0;)
     if (needed[index])
       for (const std::string &name : namesIn(nodes[index].inputs))
@@ -70,10 +70,10 @@ std::vector<bool> ForwardGraph::neededBy(const std::vector<Reading> &readings) c
   return needed;
 }
 
-bool ForwardGraph::dependsOnState(const Reading &reading) const {
-  if (const std::optional<size_t> writer = writerOf(reading))
+bool ForwardGraph::dependsOnState(const VariableVersion &version) const {
+  if (const std::optional<size_t> writer = writerOf(version))
     return dependsOnState_[*writer];
-  const Variable *variable = program.find(reading.name);
+  const Variable *variable = program.find(version.name);
   return variable != nullptr && variable->persistable;
 }
 

@@ -8,7 +8,7 @@
 namespace shardc::ir::paddle {
 
 /// A variable as it is just before a node runs. Later nodes may overwrite it.
-struct Reading {
+struct VariableVersion {
   std::string name;
   size_t before = 0;
 };
@@ -22,16 +22,16 @@ public:
   /// The forward nodes in their order.
   std::vector<Node> nodes;
 
-  /// The index of the node that wrote it last. Empty for a parameter or for data.
-  std::optional<size_t> writerOf(const Reading &reading) const;
+  /// The index of the node that wrote this version. Empty for a parameter or for data.
+  std::optional<size_t> writerOf(const VariableVersion &version) const;
   /// What the slot's first variable holds as the node starts, or as it ends.
-  Reading inputOf(size_t node, std::string_view slot) const;
-  Reading outputOf(size_t node, std::string_view slot) const;
+  VariableVersion inputOf(size_t node, std::string_view slot) const;
+  VariableVersion outputOf(size_t node, std::string_view slot) const;
 
-  /// For each node, whether any of these depends on it.
-  std::vector<bool> neededBy(const std::vector<Reading> &readings) const;
-  /// Whether it is a persistable variable, or was computed from one.
-  bool dependsOnState(const Reading &reading) const;
+  /// For each node, whether any of these versions depends on it.
+  std::vector<bool> neededBy(const std::vector<VariableVersion> &versions) const;
+  /// Whether the variable is persistable, or was computed from one that is.
+  bool dependsOnState(const VariableVersion &version) const;
   /// Whether any forward node writes the variable.
   bool isWritten(std::string_view name) const { return writers_.contains(name); }
 

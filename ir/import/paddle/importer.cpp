@@ -21,7 +21,8 @@ constexpr const char *kSaveProgramAgain = "check that Paddle runs the program, a
 
 namespace {
 
-/// Lowers the nodes that the results need into one program, and cuts the model's from that.
+/// Lowers the nodes that the results need into one program, and extracts the model's programs from
+/// that.
 class Importer {
 public:
   Importer(const Program &program, const ImportOptions &options)
@@ -60,17 +61,17 @@ public:
 private:
   static constexpr size_t kNoWriter = std::numeric_limits<size_t>::max();
 
-  const Operand &operandOf(const Reading &reading, std::string_view reader) const {
-    const std::optional<size_t> writer = graph_.writerOf(reading);
-    const auto found = operands_.find({reading.name, writer.value_or(kNoWriter)});
+  const Operand &operandOf(const VariableVersion &version, std::string_view reader) const {
+    const std::optional<size_t> writer = graph_.writerOf(version);
+    const auto found = operands_.find({version.name, writer.value_or(kNoWriter)});
     if (found != operands_.end())
       return found->second;
     if (writer)
       throw badInput(module_.file,
                      "{} reads '{}', a side output of {} that shardc does not compute", reader,
-                     reading.name, graph_.nodes[*writer].label)
+                     version.name, graph_.nodes[*writer].label)
           .fix("compute that value with the ops that docs/reference/paddle-ops.md lists");
-    throw badInput(module_.file, "{} reads '{}', which nothing defines", reader, reading.name)
+    throw badInput(module_.file, "{} reads '{}', which nothing defines", reader, version.name)
         .fix(kSaveProgramAgain);
   }
 
@@ -156,15 +157,15 @@ private:
         builder_.rename(*value, name);
   }
 
-  ValueId valueOf(const Reading &reading) {
-    const Operand &operand = operandOf(reading, "the program");
+  ValueId valueOf(const VariableVersion &version) {
+    const Operand &operand = operandOf(version, "the program");
     const auto *known = std::get_if<KnownInts>(&operand);
     if (known == nullptr)
       return std::get<ValueId>(operand);
     if (const std::optional<ValueId> constant = materialize(builder_, *known))
       return *constant;
     throw badInput(module_.file, "the output '{}' is a size that depends on the batch, or is empty",
-                   reading.name)
+                   version.name)
         .fix("remove that output from the model");
   }
 
@@ -179,26 +180,27 @@ private:
   void addForward() {
     std::vector<Output> outputs;
     outputs.reserve(results_.outputs.size());
-    for (const Reading &reading : results_.outputs)
-      outputs.push_back({.name = reading.name, .value = valueOf(reading)});
+    for (const VariableVersion &version : results_.outputs)
+      outputs.push_back({.name = version.name, .value = valueOf(version)});
     ir::Program &forward = emit(phase::kForward, std::move(outputs));
     // The labels, and whatever else only the loss needs, stay inputs of model.loss alone.
     if (results_.loss)
       removeDeadCode(forward);
   }
 
-  ValueId linked(ValueId prediction, Link link) {
-    if (link == Link::None)
+  ValueId activated(ValueId prediction, Activation activation) {
+    if (activation == Activation::None)
       return prediction;
-    if (link == Link::Softmax)
+    if (activation == Activation::Softmax)
       return builder_.add("softmax", {prediction});
-    return builder_.add(link == Link::Sigmoid ? OpName("sigmoid") : OpName("exp"), {prediction});
+    return builder_.add(activation == Activation::Sigmoid ? OpName("sigmoid") : OpName("exp"),
+                        {prediction});
   }
 
   /// Metrics take one label for each prediction, or one class for each row of them.
   bool isComparable(const Comparison &comparison) const {
-    const auto byExample = [&](const Reading &reading) -> int64_t {
-      const auto *value = std::get_if<ValueId>(&operandOf(reading, "a metric"));
+    const auto byExample = [&](const VariableVersion &version) -> int64_t {
+      const auto *value = std::get_if<ValueId>(&operandOf(version, "a metric"));
       const Shape shape = value == nullptr ? Shape{} : builder_.shapeOf(*value);
       const bool fits = !shape.empty() && shape[0] == Dim::batch() && product(shape);
       return fits ? staticProduct(shape) : 0;
@@ -213,8 +215,9 @@ private:
     const ValueId loss = valueOf(*results_.loss);
     std::vector<Output> outputs{{.name = output::kObjective, .value = builder_.sumTo(loss, {})}};
     if (const auto &comparison = results_.comparison; comparison && isComparable(*comparison)) {
-      outputs.push_back({.name = output::kPrediction,
-                         .value = linked(valueOf(comparison->prediction), comparison->link)});
+      outputs.push_back(
+          {.name = output::kPrediction,
+           .value = activated(valueOf(comparison->prediction), comparison->activation)});
       outputs.push_back({.name = output::kLabel, .value = valueOf(comparison->label)});
     }
     emit(phase::kLoss, std::move(outputs));

@@ -75,7 +75,7 @@ static Operands lowerFillBatchSizeLike(const NodeContext &c) {
   Shape shape = shapeAttribute(c);
   shape[c.axis(c.integer("output_dim_idx", 0), std::ssize(shape))] =
       c.shape("Input")[c.axis(c.integer("input_dim_idx", 0), c.rank("Input"))];
-  // Of a ragged input, Paddle takes the number of examples.
+  // For a ragged input, Paddle takes the number of examples.
   if (c.lengthsOf(c.input("Input")) && c.integer("input_dim_idx", 0) == 0)
     std::ranges::replace(shape, c.shape("Input").front(), Dim::batch());
   return {fill(c, shape, dtypeOf(c, "dtype"))};
@@ -143,11 +143,11 @@ static Operands lowerDetach(const NodeContext &c) {
 }
 
 static Operands lowerDropout(const NodeContext &c) {
-  const double share = c.number("dropout_prob", 0.5);
+  const double probability = c.number("dropout_prob", 0.5);
   const bool upscales = c.node.get<std::string>("dropout_implementation") == "upscale_in_train";
   const ValueId kept =
-      c.flag("is_test") ? c.value() : dropout(c, c.value(), share, std::to_string(c.index));
-  return {c.times(kept, upscales ? 1 : 1 - share)};
+      c.flag("is_test") ? c.value() : dropout(c, c.value(), probability, std::to_string(c.index));
+  return {c.times(kept, upscales ? 1 : 1 - probability)};
 }
 
 Lowerings constantLowerings() {

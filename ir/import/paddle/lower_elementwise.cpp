@@ -41,11 +41,11 @@ static Pair operandsOf(const NodeContext &c) {
   return {.x = both[0], .y = both[1], .shape = *shape};
 }
 
-static std::optional<KnownInts> tryFold(const NodeContext &c, const Pair &pair, SizeRule rule) {
+static std::optional<KnownInts> tryFold(const NodeContext &c, const Pair &pair, SizeOp operation) {
   const auto *x = std::get_if<KnownInts>(&pair.x), *y = std::get_if<KnownInts>(&pair.y);
   if (x == nullptr || y == nullptr || !isSmall(pair.shape))
     return std::nullopt;
-  return fold(c, rule, *x, *y, pair.shape);
+  return fold(c, operation, *x, *y, pair.shape);
 }
 
 static ValueId addBinary(const NodeContext &c, OpName op, const Pair &pair) {
@@ -56,9 +56,9 @@ static std::string_view ourName(const NodeContext &c) {
   return std::string_view(c.node.type).substr(std::string_view("elementwise_").size());
 }
 
-template <SizeRule Rule> static Operands lowerArithmetic(const NodeContext &c) {
+template <SizeOp Operation> static Operands lowerArithmetic(const NodeContext &c) {
   const Pair pair = operandsOf(c);
-  if (std::optional<KnownInts> known = tryFold(c, pair, Rule))
+  if (std::optional<KnownInts> known = tryFold(c, pair, Operation))
     return {std::move(*known)};
   return {addBinary(c, findOp(ourName(c))->name, pair)};
 }
@@ -108,10 +108,10 @@ static Operands lowerScale(const NodeContext &c) {
   const double bias = c.number("bias", 0);
   const bool isAfter = c.flag("bias_after_scale", true);
   if (const auto *known = std::get_if<KnownInts>(&c.input())) {
-    const auto apply = [&](SizeRule rule, const KnownInts &x, double number) {
+    const auto apply = [&](SizeOp operation, const KnownInts &x, double number) {
       if (number != std::floor(number) || std::abs(number) >= 0x1p63)
         throw c.error("combines integers with {}", number).fix("cast them to float32 first");
-      return fold(c, rule, x, {.values = {{.fixed = static_cast<int64_t>(number)}}}, x.shape);
+      return fold(c, operation, x, {.values = {{.fixed = static_cast<int64_t>(number)}}}, x.shape);
     };
     const KnownInts scaled = apply(multiply, apply(add, *known, isAfter ? 0 : bias),
                                    c.number("scale", 1, {"ScaleTensor"}));

@@ -19,11 +19,11 @@ static Operand withoutLastOne(const NodeContext &c, const Operand &ids) {
   return c.reshape(ids, shape);
 }
 
-/// Turns a sparse_embedding's rule for giving an id a row into `admitAfter`.
+/// Turns a sparse_embedding's admission policy, its `entry`, into `admitAfter`.
 static void readEntryRule(const NodeContext &c, Parameter &table) {
   const auto entry = c.node.get<std::string>("entry");
   const auto [rule, setting] = llvm::StringRef(entry).split(':');
-  // The last only names the inputs that count shows and clicks.
+  // show_click_entry only names the inputs that count shows and clicks.
   if (rule.empty() || rule == "none" || rule == "show_click_entry")
     return;
   if (int64_t count = 0; rule == "count_filter_entry" && !setting.getAsInteger(10, count)) {

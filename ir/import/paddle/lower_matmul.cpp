@@ -23,16 +23,16 @@ static Operands lowerMatmul(const NodeContext &c) {
 /// Flattens X and Y to matrices, each at its own axis, and gives the outer axes back afterwards.
 static Operands lowerMul(const NodeContext &c) {
   const Shape x = c.shape("X"), y = c.shape("Y");
-  const int64_t xCut = c.integer("x_num_col_dims", 1), yCut = c.integer("y_num_col_dims", 1);
-  if (xCut < 1 || xCut >= std::ssize(x) || yCut < 1 || yCut >= std::ssize(y))
-    throw c.error("cannot cut {} at axis {} and {} at axis {}", toString(x), xCut, toString(y),
-                  yCut);
-  const Shape left = mergeAxes(c, x, xCut, std::ssize(x));
-  const Shape right = mergeAxes(c, mergeAxes(c, y, yCut, std::ssize(y)), 0, yCut);
+  const int64_t xAxis = c.integer("x_num_col_dims", 1), yAxis = c.integer("y_num_col_dims", 1);
+  if (xAxis < 1 || xAxis >= std::ssize(x) || yAxis < 1 || yAxis >= std::ssize(y))
+    throw c.error("cannot flatten {} at axis {} and {} at axis {}", toString(x), xAxis, toString(y),
+                  yAxis);
+  const Shape left = mergeAxes(c, x, xAxis, std::ssize(x));
+  const Shape right = mergeAxes(c, mergeAxes(c, y, yAxis, std::ssize(y)), 0, yAxis);
   const ValueId product = multiplyMatrices(c, {.value = c.builder.reshape(c.value("X"), left)},
                                            {.value = c.builder.reshape(c.value("Y"), right)});
-  Shape shape(x.begin(), x.begin() + xCut);
-  llvm::append_range(shape, llvm::drop_begin(y, yCut));
+  Shape shape(x.begin(), x.begin() + xAxis);
+  llvm::append_range(shape, llvm::drop_begin(y, yAxis));
   return {c.builder.reshape(product, shape)};
 }
 

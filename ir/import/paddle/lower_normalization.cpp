@@ -40,10 +40,10 @@ static Operands lowerDataNorm(const NodeContext &c) {
 static Operands lowerLayerNorm(const NodeContext &c) {
   const int64_t axis = c.axis(c.integer("begin_norm_axis", 1), c.rank());
   const Shape shape = mergeAxes(c, c.shape(), axis, c.rank());
-  const auto share = 1 / static_cast<double>(fixedExtent(c, shape, axis));
+  const auto meanFactor = 1 / static_cast<double>(fixedExtent(c, shape, axis));
   const ValueId rows = c.builder.reshape(c.value(), shape);
-  const ValueId centred = c.add("sub", {rows, c.times(c.rowSums(rows), share)});
-  const ValueId variance = c.times(c.rowSums(c.add("mul", {centred, centred})), share);
+  const ValueId centred = c.add("sub", {rows, c.times(c.rowSums(rows), meanFactor)});
+  const ValueId variance = c.times(c.rowSums(c.add("mul", {centred, centred})), meanFactor);
   const ValueId deviation = c.add("sqrt", {c.plus(variance, c.number("epsilon", 1e-5))});
   const ValueId y = scaledAndShifted(c, c.add("div", {centred, deviation}), "Scale", "Bias");
   return {c.builder.reshape(y, c.shape())};

@@ -9,7 +9,7 @@ namespace shardc::ir::paddle {
 
 static Ints allAxes(const NodeContext &c) { return axesFrom(0, c.rank()); }
 
-/// In rising order.
+/// The axes to reduce, ascending.
 static Ints reducedAxes(const NodeContext &c) {
   const Ints given = c.ints("dim");
   if (given.empty() || c.flag("reduce_all") || c.rank() == 0)

@@ -10,9 +10,10 @@ struct Lowering {
   /// Gives an operand for each slot of `outputs` or, if that is one slot, for each of its
   /// variables.
   Operands (*lower)(const NodeContext &) = nullptr;
-  /// Any other slot is refused, since it might change what the op means.
+  /// The input slots. Any other is refused, since it might change what the op means.
   std::vector<std::string_view> inputs{"X"};
-  /// The main one first. Others, such as `XShape`, serve only Paddle's backward ops.
+  /// The output slots, the main one first. Others, such as `XShape`, serve only Paddle's backward
+  /// ops.
   std::vector<std::string_view> outputs{"Out"};
 };
 
@@ -30,7 +31,7 @@ Lowerings normalizationLowerings();
 Lowerings reductionLowerings();
 Lowerings reshapeLowerings();
 
-/// All of them, by type.
+/// Every lowering, by op type.
 const std::map<std::string_view, Lowering> &allLowerings();
 /// Null for an unsupported type.
 const Lowering *findLowering(std::string_view type);

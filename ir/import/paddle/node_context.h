@@ -36,7 +36,7 @@ public:
   ValueId value(std::string_view slot = "X") const { return valueOf(input(slot)); }
   /// The parameter that the slot names, which no node has overwritten.
   Parameter &parameter(std::string_view slot) const;
-  /// As the file declares the slot's first variable; null if it does not.
+  /// The declaration of the slot's first variable, or null if the file has none.
   const Variable *declaredOutput(std::string_view slot = "Out") const;
 
   /// An attribute, or else the first of `tensors` that the node has, which then overrides it and
@@ -55,13 +55,14 @@ public:
   ValueId scalar(double number) const { return builder.scalar(static_cast<float>(number)); }
   /// A scalar of the type of `x`.
   ValueId constantLike(ValueId x, double number) const;
-  /// These two add nothing for a factor of 1 or a term of 0, and take whole numbers for an i64.
+  /// `times` and `plus` add no op for a factor of 1 or a term of 0, and take whole numbers for an
+  /// i64.
   ValueId times(ValueId x, double factor) const;
   ValueId plus(ValueId x, double term) const;
   ValueId oneMinus(ValueId x) const { return add("sub", {scalar(1), x}); }
-  /// As an f32, which is also how booleans are held.
+  /// The operand as f32, which is also how booleans are held.
   ValueId floats(const Operand &operand) const;
-  /// As an f32 that no gradient reaches.
+  /// The operand as f32, with its gradient stopped.
   ValueId fixed(const Operand &operand) const { return add("stop_gradient", {floats(operand)}); }
   /// 1 where the two differ, and else 0.
   ValueId differs(ValueId a, ValueId b) const;
@@ -71,8 +72,8 @@ public:
   ValueId swapWithLast(ValueId x, int64_t axis) const;
   /// The sum over the last axis, which stays with a size of 1.
   ValueId rowSums(ValueId x) const;
-  /// For each class number, a row with 1 in its place. Any other number is an error, unless the
-  /// node has `allow_out_of_range`.
+  /// A one-hot row for each class number. Any other number is an error, unless the node has
+  /// `allow_out_of_range`.
   ValueId oneHot(ValueId labels, int64_t classes) const;
   /// The logarithm of the softmax over the last axis.
   ValueId logSoftmax(ValueId x) const;

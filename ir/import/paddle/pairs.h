@@ -8,8 +8,9 @@
 
 namespace shardc::ir::paddle {
 
-/// The persistable floats that the forward ops read, in name order: no optimizer state, rates,
-/// counters or running statistics. `data_norm`'s three sums count, since they have gradients.
+/// The persistable floats that the forward ops read, in name order: no optimizer state, learning
+/// rates, counters or running statistics. `data_norm`'s three sums count, since they have
+/// gradients.
 std::vector<std::string> parameterNames(const Program &program);
 
 /// The pairs that Paddle's builders find, in the order of the optimizer's ops. A program with no

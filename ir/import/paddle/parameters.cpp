@@ -23,8 +23,8 @@ static std::set<std::string> stateRead(const ForwardGraph &graph, const std::vec
   std::set<std::string> names;
   for (const auto [index, node] : llvm::enumerate(graph.nodes))
     for (const std::string &name : namesIn(node.inputs)) {
-      const Reading reading{.name = name, .before = index};
-      if (!needed[index] || graph.writerOf(reading) || !graph.dependsOnState(reading))
+      const VariableVersion version{.name = name, .before = index};
+      if (!needed[index] || graph.writerOf(version) || !graph.dependsOnState(version))
         continue;
       if (const std::optional<size_t> writer = graph.writerOf({name, graph.nodes.size()}))
         throw badInput(graph.program.file, "{} overwrites '{}', which the next step would read",

@@ -51,10 +51,10 @@ struct Node {
   std::string label;
   /// By slot, such as "X". Empty slots are left out.
   Arguments inputs, outputs;
-  /// Without `op_callstack`.
+  /// All attributes but `op_callstack`.
   std::map<std::string, Attribute, std::less<>> attributes;
 
-  /// Whether `op_callstack` shows that it gives a 2.x LRScheduler's first rate.
+  /// Whether `op_callstack` shows that the op sets a 2.x LRScheduler's first learning rate.
   bool startsScheduler = false;
 
   /// `fallback` where the attribute is absent or of another kind.
@@ -85,11 +85,11 @@ struct Block {
 struct Program {
   std::string file;
   std::vector<Block> blocks; ///< At least one.
-  /// Where each name is: its block, and its place among that block's variables.
+  /// For each name, its block and its index among that block's variables.
   std::map<std::string, std::pair<size_t, size_t>, std::less<>> index;
 
   const std::vector<Node> &nodes() const { return blocks.front().nodes; }
-  /// Null where no block declares it.
+  /// Null if no block declares the name.
   const Variable *find(std::string_view name) const {
     const auto found = index.find(name);
     return found == index.end() ? nullptr

@@ -203,7 +203,7 @@ static std::string labelOf(const Node &node, size_t block, size_t index) {
                      node.type, result.empty() ? "" : fmt::format(" -> '{}'", result));
 }
 
-/// An optimizer makes a constant rate with create_global_var, and a scheduler's by itself.
+/// Paddle creates a constant learning rate through create_global_var, and a scheduler's without it.
 static bool showsScheduler(const wire::Attribute &callStack) {
   const auto calls = [&](llvm::StringRef function) {
     return llvm::any_of(callStack.strings(), [&](llvm::StringRef line) {

@@ -6,13 +6,13 @@
 
 namespace shardc::ir::paddle {
 
-std::vector<Reading> Results::all() const {
-  std::vector<Reading> readings = outputs;
+std::vector<VariableVersion> Results::all() const {
+  std::vector<VariableVersion> versions = outputs;
   if (loss)
-    readings.push_back(*loss);
+    versions.push_back(*loss);
   if (comparison)
-    readings.insert(readings.end(), {comparison->prediction, comparison->label});
-  return readings;
+    versions.insert(versions.end(), {comparison->prediction, comparison->label});
+  return versions;
 }
 
 static bool onlyReports(const Node &node) {
@@ -21,7 +21,7 @@ static bool onlyReports(const Node &node) {
 }
 
 /// The output that an op is run for, beside which it may have others, such as `XShape`.
-static Reading mainOutput(const ForwardGraph &graph, size_t index) {
+static VariableVersion mainOutput(const ForwardGraph &graph, size_t index) {
   const Node &node = graph.nodes[index];
   if (const Lowering *lowering = findLowering(node.type))
     return graph.outputOf(index, lowering->outputs.front());
@@ -29,7 +29,7 @@ static Reading mainOutput(const ForwardGraph &graph, size_t index) {
   return graph.outputOf(index, hasOut ? "Out" : node.outputs.begin()->first);
 }
 
-static std::optional<Reading> findLoss(const ForwardGraph &graph) {
+static std::optional<VariableVersion> findLoss(const ForwardGraph &graph) {
   for (const auto [index, node] : llvm::enumerate(graph.nodes))
     if ((node.role() & role::kLoss) != 0)
       return mainOutput(graph, index);
@@ -51,7 +51,7 @@ static std::optional<Comparison> errorAt(const ForwardGraph &graph, size_t index
   const std::optional<size_t> difference = graph.writerOf(graph.inputOf(index, "X"));
   if (!difference || graph.nodes[*difference].type != "elementwise_sub")
     return std::nullopt;
-  const Reading x = graph.inputOf(*difference, "X"), y = graph.inputOf(*difference, "Y");
+  const VariableVersion x = graph.inputOf(*difference, "X"), y = graph.inputOf(*difference, "Y");
   if (graph.dependsOnState(x) == graph.dependsOnState(y))
     return std::nullopt;
   return graph.dependsOnState(x) ? Comparison{x, y} : Comparison{y, x};
@@ -59,20 +59,22 @@ static std::optional<Comparison> errorAt(const ForwardGraph &graph, size_t index
 
 static std::optional<Comparison> lossAt(const ForwardGraph &graph, size_t index) {
   const Node &node = graph.nodes[index];
-  const auto compares = [&](const char *prediction, const char *label, Link link = Link::None) {
-    return Comparison{graph.inputOf(index, prediction), graph.inputOf(index, label), link};
+  const auto compares = [&](const char *prediction, const char *label,
+                            Activation activation = Activation::None) {
+    return Comparison{graph.inputOf(index, prediction), graph.inputOf(index, label), activation};
   };
   if (node.type == "log_loss")
     return compares("Predicted", "Labels");
   if (node.type == "bce_loss" || node.type == "cross_entropy" || node.type == "cross_entropy2")
     return compares("X", "Label");
   if (node.type == "sigmoid_cross_entropy_with_logits")
-    return compares("X", "Label", Link::Sigmoid);
+    return compares("X", "Label", Activation::Sigmoid);
   if (node.type == "softmax_with_cross_entropy")
     return compares("Logits", "Label",
-                    node.get<int64_t>("use_softmax", 1) != 0 ? Link::Softmax : Link::None);
+                    node.get<int64_t>("use_softmax", 1) != 0 ? Activation::Softmax
+                                                             : Activation::None);
   if (node.type == "nll_loss")
-    return compares("X", "Label", Link::Exp);
+    return compares("X", "Label", Activation::Exp);
   if (node.type == "huber_loss")
     return compares("X", "Y");
   return node.type == "square" || node.type == "abs" ? errorAt(graph, index) : std::nullopt;
@@ -91,57 +93,57 @@ static std::vector<Comparison> findComparisons(const ForwardGraph &graph,
 }
 
 /// A target that is the same for every example, as in negative sampling, gives no metric.
-static bool isFilled(const ForwardGraph &graph, const Reading &label) {
+static bool isFilled(const ForwardGraph &graph, const VariableVersion &label) {
   const std::optional<size_t> writer = graph.writerOf(label);
   return writer && graph.nodes[*writer].type.starts_with("fill_");
 }
 
-static std::vector<Reading> fetchTargets(const ForwardGraph &graph) {
-  std::multimap<int64_t, Reading> byColumn;
+static std::vector<VariableVersion> fetchTargets(const ForwardGraph &graph) {
+  std::multimap<int64_t, VariableVersion> byColumn;
   for (const auto [index, node] : llvm::enumerate(graph.nodes))
     if (node.type == "fetch")
       byColumn.emplace(node.get<int64_t>("col"), graph.inputOf(index, "X"));
-  const auto readings = llvm::make_second_range(byColumn);
-  return {readings.begin(), readings.end()};
+  const auto versions = llvm::make_second_range(byColumn);
+  return {versions.begin(), versions.end()};
 }
 
 /// Where nothing shows a prediction: the last value with a row for each example before the loss.
-static std::vector<Reading> lastByExample(const ForwardGraph &graph,
-                                          const std::vector<bool> &feedsLoss) {
+static std::vector<VariableVersion> lastByExample(const ForwardGraph &graph,
+                                                  const std::vector<bool> &feedsLoss) {
   for (size_t index = graph.nodes.size(); index-- > 0;) {
-    const Reading reading = mainOutput(graph, index);
-    const Variable *variable = graph.program.find(reading.name);
+    const VariableVersion version = mainOutput(graph, index);
+    const Variable *variable = graph.program.find(version.name);
     if (feedsLoss[index] && variable != nullptr && !variable->dims.empty() &&
         variable->dims.front() < 0)
-      return {reading};
+      return {version};
   }
   return {};
 }
 
-static std::vector<Reading> unreadValues(const ForwardGraph &graph) {
+static std::vector<VariableVersion> unreadValues(const ForwardGraph &graph) {
   std::vector<bool> isRead(graph.nodes.size());
   for (const auto [index, node] : llvm::enumerate(graph.nodes))
     for (const std::string &name : namesIn(node.inputs))
       if (const std::optional<size_t> writer = graph.writerOf({name, index});
           writer && !onlyReports(node))
         isRead[*writer] = true;
-  std::vector<Reading> readings;
+  std::vector<VariableVersion> versions;
   for (const auto [index, node] : llvm::enumerate(graph.nodes))
-    if (const Reading reading = mainOutput(graph, index); !isRead[index] && !onlyReports(node) &&
-                                                          !suppliesData(node) &&
-                                                          graph.dependsOnState(reading))
-      readings.push_back(reading);
-  return readings;
+    if (const VariableVersion version = mainOutput(graph, index);
+        !isRead[index] && !onlyReports(node) && !suppliesData(node) &&
+        graph.dependsOnState(version))
+      versions.push_back(version);
+  return versions;
 }
 
 /// An export may fetch a metric, which we compute in our own way from its prediction.
-static void replaceMetrics(const ForwardGraph &graph, std::vector<Reading> &readings) {
-  for (Reading &reading : readings) {
-    std::optional<size_t> writer = graph.writerOf(reading);
+static void replaceMetrics(const ForwardGraph &graph, std::vector<VariableVersion> &versions) {
+  for (VariableVersion &version : versions) {
+    std::optional<size_t> writer = graph.writerOf(version);
     if (writer && graph.nodes[*writer].type == "scale")
       writer = graph.writerOf(graph.inputOf(*writer, "X"));
     if (const std::optional<Comparison> metric = writer ? metricAt(graph, *writer) : std::nullopt)
-      reading = metric->prediction;
+      version = metric->prediction;
   }
 }
 
@@ -166,7 +168,7 @@ Results findResults(const ForwardGraph &graph) {
 
   std::set<std::string> names;
   std::erase_if(results.outputs,
-                [&](const Reading &reading) { return !names.insert(reading.name).second; });
+                [&](const VariableVersion &version) { return !names.insert(version.name).second; });
   return results;
 }
 

@@ -16,7 +16,7 @@ namespace wire = paddle_wire;
 
 static constexpr const char *kUseOwn = "use variables that were saved from this model";
 
-/// 0 for what is no element type.
+/// 0 for a type that is not an element type.
 static uint64_t bytesPerElement(wire::Type type) {
   switch (type) {
   case wire::BOOL:
@@ -176,13 +176,13 @@ template <typename T = float> static std::vector<T> aligned(std::string_view dat
 }
 
 /// Where in the record's data each id's row is.
-static std::map<uint64_t, size_t> placesOf(const std::vector<int64_t> &ids,
-                                           const SavedRecord &record) {
-  std::map<uint64_t, size_t> places;
-  for (const auto [place, id] : llvm::enumerate(ids))
-    if (!places.emplace(id, place).second)
+static std::map<uint64_t, size_t> positionsOf(const std::vector<int64_t> &ids,
+                                              const SavedRecord &record) {
+  std::map<uint64_t, size_t> positions;
+  for (const auto [position, id] : llvm::enumerate(ids))
+    if (!positions.emplace(id, position).second)
       throw badInput(record.file, "'{}' holds row {} twice", record.name, id).fix(kUseOwn);
-  return places;
+  return positions;
 }
 
 std::vector<float> floatsOf(const SavedRecord &record) {
@@ -199,12 +199,12 @@ std::vector<float> floatsOf(const SavedRecord &record) {
         .fix(kUseOwn);
   std::vector<float> values(staticProduct(shape));
   const size_t height = record.dims.front(), width = values.size() / height;
-  for (const auto &[row, place] : placesOf(*record.rows, record)) {
+  for (const auto &[row, position] : positionsOf(*record.rows, record)) {
     if (row >= height)
       throw badInput(record.file, "'{}' holds row {}, but has only {} rows", record.name, row,
                      height)
           .fix(kUseOwn);
-    std::copy_n(&saved[place * width], width, &values[row * width]);
+    std::copy_n(&saved[position * width], width, &values[row * width]);
   }
   return values;
 }
@@ -219,9 +219,9 @@ void setKeyedRows(Parameter &table, const SavedRecord &record) {
   const int64_t width = table.width();
   std::vector<uint64_t> ids;
   std::vector<float> values;
-  for (const auto &[id, place] : placesOf(*record.rows, record)) {
+  for (const auto &[id, position] : positionsOf(*record.rows, record)) {
     ids.push_back(id);
-    llvm::append_range(values, llvm::ArrayRef(saved).slice(place * width, width));
+    llvm::append_range(values, llvm::ArrayRef(saved).slice(position * width, width));
   }
   table.initialIds = Bytes::own(std::move(ids));
   table.initial = Bytes::own(std::move(values));

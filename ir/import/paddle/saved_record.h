@@ -15,7 +15,7 @@ namespace shardc::ir::paddle {
 struct SavedRecord {
   std::string name, file;
   VarType dtype = VarType::Float32;
-  /// Of the whole variable, also where only some rows are saved.
+  /// The whole variable's shape, even where only some rows are saved.
   std::vector<int64_t> dims;
   /// Which rows `data` holds, if the record is row-sparse.
   std::optional<std::vector<int64_t>> rows;
@@ -29,7 +29,7 @@ SavedRecord takeRecord(std::string_view &rest, const Variable &variable, const s
 /// All values of a float32 or int64 record. The rows that a row-sparse one lacks are zeros.
 std::vector<float> floatsOf(const SavedRecord &record);
 
-/// Makes them a hashed table's initial rows. A dense record's row i has the id i.
+/// Makes the record a hashed table's initial rows. A dense record's row i has the id i.
 void setKeyedRows(Parameter &table, const SavedRecord &record);
 
 } // namespace shardc::ir::paddle

@@ -28,7 +28,7 @@ using SavedByName = std::map<std::string, Saved>;
 
 } // namespace
 
-/// In name order. A hashed table may be saved with any number of rows.
+/// The persistable variables, by name. A hashed table may be saved with any number of rows.
 static Variables persistables(const Program &program, const Module &module) {
   Variables variables;
   for (const auto &[name, where] : program.index) {
@@ -44,7 +44,7 @@ static Variables persistables(const Program &program, const Module &module) {
   return variables;
 }
 
-/// Of the integers, only a counter such as a schedule's is of use.
+/// The only useful integer variables are counters, such as a schedule's.
 static bool isWanted(VarType dtype, const Ints &dims) {
   return dtype == VarType::Float32 ||
          (dtype == VarType::Int64 && (dims.empty() || dims == Ints{1}));

@@ -11,7 +11,7 @@ namespace shardc::ir::paddle {
 
 /// Sets the parameters' `initial` values from `path`: a folder with a file for each variable, or
 /// one combined file. Warns of the parameters that it lacks. Returns the other variables that are
-/// saved there: rates, moments and step counters.
+/// saved there: learning rates, moments and step counters.
 std::map<std::string, std::vector<float>> loadSavedVariables(Module &module, const Program &program,
                                                              const std::string &path);
 

@@ -9,18 +9,19 @@ namespace shardc::ir::paddle {
 
 namespace {
 
-/// All of some conditions, each a comparison's number, or its negative for the opposite.
+/// Conditions that all hold. Each is a comparison's number, or its negative for the opposite.
 using Conjunction = std::set<int>;
 
-struct Slot {
+struct ScheduleValue {
   Scalar scalar;
-  /// What it says, if it is a condition.
+  /// The comparisons that the value stands for, if it is a condition.
   Conjunction meaning;
-  /// Where only conditional blocks have set it: when none of them runs. An empty one is always.
+  /// For a variable that only conditional blocks set: the condition under which none of them runs.
+  /// An empty conjunction always holds.
   std::optional<Conjunction> unsetWhen;
 };
 
-/// Runs the ops that the rates depend on, with both ways of each branch.
+/// Traces the ops that the learning rates depend on, taking both sides of each branch.
 class ScheduleReader {
 public:
   ScheduleReader(TrainingGraph &graph, const Module &module, ir::Program &schedule)
@@ -32,16 +33,16 @@ public:
     if (node.type == "conditional_block")
       runConditionally(node, block);
     else
-      slots_[node.output("Out")] = node.type == "increment" ? count(node) : compute(node);
+      values_[node.output("Out")] = node.type == "increment" ? count(node) : compute(node);
   }
 
-  Slot read(const std::string &name, const Node &user) {
-    const auto found = slots_.find(name);
-    if (found != slots_.end() && !found->second.unsetWhen)
+  ScheduleValue read(const std::string &name, const Node &user) {
+    const auto found = values_.find(name);
+    if (found != values_.end() && !found->second.unsetWhen)
       return found->second;
-    if (found != slots_.end() && user.type == "select_input")
+    if (found != values_.end() && user.type == "select_input")
       return {.scalar = found->second.scalar};
-    if (found != slots_.end() || graph_.isEverWritten(name))
+    if (found != values_.end() || graph_.isEverWritten(name))
       throw graph_.refusal(user, fmt::format("may read what an earlier step left in '{}'", name));
     return {.scalar = startOf(name, user)};
   }
@@ -53,7 +54,8 @@ private:
   Scalar startOf(const std::string &name, const Node &user) {
     const Variable *variable = graph_.program().find(name);
     if (variable == nullptr || !variable->persistable)
-      throw graph_.refusal(user, fmt::format("takes its rate from '{}', which is fed", name));
+      throw graph_.refusal(user,
+                           fmt::format("takes its learning rate from '{}', which is fed", name));
     if (const auto saved = graph_.saved().find(name);
         saved != graph_.saved().end() && !saved->second.empty())
       return {.first = saved->second.front()};
@@ -62,9 +64,9 @@ private:
     return {.first = start.value_or(0)};
   }
 
-  Slot count(const Node &node) {
+  ScheduleValue count(const Node &node) {
     const std::string counter = node.input("X");
-    if (node.output("Out") != counter || slots_.contains(counter) || isInBranch_)
+    if (node.output("Out") != counter || values_.contains(counter) || isInBranch_)
       throw graph_.refusal(node, "does not count steps");
     const Scalar stride{.first = numberOf(node, "step", 1)};
     const Scalar first = b_.apply("add", {startOf(counter, node), stride});
@@ -77,20 +79,20 @@ private:
            (variable->dtype == VarType::Float32 || variable->dtype == VarType::Float64);
   }
 
-  Slot compute(const Node &node) {
+  ScheduleValue compute(const Node &node) {
     if (node.type == "select_input")
       return select(node);
     if (node.inputs.size() != node.inputs.count("X") + node.inputs.count("Y"))
       throw graph_.refusal(node, "takes a setting from another variable");
     const auto operand = [&](std::string_view slot) {
-      return node.inputs.contains(slot) ? read(node.input(slot), node) : Slot();
+      return node.inputs.contains(slot) ? read(node.input(slot), node) : ScheduleValue();
     };
-    Slot x = operand("X");
-    const Slot y = operand("Y");
+    ScheduleValue x = operand("X");
+    const ScheduleValue y = operand("Y");
     const bool rounds = node.type == "elementwise_div" || node.type == "scale" ||
                         (node.type == "cast" && isFloat(node.input("X")));
     if (rounds && !isFloat(node.output("Out")))
-      throw graph_.refusal(node, "computes a rate in whole numbers");
+      throw graph_.refusal(node, "computes a learning rate in whole numbers");
     if (node.type == "cast" || node.type == "assign")
       return x;
     return {.scalar = b_.lower(node, x.scalar, y.scalar),
@@ -106,7 +108,7 @@ private:
     return x;
   }
 
-  Slot select(const Node &node) {
+  ScheduleValue select(const Node &node) {
     const Strings choices = namesIn(node.inputs, "X");
     if (choices.size() != 2)
       throw graph_.refusal(node, "does not choose between two values");
@@ -129,13 +131,13 @@ private:
 
   void runConditionally(const Node &node, size_t block) {
     const auto inner = static_cast<size_t>(node.get<int64_t>("sub_block"));
-    const Slot guard = read(node.input("Cond"), node);
+    const ScheduleValue guard = read(node.input("Cond"), node);
     if (inner <= block || inner >= graph_.program().blocks.size() ||
         !entered_.insert(inner).second || numberOf(node, "is_scalar_condition") == 0 ||
         guard.meaning.empty())
       throw graph_.refusal(node, "is no branch on one comparison to a block of its own");
 
-    std::map<std::string, Slot> outer = slots_;
+    std::map<std::string, ScheduleValue> outer = values_;
     const bool wasInBranch = std::exchange(isInBranch_, true);
     for (const Node &each : graph_.program().blocks[inner].nodes)
       run(each, inner);
@@ -143,20 +145,20 @@ private:
     for (const std::string &name : namesIn(node.outputs, "Out")) {
       const Scalar taken = read(name, node).scalar;
       const auto [entry, isNew] =
-          outer.try_emplace(name, Slot{.scalar = taken, .unsetWhen = Conjunction()});
-      Slot &slot = entry->second;
+          outer.try_emplace(name, ScheduleValue{.scalar = taken, .unsetWhen = Conjunction()});
+      ScheduleValue &slot = entry->second;
       if (!isNew)
         slot = {.scalar = b_.apply("choose", {guard.scalar, taken, slot.scalar}),
                 .unsetWhen = slot.unsetWhen};
       if (slot.unsetWhen)
         slot.unsetWhen = stillUnset(*slot.unsetWhen, guard.meaning);
     }
-    slots_ = std::move(outer);
+    values_ = std::move(outer);
   }
 
   TrainingGraph &graph_;
   ScalarBuilder b_;
-  std::map<std::string, Slot> slots_;
+  std::map<std::string, ScheduleValue> values_;
   std::set<size_t> entered_;
   int comparisons_ = 0;
   bool isKnown_ = true, isInBranch_ = false;
@@ -164,7 +166,8 @@ private:
 
 } // namespace
 
-/// The variable with the rate that all parameters share, before this one's own factor.
+/// The variable with the learning rate that all parameters share, before this parameter's own
+/// factor.
 static std::string sharedRateOf(TrainingGraph &graph, Update &update) {
   const Node *product = graph.source(*update.node, "LearningRate", {"scale", "elementwise_mul"});
   if (product == nullptr ||
@@ -174,8 +177,8 @@ static std::string sharedRateOf(TrainingGraph &graph, Update &update) {
   const std::optional<double> factor =
       constant != nullptr ? constantOf(constant) : factorOf(product);
   if (!factor)
-    throw graph.refusal(*product, "multiplies a rate by other than a constant");
-  update.rule.settings[update_key::kRateFactor] = *factor;
+    throw graph.refusal(*product, "multiplies a learning rate by other than a constant");
+  update.optimizer.settings[update_key::kRateFactor] = *factor;
   graph.explain(*product);
   return product->input("X");
 }
@@ -195,33 +198,33 @@ static std::vector<const Node *> nodesBehind(const Program &program, const std::
   return nodes;
 }
 
-void readRates(TrainingGraph &graph, Updates &updates, Module &module) {
+void readLearningRates(TrainingGraph &graph, Updates &updates, Module &module) {
   std::map<std::string, std::vector<Update *>> users;
   for (Update &update : llvm::make_second_range(updates))
     users[sharedRateOf(graph, update)].push_back(&update);
 
   bool hasSchedule = false;
-  for (const auto &[name, sharers] : users) {
+  for (const auto &[name, updatesOfRate] : users) {
     ir::Program schedule{.phase = phase::kSchedule};
     ScheduleReader reader(graph, module, schedule);
     for (const Node *node : nodesBehind(graph.program(), name)) {
-      if (node > sharers.front()->node && node->output("Out") == name)
-        throw graph.refusal(*node, "changes the rate after an update has used it");
+      if (node > updatesOfRate.front()->node && node->output("Out") == name)
+        throw graph.refusal(*node, "changes the learning rate after an update has used it");
       reader.run(*node);
       graph.explain(*node);
     }
-    const Scalar rate = reader.read(name, *sharers.front()->node).scalar;
+    const Scalar rate = reader.read(name, *updatesOfRate.front()->node).scalar;
     if (!reader.isKnown())
       continue;
-    for (Update *update : sharers) {
-      update->rule.settings[update_key::kRate] = rate.first;
+    for (Update *update : updatesOfRate) {
+      update->optimizer.settings[update_key::kRate] = rate.first;
       if (rate.value)
-        update->rule.settings[update_key::kScheduled] = 1;
+        update->optimizer.settings[update_key::kScheduled] = 1;
     }
     if (!rate.value)
       continue;
     if (std::exchange(hasSchedule, true))
-      throw graph.refusal(*sharers.front()->node, "follows a second schedule");
+      throw graph.refusal(*updatesOfRate.front()->node, "follows a second schedule");
     schedule.outputs.push_back({.name = output::kRate, .value = *rate.value});
     removeDeadCode(schedule);
     module.programs.push_back(std::move(schedule));

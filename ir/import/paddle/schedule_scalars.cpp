@@ -58,7 +58,7 @@ Scalar ScalarBuilder::apply(OpName op, llvm::ArrayRef<Scalar> operands) {
 namespace {
 
 /// One Paddle op being lowered.
-struct Site {
+struct ScalarOp {
   ScalarBuilder &b;
   const Node &node;
   const Scalar &x, &y;
@@ -77,7 +77,7 @@ struct Site {
 
 } // namespace
 
-static Scalar lowerScale(const Site &s) {
+static Scalar lowerScale(const ScalarOp &s) {
   const Scalar scale = s.number("scale", 1), bias = s.number("bias", 0);
   return numberOf(s.node, "bias_after_scale", 1) != 0
              ? s.b.apply("add", {s.b.apply("mul", {s.x, scale}), bias})
@@ -85,32 +85,32 @@ static Scalar lowerScale(const Site &s) {
 }
 
 static const auto &lowerings() {
-  static const std::map<std::string_view, Scalar (*)(const Site &)> table{
+  static const std::map<std::string_view, Scalar (*)(const ScalarOp &)> table{
       {"ceil",
-       [](const Site &s) { return s.b.apply("neg", {s.b.apply("floor", {s.unary("neg")})}); }},
-      {"cos", [](const Site &s) { return s.unary("cos"); }},
-      {"elementwise_add", [](const Site &s) { return s.binary("add"); }},
-      {"elementwise_div", [](const Site &s) { return s.binary("div"); }},
-      {"elementwise_max", [](const Site &s) { return s.binary("max"); }},
-      {"elementwise_min", [](const Site &s) { return s.binary("min"); }},
-      {"elementwise_mul", [](const Site &s) { return s.binary("mul"); }},
-      {"elementwise_pow", [](const Site &s) { return s.binary("pow"); }},
-      {"elementwise_sub", [](const Site &s) { return s.binary("sub"); }},
-      {"equal", [](const Site &s) { return s.opposite(s.differs()); }},
-      {"exp", [](const Site &s) { return s.unary("exp"); }},
-      {"fill_constant", [](const Site &s) { return s.number("value", 0); }},
-      {"floor", [](const Site &s) { return s.unary("floor"); }},
-      {"greater_equal", [](const Site &s) { return s.opposite(s.binary("less")); }},
-      {"greater_than", [](const Site &s) { return s.greater(); }},
-      {"less_equal", [](const Site &s) { return s.opposite(s.greater()); }},
-      {"less_than", [](const Site &s) { return s.binary("less"); }},
-      {"logical_and", [](const Site &s) { return s.binary("mul"); }},
-      {"logical_not", [](const Site &s) { return s.opposite(s.x); }},
-      {"logical_or", [](const Site &s) { return s.binary("max"); }},
-      {"not_equal", [](const Site &s) { return s.differs(); }},
-      {"pow", [](const Site &s) { return s.b.apply("pow", {s.x, s.number("factor", 1)}); }},
+       [](const ScalarOp &s) { return s.b.apply("neg", {s.b.apply("floor", {s.unary("neg")})}); }},
+      {"cos", [](const ScalarOp &s) { return s.unary("cos"); }},
+      {"elementwise_add", [](const ScalarOp &s) { return s.binary("add"); }},
+      {"elementwise_div", [](const ScalarOp &s) { return s.binary("div"); }},
+      {"elementwise_max", [](const ScalarOp &s) { return s.binary("max"); }},
+      {"elementwise_min", [](const ScalarOp &s) { return s.binary("min"); }},
+      {"elementwise_mul", [](const ScalarOp &s) { return s.binary("mul"); }},
+      {"elementwise_pow", [](const ScalarOp &s) { return s.binary("pow"); }},
+      {"elementwise_sub", [](const ScalarOp &s) { return s.binary("sub"); }},
+      {"equal", [](const ScalarOp &s) { return s.opposite(s.differs()); }},
+      {"exp", [](const ScalarOp &s) { return s.unary("exp"); }},
+      {"fill_constant", [](const ScalarOp &s) { return s.number("value", 0); }},
+      {"floor", [](const ScalarOp &s) { return s.unary("floor"); }},
+      {"greater_equal", [](const ScalarOp &s) { return s.opposite(s.binary("less")); }},
+      {"greater_than", [](const ScalarOp &s) { return s.greater(); }},
+      {"less_equal", [](const ScalarOp &s) { return s.opposite(s.greater()); }},
+      {"less_than", [](const ScalarOp &s) { return s.binary("less"); }},
+      {"logical_and", [](const ScalarOp &s) { return s.binary("mul"); }},
+      {"logical_not", [](const ScalarOp &s) { return s.opposite(s.x); }},
+      {"logical_or", [](const ScalarOp &s) { return s.binary("max"); }},
+      {"not_equal", [](const ScalarOp &s) { return s.differs(); }},
+      {"pow", [](const ScalarOp &s) { return s.b.apply("pow", {s.x, s.number("factor", 1)}); }},
       {"scale", lowerScale},
-      {"sqrt", [](const Site &s) { return s.unary("sqrt"); }},
+      {"sqrt", [](const ScalarOp &s) { return s.unary("sqrt"); }},
   };
   return table;
 }

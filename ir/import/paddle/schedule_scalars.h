@@ -11,9 +11,9 @@ namespace shardc::ir::paddle {
 
 /// A number of a schedule. A condition is 1 or 0.
 struct Scalar {
-  /// Its value at the first step.
+  /// The value at the first step.
   double first = 0;
-  /// Empty where it is the same at every step.
+  /// Empty if the number is the same at every step.
   std::optional<ValueId> value;
 };
 

@@ -10,7 +10,7 @@
 namespace shardc::ir::paddle {
 
 static bool isKnownType(const Node &node) {
-  return mayBeBackward(node.type) || mayBeRule(node.type) || mayChangeGradient(node.type) ||
+  return mayBeBackward(node.type) || mayBeOptimizer(node.type) || mayChangeGradient(node.type) ||
          mayBeSchedule(node.type);
 }
 
@@ -54,8 +54,9 @@ static void checkDerivedPairs(const Module &module, const Program &main,
         .fix("save the program as `minimize` left it, with one loss");
 }
 
-/// A statistic, such as data_norm's, has its rule already.
-static void setRules(Module &module, const std::set<std::string> &trained, const Updates &updates) {
+/// A statistic, such as data_norm's, already has its update set.
+static void setOptimizers(Module &module, const std::set<std::string> &trained,
+                          const Updates &updates) {
   Strings statistics;
   for (Parameter &parameter : module.parameters) {
     const auto update = updates.find(parameter.name);
@@ -66,7 +67,7 @@ static void setRules(Module &module, const std::set<std::string> &trained, const
     }
     parameter.frozen |= !trained.contains(parameter.name);
     if (update != updates.end())
-      parameter.update = update->second.rule;
+      parameter.update = update->second.optimizer;
   }
   if (!statistics.empty())
     warn(module.file, fmt::format("each batch adds to {}, as on Paddle's servers; the program's "
@@ -81,17 +82,17 @@ static void checkNoScheduler(const Program &startup, const ImportOptions &option
   if (std::ranges::any_of(startup.nodes(), &Node::startsScheduler))
     options.refuseToTrain(
         badInput(startup.file, "the learning rate follows an LRScheduler, which lives in Python, "
-                               "and this program has only its first rate")
-            .fix("give [optimizer] a `schedule`, or an `lr` for a constant rate"));
+                               "and this program has only its first value")
+            .fix("give [optimizer] a `schedule`, or an `lr` for a constant learning rate"));
 }
 
 void readTraining(Module &module, const Program &main, const Program *startup,
                   const SavedValues &saved, const ImportOptions &options) {
   TrainingGraph graph(main, startup, saved);
   explainBackward(graph);
-  Updates updates = readRules(graph, options);
+  Updates updates = readOptimizers(graph, options);
   readGradientChanges(graph, updates);
-  readRates(graph, updates, module);
+  readLearningRates(graph, updates, module);
   for (const Node &node : main.nodes())
     if (!node.isForward() && !graph.isExplained(node) && !isIdleSchedule(module, node))
       throw graph.refusal(
@@ -106,7 +107,7 @@ void readTraining(Module &module, const Program &main, const Program *startup,
                                             : std::set<std::string>(updated.begin(), updated.end());
   if (trained.empty())
     return;
-  setRules(module, trained, updates);
+  setOptimizers(module, trained, updates);
   checkDerivedPairs(module, main, trained);
 }
 

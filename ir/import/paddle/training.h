@@ -6,8 +6,8 @@
 
 namespace shardc::ir::paddle {
 
-/// Reads how the program trains: each parameter's rule, clip and regulariser, which parameters it
-/// leaves frozen, and model.schedule. Throws for an op that it cannot account for.
+/// Reads how the program trains: each parameter's optimizer, clip and regulariser, which parameters
+/// it leaves frozen, and model.schedule. Throws for an op that it cannot account for.
 ///
 /// Needs: the parameters, model.forward and, if there is one, model.loss. `startup` may be null;
 /// `saved` has the saved variables that are no parameters.

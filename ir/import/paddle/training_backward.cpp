@@ -5,7 +5,7 @@
 
 namespace shardc::ir::paddle {
 
-/// The forward ops whose gradient is no op named after them, each with the op that it is.
+/// Forward ops whose gradient op is not named after them, each with that op's type.
 static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kMirrors{{
     {"assign", "assign"},
     {"cast", "cast"},

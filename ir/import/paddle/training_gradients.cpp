@@ -8,7 +8,7 @@ namespace shardc::ir::paddle {
 namespace {
 
 /// A variable as one op sees it: later ops may overwrite it.
-struct Use {
+struct VariableUse {
   std::string name;
   const Node *user = nullptr;
 };
@@ -25,9 +25,9 @@ public:
   explicit GradientTracer(TrainingGraph &graph) : graph_(graph) {}
 
   void trace(const std::string &parameter, Update &update) {
-    Use gradient = inputOf(*update.node, "Grad");
-    gradient = passRegulariser(gradient, parameter, update.rule);
-    gradient = passClip(gradient, update.rule);
+    VariableUse gradient = inputOf(*update.node, "Grad");
+    gradient = passRegulariser(gradient, parameter, update.optimizer);
+    gradient = passClip(gradient, update.optimizer);
     if (!isRaw(gradient) || gradient.name != gradientName(parameter)) {
       const Node *writer = writerOf(gradient);
       throw graph_.refusal(writer != nullptr ? *writer : *update.node,
@@ -44,14 +44,16 @@ public:
   }
 
 private:
-  static Use inputOf(const Node &node, std::string_view slot = "X") {
+  static VariableUse inputOf(const Node &node, std::string_view slot = "X") {
     return {.name = node.input(slot), .user = &node};
   }
-  const Node *writerOf(const Use &use) const { return graph_.writerOf(use.name, *use.user); }
+  const Node *writerOf(const VariableUse &use) const {
+    return graph_.writerOf(use.name, *use.user);
+  }
 
-  /// Whether a backward op wrote it. The role alone does not say: Paddle's transpiler gives that
-  /// role to the clip's ops too.
-  bool isRaw(const Use &gradient) const {
+  /// Whether a backward op wrote the gradient. The role alone does not say: Paddle's transpiler
+  /// gives that role to the clip's ops too.
+  bool isRaw(const VariableUse &gradient) const {
     const Node *writer = writerOf(gradient);
     return writer != nullptr && writer->role() == role::kBackward && graph_.isExplained(*writer) &&
            !passed_.contains(writer);
@@ -62,7 +64,8 @@ private:
     passed_.insert(&node);
   }
 
-  Use passRegulariser(const Use &gradient, const std::string &parameter, Recipe &rule) {
+  VariableUse passRegulariser(const VariableUse &gradient, const std::string &parameter,
+                              Recipe &optimizer) {
     const Node *sum = writerOf(gradient);
     if (sum == nullptr || isRaw(gradient) || (sum->type != "sum" && sum->type != "elementwise_add"))
       return gradient;
@@ -72,32 +75,32 @@ private:
     if (!coefficient)
       return gradient;
     const Node *sign = graph_.source(*scale, "X", {"sign"});
-    const Use weights = inputOf(sign != nullptr ? *sign : *scale);
+    const VariableUse weights = inputOf(sign != nullptr ? *sign : *scale);
     if (weights.name != parameter || writerOf(weights) != nullptr)
       return gradient;
-    rule.settings[sign != nullptr ? "l1_decay" : "weight_decay"] += *coefficient;
+    optimizer.settings[sign != nullptr ? "l1_decay" : "weight_decay"] += *coefficient;
     for (const Node *node : {sum, scale, sign})
       if (node != nullptr)
         pass(*node);
     return {.name = terms[0], .user = sum};
   }
 
-  Use passClip(const Use &gradient, Recipe &rule) {
+  VariableUse passClip(const VariableUse &gradient, Recipe &optimizer) {
     const Node *clip = writerOf(gradient);
     if (clip == nullptr)
       return gradient;
     if (clip->type == "clip" && clip->inputs.size() == 1) {
-      rule.settings["clip_low"] = numberOf(*clip, "min");
-      rule.settings["clip_high"] = numberOf(*clip, "max");
+      optimizer.settings["clip_low"] = numberOf(*clip, "min");
+      optimizer.settings["clip_high"] = numberOf(*clip, "max");
     } else if (clip->type == "clip_by_norm") {
-      rule.settings[update_key::kClipNorm] = positiveBound(*clip, numberOf(*clip, "max_norm"));
+      optimizer.settings[update_key::kClipNorm] = positiveBound(*clip, numberOf(*clip, "max_norm"));
     } else if (clip->type == "elementwise_mul" &&
                graph_.source(*clip, "Y", {"elementwise_div"}) != nullptr) {
       ClipGroup &group = groupOf(*writerOf(inputOf(*clip, "Y")));
       group.scaled.insert(clip->input("X"));
-      rule.settings[update_key::kClipGlobalNorm] = group.most;
+      optimizer.settings[update_key::kClipGlobalNorm] = group.most;
       if (group.number != 0)
-        rule.settings[update_key::kClipGroup] = group.number;
+        optimizer.settings[update_key::kClipGroup] = group.number;
     } else {
       return gradient;
     }
@@ -115,7 +118,7 @@ private:
     return graph_.refusal(node, "scales gradients, but not as a clip by their global norm does");
   }
 
-  /// Passes the op behind one of the user's slots, which must have one of these types.
+  /// Accounts for the op behind one of `user`'s slots, which must have one of these types.
   const Node &passSource(const Node &user, std::string_view slot,
                          llvm::ArrayRef<std::string_view> types) {
     const Node *node = graph_.source(user, slot, types);
@@ -150,9 +153,9 @@ private:
 
   /// 1.x squares and then reduces each gradient, where 2.x has one op for both.
   void passSumOfSquares(const Node &root, ClipGroup &group) {
-    std::vector<Use> terms{inputOf(root)};
+    std::vector<VariableUse> terms{inputOf(root)};
     while (!terms.empty()) {
-      const Use term = terms.back();
+      const VariableUse term = terms.back();
       terms.pop_back();
       const Node *node = writerOf(term);
       if (node == nullptr || passed_.contains(node))
@@ -171,7 +174,7 @@ private:
   }
 
   /// A row-sparse gradient has its duplicate rows summed before it is squared.
-  std::string passMerging(Use gradient) {
+  std::string passMerging(VariableUse gradient) {
     if (graph_.source(*gradient.user, "X", {"get_tensor_from_selected_rows"}) != nullptr) {
       const Node &rows = passSource(*gradient.user, "X", {"get_tensor_from_selected_rows"});
       gradient = inputOf(passSource(rows, "X", {"merge_selected_rows"}));

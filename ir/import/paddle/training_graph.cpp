@@ -39,7 +39,7 @@ std::optional<double> TrainingGraph::startupValue(const std::string &name) const
     return value;
   throw badInput(main_.file, "the startup program sets '{}' with {}, where a constant is needed",
                  name, writer->second->label)
-      .fix("start rates, counters and accumulators from a constant");
+      .fix("start learning rates, counters and accumulators from a constant");
 }
 
 Error TrainingGraph::refusal(const Node &node, std::string_view why) const {

@@ -22,7 +22,8 @@ public:
 
   /// The op whose result `user`, an op of the first block, sees under this name. Null for none.
   const Node *writerOf(std::string_view name, const Node &user) const;
-  /// The same for the first variable of one of the user's slots, if it has one of these types.
+  /// Like `writerOf`, for the first variable of one of `user`'s slots. Null unless the op has one
+  /// of these types.
   const Node *source(const Node &user, std::string_view slot,
                      llvm::ArrayRef<std::string_view> types) const;
   bool isEverWritten(std::string_view name) const { return writers_.contains(name); }
@@ -33,13 +34,13 @@ public:
 
   void explain(const Node &node) { explained_.insert(&node); }
   bool isExplained(const Node &node) const { return explained_.contains(&node); }
-  /// "NODE WHY", with the usual way out.
+  /// An error that reads "NODE WHY", with the usual fix.
   Error refusal(const Node &node, std::string_view why) const;
 
 private:
   const Program &main_;
   const SavedValues &saved_;
-  /// In the order that they run.
+  /// The ops that write each variable, in the order in which they run.
   std::map<std::string, std::vector<const Node *>, std::less<>> writers_;
   std::map<std::string, const Node *> startupWriters_;
   std::set<const Node *> explained_;

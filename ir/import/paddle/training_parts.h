@@ -8,10 +8,10 @@
 /// says whether an op of that type can be one of them.
 namespace shardc::ir::paddle {
 
-/// An optimizer's op, and the rule that it has been found to apply so far.
+/// An optimizer's op, and the settings that have been found for it so far.
 struct Update {
   const Node *node = nullptr;
-  Recipe rule;
+  Recipe optimizer;
 };
 /// By parameter.
 using Updates = std::map<std::string, Update>;
@@ -20,17 +20,17 @@ using Updates = std::map<std::string, Update>;
 void explainBackward(TrainingGraph &graph);
 bool mayBeBackward(std::string_view type);
 
-/// The update ops, with each rule's own settings. Saved state is refused, since it cannot be
+/// The update ops, with each optimizer's own settings. Saved state is refused, since it cannot be
 /// loaded.
-Updates readRules(TrainingGraph &graph, const ImportOptions &options);
-bool mayBeRule(std::string_view type);
+Updates readOptimizers(TrainingGraph &graph, const ImportOptions &options);
+bool mayBeOptimizer(std::string_view type);
 
-/// Adds what happens to each gradient before its rule: a clip, and then a regulariser.
+/// Adds what happens to each gradient before its optimizer: a clip, and then a regulariser.
 void readGradientChanges(TrainingGraph &graph, Updates &updates);
 bool mayChangeGradient(std::string_view type);
 
-/// Adds each rule's rate, and gives the module model.schedule if that rate changes.
-void readRates(TrainingGraph &graph, Updates &updates, Module &module);
+/// Adds each optimizer's learning rate, and gives the module model.schedule if that rate changes.
+void readLearningRates(TrainingGraph &graph, Updates &updates, Module &module);
 bool mayBeSchedule(std::string_view type);
 
 } // namespace shardc::ir::paddle

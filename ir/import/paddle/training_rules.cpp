@@ -8,31 +8,32 @@ namespace shardc::ir::paddle {
 
 namespace {
 
-class RuleReader {
+class OptimizerReader {
 public:
-  RuleReader(TrainingGraph &graph, const Node &node, Strings &savedState)
+  OptimizerReader(TrainingGraph &graph, const Node &node, Strings &savedState)
       : graph_(graph), node_(node), savedState_(savedState) {}
 
   Recipe read() {
-    rule_.kind = node_.type == "adamw" ? "adam" : node_.type;
-    if (rule_.kind == "momentum")
+    optimizer_.kind = node_.type == "adamw" ? "adam" : node_.type;
+    if (optimizer_.kind == "momentum")
       readMomentum();
-    else if (rule_.kind == "adagrad")
+    else if (optimizer_.kind == "adagrad")
       readAdagrad();
-    else if (rule_.kind == "adam")
+    else if (optimizer_.kind == "adam")
       readAdam();
     for (const std::string &slot : llvm::make_first_range(node_.inputs))
       if (!knownSlots_.contains(slot))
-        throw graph_.refusal(node_, fmt::format("takes `{}`, which shardc's rule lacks", slot));
+        throw graph_.refusal(node_,
+                             fmt::format("takes `{}`, which shardc's optimizer lacks", slot));
     if (node_.output("ParamOut") != node_.input("Param"))
       throw graph_.refusal(node_, "does not write the parameter that it reads");
-    return rule_;
+    return optimizer_;
   }
 
 private:
   void setUnlessZero(const std::string &key, double value) {
     if (value != 0)
-      rule_.settings[key] = value;
+      optimizer_.settings[key] = value;
   }
 
   void expectOne(std::string_view attribute) const {
@@ -55,12 +56,13 @@ private:
 
   void expectStart(const std::string &slot, double usual) {
     if (const double start = startOf(slot, usual); start != usual)
-      throw graph_.refusal(node_, fmt::format("has '{}' start from {}, where shardc's rule has {}",
-                                              node_.input(slot), start, usual));
+      throw graph_.refusal(node_,
+                           fmt::format("has '{}' start from {}, where shardc's optimizer has {}",
+                                       node_.input(slot), start, usual));
   }
 
   void readMomentum() {
-    rule_.settings["momentum"] = numberOf(node_, "mu");
+    optimizer_.settings["momentum"] = numberOf(node_, "mu");
     setUnlessZero("nesterov", numberOf(node_, "use_nesterov"));
     if (node_.get<std::string>("regularization_method") == "l2_decay")
       setUnlessZero("weight_decay", numberOf(node_, "regularization_coeff"));
@@ -69,21 +71,21 @@ private:
   }
 
   void readAdagrad() {
-    rule_.settings["epsilon"] = numberOf(node_, "epsilon", 1e-6);
+    optimizer_.settings["epsilon"] = numberOf(node_, "epsilon", 1e-6);
     setUnlessZero("initial_sum", startOf("Moment", 0));
   }
 
   void readAdam() {
-    rule_.settings["epsilon"] = numberOf(node_, "epsilon", 1e-8);
-    expectStart("Beta1Pow", rule_.settings["beta1"] = numberOf(node_, "beta1", 0.9));
-    expectStart("Beta2Pow", rule_.settings["beta2"] = numberOf(node_, "beta2", 0.999));
+    optimizer_.settings["epsilon"] = numberOf(node_, "epsilon", 1e-8);
+    expectStart("Beta1Pow", optimizer_.settings["beta1"] = numberOf(node_, "beta1", 0.9));
+    expectStart("Beta2Pow", optimizer_.settings["beta2"] = numberOf(node_, "beta2", 0.999));
     expectStart("Moment1", 0);
     expectStart("Moment2", 0);
     setUnlessZero(update_key::kLazy, numberOf(node_, "lazy_mode"));
     // For a row-sparse gradient, Paddle's CPU kernel advances the powers before it uses them.
     const Variable *gradient = graph_.program().find(node_.input("Grad"));
     if (gradient != nullptr && gradient->kind == VarType::SelectedRows)
-      rule_.settings["steps_ahead"] = 1;
+      optimizer_.settings["steps_ahead"] = 1;
     if (numberOf(node_, "with_decay") != 0)
       setUnlessZero("decoupled_decay", numberOf(node_, "coeff", 0.01));
     expectOne("lr_ratio");
@@ -93,7 +95,7 @@ private:
   const Node &node_;
   Strings &savedState_;
   std::set<std::string> knownSlots_{"Param", "Grad", "LearningRate"};
-  Recipe rule_;
+  Recipe optimizer_;
 };
 
 } // namespace
@@ -102,9 +104,9 @@ private:
 static void explainBetaPowers(TrainingGraph &graph, const Updates &updates) {
   std::map<std::string, double> betas;
   for (const Update &update : llvm::make_second_range(updates))
-    if (update.rule.kind == "adam" && update.node->output("Beta1PowOut").empty()) {
-      betas[update.node->input("Beta1Pow")] = update.rule.settings.at("beta1");
-      betas[update.node->input("Beta2Pow")] = update.rule.settings.at("beta2");
+    if (update.optimizer.kind == "adam" && update.node->output("Beta1PowOut").empty()) {
+      betas[update.node->input("Beta1Pow")] = update.optimizer.settings.at("beta1");
+      betas[update.node->input("Beta2Pow")] = update.optimizer.settings.at("beta2");
     }
   for (const Node &node : graph.program().nodes())
     if (const auto beta = betas.find(node.input("X")); beta != betas.end() &&
@@ -115,21 +117,22 @@ static void explainBetaPowers(TrainingGraph &graph, const Updates &updates) {
     }
 }
 
-Updates readRules(TrainingGraph &graph, const ImportOptions &options) {
+Updates readOptimizers(TrainingGraph &graph, const ImportOptions &options) {
   Updates updates;
   Strings savedState;
   for (const Node &node : graph.program().nodes()) {
-    if (!mayBeRule(node.type))
+    if (!mayBeOptimizer(node.type))
       continue;
-    const Update update{.node = &node, .rule = RuleReader(graph, node, savedState).read()};
+    const Update update{.node = &node,
+                        .optimizer = OptimizerReader(graph, node, savedState).read()};
     if (!updates.emplace(node.input("Param"), update).second)
       throw graph.refusal(node, fmt::format("updates '{}' a second time", node.input("Param")));
     graph.explain(node);
   }
   explainBetaPowers(graph, updates);
-  const bool hasOwnRule = options.job != nullptr && options.job->optimizer &&
-                          !options.job->optimizer->dense.rule.empty();
-  if (!savedState.empty() && !hasOwnRule)
+  const bool hasOwnOptimizer = options.job != nullptr && options.job->optimizer &&
+                               !options.job->optimizer->dense.rule.empty();
+  if (!savedState.empty() && !hasOwnOptimizer)
     options.refuseToTrain(
         badInput(graph.program().file,
                  "shardc does not load an optimizer's state, and would go on without the saved {}",
@@ -139,7 +142,7 @@ Updates readRules(TrainingGraph &graph, const ImportOptions &options) {
   return updates;
 }
 
-bool mayBeRule(std::string_view type) {
+bool mayBeOptimizer(std::string_view type) {
   return llvm::is_contained({"sgd", "momentum", "adagrad", "adam", "adamw"}, type);
 }
 

@@ -81,7 +81,8 @@ class FetchRows {
 public:
   explicit FetchRows(const KernelSite &site)
       : channel_(&site.state.channel), route_(site.op, ir::Direction::Receive),
-        tables_(tablesOf(route_, site.state)), lists_(2 * tables_.size()), dealt_(lists_.size()) {}
+        tables_(tablesOf(route_, site.state)), lists_(2 * tables_.size()),
+        partitioned_(lists_.size()) {}
 
   void operator()(const Call &call) {
     for (size_t index = 0; index < tables_.size(); ++index)
@@ -89,8 +90,8 @@ public:
     if (llvm::all_of(lists_, [](const std::vector<int64_t> &ids) { return ids.empty(); }))
       return;
     for (int server = 0; server < route_.servers; ++server) {
-      MessageWriter request(*channel_, integersFor(dealt_, server), 0);
-      for (const DealtRows &rows : dealt_)
+      MessageWriter request(*channel_, integersFor(partitioned_, server), 0);
+      for (const PartitionedRows &rows : partitioned_)
         rows.writeIds(server, request);
       request.send(Peer::server(server), route_.edge);
     }
@@ -113,7 +114,7 @@ private:
       else if (evicts)
         held.push_back(id);
     for (const size_t list : {2 * index, 2 * index + 1})
-      dealt_[list].deal(lists_[list], table.placement, route_.servers);
+      partitioned_[list].partition(lists_[list], table.placement, route_.servers);
   }
 
   void takeReply(MessageReader reply) {
@@ -139,7 +140,7 @@ private:
   Tables tables_;
   /// Two for each table, as in a request.
   std::vector<std::vector<int64_t>> lists_;
-  std::vector<DealtRows> dealt_;
+  std::vector<PartitionedRows> partitioned_;
 };
 
 } // namespace
@@ -199,13 +200,14 @@ class ReturnRows {
 public:
   explicit ReturnRows(const KernelSite &site)
       : channel_(&site.state.channel), route_(site.op, ir::Direction::Receive),
-        tables_(tablesOf(route_, site.state)), dealt_(tables_.size()) {}
+        tables_(tablesOf(route_, site.state)), partitioned_(tables_.size()) {}
 
   void operator()(const Call &) {
     if (llvm::any_of(tables_, [](const TableRows &table) { return table.stateWidth() > 0; })) {
-      for (const auto [table, rows] : llvm::zip(tables_, dealt_))
-        rows.deal(table.stateWidth() > 0 ? table.shard->cache()->ids() : llvm::ArrayRef<int64_t>(),
-                  table.placement, route_.servers);
+      for (const auto [table, rows] : llvm::zip(tables_, partitioned_))
+        rows.partition(table.stateWidth() > 0 ? table.shard->cache()->ids()
+                                              : llvm::ArrayRef<int64_t>(),
+                       table.placement, route_.servers);
       for (int server = 0; server < route_.servers; ++server)
         writeState(server).send(Peer::server(server), route_.edge);
       for (int server = 0; server < route_.servers; ++server)
@@ -218,13 +220,13 @@ public:
 private:
   MessageWriter writeState(int server) const {
     int64_t floats = 0;
-    for (const auto [table, rows] : llvm::zip(tables_, dealt_))
+    for (const auto [table, rows] : llvm::zip(tables_, partitioned_))
       floats += rows.countOn(server) * table.stateWidth();
-    MessageWriter message(*channel_, integersFor(dealt_, server) + wordsFor(floats), 0);
-    for (const DealtRows &rows : dealt_)
+    MessageWriter message(*channel_, integersFor(partitioned_, server) + wordsFor(floats), 0);
+    for (const PartitionedRows &rows : partitioned_)
       rows.writeIds(server, message);
     float *state = claimState(message, floats);
-    for (const auto [table, rows] : llvm::zip(tables_, dealt_)) {
+    for (const auto [table, rows] : llvm::zip(tables_, partitioned_)) {
       rows.gather(server, table.state(), state);
       state += rows.countOn(server) * table.stateWidth();
     }
@@ -234,7 +236,7 @@ private:
   Channel *channel_;
   Route route_;
   Tables tables_;
-  std::vector<DealtRows> dealt_;
+  std::vector<PartitionedRows> partitioned_;
 };
 
 } // namespace

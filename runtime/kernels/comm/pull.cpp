@@ -11,7 +11,7 @@
 namespace shardc::runtime::comm {
 
 /// What the token of a pull points to.
-using DealtSets = std::vector<DealtRows>;
+using PartitionedSets = std::vector<PartitionedRows>;
 
 namespace {
 
@@ -57,12 +57,12 @@ static std::vector<ReplyPart> partsOfReply(const Route &route, int server) {
 Kernel pullStart(const KernelSite &site) {
   const Route route(site.op, ir::Direction::Receive);
   return [&channel = site.state.channel, route,
-          sets = DealtSets(route.idSets)](const Call &call) mutable {
+          sets = PartitionedSets(route.idSets)](const Call &call) mutable {
     for (const auto [index, set] : llvm::enumerate(sets))
-      set.deal(call.operand(index).integers(), route.placements[index], route.servers);
+      set.partition(call.operand(index).integers(), route.placements[index], route.servers);
     for (int server = 0; server < route.servers; ++server) {
       MessageWriter request(channel, integersFor(sets, server), 0);
-      for (const DealtRows &set : sets)
+      for (const PartitionedRows &set : sets)
         set.writeIds(server, request);
       request.send(Peer::server(server), route.edge);
     }
@@ -93,7 +93,7 @@ public:
 
 private:
   void unpack(const Call &call, int server, const ReplyPart &part) {
-    const DealtSets &sets = *static_cast<const DealtSets *>(call.operand(0).data);
+    const PartitionedSets &sets = *static_cast<const PartitionedSets *>(call.operand(0).data);
     const auto rowsOf = [&](int set) { return sets[set].countOn(server); };
     MessageReader reply(*channel_, Peer::server(server), route_.replyEdge);
     reply.widen(*channel_, route_.wire, part.floatsOn(route_, server, rowsOf));
@@ -116,10 +116,10 @@ private:
   }
 
   void unpackMarks(const Call &call, int server) {
-    const DealtSets &sets = *static_cast<const DealtSets *>(call.operand(0).data);
+    const PartitionedSets &sets = *static_cast<const PartitionedSets *>(call.operand(0).data);
     MessageReader reply(*channel_, Peer::server(server), route_.replyEdge);
     for (const auto [index, item] : llvm::enumerate(marked_)) {
-      const DealtRows &rows = sets[item.idSet];
+      const PartitionedRows &rows = sets[item.idSet];
       rows.scatter(server, reply.take<float>(rows.countOn(server)).data(), /*width=*/1,
                    call.result(route_.items.size() + index).f32());
     }

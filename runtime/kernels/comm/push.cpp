@@ -6,7 +6,7 @@ namespace shardc::runtime::comm {
 
 Kernel push(const KernelSite &site) {
   return [packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
-    packer.deal(call);
+    packer.partition(call);
     for (int server = 0; server < packer.route().servers; ++server)
       packer.pack(call, server)
           .send(Peer::server(server), packer.route().edge, packer.route().wire);
@@ -27,7 +27,7 @@ Kernel pushQueued(const KernelSite &site) {
   site.state.comm.sender = std::make_shared<BackgroundSender>(packer.route(), site.state.channel);
   return [sender = site.state.comm.sender, packer,
           push = BackgroundSender::Pushes()](const Call &call) mutable {
-    packer.deal(call);
+    packer.partition(call);
     push.clear();
     for (int server = 0; server < packer.route().servers; ++server)
       push.push_back(packer.pack(call, server, /*pushes=*/1));

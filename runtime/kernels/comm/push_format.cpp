@@ -14,11 +14,12 @@ static int64_t countersOf(const Route &route) {
 PushPacker::PushPacker(const ir::OpView &op, Channel &channel)
     : channel_(&channel), route_(op, ir::Direction::Send), sets_(route_.idSets) {}
 
-void PushPacker::deal(const Call &call) {
-  int dealt = 0;
+void PushPacker::partition(const Call &call) {
+  int partitioned = 0;
   for (const auto [index, item] : llvm::enumerate(route_.items))
-    if (item.idSet == dealt)
-      sets_[dealt++].deal(call.operand(index).ids(), route_.placements[item.idSet], route_.servers);
+    if (item.idSet == partitioned)
+      sets_[partitioned++].partition(call.operand(index).ids(), route_.placements[item.idSet],
+                                     route_.servers);
 }
 
 MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64_t> pushes) const {
@@ -28,7 +29,7 @@ MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64
                         route_.floatsOn(server, rowsOf));
   if (pushes)
     *message.claim<int64_t>(1) = *pushes;
-  for (const DealtRows &set : sets_)
+  for (const PartitionedRows &set : sets_)
     set.writeIds(server, message);
   for (const auto [index, item] : llvm::enumerate(route_.items))
     if (item.isCounter())

@@ -16,15 +16,15 @@ public:
   PushPacker(const ir::OpView &op, Channel &channel);
 
   const Route &route() const { return route_; }
-  void deal(const Call &call);
-  /// After `deal`.
+  void partition(const Call &call);
+  /// After `partition`.
   MessageWriter pack(const Call &call, int server,
                      std::optional<int64_t> pushes = std::nullopt) const;
 
 private:
   Channel *channel_;
   Route route_;
-  std::vector<DealtRows> sets_;
+  std::vector<PartitionedRows> sets_;
 };
 
 /// Adds up the pushes that are meant for one server, in the order given: float addition is not

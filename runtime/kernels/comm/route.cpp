@@ -39,7 +39,8 @@ int64_t Route::floatsOn(int server, RowsOfSet rowsOf) const {
   return floats;
 }
 
-void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, int servers) {
+void PartitionedRows::partition(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement,
+                                int servers) {
   rows_ = rows;
   positions_.resize(servers);
   if (isWhole())
@@ -50,7 +51,7 @@ void DealtRows::deal(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, i
     positions_[placement.serverOf(rows[position], servers)].push_back(position);
 }
 
-void DealtRows::writeIds(int server, MessageWriter &message) const {
+void PartitionedRows::writeIds(int server, MessageWriter &message) const {
   if (isWhole()) {
     message.addIds(rows_);
     return;
@@ -60,7 +61,7 @@ void DealtRows::writeIds(int server, MessageWriter &message) const {
                          [&](int64_t position) { return rows_[position]; });
 }
 
-void DealtRows::gather(int server, const simd::Rows &all, float *part) const {
+void PartitionedRows::gather(int server, const simd::Rows &all, float *part) const {
   const simd::Plane rows{.data = all.data, .rowStride = all.stride};
   if (!isWhole())
     simd::gatherRows(all, positions_[server], part);
@@ -70,16 +71,16 @@ void DealtRows::gather(int server, const simd::Rows &all, float *part) const {
     simd::combine(simd::Binary::First, rows, rows, part, countOn(server), all.width);
 }
 
-void DealtRows::scatter(int server, const float *part, int64_t width, float *all) const {
+void PartitionedRows::scatter(int server, const float *part, int64_t width, float *all) const {
   if (isWhole())
     std::copy_n(part, countOn(server) * width, all);
   else
     simd::scatterRows(part, positions_[server], {.data = all, .width = width});
 }
 
-int64_t integersFor(llvm::ArrayRef<DealtRows> sets, int server) {
+int64_t integersFor(llvm::ArrayRef<PartitionedRows> sets, int server) {
   int64_t integers = 0;
-  for (const DealtRows &set : sets)
+  for (const PartitionedRows &set : sets)
     integers += 1 + set.countOn(server);
   return integers;
 }

@@ -38,10 +38,10 @@ struct Route {
   std::vector<ir::RowPartition> placements;
 };
 
-/// A trainer's list of distinct rows, dealt to the servers that own them.
-class DealtRows {
+/// A trainer's list of distinct rows, partitioned by the server that owns each.
+class PartitionedRows {
 public:
-  void deal(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, int servers);
+  void partition(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, int servers);
 
   int64_t countOn(int server) const {
     return isWhole() ? std::ssize(rows_) : std::ssize(positions_[server]);
@@ -61,6 +61,6 @@ private:
 };
 
 /// The integers that the lists of ids for one server take in a message.
-int64_t integersFor(llvm::ArrayRef<DealtRows> sets, int server);
+int64_t integersFor(llvm::ArrayRef<PartitionedRows> sets, int server);
 
 } // namespace shardc::runtime::comm

@@ -18,7 +18,7 @@ class Encodings : public testing::Test {
 protected:
   void SetUp() override { outputOf({"run", job_.write(dir_), "--out", dir_.path("run")}); }
 
-  /// `eval`, `--resume` and `--init-from`, with one piece of the job replaced.
+  /// `eval`, `--resume` and `--init-from`, with one part of the job replaced.
   std::vector<Words> commandsWith(const std::string &from, const std::string &to) {
     TextJob changed = job_;
     changed.inputs.replace(changed.inputs.find(from), from.size(), to);

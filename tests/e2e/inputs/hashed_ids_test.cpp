@@ -149,7 +149,7 @@ program @model.forward(%x: i64[B,2]) {
   EXPECT_THAT(job.refusal(), AllOf(HasSubstr("rows.csv:3"), HasSubstr("negative id")));
 }
 
-TEST(NegativeIds, MayBePaddingOrHashedOrMendedByTheModel) {
+TEST(NegativeIds, MayBePaddingOrHashedOrCorrectedByTheModel) {
   TextJob job = rowJob("%id = reshape %h {shape = [B]} : i64[B]");
   job.rows = "city\n-1\n6\n";
   job.inputs = "h.columns = 'city'\n[tables.t]\npadding_id = -1";

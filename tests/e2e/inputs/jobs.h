@@ -48,7 +48,7 @@ inline std::string casePath(const std::string &name, const std::string &file) {
   return sourcePath("tests/fixtures/cases/" + name + "/" + file);
 }
 
-/// Copies the case, with one piece of its job replaced. Gives the job's path.
+/// Copies the case, with one part of its job replaced. Gives the job's path.
 inline std::string editedCase(const TempDir &dir, const std::string &name,
                               const std::string &from = "", const std::string &to = "") {
   std::filesystem::copy(casePath(name, ""), dir.path(), std::filesystem::copy_options::recursive);

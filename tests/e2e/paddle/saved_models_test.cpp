@@ -65,7 +65,7 @@ TEST(TwinPaddle, InspectCountsEachProgramsParameters) {
   EXPECT_EQ(countsOf(twinPath("convolution/model.pdmodel")), (Counts{4, 108 + 4 + 4 + 1}));
   EXPECT_EQ(countsOf(twinPath("slots/model.pdmodel")), (Counts{5, 9000 + 576 + 16 + 16 + 1}));
   EXPECT_EQ(countsOf(twinPath("tower/main_program")), (Counts{7, 36 + 192 + 16 + 16 + 1}));
-  // Adam's moments, its rate and the AUC counters are no parameters.
+  // Adam's moments, its learning rate and the AUC counters are no parameters.
   EXPECT_EQ(countsOf(sourcePath("samples/ctr_dnn/main.pdmodel")),
             (Counts{7, 726 + 864 + 32 + 512 + 16 + 32 + 2}));
   EXPECT_THAT(outputOf({"inspect", twinPath("line/startup_program")}), HasSubstr("fill_constant"));

@@ -84,7 +84,7 @@ TEST(OnnxLowering, KeepsTensorNamesThatAreAlsoOpNames) {
   EXPECT_EQ(program.nameOf(program.outputs[0].value), "matmul");
 }
 
-TEST(OnnxLowering, FoldsATransposeIntoOneProductForAStack) {
+TEST(OnnxLowering, FoldsATransposeIntoOneMatmulForAStack) {
   const Module module = importGraph(R"((float[N,5,2] x) => (float y)
       <float[1,2] w = {1.0, 2.0}> { t = Transpose(w) y = MatMul(x, t) })");
   EXPECT_THAT(opsOf(module), ElementsAre("matmul"));

@@ -43,7 +43,7 @@ TEST(OnnxRefusal, NamesTheNodeAndTheCause) {
       {"y = Slice(x, zero, one)", "which is the batch"},
       {"y = Slice(x, zero, one, one, zero)", "has a step of 0"},
       {"y = Split<axis = 1>(x, huge)", "do not add up to 4"},
-      {"y, b, c = Split<axis = 1>(x)", "cannot cut 4 positions into 3 equal parts"},
+      {"y, b, c = Split<axis = 1>(x)", "cannot split 4 positions into 3 equal parts"},
       {"y = Gather<axis = 1>(x, huge)", "for an axis of size 4"},
       {"y = Pow(ids, ids)", "raises integers to a power"},
       {"y = Cast<to = 10>(x)", "turns floats into float16"},

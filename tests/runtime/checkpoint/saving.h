@@ -36,7 +36,7 @@ inline Shard filledShard(const ir::Parameter &parameter, ir::Slice slice) {
   return shard;
 }
 
-/// Rows are dealt in turn, and elements in runs.
+/// Partitions rows round-robin, and elements in contiguous runs.
 inline ir::Slice sliceOf(const ir::Parameter &parameter, int64_t server, int64_t servers) {
   const int64_t units = ir::wholeSlice(parameter).count;
   if (parameter.isTable)

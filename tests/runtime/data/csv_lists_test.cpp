@@ -50,7 +50,7 @@ TEST(CsvLists, PaddingIsNeitherHashedNorTransformedNorFitted) {
   EXPECT_THAT(job.read("a,b\n260,10|30\n"), ElementsAre("[2729647563966337785 0][-1 1 0]"));
 }
 
-TEST(CsvLists, OffsetsCountFromTheSharesFirstValue) {
+TEST(CsvLists, OffsetsCountFromTheLocalBatchsFirstValue) {
   const ListJob job{.inputs = "at = { offsets_of = 'bag' }\n"
                               "bag = { columns = 'a', split = '|', max_length = 3 }",
                     .feeds = {ids("at"), ragged(ids("bag"))}};

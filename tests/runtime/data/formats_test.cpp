@@ -161,7 +161,7 @@ TEST(SkippedRows, AreCountedOnceAndLeftOutOfStatistics) {
   EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
 }
 
-TEST(SkippedRows, TakeNoPlaceInAnyTrainersShare) {
+TEST(SkippedRows, AreInNoTrainersLocalBatch) {
   const std::string text = "x,y\n1,0\nbad,0\n3,0\n3,0\n,0\n1,0\n";
   EXPECT_THAT(kSkipping.read(text, {.batch = 2, .rank = 0, .trainers = 2}),
               ElementsAre("[-1]", "[1]"));

@@ -131,7 +131,7 @@ TEST(Pins, ALaterReaderAdoptsTheFirstOnesLength) {
   EXPECT_THAT(readEpoch(later).ids, ElementsAre(1, 2));
 }
 
-TEST(Pins, AMendedFileIsToldFromAnother) {
+TEST(Pins, AnEditedFileIsToldFromAnother) {
   const TempDir dir;
   const std::string rows = numberedRows(0, 20'000);
   const auto pinOf = [&](std::string_view text) {
@@ -209,7 +209,7 @@ TEST(Positions, ARowThatMovedIsNamed) {
   EXPECT_THAT(refusal(numberedRows(0, 10)), HasSubstr("has lost rows"));
 }
 
-TEST(Positions, HolesLeaveEveryOtherRowInItsShare) {
+TEST(Positions, HolesLeaveEveryOtherRowInItsLocalBatch) {
   const DataJob job(kIdColumn, kSkips);
   const auto shareOf = [&](const std::string &text, int rank) {
     return readEpoch(

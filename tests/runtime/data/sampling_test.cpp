@@ -39,7 +39,7 @@ TEST(Sampling, EarlyRanksGetTheExtraRows) {
   EXPECT_EQ(idle.next()->globalRows, 2);
 }
 
-TEST(Sampling, SharesJoinIntoTheBatchesOfOneTrainer) {
+TEST(Sampling, LocalBatchesJoinIntoTheBatchesOfOneTrainer) {
   const DataJob job(kNumber);
   const runtime::Dataset dataset = job.openText(numberedRows(0, 100));
   Ids all(100);
@@ -87,7 +87,7 @@ TEST(Sampling, DropLastLeavesOutOnlyAShortBatch) {
               HasSubstr("the data has 4 rows, and a batch 5"));
 }
 
-TEST(Sampling, ATrainerParsesOnlyItsShare) {
+TEST(Sampling, ATrainerParsesOnlyItsLocalBatch) {
   const DataJob job(kNumber);
   const runtime::Dataset dataset = job.openText("n\n1\nbad\n");
   EXPECT_THAT(shares(dataset, {.rank = 0, .trainers = 2}), ElementsAre(Ids{1}));
@@ -95,7 +95,7 @@ TEST(Sampling, ATrainerParsesOnlyItsShare) {
               HasSubstr("data.csv:3"));
 }
 
-TEST(Sampling, AShuffledRowKeepsItsPlace) {
+TEST(Sampling, AShuffledRowKeepsItsFileAndLine) {
   const DataJob job(kNumber);
   job.dir().write("0.csv", numberedRows(2, 20));
   job.dir().write("1.csv", numberedRows(102, 120));

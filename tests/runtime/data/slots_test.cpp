@@ -107,7 +107,7 @@ TEST(Slots, HashAndPositiveReadText) {
               HasSubstr("data.txt:2: error: this row has no slot 'label'"));
 }
 
-TEST(Slots, StandardizeFitsEachPlaceOfAFixedInputAndEachSlotOfAList) {
+TEST(Slots, StandardizeFitsEachPositionOfAFixedInputAndEachSlotOfAList) {
   const ListJob job{.keys = "format = 'slots'",
                     .inputs = "x = { transform = 'standardize' }\n"
                               "list = { columns = ['a', 'b'], transform = 'standardize' }",
@@ -141,7 +141,7 @@ TEST(Slots, AFileMustHaveSomeSlotOfTheJob) {
   EXPECT_THAT(slots().refusal("1 7\n"), HasSubstr("set format = \"multislot\""));
 }
 
-TEST(Slots, SharesOfShuffledBatchesHoldEveryRowOnce) {
+TEST(Slots, ShuffledLocalBatchesHoldEveryRowOnce) {
   const ListJob job{.keys = "format = 'slots'", .inputs = "n = {}", .feeds = {ragged(ids("n"))}};
   std::string text;
   Lines expected, shares;

@@ -100,7 +100,7 @@ TEST_F(Handshake, AnEarlierGenerationIsStaleAndALaterOneWaits) {
               AllOf(HasSubstr("stale"), HasSubstr("generation 2")));
 }
 
-TEST(Fingerprint, IsRefusedWhereverItIsCut) {
+TEST(Fingerprint, IsRefusedWhereverItIsTruncated) {
   const Fingerprint one{{std::string("a\0b", 3), "value"}};
   const std::string bytes = encodeFingerprint(one);
   EXPECT_EQ(decodeFingerprint(bytes), one);

@@ -71,7 +71,7 @@ TEST(Initializer, HasNoCorrelationBetweenColumnsRowsNamesOrSeeds) {
   EXPECT_LT(correlation(drawAll(initializerOf(kNormal, "w", 8)), 0), fourDeviations);
 }
 
-TEST(Initializer, GivesAnyPieceTheValuesOfTheWhole) {
+TEST(Initializer, GivesAnySliceTheValuesOfTheWhole) {
   for (const ir::Recipe &recipe : {kUniform, kNormal, kTruncated}) {
     const runtime::Initializer initializer = initializerOf(recipe);
     std::vector<float> byRow(kCount), inPieces(kCount);

@@ -3,8 +3,8 @@
 #include "ir/core/data_formats.h"
 #include "ir/core/feeds.h"
 #include "ir/support/error.h"
-#include "ir/support/stable_sort.h"
 #include "ir/support/text.h"
+#include "tools/cli/init/input_parts.h"
 #include "tools/cli/init/labels.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -15,98 +15,7 @@ namespace shardc::tools {
 using runtime::ColumnSurvey;
 using runtime::FileSurvey;
 
-bool ColumnPool::isBookkeeping(const ColumnSurvey &column) const {
-  // Seconds or milliseconds since 1970, from 1985 to 2100.
-  const auto holdsTimes = [&](double unit) {
-    return column.least >= 4.7e8 * unit && column.most <= 4.1e9 * unit && !column.texts.empty();
-  };
-  const NameHint hint = hintOf(column.name);
-  const bool mayBeTime = isPositional || llvm::is_contained(wordsOfName(column.name), "time");
-  return hint == NameHint::Bookkeeping ||
-         (mayBeTime && column.isNumeric && (holdsTimes(1) || holdsTimes(1000)));
-}
-
-SurveyedColumns ColumnPool::spare() const {
-  SurveyedColumns columns;
-  for (const ColumnSurvey &column : survey.columns)
-    if (!used.contains(&column) && !isBookkeeping(column))
-      columns.push_back(&column);
-  return columns;
-}
-
-bool fitsRows(const ColumnSurvey &column, const ir::ElementUse &use) {
-  // Pandas writes -1 for an unknown category.
-  return column.isNumeric && column.least >= -1 && column.most < static_cast<double>(use.rows);
-}
-
-std::string quotedNamesOf(const SurveyedColumns &columns) {
-  constexpr size_t kMostNamed = 5;
-  ir::Strings names;
-  for (const ColumnSurvey *column : llvm::ArrayRef(columns).take_front(kMostNamed))
-    names.push_back(column->name);
-  return quotedList(names, "or") + (columns.size() > kMostNamed
-                                        ? fmt::format(", or {} more", columns.size() - kMostNamed)
-                                        : "");
-}
-
-/// The model's inputs, then the labels.
-static std::vector<Choice> openChoices(const ModelNeeds &model) {
-  std::vector<Choice> choices;
-  choices.reserve(model.inputs.size() + model.outputs.size());
-  for (const Need &input : model.inputs)
-    choices.push_back({.need = input});
-  llvm::append_range(choices, openLabelsOf(model));
-  return choices;
-}
-
-static ColumnSurvey imagineColumn(const Choice &choice, int64_t place) {
-  constexpr double kLargeNumber = 1000;
-  const Need &need = choice.need;
-  const bool isId =
-      need.uses.overAll().isId && (need.kind == Need::Kind::Ids || need.uses.at(place).isId);
-  ColumnSurvey column{.split = need.isFlatList || need.isSequence ? "|" : "",
-                      .isNumeric = !isId,
-                      .isWhole = !isId,
-                      .least = 0,
-                      .most = kLargeNumber,
-                      .shortest = 1,
-                      .longest = 1};
-  if (need.kind == Need::Kind::Label) {
-    const int64_t classes = choice.output ? choice.output->width / need.width : 2;
-    column.most = static_cast<double>(std::max<int64_t>(classes - 1, 1));
-  }
-  return column;
-}
-
-FileSurvey imagineFile(const ModelNeeds &model) {
-  FileSurvey survey;
-  for (Choice &choice : openChoices(model)) {
-    Need &need = choice.need;
-    if (choice.output && choice.output->kind != ir::OutputKind::Probability)
-      need.width = 1;
-    const int64_t count = need.isFlatList ? 1 : need.width / (need.isSequence ? need.length : 1);
-    for (int64_t place = 0; place < count; ++place) {
-      survey.columns.push_back(imagineColumn(choice, place));
-      survey.columns.back().name = count == 1 ? need.name : fmt::format("{}_{}", need.name, place);
-    }
-  }
-  return survey;
-}
-
 namespace {
-
-/// Places of an input that all take ids, or all numbers.
-struct InputPart {
-  Choice *choice = nullptr;
-  bool takesIds = false;
-  std::vector<int64_t> places;
-  SurveyedColumns columns;
-
-  const Need &need() const { return choice->need; }
-  bool hasColumnForEachPlace() const {
-    return !choice->areLists && columns.size() == places.size();
-  }
-};
 
 class ColumnChooser {
 public:
@@ -131,7 +40,7 @@ public:
       if (choice.need.kind != Need::Kind::Label)
         llvm::append_range(parts_, partsOf(choice));
     });
-    // Those that are hardest to please choose first.
+    // The most constrained parts choose first.
     chooseByValues([](const InputPart &part) {
       return part.need().isFlatList || part.need().isSequence || part.need().isLikelyList;
     });
@@ -140,8 +49,8 @@ public:
     for (const InputPart &part : parts_)
       if (part.columns.empty())
         giveUpOn(part);
-    orderIds();
-    doubtAlternatives();
+    orderIds(parts_);
+    doubtAlternatives(parts_, pool_);
     for (const InputPart &part : parts_)
       handOver(part);
     reviewLabels(choices_, pool_);
@@ -174,10 +83,10 @@ private:
       return;
     for (const Choice &choice : choices_) {
       const Need &need = choice.need;
-      const size_t place = std::ranges::find(names, need.name) - names.begin();
-      if (place < names.size() &&
-          (!fits(need, need.kind == Need::Kind::Ids, survey_.columns[place]) ||
-           (!need.isFlatList && survey_.columns[place].longest != need.width)))
+      const size_t position = std::ranges::find(names, need.name) - names.begin();
+      if (position < names.size() &&
+          (!fits(need, need.kind == Need::Kind::Ids, survey_.columns[position]) ||
+           (!need.isFlatList && survey_.columns[position].longest != need.width)))
         return;
     }
     survey_.spec.columns = names;
@@ -228,27 +137,6 @@ private:
         pool_.used.insert(&each);
   }
 
-  static bool fits(const Need &need, bool takesIds, const ColumnSurvey &column) {
-    if (takesIds)
-      return column.longest > 0 && (column.isWhole || !column.isNumeric);
-    return column.longest > 0 && column.isNumeric && (column.isWhole || !need.isWhole);
-  }
-  static bool fits(const InputPart &part, const ColumnSurvey &column) {
-    return fits(part.need(), part.takesIds, column);
-  }
-
-  static std::vector<InputPart> partsOf(Choice &choice) {
-    std::vector<InputPart> parts{{.choice = &choice, .takesIds = true}, {.choice = &choice}};
-    const Need &need = choice.need;
-    for (int64_t place = 0; place < need.width; ++place) {
-      const bool isId =
-          need.kind == Need::Kind::Mixed ? need.uses.at(place).isId : need.kind == Need::Kind::Ids;
-      parts[isId ? 0 : 1].places.push_back(place);
-    }
-    std::erase_if(parts, [](const InputPart &part) { return part.places.empty(); });
-    return parts;
-  }
-
   static void handOver(const InputPart &part) {
     SurveyedColumns &columns = part.choice->columns;
     if (part.need().kind != Need::Kind::Mixed) {
@@ -256,8 +144,8 @@ private:
       return;
     }
     columns.resize(part.need().width);
-    for (const auto [place, column] : llvm::zip(part.places, part.columns))
-      columns[place] = column;
+    for (const auto [position, column] : llvm::zip(part.positions, part.columns))
+      columns[position] = column;
     if (llvm::is_contained(columns, nullptr) && !part.takesIds)
       columns.clear();
   }
@@ -266,7 +154,7 @@ private:
   bool fillAs(InputPart &part, const SurveyedColumns &candidates, bool areLists) {
     const Need &need = part.need();
     int64_t left =
-        need.isFlatList && areLists ? 1 : std::ssize(part.places) / (areLists ? need.length : 1);
+        need.isFlatList && areLists ? 1 : std::ssize(part.positions) / (areLists ? need.length : 1);
     SurveyedColumns taken;
     for (const ColumnSurvey *column : candidates) {
       const int64_t count = areLists ? 1 : column->longest;
@@ -324,8 +212,9 @@ private:
     } else if (named.size() == 1 && need.width == 1) {
       choice.columns = named;
       pool_.used.insert(named.front());
-      choice.doubt = "the column of this name has cells that the input cannot take: mend them, or "
-                     "set `columns`";
+      choice.doubt =
+          "the column of this name has cells that the input cannot take: correct them, or "
+          "set `columns`";
     }
     choice.isByName = !choice.columns.empty();
     if (choice.isByName && choice.columns.size() < named.size())
@@ -348,15 +237,7 @@ private:
     choices_.push_back({.need = {.name = kSampleWeight}, .columns = {*weight}, .isByName = true});
   }
 
-  /// How strongly a column's name says that it is of the kind that the part takes: 1, 0 or -1.
-  static int leaningOf(const InputPart &part, const ColumnSurvey &column) {
-    const NameHint hint = hintOf(column.name);
-    if (hint != NameHint::Id && hint != NameHint::Number)
-      return 0;
-    return (hint == NameHint::Id) == part.takesIds ? 1 : -1;
-  }
-
-  /// Lower is likelier.
+  /// How well the column suits the part. Lower is better.
   int rank(const InputPart &part, const ColumnSurvey &column) const {
     if (pool_.isBookkeeping(column))
       return 4;
@@ -371,7 +252,7 @@ private:
       for (const ColumnSurvey &column : survey_.columns)
         if (!pool_.used.contains(&column))
           ranked.emplace_back(rank(part, column), &column);
-      // Equals keep the file's order.
+      // Ties keep the file's order.
       std::ranges::sort(ranked);
       const auto candidates = llvm::make_second_range(ranked);
       fill(part, {candidates.begin(), candidates.end()});
@@ -385,7 +266,7 @@ private:
     for (const ColumnSurvey &column : survey_.columns)
       if (!pool_.used.contains(&column) && fits(part, column))
         left.push_back(&column);
-    const std::string takes = counted(std::ssize(part.places), part.takesIds ? "id" : "number");
+    const std::string takes = counted(std::ssize(part.positions), part.takesIds ? "id" : "number");
     if (llvm::any_of(choices_, [](const Choice &choice) { return !choice.doubt.empty(); })) {
       part.choice->doubt = fmt::format("set `columns`: this input takes {} for each row", takes);
       return;
@@ -398,108 +279,12 @@ private:
              "fill in the job by hand");
   }
 
-  /// Ids fill their places in the file's order, unless only another order makes them row numbers.
-  void orderIds() {
-    struct IdPlace {
-      InputPart *part;
-      const ColumnSurvey **column;
-      ir::ElementUse use;
-    };
-    std::vector<IdPlace> places;
-    SurveyedColumns columns;
-    for (InputPart &part : parts_)
-      for (size_t index = 0;
-           part.takesIds && part.hasColumnForEachPlace() && index < part.columns.size(); ++index) {
-        places.push_back({&part, &part.columns[index], part.need().uses.at(part.places[index])});
-        columns.push_back(part.columns[index]);
-      }
-    const auto allFit = [&] {
-      return std::ranges::equal(places, columns,
-                                [](const IdPlace &place, const ColumnSurvey *column) {
-                                  return fitsRows(*column, place.use);
-                                });
-    };
-    std::ranges::sort(columns);
-    bool isForced = true;
-    if (!allFit()) {
-      const std::vector<IdPlace> inOrder = places;
-      stableSortBy(places, [](const IdPlace &place) { return place.use.rows; });
-      stableSortBy(columns, &ColumnSurvey::most);
-      for (size_t index = 1; index < places.size(); ++index)
-        isForced &= !fitsRows(*columns[index], places[index - 1].use);
-      if (!allFit()) {
-        isForced = true;
-        places = inOrder;
-        std::ranges::sort(columns);
-      }
-    }
-    for (const auto [place, column] : llvm::zip_equal(places, columns)) {
-      *place.column = column;
-      if (!isForced)
-        place.part->choice->doubt = "in the file's order these ids do not fit their tables, and "
-                                    "several other orders do: check the order of `columns`";
-    }
-  }
-
-  /// Whether the part could take `other` in place of `own`.
-  static bool couldTake(const InputPart &part, const ColumnSurvey &own, const ColumnSurvey &other) {
-    if (!part.choice->areLists)
-      return fits(part, other) && !other.isList() && other.longest == own.longest;
-    return fits(part, other) && (other.isList() || (!own.isList() && (own.likelySplit.empty() ||
-                                                                      !other.likelySplit.empty())));
-  }
-
-  /// Whether nothing speaks against exchanging two columns between their parts.
-  bool couldSwap(const InputPart &a, size_t inA, const InputPart &b, size_t inB) const {
-    const ColumnSurvey &ofA = *a.columns[inA], &ofB = *b.columns[inB];
-    if (!couldTake(a, ofA, ofB) || !couldTake(b, ofB, ofA))
-      return false;
-    if (a.takesIds != b.takesIds)
-      return leaningOf(a, ofA) + leaningOf(b, ofB) <= 0;
-    if (pool_.isPositional)
-      return false;
-    if (!a.takesIds || !a.hasColumnForEachPlace() || !b.hasColumnForEachPlace())
-      return true;
-    const ir::ElementUse useOfA = a.need().uses.at(a.places[inA]),
-                         useOfB = b.need().uses.at(b.places[inB]);
-    return !fitsRows(ofA, useOfA) || !fitsRows(ofB, useOfB) ||
-           (fitsRows(ofA, useOfB) && fitsRows(ofB, useOfA));
-  }
-
-  /// A column that could stand in for the part's column at this index, or null.
-  const ColumnSurvey *alternativeTo(const InputPart &part, size_t index,
-                                    const SurveyedColumns &spare) const {
-    const ColumnSurvey &own = *part.columns[index];
-    for (const ColumnSurvey *other : spare)
-      if (couldTake(part, own, *other) && leaningOf(part, *other) >= leaningOf(part, own))
-        return other;
-    for (const InputPart &rival : parts_)
-      for (size_t other = 0; &rival != &part && other < rival.columns.size(); ++other)
-        if (couldSwap(part, index, rival, other))
-          return rival.columns[other];
-    return nullptr;
-  }
-
-  void doubtAlternatives() {
-    const SurveyedColumns spare = pool_.spare();
-    for (const InputPart &part : parts_)
-      for (size_t index = 0; index < part.columns.size() && part.choice->doubt.empty(); ++index) {
-        const ColumnSurvey &own = *part.columns[index];
-        if (pool_.isBookkeeping(own) || leaningOf(part, own) < 0)
-          part.choice->doubt = fmt::format(
-              "'{}' does not look like what this input takes: check `columns`", own.name);
-        else if (const ColumnSurvey *other = alternativeTo(part, index, spare))
-          part.choice->doubt =
-              fmt::format("'{}' would fit as well as '{}': check `columns`", other->name, own.name);
-      }
-  }
-
   const ModelNeeds &model_;
   FileSurvey &survey_;
   const std::string &file_;
   std::vector<Choice> choices_;
   ColumnPool pool_;
-  /// Of the inputs whose names match no columns.
+  /// The parts of the inputs whose names match no columns.
   std::vector<InputPart> parts_;
 };
 

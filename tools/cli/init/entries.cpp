@@ -1,68 +1,18 @@
 #include "tools/cli/init/entries.h"
 
 #include "ir/support/stable_sort.h"
-#include "tools/cli/init/labels.h"
+#include "tools/cli/init/input_columns.h"
+#include "tools/cli/init/losses.h"
+#include "tools/cli/init/toml_text.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
 
 namespace shardc::tools {
 
 using runtime::ColumnSurvey;
 
-std::string tomlText(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '\t')
-      quoted += "\\t";
-    else if (llvm::isASCII(c) && !llvm::isPrint(c))
-      quoted += fmt::format("\\u{:04X}", c);
-    else
-      quoted.append(c == '"' || c == '\\' ? "\\" : "").push_back(c);
-  }
-  return quoted + '"';
-}
-
-std::string tomlList(const std::vector<std::string> &texts) {
-  return fmt::format("[{}]", llvm::join(llvm::map_range(texts, tomlText), ", "));
-}
-
 namespace {
-
-/// A column in its place in an input.
-struct PlacedColumn {
-  const Choice *choice = nullptr;
-  const ColumnSurvey *column = nullptr;
-  ir::ElementUse use;
-  std::string subject = subjectOf(column->name);
-
-  bool isId() const { return use.isId || choice->need.kind == Need::Kind::Ids; }
-  /// A model that shifts its ids may well bring large ones into range.
-  bool needsHash() const {
-    return isId() && (!column->isNumeric || (use.isDirectId && !column->texts.empty() &&
-                                             !fitsRows(*column, use) && !isPaddedOutOfRange()));
-  }
-  /// The padding id of a lookup need not be in its table.
-  bool isPaddedOutOfRange() const {
-    return choice->need.padding.isInLookup && column->most == choice->need.padding.id;
-  }
-};
-using PlacedColumns = std::vector<PlacedColumn>;
-
-PlacedColumns placedColumnsOf(const Choice &choice) {
-  const Need &need = choice.need;
-  PlacedColumns placed;
-  int64_t first = 0;
-  for (const ColumnSurvey *column : choice.columns) {
-    const int64_t count = choice.areLists ? need.length : column->longest;
-    const bool hasOwnPlaces = !need.isFlatList && first + count <= need.width;
-    placed.push_back(
-        {&choice, column, hasOwnPlaces ? need.uses.over(first, count) : need.uses.overAll()});
-    first += count;
-  }
-  return placed;
-}
 
 bool shareValues(const ColumnSurvey &a, const ColumnSurvey &b) {
   return llvm::any_of(a.texts, [&](const auto &text) { return b.texts.contains(text.first); });
@@ -72,9 +22,9 @@ bool shareValues(const ColumnSurvey &a, const ColumnSurvey &b) {
 std::optional<runtime::PaddingPositions> paddingIn(const ColumnSurvey &column) {
   if (column.shortest != column.longest)
     return std::nullopt;
-  for (const runtime::PaddingPositions &places : llvm::reverse(column.fillers))
-    if (!places.between && places.atStart != places.atEnd)
-      return places;
+  for (const runtime::PaddingPositions &positions : llvm::reverse(column.fillers))
+    if (!positions.between && positions.atStart != positions.atEnd)
+      return positions;
   return std::nullopt;
 }
 
@@ -83,9 +33,9 @@ public:
   EntryWriter(const ModelNeeds &model, const std::vector<Choice> &choices, ir::DataFormat format)
       : choices_(choices), format_(format) {
     for (const Choice &choice : choices)
-      for (const PlacedColumn &placed : placedColumnsOf(choice))
-        if (placed.use.table != nullptr)
-          readers_[placed.use.table].push_back(placed);
+      for (const InputColumn &fed : inputColumnsOf(choice))
+        if (fed.use.table != nullptr)
+          readers_[fed.use.table].push_back(fed);
     spreadHashes();
     for (const std::string &table : model.tablesOfOneRow)
       if (!hashed_.empty())
@@ -101,14 +51,14 @@ public:
         addLabelKeys(choice);
         continue;
       }
-      PlacedColumns ids = placedColumnsOf(choice), numbers = ids;
-      std::erase_if(ids, [](const PlacedColumn &placed) { return !placed.isId(); });
-      std::erase_if(numbers, [](const PlacedColumn &placed) { return placed.isId(); });
+      InputColumns ids = inputColumnsOf(choice), numbers = ids;
+      std::erase_if(ids, [](const InputColumn &fed) { return !fed.isId(); });
+      std::erase_if(numbers, [](const InputColumn &fed) { return fed.isId(); });
       if (hashed_.contains(&choice))
         addHashKeys(choice, ids);
       else
         checkRawIds(ids);
-      addMissing(choice, hashed_.contains(&choice) ? numbers : placedColumnsOf(choice));
+      addMissing(choice, hashed_.contains(&choice) ? numbers : inputColumnsOf(choice));
       addNumberKeys(choice, numbers);
       if (choice.areLists)
         addListKeys(choice);
@@ -130,49 +80,49 @@ private:
 
   /// The columns that name the same things as this one in its table, a single id's first: a
   /// history and its candidate, or a positive item and a negative one.
-  PlacedColumns columnsOfSameIds(const PlacedColumn &own) const {
+  InputColumns columnsOfSameIds(const InputColumn &own) const {
     if (own.use.table == nullptr)
       return {own};
-    PlacedColumns readers = readers_.at(own.use.table);
+    InputColumns readers = readers_.at(own.use.table);
     std::set<std::string_view> subjects;
-    for (const PlacedColumn &reader : readers)
+    for (const InputColumn &reader : readers)
       if (!reader.subject.empty())
         subjects.insert(reader.subject);
-    const auto isSingle = [](const PlacedColumn &reader) { return !reader.choice->areLists; };
+    const auto isSingle = [](const InputColumn &reader) { return !reader.choice->areLists; };
     const bool isHistory = llvm::count_if(readers, isSingle) == 1;
     // A user's history is not one of users.
     const bool hasUsers = subjects.contains("user") || subjects.contains("uid");
     if (hasUsers || (subjects.size() > 1 && !isHistory))
-      std::erase_if(readers, [&](const PlacedColumn &other) {
+      std::erase_if(readers, [&](const InputColumn &other) {
         return other.column != own.column && other.subject != own.subject;
       });
     stableSortBy(readers, std::not_fn(isSingle));
     return readers;
   }
 
-  /// An entry is hashed as a whole, and with all that name the same things.
+  /// An entry is hashed as a whole, and so is every entry that holds the same kind of ids.
   void spreadHashes() {
     for (const Choice &choice : choices_)
-      if (llvm::any_of(placedColumnsOf(choice), std::mem_fn(&PlacedColumn::needsHash)))
-        hashWithItsLike(choice);
+      if (llvm::any_of(inputColumnsOf(choice), std::mem_fn(&InputColumn::needsHash)))
+        hashWithSameIds(choice);
   }
 
-  void hashWithItsLike(const Choice &choice) {
+  void hashWithSameIds(const Choice &choice) {
     if (!hashed_.insert(&choice).second)
       return;
-    for (const PlacedColumn &placed : placedColumnsOf(choice))
-      for (const PlacedColumn &alike : columnsOfSameIds(placed))
-        hashWithItsLike(*alike.choice);
+    for (const InputColumn &fed : inputColumnsOf(choice))
+      for (const InputColumn &alike : columnsOfSameIds(fed))
+        hashWithSameIds(*alike.choice);
   }
 
-  void addHashKeys(const Choice &choice, const PlacedColumns &ids) {
+  void addHashKeys(const Choice &choice, const InputColumns &ids) {
     const bool hasText = llvm::any_of(ids, [](const auto &id) { return !id.column->isNumeric; });
     addKey("hash = true", hasText ? "`hash` turns any text into an id; row numbers need none."
                                   : "Hashed, as these ids are not all rows of their table.");
     std::set<std::string> namespaces;
     bool isShared = false;
-    for (const PlacedColumn &id : ids) {
-      const PlacedColumns alike = columnsOfSameIds(id);
+    for (const InputColumn &id : ids) {
+      const InputColumns alike = columnsOfSameIds(id);
       namespaces.insert(alike.front().column->name);
       isShared |= alike.size() > 1;
       doubtOwnNamespace(id, alike);
@@ -188,16 +138,16 @@ private:
   }
 
   /// Many columns in one table are fields of their own, but a few, or a list, may not be.
-  void doubtOwnNamespace(const PlacedColumn &id, const PlacedColumns &alike) {
+  void doubtOwnNamespace(const InputColumn &id, const InputColumns &alike) {
     constexpr size_t kFewColumns = 3;
     if (id.use.table == nullptr || format_ != ir::DataFormat::Csv)
       return;
-    const PlacedColumns &readers = readers_.at(id.use.table);
+    const InputColumns &readers = readers_.at(id.use.table);
     const bool isFew = readers.size() <= kFewColumns;
     if (!isFew && (!id.choice->areLists || alike.size() > 1))
       return;
-    for (const PlacedColumn &other : readers) {
-      const bool isAlike = std::ranges::count(alike, other.column, &PlacedColumn::column) > 0;
+    for (const InputColumn &other : readers) {
+      const bool isAlike = std::ranges::count(alike, other.column, &InputColumn::column) > 0;
       const bool areFields =
           hintOf(id.column->name) == NameHint::Id && hintOf(other.column->name) == NameHint::Id;
       if (other.choice != id.choice && !isAlike && !areFields &&
@@ -208,8 +158,8 @@ private:
     }
   }
 
-  /// Has this id read zeros, unless its table has another padding id.
-  bool padTable(const PlacedColumn &id, int64_t padding) {
+  /// Makes `padding` the padding id of the column's table. False if the table has another.
+  bool padTable(const InputColumn &id, int64_t padding) {
     if (id.use.table == nullptr)
       return false;
     if (id.choice->need.padding.isInLookup)
@@ -219,8 +169,8 @@ private:
     return stated == padding;
   }
 
-  void checkRawIds(const PlacedColumns &ids) {
-    for (const PlacedColumn &id : ids) {
+  void checkRawIds(const InputColumns &ids) {
+    for (const InputColumn &id : ids) {
       if (id.column->least >= 0)
         continue;
       if (id.use.refusesNegative && !padTable(id, -1))
@@ -245,7 +195,7 @@ private:
            !llvm::all_of(weights, isZero);
   }
 
-  /// Comes last, since a table's one padding id is needed more for -1.
+  /// Runs last, since a table has only one padding id, and -1 has the better claim to it.
   void keepPaddingRows() {
     for (const auto &[table, readers] : readers_)
       if (hasPaddingRow(table))
@@ -253,43 +203,41 @@ private:
   }
 
   /// A list may be spread over columns, with its padding in the last of them.
-  void addPadOfColumns(const Choice &choice, const PlacedColumns &ids) {
+  void addPadOfColumns(const Choice &choice, const InputColumns &ids) {
     const std::optional<int64_t> masked = choice.need.padding.id;
     if (choice.areLists || (!masked && !hasPaddingRow(ids.front().use.table)) || ids.size() < 2)
       return;
     const std::string pad = std::to_string(masked.value_or(0));
-    if (llvm::any_of(ids, [&](const PlacedColumn &id) { return id.column->texts.contains(pad); }))
+    if (llvm::any_of(ids, [&](const InputColumn &id) { return id.column->texts.contains(pad); }))
       addKey("pad = " + pad, "Cells that equal `pad` are not hashed.");
   }
 
   /// A gap in a column of ids must not read the row of a real one.
-  void addMissing(const Choice &choice, PlacedColumns unhashed) {
-    std::erase_if(unhashed, [](const PlacedColumn &placed) { return !placed.column->hasGaps; });
+  void addMissing(const Choice &choice, InputColumns unhashed) {
+    std::erase_if(unhashed, [](const InputColumn &fed) { return !fed.column->hasGaps; });
     if (choice.areLists || unhashed.empty())
       return;
-    const auto isTaken = [](const PlacedColumn &placed) {
-      return placed.isId() && placed.column->hasZero;
-    };
+    const auto isTaken = [](const InputColumn &fed) { return fed.isId() && fed.column->hasZero; };
     // The slot formats themselves give 0 for an absent id.
     if (format_ != ir::DataFormat::Csv || llvm::none_of(unhashed, isTaken)) {
       addKey("missing = 0");
       return;
     }
     addKey("missing = -1");
-    if (!llvm::all_of(unhashed, [&](const PlacedColumn &id) { return padTable(id, -1); }))
+    if (!llvm::all_of(unhashed, [&](const InputColumn &id) { return padTable(id, -1); }))
       doubt("some ids are missing: set `missing` to the id that stands for none");
   }
 
-  void addNumberKeys(const Choice &choice, const PlacedColumns &numbers) {
+  void addNumberKeys(const Choice &choice, const InputColumns &numbers) {
     constexpr double kLargestUnscaled = 10;
     const Need &need = choice.need;
     if (numbers.empty() || need.isWhole || need.isFlatList || choice.areLists)
       return;
-    const auto some = [&](llvm::function_ref<bool(const PlacedColumn &)> holds) {
+    const auto some = [&](llvm::function_ref<bool(const InputColumn &)> holds) {
       return llvm::any_of(numbers, holds);
     };
     const bool areCounts = format_ == ir::DataFormat::Criteo;
-    const bool isNegativeForLog = some([](const PlacedColumn &number) {
+    const bool isNegativeForLog = some([](const InputColumn &number) {
       return number.use.mustNotBeNegative && number.column->least < 0;
     });
     if (areCounts || isNegativeForLog)
@@ -297,11 +245,11 @@ private:
     if (!areCounts && isNegativeForLog)
       doubt("negative numbers go into a logarithm or a root: remove `clip` if the model allows for "
             "them");
-    const bool needsThemRaw = some([](const PlacedColumn &number) {
+    const bool needsThemRaw = some([](const InputColumn &number) {
       const ir::ElementUse &use = number.use;
       return use.mustNotBeNegative || use.isCompared || use.isCast || use.choosesRow;
     });
-    if (!needsThemRaw && some([](const PlacedColumn &number) {
+    if (!needsThemRaw && some([](const InputColumn &number) {
           return number.use.feedsLayer &&
                  std::max(number.column->most, -number.column->least) > kLargestUnscaled;
         }))
@@ -340,7 +288,7 @@ private:
   }
 
   void addPad(const Choice &choice) {
-    const PlacedColumn list = placedColumnsOf(choice).front();
+    const InputColumn list = inputColumnsOf(choice).front();
     if (!list.isId()) {
       addKey("pad = 0");
       return;
@@ -364,14 +312,14 @@ private:
                         inFile->filler, pad));
   }
 
-  /// Lists that go with each other place by place, such as ids and their weights, share a side.
+  /// Parallel lists, such as ids and their weights, are padded on the same side.
   ExpectedPadding paddingOfLength(int64_t length) const {
     ExpectedPadding all;
     for (const Choice &other : choices_)
       if (other.areLists && other.need.length == length) {
         all.takesEnd |= other.need.padding.takesEnd;
         all.takesOthers |= other.need.padding.takesOthers;
-        all.computesPlace |= other.need.padding.computesPlace;
+        all.computesPosition |= other.need.padding.computesPosition;
       }
     return all;
   }
@@ -387,17 +335,18 @@ private:
   void addPadSide(const Choice &choice) {
     const ExpectedPadding model = paddingOfLength(choice.need.length);
     const std::optional<bool> isLeftInFile = isPaddedLeftInFile(choice.need.length);
-    const bool readsEnd = model.takesEnd && !model.computesPlace;
+    const bool readsEnd = model.takesEnd && !model.computesPosition;
     if (isLeftInFile.value_or(readsEnd && !model.takesOthers))
-      addKey("pad_side = \"left\"", "With `pad_side`, a list's last value is in the last place.");
+      addKey("pad_side = \"left\"",
+             "With `pad_side`, a list's last value is in the last position.");
     else if (readsEnd && !isLeftInFile)
-      doubt("the model reads the list place by place: add pad_side = \"left\" if it expects the "
-            "newest value in the last place");
+      doubt("the model reads the list by position: add pad_side = \"left\" if it expects the "
+            "newest value last");
   }
 
   const std::vector<Choice> &choices_;
   ir::DataFormat format_;
-  std::map<const ir::Parameter *, PlacedColumns> readers_;
+  std::map<const ir::Parameter *, InputColumns> readers_;
   std::set<const Choice *> hashed_;
   JobEntries entries_;
 };

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tools/cli/init/columns.h"
+#include "tools/cli/init/choice.h"
 
-/// How `init` has the chosen columns' cells become the model's ids, numbers and labels.
+/// The keys with which `init` turns the chosen columns into the model's ids, numbers and labels.
 namespace shardc::tools {
 
 /// What one entry of [data.inputs] says besides its columns, and why.
@@ -18,7 +18,7 @@ struct TableKeys {
 };
 
 struct JobEntries {
-  /// For each choice.
+  /// One entry for each choice.
   std::vector<EntryKeys> inputs;
   /// By name, the embedding tables that need a section.
   std::map<std::string, TableKeys> tables;
@@ -26,9 +26,5 @@ struct JobEntries {
 
 JobEntries writeEntries(const ModelNeeds &model, const std::vector<Choice> &choices,
                         ir::DataFormat format);
-
-/// Quoted for TOML, and safe in a comment too.
-std::string tomlText(std::string_view text);
-std::string tomlList(const std::vector<std::string> &texts);
 
 } // namespace shardc::tools

@@ -5,6 +5,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/init/columns.h"
+#include "tools/cli/init/imagined_file.h"
 #include "tools/cli/init/names.h"
 #include "tools/cli/init/text.h"
 

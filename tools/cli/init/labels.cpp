@@ -1,88 +1,26 @@
 #include "tools/cli/init/labels.h"
 
 #include "ir/support/text.h"
+#include "tools/cli/init/label_values.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::tools {
 
-using ir::LossKind;
 using ir::OutputKind;
 using runtime::ColumnSurvey;
 
-static bool isFromZeroToOne(const ColumnSurvey *column) {
-  return column->isNumeric && column->least >= 0 && column->most <= 1;
-}
-static bool isZeroOrOne(const ColumnSurvey *column) {
-  return isFromZeroToOne(column) && column->isWhole;
-}
-static bool isBinary(const ColumnSurvey *column) {
-  return isZeroOrOne(column) || (column->texts.size() == 2 && !isFromZeroToOne(column));
-}
-static bool couldBeLabel(const ColumnSurvey *column) {
-  return !column->isList() && !column->texts.empty() && (column->isNumeric || isBinary(column)) &&
-         hintOf(column->name) != NameHint::Id;
-}
-static bool looksLikeRatings(const ColumnSurvey *column) {
-  constexpr double kBestRating = 10;
-  constexpr size_t kMostRatings = 11;
-  return column->isNumeric && column->least >= 0 && column->most <= kBestRating &&
-         column->texts.size() > 2 && column->texts.size() <= kMostRatings;
-}
-
-static SurveyedColumns those(SurveyedColumns columns,
-                             llvm::function_ref<bool(const ColumnSurvey *)> holds) {
+static SurveyedColumns filtered(SurveyedColumns columns,
+                                llvm::function_ref<bool(const ColumnSurvey *)> holds) {
   std::erase_if(columns, [&](const ColumnSurvey *column) { return !holds(column); });
   return columns;
 }
 
 static SurveyedColumns hinted(const SurveyedColumns &columns, llvm::ArrayRef<NameHint> hints) {
-  return those(columns, [&](const ColumnSurvey *column) {
+  return filtered(columns, [&](const ColumnSurvey *column) {
     return llvm::is_contained(hints, hintOf(column->name));
   });
-}
-
-static bool holdsClasses(const ScoredOutput &output) {
-  return output.kind == OutputKind::Distribution || output.kind == OutputKind::LogDistribution;
-}
-
-/// The text that means 1 in a column of two, and whether that is more than a guess.
-static std::pair<std::string, bool> positiveTextOf(const ColumnSurvey &column) {
-  const auto &[first, firstCount] = *column.texts.begin();
-  const auto &[second, secondCount] = *column.texts.rbegin();
-  if (column.isNumeric) {
-    const bool isFirst =
-        std::strtod(first.c_str(), nullptr) == column.most || meansYes(first) == true;
-    return {isFirst ? first : second, column.most == 1 && column.least <= 0};
-  }
-  const std::optional<bool> isFirst = meansYes(first), isSecond = meansYes(second);
-  // F and M may be sexes.
-  if (isFirst != isSecond && (isFirst == true || isSecond == true || first.size() > 1))
-    return {isFirst == true || isSecond == false ? first : second, true};
-  return {firstCount < secondCount ? first : second, false};
-}
-
-static double positiveRateOf(const ColumnSurvey *column) {
-  if (column->texts.size() != 2)
-    return column->most;
-  const auto all =
-      static_cast<double>(column->texts.begin()->second + column->texts.rbegin()->second);
-  return static_cast<double>(column->texts.at(positiveTextOf(*column).first)) / all;
-}
-
-std::vector<Choice> openLabelsOf(const ModelNeeds &model) {
-  std::vector<Choice> labels;
-  for (const ScoredOutput &output : model.outputs) {
-    std::string name = model.outputs.size() == 1 ? "label" : "label_" + output.name;
-    while (llvm::is_contained(llvm::map_range(model.inputs, std::mem_fn(&Need::name)), name))
-      name += "_";
-    labels.push_back({.need = {.name = name,
-                               .kind = Need::Kind::Label,
-                               .width = holdsClasses(output) ? 1 : output.width},
-                      .output = output});
-  }
-  return labels;
 }
 
 namespace {
@@ -102,10 +40,10 @@ public:
     std::erase_if(open_, [](const Choice *label) { return !label->columns.empty(); });
     const bool hasLoss = llvm::any_of(
         choices_, [](const Choice &choice) { return choice.output && !choice.columns.empty(); });
-    // Vectors beside a score are what the score was made from.
+    // Vector outputs beside a score are taken for embeddings, which need no label.
     if (hasLoss || !llvm::all_of(open_, isVector))
       std::erase_if(open_, isVector);
-    if (open_.empty() || (open_.size() > 1 && dealInOrder()))
+    if (open_.empty() || (open_.size() > 1 && assignInOrder()))
       return;
     if (hasLoss) {
       if (const SurveyedColumns named = namedLabels(); open_.size() == 1 && named.size() == 1)
@@ -133,7 +71,7 @@ private:
     return std::cmp_equal(columns, label.need.width) || (columns == 1 && isVector(&label));
   }
 
-  /// Of the chances of a purchase after a click and of both, only the latter is the purchase's.
+  /// Given both a CVR and a CTCVR output, only the CTCVR is trained on the purchase label.
   void dropConditionalRates() {
     const auto says = [](const char *word) {
       return [word](const Choice *label) {
@@ -156,11 +94,12 @@ private:
 
   void chooseByTask(Choice &label) {
     const std::string task = taskOf(nameOfTask(label));
-    SurveyedColumns named = those(columnsNamedLike(label.need.name, pool_.survey),
-                                  [&](const auto *column) { return !pool_.used.contains(column); });
+    SurveyedColumns named =
+        filtered(columnsNamedLike(label.need.name, pool_.survey),
+                 [&](const auto *column) { return !pool_.used.contains(column); });
     if (named.empty() && !task.empty() && !pool_.isPositional)
       named =
-          those(pool_.spare(), [&](const auto *column) { return taskOf(column->name) == task; });
+          filtered(pool_.spare(), [&](const auto *column) { return taskOf(column->name) == task; });
     // Beside a column that says "label", one that is named like a lone output may be a feature.
     if (const SurveyedColumns said = hinted(named, {NameHint::Label}); !said.empty())
       named = said;
@@ -179,7 +118,7 @@ private:
   }
 
   /// Outputs that are only numbered take the labels in the file's order.
-  bool dealInOrder() {
+  bool assignInOrder() {
     const SurveyedColumns named = namedLabels();
     if (named.size() != open_.size() ||
         llvm::any_of(open_, [](const Choice *label) { return label->need.width != 1; }))
@@ -231,7 +170,7 @@ private:
   }
 
   bool chooseTasks(Choice &label) {
-    const SurveyedColumns binary = those(those(pool_.spare(), couldBeLabel), isBinary);
+    const SurveyedColumns binary = filtered(filtered(pool_.spare(), couldBeLabel), isBinary);
     const SurveyedColumns said = hinted(pool_.spare(), {NameHint::Label});
     const SurveyedColumns named =
         hinted(binary, {NameHint::Label, NameHint::Outcome, NameHint::WeakOutcome});
@@ -253,22 +192,22 @@ private:
   }
 
   static SurveyedColumns classesAmong(const SurveyedColumns &columns, const ScoredOutput &output) {
-    return those(columns, [&](const ColumnSurvey *column) {
+    return filtered(columns, [&](const ColumnSurvey *column) {
       return column->isWhole && column->least == 0 &&
              column->most + 1 == static_cast<double>(output.width);
     });
   }
 
-  /// Files without names have their label first or last. Those of ratings have it after the ids.
+  /// A file with no column names has its label first or last, or a rating after the ids.
   SurveyedColumns labelsByPosition(const Choice &label) const {
     const SurveyedColumns spare = pool_.spare();
-    const SurveyedColumns ends = those({spare.front(), spare.back()}, couldBeLabel);
+    const SurveyedColumns ends = filtered({spare.front(), spare.back()}, couldBeLabel);
     if (label.output && label.output->width > 1)
       return classesAmong(ends, *label.output);
     const bool timeFollows = pool_.isBookkeeping(pool_.survey.columns.back());
     if (timeFollows && looksLikeRatings(spare.back()) && llvm::none_of(spare, isBinary))
       return {spare.back()};
-    const SurveyedColumns likely = those(ends, [](const ColumnSurvey *column) {
+    const SurveyedColumns likely = filtered(ends, [](const ColumnSurvey *column) {
       return isBinary(column) || looksLikeRatings(column);
     });
     // A few small numbers are as likely a feature, where another column has two values.
@@ -277,7 +216,7 @@ private:
   }
 
   void chooseByValues(Choice &label) {
-    const SurveyedColumns possible = those(pool_.spare(), couldBeLabel);
+    const SurveyedColumns possible = filtered(pool_.spare(), couldBeLabel);
     if (possible.empty()) {
       take(label, {}, "no column is clearly the label: set `columns`, and check the loss's `kind`");
       return;
@@ -288,14 +227,14 @@ private:
     else if (pool_.isPositional)
       clear = labelsByPosition(label);
     else if (label.output && label.output->kind == OutputKind::Probability)
-      clear =
-          those(possible, [](const auto *each) { return isBinary(each) || isFromZeroToOne(each); });
-    else if (label.output && holdsClasses(*label.output))
+      clear = filtered(possible,
+                       [](const auto *each) { return isBinary(each) || isFromZeroToOne(each); });
+    else if (label.output && label.output->holdsClasses())
       clear = classesAmong(possible, *label.output);
     if (clear.size() == 1 && !namesTrait(clear.front()->name)) {
       take(label, clear);
     } else {
-      const SurveyedColumns binary = those(possible, isBinary);
+      const SurveyedColumns binary = filtered(possible, isBinary);
       take(label, {binary.empty() ? possible.back() : binary.back()},
            fmt::format("no column is clearly the label, which could be {}: set `columns`, and "
                        "check the loss's `kind`",
@@ -319,7 +258,7 @@ void chooseLabels(std::vector<Choice> &choices, ColumnPool &pool) {
 static SurveyedColumns rivalsOf(const Choice &label, const std::vector<Choice> &choices,
                                 const ColumnPool &pool) {
   const ColumnSurvey &column = *label.columns.front();
-  SurveyedColumns rivals = those(pool.spare(), couldBeLabel);
+  SurveyedColumns rivals = filtered(pool.spare(), couldBeLabel);
   if (pool.isPositional && !label.isByName)
     return rivals;
   const std::string task = label.output ? taskOf(label.output->name) : "";
@@ -332,13 +271,13 @@ static SurveyedColumns rivalsOf(const Choice &label, const std::vector<Choice> &
     if (!choice.isByName && llvm::is_contained(choice.columns, last) && couldBeLabel(last) &&
         choice.need.kind != Need::Kind::Label)
       rivals.push_back(last);
-  return those(rivals, [](const ColumnSurvey *rival) {
+  return filtered(rivals, [](const ColumnSurvey *rival) {
     return isBinary(rival) && positiveTextOf(*rival).second;
   });
 }
 
 void reviewLabels(std::vector<Choice> &choices, const ColumnPool &pool) {
-  const SurveyedColumns left = those(pool.spare(), couldBeLabel);
+  const SurveyedColumns left = filtered(pool.spare(), couldBeLabel);
   for (Choice &label : choices) {
     if (label.need.kind != Need::Kind::Label || !label.doubt.empty())
       continue;
@@ -356,61 +295,6 @@ void reviewLabels(std::vector<Choice> &choices, const ColumnPool &pool) {
   std::erase_if(choices, [](const Choice &choice) {
     return choice.output && choice.columns.empty() && choice.doubt.empty();
   });
-}
-
-static LossChoice lossOfClasses(const ScoredOutput &output, const ColumnSurvey &column) {
-  const auto classes = static_cast<double>(output.width);
-  const bool areClasses = column.isWhole && column.least >= 0 && column.most < classes;
-  // Far more scores than classes are rather an embedding.
-  const bool fillsOutput = holdsClasses(output) || 2 * (column.most + 1) > classes;
-  const bool isSure = output.kind != OutputKind::Unknown && output.kind != OutputKind::Mixed &&
-                      ((areClasses && fillsOutput) || (output.width == 2 && isBinary(&column)));
-  return {.kind = LossKind::SoftmaxCrossEntropy,
-          .doubt = isSure ? ""
-                          : fmt::format("this loss needs the logits of {} classes, and a label "
-                                        "from 0 to {}: check `kind` and the label",
-                                        output.width, output.width - 1)};
-}
-
-LossChoice lossFor(const Choice &label) {
-  const ScoredOutput &output = *label.output;
-  const bool isProbability = output.kind == OutputKind::Probability;
-  const LossKind binaryLoss = isProbability ? LossKind::Bce : LossKind::BceWithLogits;
-  if (label.columns.empty())
-    return {.kind = holdsClasses(output) ? LossKind::SoftmaxCrossEntropy : binaryLoss};
-  if (output.width > 1 && label.columns.size() == 1)
-    return lossOfClasses(output, *label.columns.front());
-  if (llvm::all_of(label.columns, isBinary) || llvm::all_of(label.columns, isFromZeroToOne)) {
-    if (!isProbability && output.kind != OutputKind::Logit)
-      return {binaryLoss, "the graph does not show whether the output is a logit or a "
-                          "probability: check `kind`"};
-    if (!isProbability && !llvm::all_of(label.columns, isBinary))
-      return {binaryLoss, "the labels lie between 0 and 1: keep `kind` if the output is the logit "
-                          "of a rate, or set \"mse\" if it is the estimate itself"};
-    return {.kind = binaryLoss};
-  }
-  if (!llvm::all_of(label.columns, std::mem_fn(&ColumnSurvey::isNumeric)))
-    return {binaryLoss, "the label holds neither two values nor only numbers: mend its cells, or "
-                        "give it `positive`"};
-  if (llvm::any_of(label.columns, isBinary) ||
-      (output.kind != OutputKind::Logit && output.kind != OutputKind::Unknown))
-    return {LossKind::Mse, "no loss clearly suits both this output and its labels: check `kind`"};
-  return {.kind = LossKind::Mse};
-}
-
-Polarity polarityOf(const Choice &label) {
-  const bool hasManyClasses = label.output && label.output->width > 2 && label.columns.size() == 1;
-  if (hasManyClasses || !llvm::all_of(label.columns, isBinary) ||
-      llvm::all_of(label.columns, isZeroOrOne))
-    return {};
-  Polarity polarity;
-  for (const ColumnSurvey *column : label.columns) {
-    const auto [text, isSure] = positiveTextOf(*column);
-    polarity.isSure &= isSure && column->texts.size() == 2;
-    if (!llvm::is_contained(polarity.positive, text))
-      polarity.positive.push_back(text);
-  }
-  return polarity;
 }
 
 } // namespace shardc::tools

@@ -19,7 +19,7 @@ bool hasOpenLength(const ir::TensorSummary &input) {
                       [](const auto &size) { return std::holds_alternative<std::string>(size); });
 }
 
-/// Finds them under the names that Paddle and its examples give.
+/// Finds the startup program and the weights under the names that Paddle and its examples use.
 static void findPaddleFiles(const std::filesystem::path &file, const ir::ModelSummary &summary,
                             ModelNeeds &needs) {
   const auto ifPresent = [](const std::filesystem::path &path) {
@@ -148,7 +148,7 @@ static ir::Strings tablesOfOneRow(const ir::Module &module, const ir::Program &p
   return names;
 }
 
-/// Of several, a penalty or one task's loss is not the objective.
+/// Among several scalar outputs, a penalty or one task's loss is not the objective.
 static void findLossOutput(const ir::Program &forward, ModelNeeds &needs) {
   ir::Strings names;
   for (const ir::Output &output : forward.outputs) {

@@ -12,7 +12,7 @@ namespace shardc::tools {
 
 /// An entry of [data.inputs] that the job must have.
 struct Need {
-  /// `Mixed` has ids in some places and numbers in others.
+  /// `Mixed` has ids at some positions and numbers at others.
   enum class Kind : uint8_t { Ids, Numbers, Mixed, Label };
 
   std::string name;
@@ -26,7 +26,7 @@ struct Need {
   bool isSequence = false;
   /// Whether these ids share a table with a single one, as a history does with its candidate.
   bool isLikelyList = false;
-  /// What the model does with each of the `width` places. It points into the module.
+  /// What the model does with each of the `width` positions. Points into the module.
   ir::ValueUses uses;
   ExpectedPadding padding;
 };
@@ -38,6 +38,10 @@ struct ScoredOutput {
   int64_t width = 1;
   /// As `probabilityFactorsOf` gives them.
   ir::Ints factors;
+
+  bool holdsClasses() const {
+    return kind == ir::OutputKind::Distribution || kind == ir::OutputKind::LogDistribution;
+  }
 };
 
 struct ModelNeeds {

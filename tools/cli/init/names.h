@@ -13,11 +13,11 @@ NameWords wordsOfName(std::string_view name);
 
 enum class NameHint : uint8_t {
   None,
-  /// It says "label".
+  /// The name says "label".
   Label,
-  /// It is what models often predict, such as "click" or "rating".
+  /// What models often predict, such as "click" or "rating".
   Outcome,
-  /// It is as often a feature, such as "score".
+  /// As often a feature as an outcome, such as "score".
   WeakOutcome,
   Id,
   Number,
@@ -26,7 +26,8 @@ enum class NameHint : uint8_t {
 };
 NameHint hintOf(std::string_view name);
 
-/// Whether it describes a user or an occasion, as "is_male" and "weekend" do, and so is a feature.
+/// Whether the name describes a user or an occasion, as "is_male" and "weekend" do, and so is a
+/// feature.
 bool namesTrait(std::string_view name);
 
 /// The columns that are called like the input, such as "user_id" for "user" and "x0" for "x".

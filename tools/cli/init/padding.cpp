@@ -27,7 +27,7 @@ public:
       if (most == Reach::None)
         continue;
       noteId(op);
-      notePlaces(op);
+      notePositions(op);
       for (const ir::ValueId result : op.results)
         reach_[result] = most;
     }
@@ -57,7 +57,7 @@ private:
   }
 
   /// Any axis as long as the list is taken for the list's.
-  void notePlaces(const ir::Op &op) {
+  void notePositions(const ir::Op &op) {
     if ((!op.is("slice") && !op.is("lookup") && !op.is("pick")) ||
         reach_[op.operands[0]] == Reach::None)
       return;
@@ -70,11 +70,11 @@ private:
     }
     if ((op.is("lookup") ? shape.front() : shape.back()) != ir::Dim(length_))
       return;
-    const std::optional<double> place = flow_.numberIn(op.operands[1]);
+    const std::optional<double> position = flow_.numberIn(op.operands[1]);
     if (flow_.dependsOnInput(op.operands[1]))
-      padding_.computesPlace = true;
+      padding_.computesPosition = true;
     else
-      (place == -1 || place == length_ - 1 ? padding_.takesEnd : padding_.takesOthers) = true;
+      (position == -1 || position == length_ - 1 ? padding_.takesEnd : padding_.takesOthers) = true;
   }
 
   const ir::Program &program_;

@@ -12,10 +12,11 @@ struct ExpectedPadding {
   std::optional<int64_t> id;
   /// Whether the lookup itself reads zeros for that id.
   bool isInLookup = false;
-  /// Whether it takes out the list's last places, and whether any others.
+  /// Whether the model reads the list's last positions on their own, and whether it so reads
+  /// others.
   bool takesEnd = false, takesOthers = false;
-  /// Whether it finds a place from the data, such as the list's length less one.
-  bool computesPlace = false;
+  /// Whether the model computes a position from the data, such as the list's length less one.
+  bool computesPosition = false;
 };
 
 ExpectedPadding expectedPaddingOf(const ir::Program &program, ir::ValueId input);

@@ -3,7 +3,8 @@
 #include "ir/core/data_formats.h"
 #include "ir/support/enum_names.h"
 #include "tools/cli/init/entries.h"
-#include "tools/cli/init/labels.h"
+#include "tools/cli/init/losses.h"
+#include "tools/cli/init/toml_text.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>

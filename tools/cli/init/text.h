@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/cli/init/columns.h"
+#include "tools/cli/init/choice.h"
 
 #include <string>
 #include <vector>

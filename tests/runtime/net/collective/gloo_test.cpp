@@ -71,7 +71,7 @@ TEST_P(GlooRanks, SumsSeveralBuffersAtOnce) {
   EXPECT_THAT(onRanks(size, sum), kNoErrors);
 }
 
-TEST_P(GlooRanks, GathersUnevenAndEmptyShares) {
+TEST_P(GlooRanks, GathersUnevenAndEmptyContributions) {
   const int size = GetParam();
   const auto gather = [&](int rank, Collective &collective) {
     const std::string own(rank % 3, static_cast<char>('a' + rank));

@@ -1,4 +1,4 @@
-"""Times the DNN's matrix products in PyTorch's library, as a second ceiling that is not ours."""
+"""Times the DNN's matmuls in PyTorch's library, as a second ceiling that is not ours."""
 
 import argparse
 import json

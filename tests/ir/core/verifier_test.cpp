@@ -262,7 +262,7 @@ TEST(TypeRules, RejectStateAndUpdates) {
       {"sgd %n, %s, %n {parameters = []}", "needs scale of type f32[]"},
       {"sgd %n, %s, %s {parameters = [w]}", "but 0 gradients"},
       {"sgd %n, %s, %s, %w {parameters = [b]}", "which is frozen"},
-      {"adam %n, %s, %s, %w {parameters = [w]}", "another rule's state"},
+      {"adam %n, %s, %s, %w {parameters = [w]}", "another optimizer's state"},
       {"sgd %n, %s, %s, %x {parameters = [w]}", "cannot update 'w' of shape [2,3] with f32[B,2]"},
       {"sgd %n, %s, %s, %r {parameters = [big]}", "cannot update 'big'"},
       {"sum_squares %r, %i", "needs f32 values"},

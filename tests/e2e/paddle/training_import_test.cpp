@@ -4,7 +4,7 @@
 #include "ir/import/paddle/reader.h"
 #include "ir/import/paddle/training.h"
 #include "ir/job/job_file.h"
-#include "tests/e2e/paddle_training/cases.h"
+#include "tests/e2e/paddle/training_cases.h"
 #include "tests/support/harness/program_runner.h"
 
 namespace shardc::test {
@@ -14,7 +14,7 @@ using namespace ir::paddle;
 using testing::Contains;
 using testing::Pair;
 
-Program load(const std::string &path) { return readProgram(readText(path), path); }
+ir::paddle::Program load(const std::string &path) { return readProgram(readText(path), path); }
 
 struct Case {
   explicit Case(const std::string &stem)
@@ -37,7 +37,7 @@ struct Case {
     return errorOf([&] { read(); });
   }
 
-  Program main, startup;
+  ir::paddle::Program main, startup;
   ir::ImportOptions options;
   std::map<std::string, std::vector<float>> saved;
 };
@@ -108,7 +108,7 @@ TEST(Paddle1, AdamsPowersAdvanceByScaleOps) {
   EXPECT_THAT(edited.error(), HasSubstr("added scale is no gradient"));
 }
 
-TEST(SavedVariables, GiveTheRateButNotTheMoments) {
+TEST(SavedVariables, GiveTheLearningRateButNotTheMoments) {
   Case resumed("adam");
   resumed.saved = {
       {"learning_rate_0", {0.25}}, {"b_moment1_0", {0, 1, 0}}, {"b_moment2_0", {0, 0, 0}}};
@@ -118,7 +118,7 @@ TEST(SavedVariables, GiveTheRateButNotTheMoments) {
   EXPECT_THAT(module.parameter("w").update.settings, Contains(Pair("lr", 0.25)));
 }
 
-TEST(SavedVariables, WithMomentsDoNotStartTrainingUnlessTheJobNamesARule) {
+TEST(SavedVariables, WithMomentsDoNotStartTrainingUnlessTheJobNamesAnOptimizer) {
   Case resumed("adam");
   resumed.saved = {{"b_moment1_0", {0, 1, 0}}};
   resumed.options.startsTraining = true;
@@ -128,7 +128,7 @@ TEST(SavedVariables, WithMomentsDoNotStartTrainingUnlessTheJobNamesARule) {
   EXPECT_EQ(warningsOf([&] { resumed.read(); }), "");
 }
 
-TEST(Refusal, NamesAnUnknownRule) {
+TEST(Refusal, NamesAnUnknownOptimizer) {
   const Case rmsprop("rmsprop");
   EXPECT_THAT(unsupportedTrainingOps(rmsprop.main), ElementsAre("rmsprop"));
   EXPECT_THAT(rmsprop.error(), HasSubstr("(rmsprop"));
@@ -151,7 +151,7 @@ TEST(Refusal, NamesAScaledLoss) {
   EXPECT_THAT(edited.error(), HasSubstr("from other than 1"));
 }
 
-TEST(Refusal, NamesAnOpBetweenAGradientAndItsRule) {
+TEST(Refusal, NamesAnOpBetweenAGradientAndItsOptimizer) {
   Case edited("sgd");
   edited.nodes().insert(edited.first("sgd"), unary("sqrt", "b@GRAD", "b@GRAD"));
   EXPECT_THAT(edited.error(), HasSubstr("added sqrt makes the gradient of 'b'"));

@@ -135,7 +135,7 @@ TEST_P(OwnLoss, ATwoColumnSoftmaxIsScoredByItsSecondColumn) {
   }
 }
 
-TEST_P(OwnLoss, AStatisticKeepsItsRuleWhateverTheJobs) {
+TEST_P(OwnLoss, AStatisticKeepsItsUpdateWhateverTheJobsOptimizer) {
   const std::string model = "parameter s : f32[] update accumulate {decay = 0.5} = [8]\n" +
                             forwardOnly(", %label: f32[B,1]", R"(
   %s = read {parameter = s} : f32[]

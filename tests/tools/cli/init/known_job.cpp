@@ -1,4 +1,4 @@
-#include "tests/tools/cli/known_job.h"
+#include "tests/tools/cli/init/known_job.h"
 
 #include "ir/core/builder.h"
 #include "ir/forms/text_form.h"

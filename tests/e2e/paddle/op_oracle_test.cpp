@@ -14,7 +14,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t kRows = 3;
+constexpr int64_t kCaseRows = 3;
 
 std::vector<std::string> allCases() {
   std::vector<std::string> names;
@@ -63,7 +63,7 @@ protected:
                          : Bytes::own(numbers<int64_t>(values)));
       pointers.push_back(held.back().view().data());
     }
-    runner.run(pointers, kRows);
+    runner.run(pointers, kCaseRows);
   }
 
 private:
@@ -81,7 +81,7 @@ TEST_P(PaddleCase, GivesPaddlesOutputs) {
     const llvm::json::Object &expected = *section("outputs").getObject(output.name);
     Ints shape;
     for (const Dim &dim : program.typeOf(output.value).shape)
-      shape.push_back(dim.factor * (dim.isStatic() ? 1 : kRows));
+      shape.push_back(dim.factor * (dim.isStatic() ? 1 : kCaseRows));
     EXPECT_EQ(shape, numbers<int64_t>(*expected.get("shape")));
     EXPECT_THAT(runner.output(output.name),
                 testing::Pointwise(isClose(), numbers<float>(*expected.get("values"))));

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kNormRows = 8, kColumns = 12;
 
-/// Each feature of row r is r. Batches of 7 leave two of three trainers an empty last share.
+/// Each feature of row r is r. Batches of 7 leave two of three trainers an empty last batch.
 std::string writeJob(const TempDir &dir, const std::string &frozen = "") {
   std::string rows = "feature,label,weight\n";
   for (int row = 0; row < kNormRows; ++row)

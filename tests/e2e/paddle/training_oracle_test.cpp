@@ -1,7 +1,7 @@
 // Each case against the weights and the loss that Paddle reached with it.
 #include "ir/import/model.h"
 #include "ir/job/job_file.h"
-#include "tests/e2e/paddle_training/cases.h"
+#include "tests/e2e/paddle/training_cases.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/threaded_cluster.h"
 
@@ -88,7 +88,7 @@ TEST(JobKeys, TurnOneCaseIntoAnother) {
                 overriding("natural_exp", "schedule = { kind = 'step', every = 3, factor = 0.5 }"));
 }
 
-TEST(JobKeys, GiveTheRateThatOnlyAStartupProgramHas) {
+TEST(JobKeys, GiveTheLearningRateThatOnlyAStartupProgramHas) {
   CaseJob job{.name = "own_rates", .hasStartup = false};
   EXPECT_THAT(errorOf([&] { job.run(); }), HasSubstr("the learning rate of 'b' is not in"));
   job.rest = "[optimizer]\nlr = 0.3";
@@ -113,7 +113,7 @@ TEST(SavedVariables, CarryOnTheSchedule) {
   EXPECT_NEAR(module.parameter("w").update.settings.at("lr"), 0.5 / (1 + 0.7 * 8 / 2), 1e-6);
 }
 
-TEST(Scheduler, IsRefusedUnlessTheJobGivesTheRate) {
+TEST(Scheduler, IsRefusedUnlessTheJobGivesTheLearningRate) {
   const auto load = [](const std::string &optimizer) {
     const ir::Job job = ir::parseJob(optimizer, "job.toml");
     ir::loadModel(
@@ -127,7 +127,7 @@ TEST(Scheduler, IsRefusedUnlessTheJobGivesTheRate) {
       "");
 }
 
-TEST(Tables, ARegulariserWarnsUnlessTheJobNamesTheirRule) {
+TEST(Tables, ARegulariserWarnsUnlessTheJobNamesTheirOptimizer) {
   CaseJob job{.name = "decayed_table"};
   EXPECT_THAT(warningsOf([&] { job.run(); }),
               HasSubstr("sgd with weight decay changes only the rows of 'table'"));

@@ -1,6 +1,6 @@
 #include "ir/job/job_file.h"
 #include "tests/support/command/command.h"
-#include "tests/tools/cli/known_job.h"
+#include "tests/tools/cli/init/known_job.h"
 
 #include <cstdlib>
 #include <set>

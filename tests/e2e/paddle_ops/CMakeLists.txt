@@ -1,1 +1,0 @@
-shardc_test(shardc_harness)
