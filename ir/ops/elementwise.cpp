@@ -188,7 +188,7 @@ static void activationGradient(GradBuilder &b) {
                         {b.resultGradient(), b.result()}));
 }
 
-/// An op with a formula in runtime/kernels/common/elementwise_formulas.h.
+/// An op with a formula in runtime/kernels/common/formulas/elementwise-inl.h.
 static OpDef elementwise(OpDef def, std::vector<std::string_view> operands,
                          Types (*type)(const OpView &)) {
   def.operands = std::move(operands);

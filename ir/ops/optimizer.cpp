@@ -60,8 +60,7 @@ static AttributeSpec epsilon(double fallback) {
   return jobKey("epsilon", fallback, JobValues::Positive);
 }
 
-/// An op that updates its `parameters`, by a formula in
-/// runtime/kernels/common/optimizer_formulas.h.
+/// An op with a formula in runtime/kernels/common/formulas/optimizers-inl.h.
 static OpDef update(OpDef def) {
   def.operands = {"step", "factor", "scale", "gradients..."};
   def.attributes.push_back(required("parameters", AttributeKind::Strings));

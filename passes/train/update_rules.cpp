@@ -15,11 +15,6 @@ using namespace ir::update_key;
 
 using Keys = llvm::ArrayRef<std::string_view>;
 
-static constexpr std::array<std::string_view, 8> kJobKeys{
-    "lr", "momentum", "beta1", "beta2", "epsilon", "l1", "l2", "weight_decay"};
-static constexpr std::array<std::string_view, 11> kKeysOfOneRule{
-    "momentum",        "nesterov",    "beta1", "beta2", "epsilon", "initial_sum",
-    "decoupled_decay", "steps_ahead", "l1",    "l2",    kLazy};
 static constexpr std::array<std::string_view, 3> kDecayKeys{"weight_decay", "l1_decay",
                                                             "decoupled_decay"};
 static constexpr std::array<std::string_view, 4> kClipKeys{"clip_low", "clip_high", kClipNorm,
@@ -49,9 +44,9 @@ static RuleSpec sectionForTables(const OptimizerSpec &optimizer) {
 
 static void checkSection(const RuleSpec &section, const OpDef &rule) {
   Strings known;
-  for (const std::string_view key : kJobKeys)
-    if (rule.findAttribute(key) != nullptr)
-      known.emplace_back(key);
+  for (const AttributeSpec &attribute : rule.attributes)
+    if (attribute.jobValues != JobValues::None)
+      known.emplace_back(attribute.name);
   for (const std::string &key : llvm::make_first_range(section.settings))
     if (!llvm::is_contained(known, key))
       throw badInput(section.place, "the rule {} has no setting `{}`", rule.name, key)
@@ -65,7 +60,7 @@ static void checkOwnRule(const Module &module, const Parameter &parameter) {
   if (def == nullptr || def->effect != Effect::UpdatesParameters)
     throw badInput(module.file, "'{}' is updated by '{}', which is no rule", parameter.name,
                    parameter.update.kind)
-        .fix("name sgd, momentum, adagrad, rowwise_adagrad, adam or ftrl");
+        .fix("name one of " + quotedList(optimizerNames()));
   for (const std::string &key : llvm::make_first_range(parameter.update.settings))
     if (def->findAttribute(key) == nullptr && !llvm::is_contained(kKeysOfNoOp, key))
       throw badInput(module.file, "the rule {} of '{}' has no setting `{}`", def->name,
@@ -73,10 +68,20 @@ static void checkOwnRule(const Module &module, const Parameter &parameter) {
           .fix("remove it");
 }
 
+/// Whether the key belongs to some optimizers only, and so goes when a job names another.
+static bool isKeyOfOneOptimizer(std::string_view key) {
+  if (llvm::is_contained(kKeysOfNoOp, key))
+    return key == kLazy;
+  return llvm::any_of(optimizerNames(), [&](const std::string &name) {
+    return findOp(name)->findAttribute(key) == nullptr;
+  });
+}
+
 static Recipe overridden(Recipe rule, const RuleSpec &section, const OptimizerSpec &optimizer) {
   if (!section.rule.empty()) {
     rule.kind = section.rule;
-    drop(rule, kKeysOfOneRule);
+    std::erase_if(rule.settings,
+                  [](const auto &entry) { return isKeyOfOneOptimizer(entry.first); });
   }
   if (section.settings.contains("weight_decay"))
     drop(rule, kDecayKeys);
@@ -118,15 +123,23 @@ static Recipe resolve(const Module &module, const Parameter &parameter, const Ru
   return rule;
 }
 
+/// Counts a decay that is the optimizer's default too.
+static bool decaysWeights(const Recipe &rule) {
+  return llvm::any_of(kDecayKeys, [&](std::string_view key) {
+    if (const auto given = rule.settings.find(std::string(key)); given != rule.settings.end())
+      return given->second != 0;
+    const AttributeSpec *attribute = findOp(rule.kind)->findAttribute(key);
+    return attribute != nullptr && std::get<double>(*attribute->fallback) != 0;
+  });
+}
+
 static void warnIfLazy(const Module &module, const std::string &place,
                        const std::map<std::string, Recipe> &rules) {
   Strings tables;
   std::string cause;
   for (const auto &[name, rule] : rules) {
-    const bool decays = llvm::any_of(
-        kDecayKeys, [&](std::string_view key) { return settingOf(rule, std::string(key)) != 0; });
-    const bool coasts =
-        rule.kind == "momentum" || (rule.kind == "adam" && settingOf(rule, kLazy) == 0);
+    const bool decays = decaysWeights(rule);
+    const bool coasts = findOp(rule.kind)->hasMomentum && settingOf(rule, kLazy) == 0;
     if (!module.parameter(name).isTable || !(decays || coasts))
       continue;
     tables.push_back(name);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
 
 // clang-format off
@@ -10,101 +9,37 @@
 #define HWY_TARGET_INCLUDE "runtime/simd/elementwise.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include <hwy/contrib/math/math-inl.h>
-#include "runtime/simd/lanes-inl.h"
+#include "runtime/simd/vector_math-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
+
+namespace vectorized {
+using formula::AttributeValues, formula::List;
+#include "runtime/kernels/common/formulas/elementwise-inl.h"
+} // namespace vectorized
+
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-
-// Highway's functions hold only inside their ranges, and a NaN must reach the loss to be reported.
-template <typename Tag, typename V> HWY_INLINE V fullExp(Tag tag, V x) {
-  const V bounded = hn::Min(hn::Max(x, hn::Set(tag, -105.0F)), hn::Set(tag, 89.0F));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(tag, bounded));
-}
-
-template <typename Tag, typename V> HWY_INLINE V fullLog(Tag tag, V x) {
-  const V outside =
-      hn::IfThenElse(hn::Eq(x, hn::Zero(tag)), hn::Set(tag, -kInfinity), hn::Set(tag, kNan));
-  const V positive = hn::IfThenElse(hn::IsInf(x), x, hn::Log(tag, x));
-  return hn::IfThenElse(hn::Gt(x, hn::Zero(tag)), positive, outside);
-}
-
-template <Unary Function, typename Tag, typename V> HWY_INLINE V apply(Tag tag, V x) {
-  const V one = hn::Set(tag, 1.0F);
-  if constexpr (Function == Unary::Neg)
-    return hn::Neg(x);
-  else if constexpr (Function == Unary::Exp)
-    return fullExp(tag, x);
-  else if constexpr (Function == Unary::Log)
-    return fullLog(tag, x);
-  else if constexpr (Function == Unary::Sqrt)
-    return hn::Sqrt(x);
-  else if constexpr (Function == Unary::Relu)
-    return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(tag)), x);
-  else if constexpr (Function == Unary::Sigmoid)
-    return hn::Div(one, hn::Add(one, fullExp(tag, hn::Neg(x))));
-  else if constexpr (Function == Unary::Abs)
-    return hn::Abs(x);
-  else if constexpr (Function == Unary::Floor)
-    return hn::Floor(x);
-  else
-    return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(tag, x));
-}
-
-template <Binary Function, typename Tag, typename V> HWY_INLINE V apply(Tag tag, V a, V b) {
-  const V one = hn::Set(tag, 1.0F);
-  if constexpr (Function == Binary::First)
-    return a;
-  else if constexpr (Function == Binary::Add)
-    return hn::Add(a, b);
-  else if constexpr (Function == Binary::Sub)
-    return hn::Sub(a, b);
-  else if constexpr (Function == Binary::Mul)
-    return hn::Mul(a, b);
-  else if constexpr (Function == Binary::Div)
-    return hn::Div(a, b);
-  else if constexpr (Function == Binary::Min)
-    return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
-  else if constexpr (Function == Binary::Max)
-    return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
-  else if constexpr (Function == Binary::Less)
-    return hn::IfThenElseZero(hn::Lt(a, b), one);
-  else if constexpr (Function == Binary::Equal)
-    return hn::IfThenElseZero(hn::Eq(a, b), one);
-  else if constexpr (Function == Binary::ReluGrad)
-    return hn::IfThenElseZero(hn::Gt(b, hn::Zero(tag)), a);
-  else if constexpr (Function == Binary::SigmoidGrad)
-    return hn::Mul(a, hn::Mul(b, hn::Sub(one, b)));
-  else
-    return hn::Mul(a, hn::NegMulAdd(b, b, one));
-}
-
-template <Unary Function> void mapWith(const float *x, float *out, int64_t count) {
+template <typename Formula>
+void mapWith(const float *x, float *out, int64_t count, formula::AttributeValues attributes) {
   forEachVector(count, [=](auto tag, int64_t i) HWY_ATTR {
-    hn::StoreU(apply<Function>(tag, hn::LoadU(tag, x + i)), tag, out + i);
+    const auto in = hn::LoadU(tag, x + i);
+    hn::StoreU(vectorized::evaluate<Formula>(VectorMath<decltype(tag)>(), attributes, in, in, in),
+               tag, out + i);
   });
 }
 
-void mapAny(Unary function, const float *x, float *out, int64_t count) {
-  constexpr std::array kLoops{mapWith<Unary::Neg>,  mapWith<Unary::Exp>,  mapWith<Unary::Log>,
-                              mapWith<Unary::Sqrt>, mapWith<Unary::Relu>, mapWith<Unary::Sigmoid>,
-                              mapWith<Unary::Tanh>, mapWith<Unary::Abs>,  mapWith<Unary::Floor>};
-  kLoops[static_cast<size_t>(function)](x, out, count);
-}
-
-template <Binary Function, bool RepeatsA, bool RepeatsB>
+template <typename Formula, bool RepeatsA, bool RepeatsB>
 void combineRows(Plane a, Plane b, float *out, int64_t rows, int64_t columns) {
   // Rows of an embedding are often one vector, where a loop over it would be most of the cost.
   const hn::ScalableTag<float> whole;
   const bool isOneVector = !RepeatsA && !RepeatsB && std::cmp_equal(columns, hn::Lanes(whole));
   if (isOneVector) {
+    const VectorMath<hn::ScalableTag<float>> math{};
     for (; rows > 0; --rows, a.data += a.rowStride, b.data += b.rowStride, out += columns)
-      hn::StoreU(apply<Function>(whole, hn::LoadU(whole, a.data), hn::LoadU(whole, b.data)), whole,
+      hn::StoreU(Formula::apply(math, hn::LoadU(whole, a.data), hn::LoadU(whole, b.data)), whole,
                  out);
     return;
   }
@@ -112,27 +47,46 @@ void combineRows(Plane a, Plane b, float *out, int64_t rows, int64_t columns) {
     forEachVector(columns, [=](auto tag, int64_t i) HWY_ATTR {
       const auto left = RepeatsA ? hn::Set(tag, *a.data) : hn::LoadU(tag, a.data + i);
       const auto right = RepeatsB ? hn::Set(tag, *b.data) : hn::LoadU(tag, b.data + i);
-      hn::StoreU(apply<Function>(tag, left, right), tag, out + i);
+      hn::StoreU(Formula::apply(VectorMath<decltype(tag)>(), left, right), tag, out + i);
     });
 }
 
-template <Binary Function>
+template <typename Formula>
 void combineWith(const Plane &a, const Plane &b, float *out, int64_t rows, int64_t columns) {
-  constexpr std::array kLoops{combineRows<Function, true, true>, combineRows<Function, true, false>,
-                              combineRows<Function, false, true>,
-                              combineRows<Function, false, false>};
+  constexpr std::array kLoops{combineRows<Formula, true, true>, combineRows<Formula, true, false>,
+                              combineRows<Formula, false, true>,
+                              combineRows<Formula, false, false>};
   kLoops[2 * a.columnStride + b.columnStride](a, b, out, rows, columns);
 }
 
-void combineAny(Binary function, const Plane &a, const Plane &b, float *out, int64_t rows,
+/// The loop that suits a formula's operands. The other is null.
+struct Loop {
+  void (*map)(const float *, float *, int64_t, formula::AttributeValues);
+  void (*combine)(const Plane &, const Plane &, float *, int64_t, int64_t);
+};
+
+template <typename Formula> constexpr Loop loopOf() {
+  if constexpr (Formula::kOperands == 1)
+    return {.map = mapWith<Formula>};
+  else if constexpr (Formula::kOperands == 2 && !Formula::kIsLoss)
+    return {.combine = combineWith<Formula>};
+  else
+    return {};
+}
+
+template <typename... Formulas> constexpr auto loopsOf(formula::List<Formulas...>) {
+  return std::array{loopOf<Formulas>()...};
+}
+constexpr auto kFormulaLoops = loopsOf(vectorized::ElementwiseFormulas());
+
+void mapAny(int32_t index, const float *x, float *out, int64_t count,
+            const formula::AttributeValues &attributes) {
+  kFormulaLoops[index].map(x, out, count, attributes);
+}
+
+void combineAny(int32_t index, const Plane &a, const Plane &b, float *out, int64_t rows,
                 int64_t columns) {
-  constexpr std::array kLoops{combineWith<Binary::First>,    combineWith<Binary::Add>,
-                              combineWith<Binary::Sub>,      combineWith<Binary::Mul>,
-                              combineWith<Binary::Div>,      combineWith<Binary::Min>,
-                              combineWith<Binary::Max>,      combineWith<Binary::Less>,
-                              combineWith<Binary::ReluGrad>, combineWith<Binary::SigmoidGrad>,
-                              combineWith<Binary::TanhGrad>, combineWith<Binary::Equal>};
-  kLoops[static_cast<size_t>(function)](a, b, out, rows, columns);
+  kFormulaLoops[index].combine(a, b, out, rows, columns);
 }
 
 float sumAll(const float *x, int64_t count) {
@@ -188,13 +142,14 @@ HWY_EXPORT(mapAny);
 HWY_EXPORT(combineAny);
 HWY_EXPORT(sumMiddleAny);
 
-void map(Unary function, const float *x, float *out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(mapAny)(function, x, out, count);
+void map(int32_t index, const float *x, float *out, int64_t count,
+         const formula::AttributeValues &attributes) {
+  HWY_DYNAMIC_DISPATCH(mapAny)(index, x, out, count, attributes);
 }
 
-void combine(Binary function, const Plane &a, const Plane &b, float *out, int64_t rows,
+void combine(int32_t index, const Plane &a, const Plane &b, float *out, int64_t rows,
              int64_t columns) {
-  HWY_DYNAMIC_DISPATCH(combineAny)(function, a, b, out, rows, columns);
+  HWY_DYNAMIC_DISPATCH(combineAny)(index, a, b, out, rows, columns);
 }
 
 void sumMiddle(const float *x, float *out, int64_t outer, int64_t count, int64_t inner) {

@@ -1,28 +1,22 @@
 #pragma once
 
+#include "runtime/kernels/common/formulas/elementwise.h"
+
 #include <cstdint>
 
 /// Vector loops over host memory. Highway picks the instruction set at run time.
 namespace shardc::runtime::simd {
 
-enum class Unary : uint8_t { Neg, Exp, Log, Sqrt, Relu, Sigmoid, Tanh, Abs, Floor };
-enum class Binary : uint8_t {
-  First,
-  Add,
-  Sub,
-  Mul,
-  Div,
-  Min,
-  Max,
-  Less,
-  ReluGrad,
-  SigmoidGrad,
-  TanhGrad,
-  Equal
-};
+/// `index` is that of a unary formula. `out` may be `x`.
+void map(int32_t index, const float *x, float *out, int64_t count,
+         const formula::AttributeValues &attributes);
 
-/// `out` may be `x`.
-void map(Unary function, const float *x, float *out, int64_t count);
+template <typename Formula>
+void map(const float *x, float *out, int64_t count,
+         const formula::AttributeValues &attributes = {}) {
+  static_assert(Formula::kOperands == 1);
+  map(formula::elementwiseIndex<Formula>(), x, out, count, attributes);
+}
 
 /// A matrix operand. A stride of 0 repeats it; the column stride is 0 or 1.
 struct Plane {
@@ -31,9 +25,15 @@ struct Plane {
   int64_t columnStride = 1;
 };
 
-/// `out` is contiguous, and may be an operand that is.
-void combine(Binary function, const Plane &a, const Plane &b, float *out, int64_t rows,
+/// `index` is that of a binary formula. `out` is contiguous, and may be an operand that is.
+void combine(int32_t index, const Plane &a, const Plane &b, float *out, int64_t rows,
              int64_t columns);
+
+template <typename Formula>
+void combine(const Plane &a, const Plane &b, float *out, int64_t rows, int64_t columns) {
+  static_assert(Formula::kOperands == 2 && !Formula::kIsLoss);
+  combine(formula::elementwiseIndex<Formula>(), a, b, out, rows, columns);
+}
 
 /// Sums [outer, count, inner] over its middle axis.
 void sumMiddle(const float *x, float *out, int64_t outer, int64_t count, int64_t inner);

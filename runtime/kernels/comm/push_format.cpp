@@ -121,8 +121,8 @@ void PushMerger::sumDense(int64_t count, float *sum) {
   for (int64_t begin = 0; begin < count; begin += kTile) {
     const float *total = terms_.front() + begin;
     for (const float *term : llvm::drop_begin(terms_)) {
-      simd::combine(simd::Binary::Add, {.data = total}, {.data = term + begin}, sum + begin, 1,
-                    std::min(kTile, count - begin));
+      simd::combine<formula::Add>({.data = total}, {.data = term + begin}, sum + begin, 1,
+                                  std::min(kTile, count - begin));
       total = sum + begin;
     }
   }

@@ -68,7 +68,7 @@ void PartitionedRows::gather(int server, const simd::Rows &all, float *part) con
   else if (all.stride == all.width)
     std::copy_n(all.data, countOn(server) * all.width, part);
   else
-    simd::combine(simd::Binary::First, rows, rows, part, countOn(server), all.width);
+    simd::combine<formula::Copy>(rows, rows, part, countOn(server), all.width);
 }
 
 void PartitionedRows::scatter(int server, const float *part, int64_t width, float *all) const {

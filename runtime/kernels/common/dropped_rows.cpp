@@ -5,7 +5,7 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
-namespace shardc::runtime::cpu {
+namespace shardc::runtime {
 
 std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, const KernelState &state) {
   std::vector<const Shard *> tables(squares.operandCount());
@@ -27,4 +27,4 @@ std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, const K
   return tables;
 }
 
-} // namespace shardc::runtime::cpu
+} // namespace shardc::runtime

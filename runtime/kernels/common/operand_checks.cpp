@@ -1,6 +1,6 @@
 #include "runtime/kernels/common/operand_checks.h"
 
-namespace shardc::runtime::cpu {
+namespace shardc::runtime {
 
 void checkBinaryLabels(const Call &call) {
   const float *labels = call.operand(1).f32();
@@ -38,4 +38,4 @@ void findListStarts(llvm::ArrayRef<int64_t> lengths, int64_t rows, int64_t *star
         .fix("pool each ragged value by the lengths of the input that it was made from");
 }
 
-} // namespace shardc::runtime::cpu
+} // namespace shardc::runtime

@@ -4,7 +4,7 @@
 
 /// What the host checks of an op's operands, whichever device then computes. Labels, places and
 /// lengths are each op's second operand.
-namespace shardc::runtime::cpu {
+namespace shardc::runtime {
 
 /// A NaN passes, and is then reported as a loss that is not finite.
 inline bool isOutsideUnit(float value) { return value < 0 || value > 1; }
@@ -31,4 +31,4 @@ void forEachPlace(const Call &call, const Tensor &rows, const Visit &visit) {
   }
 }
 
-} // namespace shardc::runtime::cpu
+} // namespace shardc::runtime

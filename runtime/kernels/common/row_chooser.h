@@ -6,7 +6,7 @@
 
 #include <string>
 
-namespace shardc::runtime::cpu {
+namespace shardc::runtime {
 
 /// Turns an operand's ids into rows of a table.
 struct RowChooser {
@@ -52,4 +52,4 @@ struct RowChooser {
   }
 };
 
-} // namespace shardc::runtime::cpu
+} // namespace shardc::runtime

@@ -41,8 +41,8 @@ static Kernel keepBase(const Site &site) {
       const int64_t kept = copy.base->count, rows = copy.shard->rows(), width = copy.shard->width();
       copy.base->memory.reserve(rows * width * sizeof(float));
       copy.base->count = rows;
-      simd::combine(simd::Binary::First, copy.weightsFrom(kept), copy.weightsFrom(kept),
-                    copy.base->weights() + kept * width, rows - kept, width);
+      simd::combine<formula::Copy>(copy.weightsFrom(kept), copy.weightsFrom(kept),
+                                   copy.base->weights() + kept * width, rows - kept, width);
     }
   };
 }
@@ -60,8 +60,9 @@ static Kernel takeDeltas(const Site &site) {
       } else if (rows == 0) {
         std::fill_n(delta.f32(), delta.elements(), 0.0F);
       }
-      simd::combine(simd::Binary::Sub, copy.weightsFrom(0),
-                    {.data = copy.base->weights(), .rowStride = width}, delta.f32(), rows, width);
+      simd::combine<formula::Sub>(copy.weightsFrom(0),
+                                  {.data = copy.base->weights(), .rowStride = width}, delta.f32(),
+                                  rows, width);
     }
   };
 }

@@ -1,3 +1,5 @@
+#include "runtime/kernels/common/formulas/elementwise.h"
+#include "runtime/kernels/common/formulas/scalar_math.h"
 #include "runtime/kernels/common/operand_checks.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 
@@ -6,24 +8,7 @@
 
 namespace shardc::runtime::cpu {
 
-static float bceWithLogits(float logit, float label) {
-  // Models take softplus of masked logits, where infinity times 0 must be 0.
-  const float slope = logit > 0 ? 1 - label : -label;
-  return (slope == 0 ? 0 : slope * logit) + std::log1p(std::exp(-std::abs(logit)));
-}
-
-static float bce(float probability, float label) {
-  constexpr float kLeastLog = -100;
-  return -label * std::max(std::log(probability), kLeastLog) -
-         (1 - label) * std::max(std::log1p(-probability), kLeastLog);
-}
-
-static float bceGrad(float probability, float label) {
-  constexpr float kLeastVariance = 1e-12F;
-  return (probability - label) / std::max(probability * (1 - probability), kLeastVariance);
-}
-
-template <float (*Term)(float, float)> static Kernel binaryLoss(const Site &site) {
+template <typename Formula> static Kernel binaryLoss(const Site &site) {
   return [takesProbabilities = !site.op.op.is("bce_with_logits")](const Call &call) {
     const float *predictions = call.operand(0).f32(), *labels = call.operand(1).f32();
     checkBinaryLabels(call);
@@ -31,7 +16,7 @@ template <float (*Term)(float, float)> static Kernel binaryLoss(const Site &site
     for (int64_t index = 0, count = call.result().elements(); index < count; ++index) {
       if (takesProbabilities && isOutsideUnit(predictions[index]))
         throw notAProbability(call.placeOf(0, index), predictions[index]);
-      terms[index] = Term(predictions[index], labels[index]);
+      terms[index] = Formula::apply(formula::ScalarMath(), predictions[index], labels[index]);
     }
   };
 }
@@ -84,9 +69,9 @@ static Kernel crossEntropyGrad(const Site &) {
 }
 
 Kernels lossKernels() {
-  return {{"bce_with_logits", binaryLoss<bceWithLogits>},
-          {"bce", binaryLoss<bce>},
-          {"bce_grad", binaryLoss<bceGrad>},
+  return {{"bce_with_logits", binaryLoss<formula::BceWithLogits>},
+          {"bce", binaryLoss<formula::Bce>},
+          {"bce_grad", binaryLoss<formula::BceGrad>},
           {"softmax_cross_entropy", crossEntropy},
           {"softmax_cross_entropy_grad", crossEntropyGrad}};
 }

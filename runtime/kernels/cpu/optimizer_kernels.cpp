@@ -1,7 +1,10 @@
 #include "ir/ops/optimizer.h"
 #include "runtime/kernels/common/dropped_rows.h"
+#include "runtime/kernels/common/formulas/elementwise.h"
+#include "runtime/kernels/common/formulas/scalar_math.h"
 #include "runtime/kernels/common/update_step.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/simd/update.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -11,20 +14,18 @@
 
 namespace shardc::runtime::cpu {
 
-using simd::Rule;
-
 namespace {
 
 class Update {
 public:
-  Update(const Site &site, Rule rule) : pool_(&site.pool), steps_(site.op, site.state, rule) {
+  explicit Update(const Site &site) : pool_(&site.pool), steps_(site.op, site.state) {
     for (const std::string &name : site.op.get<ir::Strings>("parameters"))
       shards_.push_back(&site.state.parameters.at(name));
   }
 
   void operator()(const Call &call) {
     for (const UpdateSteps::Cohort &cohort : steps_.cohorts()) {
-      simd::UpdateStep step = steps_.at(call, cohort);
+      formula::UpdateStep step = steps_.at(call, cohort);
       if (steps_.scalesGradient())
         step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
       for (const size_t index : cohort.members) {
@@ -41,15 +42,15 @@ private:
   /// An update's division and root cost about as much as touching this many floats.
   static constexpr int64_t kCostOfAWeight = 4;
 
-  void updateDense(const simd::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
+  void updateDense(const formula::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
     pool_->split(shard.width(), kCostOfAWeight, [&](int64_t begin, int64_t end) {
       const simd::UpdateTarget target{
           .weights = shard.row(0) + begin, .width = end - begin, .stateStride = shard.width()};
-      simd::updateRows(step, target, {0}, gradient.f32() + begin);
+      simd::updateRows(steps_.optimizer(), step, target, {0}, gradient.f32() + begin);
     });
   }
 
-  void updateTable(const simd::UpdateStep &step, Shard &shard, const Tensor &gradient) {
+  void updateTable(const formula::UpdateStep &step, Shard &shard, const Tensor &gradient) {
     shard.locate(gradient.ids(), RowAccess::Update, rows_);
     const simd::UpdateTarget target{.weights = shard.row(0),
                                     .width = shard.width(),
@@ -57,7 +58,8 @@ private:
                                     .rowStride = shard.rowStride()};
     pool_->split(gradient.rows(), kCostOfAWeight * shard.rowStride(),
                  [&](int64_t begin, int64_t end) {
-                   simd::updateRows(step, target, llvm::ArrayRef(rows_).slice(begin, end - begin),
+                   simd::updateRows(steps_.optimizer(), step, target,
+                                    llvm::ArrayRef(rows_).slice(begin, end - begin),
                                     gradient.f32() + begin * shard.width());
                  });
   }
@@ -69,8 +71,6 @@ private:
 };
 
 } // namespace
-
-template <Rule Kind> static Kernel update(const Site &site) { return Update(site, Kind); }
 
 // An f32 is a 24-bit integer times a power of two. Its square is kept as two 24-bit halves under
 // that power, so that 2^39 squares fit before a limb could overflow.
@@ -137,17 +137,20 @@ static Kernel stepSchedule(const Site &site) {
 
 static Kernel choose(const Site &) {
   return [](const Call &call) {
-    *call.result().f32() = *call.operand(*call.operand(0).f32() != 0 ? 1 : 2).f32();
+    *call.result().f32() = formula::Choose::apply(formula::ScalarMath(), *call.operand(0).f32(),
+                                                  *call.operand(1).f32(), *call.operand(2).f32());
   };
 }
 
 Kernels optimizerKernels() {
-  return {{"sgd", update<Rule::Sgd>},          {"momentum", update<Rule::Momentum>},
-          {"adagrad", update<Rule::Adagrad>},  {"adam", update<Rule::Adam>},
-          {"ftrl", update<Rule::Ftrl>},        {"rowwise_adagrad", update<Rule::RowwiseAdagrad>},
-          {"sum_squares", sumSquares},         {"clip_scale", clipScale},
-          {"step_schedule", stepSchedule},     {"choose", choose},
-          {ir::kAccumulate, update<Rule::Sgd>}};
+  Kernels kernels{{"sum_squares", sumSquares},
+                  {"clip_scale", clipScale},
+                  {"step_schedule", stepSchedule},
+                  {"choose", choose}};
+  forEach(formula::OptimizerFormulas(), [&]<typename Formula>(Formula) {
+    kernels[Formula::kOp] = [](const Site &site) -> Kernel { return Update(site); };
+  });
+  return kernels;
 }
 
 } // namespace shardc::runtime::cpu

@@ -8,9 +8,9 @@ static Kernel scaleGradient(const Site &site) {
     const Tensor &gradient = call.operand(0), &scaled = call.result();
     if (isRowSparse)
       std::ranges::copy(gradient.ids(), scaled.rowIds);
-    simd::combine(simd::Binary::Mul, {.data = gradient.f32()},
-                  {.data = call.operand(1).f32(), .columnStride = 0}, scaled.f32(), 1,
-                  scaled.elements());
+    simd::combine<formula::Mul>({.data = gradient.f32()},
+                                {.data = call.operand(1).f32(), .columnStride = 0}, scaled.f32(), 1,
+                                scaled.elements());
   };
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/kernels/common/axis_runs.h"
-#include "runtime/kernels/common/strided_walk.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/kernels/cpu/strided_walk.h"
 #include "runtime/simd/elementwise.h"
 
 #include <llvm/ADT/STLExtras.h>

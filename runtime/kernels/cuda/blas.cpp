@@ -111,7 +111,7 @@ static const void *addressAlignedTo(uint32_t alignment) {
 static Map additionOfBias(const Product &product) {
   const MatmulShape &shape = product.shape;
   const Strided out{.data = product.out, .strides = {1, shape.columns}};
-  return {.function = Function::Add,
+  return {.formulaIndex = formula::elementwiseIndex<formula::Add>(),
           .rank = 2,
           .elements = shape.rows * shape.columns,
           .shape = {shape.columns, shape.rows},

@@ -44,7 +44,7 @@ public:
       gpu_.queue.startDownload(&stray_, strayOnGpu_.get(), sizeof stray_);
     gpu_.queue.finishDownloads();
     if (stray_ != 0)
-      throw cpu::notAProbability("", stray_);
+      throw notAProbability("", stray_);
   }
 
 private:

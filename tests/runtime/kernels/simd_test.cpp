@@ -15,6 +15,8 @@ namespace shardc::test {
 namespace {
 
 using namespace runtime::simd;
+namespace formula = runtime::formula;
+using formula::elementwiseIndex, formula::optimizerIndex;
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
@@ -29,62 +31,71 @@ protected:
 };
 
 TEST_P(Simd, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
-  const std::vector<std::pair<Unary, double (*)(double)>> functions{
-      {Unary::Neg, [](double x) { return -x; }},
-      {Unary::Exp, [](double x) { return std::exp(x); }},
-      {Unary::Log, [](double x) { return std::log(x); }},
-      {Unary::Sqrt, [](double x) { return std::sqrt(x); }},
-      {Unary::Abs, [](double x) { return std::abs(x); }},
-      {Unary::Floor, [](double x) { return std::floor(x); }},
-      {Unary::Relu, [](double x) { return x < 0 ? 0 : x; }},
-      {Unary::Sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
-      {Unary::Tanh, [](double x) { return std::tanh(x); }}};
+  const std::vector<std::pair<int32_t, double (*)(double)>> functions{
+      {elementwiseIndex<formula::Neg>(), [](double x) { return -x; }},
+      {elementwiseIndex<formula::Exp>(), [](double x) { return std::exp(x); }},
+      {elementwiseIndex<formula::Log>(), [](double x) { return std::log(x); }},
+      {elementwiseIndex<formula::Sqrt>(), [](double x) { return std::sqrt(x); }},
+      {elementwiseIndex<formula::Abs>(), [](double x) { return std::abs(x); }},
+      {elementwiseIndex<formula::Floor>(), [](double x) { return std::floor(x); }},
+      {elementwiseIndex<formula::Relu>(), [](double x) { return x < 0 ? 0 : x; }},
+      {elementwiseIndex<formula::Sigmoid>(), [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {elementwiseIndex<formula::Sin>(), [](double x) { return std::sin(x); }},
+      {elementwiseIndex<formula::Cos>(), [](double x) { return std::cos(x); }},
+      {elementwiseIndex<formula::Erf>(), [](double x) { return std::erf(x); }},
+      {elementwiseIndex<formula::Tanh>(), [](double x) { return std::tanh(x); }}};
   std::vector<float> x = source.randomValues(101, -20, 20);
   x.insert(x.end(), {0, 1e-40F, 1e-20F, 88.5F, 89, 200, -87, -200, 3e38F, -3e38F, kInfinity,
                      -kInfinity, kNan});
   std::vector<float> y(x.size());
   for (const auto &[function, exact] : functions) {
-    map(function, x.data(), y.data(), std::ssize(x));
+    map(function, x.data(), y.data(), std::ssize(x), {});
     for (size_t index = 0; index < x.size(); ++index) {
       const auto expected = static_cast<float>(exact(x[index]));
       const float tolerance = std::isfinite(expected) ? 1e-6F * std::abs(expected) + 1e-37F : 0;
       EXPECT_THAT(y[index], testing::NanSensitiveFloatNear(expected, tolerance))
-          << "function " << static_cast<int>(function) << " of " << x[index];
+          << "function " << function << " of " << x[index];
     }
   }
 }
 
 TEST_P(Simd, MinAndMaxKeepANanAndLessIsStrict) {
   const std::vector<float> a{1, 2, 3, kNan, 5}, b{2, 2, 2, 2, kNan};
-  const auto combined = [&](Binary function) {
+  const auto combined = [&](int32_t function) {
     std::vector<float> out(a.size());
     combine(function, {.data = a.data()}, {.data = b.data()}, out.data(), 1, std::ssize(out));
     return out;
   };
-  EXPECT_THAT(combined(Binary::Min), ElementsAre(1, 2, 2, testing::IsNan(), testing::IsNan()));
-  EXPECT_THAT(combined(Binary::Max), ElementsAre(2, 2, 3, testing::IsNan(), testing::IsNan()));
-  EXPECT_THAT(combined(Binary::Less), ElementsAre(1, 0, 0, 0, 0));
+  EXPECT_THAT(combined(elementwiseIndex<formula::Min>()),
+              ElementsAre(1, 2, 2, testing::IsNan(), testing::IsNan()));
+  EXPECT_THAT(combined(elementwiseIndex<formula::Max>()),
+              ElementsAre(2, 2, 3, testing::IsNan(), testing::IsNan()));
+  EXPECT_THAT(combined(elementwiseIndex<formula::Less>()), ElementsAre(1, 0, 0, 0, 0));
 }
 
 TEST_P(Simd, AnUpdateGivesTheSameBitsHoweverItIsSliced) {
   constexpr int64_t kWeights = 1003;
   const std::vector<float> gradients = source.randomValues(kWeights, -1, 1);
   const std::vector<float> start = source.randomValues(3 * kWeights, 0.1, 1);
-  for (const Rule rule : {Rule::Sgd, Rule::Momentum, Rule::Adagrad, Rule::Adam}) {
-    const UpdateStep step{.rule = rule,
-                          .rate = 0.1,
-                          .gradientScale = 0.7,
-                          .weightDecay = 0.3,
-                          .epsilon = 1e-8,
-                          .keep1 = 0.9,
-                          .take1 = 0.1,
-                          .keep2 = 0.99,
-                          .take2 = 0.01,
-                          .rootCorrection = 1.3};
+  const formula::UpdateStep step{.learningRate = 0.1,
+                                 .gradientScale = 0.7,
+                                 .weightDecay = 0.3,
+                                 .epsilon = 1e-8,
+                                 .momentum = 0.8,
+                                 .beta1 = 0.9,
+                                 .oneMinusBeta1 = 0.1,
+                                 .beta2 = 0.99,
+                                 .oneMinusBeta2 = 0.01,
+                                 .rootCorrection = 1.3,
+                                 .l1 = 0.2,
+                                 .l2 = 0.4};
+  forEach(formula::OptimizerFormulas(), [&]<typename Formula>(Formula) {
+    if (Formula::kIsRowwise)
+      return;
     const auto updated = [&](int64_t sliceSize) {
       std::vector<float> shard = start;
       for (int64_t first = 0; first < kWeights; first += sliceSize)
-        updateRows(step,
+        updateRows(optimizerIndex<Formula>(), step,
                    {.weights = &shard[first],
                     .width = std::min(sliceSize, kWeights - first),
                     .stateStride = kWeights},
@@ -93,8 +104,8 @@ TEST_P(Simd, AnUpdateGivesTheSameBitsHoweverItIsSliced) {
     };
     EXPECT_NE(updated(kWeights), start);
     for (const int64_t sliceSize : {1, 5, 335})
-      EXPECT_EQ(updated(sliceSize), updated(kWeights));
-  }
+      EXPECT_EQ(updated(sliceSize), updated(kWeights)) << Formula::kOp;
+  });
 }
 
 TEST_P(Simd, RowsOfEveryWidthMoveWholeAndTouchNothingElse) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "runtime/kernels/common/formulas/elementwise.h"
+#include "runtime/kernels/common/formulas/optimizers.h"
+
 #include <cuda_runtime_api.h>
 
 #include <array>
@@ -27,14 +30,6 @@ struct CopyWords {
   Count count;
 };
 
-// clang-format off
-enum class Function : int32_t { // NOLINT(performance-enum-size): it must leave no padding.
-  Zero, Copy, Neg, Exp, Log, Sqrt, Relu, Sigmoid, Tanh, Abs, Floor, Sin, Cos, Erf, Clip,
-  Add, Sub, Mul, Div, Min, Max, Less, Equal, Pow, ReluGrad, SigmoidGrad, TanhGrad,
-  BceWithLogits, Bce, BceGrad, Select, Fmod,
-};
-// clang-format on
-
 inline constexpr int kMostAxes = 8, kMostInputs = 3;
 /// The innermost axis comes first.
 using PerAxis = std::array<int64_t, kMostAxes>;
@@ -44,13 +39,12 @@ struct Strided {
   PerAxis strides{};
 };
 
-/// Applies a function to each element. `out` may be one of the inputs.
+/// Applies an element-wise formula. An input with no data is all zeros, and `out` may be an input.
 struct Map {
-  Function function = Function::Zero;
+  int32_t formulaIndex = 0;
   int32_t rank = 0;
-  /// The bounds of `Clip`.
-  float low = 0, high = 0;
-  /// Gets a prediction of `Bce` that is no probability.
+  formula::AttributeValues attributes{};
+  /// Unless null, gets an element of the first input that is no probability.
   float *stray = nullptr;
   int64_t elements = 0;
   PerAxis shape{};
@@ -161,22 +155,11 @@ struct SumSegments {
   float *out;
 };
 
-// NOLINTNEXTLINE(performance-enum-size)
-enum class UpdateRule : int32_t { Sgd, Momentum, Adagrad, Adam, RowwiseAdagrad, Ftrl };
-
-/// As simd::UpdateStep.
-struct RuleStep {
-  UpdateRule rule;
-  int32_t nesterov;
-  float rate, weightDecay, epsilon, keep1, take1, keep2, take2, rootCorrection, l1, l2;
-  float clipLow, clipHigh, l1Decay, shrink, initialSum;
-};
-
-struct Rule {
-  const RuleStep *step;
+/// One step of an optimizer. The scale may be computed on the GPU, so it replaces the step's own.
+struct OptimizerStep {
+  int64_t formulaIndex;
+  const formula::UpdateStep *step;
   const float *gradientScale;
-  /// How many kinds of state follow the weights.
-  int64_t states;
 };
 
 struct DenseTarget {
@@ -186,14 +169,14 @@ struct DenseTarget {
 };
 
 struct UpdateDense {
-  Rule rule;
+  OptimizerStep optimizer;
   const DenseTarget *targets;
   int64_t count, mostElements;
 };
 
 /// Sums each row's gradient and applies it. A negative row is left out.
 struct UpdateRows {
-  Rule rule;
+  OptimizerStep optimizer;
   Segments gradient;
   float *table;
   int64_t stride;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/kernels/common/formulas/scalar_math.h"
 #include "runtime/kernels/cuda/kernels/arguments.h"
 
 #include <cuda_runtime.h>
@@ -55,9 +56,10 @@ template <typename T> __device__ T sumOverWarp(T value, int spacing = 1) {
   return value;
 }
 
-/// A NaN wins in both.
-__device__ inline float smallerOf(float a, float b) { return a < b || std::isnan(a) ? a : b; }
-__device__ inline float largerOf(float a, float b) { return a > b || std::isnan(a) ? a : b; }
+/// A NaN wins.
+__device__ inline float largerOf(float a, float b) {
+  return formula::Max::apply(formula::ScalarMath(), a, b);
+}
 
 /// N floats that one instruction loads or stores.
 template <int N> struct alignas(N * sizeof(float)) Pack {

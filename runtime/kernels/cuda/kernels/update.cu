@@ -17,134 +17,121 @@ cudaError_t launch(const SumSegments &arguments, cudaStream_t stream) {
   });
 }
 
-/// A NaN stays one, and so is reported.
-static __device__ float clipAndDecay(const RuleStep &step, float gradient, float weight) {
-  gradient = smallerOf(largerOf(gradient, step.clipLow), step.clipHigh);
-  if (weight != 0)
-    gradient += copysignf(1, weight) * step.l1Decay;
-  return fmaf(step.weightDecay, weight, gradient);
+/// Calls `use` with a value of the type of the optimizer's formula.
+template <typename Use>
+static cudaError_t withFormula(const OptimizerStep &optimizer, const Use &use) {
+  cudaError_t status = cudaErrorInvalidValue;
+  int64_t index = 0;
+  forEach(formula::OptimizerFormulas(), [&](auto candidate) {
+    if (index++ == optimizer.formulaIndex)
+      status = use(candidate);
+  });
+  return status;
 }
 
-static __device__ void applyFtrl(const RuleStep &step, float gradient, float &weight,
-                                 float &squares, float &linear) {
-  const float before = squares > 0 ? sqrtf(squares) + step.epsilon : 0;
-  squares = fmaf(gradient, gradient, squares);
-  if (squares == 0)
-    return;
-  const float root = sqrtf(squares) + step.epsilon;
-  linear += step.rate * gradient - (root - before) * weight;
-  weight = fabsf(linear) <= step.l1 ? 0 : (copysignf(step.l1, linear) - linear) / (root + step.l2);
+static __device__ formula::UpdateStep stepOf(const OptimizerStep &optimizer) {
+  formula::UpdateStep step = *optimizer.step;
+  step.gradientScale = *optimizer.gradientScale;
+  return step;
 }
 
-/// For `RowwiseAdagrad`, `state1` is the row's sum, with this step's squares in it.
-static __device__ void applyRule(const RuleStep &step, float scaled, float &weight, float &state1,
-                                 float &state2) {
-  const float gradient = clipAndDecay(step, scaled, weight);
-  float change = gradient;
-  switch (step.rule) {
-  case UpdateRule::Sgd:
-    break;
-  case UpdateRule::Momentum:
-    state1 = fmaf(step.keep1, state1, gradient);
-    change = step.nesterov != 0 ? fmaf(step.keep1, state1, gradient) : state1;
-    break;
-  case UpdateRule::Adagrad:
-    state1 = fmaf(gradient, gradient, state1);
-    [[fallthrough]];
-  case UpdateRule::RowwiseAdagrad:
-    change = gradient / (sqrtf(state1 + step.initialSum) + step.epsilon);
-    break;
-  case UpdateRule::Adam:
-    state1 = fmaf(step.keep1, state1, step.take1 * gradient);
-    state2 = fmaf(step.keep2, state2, step.take2 * (gradient * gradient));
-    change = state1 / fmaf(sqrtf(state2), step.rootCorrection, step.epsilon);
-    break;
-  case UpdateRule::Ftrl:
-    applyFtrl(step, gradient, weight, state1, state2);
-    return;
-  }
-  weight = fmaf(-step.rate, change, fmaf(-step.shrink, weight, weight));
+// Memory bounds these kernels, so they always take the path that handles a step's extras.
+template <typename Formula>
+static __device__ float regularize(const formula::UpdateStep &step, float gradient, float weight) {
+  return Formula::template regularized</*HasExtras=*/true>(formula::ScalarMath(), step, gradient,
+                                                           weight);
 }
 
 /// Each kind of state lies `width` floats after the one before.
-template <int N>
-static __device__ void updatePack(const Rule &rule, float *weights, int64_t width,
-                                  const Pack<N> &gradient, float rowSum = 0) {
-  Pack<N> weight = load<N>(weights), state1, state2{};
-  for (int i = 0; i < N; ++i)
-    state1.at[i] = rowSum;
-  if (rule.states > 0)
-    state1 = load<N>(weights + width);
-  if (rule.states > 1)
-    state2 = load<N>(weights + 2 * width);
+template <typename Formula, int N>
+static __device__ void updatePack(const formula::UpdateStep &step, float *weights, int64_t width,
+                                  const Pack<N> &gradient) {
+  // The weights come first, and then each kind of state.
+  constexpr int kPacks = 1 + Formula::kStates;
+  std::array<Pack<N>, kPacks> packs;
+  for (int pack = 0; pack < kPacks; ++pack)
+    packs[pack] = load<N>(weights + pack * width);
 #pragma unroll
-  for (int i = 0; i < N; ++i)
-    applyRule(*rule.step, gradient.at[i] * *rule.gradientScale, weight.at[i], state1.at[i],
-              state2.at[i]);
-  store<N>(weights, weight);
-  if (rule.states > 0)
-    store<N>(weights + width, state1);
-  if (rule.states > 1)
-    store<N>(weights + 2 * width, state2);
+  for (int i = 0; i < N; ++i) {
+    std::array<float, kPacks> values;
+    for (int pack = 0; pack < kPacks; ++pack)
+      values[pack] = packs[pack].at[i];
+    values[0] = Formula::template apply</*HasExtras=*/true>(
+        formula::ScalarMath(), step, regularize<Formula>(step, gradient.at[i], values[0]),
+        values[0], values.data() + 1);
+    for (int pack = 0; pack < kPacks; ++pack)
+      packs[pack].at[i] = values[pack];
+  }
+  for (int pack = 0; pack < kPacks; ++pack)
+    store<N>(weights + pack * width, packs[pack]);
 }
 
-static __global__ void updateDense(const UpdateDense update) {
+template <typename Formula> static __global__ void updateDense(const UpdateDense update) {
+  const formula::UpdateStep step = stepOf(update.optimizer);
   for (int64_t parameter = blockIdx.y; parameter < update.count; parameter += gridDim.y) {
     const DenseTarget target = update.targets[parameter];
     for (int64_t index = threadRank(); index < target.elements; index += threadCount())
-      updatePack<1>(update.rule, target.weights + index, target.elements,
-                    load<1>(target.gradient + index));
+      updatePack<Formula, 1>(step, target.weights + index, target.elements,
+                             load<1>(target.gradient + index));
   }
 }
 
 cudaError_t launch(const UpdateDense &arguments, cudaStream_t stream) {
   // Enough to fill a GPU with one large parameter, and few enough to waste little on a small one.
   constexpr int64_t kMostThreads = 1 << 17;
-  return launchOver(updateDense, arguments, std::min(arguments.mostElements, kMostThreads), stream,
-                    arguments.count);
+  const int64_t threads = std::min(arguments.mostElements, kMostThreads);
+  return withFormula(arguments.optimizer, [&](auto chosen) {
+    return launchOver(updateDense<decltype(chosen)>, arguments, threads, stream, arguments.count);
+  });
 }
 
-/// Adds the mean of the gradient's squares to the sum that follows the row, and gives that.
-template <int N>
-static __device__ float advanceRowSum(const UpdateRows &update, int64_t segment, float *row) {
+/// Advances the number that follows the row, and gives the row's learning rate.
+template <typename Formula, int N>
+static __device__ float advanceRow(const UpdateRows &update, const formula::UpdateStep &step,
+                                   int64_t segment, float *row) {
   const int64_t width = update.gradient.width;
-  // Lane 0 alone touches the sum, and hands it on in the shuffle.
-  float share = 0;
+  float squares = 0;
   sumSegment<N>(update.gradient, segment, [&](int64_t column, const Pack<N> &sum) {
     for (int i = 0; i < N; ++i) {
-      const float gradient =
-          clipAndDecay(*update.rule.step, sum.at[i] * *update.rule.gradientScale, row[column + i]);
-      share = fmaf(gradient, gradient, share);
+      const float gradient = regularize<Formula>(step, sum.at[i], row[column + i]);
+      squares = fmaf(gradient, gradient, squares);
     }
   });
-  float rowSum = sumOverWarp(share) / static_cast<float>(width);
-  if (lane() == 0)
-    row[width] = rowSum += row[width];
-  return __shfl_sync(kAllLanes, rowSum, 0);
+  const float meanSquare = sumOverWarp(squares) / static_cast<float>(width);
+  // Lane 0 alone touches the row's state.
+  const float learningRate = lane() == 0 ? Formula::advanceRow(step, meanSquare, row[width]) : 0;
+  return __shfl_sync(kAllLanes, learningRate, 0);
 }
 
-template <int N> static __global__ void updateRows(const UpdateRows update) {
+template <typename Formula, int N> static __global__ void updateRows(const UpdateRows update) {
   const int64_t count = sizeOf(update.gradient.count);
   for (int64_t item = threadRank() / kWarp; item < count; item += threadCount() / kWarp) {
     if (update.rows[item] < 0)
       continue;
     float *row = update.table + update.rows[item] * update.stride;
-    const float rowSum = update.rule.step->rule == UpdateRule::RowwiseAdagrad
-                             ? advanceRowSum<N>(update, item, row)
-                             : 0;
+    formula::UpdateStep step = stepOf(update.optimizer);
+    if constexpr (Formula::kIsRowwise)
+      step.learningRate = advanceRow<Formula, N>(update, step, item, row);
     sumSegment<N>(update.gradient, item, [&](int64_t column, const Pack<N> &sum) {
-      updatePack<N>(update.rule, row + column, update.gradient.width, sum, rowSum);
+      updatePack<Formula, N>(step, row + column, update.gradient.width, sum);
     });
   }
 }
 
+template <typename Formula>
+static cudaError_t launchOnRows(const UpdateRows &arguments, cudaStream_t stream) {
+  const int64_t floats =
+      floatsToAlign(arguments.gradient) | offsetOf(arguments.table) | arguments.stride;
+  return withWidestPack(floats, [&](auto n) {
+    return launchOver(updateRows<Formula, decltype(n)::value>, arguments,
+                      arguments.gradient.count.most * kWarp, stream);
+  });
+}
+
 cudaError_t launch(const UpdateRows &arguments, cudaStream_t stream) {
-  return withWidestPack(floatsToAlign(arguments.gradient) | offsetOf(arguments.table) |
-                            arguments.stride,
-                        [&](auto n) {
-                          return launchOver(updateRows<decltype(n)::value>, arguments,
-                                            arguments.gradient.count.most * kWarp, stream);
-                        });
+  return withFormula(arguments.optimizer, [&](auto chosen) {
+    return launchOnRows<decltype(chosen)>(arguments, stream);
+  });
 }
 
 } // namespace shardc::runtime::cuda

@@ -4,25 +4,21 @@
 
 namespace shardc::runtime::cuda {
 
-template <Function Kind> static GpuKernel mapping(const GpuSite &) {
-  return [](const GpuCall &call) { call.queue.add(mapOfOperands(Kind, call)); };
+template <typename Formula> static GpuKernel mapping(const GpuSite &site) {
+  const formula::AttributeValues attributes =
+      formula::attributesOf<Formula>([&](const char *name) { return site.op.get<double>(name); });
+  return [attributes](const GpuCall &call) {
+    Map map = mapOfOperands(formula::elementwiseIndex<Formula>(), call);
+    map.attributes = attributes;
+    call.queue.add(map);
+  };
 }
 
 static GpuKernel addition(const GpuSite &) {
   return [](const GpuCall &call) {
     if (!fuseBias(call))
-      call.queue.add(mapOfOperands(Function::Add, call));
+      call.queue.add(mapOfOperands(formula::elementwiseIndex<formula::Add>(), call));
   };
-}
-
-static GpuKernel clip(const GpuSite &site) {
-  return
-      [low = site.op.get<double>("low"), high = site.op.get<double>("high")](const GpuCall &call) {
-        Map map = mapOfOperands(Function::Clip, call);
-        map.low = static_cast<float>(low);
-        map.high = static_cast<float>(high);
-        call.queue.add(map);
-      };
 }
 
 template <RowFunction Kind> static GpuKernel alongLastAxis(const GpuSite &) {
@@ -40,7 +36,7 @@ static GpuKernel scaleGradient(const GpuSite &site) {
   return [isRowSparse = site.op.result().isRowSparse()](const GpuCall &call) {
     if (isRowSparse)
       std::ranges::copy(call.host.operand(0).ids(), call.host.result().rowIds);
-    call.queue.add(mapOfOperands(Function::Mul, call));
+    call.queue.add(mapOfOperands(formula::elementwiseIndex<formula::Mul>(), call));
   };
 }
 
@@ -66,39 +62,16 @@ static GpuKernel dropout(const GpuSite &site) {
 }
 
 GpuKernels elementwiseOps() {
-  return {{"add", addition},
-          {"sub", mapping<Function::Sub>},
-          {"mul", mapping<Function::Mul>},
-          {"div", mapping<Function::Div>},
-          {"min", mapping<Function::Min>},
-          {"max", mapping<Function::Max>},
-          {"less", mapping<Function::Less>},
-          {"equal", mapping<Function::Equal>},
-          {"pow", mapping<Function::Pow>},
-          {"fmod", mapping<Function::Fmod>},
-          {"keep", mapping<Function::ReluGrad>},
-          {"choose", mapping<Function::Select>},
-          {"broadcast", mapping<Function::Copy>},
-          {"relu_grad", mapping<Function::ReluGrad>},
-          {"sigmoid_grad", mapping<Function::SigmoidGrad>},
-          {"tanh_grad", mapping<Function::TanhGrad>},
-          {"neg", mapping<Function::Neg>},
-          {"exp", mapping<Function::Exp>},
-          {"log", mapping<Function::Log>},
-          {"sqrt", mapping<Function::Sqrt>},
-          {"relu", mapping<Function::Relu>},
-          {"sigmoid", mapping<Function::Sigmoid>},
-          {"tanh", mapping<Function::Tanh>},
-          {"abs", mapping<Function::Abs>},
-          {"floor", mapping<Function::Floor>},
-          {"sin", mapping<Function::Sin>},
-          {"cos", mapping<Function::Cos>},
-          {"erf", mapping<Function::Erf>},
-          {"clip", clip},
-          {"row_max", alongLastAxis<RowFunction::Max>},
-          {"softmax", alongLastAxis<RowFunction::Softmax>},
-          {"scale_gradient", scaleGradient},
-          {"dropout", dropout}};
+  GpuKernels kernels{{"row_max", alongLastAxis<RowFunction::Max>},
+                     {"softmax", alongLastAxis<RowFunction::Softmax>},
+                     {"scale_gradient", scaleGradient},
+                     {"dropout", dropout}};
+  forEach(formula::ElementwiseFormulas(), [&]<typename Formula>(Formula) {
+    if constexpr (!Formula::kIsLoss)
+      kernels[ir::OpName(Formula::kOp)] = mapping<Formula>;
+  });
+  kernels["add"] = addition;
+  return kernels;
 }
 
 } // namespace shardc::runtime::cuda

@@ -14,8 +14,8 @@ namespace shardc::runtime::cuda {
 static constexpr int64_t kNoRow = -1;
 
 /// The ids must be on the host.
-static void chooseRows(const cpu::RowChooser &chooser, const GpuCall &call, size_t ids,
-                       int64_t height, int64_t *rows) {
+static void chooseRows(const RowChooser &chooser, const GpuCall &call, size_t ids, int64_t height,
+                       int64_t *rows) {
   chooser.forEach(
       call.host, ids, height, [rows](int64_t position, int64_t row) { rows[position] = row; },
       [rows](int64_t position) { rows[position] = kNoRow; });
@@ -32,8 +32,8 @@ static void gatherRows(const GpuCall &call, const Tensor &table, int64_t width, 
 }
 
 static GpuKernel lookup(const GpuSite &site) {
-  const cpu::RowChooser chooser{.table = site.op.program.nameOf(site.op.op.operands.front()),
-                                .reading = idReadingOf(site.op)};
+  const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.operands.front()),
+                           .reading = idReadingOf(site.op)};
   return [chooser](const GpuCall &call) {
     const Tensor &table = call.operand(0);
     for (size_t ids = 1; ids < call.operandCount(); ++ids) {
@@ -49,8 +49,8 @@ static GpuKernel pick(const GpuSite &) {
   return [](const GpuCall &call) {
     const int64_t count = call.hostOperand(1).elements();
     const int64_t *elements = call.queue.stage<int64_t>(count, [&](int64_t *picked) {
-      cpu::forEachPlace(call.host, call.host.operand(0),
-                        [&](int64_t place, int64_t element) { picked[place] = element; });
+      forEachPlace(call.host, call.host.operand(0),
+                   [&](int64_t place, int64_t element) { picked[place] = element; });
     });
     gatherRows(call, call.operand(0), 1, elements, count, call.result());
   };
@@ -127,8 +127,8 @@ private:
 } // namespace
 
 static GpuKernel lookupGrad(const GpuSite &site) {
-  const cpu::RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
-                                .reading = idReadingOf(site.op)};
+  const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
+                           .reading = idReadingOf(site.op)};
   return [chooser, sums = RowSums()](const GpuCall &call) mutable {
     const Tensor &out = call.result();
     sums.clear();
@@ -143,8 +143,8 @@ static GpuKernel pickGrad(const GpuSite &) {
   return [sums = RowSums()](const GpuCall &call) mutable {
     sums.clear();
     int64_t *targets = sums.addSource(call.operand(0).f32(), call.hostOperand(1).elements());
-    cpu::forEachPlace(call.host, call.host.result(),
-                      [&](int64_t place, int64_t element) { targets[place] = element; });
+    forEachPlace(call.host, call.host.result(),
+                 [&](int64_t place, int64_t element) { targets[place] = element; });
     sums.sumInto(call.queue, call.result().f32(), call.result().elements(), 1);
   };
 }

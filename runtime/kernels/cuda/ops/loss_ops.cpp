@@ -4,14 +4,15 @@
 
 namespace shardc::runtime::cuda {
 
-template <Function Kind> static GpuKernel binaryLoss(const GpuSite &site) {
-  if (Kind == Function::Bce && !site.stray)
+template <typename Formula> static GpuKernel binaryLoss(const GpuSite &site) {
+  constexpr bool kChecksProbabilities = std::is_same_v<Formula, formula::Bce>;
+  if (kChecksProbabilities && !site.stray)
     site.stray = site.queue.allocate(sizeof(float));
   return [stray = reinterpret_cast<float *>(site.stray.get())](const GpuCall &call) {
     call.hostOperand(1);
-    cpu::checkBinaryLabels(call.host);
-    Map map = mapOfOperands(Kind, call);
-    map.stray = stray;
+    checkBinaryLabels(call.host);
+    Map map = mapOfOperands(formula::elementwiseIndex<Formula>(), call);
+    map.stray = kChecksProbabilities ? stray : nullptr;
     call.queue.add(map);
   };
 }
@@ -19,7 +20,7 @@ template <Function Kind> static GpuKernel binaryLoss(const GpuSite &site) {
 template <RowFunction Kind> static GpuKernel classLoss(const GpuSite &) {
   return [](const GpuCall &call) {
     const int64_t rows = call.hostOperand(1).elements();
-    cpu::checkClassLabels(call.host);
+    checkClassLabels(call.host);
     call.queue.add(MapRows{.function = Kind,
                            .in = call.operand(0).f32(),
                            .labels = call.operand(1).i64(),
@@ -30,9 +31,9 @@ template <RowFunction Kind> static GpuKernel classLoss(const GpuSite &) {
 }
 
 GpuKernels lossOps() {
-  return {{"bce_with_logits", binaryLoss<Function::BceWithLogits>},
-          {"bce", binaryLoss<Function::Bce>},
-          {"bce_grad", binaryLoss<Function::BceGrad>},
+  return {{"bce_with_logits", binaryLoss<formula::BceWithLogits>},
+          {"bce", binaryLoss<formula::Bce>},
+          {"bce_grad", binaryLoss<formula::BceGrad>},
           {"softmax_cross_entropy", classLoss<RowFunction::CrossEntropy>},
           {"softmax_cross_entropy_grad", classLoss<RowFunction::CrossEntropyGrad>}};
 }

@@ -1,13 +1,13 @@
 #include "runtime/kernels/cuda/ops/maps.h"
 
-#include "runtime/kernels/common/strided_walk.h"
+#include "runtime/kernels/common/strides.h"
 
 namespace shardc::runtime::cuda {
 
 static_assert(kMostAxes >= ir::kMaxRank);
 
 Window Window::whole(const Tensor &tensor) {
-  return {tensor.f32(), cpu::contiguousStrides(tensor.shape)};
+  return {tensor.f32(), contiguousStrides(tensor.shape)};
 }
 
 Window Window::along(int64_t axis, int64_t start, int64_t step) const {
@@ -17,9 +17,9 @@ Window Window::along(int64_t axis, int64_t start, int64_t step) const {
   return window;
 }
 
-Map mapOver(Function function, llvm::ArrayRef<int64_t> shape, const Window &out,
+Map mapOver(int32_t formulaIndex, llvm::ArrayRef<int64_t> shape, const Window &out,
             llvm::ArrayRef<Window> inputs) {
-  Map map{.function = function, .elements = productOf(shape)};
+  Map map{.formulaIndex = formulaIndex, .elements = productOf(shape)};
   llvm::SmallVector<std::pair<const Window *, Strided *>, kMostInputs + 1> tensors{
       {&out, &map.out}};
   for (size_t index = 0; index < inputs.size(); ++index)
@@ -45,19 +45,19 @@ Map mapOver(Function function, llvm::ArrayRef<int64_t> shape, const Window &out,
   return map;
 }
 
-Map mapOfOperands(Function function, const GpuCall &call) {
+Map mapOfOperands(int32_t formulaIndex, const GpuCall &call) {
   const Tensor &out = call.result();
   llvm::SmallVector<Window, kMostInputs> inputs;
   for (size_t index = 0; index < call.operandCount(); ++index) {
     const Tensor &input = call.operand(index);
-    inputs.push_back({input.f32(), cpu::broadcastStrides(input.shape, out.shape.size())});
+    inputs.push_back({input.f32(), broadcastStrides(input.shape, out.shape.size())});
   }
-  return mapOver(function, out.shape, Window::whole(out), inputs);
+  return mapOver(formulaIndex, out.shape, Window::whole(out), inputs);
 }
 
 Map zeroing(const Tensor &tensor) {
   const int64_t floats = tensor.bytes() / ir::sizeOf(ir::DType::F32);
-  return mapOver(Function::Zero, floats, {tensor.f32(), {1}}, {});
+  return mapOver(formula::elementwiseIndex<formula::Copy>(), floats, {tensor.f32(), {1}}, {});
 }
 
 } // namespace shardc::runtime::cuda

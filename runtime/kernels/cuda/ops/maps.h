@@ -14,10 +14,10 @@ struct Window {
 };
 
 /// Joins the axes that every window reads as one run.
-Map mapOver(Function function, llvm::ArrayRef<int64_t> shape, const Window &out,
+Map mapOver(int32_t formulaIndex, llvm::ArrayRef<int64_t> shape, const Window &out,
             llvm::ArrayRef<Window> inputs);
 /// From the op's operands, broadcast, to its result.
-Map mapOfOperands(Function function, const GpuCall &call);
+Map mapOfOperands(int32_t formulaIndex, const GpuCall &call);
 Map zeroing(const Tensor &tensor);
 
 } // namespace shardc::runtime::cuda

@@ -17,7 +17,7 @@ static PoolKind poolKindOf(const ir::OpView &op) {
 static Lists listsIn(const Tensor &items, const GpuCall &call) {
   const llvm::ArrayRef<int64_t> lengths = call.hostOperand(1).integers();
   const int64_t *starts = call.queue.stage<int64_t>(std::ssize(lengths) + 1, [&](int64_t *found) {
-    cpu::findListStarts(lengths, items.rows(), found);
+    findListStarts(lengths, items.rows(), found);
   });
   return {.starts = starts, .count = std::ssize(lengths), .width = items.width()};
 }

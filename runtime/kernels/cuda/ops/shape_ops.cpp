@@ -8,7 +8,7 @@ namespace shardc::runtime::cuda {
 
 static void copyWindow(const GpuCall &call, const Sizes &shape, const Window &to,
                        const Window &from) {
-  call.queue.add(mapOver(Function::Copy, shape, to, from));
+  call.queue.add(mapOver(formula::elementwiseIndex<formula::Copy>(), shape, to, from));
 }
 
 static GpuKernel transpose(const GpuSite &site) {

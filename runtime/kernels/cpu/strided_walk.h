@@ -1,16 +1,11 @@
 #pragma once
 
-#include "runtime/executor/tensor.h"
+#include "runtime/kernels/common/strides.h"
 #include "runtime/kernels/cpu/thread_pool.h"
 
 #include <array>
 
 namespace shardc::runtime::cpu {
-
-/// In elements.
-Sizes contiguousStrides(llvm::ArrayRef<int64_t> shape);
-/// The strides with which a tensor is read when it is broadcast to `rank` dimensions.
-Sizes broadcastStrides(llvm::ArrayRef<int64_t> shape, size_t rank);
 
 /// The innermost two axes of a walk, with each tensor's offset and strides there.
 struct Tile {

@@ -1,0 +1,85 @@
+// Highway includes this once for each instruction set, hence its toggling guard.
+#if defined(SHARDC_RUNTIME_SIMD_VECTOR_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SHARDC_RUNTIME_SIMD_VECTOR_MATH_INL_H
+#undef SHARDC_RUNTIME_SIMD_VECTOR_MATH_INL_H
+#else
+#define SHARDC_RUNTIME_SIMD_VECTOR_MATH_INL_H
+#endif
+
+#include "runtime/simd/lanes-inl.h"
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+HWY_BEFORE_NAMESPACE();
+namespace shardc::runtime::simd::HWY_NAMESPACE {
+
+/// The math interface of formula::ScalarMath, for the vectors of one Highway tag.
+template <typename Tag> struct VectorMath {
+  using V = hn::Vec<Tag>;
+  using Mask = hn::Mask<Tag>;
+
+  static HWY_INLINE V of(float constant) { return hn::Set(Tag(), constant); }
+
+  static HWY_INLINE Mask either(Mask a, Mask b) { return hn::Or(a, b); }
+  static HWY_INLINE Mask isNan(V x) { return hn::IsNaN(x); }
+  static HWY_INLINE V select(Mask condition, V a, V b) { return hn::IfThenElse(condition, a, b); }
+  static HWY_INLINE V zeroIf(Mask condition, V x) { return hn::IfThenZeroElse(condition, x); }
+  static HWY_INLINE V zeroUnless(Mask condition, V x) { return hn::IfThenElseZero(condition, x); }
+
+  static HWY_INLINE V mulAdd(V a, V b, V c) { return hn::MulAdd(a, b, c); }
+  static HWY_INLINE V negMulAdd(V a, V b, V c) { return hn::NegMulAdd(a, b, c); }
+
+  static HWY_INLINE V neg(V x) { return hn::Neg(x); }
+  static HWY_INLINE V abs(V x) { return hn::Abs(x); }
+  static HWY_INLINE V copySign(V size, V sign) { return hn::CopySign(size, sign); }
+  static HWY_INLINE V floor(V x) { return hn::Floor(x); }
+  static HWY_INLINE V sqrt(V x) { return hn::Sqrt(x); }
+
+  // Highway's own functions hold only inside their ranges, and do not keep a NaN.
+  static HWY_INLINE V exp(V x) {
+    return select(isNan(x), x, hn::Exp(Tag(), hn::Min(hn::Max(x, of(-105)), of(89))));
+  }
+  static HWY_INLINE V log(V x) {
+    using Limits = std::numeric_limits<float>;
+    const V outside = select(x == of(0), of(-Limits::infinity()), of(Limits::quiet_NaN()));
+    return select(x > of(0), select(hn::IsInf(x), x, hn::Log(Tag(), x)), outside);
+  }
+  static HWY_INLINE V tanh(V x) { return select(isNan(x), x, hn::Tanh(Tag(), x)); }
+
+  // Highway lacks these, or loses their accuracy on large arguments.
+  static HWY_INLINE V log1p(V x) { return byLane<log1pf>(x); }
+  static HWY_INLINE V sin(V x) { return byLane<sinf>(x); }
+  static HWY_INLINE V cos(V x) { return byLane<cosf>(x); }
+  static HWY_INLINE V erf(V x) { return byLane<erff>(x); }
+  static HWY_INLINE V pow(V a, V b) { return byLane<powf>(a, b); }
+  static HWY_INLINE V fmod(V a, V b) { return byLane<fmodf>(a, b); }
+
+private:
+  using Lanes = std::array<float, hn::MaxLanes(Tag())>;
+
+  template <float (*Function)(float)> static HWY_INLINE V byLane(V x) {
+    Lanes lanes;
+    hn::StoreU(x, Tag(), lanes.data());
+    for (float &lane : lanes)
+      lane = Function(lane);
+    return hn::LoadU(Tag(), lanes.data());
+  }
+
+  template <float (*Function)(float, float)> static HWY_INLINE V byLane(V a, V b) {
+    Lanes left, right;
+    hn::StoreU(a, Tag(), left.data());
+    hn::StoreU(b, Tag(), right.data());
+    for (size_t lane = 0; lane < left.size(); ++lane)
+      left[lane] = Function(left[lane], right[lane]);
+    return hn::LoadU(Tag(), left.data());
+  }
+};
+
+} // namespace shardc::runtime::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
