@@ -30,13 +30,13 @@ std::string conversion(GraphWriter &g, const OpView &op) {
 }
 
 std::string wrap(GraphWriter &g, const OpView &op) {
-  static const std::map<int64_t, std::pair<Element, Element>> byBits{
-      {8, {Element::Int8, Element::Uint8}},
-      {16, {Element::Int16, Element::Uint16}},
-      {32, {Element::Int32, Element::Uint32}}};
+  static const std::map<int64_t, std::pair<ElementType, ElementType>> byBits{
+      {8, {ElementType::Int8, ElementType::Uint8}},
+      {16, {ElementType::Int16, ElementType::Uint16}},
+      {32, {ElementType::Int32, ElementType::Uint32}}};
   const auto [withSign, without] = byBits.at(op.get<int64_t>("bits"));
   return g.cast(g.cast(operandOf(g, op), op.get<int64_t>("signed") != 0 ? withSign : without),
-                Element::Int64);
+                ElementType::Int64);
 }
 
 std::string floatRemainder(GraphWriter &g, const OpView &op) {
@@ -109,7 +109,7 @@ std::string slice(GraphWriter &g, const OpView &op) {
 }
 
 std::string batchSize(GraphWriter &g, const OpView &) {
-  return g.cast(g.sizeOf(Dim::batch()), Element::Float);
+  return g.cast(g.sizeOf(Dim::batch()), ElementType::Float32);
 }
 
 /// Keys of dropout, which is off.
@@ -148,9 +148,9 @@ std::string spread(GraphWriter &g, const OpView &op) {
 
 std::string bceWithLogits(GraphWriter &g, const OpView &op) {
   // As softplus(x) - x * label, a confident logit's loss would cancel to 0, or to NaN.
-  const auto term = [&](const std::string &logit, const std::string &share) {
-    return g.add("Where", {g.add("Equal", {share, g.real(0)}), g.real(0),
-                           g.add("Mul", {share, g.add("Softplus", {logit})})});
+  const auto term = [&](const std::string &logit, const std::string &weight) {
+    return g.add("Where", {g.add("Equal", {weight, g.real(0)}), g.real(0),
+                           g.add("Mul", {weight, g.add("Softplus", {logit})})});
   };
   const std::string &logit = operandOf(g, op), &label = operandOf(g, op, 1);
   const std::string miss = term(logit, g.add("Sub", {g.real(1), label}));
@@ -204,12 +204,15 @@ Rules denseRules() {
               {"to_float", conversion},
               {"to_int", conversion},
               {"transpose", transpose},
-              {"wrap", wrap}};
+              {"wrap", wrap},
+              {"align_segments", unchanged},
+              {"dropout", unchanged},
+              {"limit_batch", unchanged},
+              {"observe", unchanged},
+              {"stop_gradient", unchanged}};
   for (const OpDef &def : allOps())
     if (!def.onnxName.empty())
       rules[def.name] = sameOperator;
-  for (const char *name : {"align_segments", "dropout", "limit_batch", "observe", "stop_gradient"})
-    rules[name] = unchanged;
   return rules;
 }
 

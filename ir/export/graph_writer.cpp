@@ -33,7 +33,7 @@ std::string GraphWriter::add(std::string op, Strings inputs, Attributes attribut
   return output;
 }
 
-std::string GraphWriter::cast(const std::string &tensor, Element to) {
+std::string GraphWriter::cast(const std::string &tensor, ElementType to) {
   return add("Cast", {tensor}, {{"to", static_cast<int64_t>(to)}});
 }
 

@@ -17,7 +17,7 @@ public:
   void bind(ValueId value, std::string name) { names_[value] = std::move(name); }
 
   std::string add(std::string op, Strings inputs, Attributes attributes = {});
-  std::string cast(const std::string &tensor, Element to);
+  std::string cast(const std::string &tensor, ElementType to);
   std::string constant(const Literal &literal);
   std::string real(double value);
   std::string integer(int64_t value);
@@ -48,9 +48,10 @@ private:
   std::map<std::string, std::string> weightNames_;
 };
 
-/// Gives the tensor of the op's result, or binds its results itself and gives an empty name.
+/// Writes one op as ONNX nodes. Gives the tensor of the op's result, or binds its results itself
+/// and gives an empty name.
 using Rule = std::string (*)(GraphWriter &, const OpView &);
-using Rules = std::map<std::string_view, Rule>;
+using Rules = std::map<OpName, Rule>;
 
 inline const std::string &operandOf(const GraphWriter &g, const OpView &op, size_t index = 0) {
   return g.nameOf(op.op.operands[index]);

@@ -13,7 +13,7 @@ static const serving::Rules &exportRules() {
   return rules;
 }
 
-bool hasOnnxRule(std::string_view op) { return exportRules().contains(op); }
+bool hasOnnxRule(OpName op) { return exportRules().contains(op); }
 
 std::string toOnnx(const Module &module, const Program &program, const ExportedWeights &weights) {
   serving::GraphWriter writer(program, weights);

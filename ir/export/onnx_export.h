@@ -15,6 +15,6 @@ struct ExportedWeights {
 /// The bytes of an ONNX model that computes what `program` does outside training.
 std::string toOnnx(const Module &module, const Program &program, const ExportedWeights &weights);
 
-bool hasOnnxRule(std::string_view op);
+bool hasOnnxRule(OpName op);
 
 } // namespace shardc::ir

@@ -1,26 +1,17 @@
 #pragma once
 
 #include "ir/core/program.h"
+#include "ir/forms/onnx_element_type.h"
 
 /// An ONNX model in plain structs, which keep protobuf's headers in one file.
 namespace shardc::ir::serving {
 
 inline constexpr int64_t kOpset = 17;
 
-/// As TensorProto numbers them.
-enum class Element : uint8_t {
-  Float = 1,
-  Uint8 = 2,
-  Int8 = 3,
-  Uint16 = 4,
-  Int16 = 5,
-  Int32 = 6,
-  Int64 = 7,
-  Uint32 = 12,
-  Uint64 = 13,
-};
-constexpr Element elementOf(DType dtype) {
-  return dtype == DType::F32 ? Element::Float : Element::Int64;
+using onnx::ElementType;
+
+constexpr ElementType elementOf(DType dtype) {
+  return dtype == DType::F32 ? ElementType::Float32 : ElementType::Int64;
 }
 
 struct Node {
@@ -36,7 +27,7 @@ struct Initializer {
   DType dtype = DType::F32;
   Ints shape;
   Bytes data;
-  /// Where a file beside the model holds the data: its name, and the place in it.
+  /// Where a file beside the model holds the data: its name, and the offset in it.
   std::string location;
   int64_t offset = 0;
 };

@@ -27,23 +27,23 @@ const Parameter *hashedTableOf(const OpView &op) {
   return table.isHashed ? &table : nullptr;
 }
 
-/// The place of the last of the ascending unsigned `keys` that is not above each id, or 0. A binary
-/// search needs no map in the server's memory, and works where the keys are external data.
+/// The position of the last of the ascending unsigned `keys` that is not above each id, or 0. A
+/// binary search needs no map in the server's memory, and works where the keys are external data.
 std::string searchSorted(GraphWriter &g, const std::string &keys, int64_t count,
                          const std::string &ids) {
   const std::string zero = g.integer(0), last = g.integer(count - 1);
   const std::string isIdHigh = g.add("Less", {ids, zero});
-  std::string place = g.add("Mul", {ids, zero});
+  std::string position = g.add("Mul", {ids, zero});
   for (uint64_t stride = std::bit_floor(static_cast<uint64_t>(count)); stride > 0; stride /= 2) {
-    const std::string ahead = g.add("Add", {place, g.integer(static_cast<int64_t>(stride))});
+    const std::string ahead = g.add("Add", {position, g.integer(static_cast<int64_t>(stride))});
     const std::string probe = g.add("Where", {g.add("Less", {last, ahead}), last, ahead});
     const std::string key = g.add("Gather", {keys, probe});
     // Signed order is the reverse of unsigned order where just one of the two has its top bit set.
     const std::string signsDiffer = g.add("Xor", {isIdHigh, g.add("Less", {key, zero})});
     const std::string isTooFar = g.add("Xor", {g.add("Less", {ids, key}), signsDiffer});
-    place = g.add("Where", {isTooFar, place, probe});
+    position = g.add("Where", {isTooFar, position, probe});
   }
-  return place;
+  return position;
 }
 
 /// `flags` has an element for each id.
@@ -60,12 +60,12 @@ std::string lookUpHashed(GraphWriter &g, const OpView &op, size_t result, const 
     return g.add("Expand", {g.real(0), g.sizesOf(op.result(result).shape)});
   const std::string &ids = operandOf(g, op, result + 1);
   const std::string keys = g.weight(idsName(table.name));
-  const std::string place = searchSorted(g, keys, count, ids);
-  std::string isAbsent = g.add("Not", {g.add("Equal", {g.add("Gather", {keys, place}), ids})});
+  const std::string position = searchSorted(g, keys, count, ids);
+  std::string isAbsent = g.add("Not", {g.add("Equal", {g.add("Gather", {keys, position}), ids})});
   if (const std::optional<int64_t> padding = idReadingOf(op).padding)
     isAbsent = g.add("Or", {isAbsent, g.add("Equal", {ids, g.integer(*padding)})});
   return zerosWhere(g, op, result, isAbsent,
-                    g.add("Gather", {g.weight(rowsName(table.name)), place}));
+                    g.add("Gather", {g.weight(rowsName(table.name)), position}));
 }
 
 std::string lookUpFixed(GraphWriter &g, const OpView &op, size_t result) {
@@ -84,8 +84,9 @@ std::string lookUpFixed(GraphWriter &g, const OpView &op, size_t result) {
       return ids;
     if (reading.rule == IdRule::FromEnd)
       return g.add("Where", {g.add("Less", {ids, g.integer(0)}), g.add("Add", {ids, height}), ids});
-    return g.cast(g.add("Mod", {g.cast(ids, Element::Uint64), g.cast(height, Element::Uint64)}),
-                  Element::Int64);
+    return g.cast(
+        g.add("Mod", {g.cast(ids, ElementType::Uint64), g.cast(height, ElementType::Uint64)}),
+        ElementType::Int64);
   };
   const std::string &ids = operandOf(g, op, result + 1);
   if (!reading.padding)
@@ -109,11 +110,11 @@ std::string padLists(GraphWriter &g, const OpView &op, const std::string &values
                      const std::string &starts, const std::string &filler) {
   const std::string &lengths = operandOf(g, op, 1);
   const std::string longest = g.add("ReduceMax", {lengths}, {{"keepdims", int64_t{0}}});
-  const std::string places =
+  const std::string positions =
       g.add("Range", {g.integer(0), g.add("Max", {longest, g.integer(1)}), g.integer(1)});
-  const std::string isInside = g.add("Less", {places, g.widen(lengths, 1, 2)});
+  const std::string isInside = g.add("Less", {positions, g.widen(lengths, 1, 2)});
   const std::string rows =
-      g.add("Where", {isInside, g.add("Add", {g.widen(starts, 1, 2), places}), g.integer(0)});
+      g.add("Where", {isInside, g.add("Add", {g.widen(starts, 1, 2), positions}), g.integer(0)});
   return g.add("Where", {g.widen(isInside, 2, op.result().rank() + 1),
                          g.add("Gather", {values, rows}), filler});
 }
@@ -144,7 +145,7 @@ std::string poolLists(GraphWriter &g, const OpView &op) {
                    {{"keepdims", int64_t{0}}});
   }
   if (kind == Pooling::Mean || kind == Pooling::Sqrt) {
-    const std::string count = g.widen(g.cast(lengths, Element::Float), 1, rank);
+    const std::string count = g.widen(g.cast(lengths, ElementType::Float32), 1, rank);
     pooled = g.add("Div", {pooled, kind == Pooling::Mean ? count : g.add("Sqrt", {count})});
   }
   const std::string isEmpty = g.widen(g.add("Equal", {lengths, g.integer(0)}), 1, rank);

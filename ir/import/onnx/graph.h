@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/program.h"
+#include "ir/forms/onnx_element_type.h"
 
 #include <map>
 #include <optional>
@@ -12,21 +13,6 @@
 /// An ONNX file as plain structs, which spare the importer protobuf's headers. Nothing in them has
 /// been checked.
 namespace shardc::ir::onnx {
-
-/// The values are ONNX's own numbers. A file may hold others.
-enum class ElementType : int32_t { // NOLINT(performance-enum-size)
-  Undefined = 0,
-  Float32 = 1,
-  Uint8 = 2,
-  Int8 = 3,
-  Uint16 = 4,
-  Int16 = 5,
-  Int32 = 6,
-  Int64 = 7,
-  Bool = 9,
-  Float64 = 11,
-  Uint32 = 12,
-};
 
 /// The type's name as NumPy spells it.
 std::string toString(ElementType type);

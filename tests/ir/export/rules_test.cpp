@@ -7,13 +7,24 @@
 namespace shardc::test {
 namespace {
 
-TEST(OnnxExport, KnowsEveryOpThatAModelCanBeMadeOf) {
-  const std::set<std::string_view> madeOrRemovedByPasses{
-      "all_gather", "all_reduce", "cross", "read_rows", "track", "when_training"};
+bool neverReachesAnExport(const ir::OpDef &def) {
+  static const std::set<ir::OpName> others{
+      // Gradients.
+      "bce_grad", "lookup_grad", "outer_sum", "pool_segments_grad", "relu_grad", "row_sparse",
+      "sigmoid_grad", "softmax_cross_entropy_grad", "tanh_grad",
+      // Learning rates and clipping.
+      "choose", "clip_scale", "plateau_schedule", "scale_gradient", "step_schedule", "sum_squares",
+      // What passes add to a plan.
+      "cross", "distinct_ids", "example_count", "own_share", "read_rows", "tally",
+      // An export takes the branch for inference.
+      "when_training"};
+  // An exported model updates, sends and declares nothing.
+  return !def.isRemovable() || others.contains(def.name);
+}
+
+TEST(OnnxExport, KnowsEveryOpThatAModelCanBeMadeOfAndNoOther) {
   for (const ir::OpDef &def : ir::allOps())
-    if (def.gradient != nullptr && !madeOrRemovedByPasses.contains(def.name)) {
-      EXPECT_TRUE(ir::hasOnnxRule(def.name)) << def.name.text();
-    }
+    EXPECT_NE(ir::hasOnnxRule(def.name), neverReachesAnExport(def)) << def.name.text();
 }
 
 } // namespace
