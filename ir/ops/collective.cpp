@@ -1,4 +1,4 @@
-// What all trainers do together.
+// Ops that all trainers run together.
 #include "ir/ops/communication.h"
 #include "ir/ops/families.h"
 

@@ -6,16 +6,16 @@
 
 namespace shardc::ir {
 
-/// For an op with one operand for each of its `parameters`, which a server has only a piece of.
+/// For an op with one operand for each of its `parameters`, which a server has only a slice of.
 static Types consumesValues(const OpView &op) {
   const auto &names = op.get<Strings>("parameters");
   if (op.operandCount() != names.size())
     throw op.error("has {} parameters but {} operands", names.size(), op.operandCount());
   for (const auto [index, name] : llvm::enumerate(names)) {
     const Type &type = op.operand(index);
-    const bool isPiece = type.isDense() && !isStatic(type.shape);
+    const bool isSlice = type.isDense() && !isStatic(type.shape);
     if (!suitsAsGradient(type, op.parameter(name)) ||
-        (isPiece && op.op.def->role != Role::Server) ||
+        (isSlice && op.op.def->role != Role::Server) ||
         (op.op.is("assign") && op.parameter(name).isTable))
       throw op.error("cannot use {} for '{}'", toString(type), name);
   }

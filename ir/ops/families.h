@@ -29,7 +29,7 @@ OpDefs stageOps();
 OpDefs stateOps();
 OpDefs trainingOps();
 
-/// The type rule of an op whose operands and result are all f32 of one shape.
+/// The `type` function of an op whose operands and result are all f32 of one shape.
 Types sameFloatType(const OpView &op);
 /// Whether an op that works along its first operand's last axis mixes examples.
 bool lastAxisMixes(const OpView &op);

@@ -113,10 +113,11 @@ OpDefs lookupOps() {
            [](const OpView &op) { return followsExamples(op.program, op.result().shape.front()); },
        .readsOnHost = [](size_t operand) { return operand % 2 == 1; }},
       {.name = "distinct_ids",
-       .summary =
-           "The `count` distinct rows that the ids choose in a table, in the order first "
-           "seen; then each operand with its ids replaced by places in that list. The `padded` "
-           "operands each have a `padding` id, which chooses no row and gets the place -1.",
+       .summary = "The `count` distinct rows that the ids choose in an embedding table, in the "
+                  "order first "
+                  "seen; then each operand with its ids replaced by inverse indices into that "
+                  "list. The `padded` "
+                  "operands each have a `padding` id, which chooses no row and gets the index -1.",
        .operands = {"ids", "more..."},
        .attributes = {parameter, required("count", AttributeKind::String),
                       required("rules", AttributeKind::Strings), defaulted("padded", Ints{}),
@@ -126,7 +127,7 @@ OpDefs lookupOps() {
        .checksData = true,
        .affinity = Affinity::Host},
       {.name = "read_rows",
-       .summary = "The listed rows of a table that this process holds whole.",
+       .summary = "The listed rows of an embedding table that this process holds whole.",
        .operands = {"rows"},
        .attributes = {parameter},
        .effect = Effect::ReadsParameters,

@@ -56,8 +56,9 @@ static Types outerSumType(const OpView &op) {
 OpDefs matmulOps() {
   return {
       {.name = "matmul",
-       .summary = "The matrix product over the last two axes. The other axes are equal, or `b` is "
-                  "one matrix for all rows of an untransposed `a`.",
+       .summary =
+           "Matrix multiplication over the last two axes. The other axes are equal, or `b` is "
+           "one matrix for all rows of an untransposed `a`.",
        .operands = {"a", "b"},
        .attributes = {defaulted("transpose_a", int64_t{0}), defaulted("transpose_b", int64_t{0})},
        .linearity = Linearity::Each,

@@ -18,8 +18,8 @@ bool suitsAsGradient(const Type &type, const Parameter &parameter) {
   if (parameter.isTable)
     return type.isRowSparse() && type.height == parameter.rows() &&
            llvm::equal(llvm::drop_begin(type.shape), llvm::drop_begin(parameter.shape));
-  const bool isServersPiece = type.rank() == 1 && !isStatic(type.shape);
-  return type == Type::f32(isServersPiece ? type.shape : parameter.shape);
+  const bool isServersSlice = type.rank() == 1 && !isStatic(type.shape);
+  return type == Type::f32(isServersSlice ? type.shape : parameter.shape);
 }
 
 static Types updateType(const OpView &op) {
@@ -70,7 +70,7 @@ static OpDef update(OpDef def) {
   return def;
 }
 
-/// Every optimizer first takes rate = factor * lr, and
+/// In the summaries, `lr` stands for the attribute times the `factor` operand, and
 /// g = clamp(scale * gradient, clip_low, clip_high) + weight_decay * w + l1_decay * sign(w).
 static OpDef optimizer(OpDef def, double weightDecay = 0) {
   constexpr double kUnbounded = std::numeric_limits<double>::infinity();
@@ -127,31 +127,30 @@ static Types chooseType(const OpView &op) {
 
 OpDefs optimizerOps() {
   return {
-      optimizer({.name = "sgd", .summary = "w -= rate * g.", .attributes = {learningRate(1e-3)}}),
+      optimizer({.name = "sgd", .summary = "w -= lr * g.", .attributes = {learningRate(1e-3)}}),
       optimizer(
           {.name = "momentum",
            .summary =
-               "v = momentum * v + g; w -= rate * v, or with `nesterov` rate * (g + momentum * v).",
+               "v = momentum * v + g; w -= lr * v, or with `nesterov` lr * (g + momentum * v).",
            .attributes = {learningRate(1e-3), jobKey("momentum", 0.9, JobValues::Fraction),
                           defaulted("nesterov", int64_t{0})},
            .state = {"velocity"},
            .hasMomentum = true}),
       optimizer({.name = "adagrad",
-                 .summary = "s += g * g; w -= rate * g / (sqrt(initial_sum + s) + epsilon).",
+                 .summary = "s += g * g; w -= lr * g / (sqrt(initial_sum + s) + epsilon).",
                  .attributes = {learningRate(1e-2), epsilon(1e-10), defaulted("initial_sum", 0.0)},
                  .state = {"sum_squares"}}),
-      optimizer(
-          {.name = "rowwise_adagrad",
-           .summary =
-               "For each row of a table: s += mean(g * g); w -= rate * g / (sqrt(s) + epsilon).",
-           .attributes = {learningRate(1e-2), epsilon(1e-10)},
-           .rowState = {"mean_squares"}}),
+      optimizer({.name = "rowwise_adagrad",
+                 .summary = "For each row of an embedding table: s += mean(g * g); w -= lr * g / "
+                            "(sqrt(s) + epsilon).",
+                 .attributes = {learningRate(1e-2), epsilon(1e-10)},
+                 .rowState = {"mean_squares"}}),
       optimizer(
           {.name = "ftrl",
            .summary =
-               "FTRL-Proximal. With r(n) = sqrt(n) + epsilon, but r(0) = 0: z += rate * g - "
-               "(r(n + g * g) - r(n)) * w; n += g * g; w = -sign(z) * max(|z| - rate * l1, 0) / "
-               "(r(n) + rate * l2). Nothing changes while n is 0.",
+               "FTRL-Proximal. With r(n) = sqrt(n) + epsilon, but r(0) = 0: z += lr * g - "
+               "(r(n + g * g) - r(n)) * w; n += g * g; w = -sign(z) * max(|z| - lr * l1, 0) / "
+               "(r(n) + lr * l2). Nothing changes while n is 0.",
            .attributes = {learningRate(1e-2), epsilon(1e-10),
                           jobKey("l1", 0, JobValues::NotNegative),
                           jobKey("l2", 0, JobValues::NotNegative)},
@@ -159,7 +158,7 @@ OpDefs optimizerOps() {
       optimizer(
           {.name = "adam",
            .summary =
-               "w -= rate * decoupled_decay * w; then PyTorch's Adam, corrected for the updates "
+               "w -= lr * decoupled_decay * w; then PyTorch's Adam, corrected for the updates "
                "that each parameter's moments have seen, plus `steps_ahead`.",
            .attributes = {learningRate(1e-3), jobKey("beta1", 0.9, JobValues::Fraction),
                           jobKey("beta2", 0.999, JobValues::Fraction), epsilon(1e-8),
@@ -169,11 +168,12 @@ OpDefs optimizerOps() {
            .countsUpdates = true}),
       update({.name = kAccumulate,
               .summary =
-                  "w = decay * w + gradient, whatever the rate and the scale. With `of_means` the "
+                  "w = decay * w + gradient, whatever the learning rate and the scale. With "
+                  "`of_means` the "
                   "gradient is a mean over examples, so those of several batches do not add up.",
               .attributes = {defaulted("decay", 1.0), defaulted("of_means", int64_t{0})}}),
       {.name = "sum_squares",
-       .summary = "The exact sum of the squares of all elements of all operands. It leaves out the "
+       .summary = "The exact sum of the squares of all elements of all operands. Leaves out the "
                   "rows of a table's gradient that this program's update will not apply.",
        .operands = {"values..."},
        .type = sumSquaresType,

@@ -1,4 +1,4 @@
-// What lets a trainer treat its share as a batch of its own.
+// Ops that let a trainer treat its local batch as a batch of its own.
 #include "ir/ops/families.h"
 
 namespace shardc::ir {

@@ -10,13 +10,13 @@ static Types iotaType(const OpView &op) {
   return {Type::i64(shape)};
 }
 
-/// Both ops take the places as their second operand.
+/// Both ops take the indices as their second operand.
 static Type pickedFrom(const OpView &op, const Type &rows) {
-  const llvm::ArrayRef<Dim> from = rows.shape, places = op.dense(1, DType::I64).shape;
-  if (from.empty() || places.empty() || from.drop_back() != places.drop_back())
-    throw op.error("needs a row of places for each row of {}, but has {}", toString(rows),
+  const llvm::ArrayRef<Dim> from = rows.shape, indices = op.dense(1, DType::I64).shape;
+  if (from.empty() || indices.empty() || from.drop_back() != indices.drop_back())
+    throw op.error("needs a row of indices for each row of {}, but has {}", toString(rows),
                    toString(op.operand(1)));
-  return rows.withShape(places.vec());
+  return rows.withShape(indices.vec());
 }
 
 static void pickGradient(GradBuilder &b) {
@@ -48,9 +48,9 @@ OpDefs pickOps() {
        .mixesExamples = resultsLastAxisMixes,
        .affinity = Affinity::Host},
       {.name = "pick",
-       .summary = "From each row of x's last axis, the elements at that row's places. A negative "
-                  "place counts from the end.",
-       .operands = {"x", "places"},
+       .summary = "From each row of x's last axis, the elements at that row's indices. A negative "
+                  "index counts from the end.",
+       .operands = {"x", "indices"},
        .linearity = Linearity::First,
        .type = [](const OpView &op) { return Types{pickedFrom(op, op.dense(0))}; },
        .gradient = pickGradient,
@@ -59,8 +59,8 @@ OpDefs pickOps() {
        .checksData = true,
        .readsOnHost = isSecondOperand},
       {.name = "pick_grad",
-       .summary = "Zeros of `shape`, with each gradient added, in order, at its place.",
-       .operands = {"gradient", "places"},
+       .summary = "Zeros of `shape`, with each gradient added, in order, at its index.",
+       .operands = {"gradient", "indices"},
        .attributes = {shape},
        .linearity = Linearity::First,
        .type = pickGradType,

@@ -10,7 +10,7 @@ Pooling poolingOf(const OpView &op) {
   return parseEnum<Pooling>(op.get<std::string>("kind"), "kind of pooling", op.place());
 }
 
-/// What lists of this type give. Both ops take the lengths as their second operand.
+/// The result of pooling lists of this type. Both ops take the lengths as their second operand.
 static Type pooledType(const OpView &op, Type lists) {
   poolingOf(op);
   if (!isRagged(lists) || lists.shape.front().factor != 1 ||

@@ -1,4 +1,4 @@
-// What carries values between the ranks of a model that is cut into stages.
+// Ops that carry values between the ranks of a model that is split into stages.
 #include "ir/ops/families.h"
 #include "ir/support/enum_names.h"
 

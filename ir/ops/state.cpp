@@ -35,7 +35,7 @@ static Types observeType(const OpView &op) {
   return {x};
 }
 
-// Each is a sum over the examples, so the trainers' add up as gradients do.
+// Each statistic is a sum over examples, so the trainers' values add up as gradients do.
 static void observeGradient(GradBuilder &b) {
   const ValueId x = b.operand(0);
   const Shape columns = b.shapeOf(b.operand(1));
@@ -104,7 +104,7 @@ OpDefs stateOps() {
        .role = Role::Trainer,
        .affinity = Affinity::Host},
       {.name = "initialize",
-       .summary = "Makes this process's pieces of the parameters, and fills in their first values.",
+       .summary = "Makes this process's slices of the parameters, and fills in their first values.",
        .attributes = {required("parameters", AttributeKind::Strings)},
        .effect = Effect::Initializes,
        .type = initializeType,

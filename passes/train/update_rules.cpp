@@ -32,7 +32,7 @@ static void drop(Recipe &rule, Keys keys) {
                 [&](const auto &entry) { return llvm::is_contained(keys, entry.first); });
 }
 
-/// A section that names its own rule stands alone; one that does not amends [optimizer].
+/// A section that names its own optimizer stands alone; one that does not amends [optimizer].
 static RuleSpec sectionForTables(const OptimizerSpec &optimizer) {
   RuleSpec rule = optimizer.tables.value_or(optimizer.dense);
   if (rule.rule.empty()) {
@@ -49,21 +49,21 @@ static void checkSection(const RuleSpec &section, const OpDef &rule) {
       known.emplace_back(attribute.name);
   for (const std::string &key : llvm::make_first_range(section.settings))
     if (!llvm::is_contained(known, key))
-      throw badInput(section.place, "the rule {} has no setting `{}`", rule.name, key)
-          .fix(fmt::format("remove it or change the rule; {} takes {}", rule.name,
-                           quotedList(known)));
+      throw badInput(section.place, "the optimizer {} has no setting `{}`", rule.name, key)
+          .fix(
+              fmt::format("remove it or change `rule`; {} takes {}", rule.name, quotedList(known)));
 }
 
-/// A module in the text form can give a parameter any words for a rule.
-static void checkOwnRule(const Module &module, const Parameter &parameter) {
+/// A module in the text form can give a parameter any words for an optimizer.
+static void checkOwnOptimizer(const Module &module, const Parameter &parameter) {
   const OpDef *def = findOp(parameter.update.kind);
   if (def == nullptr || def->effect != Effect::UpdatesParameters)
-    throw badInput(module.file, "'{}' is updated by '{}', which is no rule", parameter.name,
+    throw badInput(module.file, "'{}' is updated by '{}', which is no optimizer", parameter.name,
                    parameter.update.kind)
         .fix("name one of " + quotedList(optimizerNames()));
   for (const std::string &key : llvm::make_first_range(parameter.update.settings))
     if (def->findAttribute(key) == nullptr && !llvm::is_contained(kKeysOfNoOp, key))
-      throw badInput(module.file, "the rule {} of '{}' has no setting `{}`", def->name,
+      throw badInput(module.file, "the optimizer {} of '{}' has no setting `{}`", def->name,
                      parameter.name, key)
           .fix("remove it");
 }
@@ -100,7 +100,7 @@ static Recipe resolve(const Module &module, const Parameter &parameter, const Ru
                       const OptimizerSpec &optimizer) {
   const Recipe &own = parameter.update;
   if (!own.kind.empty())
-    checkOwnRule(module, parameter);
+    checkOwnOptimizer(module, parameter);
   if (own.kind == kAccumulate.text())
     return own;
   Recipe rule = overridden(own, section, optimizer);
@@ -108,7 +108,7 @@ static Recipe resolve(const Module &module, const Parameter &parameter, const Ru
     throw badInput(section.place, "[optimizer] names no rule")
         .fix("add one, such as rule = \"adam\"");
   checkSection(section, *findOp(rule.kind));
-  // A dense parameter may be cut anywhere, so each of its elements counts as a row.
+  // A dense parameter may be split anywhere, so each of its elements counts as a row.
   if (rule.kind == "rowwise_adagrad" && !parameter.isTable)
     rule.kind = "adagrad";
   if (own.kind.empty() || section.settings.contains(kRate) || settingOf(rule, kScheduled) != 0)
@@ -118,7 +118,7 @@ static Recipe resolve(const Module &module, const Parameter &parameter, const Ru
                    module.file)
         .fix("name the startup program as `startup` under [model], or set `lr` under [optimizer]");
   if (settingOf(own, kScheduled) != 0 && settingOf(own, kRate) == 0)
-    throw badInput(section.place, "`schedule` replaces the model's, whose first rate is 0")
+    throw badInput(section.place, "`schedule` replaces the model's, whose first learning rate is 0")
         .fix("set `lr` too");
   return rule;
 }
@@ -147,7 +147,7 @@ static void warnIfLazy(const Module &module, const std::string &place,
   }
   if (!tables.empty())
     warn(place, fmt::format("{} changes only the rows of {} that are in a batch, where a dense "
-                            "optimizer would move every row; name a rule in [optimizer.tables] to "
+                            "optimizer would move every row; set `rule` in [optimizer.tables] to "
                             "accept this",
                             cause, quotedList(tables)));
 }
@@ -169,7 +169,7 @@ std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job
       job.optimizer.value_or(OptimizerSpec{.dense = {.place = job.path}});
   const RuleSpec forTables = sectionForTables(optimizer);
   checkLimitsApply(module, job, parameters);
-  // Also a section that no parameter falls under.
+  // A section is checked even if no parameter falls under it.
   for (const RuleSpec &section : {optimizer.dense, forTables})
     if (!section.rule.empty())
       checkSection(section, *findOp(section.rule));

@@ -1,5 +1,5 @@
 shardc_library(shardc_simd FOLDERS . PUBLIC shardc_support PRIVATE hwy::hwy)
-# SSSE3 without SSE4 is rare enough to leave to the portable loops. Products keep vectors in arrays,
+# SSSE3 without SSE4 is rare enough to leave to the portable loops. Matmuls keep vectors in arrays,
 # which Arm's scalable ones cannot be.
 target_compile_definitions(shardc_simd PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

@@ -12,16 +12,17 @@ HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
 namespace {
 
-void blend(const float *list, const int64_t *indices, int64_t count, Rows matrix, float keep,
-           float take) {
+void blend(const float *list, const int64_t *indices, int64_t count, Rows matrix,
+           float matrixFactor, float listFactor) {
   for (int64_t index = 0; index < count; ++index, list += matrix.width) {
     prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
     if (indices[index] < 0)
       continue;
     float *row = matrix.data + indices[index] * matrix.stride;
     forEachVector(matrix.width, [=](auto tag, int64_t i) HWY_ATTR {
-      const auto taken = hn::Mul(hn::Set(tag, take), hn::LoadU(tag, list + i));
-      hn::StoreU(hn::MulAdd(hn::Set(tag, keep), hn::LoadU(tag, row + i), taken), tag, row + i);
+      const auto taken = hn::Mul(hn::Set(tag, listFactor), hn::LoadU(tag, list + i));
+      hn::StoreU(hn::MulAdd(hn::Set(tag, matrixFactor), hn::LoadU(tag, row + i), taken), tag,
+                 row + i);
     });
   }
 }
@@ -35,9 +36,10 @@ namespace shardc::runtime::simd {
 
 HWY_EXPORT(blend);
 
-void blendRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix, float keep,
-               float take) {
-  HWY_DYNAMIC_DISPATCH(blend)(list, indices.data(), std::ssize(indices), matrix, keep, take);
+void blendRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix,
+               float matrixFactor, float listFactor) {
+  HWY_DYNAMIC_DISPATCH(blend)(list, indices.data(), std::ssize(indices), matrix, matrixFactor,
+                              listFactor);
 }
 
 } // namespace shardc::runtime::simd

@@ -21,7 +21,7 @@ struct MatmulShape {
   int64_t rows = 0, columns = 0, depth = 0;
 };
 
-/// Where a product goes, and what is done to each sum on its way there, in this order.
+/// Where a matmul's result goes, and what is done to each sum on its way there, in this order.
 struct MatmulTarget {
   float *data = nullptr;
   int64_t stride = 0;
@@ -45,7 +45,7 @@ struct MatmulTarget {
 /// depend on which other rows are computed with it.
 void multiply(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape);
 
-/// Highway's name for the instructions that products run, such as "AVX2".
+/// Highway's name for the instructions that matmuls run, such as "AVX2".
 const char *instructionSet();
 
 } // namespace shardc::runtime::simd

@@ -1,4 +1,4 @@
-// Copies part of a matrix into the order in which a product reads it.
+// Copies part of a matrix into the order in which a matmul reads it.
 // Highway includes this once for each instruction set, hence its toggling guard.
 #if defined(SHARDC_RUNTIME_SIMD_PACKING_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHARDC_RUNTIME_SIMD_PACKING_INL_H

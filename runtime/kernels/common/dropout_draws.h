@@ -7,7 +7,7 @@
 
 namespace shardc::runtime {
 
-/// What one `dropout` op keeps of the elements that belong to a key.
+/// Decides which of a key's elements one `dropout` op keeps.
 struct DropoutDraws {
   /// The elements that one call of the generator decides.
   static constexpr int64_t kBlockSize = 8;

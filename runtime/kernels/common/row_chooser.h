@@ -12,7 +12,7 @@ namespace shardc::runtime {
 struct RowChooser {
   std::string table;
   ir::IdReading reading;
-  /// Every id of a hashed table is a row of its own, whatever the rule.
+  /// Every id of a hashed table is a row of its own, whatever its `IdRule`.
   bool takesAnyId = false;
 
   /// Calls `skip(position)` for each padding id, and `use(position, row)` for each other.

@@ -69,7 +69,7 @@ static Kernel takeDeltas(const Site &site) {
 
 static Kernel addDeltas(const Site &site) {
   return [&parameters = site.state.parameters,
-          share = 1 / static_cast<float>(site.state.plan.cluster.trainers),
+          fraction = 1 / static_cast<float>(site.state.plan.cluster.trainers),
           rows = std::vector<int64_t>()](const Call &call) mutable {
     for (const auto [index, name] : llvm::enumerate(call.op().get<ir::Strings>("parameters"))) {
       Shard &shard = parameters.at(name);
@@ -80,7 +80,7 @@ static Kernel addDeltas(const Site &site) {
         rows.assign(1, 0);
       simd::blendRows(call.operand(index).f32(), rows,
                       {.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()},
-                      1, share);
+                      1, fraction);
     }
   };
 }

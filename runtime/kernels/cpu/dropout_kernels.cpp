@@ -20,8 +20,8 @@ static Kernel exampleKeys(const Site &site) {
     }
     const int64_t *end = keys + call.result().rows();
     for (const auto [row, length] : llvm::enumerate(call.operand(0).integers()))
-      for (int64_t place = 0; place < length && keys != end; ++place)
-        *keys++ = static_cast<int64_t>(state.batch.firstExample + row + place * kKeyStepInList);
+      for (int64_t position = 0; position < length && keys != end; ++position)
+        *keys++ = static_cast<int64_t>(state.batch.firstExample + row + position * kKeyStepInList);
   };
 }
 

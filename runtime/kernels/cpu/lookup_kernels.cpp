@@ -27,7 +27,7 @@ public:
     // Room for any list, so that the first one with padding allocates nothing.
     translated_.resize(std::max(translated_.size(), rows.size()));
     gaps.reserve(padding ? translated_.size() : 0);
-    // Most ids are their own rows, as places among a batch's distinct rows always are.
+    // Most ids are their own rows, as inverse indices always are.
     const bool padsOutside = chooser.reading.rule == ir::IdRule::Strict && padding < 0;
     if (chooser.takesAnyId ? !padding : (!padding || padsOutside) && simd::areAllRows(rows, height))
       return;

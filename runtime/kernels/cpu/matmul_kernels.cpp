@@ -8,7 +8,7 @@ using simd::MatmulShape;
 using simd::MatmulTarget;
 using simd::Matrix;
 
-/// A multiply-add in a matrix product costs about an eighth of touching a float in memory.
+/// A multiply-add in a matmul costs about an eighth of touching a float in memory.
 static int64_t costOf(int64_t multiplyAdds) { return multiplyAdds / 8; }
 
 static Matrix matrixOf(const Tensor &tensor, bool transposed) {
@@ -37,12 +37,12 @@ static void multiplyInParts(ThreadPool &pool, const Matrix &a, const Matrix &b,
   });
 }
 
-static int64_t leadingProduct(const Tensor &tensor, size_t axesLeftOut) {
+static int64_t leadingElements(const Tensor &tensor, size_t axesLeftOut) {
   return productOf(llvm::ArrayRef(tensor.shape).drop_back(axesLeftOut));
 }
 
 /// Runs the `matmul` with the epilogue, which may be empty.
-static Kernel productKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilogue &epilogue) {
+static Kernel matmulKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilogue &epilogue) {
   return [&pool, &op, epilogue, flipA = op.get<int64_t>("transpose_a") != 0,
           flipB = op.get<int64_t>("transpose_b") != 0](const Call &call) {
     Workspace &values = call.workspace();
@@ -57,11 +57,11 @@ static Kernel productKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilog
     const int64_t columns = out.shape.back(), depth = left.shape.end()[flipA ? -2 : -1];
     if (right.shape.size() == 2) {
       multiplyInParts(pool, a, b, target,
-                      {.rows = leadingProduct(out, 1), .columns = columns, .depth = depth});
+                      {.rows = leadingElements(out, 1), .columns = columns, .depth = depth});
       return;
     }
     const int64_t rows = out.shape.end()[-2];
-    pool.split(leadingProduct(out, 2), costOf(rows * columns * depth),
+    pool.split(leadingElements(out, 2), costOf(rows * columns * depth),
                [&](int64_t begin, int64_t end) {
                  for (int64_t index = begin; index < end; ++index)
                    simd::multiply(shifted(a, index * rows * depth),
@@ -72,15 +72,15 @@ static Kernel productKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilog
 }
 
 static Kernel matmul(const Site &site) {
-  return productKernel(site.pool, site.op.op, {.result = site.op.op.results.front()});
+  return matmulKernel(site.pool, site.op.op, {.result = site.op.op.results.front()});
 }
 
-static Kernel fuseProduct(const Site &site) {
+static Kernel fuseMatmul(const Site &site) {
   const llvm::ArrayRef<ir::Op> ops = ir::opsFusedBy(site.op.program, site.op.op);
   ir::Epilogue epilogue{.result = ops.front().results.front()};
   for (const ir::Op &op : ops.drop_front())
     epilogue.absorb(site.op.program, op);
-  return productKernel(site.pool, ops.front(), epilogue);
+  return matmulKernel(site.pool, ops.front(), epilogue);
 }
 
 static Kernel outerSum(const Site &site) {
@@ -89,12 +89,12 @@ static Kernel outerSum(const Site &site) {
     multiplyInParts(
         pool, matrixOf(a, /*transposed=*/true), matrixOf(b, /*transposed=*/false),
         targetOf(call.result()),
-        {.rows = a.shape.back(), .columns = b.shape.back(), .depth = leadingProduct(a, 1)});
+        {.rows = a.shape.back(), .columns = b.shape.back(), .depth = leadingElements(a, 1)});
   };
 }
 
 Kernels matmulKernels() {
-  return {{"matmul", matmul}, {ir::kFuseMatmul, fuseProduct}, {"outer_sum", outerSum}};
+  return {{"matmul", matmul}, {ir::kFuseMatmul, fuseMatmul}, {"outer_sum", outerSum}};
 }
 
 } // namespace shardc::runtime::cpu

@@ -16,9 +16,9 @@ static Kernel pick(const Site &) {
   return [](const Call &call) {
     const Tensor &x = call.operand(0), &out = call.result();
     if (x.dtype == ir::DType::F32)
-      forEachPlace(call, x, [&](int64_t to, int64_t from) { out.f32()[to] = x.f32()[from]; });
+      forEachPicked(call, x, [&](int64_t to, int64_t from) { out.f32()[to] = x.f32()[from]; });
     else
-      forEachPlace(call, x, [&](int64_t to, int64_t from) { out.i64()[to] = x.i64()[from]; });
+      forEachPicked(call, x, [&](int64_t to, int64_t from) { out.i64()[to] = x.i64()[from]; });
   };
 }
 
@@ -26,8 +26,8 @@ static Kernel pickGrad(const Site &) {
   return [](const Call &call) {
     const Tensor &gradient = call.operand(0), &sum = call.result();
     std::fill_n(sum.f32(), sum.elements(), 0.0F);
-    forEachPlace(call, sum,
-                 [&](int64_t from, int64_t to) { sum.f32()[to] += gradient.f32()[from]; });
+    forEachPicked(call, sum,
+                  [&](int64_t from, int64_t to) { sum.f32()[to] += gradient.f32()[from]; });
   };
 }
 

@@ -11,7 +11,7 @@
 
 namespace shardc::runtime {
 
-/// Splits loops over a fixed number of threads. Idle ones sleep, since roles share cores.
+/// Splits loops over a fixed number of threads. Idle threads sleep, since roles share cores.
 class ThreadPool {
 public:
   using Body = llvm::function_ref<void(int64_t begin, int64_t end)>;
@@ -24,7 +24,7 @@ public:
 
   int threads() const { return static_cast<int>(workers_.size()) + 1; }
 
-  /// Covers [0, count), where an item costs about as much as touching `cost` floats. The cut
+  /// Covers [0, count), where an item costs about as much as touching `cost` floats. The split
   /// depends only on these and the thread count, so a rerun rounds the same way.
   void split(int64_t count, int64_t cost, Body body);
 

@@ -7,9 +7,9 @@
 
 namespace shardc::runtime::cpu {
 
-/// What all fusions of a program need to know of it.
+/// The analysis of a program that all its fusions share.
 struct WholeProgram {
-  /// Works it out once for as long as any of the program's kernels holds the result.
+  /// Makes the analysis once for as long as any of the program's kernels holds the result.
   static std::shared_ptr<const WholeProgram> of(const ir::Module &module,
                                                 const ir::Program &program);
 

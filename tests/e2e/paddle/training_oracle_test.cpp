@@ -97,10 +97,10 @@ TEST(JobKeys, GiveTheLearningRateThatOnlyAStartupProgramHas) {
 
 TEST(JobKeys, AreRefusedWhereTheyCannotApply) {
   EXPECT_THAT(errorOf([] { overriding("sgd", "beta1 = 0.5"); }),
-              HasSubstr("the rule sgd has no setting `beta1`"));
+              HasSubstr("the optimizer sgd has no setting `beta1`"));
   EXPECT_THAT(
       errorOf([] { overriding("warm_up", "schedule = { kind = 'step', every = 3, factor = 2 }"); }),
-      HasSubstr("whose first rate is 0"));
+      HasSubstr("whose first learning rate is 0"));
   EXPECT_THAT(errorOf([] { CaseJob{.name = "sgd", .rest = "[loss]\nkind = 'bce'"}.run(); }),
               HasSubstr("has its own"));
 }

@@ -283,10 +283,10 @@ std::vector<std::string> caseNames() {
   return {names.begin(), names.end()};
 }
 
-INSTANTIATE_TEST_SUITE_P(Rules, Gradient, testing::ValuesIn(caseNames()),
+INSTANTIATE_TEST_SUITE_P(Ops, Gradient, testing::ValuesIn(caseNames()),
                          [](const auto &info) { return info.param; });
 
-TEST(GradientCases, CoverEveryRule) {
+TEST(GradientCases, CoverEveryOpWithAGradient) {
   std::set<const OpDef *> covered;
   for (const auto &[name, build] : cases()) {
     Module module = stepOf(build);

@@ -140,7 +140,7 @@ TEST_P(Simd, SumsCoverEveryElementAtAwkwardSizes) {
     }
 }
 
-TEST_P(Simd, FindsAnIndexOutsideTheTableAtAnyPlace) {
+TEST_P(Simd, FindsAnIndexOutsideTheTableAtAnyPosition) {
   constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
   std::vector<int64_t> indices{0, 4, 1, 2, 3, 4, 0, 1, 2, 3, 4};
   EXPECT_TRUE(areAllRows(indices, 5));
@@ -175,8 +175,8 @@ std::vector<float> wholeNumbers(ModelBuilder &source, int64_t count) {
   return values;
 }
 
-void expectExactProduct(ModelBuilder &source, MatmulShape shape, bool flipA, bool flipB,
-                        bool hasEpilogue) {
+void expectExactMatmul(ModelBuilder &source, MatmulShape shape, bool flipA, bool flipB,
+                       bool hasEpilogue) {
   const auto [rows, columns, depth] = shape;
   const std::vector<float> left = wholeNumbers(source, rows * depth),
                            right = wholeNumbers(source, depth * columns);
@@ -208,7 +208,7 @@ void expectExactProduct(ModelBuilder &source, MatmulShape shape, bool flipA, boo
                                           flipB);
 }
 
-TEST_P(Simd, ProductsAreExactAtEveryEdgeOfTheirBlocks) {
+TEST_P(Simd, MatmulsAreExactAtEveryEdgeOfTheirBlocks) {
   std::vector<MatmulShape> shapes{
       {1, 1, 1},    {2, 2, 0},    {3, 1, 0},   {9, 1, 35},  {1, 19, 7},   {1030, 1, 3},
       {1, 1030, 3}, {5, 1, 600},  {8, 48, 16}, {17, 49, 5}, {35, 33, 9},  {7, 250, 6},
@@ -222,10 +222,10 @@ TEST_P(Simd, ProductsAreExactAtEveryEdgeOfTheirBlocks) {
     for (const bool flipA : {false, true})
       for (const bool flipB : {false, true})
         for (const bool hasEpilogue : {false, true})
-          expectExactProduct(source, shape, flipA, flipB, hasEpilogue);
+          expectExactMatmul(source, shape, flipA, flipB, hasEpilogue);
 }
 
-TEST_P(Simd, ARowOfAProductHasTheSameBitsAloneAsAmongOthers) {
+TEST_P(Simd, ARowOfAMatmulHasTheSameBitsAloneAsAmongOthers) {
   constexpr int64_t kRows = 11, kDepth = 530;
   for (const int64_t columns : {1, 53}) {
     const std::vector<float> left = source.randomValues(kRows * kDepth, -1, 1),

@@ -76,7 +76,7 @@ TEST(Tiles, AddUpToOneSumThatStartsAfreshWithEachBatch) {
   }
 }
 
-TEST(Tiles, NameTheExampleOfAnErrorByItsPlaceInTheBatch) {
+TEST(Tiles, NameTheExampleOfAnErrorByItsPositionInTheBatch) {
   ProgramRunner runner(sumsById());
   runner.state().batch.placeOfExample = [](int64_t example) {
     return fmt::format("row {}", example);

@@ -49,8 +49,8 @@ static GpuKernel pick(const GpuSite &) {
   return [](const GpuCall &call) {
     const int64_t count = call.hostOperand(1).elements();
     const int64_t *elements = call.queue.stage<int64_t>(count, [&](int64_t *picked) {
-      forEachPlace(call.host, call.host.operand(0),
-                   [&](int64_t place, int64_t element) { picked[place] = element; });
+      forEachPicked(call.host, call.host.operand(0),
+                    [&](int64_t place, int64_t element) { picked[place] = element; });
     });
     gatherRows(call, call.operand(0), 1, elements, count, call.result());
   };
@@ -143,8 +143,8 @@ static GpuKernel pickGrad(const GpuSite &) {
   return [sums = RowSums()](const GpuCall &call) mutable {
     sums.clear();
     int64_t *targets = sums.addSource(call.operand(0).f32(), call.hostOperand(1).elements());
-    forEachPlace(call.host, call.host.result(),
-                 [&](int64_t place, int64_t element) { targets[place] = element; });
+    forEachPicked(call.host, call.host.result(),
+                  [&](int64_t place, int64_t element) { targets[place] = element; });
     sums.sumInto(call.queue, call.result().f32(), call.result().elements(), 1);
   };
 }
