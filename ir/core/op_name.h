@@ -10,7 +10,7 @@ namespace shardc::ir {
 /// The name of every op, in order. Each has one `OpDef` in ir/ops.
 // clang-format off
 inline constexpr auto kOpNames = std::to_array<std::string_view>({
-    "abs", "accumulate", "adagrad", "adam", "add", "add_deltas", "add_servers_sum",
+    "abs", "accumulate", "adagrad", "adam", "adamw", "add", "add_deltas", "add_servers_sum",
     "add_trainers_sum", "align_segments", "all_gather", "all_reduce", "all_reduce_start",
     "all_reduce_wait", "assign", "await_changes", "batch_size", "bce", "bce_grad",
     "bce_with_logits", "broadcast", "choose", "clip", "clip_scale", "concat", "constant", "cos",

@@ -166,6 +166,16 @@ OpDefs optimizerOps() {
            .state = {"moment1", "moment2"},
            .hasMomentum = true,
            .countsUpdates = true}),
+      optimizer(
+          {.name = "adamw",
+           .summary =
+               "PyTorch's AdamW: w -= lr * weight_decay * w; then Adam on a g without that decay.",
+           .attributes = {learningRate(1e-3), jobKey("beta1", 0.9, JobValues::Fraction),
+                          jobKey("beta2", 0.999, JobValues::Fraction), epsilon(1e-8)},
+           .state = {"moment1", "moment2"},
+           .hasMomentum = true,
+           .countsUpdates = true},
+          /*weightDecay=*/0.01),
       update({.name = kAccumulate,
               .summary =
                   "w = decay * w + gradient, whatever the learning rate and the scale. With "

@@ -59,6 +59,21 @@ TEST_P(AdamCounts, AStoredCountForAllParametersKeepsItsMeaning) {
             kAdamTolerance);
 }
 
+// The weights are those of torch.optim.AdamW.
+TEST_P(AdamCounts, AdamWKeepsItsCountsAndMomentsThroughResumes) {
+  const auto job = [](const std::string &frozen, int epochs) {
+    SmallJob small = threeAdamsJob(frozen, epochs);
+    small.optimizer = "rule = 'adamw'\nlr = 0.1\nweight_decay = 0.3\n"
+                      "[optimizer.tables]\nrule = 'adamw'\nlr = 0.1\nweight_decay = 0.3";
+    return small;
+  };
+  const RunFolders run{.out = dir.path("run")};
+  trained(job("'b', 'items'", 1), run);
+  trained(job("'items'", 2), run);
+  const Weights expected{{"a", {0.458638F}}, {"b", {0.105263F}}, {"items", {0.26767F, 0.908153F}}};
+  EXPECT_LT(largestDifference(trained(job("", 3), run), expected), kAdamTolerance);
+}
+
 INSTANTIATE_TEST_SUITE_P(Clusters, AdamCounts,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2), asyncCluster(1, 2, 0),
                                          geoCluster(1, 2, 1), allreduceCluster(2),

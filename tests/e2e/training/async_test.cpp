@@ -127,7 +127,7 @@ TEST(Async, ASlowTrainerHoldsNobodyUp) {
 }
 
 TEST(Async, OneTrainerGetsTheAnswerOfLocal) {
-  for (const char *name : {"deepfm", "mse_adam"}) {
+  for (const char *name : {"deepfm", "mse_adam", "mse_adamw"}) {
     const Outcome outcome = train(referenceFile(name), asyncCluster(1, 2));
     expectReference(name, outcome.weights, toJson(outcome.result));
   }

@@ -61,7 +61,7 @@ TEST(Geo, ARowsStateGoesBackToTheServersAsAMix) {
 
 // No period divides all of these runs' steps, so the last deltas must be sent at the end.
 TEST(Geo, OneTrainerGetsTheAnswerOfLocal) {
-  for (const char *name : {"deepfm", "mse_adam", "softmax_momentum"})
+  for (const char *name : {"deepfm", "mse_adam", "mse_adamw", "softmax_momentum"})
     for (const int period : {1, 5, 100}) {
       const Outcome outcome = train(referenceFile(name), geoCluster(1, 2, period));
       expectReference(name, outcome.weights, toJson(outcome.result));

@@ -20,7 +20,7 @@ TEST_P(Reference, LandsOnPyTorchsWeightsAndMetrics) {
 
 INSTANTIATE_TEST_SUITE_P(Cases, Reference,
                          testing::Values("deepfm", "two_tower", "batch_norm", "batch_norm_twice",
-                                         "softmax_momentum", "mse_adam", "bce_adagrad",
+                                         "softmax_momentum", "mse_adam", "mse_adamw", "bce_adagrad",
                                          "detach_and_padding"),
                          [](const auto &info) { return info.param; });
 

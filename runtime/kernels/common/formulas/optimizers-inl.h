@@ -175,6 +175,19 @@ struct Adam : Optimizer<2> {
   }
 };
 
+/// Adam whose weight decay shrinks the weight itself, and stays out of the gradient and the
+/// moments.
+struct AdamW : Adam {
+  static constexpr const char *kOp = "adamw";
+
+  template <typename Op> static UpdateStep prepare(const Op &op) {
+    UpdateStep step = stepOfUpdate(op, op.updatesBefore + 1);
+    step.weightDecay = 0;
+    step.extras.decoupledDecay = static_cast<float>(op.learningRate() * op.setting("weight_decay"));
+    return step;
+  }
+};
+
 /// The linear term is kept times the learning rate, so that a schedule neither rescales the weights
 /// nor divides by zero.
 struct Ftrl : Optimizer<2> {
@@ -209,4 +222,5 @@ struct Ftrl : Optimizer<2> {
   }
 };
 
-using OptimizerFormulas = List<Sgd, Accumulate, Momentum, Adagrad, RowwiseAdagrad, Adam, Ftrl>;
+using OptimizerFormulas =
+    List<Sgd, Accumulate, Momentum, Adagrad, RowwiseAdagrad, Adam, AdamW, Ftrl>;
