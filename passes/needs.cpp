@@ -1,5 +1,6 @@
 #include "passes/needs.h"
 
+#include "ir/core/devices.h"
 #include "passes/analysis/embedding_tables.h"
 
 namespace shardc::passes {
@@ -9,6 +10,13 @@ using namespace ir;
 Error lacks(const Module &module, std::string_view what, std::string_view earlierPass) {
   return badInput(module.file, "this pass needs {}, which the module lacks", what)
       .fix(fmt::format("run {} before it, on a module that is not yet a plan", earlierPass));
+}
+
+void needCopies(const Module &module, const Program &program) {
+  if (findMisplacedOperand(program))
+    throw badInput(module.file, "this pass needs the copies between host and GPU, which {} lacks",
+                   program.name())
+        .fix("run insert-copies before it");
 }
 
 const Job &needJob(const Module &module) {

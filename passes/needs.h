@@ -15,6 +15,8 @@ ir::Program &needForward(ir::Module &module);
 ir::Program &needStep(ir::Module &module);
 /// Throws if model.step still reads an embedding table whole, for a lookup.
 void needDedupedIds(ir::Module &module);
+/// Every operand must be in the memory that its op reads.
+void needCopies(const ir::Module &module, const ir::Program &program);
 
 /// The programs that are yet to be split into roles. model.forward is not among them, since it
 /// stays as imported.

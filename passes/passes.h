@@ -115,19 +115,33 @@ void splitRoles(ir::Module &module);
 /// update. Declines: a move that would hide little, and a program that has a memory plan.
 void overlap(ir::Module &module);
 
-/// Marks the ops that the host runs as one: a matrix product with its bias and ReLU, and runs of
-/// per-example ops, such as a lookup with its pooling, over tiles of the batch that fit the cache.
+/// Chooses the host or the GPU for each op of the trainers, and drops the CPU's fusions and memory
+/// plan. The host keeps what a GPU would do badly or would have to report back: ids and other
+/// integers, scalars such as the learning rate, messages to servers, and the servers' parameters.
+/// An op never stays on the host for lack of a kernel.
 ///
-/// Needs: split-roles. Keeps: every bit of every result. Declines: a run that fits the cache whole,
-/// and a program that has marks or a memory plan.
+/// Needs: split-roles. Declines: a module whose device is the CPU, and a program with GPU ops.
+void assignDevices(ir::Module &module);
+
+/// Adds an `upload` or a `download` before the first op that reads a value from the other memory.
+///
+/// Needs: split-roles. Declines: a program in which no value crosses over.
+void insertCopies(ir::Module &module);
+
+/// Marks the ops that run as one kernel. For the CPU, those are a matmul with its bias and ReLU,
+/// and runs of per-example ops, such as a lookup with its pooling, over tiles of the batch that fit
+/// the cache. For a GPU, they are the pairs of ir/core/producer_chains.h.
+///
+/// Needs: insert-copies. Keeps: every bit of the CPU's results. Declines: a run that fits the cache
+/// whole, a producer with a second reader, and a program that has marks or a memory plan.
 void fuse(ir::Module &module);
 /// The same for a cache of another size.
 void fuseWithin(ir::Module &module, int64_t cacheBytes);
 
-/// Gives each value of the roles' programs a buffer of its arena, shared between values that never
-/// live together.
+/// Gives each value of the roles' programs a buffer in its device's arena, shared between values
+/// that never live together.
 ///
-/// Needs: split-roles.
+/// Needs: insert-copies.
 void planMemory(ir::Module &module);
 
 /// Leaves the module as it is. Throws unless every message has one sender and one receiver that

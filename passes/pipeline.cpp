@@ -33,6 +33,8 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "split-stages", .run = splitStages},
       {.name = "split-roles", .run = splitRoles},
       {.name = "overlap", .run = overlap},
+      {.name = "assign-devices", .run = assignDevices},
+      {.name = "insert-copies", .run = insertCopies},
       {.name = "fuse", .run = fuse},
       {.name = "plan-memory", .run = planMemory},
       {.name = "verify-cluster", .run = [](Module &module) { verifyCluster(module); }},
@@ -111,6 +113,17 @@ bool repairStoredIds(Module &model) { return bindIds(model); }
 
 void compileForTraining(Module &module) { emitTraining(module, run); }
 void compileForEstimate(Module &module) { emitTraining(module, runUnverified); }
+
+Module lowerForDevice(Module plan, DeviceKind device) {
+  for (Parameter &parameter : plan.parameters)
+    parameter.initial = parameter.initialIds = {};
+  if (device != plan.device) {
+    plan.device = device;
+    // Fusions and buffers each belong to one device, so they come after the devices and the copies.
+    run(plan, {"assign-devices", "insert-copies", "fuse", "plan-memory"});
+  }
+  return plan;
+}
 
 void compileForEvaluation(Module &module) {
   run(module, {"bind-job", "attach-loss", "choose-branches", "dedup-ids"});

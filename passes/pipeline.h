@@ -38,6 +38,11 @@ void compileForPrediction(ir::Module &module);
 /// time. This pipeline still refuses what `compileForTraining` would.
 void compileForEstimate(ir::Module &module);
 
+/// The programs of a plan, as a process with this device runs them. The pipelines above lower for
+/// the CPU, and their plan is the one to store, to fingerprint and to take initial values from: the
+/// result has none, so that it does not keep them in memory.
+ir::Module lowerForDevice(ir::Module plan, ir::DeviceKind device);
+
 /// What model.forward computes outside training. The job must be bound.
 ir::Program predictionProgram(const ir::Module &module);
 

@@ -1,8 +1,10 @@
 #include "ir/core/fusion.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/producer_chains.h"
 #include "ir/core/ragged.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::ir {
@@ -24,7 +26,7 @@ bool TilingRules::followsExamples(const Dim &dim) const {
   return dim.symbol == kBatchSymbol || lengths_.contains(dim.symbol);
 }
 
-bool TilingRules::isCut(ValueId value) const {
+bool TilingRules::isSliced(ValueId value) const {
   const Type &type = program_.typeOf(value);
   return type.isDense() && !type.shape.empty() && followsExamples(type.shape.front()) &&
          isStatic(llvm::ArrayRef(type.shape).drop_front());
@@ -36,7 +38,7 @@ bool TilingRules::isShared(ValueId value) const {
          llvm::none_of(type.shape, [&](const Dim &dim) { return followsExamples(dim); });
 }
 
-// Other lengths with the same total would cut the lists elsewhere than the tiles do.
+// Other lengths with the same total would split the lists elsewhere than the tiles do.
 bool TilingRules::takesItsOwnLengths(const Op &op) const {
   if (!llvm::is_contained(op.def->operands, "lengths"))
     return true;
@@ -52,16 +54,16 @@ Tiling TilingRules::tilingOf(const Op &op) const {
   if (def.effect != Effect::None || def.role != Role::Model || def.isCollective ||
       def.binds != nullptr || op.operands.empty() || op.results.empty())
     return Tiling::None;
-  const auto cut = [&](ValueId value) { return isCut(value); };
-  // With more lists of ids, it finishes one before it starts the next.
-  if (op.is("lookup_grad") && op.operands.size() == 2 && llvm::all_of(op.operands, cut) &&
+  const auto sliced = [&](ValueId value) { return isSliced(value); };
+  // With more lists of ids, lookup_grad finishes one before it starts the next.
+  if (op.is("lookup_grad") && op.operands.size() == 2 && llvm::all_of(op.operands, sliced) &&
       isShared(op.results.front()))
     return Tiling::Sum;
   const bool mixes = def.mixesExamples != nullptr &&
                      def.mixesExamples({.module = module_, .program = program_, .op = op});
   const bool fits =
-      !mixes && llvm::all_of(op.results, cut) &&
-      llvm::all_of(op.operands, [&](ValueId value) { return isCut(value) || isShared(value); });
+      !mixes && llvm::all_of(op.results, sliced) &&
+      llvm::all_of(op.operands, [&](ValueId value) { return isSliced(value) || isShared(value); });
   return fits && takesItsOwnLengths(op) ? Tiling::PerExample : Tiling::None;
 }
 
@@ -93,7 +95,7 @@ bool Epilogue::absorb(const Program &program, const Op &op) {
   return true;
 }
 
-/// These two give the first op that does not belong, or null.
+// Each `misfitIn` gives the first op that does not belong in its kind of fusion, or null.
 static const Op *misfitInTiles(const TilingRules &rules, llvm::ArrayRef<Op> ops) {
   const auto has = [&](Tiling tiling) {
     return [&rules, tiling](const Op &op) { return rules.tilingOf(op) == tiling; };
@@ -102,8 +104,8 @@ static const Op *misfitInTiles(const TilingRules &rules, llvm::ArrayRef<Op> ops)
   return ops.empty() ? nullptr : &ops.front();
 }
 
-static const Op *misfitInProduct(const Program &program, llvm::ArrayRef<Op> ops,
-                                 const std::vector<int> &lastUse) {
+static const Op *misfitInMatmul(const Program &program, llvm::ArrayRef<Op> ops,
+                                const std::vector<int> &lastUse) {
   std::optional<Epilogue> epilogue = Epilogue::after(program, ops.front());
   if (!epilogue)
     return &ops.front();
@@ -113,20 +115,43 @@ static const Op *misfitInProduct(const Program &program, llvm::ArrayRef<Op> ops,
   return nullptr;
 }
 
+static const Op *misfitInProducers(const Program &program, const ProducerChains &chains,
+                                   llvm::ArrayRef<Op> ops) {
+  llvm::DenseSet<const Op *> absorbed;
+  for (size_t operand = 0; operand < ops.back().operands.size(); ++operand) {
+    const std::vector<size_t> chain = chains.chainInto(ops.back(), operand);
+    if (!chain.empty() && &program.ops[chain.front()] >= ops.data())
+      for (const size_t index : chain)
+        absorbed.insert(&program.ops[index]);
+  }
+  for (const Op &op : ops.drop_back())
+    if (!absorbed.contains(&op))
+      return &op;
+  return absorbed.empty() ? &ops.back() : nullptr;
+}
+
 void verifyFusions(const Module &module, const Program &program) {
   const auto isMark = [](const Op &op) { return marksFusion(*op.def); };
   if (llvm::none_of(program.ops, isMark))
     return;
   const TilingRules rules(module, program);
   const std::vector<int> lastUse = lastUses(program);
+  const ProducerChains chains(module, program);
+  const auto misfitOf = [&](const Op &mark, llvm::ArrayRef<Op> ops) -> const Op * {
+    for (const Op &op : ops)
+      if (op.device != mark.device)
+        return &op;
+    if (mark.is(kFuseProducers))
+      return misfitInProducers(program, chains, ops);
+    return mark.is(kFuseTiles) ? misfitInTiles(rules, ops) : misfitInMatmul(program, ops, lastUse);
+  };
   for (const Op &mark : llvm::make_filter_range(program.ops, isMark)) {
     const OpView view{.module = module, .program = program, .op = mark};
     const llvm::ArrayRef<Op> ops = opsFusedBy(program, mark);
     if (std::ssize(ops) != mark.get<int64_t>("ops"))
       throw view.error("fuses {}, but only {} follow", counted(mark.get<int64_t>("ops"), "op"),
                        ops.size());
-    if (const Op *misfit = mark.is(kFuseTiles) ? misfitInTiles(rules, ops)
-                                               : misfitInProduct(program, ops, lastUse))
+    if (const Op *misfit = misfitOf(mark, ops))
       throw view.error("cannot hold {}",
                        OpView{.module = module, .program = program, .op = *misfit}.describe());
   }

@@ -6,25 +6,27 @@
 
 #include <optional>
 
-/// A fusion is a mark and the ops that follow it. They give the same bits when they run one by one,
-/// so a device may ignore the mark.
+/// A fusion is a mark and the ops that follow it. The executor runs the mark's kernel in their
+/// place. `fuse_tiles` and `fuse_product` are the CPU's, and change no bit. `fuse_producers` is the
+/// GPU's.
 namespace shardc::ir {
 
-inline constexpr OpName kFuseTiles = "fuse_tiles", kFuseMatmul = "fuse_product";
+inline constexpr OpName kFuseTiles = "fuse_tiles", kFuseMatmul = "fuse_product",
+                        kFuseProducers = "fuse_producers";
 
 inline bool marksFusion(const OpDef &def) {
-  return def.name == kFuseTiles || def.name == kFuseMatmul;
+  return def.name == kFuseTiles || def.name == kFuseMatmul || def.name == kFuseProducers;
 }
 
-/// The ops that `op`, which must lie in the program, fuses. None unless it is a mark.
+/// The ops that `op`, which must lie in the program, fuses. Empty unless `op` is a mark.
 llvm::ArrayRef<Op> opsFusedBy(const Program &program, const Op &op);
 
 /// How an op runs on a tile: some neighbouring examples of the batch.
 enum class Tiling : uint8_t {
   None,
-  /// It makes the tile's part of its results from the tile's part of its operands.
+  /// The op makes the tile's slice of its results from the tile's slice of its operands.
   PerExample,
-  /// It adds the tile's terms to one result, in the order that it has for a whole batch.
+  /// The op adds the tile's terms to one result, in the same order as for a whole batch.
   Sum,
 };
 
@@ -32,8 +34,8 @@ class TilingRules {
 public:
   TilingRules(const Module &module, const Program &program);
 
-  /// Whether the value lies example after example, so that a tile has one run of it.
-  bool isCut(ValueId value) const;
+  /// Whether the value lies example after example, so that a tile has one slice of it.
+  bool isSliced(ValueId value) const;
   Tiling tilingOf(const Op &op) const;
 
 private:
@@ -47,22 +49,23 @@ private:
   llvm::StringMap<ValueId> lengths_;
 };
 
-/// What is done to each sum of a matrix product, in this order.
+/// What is done to each sum of a matrix multiplication, in this order.
 struct Epilogue {
-  /// What the last op so far gives.
+  /// The result of the last op so far.
   ValueId result = 0;
   std::optional<ValueId> bias;
   bool hasRelu = false;
-  /// A sum becomes 0 unless this is above 0 at its place.
+  /// A sum becomes 0 unless the element of `gates` at its position is above 0.
   std::optional<ValueId> gates;
 
-  /// Empty unless the op is a product with one matrix for all rows.
+  /// Empty unless the op is a matmul with one matrix for all rows.
   static std::optional<Epilogue> after(const Program &program, const Op &op);
   /// Adds `op` to the end if it reads `result` and fits there.
   bool absorb(const Program &program, const Op &op);
 };
 
-/// Throws unless the ops after each mark may be fused so. The ops themselves must be verified.
+/// Throws unless the ops after each mark fit that kind of fusion. The ops themselves must be
+/// verified.
 void verifyFusions(const Module &module, const Program &program);
 
 } // namespace shardc::ir

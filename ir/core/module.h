@@ -70,6 +70,8 @@ struct Module {
   std::string file; ///< The file that the module came from, for errors. Never stored.
   std::optional<Job> job;
   Cluster cluster;
+  /// The device that the trainers' programs are lowered for. A plan is stored and shared as `Cpu`.
+  DeviceKind device = DeviceKind::Cpu;
   NamedList<Symbol> symbols;
   NamedList<Parameter> parameters;
   std::vector<Group> groups;

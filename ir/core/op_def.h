@@ -88,7 +88,7 @@ enum class Storage : uint8_t {
   InPlace,
   /// In its operands' memory.
   View,
-  /// In memory that outlives the step, such as a parameter's.
+  /// In memory that the kernel provides, such as a parameter's.
   External,
 };
 

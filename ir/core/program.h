@@ -39,6 +39,10 @@ constexpr auto namesOf(Sharding) {
   return std::array{"unknown", "replicated", "per_example", "partial_sum"};
 }
 
+/// What runs an op. `Cpu` is the host, and `Cuda` the trainer's GPU, which has its own memory.
+enum class DeviceKind : uint8_t { Cpu, Cuda };
+constexpr auto namesOf(DeviceKind) { return std::array{"cpu", "cuda"}; }
+
 /// An index into Program::values.
 using ValueId = int32_t;
 using Values = std::vector<ValueId>;
@@ -57,6 +61,8 @@ struct Op {
   Attributes attributes;
   std::string origin;   ///< The source model's node, if the op came from one.
   std::string position; ///< "FILE:LINE:COLUMN" if parsed from text. Never stored.
+  /// Where the op runs, and in whose memory its results live. Set by assign-devices.
+  DeviceKind device = DeviceKind::Cpu;
 
   OpName name() const;
   bool is(OpName opName) const { return name() == opName; }
@@ -115,7 +121,8 @@ struct Program {
   Values inputs;
   std::vector<Op> ops;
   std::vector<Output> outputs;
-  /// The expected bytes of each buffer of the arena; values that share one never live together.
+  /// The expected bytes of each buffer. Values that share a buffer are in the same device's memory,
+  /// and never live together.
   std::vector<int64_t> buffers;
   /// In `staged`, the one trainer that runs it.
   int rank = kEveryRank;

@@ -1,6 +1,7 @@
 #include "ir/core/program_verifier.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/devices.h"
 #include "ir/core/fusion.h"
 #include "ir/core/op_def.h"
 #include "ir/core/ragged.h"
@@ -35,6 +36,7 @@ public:
         throw error("returns '{}' twice, or before it is defined", output.name);
     if (llvm::is_contained(defined_, false))
       throw error("lists a value that nothing defines");
+    verifyDevices(module_, program_);
     verifyFusions(module_, program_);
     if (!program_.buffers.empty() || llvm::any_of(program_.values, hasBuffer))
       checkBuffers();
@@ -127,6 +129,7 @@ private:
         throw error("has a buffer of {} bytes", bytes);
     const std::vector<bool> inArena = valuesInArena(program_);
     const std::vector<int> last = lastUses(program_);
+    const std::vector<DeviceKind> memories = memoriesOf(program_);
     Values holders(program_.buffers.size(), -1);
 
     const auto claim = [&](ValueId id, int now) {
@@ -136,6 +139,9 @@ private:
       if (!inArena[id])
         return;
       const ValueId holder = std::exchange(holders[value.buffer], id);
+      if (holder >= 0 && memories[holder] != memories[id])
+        throw error("puts '{}' and '{}' in buffer {}, but they are on different devices",
+                    program_.nameOf(holder), value.name, value.buffer);
       if (holder >= 0 && last[holder] >= now && !mayOverwrite(holder, id, now, last))
         throw error("puts '{}' in buffer {} while '{}' is still needed there", value.name,
                     value.buffer, program_.nameOf(holder));

@@ -21,6 +21,7 @@ public:
   Module read(const stored::Module &in) const {
     Module module{.file = file_,
                   .cluster = read(in.cluster()),
+                  .device = deviceOf(in),
                   .symbols = readAll<Symbol>(in.symbols()),
                   .parameters = readAll<Parameter>(in.parameters()),
                   .groups = readAll<Group>(in.groups()),
@@ -32,6 +33,10 @@ public:
   }
 
 private:
+  template <typename Message> DeviceKind deviceOf(const Message &in) const {
+    return in.has_device() ? parseEnum<DeviceKind>(in.device(), "device", file_) : DeviceKind::Cpu;
+  }
+
   template <typename Item, typename Field> std::vector<Item> readAll(const Field &field) const {
     std::vector<Item> items;
     for (const auto &item : field)
@@ -151,7 +156,8 @@ private:
     Op op{.def = &opNamed(in.name(), file_),
           .operands = copyAll(in.operands()),
           .results = copyAll(in.results()),
-          .origin = in.origin()};
+          .origin = in.origin(),
+          .device = deviceOf(in)};
     for (const stored::Attribute &attribute : in.attributes())
       op.attributes[attribute.name()] = read(attribute);
     return op;

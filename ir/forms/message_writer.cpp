@@ -62,6 +62,8 @@ static void store(const Op &op, stored::Op *out) {
     std::visit(AttributeWriter{attribute}, value);
   }
   out->set_origin(op.origin);
+  if (op.device != DeviceKind::Cpu)
+    out->set_device(storedName(op.device));
 }
 
 static void store(const Value &value, stored::Value *out) {
@@ -168,6 +170,8 @@ void toMessage(const Module &module, stored::Module &message) {
     message.mutable_job()->set_text(module.job->text);
   }
   store(module.cluster, message.mutable_cluster());
+  if (module.device != DeviceKind::Cpu)
+    message.set_device(storedName(module.device));
   for (const Symbol &symbol : module.symbols)
     store(symbol, message.add_symbols());
   for (const Parameter &parameter : module.parameters)

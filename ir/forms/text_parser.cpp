@@ -46,7 +46,8 @@ private:
         {"cluster", &ModuleParser::parseCluster}, {"context", &ModuleParser::parseContext},
         {"group", &ModuleParser::parseGroup},     {"job", &ModuleParser::parseJobBlock},
         {"symbol", &ModuleParser::parseSymbol},   {"parameter", &ModuleParser::parseParameter},
-        {"program", &ModuleParser::parseProgram}, {"values", &ModuleParser::parseValues}};
+        {"program", &ModuleParser::parseProgram}, {"values", &ModuleParser::parseValues},
+        {"device", &ModuleParser::parseDevice}};
     start_ = in_.place();
     const std::string keyword = in_.name("a declaration");
     const auto found = kParsers.find(keyword);
@@ -89,6 +90,11 @@ private:
         cluster.geoSteps = in_.number<int>();
       else
         (option == "trainers" ? cluster.trainers : cluster.servers) = in_.number<int>();
+  }
+
+  void parseDevice() {
+    declareOnce("device");
+    module_.device = in_.enumerator<DeviceKind>("device");
   }
 
   void parseJobBlock() {

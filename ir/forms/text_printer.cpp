@@ -180,6 +180,8 @@ static std::string printOp(const Program &program, const Op &op) {
   out += spellAttributes(op);
   if (!op.results.empty())
     out += " : " + joined(op.results, type);
+  if (op.device != DeviceKind::Cpu)
+    out += fmt::format(" on {}", nameOf(op.device));
   if (!op.origin.empty())
     out += " from " + spellName(op.origin);
   return out + "\n";
@@ -230,6 +232,8 @@ static std::string printValues(const Parameter &parameter) {
 
 std::string printText(const Module &module) {
   std::string out = fmt::format("shardc {}\n{}", kFormVersion, printCluster(module.cluster));
+  if (module.device != DeviceKind::Cpu)
+    out += fmt::format("device {}\n", nameOf(module.device));
   const auto addParagraph = [&](const std::string &paragraph) {
     if (!paragraph.empty())
       (out += '\n') += paragraph;

@@ -143,7 +143,7 @@ private:
       throw badInput(mention.place, "'{}' is defined twice", mention.name)
           .fix("give each value of a program a name of its own");
     Value value{.name = mention.name, .type = parseType(in_)};
-    if (!in_.nextWord().empty() && in_.nextWord() != "from")
+    if (!in_.nextWord().empty() && in_.nextWord() != "on" && in_.nextWord() != "from")
       value.sharding = in_.enumerator<Sharding>("sharding");
     if (in_.accept("#"))
       value.buffer = in_.number<int>();
@@ -180,6 +180,8 @@ private:
             fmt::format("'{}' and the type of '{}'", op.results.empty() ? ':' : ',', result.name));
       op.results.push_back(define(result));
     }
+    if (in_.acceptWord("on"))
+      op.device = in_.enumerator<DeviceKind>("device");
     if (in_.acceptWord("from"))
       op.origin = in_.name("the name of a source node");
     in_.endLine();

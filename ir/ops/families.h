@@ -12,6 +12,7 @@ using OpDefs = std::vector<OpDef>;
 
 OpDefs collectiveOps();
 OpDefs communicationOps();
+OpDefs copyOps();
 OpDefs pacedCommunicationOps();
 OpDefs pacingOps();
 OpDefs deltaOps();

@@ -18,13 +18,22 @@ OpDefs fusionOps() {
        .summary = "The next `ops` ops may all run on `examples` examples before any runs on more.",
        .attributes = {ops, required("examples", AttributeKind::Int)},
        .effect = Effect::Declares,
-       .type = markType},
+       .type = markType,
+       .affinity = Affinity::Host},
       {.name = kFuseMatmul,
        .summary = "The next `ops` ops are a `matmul`, and what may be done to each of its sums "
                   "before that is stored.",
        .attributes = {ops},
        .effect = Effect::Declares,
-       .type = markType},
+       .type = markType,
+       .affinity = Affinity::Host},
+      {.name = kFuseProducers,
+       .summary = "The last of the next `ops` ops computes the others' results in its own GPU "
+                  "kernel, and they are never stored.",
+       .attributes = {ops},
+       .effect = Effect::Declares,
+       .type = markType,
+       .affinity = Affinity::Device},
   };
 }
 

@@ -1,10 +1,6 @@
 #pragma once
 
-#include "ir/core/module.h"
-
-#include <llvm/ADT/STLExtras.h>
-
-#include <array>
+#include "ir/core/op_def.h"
 
 /// The ops that must run before a step's gradients are sent or applied. A bad row then finds the
 /// weights as the last step left them, and they can be saved.
@@ -13,10 +9,7 @@ namespace shardc::passes {
 /// Whether a value in the data can make it fail. A gradient's op meets no value that its forward op
 /// has not.
 inline bool mayRefuseRow(const ir::Program &program, const ir::Op &op) {
-  constexpr auto kChecking =
-      std::to_array<ir::OpName>({"align_segments", "bce", "bce_with_logits", "distinct_ids",
-                                 "lookup", "pick", "to_int", "softmax_cross_entropy"});
-  return llvm::is_contained(kChecking, op.name()) ||
+  return op.def->checksData ||
          (op.is("div") && program.typeOf(op.results.front()).dtype == ir::DType::I64);
 }
 

@@ -16,10 +16,15 @@ void fuseWithin(Module &module, int64_t cacheBytes) {
     if (program.role != Role::Trainer || !program.buffers.empty() ||
         llvm::any_of(program.ops, [](const Op &op) { return marksFusion(*op.def); }))
       continue;
+    needCopies(module, program);
     bypassBroadcasts(module, program);
     sinkLookups(program);
-    fuseMatmuls(program);
-    fuseTiles(module, program, cacheBytes);
+    if (module.device == DeviceKind::Cuda) {
+      fuseProducers(module, program);
+    } else {
+      fuseMatmuls(program);
+      fuseTiles(module, program, cacheBytes);
+    }
   }
 }
 

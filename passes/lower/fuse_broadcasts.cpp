@@ -1,5 +1,4 @@
 #include "ir/core/builder.h"
-#include "ir/core/dataflow.h"
 #include "passes/lower/fuse_steps.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -14,15 +13,6 @@ using namespace ir;
 static bool broadcastsOperands(const Op &op) {
   return op.def->storage == Storage::InPlace &&
          op.def->operands == std::vector<std::string_view>{"a", "b"};
-}
-
-/// The inputs pose as outputs meanwhile: in `staged` every rank takes them all, used or not.
-static void removeUnusedBroadcasts(Program &program) {
-  const size_t outputs = program.outputs.size();
-  for (const ValueId input : program.inputs)
-    program.outputs.push_back({.value = input});
-  keepNeeded(program, [](const Op &op) { return !op.is("broadcast"); });
-  program.outputs.resize(outputs);
 }
 
 void bypassBroadcasts(const Module &module, Program &program) {
@@ -44,15 +34,17 @@ void bypassBroadcasts(const Module &module, Program &program) {
       if (fills(small[0], small[1])) {
         op.operands = small;
       } else if (small[0] == small[1]) {
-        // Computed once for all its copies.
+        // The result is computed once, and then broadcast.
         b.origin = op.origin;
         const ValueId once = b.add(op.name(), small);
+        program.ops.back().device = op.device;
         program.values[once].sharding = program.values[small[0]].sharding;
         op = {.def = &opDef("broadcast"),
               .operands = {once},
               .results = op.results,
               .attributes = {{"shape", shape}},
-              .origin = op.origin};
+              .origin = op.origin,
+              .device = op.device};
       } else if (fills(small[0], before[1])) {
         op.operands[0] = small[0];
       }
@@ -60,13 +52,13 @@ void bypassBroadcasts(const Module &module, Program &program) {
     }
     if (op.is("broadcast"))
       sources[op.results.front()] = op.operands.front();
-    // What a source views, such as a parameter, may change there.
+    // A source may view a parameter, which this op may change.
     if (!isMovable(op))
       sources.clear();
     program.ops.push_back(std::move(op));
   }
   if (hasChanged)
-    removeUnusedBroadcasts(program);
+    dropUnused(program, [](const Op &op) { return op.is("broadcast"); });
 }
 
 } // namespace shardc::passes

@@ -32,7 +32,8 @@ void sinkLookups(Program &program) {
                        .operands = {op.operands.front(), ids},
                        .results = {rows},
                        .attributes = op.attributes,
-                       .origin = op.origin};
+                       .origin = op.origin,
+                       .device = op.device};
   }
   releaseAll();
 }

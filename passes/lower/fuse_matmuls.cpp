@@ -9,7 +9,7 @@ namespace shardc::passes {
 
 using namespace ir;
 
-bool isLargeProduct(const Program &program, const Op &op) {
+bool isLargeMatmul(const Program &program, const Op &op) {
   constexpr int64_t kMostWeightsForEachRow = 1024;
   if (!Epilogue::after(program, op))
     return false;
@@ -31,7 +31,7 @@ static std::vector<std::vector<size_t>> readersOf(const Program &program) {
   return readers;
 }
 
-/// The product at `first`, and the ops that it absorbs. No op moves past the one at `fence`.
+/// The matmul at `first`, and the ops that it absorbs. No op moves past the one at `fence`.
 static std::vector<size_t> chainFrom(const Program &program, size_t first, size_t fence,
                                      const std::vector<std::vector<size_t>> &readers) {
   std::vector<size_t> chain{first};
@@ -54,7 +54,7 @@ void fuseMatmuls(Program &program) {
   for (const auto [index, op] : llvm::enumerate(program.ops)) {
     while (fence < index || (fence < program.ops.size() && isMovable(program.ops[fence])))
       ++fence;
-    if (!isLargeProduct(program, op))
+    if (!isLargeMatmul(program, op))
       continue;
     const std::vector<size_t> chain = chainFrom(program, index, fence, readers);
     if (chain.size() == 1 || llvm::any_of(chain, [&](size_t link) { return isInChain[link]; }))

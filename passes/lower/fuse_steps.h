@@ -1,16 +1,9 @@
 #pragma once
 
-#include "ir/core/op_def.h"
+#include "passes/lower/op_motion.h"
 
-/// The steps of the pass `fuse`, in their order. None changes a bit of what a program computes.
+/// The steps of the pass `fuse`, in their order.
 namespace shardc::passes {
-
-/// Whether the op may change places with others like it, as long as its operands come first.
-inline bool isMovable(const ir::Op &op) {
-  const ir::OpDef &def = *op.def;
-  return (def.isRemovable() || op.is("gradient")) && !def.isCollective && def.binds == nullptr &&
-         def.transfers == nullptr;
-}
 
 /// Lets an op that broadcasts its operands anyway read the source of a `broadcast`.
 void bypassBroadcasts(const ir::Module &module, ir::Program &program);
@@ -18,14 +11,17 @@ void bypassBroadcasts(const ir::Module &module, ir::Program &program);
 /// Gives each list of ids a lookup of its own, right before its rows are first read.
 void sinkLookups(ir::Program &program);
 
-/// Marks each large product that a bias, a ReLU or a ReLU's gradient can join.
+/// For the CPU: marks each large matmul that a bias, a ReLU or a ReLU's gradient can join.
 void fuseMatmuls(ir::Program &program);
 
-/// Gathers the ops that work example by example into runs, and marks those whose values take more
-/// than `cacheBytes` at once.
+/// For the CPU: gathers the ops that work example by example into runs, and marks the runs whose
+/// values take more than `cacheBytes` at once.
 void fuseTiles(const ir::Module &module, ir::Program &program, int64_t cacheBytes);
 
-/// Whether a product has so many weights that arranging them again for each tile would not pay.
-bool isLargeProduct(const ir::Program &program, const ir::Op &op);
+/// For a GPU: sinks each producer to the op whose kernel can compute it, and marks the two.
+void fuseProducers(const ir::Module &module, ir::Program &program);
+
+/// Whether a matmul has so many weights that packing them again for each tile would not pay.
+bool isLargeMatmul(const ir::Program &program, const ir::Op &op);
 
 } // namespace shardc::passes

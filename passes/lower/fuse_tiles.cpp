@@ -51,7 +51,7 @@ private:
         if (const auto found = spots_.find(operand); found != spots_.end())
           latest = std::max(latest, found->second);
 
-    const Tiling tiling = isLargeProduct(program_, first) ? Tiling::None : rules_.tilingOf(first);
+    const Tiling tiling = isLargeMatmul(program_, first) ? Tiling::None : rules_.tilingOf(first);
     if (tiling != Tiling::None && latest > Spot::Run)
       closeRun();
     Spot spot = latest == Spot::Before ? Spot::Before : Spot::After;
@@ -80,10 +80,10 @@ private:
   std::map<ValueId, Spot> spots_;
 };
 
-/// What a run's ops make for a batch of the expected size.
+/// The bytes that a run's ops write for a batch of the expected size.
 struct RunBytes {
   int64_t made = 0, peak = 0;
-  /// In values that nothing needs after the run.
+  /// The bytes of the values that nothing needs after the run.
   int64_t passing = 0;
 };
 
@@ -110,9 +110,9 @@ static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun r
   return bytes;
 }
 
-/// Into how many tiles a batch of the expected size is best cut.
+/// The best number of tiles for a batch of the expected size.
 static int64_t tileCount(const RunBytes &bytes, int64_t ops, int64_t cacheBytes) {
-  // An op must write enough of a tile to repay starting it: on average this part of the cache.
+  // An op must write enough of a tile to repay starting it: on average, this fraction of the cache.
   constexpr int64_t kMostOpsForEachCacheful = 32;
   if (bytes.passing < cacheBytes)
     return 1;

@@ -1,5 +1,6 @@
 #include "ir/core/op_def.h"
 #include "passes/analysis/refusing_ops.h"
+#include "passes/lower/op_motion.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -16,7 +17,7 @@ using namespace ir;
 namespace {
 
 /// Touching fewer bytes takes about as long as handing a message over, so it hides nothing, and
-/// would only part ops that fuse could join.
+/// would only separate ops that fuse could join.
 constexpr int64_t kBytesWorthOverlapping = int64_t{256} << 10;
 
 /// What an op may do in a new order. Only `Work` changes its place relative to any other kind.
@@ -26,7 +27,8 @@ enum class Turn : uint8_t { Work, Start, Wait, Fence };
 /// none, since a parameter has only one.
 struct Access {
   bool reads = false, updates = false;
-  /// These keep their order too, so that the weights can be saved when a row is refused.
+  /// A check of the data stays ahead of what leads to an update, so that the weights can be saved
+  /// when a row is refused.
   bool mayRefuseRow = false, leadsToUpdate = false;
 
   bool conflictsWith(Access other) const {
@@ -43,26 +45,17 @@ struct Access {
 
 struct Task {
   Turn turn = Turn::Fence;
-  /// The ops that must run before it, beyond what its turn and its access say.
+  /// The ops that must run first, beyond those that `turn` and `access` require.
   std::vector<int> after;
   Access access;
-  /// Those that it reads and writes; 0 if it could be worked out before the batch is known.
+  /// The bytes that the op reads and writes; 0 if its result does not depend on the batch.
   int64_t bytes = 0;
 };
 
-bool sendsGradients(const Op &op) {
-  return op.is("push") || op.is("push_queued") || op.is("all_reduce_start");
-}
-
 Turn turnOf(const Op &op) {
-  if (op.is("pull_start") || sendsGradients(op))
-    return Turn::Start;
-  if (op.is("pull_wait") || op.is("all_reduce_wait"))
-    return Turn::Wait;
-  const bool isWork = op.def->isRemovable() || op.def->effect == Effect::Declares ||
-                      op.def->effect == Effect::UpdatesParameters;
-  // A tally keeps a total, but declares no effect so that an unused one is dropped.
-  return isWork && !op.is("tally") ? Turn::Work : Turn::Fence;
+  if (op.def->background != Background::None)
+    return op.def->background == Background::Starts ? Turn::Start : Turn::Wait;
+  return mobilityOf(op) == Mobility::Fixed ? Turn::Fence : Turn::Work;
 }
 
 /// Makes a task of each op of a program, when shown them in order.
@@ -78,7 +71,7 @@ public:
     task.access = {.reads = usesParameter(op),
                    .updates = updates,
                    .mayRefuseRow = mayRefuseRow(program_, op),
-                   .leadsToUpdate = updates || sendsGradients(op)};
+                   .leadsToUpdate = leadsToUpdate(op)};
     const bool varies =
         op.def->effect != Effect::None ||
         llvm::any_of(op.operands, [&](ValueId value) { return sources_[value].varies; });
@@ -98,11 +91,11 @@ public:
   }
 
 private:
-  /// As it stands, an input's.
+  /// Where a value comes from. The defaults describe an input.
   struct Source {
     int op = -1;
     bool varies = true;
-    /// Whether it lies in a parameter's own memory, which an update changes.
+    /// Whether the value lies in a parameter's own memory, which an update changes.
     bool isParameter = false;
   };
 
@@ -169,9 +162,9 @@ private:
 
   void hoistLast(Span span) {
     const int start = span.back();
-    // A start that sends gradients would part the backward pass from the forward one, which a
-    // short message cannot repay. A pull parts nothing.
-    if (!program_.ops[start].is("pull_start") && tasks_[start].bytes < kBytesWorthOverlapping)
+    // A start that sends gradients would separate the backward pass from the forward one, which a
+    // short message cannot repay. A pull separates nothing.
+    if (program_.ops[start].def->sendsGradients && tasks_[start].bytes < kBytesWorthOverlapping)
       return;
     size_t length = 1;
     while (length < span.size() && tasks_[span[span.size() - length - 1]].turn == Turn::Work)

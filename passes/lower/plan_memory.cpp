@@ -1,5 +1,5 @@
 #include "ir/core/dataflow.h"
-#include "ir/core/op_def.h"
+#include "ir/core/devices.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -18,7 +18,7 @@ class MemoryPlanner {
 public:
   MemoryPlanner(const Module &module, Program &program)
       : module_(module), program_(program), lastUse_(lastUses(program)),
-        inArena_(valuesInArena(program)) {}
+        inArena_(valuesInArena(program)), memories_(memoriesOf(program)) {}
 
   void run() {
     program_.buffers.clear();
@@ -36,37 +36,42 @@ public:
   }
 
 private:
+  using FreeBySize = std::map<int64_t, std::set<std::pair<int, int>>>;
+
   int64_t bytesOf(ValueId value) const { return module_.boundBytes(program_.typeOf(value)); }
 
   int bufferOfDyingOperand(const Op &op, ValueId result, int now) const {
     if (op.def->storage == Storage::InPlace)
       for (const ValueId operand : op.operands)
         if (inArena_[operand] && lastUse_[operand] == now &&
+            memories_[operand] == memories_[result] &&
             program_.typeOf(operand) == program_.typeOf(result))
           return program_.values[operand].buffer;
     return kNoBuffer;
   }
 
-  /// Of the free buffers of about the right size, the one used last: it may still be in the cache.
+  /// The free buffer of about the right size that was used last, since it may still be cached.
   int freeBuffer(ValueId value, int now) {
     for (; !busy_.empty() && busy_.begin()->first < now; busy_.erase(busy_.begin())) {
       const auto [until, buffer] = *busy_.begin();
-      freeBySize_[program_.buffers[buffer]].emplace(-until, buffer);
+      free_[bufferMemories_[buffer]][program_.buffers[buffer]].emplace(-until, buffer);
     }
     const int64_t bytes = bytesOf(value);
-    auto best = freeBySize_.end();
-    for (auto size = freeBySize_.lower_bound((bytes + 1) / 2);
-         size != freeBySize_.end() && size->first <= 2 * bytes; ++size)
-      if (best == freeBySize_.end() || *size->second.begin() < *best->second.begin())
+    FreeBySize &freeBySize = free_[memories_[value]];
+    auto best = freeBySize.end();
+    for (auto size = freeBySize.lower_bound((bytes + 1) / 2);
+         size != freeBySize.end() && size->first <= 2 * bytes; ++size)
+      if (best == freeBySize.end() || *size->second.begin() < *best->second.begin())
         best = size;
-    if (best != freeBySize_.end()) {
+    if (best != freeBySize.end()) {
       const int buffer = best->second.extract(best->second.begin()).value().second;
       if (best->second.empty())
-        freeBySize_.erase(best);
+        freeBySize.erase(best);
       return buffer;
     }
     program_.buffers.push_back(0);
     busyUntil_.push_back(0);
+    bufferMemories_.push_back(memories_[value]);
     return static_cast<int>(program_.buffers.size()) - 1;
   }
 
@@ -82,10 +87,12 @@ private:
   Program &program_;
   std::vector<int> lastUse_, busyUntil_;
   std::vector<bool> inArena_;
-  /// Each buffer is in one of these, behind its last use. The free have it negated, so that the one
-  /// used last comes first.
+  /// For each value, and for each buffer.
+  std::vector<DeviceKind> memories_, bufferMemories_;
+  /// Each buffer is busy or free, as a pair of its last use and its index. A free buffer's last use
+  /// is negated, so that the buffer used last comes first.
   std::set<std::pair<int, int>> busy_;
-  std::map<int64_t, std::set<std::pair<int, int>>> freeBySize_;
+  std::map<DeviceKind, FreeBySize> free_;
 };
 
 } // namespace
@@ -94,8 +101,10 @@ void planMemory(Module &module) {
   if (!module.isPlan())
     throw lacks(module, "the roles' programs", "split-roles");
   for (Program &program : module.programs)
-    if (program.role != Role::Model)
+    if (program.role != Role::Model) {
+      needCopies(module, program);
       MemoryPlanner(module, program).run();
+    }
 }
 
 } // namespace shardc::passes

@@ -1,4 +1,5 @@
 #include "ir/core/dataflow.h"
+#include "ir/core/op_def.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 

@@ -48,6 +48,10 @@ static void checkStartup(const Module &plan, Role role) {
 }
 
 void verifyCluster(const Module &module) {
+  if (module.device != DeviceKind::Cpu)
+    throw badInput(module.file, "this plan is already lowered for {}, which is only for reading",
+                   nameOf(module.device))
+        .fix("give the job, or the plan from `shardc transpile`; either runs on any device");
   for (const Role role : {Role::Trainer, Role::Server})
     if (module.cluster.count(role) > 0)
       checkStartup(module, role);

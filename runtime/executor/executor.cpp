@@ -1,8 +1,8 @@
 #include "runtime/executor/executor.h"
 
 #include "ir/core/dataflow.h"
-#include "ir/core/fusion.h"
 #include "ir/core/ragged.h"
+#include "ir/support/enum_names.h"
 #include "runtime/metrics/trace.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -10,22 +10,19 @@
 namespace shardc::runtime {
 
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
-    : program_(program), state_(state.forKernels()), trace_(state.trace), host_(device.host()),
-      workspace_(program, host_) {
+    : program_(program), state_(state.forKernels()), trace_(state.trace), device_(device),
+      workspace_(program, &device) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
-  offload_ = device.offload(program, state_, workspace_);
-  for (llvm::ArrayRef<ir::Op> rest = program.ops; !rest.empty(); rest = rest.drop_front()) {
-    const ir::OpView view{.module = state.plan, .program = program, .op = rest.front()};
-    // An offload fuses for itself. On the host, a mark's kernel runs all its ops.
-    if (!offload_) {
-      instructions_.emplace_back(
-          view, device.makeKernel({.op = view, .state = state_, .device = device}));
-      rest = rest.drop_front(ir::opsFusedBy(program, view.op).size());
-    } else if (!ir::marksFusion(*view.op.def)) {
-      instructions_.emplace_back(view, offload_->makeKernel(view));
-    }
+  if (state.lowered.device != device.kind())
+    throw internalError("the plan is lowered for {}, but the device is {}",
+                        nameOf(state.lowered.device), nameOf(device.kind()));
+  for (llvm::ArrayRef<ir::Op> rest = program.ops; !rest.empty();) {
+    const ir::OpView view{.module = state.lowered, .program = program, .op = rest.front()};
+    instructions_.emplace_back(view,
+                               device.makeKernel({.op = view, .state = state_, .device = device}));
+    rest = {instructions_.back().end(), rest.end()};
   }
 }
 
@@ -37,19 +34,17 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
     if (ir::isRagged(program_.typeOf(input)))
       workspace_.bindLists(input, static_cast<const int64_t *>(inputs[index + 1]));
     workspace_.prepare(input);
-    host_.upload(workspace_[input].data, values, workspace_[input].bytes());
+    copyOnHost(workspace_[input].data, values, workspace_[input].bytes());
   }
-  if (offload_)
-    offload_->beginRun();
+  device_.beginRun(program_);
   for (Instruction &instruction : instructions_) {
     const Trace::Span span(trace_, instruction.op().op.name(), state_.progress.stepsDone + 1);
-    endOfBegun_ = &instruction.op().op + 1;
+    endOfBegun_ = instruction.end();
     instruction.run(workspace_, state_);
     if (std::exchange(workspace_.isCutShort, false))
       break;
   }
-  if (offload_)
-    withPlace([&] { offload_->endRun(); });
+  withPlace([&] { device_.endRun(); });
 }
 
 void Executor::withPlace(llvm::function_ref<void()> work) const {
@@ -63,15 +58,15 @@ void Executor::withPlace(llvm::function_ref<void()> work) const {
 }
 
 void Executor::startCopy(ir::ValueId value, void *host) {
-  if (offload_)
-    withPlace([&] { offload_->startFetch(value, host); });
+  const Tensor &tensor = workspace_[value];
+  if (workspace_.isOnHost(value))
+    copyOnHost(host, tensor.data, tensor.bytes());
   else
-    host_.download(host, workspace_[value].data, workspace_[value].bytes());
+    withPlace([&] { device_.startDownload(host, tensor.data, tensor.bytes()); });
 }
 
 void Executor::finishFetches() {
-  if (offload_)
-    withPlace([&] { offload_->finishFetches(); });
+  withPlace([&] { device_.finishDownloads(); });
 }
 
 ir::ValueId Executor::output(std::string_view name, size_t elementSize) const {

@@ -2,20 +2,22 @@
 
 #include "runtime/executor/device.h"
 #include "runtime/executor/instruction.h"
-#include "runtime/executor/offload.h"
 
 #include <string_view>
 #include <vector>
 
 namespace shardc::runtime {
 
-/// Runs one program of a verified plan, again and again. Once warm, it allocates nothing.
+/// Runs one program of a verified plan, again and again. A warm executor allocates nothing.
 class Executor {
 public:
-  /// The role's startup program must have run, unless this is it.
+  /// `program` is one of `state.lowered`. The startup program must run before any other is made.
   Executor(const ir::Program &program, RoleState &state, Device &device);
+  Executor(const Executor &) = delete;
+  Executor &operator=(const Executor &) = delete;
+  ~Executor() { device_.cancelDownloads(); }
 
-  /// `inputs` are in host memory, in the program's order, with `rows` examples each. A ragged one
+  /// `inputs` are in host memory, in the program's order, with `rows` examples each. A ragged input
   /// is as long as its lengths add up to.
   void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0);
 
@@ -24,7 +26,7 @@ public:
     startFetch(name, values);
     finishFetches();
   }
-  /// The same without the wait. The program may run again, but leave `values` alone until
+  /// `fetch` without the wait. The program may run again, but leave `values` alone until
   /// `finishFetches`.
   template <typename T> void startFetch(std::string_view name, std::vector<T> &values) {
     const ir::ValueId value = output(name, sizeof(T));
@@ -33,7 +35,7 @@ public:
   }
   void finishFetches();
   /// Whether `run` returns before the device has done the work.
-  bool runsAhead() const { return offload_ != nullptr; }
+  bool runsAhead() const { return device_.kind() != ir::DeviceKind::Cpu; }
 
   const ir::Program &program() const { return program_; }
   /// The program's ops up to the one at which the last run ended or threw.
@@ -43,15 +45,14 @@ public:
 private:
   ir::ValueId output(std::string_view name, size_t elementSize) const;
   void startCopy(ir::ValueId value, void *host);
-  /// Gives the errors of `work` that have no place this program's.
+  /// Runs `work`, and gives this program's place to an error that has none.
   void withPlace(llvm::function_ref<void()> work) const;
 
   const ir::Program &program_;
   CommKernelState state_;
   Trace *trace_;
-  Device &host_;
+  Device &device_;
   Workspace workspace_;
-  std::unique_ptr<Offload> offload_;
   std::vector<Instruction> instructions_;
   const ir::Op *endOfBegun_ = program_.ops.data();
 };

@@ -1,5 +1,7 @@
 #include "runtime/executor/instruction.h"
 
+#include "ir/core/fusion.h"
+
 #include <algorithm>
 
 namespace shardc::runtime {
@@ -25,7 +27,8 @@ static ir::Values resultsOfKnownSize(const ir::OpView &view) {
 }
 
 Instruction::Instruction(const ir::OpView &op, Kernel kernel)
-    : op_(op), kernel_(std::move(kernel)), sized_(resultsOfKnownSize(op)) {
+    : op_(op), end_(&op.op + 1 + ir::opsFusedBy(op.program, op.op).size()),
+      kernel_(std::move(kernel)), sized_(resultsOfKnownSize(op)) {
   if (!kernel_)
     throw internalError("the device has no kernel for {}", op.describe());
 }

@@ -25,7 +25,7 @@ public:
   Tensor &resizeResult(size_t index, int64_t rows) const {
     return workspace_.bindRows(op_.op.results[index], rows);
   }
-  /// The same for a size that none of its results has.
+  /// For a size that none of the op's results has.
   void bindSize(std::string_view symbol, int64_t size) const { workspace_.bind(symbol, size); }
 
   /// For a fusion, whose values are those of the ops that follow its mark.
@@ -54,7 +54,8 @@ inline RowAccess rowAccessOf(const ir::Program &program) {
 /// The shard that a `read` gives whole.
 Shard &denseShardOf(const ir::OpView &read, const KernelState &state);
 
-/// Made once for each op, so that it reads attributes and sizes its scratch memory only once.
+/// A kernel is made once for each op, so that it reads attributes and sizes its scratch memory only
+/// once.
 using Kernel = llvm::unique_function<void(const Call &)>;
 
 template <typename Site> using KernelTable = std::map<ir::OpName, Kernel (*)(const Site &)>;

@@ -21,6 +21,8 @@ struct RoleState {
   Channel &channel;
   /// Null unless the run is traced.
   Trace *trace = nullptr;
+  /// The plan as lowered for this process's device. Only executors read it.
+  const ir::Module &lowered = plan;
 
   // Written by the role's loop.
   RestoreShard restore;

@@ -5,6 +5,7 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/SmallVector.h>
 
+#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -16,12 +17,17 @@ inline int64_t productOf(llvm::ArrayRef<int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }
 
-/// A value during a run: row-major, in the device's memory, which it does not own.
+/// `std::memcpy`, but the pointers may be null if there are no bytes.
+inline void copyOnHost(void *to, const void *from, size_t bytes) {
+  std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
+}
+
+/// A value during a run. Its elements are row-major, in memory that the tensor does not own.
 struct Tensor {
   ir::DType dtype = ir::DType::F32;
   Sizes shape;
   void *data = nullptr;
-  /// For a row-sparse value, the table row of each of its rows.
+  /// For a row-sparse value, the table row of each of its rows. Always in host memory.
   int64_t *rowIds = nullptr;
 
   float *f32() const { return static_cast<float *>(data); }

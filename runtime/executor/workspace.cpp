@@ -1,5 +1,6 @@
 #include "runtime/executor/workspace.h"
 
+#include "ir/core/devices.h"
 #include "runtime/executor/device.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -12,31 +13,43 @@ static int64_t padded(int64_t bytes) {
   return static_cast<int64_t>(llvm::alignTo(bytes, kCacheLine));
 }
 
-Workspace::Workspace(const ir::Program &program, Device &device, const Workspace *twin)
-    : program_(program), device_(device) {
-  int64_t total = 0;
-  for (const int64_t bytes : program.buffers)
-    total += padded(bytes);
-  arena_ = device.allocate(total);
-  std::byte *next = arena_.get();
-  for (const int64_t bytes : program.buffers) {
-    buffers_.push_back({.data = next, .capacity = bytes});
-    next += padded(bytes);
-  }
-
-  for (const ir::Value &value : program.values) {
+Workspace::Workspace(const ir::Program &program, Device *device)
+    : program_(program), device_(device), buffers_(program.buffers.size()) {
+  const std::vector<ir::DeviceKind> memories = ir::memoriesOf(program);
+  std::vector memoryOfBuffers(program.buffers.size(), ir::DeviceKind::Cpu);
+  for (const auto [value, memory] : llvm::zip(program.values, memories)) {
     Slot &slot = slots_.emplace_back();
     slot.tensor = {.dtype = value.type.dtype, .shape = Sizes(value.type.shape.size())};
+    slot.memory = memory;
     for (const ir::Dim &dim : value.type.shape) {
       const int symbol = symbols_.try_emplace(dim.symbol, symbols_.size()).first->second;
       slot.extents.push_back({.factor = dim.factor, .symbol = symbol});
     }
+    if (value.buffer != ir::kNoBuffer)
+      memoryOfBuffers[value.buffer] = memory;
   }
-  sharedSizes_ =
-      twin ? twin->sharedSizes_ : std::make_shared<std::vector<int64_t>>(symbols_.size());
-  sizes_ = *sharedSizes_;
+  for (const ir::DeviceKind memory : {ir::DeviceKind::Cpu, ir::DeviceKind::Cuda})
+    if (llvm::is_contained(memoryOfBuffers, memory))
+      layOutArena(memory, memoryOfBuffers);
+  sizes_.resize(symbols_.size());
   sizes_[kOne] = 1;
   lengths_.resize(symbols_.size());
+}
+
+Allocation Workspace::allocate(ir::DeviceKind memory, int64_t bytes) const {
+  return memory == ir::DeviceKind::Cpu ? allocateHost(bytes) : device_->allocate(bytes);
+}
+
+void Workspace::layOutArena(ir::DeviceKind memory, llvm::ArrayRef<ir::DeviceKind> memoryOfBuffers) {
+  int64_t total = 0;
+  for (const auto [bytes, own] : llvm::zip(program_.buffers, memoryOfBuffers))
+    total += own == memory ? padded(bytes) : 0;
+  std::byte *next = arenas_.emplace_back(allocate(memory, total)).get();
+  for (const auto [buffer, bytes, own] : llvm::zip(buffers_, program_.buffers, memoryOfBuffers))
+    if (own == memory) {
+      buffer = {.data = next, .capacity = bytes};
+      next += padded(bytes);
+    }
 }
 
 void Workspace::bind(std::string_view symbol, int64_t size) {
@@ -77,24 +90,31 @@ Tensor &Workspace::bindRows(ir::ValueId value, int64_t rows) {
 }
 
 void Workspace::prepare(ir::ValueId value) {
-  auto &[tensor, extents] = slots_[value];
+  auto &[tensor, extents, memory, rowIds] = slots_[value];
   for (size_t axis = 0; axis < extents.size(); ++axis)
     tensor.shape[axis] = extents[axis].factor * sizes_[extents[axis].symbol];
 
   const ir::Value &planned = program_.values[value];
+  const bool keepsIdsApart = memory != ir::DeviceKind::Cpu && planned.type.isRowSparse();
+  if (keepsIdsApart) {
+    rowIds.resize(tensor.rows());
+    tensor.rowIds = rowIds.data();
+  }
   if (planned.buffer == ir::kNoBuffer)
     return;
-  const int64_t idCount = planned.type.isRowSparse() ? tensor.rows() : 0;
+  const int64_t idCount = planned.type.isRowSparse() && !keepsIdsApart ? tensor.rows() : 0;
   const int64_t bytes = bytesOf(planned.type.kind, tensor.dtype, idCount, tensor.elements());
   Buffer &buffer = buffers_[planned.buffer];
   // Nothing is copied: a buffer holds no live value when the next one is prepared.
   if (bytes > buffer.capacity) {
     buffer.capacity = bytes + bytes / 2;
-    buffer.overflow = device_.allocate(buffer.capacity);
+    buffer.overflow = allocate(memory, buffer.capacity);
     buffer.data = buffer.overflow.get();
   }
-  tensor.rowIds = reinterpret_cast<int64_t *>(buffer.data);
-  tensor.data = tensor.rowIds + idCount;
+  auto *start = reinterpret_cast<int64_t *>(buffer.data);
+  tensor.data = start + idCount;
+  if (!keepsIdsApart)
+    tensor.rowIds = start;
 }
 
 } // namespace shardc::runtime

@@ -14,14 +14,15 @@ namespace shardc::runtime {
 
 class Device;
 
-/// A program's values, laid out in one arena as plan-memory said, and its symbols' sizes.
+/// A program's values, laid out in each memory's arena as plan-memory said, and its symbols' sizes.
 class Workspace {
 public:
-  /// A `twin` holds the same values in another device's memory, and the two share their sizes.
-  Workspace(const ir::Program &program, Device &device, const Workspace *twin = nullptr);
+  /// `device` provides the memory of the values that are not on the host, if there are any.
+  explicit Workspace(const ir::Program &program, Device *device = nullptr);
 
   Tensor &operator[](ir::ValueId value) { return slots_[value].tensor; }
   const Tensor &operator[](ir::ValueId value) const { return slots_[value].tensor; }
+  bool isOnHost(ir::ValueId value) const { return slots_[value].memory == ir::DeviceKind::Cpu; }
 
   /// A tile holds the examples from `first` on.
   void bindBatch(int64_t rows, int64_t first = 0) {
@@ -36,11 +37,12 @@ public:
   Tensor &bindRows(ir::ValueId value, int64_t rows);
   /// Binds the symbol of a ragged input. `lengths` are in host memory, and outlive the run.
   void bindLists(ir::ValueId input, const int64_t *lengths);
-  /// Those that the symbol of the value's first dimension was bound to.
+  /// The lengths that the symbol of the value's first dimension was bound to.
   const int64_t *lengthsOf(ir::ValueId value) const {
     return lengths_[slots_[value].extents.front().symbol];
   }
-  /// Makes a value that has no buffer stand for another workspace's, and binds its symbols so.
+  /// Makes a value that has no buffer stand for another workspace's, and binds its symbols to
+  /// match.
   void adopt(ir::ValueId value, const Tensor &tensor);
   /// The example that a position on this axis belongs to; empty if the axis follows no example.
   std::optional<int64_t> exampleAt(ir::ValueId value, size_t axis, int64_t position) const;
@@ -60,6 +62,9 @@ private:
   struct Slot {
     Tensor tensor;
     std::vector<Extent> extents;
+    ir::DeviceKind memory = ir::DeviceKind::Cpu;
+    /// The row ids of a row-sparse value whose elements are on a GPU.
+    std::vector<int64_t> rowIds;
   };
   struct Buffer {
     std::byte *data = nullptr;
@@ -68,14 +73,16 @@ private:
     Allocation overflow;
   };
 
+  Allocation allocate(ir::DeviceKind memory, int64_t bytes) const;
+  void layOutArena(ir::DeviceKind memory, llvm::ArrayRef<ir::DeviceKind> memoryOfBuffers);
+
   const ir::Program &program_;
-  Device &device_;
-  Allocation arena_;
+  Device *device_;
+  std::vector<Allocation> arenas_;
   std::vector<Buffer> buffers_;
   std::vector<Slot> slots_;
   llvm::StringMap<int> symbols_{{"", kOne}, {ir::kBatchSymbol, kBatch}};
-  std::shared_ptr<std::vector<int64_t>> sharedSizes_;
-  llvm::MutableArrayRef<int64_t> sizes_;
+  std::vector<int64_t> sizes_;
   /// For each symbol, the lengths of the ragged input that sets it, or null.
   std::vector<const int64_t *> lengths_;
   int64_t firstExample_ = 0;

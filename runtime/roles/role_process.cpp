@@ -46,7 +46,7 @@ RoleProcess::RoleProcess(RoleState state, Device &device)
 
 Executor &RoleProcess::executor(const std::string &phase) {
   return executors_
-      .try_emplace(phase, programOf(state_.plan, state_.self.role, phase, state_.self.index),
+      .try_emplace(phase, programOf(state_.lowered, state_.self.role, phase, state_.self.index),
                    state_, device_)
       .first->second;
 }

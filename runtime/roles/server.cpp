@@ -20,7 +20,8 @@ namespace {
 class Server {
 public:
   Server(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)
-      : setup_(setup), start_(start), process_(stateAt(start_, setup, self, channel), device),
+      : setup_(setup), start_(start),
+        process_(stateAt(start_, setup, self, channel, setup.plan), device),
         state_(process_.state()), best_(process_, start) {
     state_.comm.pullsAnswered.resize(setup.plan.cluster.trainers);
     state_.comm.stepsTaken.resize(setup.plan.cluster.trainers);

@@ -123,8 +123,9 @@ static bool keepsTally(const ir::Module &plan, ir::Role role, std::string_view n
   });
 }
 
-RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel) {
-  RoleState state{.plan = setup.plan, .self = self, .channel = channel};
+RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel,
+                  const ir::Module &lowered) {
+  RoleState state{.plan = setup.plan, .self = self, .channel = channel, .lowered = lowered};
   state.comm.timeout = setup.timeout;
   state.trace = start.trace.get();
   state.progress.stepsDone = start.position.step;

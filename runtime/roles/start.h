@@ -33,7 +33,8 @@ void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,
                   llvm::function_ref<void(Start &)> role);
 
 /// It takes over `start.source`. The rest of `start` must outlive it.
-RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel);
+RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel,
+                  const ir::Module &lowered);
 
 /// Every role calls it last of all, and trainer 0 writes the file.
 void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Channel &channel);

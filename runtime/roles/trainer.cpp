@@ -38,10 +38,11 @@ namespace {
 
 class Trainer {
 public:
-  Trainer(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)
+  Trainer(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device,
+          const ir::Module &lowered)
       : setup_(setup), spec_(jobOf(setup.plan).train), cluster_(setup.plan.cluster), self_(self),
         channel_(channel), isChief_(self == kChief), start_(start),
-        process_(stateAt(start_, setup, self, channel), device), step_(awaitFirstStep()),
+        process_(stateAt(start_, setup, self, channel, lowered), device), step_(awaitFirstStep()),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.progress : nullptr, spec_.epochs),
         reports_(channel, self, cluster_.trainers, start_.position.step, log_, *start_.keepAlive),
         position_(start_.position), checkpointer_(setup, start_, process_, position_),
@@ -389,11 +390,11 @@ private:
 } // namespace
 
 std::optional<RunResult> runTrainer(const TrainingSetup &setup, Peer self, Channel &channel,
-                                    Device &device) {
+                                    Device &device, const ir::Module &lowered) {
   std::optional<RunResult> result;
   runFromStart(setup, self, channel, [&](Start &start) {
     const TrainingSetup pinned = agreeOnData(setup, start, self, channel);
-    result = Trainer(pinned, start, self, channel, device).run();
+    result = Trainer(pinned, start, self, channel, device, lowered).run();
   });
   return result;
 }

@@ -49,8 +49,9 @@ TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::str
 
 /// Each runs one process from start to end, and closes its channel. Only trainer 0 has a result.
 /// The run goes on from the newest checkpoint in `outDir`, if that has one.
+/// `lowered` is the plan as lowered for the trainer's device.
 std::optional<RunResult> runTrainer(const TrainingSetup &setup, Peer self, Channel &channel,
-                                    Device &device);
+                                    Device &device, const ir::Module &lowered);
 void runServer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device);
 
 } // namespace shardc::runtime

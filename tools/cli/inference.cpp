@@ -69,7 +69,8 @@ withModel(const ir::Module &plan, const InferenceFlags &flags, Dataset dataset,
   const std::unique_ptr<Device> device =
       openDevice(flags.device, ir::Role::Trainer, 0, threadsFor(flags.threads, plan.cluster));
   const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
-  RoleState state{.plan = plan, .self = kChief, .channel = *channel};
+  const ir::Module lowered = passes::lowerForDevice(plan, device->kind());
+  RoleState state{.plan = plan, .self = kChief, .channel = *channel, .lowered = lowered};
   Statistics statistics;
   if (flags.from.empty()) {
     if (flags.takesNewFeatures)

@@ -1,4 +1,5 @@
 #include "ir/support/mapped_pages.h"
+#include "passes/pipeline.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/metrics/trace.h"
 #include "runtime/metrics/training_log.h"
@@ -139,7 +140,9 @@ static std::string runRoles(const RunFlags &flags, TrainingSetup setup, LaunchOp
     const std::unique_ptr<Device> device = deviceFor(self, flags, setup.plan.cluster, !only);
     if (self.role == ir::Role::Server) {
       runServer(setup, self, channel, *device);
-    } else if (std::optional<RunResult> result = runTrainer(setup, self, channel, *device)) {
+    } else if (std::optional<RunResult> result =
+                   runTrainer(setup, self, channel, *device,
+                              passes::lowerForDevice(setup.plan, device->kind()))) {
       result->restarts = restarts;
       return flags.json ? toJson(*result) : describe(*result);
     }

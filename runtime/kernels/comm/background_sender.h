@@ -9,11 +9,12 @@
 
 namespace shardc::runtime::comm {
 
-/// Keeps one push of a trainer on its way. Those that come meanwhile are queued, and a thread sends
-/// their sum once the servers have acknowledged, so a busy server gets fewer and larger pushes.
+/// Keeps one push of a trainer on its way. Pushes that come meanwhile are queued, and a thread
+/// sends their sum once the servers have acknowledged, so a busy server gets fewer and larger
+/// pushes.
 class BackgroundSender {
 public:
-  /// For each push, a message for each server. They are still f32, so that a sum of pushes is
+  /// For each push, a message for each server. The floats are still f32, so that a sum of pushes is
   /// rounded once.
   using Pushes = std::vector<MessageWriter>;
 
@@ -25,8 +26,8 @@ public:
   BackgroundSender &operator=(const BackgroundSender &) = delete;
   ~BackgroundSender();
 
-  /// Both throw what the thread ran into. Their waits end when the channel's do.
-  /// `submit` takes one push, and moves its messages out.
+  /// Takes one push, and moves its messages out. `submit` and `flush` rethrow the thread's error,
+  /// and their waits have the channel's deadline.
   void submit(Pushes &push);
   void flush();
 
@@ -47,7 +48,7 @@ private:
   std::mutex mutex_;
   std::condition_variable changed_;
   Pushes queue_;
-  /// While this is set the thread has the members above the mutex, and else the trainer has.
+  /// The members above the mutex belong to the thread while it is busy, and else to the trainer.
   bool isBusy_ = false;
   bool isStopping_ = false;
   std::exception_ptr failure_;

@@ -1,4 +1,5 @@
-// These touch a tensor's values only through the device and its collective, so they serve any.
+// These kernels touch elements only through the device and its collective, so they serve any
+// device.
 #include "runtime/kernels/comm/collective_kernels.h"
 
 #include "runtime/executor/device.h"

@@ -4,7 +4,7 @@
 
 namespace shardc::runtime {
 
-/// The ops that communicate. Their tensors are in host memory.
+/// The ops that set up links, or exchange messages with servers. Their tensors are in host memory.
 const KernelTable<KernelSite> &commKernels();
 /// From `commKernels` or `collectiveKernels`. Empty if the op is in neither.
 Kernel makeCommKernel(const KernelSite &site);

@@ -26,7 +26,7 @@ public:
     written_ += count * sizeof(T);
     return room;
   }
-  /// Their count, and the ids.
+  /// Writes the number of ids, and then the ids.
   void addIds(llvm::ArrayRef<int64_t> ids) {
     *claim<int64_t>(1) = std::ssize(ids);
     std::ranges::copy(ids, claim<int64_t>(std::ssize(ids)));
@@ -44,7 +44,7 @@ private:
   size_t written_ = 0;
 };
 
-/// Waits for a message, and takes it apart. What it hands out lives as long as it does.
+/// Waits for a message, and takes it apart. The arrays live as long as the reader.
 class MessageReader {
 public:
   MessageReader(Channel &channel, Peer from, std::string_view edge)
@@ -58,16 +58,16 @@ public:
     taken_ += count * sizeof(T);
     return values;
   }
-  /// A count, and that many ids.
+  /// Reads a count, and then that many ids.
   llvm::ArrayRef<int64_t> takeIds() { return take<int64_t>(take<int64_t>(1).front()); }
-  /// Call it once only these floats are left. They can then be taken as f32, however they came.
+  /// Converts the rest of the message, which is `floats` numbers, to f32 if it came narrowed.
   void widen(Channel &channel, ir::WireType wire, int64_t floats);
   void expectEnd() const {
     if (taken_ != payload_.size())
       throw malformed();
   }
 
-  /// What it has handed out then lives as long as `keeper`'s elements.
+  /// Moves the message to `keeper`, so that the arrays taken from it outlive the reader.
   void leaveWith(std::vector<Payload> &keeper) {
     keeper.push_back(std::move(payload_));
     keeper.push_back(std::move(narrow_));

@@ -17,7 +17,7 @@ public:
 
   const Route &route() const { return route_; }
   void partition(const Call &call);
-  /// After `partition`.
+  /// Call `partition` first.
   MessageWriter pack(const Call &call, int server,
                      std::optional<int64_t> pushes = std::nullopt) const;
 
@@ -39,19 +39,19 @@ public:
   /// Takes the next integer of each push.
   int64_t sumOfIntegers();
 
-  /// Each of these uses the pushes up. The first is for a round, whose pushes agree on the counter.
-  /// The results of a single push lie in it, so it is left with `state.comm.lent`.
+  /// Consumes the pushes of a round, which must agree on the counter. The results of a single push
+  /// point into its message, which then moves to `state.comm.lent`.
   void mergeIntoResults(const Call &call, const CommKernelState &state);
-  /// Needs two pushes or more.
+  /// Consumes two or more queued pushes, and gives their sum as one push.
   MessageWriter mergeQueued(int server);
 
 private:
   struct MergedSet {
-    /// Each push's.
+    /// The ids of each push.
     std::vector<llvm::ArrayRef<int64_t>> lists;
-    /// The distinct ones of all lists. They start with the first list.
+    /// The distinct ids of all lists, starting with the first list.
     llvm::ArrayRef<int64_t> ids;
-    /// Where the ids of the other lists are in `ids`, end to end.
+    /// The inverse indices into `ids` of all lists but the first, end to end.
     std::vector<int64_t> inverse;
     std::vector<int64_t> room;
   };

@@ -21,13 +21,13 @@ struct Route {
 
     bool isCounter() const { return parameter == nullptr; }
     bool isTable() const { return idSet != ir::kNoIdSet; }
-    /// Its floats in a message to or from this server, given the rows in each set of ids.
+    /// The item's floats in a message to or from this server, given the rows in each set of ids.
     int64_t floatsOn(int server, RowsOfSet rowsOf) const;
   };
 
   Route(const ir::OpView &op, ir::Direction direction);
 
-  /// Those of all items.
+  /// The floats of all items.
   int64_t floatsOn(int server, RowsOfSet rowsOf) const;
 
   std::string edge, replyEdge;
@@ -48,7 +48,8 @@ public:
   }
   /// Writes the count and the ids of the rows that this server owns.
   void writeIds(int server, MessageWriter &message) const;
-  /// Copy this server's rows between `all`, which has a row for each in the list, and a message.
+  /// `gather` and `scatter` copy this server's rows between `all`, which has a row for each in the
+  /// list, and a message.
   void gather(int server, const simd::Rows &all, float *part) const;
   void scatter(int server, const float *part, int64_t width, float *all) const;
 

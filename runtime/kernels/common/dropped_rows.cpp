@@ -1,5 +1,6 @@
 #include "runtime/kernels/common/dropped_rows.h"
 
+#include "ir/core/devices.h"
 #include "ir/ops/optimizer.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -15,6 +16,12 @@ std::vector<const Shard *> tablesThatDropRows(const ir::OpView &squares, const K
       operands[value] = index;
   if (operands.empty())
     return tables;
+  // The update may run on the other device, and so take the gradient before or after a copy.
+  for (const ir::Op &copy : llvm::make_filter_range(squares.program.ops, ir::isCopy))
+    for (const auto [from, to] : llvm::zip(copy.operands, copy.results))
+      for (const auto &[known, other] : {std::pair(from, to), std::pair(to, from)})
+        if (operands.contains(known))
+          operands.insert({other, operands.lookup(known)});
   for (const ir::Op &update : squares.program.ops) {
     if (update.def->effect != ir::Effect::UpdatesParameters)
       continue;

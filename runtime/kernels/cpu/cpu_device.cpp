@@ -1,11 +1,8 @@
 #include "runtime/kernels/cpu/cpu_device.h"
 
-#include "runtime/executor/offload.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/net/collective/gloo_collective.h"
-
-#include <algorithm>
 
 namespace shardc::runtime {
 
@@ -28,14 +25,7 @@ class CpuDevice final : public Device {
 public:
   explicit CpuDevice(int threads) : pool_(threads) {}
 
-  Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
-  void upload(void *device, const void *host, size_t bytes) override { copy(device, host, bytes); }
-  void download(void *host, const void *device, size_t bytes) override {
-    copy(host, device, bytes);
-  }
-  void copy(void *to, const void *from, size_t bytes) override {
-    std::copy_n(static_cast<const char *>(from), bytes, static_cast<char *>(to));
-  }
+  ir::DeviceKind kind() const override { return ir::DeviceKind::Cpu; }
 
   Kernel makeKernel(const KernelSite &site) override {
     const auto found = cpu::allKernels().find(site.op.op.name());
@@ -44,16 +34,16 @@ public:
     return makeCommKernel(site);
   }
 
-  Device &host() override { return *this; }
-  std::unique_ptr<Offload> offload(const ir::Program &, const CommKernelState &,
-                                   Workspace &) override {
-    return nullptr;
-  }
-
   std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) override {
     return openGloo(setup);
   }
-  void fetchParameters() override {}
+
+  Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
+  void copy(void *to, const void *from, size_t bytes) override { copyOnHost(to, from, bytes); }
+  void upload(void *to, const void *host, size_t bytes) override { copy(to, host, bytes); }
+  void startDownload(void *host, const void *from, size_t bytes) override {
+    copy(host, from, bytes);
+  }
 
 private:
   ThreadPool pool_;

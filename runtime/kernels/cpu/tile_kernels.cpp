@@ -1,6 +1,5 @@
 #include "ir/core/fusion.h"
 #include "runtime/executor/instruction.h"
-#include "runtime/kernels/cpu/cpu_device.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/kernels/cpu/tile_program.h"
 
@@ -20,7 +19,7 @@ namespace {
 class Lane {
 public:
   Lane(const TileProgram &tile, const KernelState &state)
-      : tile_(tile), state_(state), workspace_(tile.program, *device_), cursors_(tile.cut.size()) {
+      : tile_(tile), state_(state), workspace_(tile.program), cursors_(tile.cut.size()) {
     for (const ir::Op &op : tile.program.ops)
       instructions_.push_back(instructionOn(
           oneThread_, {.module = state.plan, .program = tile.program, .op = op}, state));
@@ -57,7 +56,6 @@ private:
 
   const TileProgram &tile_;
   const KernelState &state_;
-  std::unique_ptr<Device> device_ = makeCpuDevice(1);
   ThreadPool oneThread_{1};
   Workspace workspace_;
   std::vector<Instruction> instructions_;

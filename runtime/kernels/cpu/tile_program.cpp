@@ -38,7 +38,7 @@ TileProgram::TileProgram(const WholeProgram &whole, llvm::ArrayRef<ir::Op> ops, 
       return;
     ir::Value &value = program.values.emplace_back(whole.program.values[link.whole]);
     const int buffer = std::exchange(value.buffer, ir::kNoBuffer);
-    if (!whole.rules.isCut(link.whole)) {
+    if (!whole.rules.isSliced(link.whole)) {
       shared.push_back(link);
       return;
     }

@@ -10,7 +10,7 @@ set_target_properties(shardc_cuda_kernels PROPERTIES COMPILE_OPTIONS "${options}
 
 # The static runtime opens the driver only when it is first called, so shardc starts without one.
 find_library(SHARDC_CUDART cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
-shardc_library(shardc_cuda FOLDERS . ops PUBLIC shardc_executor
+shardc_library(shardc_cuda FOLDERS . ops support PUBLIC shardc_executor
                PRIVATE shardc_cuda_headers shardc_cuda_kernels ${SHARDC_CUDART} Threads::Threads
                        ${CMAKE_DL_LIBS} rt)
 set_target_properties(shardc_cuda PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -1,9 +1,15 @@
 #include "runtime/kernels/cuda/cuda_device.h"
 
+#include "ir/core/devices.h"
+#include "ir/core/fusion.h"
+#include "ir/core/producer_chains.h"
 #include "ir/support/text.h"
+#include "runtime/executor/instruction.h"
+#include "runtime/kernels/comm/comm_kernels.h"
+#include "runtime/kernels/common/operand_checks.h"
 #include "runtime/kernels/cpu/cpu_device.h"
-#include "runtime/kernels/cuda/gpu_offload.h"
-#include "runtime/kernels/cuda/nccl_collective.h"
+#include "runtime/kernels/cuda/ops/gpu_kernels.h"
+#include "runtime/kernels/cuda/support/nccl_collective.h"
 
 namespace shardc::runtime {
 
@@ -57,33 +63,82 @@ public:
   explicit CudaDevice(const CudaOptions &options)
       : host_(makeCpuDevice(options.threads)), queue_(options.tf32), shards_(queue_) {}
 
-  Allocation allocate(size_t bytes) override { return queue_.allocate(bytes); }
-  void upload(void *device, const void *host, size_t bytes) override {
-    queue_.upload(device, host, bytes);
-  }
-  void download(void *host, const void *device, size_t bytes) override {
-    queue_.download(host, device, bytes);
-  }
-  void copy(void *to, const void *from, size_t bytes) override { queue_.copy(to, from, bytes); }
+  ir::DeviceKind kind() const override { return ir::DeviceKind::Cuda; }
 
-  // Its kernels also need values in host memory, so they come from `offload`.
-  Kernel makeKernel(const KernelSite &) override { return {}; }
-  Device &host() override { return *host_; }
-  std::unique_ptr<Offload> offload(const ir::Program &program, const CommKernelState &state,
-                                   Workspace &workspace) override {
-    return cuda::makeOffload({.device = *this, .queue = queue_, .shards = shards_}, program, state,
-                             workspace);
+  Kernel makeKernel(const KernelSite &site) override {
+    return site.op.op.is(ir::kFuseProducers) ? makeFusion(site) : makeOne(site, {});
   }
 
   std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) override {
     return cuda::openNccl(setup, queue_);
   }
+
+  Allocation allocate(size_t bytes) override { return queue_.allocate(bytes); }
+  void copy(void *to, const void *from, size_t bytes) override { queue_.copy(to, from, bytes); }
+  void upload(void *to, const void *host, size_t bytes) override { queue_.upload(to, host, bytes); }
+  void startDownload(void *host, const void *from, size_t bytes) override {
+    queue_.startDownload(host, from, bytes);
+  }
+
+  void beginRun(const ir::Program &program) override { queue_.beginRun(&program); }
+  void endRun() override { queue_.flush(); }
+  void finishDownloads() override {
+    if (strayOnGpu_)
+      queue_.startDownload(&stray_, strayOnGpu_.get(), sizeof stray_);
+    queue_.finishDownloads();
+    if (stray_ != 0)
+      throw notAProbability("", stray_);
+  }
+  void cancelDownloads() override { queue_.cancelDownloads(); }
   void fetchParameters() override { shards_.fetchAll(); }
 
 private:
+  Kernel makeOne(const KernelSite &site, const cuda::FusedCommands &fused) {
+    const ir::Op &op = site.op.op;
+    // A view only passes a pointer on, so the host's kernel serves either memory.
+    if (op.def->storage == ir::Storage::View ||
+        (op.device == ir::DeviceKind::Cpu && !ir::isCopy(op)))
+      return host_->makeKernel(site);
+    const auto found = cuda::allGpuKernels().find(op.name());
+    if (found == cuda::allGpuKernels().end())
+      return makeCommKernel(site);
+    cuda::GpuKernel kernel = found->second({.op = site.op,
+                                            .state = site.state,
+                                            .queue = queue_,
+                                            .shards = shards_,
+                                            .stray = strayOnGpu_});
+    return [this, fused, kernel = std::move(kernel)](const Call &call) mutable {
+      kernel(cuda::GpuCall(call, queue_, fused));
+    };
+  }
+
+  /// The fused ops run one by one on the host, but only the last queues commands.
+  Kernel makeFusion(const KernelSite &site) {
+    const llvm::ArrayRef<ir::Op> ops = ir::opsFusedBy(site.op.program, site.op.op);
+    cuda::FusedCommands fused;
+    for (const ir::Op &op : ops.drop_back()) {
+      const ir::ValueId *viewed = ir::viewedOperand(op);
+      fused[op.results.front()] =
+          viewed != nullptr ? fused.at(*viewed) : std::make_shared<cuda::Command>();
+    }
+    std::vector<Instruction> instructions;
+    for (const ir::Op &op : ops) {
+      const ir::OpView view{.module = site.op.module, .program = site.op.program, .op = op};
+      instructions.emplace_back(
+          view, makeOne({.op = view, .state = site.state, .device = site.device}, fused));
+    }
+    return [&state = site.state, instructions = std::move(instructions)](const Call &call) mutable {
+      for (Instruction &instruction : instructions)
+        instruction.run(call.workspace(), state);
+    };
+  }
+
   std::unique_ptr<Device> host_;
   cuda::Queue queue_;
   cuda::GpuShards shards_;
+  /// A prediction that is no probability, as a `bce` recorded it; else 0.
+  Allocation strayOnGpu_;
+  float stray_ = 0;
 };
 
 } // namespace

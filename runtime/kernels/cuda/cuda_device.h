@@ -8,7 +8,7 @@ namespace shardc::runtime {
 
 struct CudaOptions {
   int gpu = 0;
-  /// Lets matrix products round their operands to 10-bit mantissas.
+  /// Lets matrix multiplications round their operands to 10-bit mantissas.
   bool tf32 = false;
   /// For the ops that stay on the host.
   int threads = 1;
@@ -17,7 +17,7 @@ struct CudaOptions {
 /// Throws, with the cause and the fix, unless there is a driver with at least one GPU.
 int countGpus();
 
-/// Use it only on the thread that made it. It never falls back to the CPU.
+/// Use the device only on the thread that made it. No op falls back to the CPU.
 std::unique_ptr<Device> makeCudaDevice(const CudaOptions &options);
 
 } // namespace shardc::runtime

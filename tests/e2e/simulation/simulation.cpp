@@ -99,7 +99,7 @@ private:
       const auto device = makeCpuDevice(1);
       if (self.role == ir::Role::Server)
         runServer(setup, self, channel, *device);
-      else if (const auto own = runTrainer(setup, self, channel, *device))
+      else if (const auto own = runTrainer(setup, self, channel, *device, setup.plan))
         result = *own;
     } catch (const JobStopped &thrown) {
       keepRoot(stop, thrown);

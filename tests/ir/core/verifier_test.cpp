@@ -55,6 +55,60 @@ void expectOpsRejected(const std::vector<Rejection> &cases) {
                  "m.ir:27:3", cases);
 }
 
+const std::string kOnGpu = R"(shardc 2
+device cuda
+symbol B <= 4
+parameter w : f32[2,3]
+program @trainer.eval(%x: f32[B,2], %i: i64[B]) {
+  %up = upload %x : f32[B,2] on cuda
+  %w = read {parameter = w} : f32[2,3] on cuda
+  $
+})";
+
+TEST(Verifier, RejectsAReadFromTheWrongMemory) {
+  expectRejected(
+      kOnGpu, "m.ir:8:3",
+      {{"%z = neg %x : f32[B,2] on cuda", "'x' from the GPU's memory, but it is in the host's"},
+       {"%z = neg %up : f32[B,2]", "'up' from the host's memory, but it is in the GPU's"},
+       {"%z = bce %up, %up : f32[B,2] on cuda", "'up' from the host's memory"},
+       {"%z = download %x : f32[B,2]", "'x' from the GPU's memory"}});
+}
+
+TEST(Verifier, RejectsAnOpOnADeviceThatCannotRunIt) {
+  expectRejected(kOnGpu, "m.ir:8:3",
+                 {{"%z = step_count : i64[] on cuda", "runs only on the host"},
+                  {"%z = upload %x : f32[B,2]", "runs only on a GPU"}});
+  expectOpsRejected({{"%z = neg %x : f32[B,2] on cuda", "which only a trainer has"}});
+}
+
+TEST(Verifier, RejectsABufferInTwoMemories) {
+  EXPECT_THAT(errorOf([] {
+                ir::parseText(R"(shardc 2
+device cuda
+program @trainer.eval(%x: f32[B] #0) {
+  buffers [16]
+  %up = upload %x : f32[B] on cuda
+  %y = neg %up : f32[B] #0 on cuda
+})",
+                              "m.ir");
+              }),
+              HasSubstr("puts 'x' and 'y' in buffer 0, but they are on different devices"));
+}
+
+TEST(Verifier, RejectsAProducerThatItsConsumerCannotCompute) {
+  expectRejected(
+      kOnGpu, "m.ir:8:3",
+      {{"fuse_producers {ops = 1} on cuda\n%z = neg %up : f32[B,2] on cuda", "cannot hold neg 'z'"},
+       {"fuse_producers {ops = 2} on cuda\n%m = matmul %up, %w : f32[B,3] on cuda\n"
+        "%z = relu %m : f32[B,3] on cuda",
+        "cannot hold matmul 'm'"},
+       {"fuse_producers {ops = 2} on cuda\n%e = lookup %w, %i : f32[B,3] on cuda\n"
+        "%z = reduce_sum %e {axes = [1]} : f32[B] on cuda",
+        "cannot hold lookup 'e'"},
+       {"fuse_tiles {ops = 1, examples = 2}\n%z = neg %up : f32[B,2] on cuda",
+        "cannot hold neg 'z'"}});
+}
+
 TEST(Verifier, RejectsFusionsThatWouldChangeAResult) {
   expectOpsRejected({
       {"fuse_tiles {ops = 0, examples = 2}", "needs `ops` to be from 1 to"},

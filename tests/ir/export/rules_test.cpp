@@ -15,7 +15,8 @@ bool neverReachesAnExport(const ir::OpDef &def) {
       // Learning rates and clipping.
       "choose", "clip_scale", "plateau_schedule", "scale_gradient", "step_schedule", "sum_squares",
       // What passes add to a plan.
-      "cross", "distinct_ids", "example_count", "own_share", "read_rows", "tally",
+      "cross", "distinct_ids", "download", "example_count", "own_share", "read_rows", "tally",
+      "upload",
       // An export takes the branch for inference.
       "when_training"};
   // An exported model updates, sends and declares nothing.

@@ -48,6 +48,16 @@ TEST(BinaryForm, KeepsEverything) {
     expectSame(decode(encode(module)), module);
 }
 
+TEST(BinaryForm, KeepsDevices) {
+  const Module module = parseText(R"(shardc 2
+device cuda
+program @trainer.eval(%x: f32[B]) {
+  %up = upload %x : f32[B] on cuda
+})",
+                                  "m.ir");
+  EXPECT_EQ(printText(decode(encode(module))), printText(module));
+}
+
 TEST(BinaryForm, KeepsAnyName) {
   std::string all;
   for (const std::string &name : oddNames())

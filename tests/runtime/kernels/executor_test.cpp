@@ -15,11 +15,12 @@ namespace {
 using namespace ir;
 
 TEST(Executor, HasAKernelForEveryOp) {
+  constexpr auto kOnlyForGpus = std::to_array<OpName>({"download", "fuse_producers", "upload"});
   for (const OpDef &def : allOps())
     EXPECT_EQ(runtime::commKernels().count(def.name) +
                   runtime::collectiveKernels().count(def.name) +
                   runtime::cpu::allKernels().count(def.name),
-              1)
+              1 - std::ranges::count(kOnlyForGpus, def.name))
         << def.name.text();
 }
 

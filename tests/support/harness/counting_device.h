@@ -1,7 +1,6 @@
 #pragma once
 
 #include "runtime/executor/device.h"
-#include "runtime/executor/offload.h"
 #include "runtime/net/collective/collective.h"
 
 #include <map>
@@ -28,19 +27,18 @@ public:
   void upload(void *device, const void *host, size_t bytes) override {
     inner_->upload(device, host, bytes);
   }
-  void download(void *host, const void *device, size_t bytes) override {
-    inner_->download(host, device, bytes);
+  void startDownload(void *host, const void *from, size_t bytes) override {
+    inner_->startDownload(host, from, bytes);
   }
   void copy(void *to, const void *from, size_t bytes) override { inner_->copy(to, from, bytes); }
   runtime::Kernel makeKernel(const runtime::KernelSite &site) override {
     return inner_->makeKernel(site);
   }
-  Device &host() override { return inner_->host(); }
-  std::unique_ptr<runtime::Offload> offload(const ir::Program &program,
-                                            const runtime::CommKernelState &state,
-                                            runtime::Workspace &workspace) override {
-    return inner_->offload(program, state, workspace);
-  }
+  ir::DeviceKind kind() const override { return inner_->kind(); }
+  void beginRun(const ir::Program &program) override { inner_->beginRun(program); }
+  void endRun() override { inner_->endRun(); }
+  void finishDownloads() override { inner_->finishDownloads(); }
+  void cancelDownloads() override { inner_->cancelDownloads(); }
   void fetchParameters() override { inner_->fetchParameters(); }
 
 private:

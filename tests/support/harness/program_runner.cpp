@@ -17,8 +17,9 @@ ProgramRunner::ProgramRunner(ir::Module module, int threads)
   if (!plan_.isPlan())
     passes::runPasses(plan_, passes::passesNamed({"dedup-ids", "split-roles", "fuse"}));
   passes::runPasses(plan_, passes::passesNamed({"plan-memory"}));
-  process_ =
-      std::make_unique<RoleProcess>(RoleState{.plan = plan_, .channel = *channel_}, *device_);
+  lowered_ = passes::lowerForDevice(plan_, device_->kind());
+  process_ = std::make_unique<RoleProcess>(
+      RoleState{.plan = plan_, .channel = *channel_, .lowered = lowered_}, *device_);
   executor_ = &process_->executor(phase);
 }
 

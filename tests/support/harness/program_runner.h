@@ -26,7 +26,7 @@ public:
   }
 
 private:
-  ir::Module plan_;
+  ir::Module plan_, lowered_;
   std::unique_ptr<runtime::Channel> channel_;
   std::unique_ptr<runtime::Device> device_;
   std::unique_ptr<runtime::RoleProcess> process_;

@@ -56,7 +56,8 @@ static Outcome trainPlanIn(const RunFolders &folders, const ir::Module &plan, in
       const auto device = std::make_unique<CountingDevice>(deviceFor(self, threads));
       if (self.role == ir::Role::Server)
         runServer(setup, self, *channel, *device);
-      else if (const auto result = runTrainer(setup, self, *channel, *device))
+      else if (const auto result = runTrainer(setup, self, *channel, *device,
+                                              passes::lowerForDevice(setup.plan, device->kind())))
         outcome.result = *result;
       const std::scoped_lock lock(mutex);
       outcome.sent[self] = {.messages = channel->sent().messages + device->sent().messages,

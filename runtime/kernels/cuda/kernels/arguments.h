@@ -130,7 +130,7 @@ struct Unpool {
 };
 
 /// A row of one of several tensors.
-struct Term {
+struct SegmentTerm {
   uint32_t source, row;
 };
 
@@ -138,7 +138,7 @@ struct Term {
 /// the first source.
 struct Segments {
   const uint32_t *starts;
-  const Term *terms;
+  const SegmentTerm *terms;
   const float *const *sources;
   /// The addresses of all sources, or-ed together, modulo 16.
   int64_t misalignment;

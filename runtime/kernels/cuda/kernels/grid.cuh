@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-/// How kernels deal their work to threads, and read memory in vectors.
+/// How kernels split their work over threads, and read memory in vectors.
 namespace shardc::runtime::cuda {
 // NOLINTBEGIN(misc-use-internal-linkage): clang-tidy does not know that this is a header.
 

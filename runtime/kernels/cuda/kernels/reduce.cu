@@ -5,7 +5,7 @@ namespace shardc::runtime::cuda {
 
 namespace {
 
-/// A block is cut into teams. A team sums `columns` neighbouring columns, each in `ways` strands.
+/// A block is split into teams. A team sums `columns` neighbouring columns, each in `ways` strands.
 struct Teams {
   int columns, ways;
   int64_t span, tiles, count;

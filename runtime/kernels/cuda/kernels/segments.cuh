@@ -21,7 +21,8 @@ __device__ void sumSegment(const Segments &segments, int64_t segment, const Use 
     Pack<N> sum{};
 #pragma unroll 4
     for (int64_t index = isInRow ? begin + way : end; index < end; index += ways) {
-      const Term term = isListed ? segments.terms[index] : Term{0, static_cast<uint32_t>(index)};
+      const SegmentTerm term =
+          isListed ? segments.terms[index] : SegmentTerm{0, static_cast<uint32_t>(index)};
       const Pack<N> next =
           load<N>(segments.sources[term.source] + term.row * segments.width + column);
       for (int i = 0; i < N; ++i)

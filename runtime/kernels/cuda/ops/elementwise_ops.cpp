@@ -1,5 +1,5 @@
 #include "runtime/kernels/common/dropout_setup.h"
-#include "runtime/kernels/cuda/ops/fusion.h"
+#include "runtime/kernels/cuda/ops/fused_consumers.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
 namespace shardc::runtime::cuda {
@@ -35,7 +35,7 @@ template <RowFunction Kind> static GpuKernel alongLastAxis(const GpuSite &) {
 static GpuKernel scaleGradient(const GpuSite &site) {
   return [isRowSparse = site.op.result().isRowSparse()](const GpuCall &call) {
     if (isRowSparse)
-      std::ranges::copy(call.host.operand(0).ids(), call.host.result().rowIds);
+      std::ranges::copy(call.operand(0).ids(), call.result().rowIds);
     call.queue.add(mapOfOperands(formula::elementwiseIndex<formula::Mul>(), call));
   };
 }
@@ -43,7 +43,7 @@ static GpuKernel scaleGradient(const GpuSite &site) {
 static GpuKernel dropout(const GpuSite &site) {
   return [draws = dropoutDrawsOf(site.op)](const GpuCall &call) {
     const Tensor &x = call.operand(0), &out = call.result();
-    const int64_t keys = call.host.operand(1).elements();
+    const int64_t keys = call.operand(1).elements();
     if (draws.threshold == 0 || keys == 0) {
       if (out.data != x.data)
         call.queue.copy(out.data, x.data, x.bytes());

@@ -2,10 +2,22 @@
 
 namespace shardc::runtime::cuda {
 
+void GpuCall::produce(const Command &command, size_t result) const {
+  if (const auto found = fused_.find(op().op.results[result]); found != fused_.end())
+    *found->second = command;
+  else
+    queue.add(command);
+}
+
+const Command *GpuCall::producerOf(size_t operand) const {
+  const auto found = fused_.find(op().op.operands[operand]);
+  return found == fused_.end() ? nullptr : found->second.get();
+}
+
 const GpuKernels &allGpuKernels() {
   static const GpuKernels all = [] {
     GpuKernels kernels;
-    for (const auto family : {elementwiseOps, lookupOps, lossOps, matmulOps, optimizerOps,
+    for (const auto family : {copyOps, elementwiseOps, lookupOps, lossOps, matmulOps, optimizerOps,
                               segmentOps, shapeOps, stateOps})
       kernels.merge(family());
     return kernels;

@@ -13,22 +13,22 @@ namespace shardc::runtime::cuda {
 
 static constexpr int64_t kNoRow = -1;
 
-/// The ids must be on the host.
 static void chooseRows(const RowChooser &chooser, const GpuCall &call, size_t ids, int64_t height,
                        int64_t *rows) {
   chooser.forEach(
-      call.host, ids, height, [rows](int64_t position, int64_t row) { rows[position] = row; },
+      call, ids, height, [rows](int64_t position, int64_t row) { rows[position] = row; },
       [rows](int64_t position) { rows[position] = kNoRow; });
 }
 
 static void gatherRows(const GpuCall &call, const Tensor &table, int64_t width, const int64_t *rows,
-                       int64_t count, const Tensor &out) {
-  call.queue.add(MoveRows{.table = table.f32(),
-                          .stride = width,
-                          .rows = rows,
-                          .count = call.queue.stageCount(count),
-                          .list = out.f32(),
-                          .width = width});
+                       int64_t count, size_t result) {
+  call.produce(MoveRows{.table = table.f32(),
+                        .stride = width,
+                        .rows = rows,
+                        .count = call.queue.stageCount(count),
+                        .list = call.result(result).f32(),
+                        .width = width},
+               result);
 }
 
 static GpuKernel lookup(const GpuSite &site) {
@@ -37,22 +37,22 @@ static GpuKernel lookup(const GpuSite &site) {
   return [chooser](const GpuCall &call) {
     const Tensor &table = call.operand(0);
     for (size_t ids = 1; ids < call.operandCount(); ++ids) {
-      const int64_t count = call.hostOperand(ids).elements();
+      const int64_t count = call.operand(ids).elements();
       const int64_t *rows = call.queue.stage<int64_t>(
           count, [&](int64_t *chosen) { chooseRows(chooser, call, ids, table.rows(), chosen); });
-      gatherRows(call, table, table.width(), rows, count, call.result(ids - 1));
+      gatherRows(call, table, table.width(), rows, count, ids - 1);
     }
   };
 }
 
 static GpuKernel pick(const GpuSite &) {
   return [](const GpuCall &call) {
-    const int64_t count = call.hostOperand(1).elements();
+    const int64_t count = call.operand(1).elements();
     const int64_t *elements = call.queue.stage<int64_t>(count, [&](int64_t *picked) {
-      forEachPicked(call.host, call.host.operand(0),
+      forEachPicked(call, call.operand(0),
                     [&](int64_t place, int64_t element) { picked[place] = element; });
     });
-    gatherRows(call, call.operand(0), 1, elements, count, call.result());
+    gatherRows(call, call.operand(0), 1, elements, count, 0);
   };
 }
 
@@ -60,7 +60,7 @@ static GpuKernel readRows(const GpuSite &site) {
   Shard &table = site.state.parameters.at(site.op.get<std::string>("parameter"));
   return
       [shard = site.shards.of(table), access = rowAccessOf(site.op.program)](const GpuCall &call) {
-        const llvm::ArrayRef<int64_t> ids = call.hostOperand(0).integers();
+        const llvm::ArrayRef<int64_t> ids = call.operand(0).integers();
         const int64_t *rows = shard->locate(ids, access);
         call.queue.add(MoveRows{.table = shard->data(),
                                 .stride = shard->host().rowStride(),
@@ -76,7 +76,8 @@ namespace {
 /// Adds the rows of some tensors into those of a result, in the order given.
 class RowSums {
 public:
-  /// Set each of the `count` to the result's row that this row of `source` goes to, or kNoRow.
+  /// Gives `count` targets for the caller to set: the result's row that each row of `source` is
+  /// added to, or kNoRow.
   int64_t *addSource(const float *source, int64_t count) {
     sources_.push_back(source);
     counts_.push_back(count);
@@ -84,7 +85,7 @@ public:
     return targets_.data() + targets_.size() - count;
   }
 
-  void sumInto(Queue &queue, float *out, int64_t rows, int64_t width) {
+  SumSegments sumInto(Queue &queue, float *out, int64_t rows, int64_t width) {
     if (targets_.size() > std::numeric_limits<uint32_t>::max())
       throw badInput("", "a gradient has {} rows, and the limit on a GPU is 2^32", targets_.size())
           .fix("use a smaller batch");
@@ -97,10 +98,11 @@ public:
                       .sources = queue.stageCopy<const float *>(sources_),
                       .count = queue.stageCount(rows),
                       .width = width};
-    segments.terms = queue.stage<Term>(std::ssize(targets_), [&](Term *terms) { sortInto(terms); });
+    segments.terms = queue.stage<SegmentTerm>(std::ssize(targets_),
+                                              [&](SegmentTerm *terms) { sortInto(terms); });
     for (const float *source : sources_)
       segments.misalignment |= misalignmentOf(source);
-    queue.add(SumSegments{.segments = segments, .out = out});
+    return {.segments = segments, .out = out};
   }
 
   void clear() {
@@ -110,7 +112,7 @@ public:
   }
 
 private:
-  void sortInto(Term *terms) {
+  void sortInto(SegmentTerm *terms) {
     const int64_t *target = targets_.data();
     for (uint32_t source = 0; source < counts_.size(); ++source)
       for (uint32_t row = 0; row < counts_[source]; ++row, ++target)
@@ -134,18 +136,18 @@ static GpuKernel lookupGrad(const GpuSite &site) {
     sums.clear();
     for (size_t ids = 1; ids < call.operandCount(); ids += 2)
       chooseRows(chooser, call, ids, out.rows(),
-                 sums.addSource(call.operand(ids - 1).f32(), call.hostOperand(ids).elements()));
-    sums.sumInto(call.queue, out.f32(), out.rows(), out.width());
+                 sums.addSource(call.operand(ids - 1).f32(), call.operand(ids).elements()));
+    call.produce(sums.sumInto(call.queue, out.f32(), out.rows(), out.width()));
   };
 }
 
 static GpuKernel pickGrad(const GpuSite &) {
   return [sums = RowSums()](const GpuCall &call) mutable {
     sums.clear();
-    int64_t *targets = sums.addSource(call.operand(0).f32(), call.hostOperand(1).elements());
-    forEachPicked(call.host, call.host.result(),
+    int64_t *targets = sums.addSource(call.operand(0).f32(), call.operand(1).elements());
+    forEachPicked(call, call.result(),
                   [&](int64_t place, int64_t element) { targets[place] = element; });
-    sums.sumInto(call.queue, call.result().f32(), call.result().elements(), 1);
+    call.queue.add(sums.sumInto(call.queue, call.result().f32(), call.result().elements(), 1));
   };
 }
 

@@ -1,4 +1,4 @@
-// The host checks the labels, which it has anyway, so that its errors can name their lines.
+// The host checks the labels, so that its errors can name their lines, and then stages them.
 #include "runtime/kernels/common/operand_checks.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
@@ -9,9 +9,11 @@ template <typename Formula> static GpuKernel binaryLoss(const GpuSite &site) {
   if (kChecksProbabilities && !site.stray)
     site.stray = site.queue.allocate(sizeof(float));
   return [stray = reinterpret_cast<float *>(site.stray.get())](const GpuCall &call) {
-    call.hostOperand(1);
-    checkBinaryLabels(call.host);
+    checkBinaryLabels(call);
     Map map = mapOfOperands(formula::elementwiseIndex<Formula>(), call);
+    const Tensor &labels = call.operand(1);
+    map.inputs[1].data =
+        call.queue.stageCopy<float>({labels.f32(), static_cast<size_t>(labels.elements())});
     map.stray = kChecksProbabilities ? stray : nullptr;
     call.queue.add(map);
   };
@@ -19,11 +21,11 @@ template <typename Formula> static GpuKernel binaryLoss(const GpuSite &site) {
 
 template <RowFunction Kind> static GpuKernel classLoss(const GpuSite &) {
   return [](const GpuCall &call) {
-    const int64_t rows = call.hostOperand(1).elements();
-    checkClassLabels(call.host);
+    const int64_t rows = call.operand(1).elements();
+    checkClassLabels(call);
     call.queue.add(MapRows{.function = Kind,
                            .in = call.operand(0).f32(),
-                           .labels = call.operand(1).i64(),
+                           .labels = call.queue.stageCopy(call.operand(1).integers()),
                            .out = call.result().f32(),
                            .rows = rows,
                            .width = call.operand(0).shape.back()});

@@ -8,12 +8,12 @@ static int64_t productBeforeLast(const Tensor &tensor, size_t axes) {
 
 static void multiplyOperands(const GpuCall &call, const MatmulShape &shape) {
   if (shape.depth == 0 || call.result().elements() == 0)
-    call.queue.add(zeroing(call.result()));
+    call.produce(zeroing(call.result()));
   else
-    call.queue.add(Product{.shape = shape,
-                           .a = call.operand(0).f32(),
-                           .b = call.operand(1).f32(),
-                           .out = call.result().f32()});
+    call.produce(Matmul{.shape = shape,
+                        .a = call.operand(0).f32(),
+                        .b = call.operand(1).f32(),
+                        .out = call.result().f32()});
 }
 
 static GpuKernel matmul(const GpuSite &site) {

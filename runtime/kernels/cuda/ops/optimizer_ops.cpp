@@ -1,7 +1,7 @@
 #include "ir/ops/optimizer.h"
 #include "runtime/kernels/common/dropped_rows.h"
 #include "runtime/kernels/common/update_step.h"
-#include "runtime/kernels/cuda/ops/fusion.h"
+#include "runtime/kernels/cuda/ops/fused_consumers.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -20,8 +20,6 @@ public:
   }
 
   void operator()(const GpuCall &call) {
-    call.hostOperand(ir::kUpdateStep);
-    call.hostOperand(ir::kUpdateRateFactor);
     for (const UpdateSteps::Cohort &cohort : steps_.cohorts())
       updateCohort(call, cohort);
   }
@@ -30,7 +28,7 @@ private:
   void updateCohort(const GpuCall &call, const UpdateSteps::Cohort &cohort) {
     const OptimizerStep optimizer{
         .formulaIndex = steps_.optimizer(),
-        .step = call.queue.stageCopy<formula::UpdateStep>(steps_.at(call.host, cohort)),
+        .step = call.queue.stageCopy<formula::UpdateStep>(steps_.at(call, cohort)),
         .gradientScale = steps_.scalesGradient() ? call.operand(ir::kUpdateGradientScale).f32()
                                                  : call.queue.stageCopy<float>(1.0F)};
     dense_.clear();

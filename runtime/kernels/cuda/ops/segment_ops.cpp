@@ -1,6 +1,6 @@
 #include "ir/ops/segment.h"
 #include "runtime/kernels/common/operand_checks.h"
-#include "runtime/kernels/cuda/ops/fusion.h"
+#include "runtime/kernels/cuda/ops/fused_consumers.h"
 
 namespace shardc::runtime::cuda {
 
@@ -15,7 +15,7 @@ static PoolKind poolKindOf(const ir::OpView &op) {
 
 /// Both ops take the lengths as their second operand.
 static Lists listsIn(const Tensor &items, const GpuCall &call) {
-  const llvm::ArrayRef<int64_t> lengths = call.hostOperand(1).integers();
+  const llvm::ArrayRef<int64_t> lengths = call.operand(1).integers();
   const int64_t *starts = call.queue.stage<int64_t>(std::ssize(lengths) + 1, [&](int64_t *found) {
     findListStarts(lengths, items.rows(), found);
   });

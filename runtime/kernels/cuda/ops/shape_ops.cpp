@@ -1,5 +1,5 @@
 #include "runtime/kernels/common/axis_runs.h"
-#include "runtime/kernels/cuda/ops/fusion.h"
+#include "runtime/kernels/cuda/ops/fused_consumers.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -88,7 +88,7 @@ public:
                     .parts = 1};
       sum.out = &run == &runs_.back() ? call.result().f32()
                                       : run.result.get(call.queue, sum.outer * sum.inner);
-      if (runs_.size() > 1 || !fuseAsPooling(call, sum))
+      if (!fuseAsPooling(call, sum))
         addInParts(call.queue, sum, run.parts);
       shape.erase(shape.begin() + run.begin, shape.begin() + run.end);
       from = sum.out;
@@ -96,7 +96,7 @@ public:
   }
 
 private:
-  /// A longer sum is worth dealing to several blocks.
+  /// A longer sum is worth splitting over several blocks.
   static constexpr int64_t kTermsOfAPart = 512;
 
   struct Run {
@@ -105,8 +105,7 @@ private:
   };
 
   static bool fuseAsPooling(const GpuCall &call, const SumMiddle &sum) {
-    return sum.count <= kTermsOfAPart &&
-           fuseGather(call, {.kind = PoolKind::Sum,
+    return fuseGather(call, {.kind = PoolKind::Sum,
                              .lists = {.length = sum.count, .count = sum.outer, .width = sum.inner},
                              .values = sum.in,
                              .out = sum.out});

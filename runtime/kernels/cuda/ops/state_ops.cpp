@@ -6,13 +6,12 @@ static GpuKernel constant(const GpuSite &site) {
   const std::string_view bytes = site.op.get<ir::Literal>("value").data.view();
   const Allocation memory = site.queue.allocate(bytes.size());
   site.queue.upload(memory.get(), bytes.data(), bytes.size());
-  return [memory](const GpuCall &call) { call.placeResult(memory.get(), /*isAlsoOnHost=*/true); };
+  return [memory](const GpuCall &call) { call.result().data = memory.get(); };
 }
 
 static GpuKernel read(const GpuSite &site) {
-  Shard &shard = site.state.parameters.at(site.op.get<std::string>("parameter"));
-  return [copy = site.shards.of(shard)](const GpuCall &call) {
-    call.placeResult(copy->data(), /*isAlsoOnHost=*/false);
+  return [copy = site.shards.of(denseShardOf(site.op, site.state))](const GpuCall &call) {
+    call.result().data = copy->data();
   };
 }
 

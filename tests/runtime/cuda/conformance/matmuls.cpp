@@ -1,6 +1,6 @@
 #include "tests/runtime/cuda/conformance/matmuls.h"
 
-#include "runtime/kernels/cuda/queue.h"
+#include "runtime/kernels/cuda/support/queue.h"
 
 #include <random>
 
@@ -46,13 +46,14 @@ std::vector<float> HostProduct::onGpu() const {
     return start;
   };
   std::vector<float> out(shape.batches * shape.rows * shape.columns, -1);
-  const runtime::cuda::Product product{.shape = shape,
-                                       .a = upload(a),
-                                       .b = upload(b),
-                                       .out = upload(out),
-                                       .bias = bias.empty() ? nullptr : upload(bias, biasOffset)};
-  queue.add(product);
-  queue.download(out.data(), product.out, out.size() * sizeof(float));
+  const runtime::cuda::Matmul matmul{.shape = shape,
+                                     .a = upload(a),
+                                     .b = upload(b),
+                                     .out = upload(out),
+                                     .bias = bias.empty() ? nullptr : upload(bias, biasOffset)};
+  queue.add(matmul);
+  queue.startDownload(out.data(), matmul.out, out.size() * sizeof(float));
+  queue.finishDownloads();
   return out;
 }
 

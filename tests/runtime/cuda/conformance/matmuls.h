@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernels/cuda/blas.h"
+#include "runtime/kernels/cuda/support/blas.h"
 
 #include <vector>
 

@@ -162,6 +162,14 @@ void addLookupCases(OpCases &cases) {
   cases["lookup_summed"] = {[](Parts &p) {
     return p.add("reduce_sum", {p.rows({{"padding", Ints{7}}})}, {{"axes", Ints{1}}});
   }};
+  cases["lookup_reshaped_and_summed"] = {[](Parts &p) {
+    const ValueId rows = p.m->reshape(p.rows(), {Dim::batch(), 1, 3, p.width});
+    return p.add("reduce_sum", {rows}, {{"axes", Ints{1, 2}}});
+  }};
+  cases["pick_summed"] = {[](Parts &p) {
+    return p.add("reduce_sum", {p.add("pick", {p.x(), p.below(p.width, {3})})},
+                 {{"axes", Ints{1}}});
+  }};
   for (const char *kind : {"sum", "mean", "sqrt", "max", "first", "last"})
     cases[fmt::format("pool_{}", kind)] = {[=](Parts &p) {
       const auto [ids, lengths] = p.m.raggedInput("below40", Type::i64({}));
@@ -174,6 +182,10 @@ void addLossCases(OpCases &cases) {
   cases["bce_with_logits"] = {
       [](Parts &p) { return p.add("bce_with_logits", {p.x(), p.labels()}); }};
   cases["bce"] = {[](Parts &p) { return p.add("bce", {p.unit(), p.labels()}); }};
+  cases["bce_of_labels_from_the_gpu"] = {[](Parts &p) {
+    const ValueId x = p.x();
+    return p.add("bce_with_logits", {x, p.add("stop_gradient", {p.add("sigmoid", {x})})});
+  }};
   cases["softmax_cross_entropy"] = {
       [](Parts &p) { return p.add("softmax_cross_entropy", {p.x(), p.below(p.width, {})}); }};
 }

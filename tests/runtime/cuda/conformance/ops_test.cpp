@@ -1,10 +1,10 @@
+#include "ir/core/fusion.h"
+#include "runtime/kernels/comm/collective_kernels.h"
 #include "runtime/kernels/cuda/ops/gpu_kernels.h"
-#include "runtime/kernels/cuda/placement.h"
 #include "tests/runtime/cuda/conformance/gpus.h"
 #include "tests/runtime/cuda/conformance/op_cases.h"
+#include "tests/support/harness/program_runner.h"
 #include "tests/support/testing.h"
-
-#include <llvm/ADT/STLExtras.h>
 
 #include <set>
 
@@ -29,20 +29,25 @@ INSTANTIATE_TEST_SUITE_P(Ops, EveryOp, testing::ValuesIn(opCaseNames()),
                          [](const auto &info) { return info.param; });
 
 TEST(Ops, EachHasACudaKernel) {
+  const auto needsNone = [](const ir::OpDef &def) {
+    return def.affinity == ir::Affinity::Host || def.storage == ir::Storage::View ||
+           def.role == ir::Role::Server || def.name == ir::kFuseProducers ||
+           def.name == ir::OpName("open_collective") ||
+           runtime::collectiveKernels().contains(def.name);
+  };
   for (const ir::OpDef &def : ir::allOps())
-    EXPECT_TRUE(runtime::cuda::canRunWithGpu(def))
+    EXPECT_TRUE(needsNone(def) || runtime::cuda::allGpuKernels().contains(def.name))
         << def.name.text()
         << " needs a kernel in runtime/kernels/cuda/ops; see docs/internals/extending.md";
 }
 
 TEST(Ops, EachCudaKernelHasACase) {
-  using runtime::cuda::Side;
+  const TrainersOn backEnd(openBackEnd);
   std::set<std::string_view> covered;
   for (const std::string &name : opCaseNames()) {
-    const ir::Module module = opCase(name, 2);
-    const ir::Program &step = module.programs.front();
-    for (const auto [op, side] : llvm::zip(step.ops, runtime::cuda::placeOps(module, step)))
-      if (side == Side::Gpu)
+    const ProgramRunner runner(opCase(name, 2));
+    for (const ir::Op &op : runner.program().ops)
+      if (op.device == ir::DeviceKind::Cuda || op.is("download"))
         covered.insert(op.name());
   }
   for (const auto &[name, kernel] : runtime::cuda::allGpuKernels())

@@ -18,7 +18,8 @@ Allocation Rank::upload(const std::vector<float> &values) const {
 
 std::vector<float> Rank::download(const Allocation &memory, size_t count) const {
   std::vector<float> values(count);
-  device.download(values.data(), memory.get(), count * sizeof(float));
+  device.startDownload(values.data(), memory.get(), count * sizeof(float));
+  device.finishDownloads();
   return values;
 }
 

@@ -1,5 +1,5 @@
 // What the real libraries and launchers may do, and a healthy machine seldom does.
-#include "runtime/kernels/cuda/queue.h"
+#include "runtime/kernels/cuda/support/queue.h"
 #include "tests/runtime/cuda/conformance/gpus.h"
 #include "tests/runtime/cuda/conformance/matmuls.h"
 #include "tests/runtime/cuda/conformance/ranks.h"
@@ -80,8 +80,12 @@ TEST_F(Nccl, AnAllocationOrALaunchThatBlocksHasTheDeadline) {
 TEST_F(Nccl, NothingIsReadFromTheGpuAfterAnExchangeWasCutOff) {
   const auto readTwice = [](const Rank &rank, void *value) {
     float read = 0;
-    EXPECT_THROW(rank.device.download(&read, value, sizeof read), Error);
-    rank.device.download(&read, value, sizeof read);
+    const auto download = [&] {
+      rank.device.startDownload(&read, value, sizeof read);
+      rank.device.finishDownloads();
+    };
+    EXPECT_THROW(download(), Error);
+    download();
   };
   EXPECT_THAT(errorBesideAStalledPeer(readTwice), HasSubstr("unsound"));
 }
@@ -98,10 +102,10 @@ TEST(Launchers, EachTrainerMaySeeOnlyItsOwnGpu) {
   }
 }
 
-TEST(Staging, WaitingForTheGpuBeforeAPieceIsWrittenIsAnError) {
+TEST(Staging, WaitingForTheGpuBeforeStagedValuesAreWrittenIsAnError) {
   runtime::cuda::Queue queue(false);
   const runtime::Allocation value = queue.allocate(sizeof(float));
-  const auto download = [&](float *host) { queue.download(host, value.get(), sizeof(float)); };
+  const auto download = [&](float *host) { queue.startDownload(host, value.get(), sizeof(float)); };
   EXPECT_THAT([&] { queue.stage<float>(1, download); },
               testing::ThrowsMessage<Error>(HasSubstr("before it has written")));
 }

@@ -70,7 +70,8 @@ TEST_F(Mutation, ARemovedSyncthreadsIsCaught) {
 void copyOnGpu(runtime::Device &device, void *to, const void *from, size_t words) {
   device.copy(to, from, words * sizeof(float));
   float first = 0;
-  device.download(&first, to, sizeof first);
+  device.startDownload(&first, to, sizeof first);
+  device.finishDownloads();
 }
 
 TEST_F(Mutation, AWriteOutOfBoundsIsCaught) {

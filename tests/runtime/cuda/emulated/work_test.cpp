@@ -75,6 +75,9 @@ int64_t kernelsOfAStep(const std::string &name, std::string_view returnedOp = ""
 TEST(Work, FusionSavesAKernelUnlessTheValueBetweenIsNeeded) {
   EXPECT_EQ(kernelsOfAStep("pool_mean") + 1, kernelsOfAStep("pool_mean", "lookup"));
   EXPECT_EQ(kernelsOfAStep("lookup_summed") + 1, kernelsOfAStep("lookup_summed", "lookup"));
+  EXPECT_EQ(kernelsOfAStep("lookup_reshaped_and_summed") + 1,
+            kernelsOfAStep("lookup_reshaped_and_summed", "lookup"));
+  EXPECT_EQ(kernelsOfAStep("pick_summed") + 1, kernelsOfAStep("pick_summed", "pick"));
   EXPECT_EQ(kernelsOfAStep("update_adagrad") + 1, kernelsOfAStep("update_adagrad", "lookup_grad"));
 }
 

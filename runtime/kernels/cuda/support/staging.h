@@ -1,0 +1,45 @@
+#pragma once
+
+#include "runtime/kernels/cuda/support/gpu_memory.h"
+#include "runtime/kernels/cuda/support/handles.h"
+
+#include <cstdint>
+#include <vector>
+
+namespace shardc::runtime::cuda {
+
+/// What the host writes at `host` arrives at `device` before the next kernels run.
+template <typename T> struct Staged {
+  T *host;
+  T *device;
+};
+
+/// Pinned memory that is handed out in slices and taken back all at once.
+class Staging {
+public:
+  enum class Use : uint8_t { Uploads, Downloads };
+
+  /// Only slices for uploads have a place on the GPU too.
+  Staging(GpuMemory &memory, Use use) : memory_(&memory), use_(use) {}
+
+  /// Aligned for 16-byte loads.
+  Staged<std::byte> take(size_t bytes);
+  /// Starts to upload the new slices, in one copy once warm. False if there are none.
+  bool send(const Stream &stream);
+  /// The GPU must be done with every slice.
+  void clear();
+
+private:
+  struct Chunk {
+    Allocation host, device;
+    size_t capacity = 0, used = 0, sent = 0;
+  };
+
+  void addChunk(size_t bytes);
+
+  GpuMemory *memory_;
+  Use use_;
+  std::vector<Chunk> chunks_;
+};
+
+} // namespace shardc::runtime::cuda
