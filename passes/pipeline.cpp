@@ -4,10 +4,7 @@
 #include "ir/core/verifier.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
-#include "passes/needs.h"
 #include "passes/passes.h"
-#include "passes/prepare/bind_ids.h"
-#include "passes/prepare/bind_tables.h"
 
 #include <array>
 
@@ -104,12 +101,6 @@ static void emitTraining(Module &module, Runner runAll) {
   runAll(module, {"analyze-sharding", "insert-comm"});
   emitRoles(module, runAll);
 }
-
-void prepareForWeights(Module &module, bool hasWeights) {
-  bindTables(module, needJob(module), hasWeights);
-}
-
-bool repairStoredIds(Module &model) { return bindIds(model); }
 
 void compileForTraining(Module &module) { emitTraining(module, run); }
 void compileForEstimate(Module &module) { emitTraining(module, runUnverified); }

@@ -1,5 +1,7 @@
 #include "ir/core/placement.h"
 
+#include "ir/core/op_def.h"
+
 #include <algorithm>
 
 namespace shardc::ir {
@@ -47,6 +49,16 @@ std::vector<Slice> slicesOn(const Module &module, const CommContext &context, in
     offset += elements;
   }
   return slices;
+}
+
+std::set<std::string> parametersHeldBy(const Module &plan, Role role, int index) {
+  std::set<std::string> names;
+  if (const Program *startup = plan.findProgram(role, phase::kStartup, index))
+    for (const Op &op : startup->ops)
+      if (op.def->effect == Effect::Initializes)
+        for (const std::string &name : op.get<Strings>("parameters"))
+          names.insert(name);
+  return names;
 }
 
 ServedParameters::ServedParameters(const Module &module) {

@@ -2,6 +2,8 @@
 
 #include "ir/core/module.h"
 
+#include <set>
+#include <string>
 #include <vector>
 
 namespace shardc::ir {
@@ -46,6 +48,10 @@ Slice wholeSlice(const Parameter &parameter);
 
 /// What `server` holds of each of the context's parameters. A slice may be empty.
 std::vector<Slice> slicesOn(const Module &module, const CommContext &context, int server);
+
+/// The parameters that one process of a plan holds: whole, as a slice that may be empty, or as a
+/// cache.
+std::set<std::string> parametersHeldBy(const Module &plan, Role role, int index);
 
 /// The parameters that servers hold, by name. The module's contexts must not change meanwhile.
 class ServedParameters {

@@ -2,7 +2,6 @@
 
 #include "ir/core/dataflow.h"
 #include "ir/core/op_def.h"
-#include "passes/needs.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
@@ -17,12 +16,13 @@ Program stagedModel(const Module &module) {
   if (const Program *own = module.findProgram(Role::Model, phase::kLoss))
     return *own;
   const Program *forward = module.findProgram(Role::Model, phase::kForward);
-  if (forward == nullptr)
-    throw badInput(module.file, "this has no program model.forward, whose values stages name")
+  if (forward == nullptr || !module.job)
+    throw badInput(module.file, "this has no {}",
+                   forward == nullptr ? "program model.forward, whose values stages name" : "job")
         .fix("give the job file in its place");
   Program model = *forward;
   std::erase_if(model.outputs, [&](const Output &output) {
-    return llvm::none_of(needJob(module).losses, [&](const LossSpec &loss) {
+    return llvm::none_of(module.job->losses, [&](const LossSpec &loss) {
       return loss.output.empty() || loss.output == output.name;
     });
   });

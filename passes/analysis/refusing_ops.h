@@ -6,8 +6,7 @@
 /// weights as the last step left them, and they can be saved.
 namespace shardc::passes {
 
-/// Whether a value in the data can make it fail. A gradient's op meets no value that its forward op
-/// has not.
+/// Whether a value in the data can make the op fail. An integer division fails on a zero.
 inline bool mayRefuseRow(const ir::Program &program, const ir::Op &op) {
   return op.def->checksData ||
          (op.is("div") && program.typeOf(op.results.front()).dtype == ir::DType::I64);

@@ -239,9 +239,10 @@ private:
     const Shape &shape = local_.typeOf(value).shape;
     if (isStatic(shape))
       return totalOf(value);
-    // These only move values, whose source may be at hand already, and is never larger.
+    // These ops only move values. Their operand may have been gathered already, and is never
+    // larger.
     if (const Op *op = definitions_[value];
-        op != nullptr && (op->is("reshape") || op->is("broadcast") || op->is("transpose"))) {
+        op != nullptr && op->isOneOf({"reshape", "broadcast", "transpose"})) {
       repeatOnWholeBatch(*op);
       return wholes_.at(value);
     }

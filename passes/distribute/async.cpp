@@ -1,6 +1,6 @@
 #include "ir/core/op_def.h"
 #include "ir/ops/optimizer.h"
-#include "passes/distribute/cuts.h"
+#include "passes/distribute/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -25,13 +25,13 @@ static Program pullProgram(const Module &module, Program &step) {
 
 /// Servers take pushes in different orders, so they cannot work out a norm together. Gives the
 /// gradients as the trainer must send them, and has the updates take those.
-static ValuesByParameter clipOnTrainer(Builder &b, Tail &tail) {
-  ValuesByParameter sent = tail.gradients();
+static ValuesByParameter clipOnTrainer(Builder &b, UpdatePhase &updates) {
+  ValuesByParameter sent = updates.gradients();
   std::set<ValueId> constants;
   for (const Op &op : b.program().ops)
     if (op.is("constant"))
       constants.insert(op.results.front());
-  for (Op &op : tail.ops()) {
+  for (Op &op : updates.ops()) {
     if (op.def->effect != Effect::UpdatesParameters)
       continue;
     const ValueId scale = op.operands[kUpdateGradientScale];
@@ -47,11 +47,11 @@ static ValuesByParameter clipOnTrainer(Builder &b, Tail &tail) {
   return sent;
 }
 
-/// Pushes that wait together are added up, which a mean must not be. So it travels times its
-/// examples, for the server to divide again. Gives the values that are sent so.
-static Values weighMeans(Builder &b, Tail &tail, ValuesByParameter &sent) {
+/// Pushes that wait together are added up, which a mean must not be. So a mean is multiplied by its
+/// examples, and the server divides again. Gives the multiplied values.
+static Values weighMeans(Builder &b, UpdatePhase &updates, ValuesByParameter &sent) {
   Values weighed;
-  for (Op &op : tail.ops()) {
+  for (Op &op : updates.ops()) {
     if (!op.is(kAccumulate) || op.get<int64_t>("of_means") == 0)
       continue;
     const ValueId examples = b.add("batch_size", {}, {{"own", int64_t{1}}});
@@ -65,26 +65,26 @@ static Values weighMeans(Builder &b, Tail &tail, ValuesByParameter &sent) {
   return weighed;
 }
 
-void insertQueuedPush(Module &module, Program &step, std::vector<Program> &added) {
-  Tail tail(module, step, /*takesClip=*/false);
+void lowerAsyncStep(Module &module, Program &step, std::vector<Program> &added) {
+  UpdatePhase updates(module, step, /*takesClip=*/false);
   Builder b(module, step);
-  ValuesByParameter gradients = clipOnTrainer(b, tail);
-  const Values means = weighMeans(b, tail, gradients);
+  ValuesByParameter gradients = clipOnTrainer(b, updates);
+  const Values means = weighMeans(b, updates, gradients);
   const ValueId examples = b.add("example_count", {}, {{"own", int64_t{1}}});
   b.rename(examples, "examples");
-  std::map<ValueId, ValueId> onServer = addShipment(module, b, gradients, examples);
+  ValueMap onServer = addPush(module, b, gradients, examples);
   if (!onServer.contains(examples))
     throw lacks(module, "the step counter's context", "build-contexts");
 
-  // An empty share is pushed all the same, since the servers count each trainer's steps.
+  // An empty local batch is pushed all the same, since the servers count each trainer's steps.
   b.addOp("skip_unless", {onServer.at(examples)});
-  onServer[tail.counter()] = addBatchTally(module, b, onServer.at(examples));
+  onServer[updates.counter()] = addBatchTally(module, b, onServer.at(examples));
   for (const ValueId mean : means) {
     const ValueId each = b.add("div", {b.scalar(1), b.add("to_float", {onServer.at(examples)})});
     onServer[mean] = b.add("scale_gradient", {onServer.at(mean), each});
   }
-  countUpdates(b, tail);
-  tail.putBack(onServer);
+  countUpdates(b, updates);
+  updates.putBack(onServer);
 
   added.push_back(pullProgram(module, step));
   added.push_back(finishProgram(module));

@@ -11,15 +11,15 @@ namespace shardc::passes {
 
 using namespace ir;
 
-static bool marksDenseGradient(const Program &step, const Op &op) {
-  return op.is("gradient") && step.typeOf(op.results.front()).isDense();
+static bool marksOneOf(const Op &op, const std::set<ValueId> &gradients) {
+  return op.is("gradient") && gradients.contains(op.results.front());
 }
 
-/// Moves each dense gradient's mark to just behind the op that computes it.
-static void markGradientsEarly(Program &step) {
+/// Moves each gradient's mark to just behind the op that computes the gradient.
+static void markGradientsEarly(Program &step, const std::set<ValueId> &gradients) {
   Insertions marks(step);
   for (const Op &op : std::exchange(step.ops, {})) {
-    if (marksDenseGradient(step, op))
+    if (marksOneOf(op, gradients))
       marks.add(op.operands.front(), op);
     else
       step.ops.push_back(op);
@@ -27,16 +27,16 @@ static void markGradientsEarly(Program &step) {
   marks.apply();
 }
 
-Buckets::Buckets(Builder &b) : b_(b) {
+Buckets::Buckets(Builder &b, const std::set<ValueId> &gradients) : b_(b) {
   Program &step = b.program();
-  markGradientsEarly(step);
+  markGradientsEarly(step, gradients);
   constexpr double kMebibyte = 1 << 20;
   const Module &module = b.module();
   const double most = (module.job ? module.job->comm.bucketMb : CommSpec().bucketMb) * kMebibyte;
 
   int64_t bytes = 0;
   for (const Op &op : step.ops) {
-    if (!marksDenseGradient(step, op))
+    if (!marksOneOf(op, gradients))
       continue;
     const int64_t added = module.boundBytes(step.typeOf(op.results.front()));
     bytes += added;

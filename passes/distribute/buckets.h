@@ -3,17 +3,18 @@
 #include "ir/core/builder.h"
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 namespace shardc::passes {
 
-/// Sums a step's dense gradients over the trainers, in buckets of at most `bucket_mb`. They are
-/// filled in the order of the backward pass, and a larger gradient has one to itself.
+/// All-reduces the gradients of replicated dense parameters in buckets of at most `bucket_mb`. The
+/// buckets fill in the order of the backward pass, and a larger gradient has a bucket to itself.
 class Buckets {
 public:
   /// Starts each bucket right behind its last gradient.
-  explicit Buckets(ir::Builder &b);
+  Buckets(ir::Builder &b, const std::set<ir::ValueId> &gradients);
 
   /// Appends the waits, and maps each gradient to its total.
   void addWaits(std::map<ir::ValueId, ir::ValueId> &totals);

@@ -1,6 +1,6 @@
 #include "ir/core/dataflow.h"
 #include "ir/core/op_def.h"
-#include "passes/distribute/cuts.h"
+#include "passes/distribute/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -32,7 +32,7 @@ static void addDeltas(Module &module, Builder &b, const Program &step,
     b.rename(delta, name + ".delta");
     byName[name] = delta;
   }
-  const std::map<ValueId, ValueId> onServer = addShipment(module, b, byName, /*counter=*/0);
+  const ValueMap onServer = addPush(module, b, byName, /*counter=*/0);
   Values taken;
   for (const ValueId delta : deltas) {
     if (!onServer.contains(delta))
@@ -93,9 +93,9 @@ static std::optional<Attributes> insertFetch(const Module &module, Program &step
   return route;
 }
 
-void insertExchange(Module &module, Program &step, std::vector<Program> &added) {
+void lowerGeoStep(Module &module, Program &step, std::vector<Program> &added) {
   std::optional<Attributes> cached = insertFetch(module, step);
-  Tail tail(module, step, /*takesClip=*/true);
+  UpdatePhase updates(module, step, /*takesClip=*/true);
   Builder b(module, step);
   ValueId batches = 0;
   {
@@ -104,20 +104,20 @@ void insertExchange(Module &module, Program &step, std::vector<Program> &added) 
     batches = addBatchTally(module, b, b.add("example_count", {}));
     b.addOp("skip_unless", {b.add("example_count", {}, {{"own", int64_t{1}}})});
   }
-  const auto names = llvm::make_first_range(tail.gradients());
-  const auto gradients = llvm::make_second_range(tail.gradients());
+  const auto names = llvm::make_first_range(updates.gradients());
+  const auto gradients = llvm::make_second_range(updates.gradients());
   b.addOp("keep_base", {gradients.begin(), gradients.end()},
           {{"parameters", Strings(names.begin(), names.end())}});
-  countUpdates(b, tail);
-  tail.putBack({{tail.counter(), batches}});
+  countUpdates(b, updates);
+  updates.putBack({{updates.counter(), batches}});
 
   // The schedule runs on the trainers, so the servers need no counter.
   module.contexts.eraseIf(
       [](const CommContext &context) { return context.kind == ContextKind::StepCounter; });
   Program exchange{.phase = phase::kExchange};
   Builder exchanger(module, exchange);
-  addDeltas(module, exchanger, step, tail.gradients());
-  addRefresh(module, exchanger, tail.gradients());
+  addDeltas(module, exchanger, step, updates.gradients());
+  addRefresh(module, exchanger, updates.gradients());
   if (cached) {
     added.push_back(serverProgram(module, "fetch", "serve_rows", *cached));
     (*cached)["edge"] = "exchange.state";

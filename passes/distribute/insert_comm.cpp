@@ -3,7 +3,7 @@
 #include "ir/core/op_def.h"
 #include "ir/core/placement.h"
 #include "ir/ops/communication.h"
-#include "passes/distribute/cuts.h"
+#include "passes/distribute/lowering.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -53,8 +53,8 @@ static void dropUnmarkedRows(Builder &b, const ValuesByParameter &marks) {
 
 static void insertPull(const Module &module, Program &program) {
   const std::multimap<std::string, Op> reads = servedReads(module, program);
-  // In hybrid even an empty pull goes out, or servers with no table would take trainers for dead.
-  if (reads.empty() && module.cluster.mode != Mode::Hybrid)
+  // Even an empty pull goes out, or servers that hold nothing would take the trainers for dead.
+  if (module.cluster.servers == 0 || (reads.empty() && !module.cluster.sumsGradients()))
     return;
   Strings contexts, parameters;
   RowLists rows;
@@ -74,7 +74,7 @@ static void insertPull(const Module &module, Program &program) {
     route["marks"] = int64_t{1};
 
   Builder b(module, program);
-  std::map<ValueId, ValueId> pulledFor;
+  ValueMap pulledFor;
   ValuesByParameter marks;
   {
     const Builder::Insertion insertion = b.insertAt(hoist(program, rows.lists));
@@ -97,23 +97,19 @@ static void insertPull(const Module &module, Program &program) {
   dropUnmarkedRows(b, marks);
 }
 
-static void insertStepComm(Module &module, Program &step, std::vector<Program> &added) {
+static void lowerStep(Module &module, Program &step, std::vector<Program> &added) {
   if (module.cluster.mode == Mode::Geo) {
-    insertExchange(module, step, added);
+    lowerGeoStep(module, step, added);
     return;
   }
   insertPull(module, step);
-  if (module.cluster.mode == Mode::Async)
-    insertQueuedPush(module, step, added);
-  else if (module.cluster.mode == Mode::Hybrid)
-    insertAllReduceAndPush(module, step);
-  else if (module.cluster.mode == Mode::Allreduce)
-    insertAllReduce(module, step);
+  if (module.cluster.sumsGradients())
+    lowerSynchronousStep(module, step);
   else
-    insertPush(module, step);
+    lowerAsyncStep(module, step, added);
 }
 
-static bool isCut(const Program &program) {
+static bool isLowered(const Program &program) {
   return llvm::any_of(program.ops, [&](const Op &op) {
     return op.def->transfers != nullptr || op.is("all_reduce_start") ||
            (op.is("all_gather") && program.typeOf(op.operands[1]).isRowSparse());
@@ -121,13 +117,13 @@ static bool isCut(const Program &program) {
 }
 
 void insertComm(Module &module) {
-  if (module.cluster.servers == 0 && module.cluster.mode != Mode::Allreduce)
+  if (!module.cluster.sumsGradients() && !module.cluster.trainsApart())
     return;
   if (module.cluster.servers > 0 && module.contexts.empty())
     throw lacks(module, "contexts", "build-contexts");
   const std::vector<Program *> programs = unsplitPrograms(module);
   for (const Program *program : programs)
-    if (isCut(*program))
+    if (isLowered(*program))
       return;
   std::vector<Program> added;
   for (Program *program : programs) {
@@ -135,7 +131,7 @@ void insertComm(Module &module) {
       if (op.is("batch_size") && module.cluster.trainsApart())
         op.attributes["own"] = int64_t{1};
     if (program->phase == phase::kStep)
-      insertStepComm(module, *program, added);
+      lowerStep(module, *program, added);
     else
       insertPull(module, *program);
     removeDeadCode(*program);

@@ -11,9 +11,9 @@ class Insertions {
 public:
   explicit Insertions(ir::Program &program) : program_(program) {}
 
-  /// The op is to lie behind the one that makes `value`, and any added for that value before.
+  /// Puts `op` behind the op that makes `value`, and behind any op added earlier for that value.
   void add(ir::ValueId value, ir::Op op) { ops_.emplace(value, std::move(op)); }
-  /// The same for the program's last `count` ops, which it takes out until `apply`.
+  /// Calls `add` for the program's last `count` ops, which leave the program until `apply`.
   void takeLast(size_t count, ir::ValueId value);
   void apply();
 

@@ -1,7 +1,7 @@
 #include "ir/support/enum_names.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
-#include "passes/place/layout.h"
+#include "passes/place/context_builders.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -25,18 +25,18 @@ static CommContext contextFor(const Group &group, int tableId, Direction directi
                             .tableId = tableId,
                             .parameters = group.parameters,
                             .sections = group.sections};
-  const bool isMerged = group.name != gradientName(group.parameters.front()) && !group.isSparse;
+  const bool isMerged = group.name == kMergedDenseName || group.parameters.size() > 1;
   const std::string values = isMerged ? "Dense@Param" : group.parameters.front();
   if (direction == Direction::Receive)
     return named(context, values);
   return mode == Mode::Geo ? named(context, values, /*isDelta=*/true) : named(context, group.name);
 }
 
-static CommContext stepCounter(const BuiltContext &built, int tableId) {
+static CommContext stepCounterContext(int servers, int tableId) {
   CommContext context{.kind = ContextKind::StepCounter, .tableId = tableId};
-  for (const auto [endpoint, size] : llvm::zip(built.splitEndpoints, built.sections))
-    context.sections.push_back({.server = serverAt(endpoint), .size = size});
-  return named(context, built.varName);
+  for (int server = 0; server < servers; ++server)
+    context.sections.push_back({.server = server, .size = 1});
+  return named(context, kStepCounterName);
 }
 
 static void setWires(Module &module) {
@@ -54,31 +54,31 @@ static void warnOfUnusedWire(const Module &module) {
   const CommSpec &comm = module.job->comm;
   if (comm.pushType != WireType::F32 || comm.pullType != WireType::F32)
     warn(comm.place, fmt::format("`push_dtype` and `pull_dtype` are for messages to and from "
-                                 "servers, and in {} this job has none",
+                                 "servers, and in {} this job has no parameter on any",
                                  nameOf(module.cluster.mode)));
 }
 
 void buildContexts(Module &module) {
-  if (module.cluster.servers == 0) {
+  const auto isServed = [](const Group &group) { return group.placement == Placement::Servers; };
+  if (llvm::none_of(module.groups, isServed))
     warnOfUnusedWire(module);
+  if (module.cluster.servers == 0)
     return;
-  }
-  // In hybrid, a model with no tables leaves the servers only the step counter.
-  if (module.groups.empty() ? module.cluster.mode != Mode::Hybrid
-                            : module.groups.front().sections.empty())
-    throw lacks(module, "placed groups", "place");
+  if (module.groups.empty())
+    throw lacks(module, "placed groups", "merge-pairs and place");
 
-  const BuiltContexts built = buildForGroups(module);
   const Mode mode = module.cluster.mode;
   std::vector<CommContext> sends, receives;
   // Numbered as the `theOne` builders do it, since `trainer-send` gives no unique ids.
   int tableId = 0;
-  for (const Group &group : module.groups) {
+  for (const Group &group : llvm::make_filter_range(module.groups, isServed)) {
+    if (group.sections.empty())
+      throw lacks(module, "placed groups", "place");
     if (group.hasGradient)
       sends.push_back(contextFor(group, tableId, Direction::Send, mode));
     receives.push_back(contextFor(group, tableId++, Direction::Receive, mode));
   }
-  sends.push_back(stepCounter(built.back(), tableId));
+  sends.push_back(stepCounterContext(module.cluster.servers, tableId));
   llvm::append_range(sends, receives);
   module.contexts = std::move(sends);
   setWires(module);

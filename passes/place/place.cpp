@@ -1,6 +1,6 @@
 #include "passes/needs.h"
 #include "passes/passes.h"
-#include "passes/place/layout.h"
+#include "passes/place/context_builders.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -8,39 +8,34 @@ namespace shardc::passes {
 
 using namespace ir;
 
-/// `trainer-send` has chosen the blocks and their servers, but counts a dense block in rows.
-static std::vector<Section> dealtSections(const BuiltContext &built, const Parameter &parameter) {
-  const int64_t unitsPerRow = built.isSparse || parameter.shape.empty() ? 1 : parameter.width();
-  std::vector<Section> sections;
-  for (const auto [endpoint, rows] : llvm::zip(built.splitEndpoints, built.sections))
-    sections.push_back({.server = serverAt(endpoint), .size = rows * unitsPerRow});
-  return sections;
+/// The rows of an embedding table, or the elements of dense parameters.
+static int64_t unitsIn(const Module &module, const Group &group) {
+  int64_t units = 0;
+  for (const std::string &name : group.parameters)
+    units += group.isSparse ? module.parameter(name).rows() : module.parameter(name).elements();
+  return units;
 }
 
-/// The `theOne` builders give only a whole size, and leave the cutting to whoever sends.
-static std::vector<Section> evenSections(int64_t units, int servers) {
-  std::vector<Section> sections;
-  for (const int64_t size : cutEvenly(units, servers))
-    sections.push_back({.server = static_cast<int>(sections.size()), .size = size});
-  return sections;
+static bool isDenseOnServers(const Group &group) {
+  return !group.isSparse && group.placement == Placement::Servers;
 }
 
 void place(Module &module) {
-  const int servers = module.cluster.servers;
-  if (servers == 0)
+  const Cluster &cluster = module.cluster;
+  if (cluster.servers == 0)
     return;
-  if (module.groups.empty() && module.cluster.mode != Mode::Hybrid)
+  if (module.groups.empty())
     throw lacks(module, "groups of parameters", "merge-pairs");
-  if (module.cluster.mode == Mode::Hybrid && module.cluster.layout != Layout::Merged)
-    warn("--layout", "a layout cuts dense parameters, and in hybrid the servers hold none");
-  const BuiltContexts contexts = buildForGroups(module);
-  for (auto [group, built] : llvm::zip_first(module.groups, contexts)) {
-    const Parameter &first = module.parameter(group.parameters.front());
-    if (module.cluster.layout == Layout::Sliced)
-      group.sections = dealtSections(built, first);
-    else
-      group.sections =
-          evenSections(built.isSparse ? first.rows() : built.sections.front(), servers);
+  if (cluster.layout != Layout::Merged && llvm::none_of(module.groups, isDenseOnServers))
+    warn("--layout",
+         "a layout partitions dense parameters, and in this plan the servers hold none");
+  for (Group &group : module.groups) {
+    if (group.placement != Placement::Servers || !group.sections.empty())
+      continue;
+    if (cluster.layout == Layout::Sliced && !group.isSparse && group.hasGradient)
+      throw lacks(module, "the groups of the sliced layout", "merge-pairs");
+    for (const int64_t size : splitEvenly(unitsIn(module, group), cluster.servers))
+      group.sections.push_back({.server = static_cast<int>(group.sections.size()), .size = size});
   }
 }
 

@@ -61,7 +61,7 @@ private:
 
   /// Whether the op gives the same on integers as on floats that hold whole numbers.
   bool worksOnIntegers(const Op &op) const {
-    if (op.is("add") || op.is("sub") || op.is("min") || op.is("max"))
+    if (op.isOneOf({"add", "sub", "min", "max"}))
       return llvm::any_of(op.operands, [&](ValueId id) { return flow_.isWholeConstant(id); });
     return copiesElements(op, 0) && op.results.size() == 1 && !op.is("when_training");
   }
@@ -80,7 +80,7 @@ private:
     const Op *op = flow_.makerOf(value);
     if (!hasIntegers_[value])
       return integers_[value] = b_.add("to_int", {value});
-    if (op->is("to_float") || op->is("floor") || op->is("stop_gradient"))
+    if (op->isOneOf({"to_float", "floor", "stop_gradient"}))
       return integersOf(op->operands.front());
     Values operands;
     for (const ValueId operand : op->operands)
@@ -161,7 +161,7 @@ private:
         replaceBy(op, integersOf(op.operands.front()));
     } else if (takesHash && op.is("equal") && isFloat(result)) {
       replaceBy(op, b_.add("equal", {integersOf(op.operands[0]), integersOf(op.operands[1])}));
-    } else if (op.is("less") || op.is("min") || op.is("max")) {
+    } else if (op.isOneOf({"less", "min", "max"})) {
       if (const HashedIds::Order order = hashed_.orderOf(op); order != HashedIds::Order::AsItIs)
         bindOrder(op, order);
     }

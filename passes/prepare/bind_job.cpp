@@ -5,6 +5,7 @@
 #include "ir/support/text.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/pipeline.h"
 #include "passes/prepare/bind_ids.h"
 #include "passes/prepare/bind_tables.h"
 
@@ -59,6 +60,12 @@ static void checkInputs(const Module &module, const Job &job) {
   }
 }
 
+void prepareForWeights(Module &module, bool hasWeights) {
+  bindTables(module, needJob(module), hasWeights);
+}
+
+bool repairStoredIds(Module &model) { return bindIds(model); }
+
 void bindJob(Module &module) {
   const Job &job = needJob(module);
   needForward(module);
@@ -68,9 +75,10 @@ void bindJob(Module &module) {
   checkInputs(module, job);
   bindIds(module);
 
-  const int64_t share = (job.train.batch + module.cluster.shares() - 1) / module.cluster.shares();
+  const int64_t localBatch =
+      (job.train.batch + module.cluster.shares() - 1) / module.cluster.shares();
   module.symbols.eraseIf([](const Symbol &symbol) { return symbol.name == kBatchSymbol; });
-  module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol, .bound = share});
+  module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol, .bound = localBatch});
 }
 
 } // namespace shardc::passes

@@ -5,8 +5,7 @@
 namespace shardc::passes {
 
 /// Applies the job's [tables] to the imported model: kinds, initializers and padding ids. A second
-/// call changes nothing. bind-job calls it, and so must whoever loads `weights`, beforehand: a
-/// table that becomes hashed loses its rows, unless `hasWeights` says that they came from there.
+/// call changes nothing. `hasWeights` is as for `prepareForWeights`.
 void bindTables(ir::Module &module, const ir::Job &job, bool hasWeights = false);
 
 /// The lookups of the imported programs, by the parameter whose rows they read.

@@ -31,7 +31,7 @@ struct TableUse {
 static std::vector<TableUse> extractLookups(const Module &module, Program &program) {
   const Strings read = parametersRead(program);
   std::vector<TableUse> uses;
-  std::map<const Parameter *, size_t> places;
+  std::map<const Parameter *, size_t> indices;
   std::vector<Op> others;
   for (Op &op : program.ops) {
     const Parameter *table = op.is("lookup") ? module.findParameter(read[op.operands[0]]) : nullptr;
@@ -39,9 +39,9 @@ static std::vector<TableUse> extractLookups(const Module &module, Program &progr
       others.push_back(std::move(op));
       continue;
     }
-    if (places.try_emplace(table, uses.size()).second)
+    if (indices.try_emplace(table, uses.size()).second)
       uses.push_back({.table = table, .origin = op.origin});
-    TableUse *use = &uses[places.at(table)];
+    TableUse *use = &uses[indices.at(table)];
     llvm::append_range(use->ids, llvm::drop_begin(op.operands));
     llvm::append_range(use->results, op.results);
     use->readings.resize(use->ids.size(),
@@ -70,7 +70,7 @@ static Values addDistinctIds(Module &module, Builder &b, const TableUse &use) {
   attributes["count"] = count;
   const Values results = b.addOp("distinct_ids", use.ids, attributes);
   for (const auto [index, result] : llvm::enumerate(results))
-    b.rename(result, index == 0 ? "rows" : "places");
+    b.rename(result, index == 0 ? "rows" : "inverse");
   return results;
 }
 

@@ -118,7 +118,7 @@ void HashedIds::followArithmetic(const Op &op) {
   if (op.is("mul") && isPaddingTest(b))
     return;
   const bool isFloat = program_.typeOf(result).dtype == DType::F32;
-  if (isFloat && (op.is("mul") || op.is("div") || !flow_.isWholeConstant(of(a).hashed ? b : a)))
+  if (isFloat && (op.isOneOf({"mul", "div"}) || !flow_.isWholeConstant(of(a).hashed ? b : a)))
     throw refusal(op, "computes with it as a float");
   if (op.is("div") && of(b).hashed != nullptr)
     throw refusal(op, "divides by it");
@@ -144,7 +144,7 @@ HashedIds::Order HashedIds::orderOf(const Op &op) const {
     return Order::AsItIs;
   // The magnitude of a hash, max(id, -id), is as good a hash.
   if (const Op *negation = flow_.makerOf(other);
-      op.is("max") && negation != nullptr && (negation->is("sub") || negation->is("mul")) &&
+      op.is("max") && negation != nullptr && negation->isOneOf({"sub", "mul"}) &&
       llvm::is_contained(negation->operands, op.operands[side]))
     return Order::AsItIs;
   const std::optional<double> bound = flow_.numberIn(other);
@@ -210,14 +210,14 @@ void HashedIds::checkLookup(const Op &op) const {
 
 void HashedIds::follow(const Op &op) {
   const auto isHashed = [&](ValueId value) { return of(value).hashed != nullptr; };
-  const bool isComparison = op.is("equal") || op.is("less");
+  const bool isComparison = op.isOneOf({"equal", "less"});
   if (op.is("lookup")) {
     checkLookup(op);
     spread(op, 1);
   } else if (op.operands.empty()) {
     return;
-  } else if (copiesElements(op, 0) || op.is("to_int") || op.is("to_float")) {
-    const size_t copied = op.is("concat") || op.is("when_training") ? op.operands.size() : 1;
+  } else if (copiesElements(op, 0) || op.isOneOf({"to_int", "to_float"})) {
+    const size_t copied = op.def->copiesAllOperands ? op.operands.size() : 1;
     if (llvm::any_of(llvm::drop_begin(op.operands, copied), isHashed))
       throw refusal(op, "takes it for a position");
     spread(op, copied);
@@ -227,10 +227,10 @@ void HashedIds::follow(const Op &op) {
           !isComparison && llvm::any_of(op.operands, [&](ValueId id) { return of(id).isPlain; });
   } else if (op.is("equal")) {
     checkEquality(op);
-  } else if (op.is("less") || op.is("min") || op.is("max")) {
+  } else if (op.isOneOf({"less", "min", "max"})) {
     if (orderOf(op) != Order::SameForAllItems && !isComparison)
       spread(op, 2);
-  } else if (op.is("add") || op.is("sub") || op.is("mul") || op.is("div")) {
+  } else if (op.isOneOf({"add", "sub", "mul", "div"})) {
     followArithmetic(op);
   } else {
     throw refusal(op, "takes it for a number");

@@ -111,7 +111,7 @@ void checkCollectives(const Module &plan) {
   for (const OpView &op : ops) {
     if (op.op.def->effect == Effect::Skips)
       skips[&op.program] = &op.op;
-    if (op.op.is("when_training") || op.op.is("track"))
+    if (op.op.isOneOf({"when_training", "track"}))
       throw planError(op, "belongs in a model, and in no plan");
     // Stages have programs and checks of their own.
     if (op.op.def->isCollective && op.program.rank == kEveryRank)
@@ -121,7 +121,7 @@ void checkCollectives(const Module &plan) {
     else if (op.op.is("all_reduce_wait") &&
              !sources.named(op.program, &op.op, 0, "all_reduce_start"))
       throw planError(op, "would wait forever: no all_reduce_start fills its bucket");
-    else if (op.op.is("all_gather") || op.op.is("own_share"))
+    else if (op.op.isOneOf({"all_gather", "own_share"}))
       checkShares(sources, op);
     if (op.op.is("all_reduce_start") && !buckets.insert(op.get<std::string>("edge")).second)
       throw planError(op, "is the second bucket of that name");

@@ -12,8 +12,9 @@ using namespace ir;
 
 namespace {
 
+/// The way of a trainer's own update to the servers and back.
 constexpr auto kDeltaOps =
-    std::to_array<std::string_view>({"keep_base", "take_deltas", "add_deltas", "assign"});
+    std::to_array<OpName>({"keep_base", "take_deltas", "add_deltas", "assign"});
 
 class ParameterCheck {
 public:
@@ -21,6 +22,7 @@ public:
       : plan_(plan), ops_(opsOfRoles(plan)), served_(plan), sources_(plan) {}
 
   void run() {
+    checkPlacements();
     for (const OpView &op : ops_) {
       if (op.op.def->effect == Effect::Initializes)
         recordHolders(op);
@@ -51,6 +53,15 @@ private:
           .note(first->second->place(), describeInProgram(*first->second) + " is the first");
   }
 
+  void checkPlacements() const {
+    for (const Group &group : plan_.groups)
+      for (const std::string &name : group.parameters)
+        if (group.placement == Placement::Servers && !served_.contains(name))
+          throw badInput(plan_.file, "'{}' is placed on the servers, but has no receive context",
+                         name)
+              .fix("rebuild the plan with `shardc transpile`");
+  }
+
   /// The role whose copy is the one that counts.
   Role homeOf(const std::string &name) const {
     return served_.contains(name) ? Role::Server : Role::Trainer;
@@ -71,8 +82,6 @@ private:
         holder != op.program.rank)
       throw planError(op, "uses '{}', which only rank {} holds", name, holder);
   }
-
-  static bool handlesDeltas(const Op &op) { return llvm::is_contained(kDeltaOps, op.name()); }
 
   void checkDeltaOp(const OpView &op) {
     for (const auto [index, name] : llvm::enumerate(op.get<Strings>("parameters"))) {
@@ -124,13 +133,13 @@ private:
       if (op.program.role == Role::Server)
         throw planError(op, "reads a parameter of which a server has only a piece");
       checkIsFetched(op, op.get<std::string>("parameter"));
-    } else if (op.op.is("fetch_rows") || op.op.is("return_rows")) {
+    } else if (op.op.isOneOf({"fetch_rows", "return_rows"})) {
       checkCacheOp(op);
     } else if (op.op.def->effect == Effect::UpdatesParameters) {
       checkUpdate(op);
-    } else if (handlesDeltas(op.op)) {
+    } else if (op.op.def->effect == Effect::ChangesState) {
       checkDeltaOp(op);
-    } else if (op.op.is("push") || op.op.is("push_queued")) {
+    } else if (op.op.def->isPush()) {
       checkPush(op);
     }
     if (op.program.role == Role::Server && plan_.cluster.servers > 1)
@@ -148,7 +157,7 @@ private:
       return gradientOwner(user, source->operands.front());
     if (source->is("take_deltas"))
       return source->get<Strings>("parameters")[index];
-    const bool isPushed = source->is("merge_push") || source->is("take_push");
+    const bool isPushed = source->def->takesPush();
     if (!isPushed && !source->is("await_changes"))
       return "";
     std::vector<CommItem> &items = itemsOfSources_[source];
@@ -188,11 +197,11 @@ private:
       if (name != item.context->parameters.front())
         continue;
       const CommContext *home = served_.contextOf(name);
-      const auto sameCut = [](const Section &a, const Section &b) {
+      const auto samePartition = [](const Section &a, const Section &b) {
         return a.server == b.server && a.size == b.size;
       };
       if (home == nullptr || home->parameters != item.context->parameters ||
-          !std::ranges::equal(home->sections, item.context->sections, sameCut))
+          !std::ranges::equal(home->sections, item.context->sections, samePartition))
         throw planError(op,
                         "cuts the gradient of '{}' as '{}' says, which is not how the servers "
                         "hold it",

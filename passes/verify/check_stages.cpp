@@ -9,7 +9,7 @@ namespace shardc::passes {
 
 using namespace ir;
 
-static bool isBetweenRanks(const Op &op) { return op.is("send") || op.is("receive"); }
+static bool isBetweenRanks(const Op &op) { return op.isOneOf({"send", "receive"}); }
 
 static int peerOf(const OpView &op) { return op.op.def->transfers(op.op).front().peerRank; }
 

@@ -58,8 +58,7 @@ void verifyCluster(const Module &module) {
   for (const OpView &op : opsOfRoles(module)) {
     if (module.cluster.count(op.program.role) == 0)
       throw planError(op, "would never run: the cluster has no {}", nameOf(op.program.role));
-    const bool setsUp = op.op.is("wait_peers") || op.op.is("open_collective") ||
-                        op.op.def->effect == Effect::Initializes;
+    const bool setsUp = op.op.def->isForStartup;
     if (setsUp != (op.program.phase == phase::kStartup))
       throw planError(op, "{} in a startup program", setsUp ? "belongs" : "cannot be");
   }

@@ -9,23 +9,6 @@
 
 namespace shardc::runtime {
 
-int64_t HashedRows::mostCounters(const ir::Parameter &table) {
-  if (table.admitAfter == 1)
-    return 0;
-  constexpr int64_t kLeast = int64_t{1} << 16, kWithoutLimit = int64_t{1} << 24;
-  return table.maxRows == 0 ? kWithoutLimit : std::max(table.maxRows, kLeast);
-}
-
-int64_t HashedRows::bookkeepingBytes(const ir::Parameter &table, int64_t rows, int64_t counters) {
-  // A checkpoint lists the rows by id, and then the counters.
-  const int64_t saving =
-      rows * int64_t{sizeof(uint32_t)} + RowIndex::bytesToSort(std::max(rows, counters));
-  const int64_t counting = table.admitAfter == 1 ? 0
-                                                 : IdSlots::bytesFor(counters, /*isLimited=*/true) +
-                                                       counters * int64_t{sizeof(uint32_t)};
-  return IdSlots::bytesFor(rows, table.maxRows > 0) + counting + saving;
-}
-
 static void checkRoom(const IdSlots &slots, const ir::Parameter &table) {
   if (slots.index().size() == RowIndex::kMostRows)
     throw failure("", "one process can hold {} ids of '{}', and no more", RowIndex::kMostRows,
@@ -53,7 +36,7 @@ HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server
       servers_(servers), seed_(seed), rows_(placement_, table.maxRows),
       memory_(rowStride * sizeof(float)) {
   if (table.admitAfter > 1)
-    counters_.emplace(placement_, mostCounters(table));
+    counters_.emplace(placement_, ir::mostAdmissionCounters(table));
 }
 
 void HashedRows::checkOwned(int64_t id) const {

@@ -20,11 +20,6 @@ public:
 
   HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers, uint64_t seed);
 
-  /// The most ids, on all servers together, whose occurrences are counted for admission.
-  static int64_t mostCounters(const ir::Parameter &table);
-  /// The peak memory of one process beyond the rows' floats, which it reaches while saving them.
-  static int64_t bookkeepingBytes(const ir::Parameter &table, int64_t rows, int64_t counters);
-
   const IdSlots &rows() const { return rows_; }
   const RowIndex &index() const { return rows_.index(); }
   /// Adding rows may invalidate this pointer.

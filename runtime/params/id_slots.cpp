@@ -24,16 +24,8 @@ struct Age {
 
 } // namespace
 
-/// One in this many of a virtual shard's ids is sorted out for eviction at a time.
-static constexpr int64_t kSortedAhead = 8;
-/// A full virtual shard has room for one more id for each this many.
-static constexpr int64_t kSpareMembers = 32;
-
-int64_t IdSlots::bytesFor(int64_t ids, bool isLimited) {
-  const int64_t members = ids + ids / kSpareMembers + ids / kSortedAhead;
-  const int64_t ages = ids * int64_t{sizeof(Stamp)} + members * int64_t{sizeof(int64_t)};
-  return RowIndex::bytesFor(ids) + (isLimited ? ages : 0);
-}
+using ir::eviction::kSortedAhead;
+using ir::eviction::kSpareMembers;
 
 IdSlots::IdSlots(ir::RowPartition placement, int64_t limit)
     : placement_(placement), limit_(limit), members_(limit > 0 ? placement.virtualShards : 0) {}

@@ -19,9 +19,6 @@ public:
   /// A `limit` of 0 is none, and then no stamps are kept.
   IdSlots(ir::RowPartition placement, int64_t limit);
 
-  /// The memory that this many ids take, which with a limit are all that it allows.
-  static int64_t bytesFor(int64_t ids, bool isLimited);
-
   const RowIndex &index() const { return index_; }
   bool isLimited() const { return limit_ > 0; }
   /// One past the highest index that was ever given.

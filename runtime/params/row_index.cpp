@@ -9,23 +9,9 @@
 
 namespace shardc::runtime {
 
-static constexpr size_t kCellsInAPage = 4096 / sizeof(IndexedRow);
-static constexpr size_t kMostRuns = 8;
+using namespace ir::row_index;
 
-// A part is from three to four fifths full, which is 15 to 20 bytes for each id.
-static bool mustGrow(size_t used, size_t cells) { return 5 * used >= 4 * cells; }
-static size_t grown(size_t cells) { return cells * 4 / 3; }
-
-int64_t RowIndex::bytesFor(int64_t ids) {
-  size_t cells = kCellsInAPage;
-  while (mustGrow(ids / kParts, cells))
-    cells = grown(cells);
-  return static_cast<int64_t>(kParts * cells * sizeof(IndexedRow));
-}
-
-int64_t RowIndex::bytesToSort(int64_t ids) {
-  return static_cast<int64_t>(ids / kMostRuns * sizeof(IndexedRow));
-}
+static_assert(sizeof(IndexedRow) == kCellBytes);
 
 IndexedRow *RowIndex::Part::home(uint64_t hash) const {
   return cells.data() + ((hash >> 32) * cells.size() >> 32);
@@ -54,7 +40,7 @@ void RowIndex::Part::resize(size_t count) {
 
 RowIndex::RowIndex() {
   for (Part &part : parts_)
-    part.resize(kCellsInAPage);
+    part.resize(kLeastCells);
 }
 
 int64_t RowIndex::find(int64_t id) const {
@@ -119,7 +105,7 @@ static std::vector<uint64_t> endsOfRuns(llvm::ArrayRef<IndexedRow> sample) {
     if (!row.isNone())
       ids.push_back(row.id());
   std::ranges::sort(ids);
-  const size_t runs = std::min(kMostRuns, ids.size() / kLeastSampleOfARun);
+  const size_t runs = std::min(kMostSortRuns, ids.size() / kLeastSampleOfARun);
   for (size_t run = 1; run < runs; ++run)
     ends.push_back(ids[ids.size() * run / runs]);
   ends.push_back(std::numeric_limits<uint64_t>::max());

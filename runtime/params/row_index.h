@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/core/storage_size.h"
 #include "runtime/params/host_memory.h"
 
 #include <llvm/ADT/ArrayRef.h>
@@ -47,11 +48,6 @@ public:
 
   RowIndex();
 
-  /// The memory that this many ids take once it has grown to hold them.
-  static int64_t bytesFor(int64_t ids);
-  /// The extra memory that `forEachSortedRun` takes.
-  static int64_t bytesToSort(int64_t ids);
-
   int64_t size() const { return size_; }
   int64_t find(int64_t id) const;
   /// Sets an index for each id, faster than one at a time.
@@ -78,9 +74,8 @@ private:
     IndexedRow *cellFor(uint64_t id, uint64_t hash) const;
     void resize(size_t count);
   };
-  static constexpr size_t kParts = 64;
 
-  std::array<Part, kParts> parts_;
+  std::array<Part, ir::row_index::kParts> parts_;
   int64_t size_ = 0;
 };
 

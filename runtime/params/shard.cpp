@@ -44,12 +44,6 @@ int64_t Shard::rows() const {
   return parameter_->isTable ? slice_.count : 1;
 }
 
-int64_t Shard::bytesFor(const ir::Parameter &parameter, ir::Slice slice) {
-  const int64_t unit = parameter.isTable ? parameter.width() : 1;
-  return slice.count * (unit * slotsOf(parameter) + std::ssize(parameter.rowState)) *
-         ir::sizeOf(ir::DType::F32);
-}
-
 void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices) {
   indices.resize(ids.size());
   if (cache_) {

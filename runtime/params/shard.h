@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/placement.h"
+#include "ir/core/storage_size.h"
 #include "runtime/params/hashed_rows.h"
 #include "runtime/params/host_memory.h"
 #include "runtime/params/on_progress.h"
@@ -24,13 +25,12 @@ enum class RowAccess : uint8_t {
 /// parameter is a single row.
 class Shard {
 public:
-  /// A shard of zeros. `memory` holds at least `bytesFor(parameter, slice)`.
+  /// A shard of zeros. `memory` holds at least `ir::storedBytes(parameter, slice.count)`.
   Shard(const ir::Parameter &parameter, ir::Slice slice, Allocation memory);
   /// One server's shard of a hashed table, with no rows yet. `seed` initializes new rows.
   Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
   /// An empty cache for rows that other processes own.
   static Shard cacheOf(const ir::Parameter &table);
-  static int64_t bytesFor(const ir::Parameter &parameter, ir::Slice slice);
 
   const ir::Parameter &parameter() const { return *parameter_; }
   /// For a hashed table, the fields are the server, the number of servers, and the current row

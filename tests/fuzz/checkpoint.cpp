@@ -41,7 +41,7 @@ void loadAll(const Checkpoint &saved, const ir::Parameter &parameter) {
     return;
   }
   const ir::Slice all{.count = parameter.elements() / checkpoint::unitOf(parameter)};
-  Shard shard(parameter, all, allocateHost(Shard::bytesFor(parameter, all)));
+  Shard shard(parameter, all, allocateHost(ir::storedBytes(parameter, all.count)));
   saved.load(shard);
 }
 

@@ -2,7 +2,7 @@
 #include "ir/support/enum_names.h"
 #include "ir/support/json.h"
 #include "passes/passes.h"
-#include "passes/place/layout.h"
+#include "passes/place/context_builders.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 
@@ -60,14 +60,24 @@ static passes::BuilderOptions optionsOf(const ContextsFlags &flags, ContextBuild
   return {.mode = mode,
           .trainers = flags.trainers,
           .trainerId = flags.trainerId,
-          .endpoints = flags.endpoints,
+          .servers = static_cast<int>(flags.endpoints.size()),
           .splitsDense = layout == Layout::SplitDense};
 }
 
-static void writeFields(llvm::json::OStream &json, const BuiltContext &context) {
+static Strings splitEndpointsOf(const BuiltContext &context, const Strings &endpoints) {
+  constexpr const char *kPaddlesPlaceholder = "127.0.0.1:6071";
+  Strings addresses;
+  for (const int server : context.splitServers)
+    addresses.emplace_back(server == passes::kPlaceholderServer ? kPaddlesPlaceholder
+                                                                : endpoints[server]);
+  return addresses;
+}
+
+static void writeFields(llvm::json::OStream &json, const BuiltContext &context,
+                        const Strings &endpoints) {
   json.attribute("var_name", jsonText(context.varName));
   writeTexts(json, "split_varnames", context.splitVarnames);
-  writeTexts(json, "split_endpoints", context.splitEndpoints);
+  writeTexts(json, "split_endpoints", splitEndpointsOf(context, endpoints));
   json.attribute("sections", llvm::json::Array(context.sections));
   writeTexts(json, "origin_varnames", context.originVarnames);
   json.attribute("trainer_id", context.trainerId);
@@ -78,10 +88,11 @@ static void writeFields(llvm::json::OStream &json, const BuiltContext &context) 
   json.attribute("is_tensor_table", context.isTensorTable);
 }
 
-static std::string toJson(const BuiltContexts &contexts) {
+static std::string toJson(const BuiltContexts &contexts, const Strings &endpoints) {
   return jsonObject([&](llvm::json::OStream &json) {
     for (const BuiltContext &context : contexts)
-      json.attributeObject(jsonText(context.varName), [&] { writeFields(json, context); });
+      json.attributeObject(jsonText(context.varName),
+                           [&] { writeFields(json, context, endpoints); });
   });
 }
 
@@ -93,17 +104,17 @@ static const char *kindOf(const BuiltContext &context) {
 
 /// A line for each split or origin. Sections stay one list, since not every builder has one for
 /// each split.
-static std::string describe(const BuiltContexts &contexts) {
+static std::string describe(const BuiltContexts &contexts, const Strings &endpoints) {
   std::vector<Strings> rows{
       {"context", "kind", "table", "sections", "split", "endpoint", "origin"}};
   for (const BuiltContext &context : contexts) {
     const size_t lines = std::max(context.splitVarnames.size(), context.originVarnames.size());
     Strings row{context.varName, kindOf(context), std::to_string(context.tableId),
                 fmt::format("[{}]", fmt::join(context.sections, ", "))};
+    const Strings splitEndpoints = splitEndpointsOf(context, endpoints);
     const size_t sharedColumns = row.size();
     for (size_t line = 0; line < lines; ++line) {
-      for (const Strings *list :
-           {&context.splitVarnames, &context.splitEndpoints, &context.originVarnames})
+      for (const Strings *list : {&context.splitVarnames, &splitEndpoints, &context.originVarnames})
         row.push_back(line < list->size() ? (*list)[line] : "");
       rows.push_back(std::exchange(row, Strings(sharedColumns)));
     }
@@ -129,7 +140,7 @@ void contextsCommand(const ContextsFlags &flags) {
   } catch (const Error &error) {
     throw error.at(flags.model);
   }
-  printResult(flags.json ? toJson(contexts) : describe(contexts));
+  printResult(flags.json ? toJson(contexts, flags.endpoints) : describe(contexts, flags.endpoints));
 }
 
 } // namespace shardc::tools

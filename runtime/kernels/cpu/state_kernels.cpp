@@ -13,7 +13,7 @@ static Shard emptyShard(const KernelState &state, const ir::ServedParameters &se
             seed};
   const ir::Slice slice =
       isServer ? served.sliceOn(parameter.name, state.self.index) : ir::wholeSlice(parameter);
-  return {parameter, slice, allocateHost(Shard::bytesFor(parameter, slice))};
+  return {parameter, slice, allocateHost(ir::storedBytes(parameter, slice.count))};
 }
 
 static void addShard(const KernelState &state, const ir::ServedParameters &served,

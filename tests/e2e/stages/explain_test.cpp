@@ -1,10 +1,9 @@
+#include "passes/analysis/traffic.h"
 #include "tests/support/harness/layered_job.h"
 #include "tests/support/harness/small_jobs.h"
 #include "tests/support/harness/threaded_cluster.h"
-#include "tools/cli/explain/compare_modes.h"
-#include "tools/cli/explain/costs.h"
 #include "tools/cli/explain/cut_points.h"
-#include "tools/cli/explain/traffic.h"
+#include "tools/cli/explain/mode_table.h"
 #include "tools/driver/load.h"
 
 #include <fmt/format.h>
@@ -58,9 +57,10 @@ void expectCountedTraffic(const ir::Cluster &cluster, const std::string &optimiz
   const std::string job = threeTables(1 + kSteps, optimizerKeys, sections).write(dir);
   const Outcome more = train(job, cluster);
   const ir::Module plan = compile(job, cluster);
-  const tools::StepTraffic expected = tools::trafficOf(plan, tools::idListsOf(plan, {10, 14}));
+  const passes::StepTraffic expected = passes::trafficOf(plan, passes::idListsOf(plan, {10, 14}));
   double total = 0;
-  for (const auto &[process, load] : expected.loads) {
+  for (const auto &[owner, load] : expected.loads) {
+    const runtime::Peer process{.role = owner.role, .index = owner.index};
     const double counted =
         static_cast<double>(more.sent.at(process).bytes - fewer.sent.at(process).bytes) / kSteps;
     EXPECT_NEAR(load.sent, counted, 0.05 * counted) << process.name();
@@ -79,17 +79,20 @@ TEST(ExplainedBytes, AreWhatTheChannelsCount) {
           geoCluster(3, 2, 1), allreduce, hybrid})
       expectCountedTraffic(cluster, clip, "");
     expectCountedTraffic(stagedCluster(2), clip, stages);
+    // `narrow` shares its ids with `wide`, which stays on the servers.
+    for (const ir::Cluster &cluster : {syncCluster(3, 2), hybrid})
+      expectCountedTraffic(cluster, clip, "[tables.narrow]\nplacement = 'replicated'");
   }
   for (const ir::Cluster &cluster : {syncCluster(3, 2), hybrid})
     expectCountedTraffic(cluster, "", "[comm]\npush_dtype = 'f16'\npull_dtype = 'bf16'");
 }
 
-TEST(ExplainedBytes, TakeNoMoreIdsThanAShareCanHave) {
+TEST(ExplainedBytes, TakeNoMoreIdsThanALocalBatchCanHave) {
   const TempDir dir;
   const ir::Module plan = compile(threeTables(1).write(dir), syncCluster(3, 2));
   const auto countsFor = [&](const std::vector<int64_t> &given) {
     std::vector<int64_t> counts;
-    for (const tools::DistinctIdList &list : tools::idListsOf(plan, given))
+    for (const passes::DistinctIdList &list : passes::idListsOf(plan, given))
       counts.push_back(list.count);
     return counts;
   };
@@ -113,7 +116,7 @@ TEST(CutPoints, SayWhatLiesBeforeThemAndWhatCrosses) {
 
 std::string adviceFor(const SmallJob &job, const ir::Cluster &cluster) {
   const TempDir dir;
-  return tools::compareModes(tools::loadJob(job.write(dir)), cluster, {});
+  return tools::describeModes(passes::compareModes(tools::loadJob(job.write(dir)), cluster, {}));
 }
 
 TEST(Recommendation, IsTheModeWhoseBusiestLinkCarriesLeast) {
@@ -148,6 +151,9 @@ TEST(Recommendation, SaysWhyAModeCannotRunTheJob) {
   EXPECT_THAT(
       adviceFor(threeTables(1, "", sectionsOf({{"low", 0, {"none"}}, {"high", 1, {}}})), {}),
       HasSubstr("staged cannot run it: the stage 'low' names 'none'"));
+  EXPECT_THAT(adviceFor(threeTables(1, "", "[tables.wide]\nplacement = 'servers'"), {}),
+              AllOf(HasSubstr("allreduce cannot run it: 'wide' is placed on the servers"),
+                    HasSubstr("2 trainers: hybrid\n")));
 }
 
 } // namespace

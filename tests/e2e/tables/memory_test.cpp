@@ -1,12 +1,12 @@
+#include "passes/analysis/memory_cost.h"
 #include "tests/support/harness/small_jobs.h"
 #include "tests/support/harness/threaded_cluster.h"
-#include "tools/cli/explain/costs.h"
 
 namespace shardc::test {
 namespace {
 
 double explainedMebibytes(int width, const std::string &keys, const ir::Cluster &cluster,
-                          runtime::Peer process) {
+                          passes::Process process) {
   const TempDir dir;
   SmallJob job = lookupJob("strict");
   job.model = fmt::format(R"(
@@ -21,13 +21,13 @@ program @model.forward(%id: i64[B]) {{
   job.optimizer = "rule = 'adagrad'";
   job.train = "batch = 4096\n[tables.items]\nkind = 'hashed'\ninit = { kind = 'zeros' }\n" + keys;
   const ir::Module plan = compile(job.write(dir), cluster);
-  return static_cast<double>(tools::footprintOf(plan, {}, process).total()) / (1 << 20);
+  return static_cast<double>(passes::footprintOf(plan, {}, process).total()) / (1 << 20);
 }
 
 // Each figure is the peak resident size of a run that filled and saved the table, less that of a
 // run with few rows.
 TEST(ExplainedMemory, IsWithinATenthOfWhatAFullHashedTableTook) {
-  const runtime::Peer trainer = runtime::Peer::trainer(0), server = runtime::Peer::server(0);
+  const passes::Process trainer = passes::Process::trainer(0), server = passes::Process::server(0);
   EXPECT_NEAR(explainedMebibytes(1, "max_rows = 4_000_000", {}, trainer), 181, 18);
   EXPECT_NEAR(
       explainedMebibytes(8, "max_rows = 4_000_000\nadmit_after = 2", syncCluster(1, 2), server),
@@ -37,9 +37,19 @@ TEST(ExplainedMemory, IsWithinATenthOfWhatAFullHashedTableTook) {
 TEST(ExplainedMemory, GivesATableOfOneVirtualShardToOneServer) {
   const auto on = [](int server) {
     return explainedMebibytes(1024, "max_rows = 1024", syncCluster(1, 2),
-                              runtime::Peer::server(server));
+                              passes::Process::server(server));
   };
   EXPECT_NEAR(on(0) - on(1), 8, 0.1);
+}
+
+TEST(ExplainedMemory, CountsAReplicatedTableOnTheTrainersAlone) {
+  const auto growthOn = [](passes::Process process) {
+    const std::string keys = "placement = 'replicated'\nmax_rows = ";
+    return explainedMebibytes(1024, keys + "2047", syncCluster(2, 2), process) -
+           explainedMebibytes(1024, keys + "1023", syncCluster(2, 2), process);
+  };
+  EXPECT_NEAR(growthOn(passes::Process::trainer(1)), 8, 0.1);
+  EXPECT_EQ(growthOn(passes::Process::server(0)), 0);
 }
 
 } // namespace

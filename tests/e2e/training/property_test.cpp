@@ -3,6 +3,7 @@
 #include "tools/driver/load.h"
 
 #include <random>
+#include <set>
 
 namespace shardc::test {
 namespace {
@@ -53,6 +54,43 @@ TEST(RandomJobs, AllreduceAndHybridEqualLocalWithAnyBuckets) {
     expectAnswerOf(local, job, allreduceCluster(upTo(7)));
     expectAnswerOf(local, job, hybridCluster(upTo(7), upTo(3)));
   }
+}
+
+/// Gives each section of [tables] a random placement, or leaves it the mode's default.
+std::string withRandomPlacements(std::string job, std::mt19937_64 &random) {
+  constexpr std::array kKeys{"placement = 'replicated'\n", "placement = 'servers'\n", ""};
+  for (size_t at = 0; (at = job.find("\n[tables.", at)) != std::string::npos;) {
+    at = job.find('\n', at + 1);
+    job.insert(at + 1, kKeys.at(random() % kKeys.size()));
+  }
+  return job;
+}
+
+bool mixesTablePlacements(const ir::Module &plan) {
+  std::set<ir::Placement> placements;
+  for (const ir::Group &group : plan.groups)
+    if (group.isSparse)
+      placements.insert(group.placement);
+  return placements.size() > 1;
+}
+
+TEST(RandomJobs, AnyPlacementOfEachTableEqualsLocal) {
+  int mixed = 0;
+  for (uint64_t seed = 1; seed <= 80; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937_64 random(seed);
+    const auto upTo = [&](int most) { return 1 + static_cast<int>(random() % most); };
+    const TempDir dir;
+    const std::string plain =
+        seed % 4 == 0 ? writeBatchWideJob(dir, seed) : writeRandomJob(dir, seed);
+    const std::string job = dir.write("job.toml", withRandomPlacements(readText(plain), random));
+    const auto layout = static_cast<ir::Layout>(seed % 3);
+    const Outcome local = train(job);
+    expectAnswerOf(local, job, syncCluster(2 + static_cast<int>(seed % 5), upTo(3), layout));
+    expectAnswerOf(local, job, hybridCluster(1 + static_cast<int>(seed % 7), upTo(3)));
+    mixed += mixesTablePlacements(compile(job, syncCluster(2, 1))) ? 1 : 0;
+  }
+  EXPECT_GE(mixed, 10);
 }
 
 TEST(RandomJobs, ModelsThatMixExamplesEqualLocal) {

@@ -13,7 +13,7 @@ using runtime::Checkpoint;
 using runtime::Shard;
 
 inline Shard zeroShard(const ir::Parameter &parameter, ir::Slice slice) {
-  return {parameter, slice, runtime::allocateHost(Shard::bytesFor(parameter, slice))};
+  return {parameter, slice, runtime::allocateHost(ir::storedBytes(parameter, slice.count))};
 }
 
 /// The shard's values in one slot, row after row.

@@ -70,7 +70,7 @@ TEST_F(HashedTable, DrawsARowAsItsFixedTwinDoesWhateverCameFirst) {
   table.initializer = {.kind = "normal", .settings = {{"std", 1}}};
   ir::Parameter twin = table;
   twin.isHashed = false;
-  Shard fixed(twin, {.count = 3}, runtime::allocateHost(Shard::bytesFor(twin, {.count = 3})));
+  Shard fixed(twin, {.count = 3}, runtime::allocateHost(ir::storedBytes(twin, 3)));
   fixed.initialize(/*seed=*/1);
   const std::vector<int64_t> indices = locate(shard, {99, 2, 0});
   EXPECT_EQ(rowAndState(shard, indices[1]), rowAndState(fixed, 2));

@@ -97,7 +97,7 @@ program @model.forward(%id: i64[B]) {
   const runtime::Checkpoint checkpoint = runtime::Checkpoint::open(out);
   const ir::Parameter &table = checkpoint.plan().parameter("w");
   runtime::Shard shard(table, {.count = kRows},
-                       runtime::allocateHost(runtime::Shard::bytesFor(table, {.count = kRows})));
+                       runtime::allocateHost(ir::storedBytes(table, kRows)));
   checkpoint.load(shard);
   EXPECT_EQ(std::memcmp(shard.row(0), start.view().data(), start.size()), 0);
 

@@ -2,7 +2,7 @@
 
 #include "ir/support/text.h"
 #include "passes/analysis/model_graph.h"
-#include "runtime/roles/role_process.h"
+#include "passes/needs.h"
 #include "tools/cli/console.h"
 
 #include <fmt/format.h>
@@ -19,7 +19,7 @@ std::string describeCutPoints(const Module &plan) {
   Module whole{.symbols = plan.symbols};
   for (Symbol &symbol : whole.symbols)
     if (symbol.name == kBatchSymbol)
-      symbol.bound = runtime::jobOf(plan).train.batch;
+      symbol.bound = passes::needJob(plan).train.batch;
   std::vector<Strings> rows{{"value", "type", "weights before it", "crossing forward in a step"}};
   const auto bytesOf = [&](const Type &type) { return whole.boundBytes(type); };
   for (const auto &[name, type, costs] : passes::cutPointsOf(plan, kMostListed, bytesOf))

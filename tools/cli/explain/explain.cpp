@@ -2,15 +2,16 @@
 #include "ir/core/placement.h"
 #include "ir/support/enum_names.h"
 #include "ir/support/quiet.h"
-#include "runtime/roles/role_process.h"
+#include "passes/analysis/memory_cost.h"
+#include "passes/analysis/placements.h"
+#include "passes/analysis/traffic.h"
+#include "passes/needs.h"
 #include "tools/cli/cluster_flags.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
-#include "tools/cli/explain/compare_modes.h"
-#include "tools/cli/explain/costs.h"
 #include "tools/cli/explain/cut_points.h"
 #include "tools/cli/explain/dot.h"
-#include "tools/cli/explain/traffic.h"
+#include "tools/cli/explain/mode_table.h"
 #include "tools/driver/load.h"
 
 #include <fmt/format.h>
@@ -22,7 +23,9 @@
 namespace shardc::tools {
 
 using namespace ir;
-using runtime::Peer;
+using passes::DistinctIdList;
+using passes::Process;
+using passes::StepTraffic;
 using Table = std::vector<std::vector<std::string>>;
 
 /// "server 1", "servers 0-3"
@@ -42,13 +45,13 @@ static std::string serversOf(const Module &plan, const ServedParameters &served,
                  : fmt::format("servers {}", fmt::join(holders, ", "));
 }
 
-/// By parameter, the trainers that hold it, whole or as a cache.
+/// For each parameter, the trainers that hold it, whole or as a cache.
 static llvm::StringMap<std::string> trainersHolding(const Module &plan) {
   llvm::StringMap<std::string> trainers;
   const bool isStaged = plan.cluster.mode == Mode::Staged;
   const int last = plan.cluster.trainers - 1;
   for (int rank = 0; rank <= (isStaged ? last : 0); ++rank)
-    for (const std::string &name : runtime::parametersOn(plan, Peer::trainer(rank)))
+    for (const std::string &name : parametersHeldBy(plan, Role::Trainer, rank))
       trainers.try_emplace(name, rangeOf(Role::Trainer, rank, isStaged ? rank : last));
   return trainers;
 }
@@ -71,7 +74,7 @@ static llvm::StringMap<const Op *> updatesByParameter(const Module &plan) {
   return updates;
 }
 
-static std::string ruleOf(const Parameter &parameter, const Op *update) {
+static std::string optimizerOf(const Parameter &parameter, const Op *update) {
   if (update == nullptr)
     return parameter.frozen ? "frozen" : "no gradient";
   return update->def->findAttribute("lr") == nullptr
@@ -92,14 +95,24 @@ static std::string kindOf(const Parameter &parameter) {
   return parameter.isTable ? "table" : "dense";
 }
 
+static std::string placementOf(const Module &plan, const passes::Placements &placements,
+                               const Parameter &parameter) {
+  if (plan.cluster.mode == Mode::Staged)
+    return "stage";
+  return plan.cluster.mode == Mode::Local ? "local"
+                                          : std::string(nameOf(placements.of(parameter.name)));
+}
+
 static Table parameterTable(const Module &plan) {
-  Table rows{{"name", "shape", "kind", "update", "held by"}};
+  Table rows{{"name", "shape", "kind", "placement", "update", "held by"}};
   const ServedParameters served(plan);
+  const passes::Placements placements(plan);
   const llvm::StringMap<const Op *> updates = updatesByParameter(plan);
   const llvm::StringMap<std::string> trainers = trainersHolding(plan);
   for (const Parameter &parameter : plan.parameters)
     rows.push_back({parameter.name, shapeOf(parameter), kindOf(parameter),
-                    ruleOf(parameter, updates.lookup(parameter.name)),
+                    placementOf(plan, placements, parameter),
+                    optimizerOf(parameter, updates.lookup(parameter.name)),
                     holdersOf(plan, served, parameter, trainers.lookup(parameter.name))});
   return rows;
 }
@@ -124,7 +137,7 @@ static Table contextTable(const Module &plan) {
 
 /// A row for each run of processes whose cells are alike.
 static Table byProcess(const Module &plan, Strings heading,
-                       llvm::function_ref<Strings(Peer)> cellsOf) {
+                       llvm::function_ref<Strings(Process)> cellsOf) {
   Table rows{std::move(heading)};
   for (const Role role : {Role::Trainer, Role::Server}) {
     Strings previous;
@@ -141,10 +154,11 @@ static Table byProcess(const Module &plan, Strings heading,
 }
 
 static Table memoryTable(const Module &plan, const std::vector<DistinctIdList> &lists) {
-  const RowsRead read = rowsRead(plan, lists);
+  const passes::RowsRead read = passes::rowsRead(plan, lists);
   Table rows = byProcess(plan, {"each of", "weights and state", "index", "working memory", "total"},
-                         [&](Peer process) {
-                           const Footprint memory = footprintOf(plan, read, process);
+                         [&](Process process) {
+                           const passes::Footprint memory =
+                               passes::footprintOf(plan, read, process);
                            return Strings{byteSize(memory.held), byteSize(memory.index),
                                           byteSize(memory.arena), byteSize(memory.total())};
                          });
@@ -157,22 +171,16 @@ static Table memoryTable(const Module &plan, const std::vector<DistinctIdList> &
 
 /// A hashed table with no limit has no size until it has seen the data.
 static std::string hashedMemory(const Module &plan) {
-  using runtime::HashedRows;
-  // The index grows in steps, so its bytes for each row are taken from one large size.
-  constexpr int64_t kManyRows = 100'000'000;
   std::string text;
   for (const Parameter &table : plan.parameters) {
     if (!table.isHashed || table.maxRows > 0)
       continue;
-    const int64_t index = HashedRows::bookkeepingBytes(table, kManyRows, 0);
+    const passes::TableGrowth growth = passes::growthOf(table);
     text += fmt::format("  and for each new row of the hashed table {}: {} of weights and state, "
                         "and about {} of index",
-                        table.name, byteSize(runtime::Shard::bytesFor(table, {.count = 1})),
-                        byteSize(index / kManyRows));
-    if (const int64_t counters = HashedRows::mostCounters(table); counters > 0)
-      text +=
-          fmt::format("; and up to {} to count sightings",
-                      byteSize(HashedRows::bookkeepingBytes(table, kManyRows, counters) - index));
+                        table.name, byteSize(growth.heldPerRow), byteSize(growth.indexPerRow));
+    if (growth.counters > 0)
+      text += fmt::format("; and up to {} for admission counters", byteSize(growth.counters));
     text += "\n";
   }
   return text;
@@ -182,7 +190,7 @@ static std::string describeIds(const std::vector<DistinctIdList> &lists, bool ar
   Table rows{{"tables", "ids"}};
   for (const DistinctIdList &list : lists)
     rows.push_back({fmt::format("{}", fmt::join(list.tables, ", ")), std::to_string(list.count)});
-  return fmt::format("distinct ids in a trainer's share{}\n{}",
+  return fmt::format("distinct ids in a local batch{}\n{}",
                      areGiven ? "" : ", if none repeats; --distinct-ids sets them",
                      formatTable(rows));
 }
@@ -198,9 +206,10 @@ static std::string describeTraffic(const Module &plan, const StepTraffic &traffi
   Table flows{{"", "dense", "rows and ids", "total"}};
   for (const StepTraffic::Flow &flow : traffic.flows)
     llvm::append_range(flows.emplace_back(1, flow.name), sizesWithTotal(flow.dense, flow.rows));
-  const Table loads = byProcess(plan, {"each of", "sends", "receives", "total"}, [&](Peer process) {
-    return sizesWithTotal(traffic.loads.at(process).sent, traffic.loads.at(process).received);
-  });
+  const Table loads =
+      byProcess(plan, {"each of", "sends", "receives", "total"}, [&](Process process) {
+        return sizesWithTotal(traffic.loads.at(process).sent, traffic.loads.at(process).received);
+      });
   return fmt::format("bytes per {}{}\n{}\nlinks, which carry {} bytes per step in all\n{}",
                      plan.cluster.geoSteps > 0 ? "exchange" : "step",
                      plan.cluster.mode == Mode::Staged ? "" : ", for each trainer",
@@ -208,16 +217,16 @@ static std::string describeTraffic(const Module &plan, const StepTraffic &traffi
 }
 
 static std::string describe(const Module &plan, const std::vector<int64_t> &distinctIds) {
-  const std::vector<DistinctIdList> lists = idListsOf(plan, distinctIds);
+  const std::vector<DistinctIdList> lists = passes::idListsOf(plan, distinctIds);
   std::string text =
       fmt::format("{}; batches of {}\n\nparameters\n{}", describeCluster(plan.cluster),
-                  runtime::jobOf(plan).train.batch, formatTable(parameterTable(plan)));
+                  passes::needJob(plan).train.batch, formatTable(parameterTable(plan)));
   if (!plan.contexts.empty())
     text += "\ncontexts\n" + formatTable(contextTable(plan));
   text += "\nmemory\n" + formatTable(memoryTable(plan, lists)) + hashedMemory(plan);
   if (!lists.empty())
     text += "\n" + describeIds(lists, !distinctIds.empty());
-  return text + "\n" + describeTraffic(plan, trafficOf(plan, lists));
+  return text + "\n" + describeTraffic(plan, passes::trafficOf(plan, lists));
 }
 
 void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot,
@@ -231,7 +240,7 @@ void explainCommand(const std::string &file, const ClusterFlags &cluster, bool d
     return;
   const Quiet quiet;
   printResult("\n" + describeCutPoints(plan));
-  printResult("\n" + compareModes(loadJob(file), plan.cluster, distinctIds));
+  printResult("\n" + describeModes(passes::compareModes(loadJob(file), plan.cluster, distinctIds)));
 }
 
 } // namespace shardc::tools

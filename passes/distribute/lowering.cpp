@@ -1,4 +1,4 @@
-#include "passes/distribute/cuts.h"
+#include "passes/distribute/lowering.h"
 
 #include "ir/core/op_def.h"
 #include "ir/core/placement.h"
@@ -11,6 +11,12 @@
 namespace shardc::passes {
 
 using namespace ir;
+
+void replaceOperands(Op &op, const ValueMap &replacements) {
+  for (ValueId &operand : op.operands)
+    if (const auto found = replacements.find(operand); found != replacements.end())
+      operand = found->second;
+}
 
 /// A size for each of the context's parameters, bounded by its largest slice.
 static Strings addSliceSymbols(Module &module, const CommContext &context) {
@@ -32,8 +38,7 @@ static std::string addRowsSymbol(Module &module, const CommContext &context, con
   return module.addSymbol("R", std::clamp<int64_t>(most, 1, kMaxElements));
 }
 
-std::map<ValueId, ValueId> addShipment(Module &module, Builder &b, const ValuesByParameter &values,
-                                       ValueId counter) {
+ValueMap addPush(Module &module, Builder &b, const ValuesByParameter &values, ValueId counter) {
   Strings contexts, sizes, mergedCounts;
   Ints idSets;
   Values sent;
@@ -67,7 +72,7 @@ std::map<ValueId, ValueId> addShipment(Module &module, Builder &b, const ValuesB
   b.addOp(isQueued ? OpName("push_queued") : OpName("push"), sent, route);
   route["sizes"] = sizes;
   const Values received = b.addOp(isQueued ? OpName("take_push") : OpName("merge_push"), {}, route);
-  std::map<ValueId, ValueId> onServer;
+  ValueMap onServer;
   for (const auto [part, total] : llvm::zip(sent, received)) {
     b.rename(total, b.program().nameOf(part) + (isQueued ? ".taken" : ".merged"));
     onServer[part] = total;
@@ -76,10 +81,10 @@ std::map<ValueId, ValueId> addShipment(Module &module, Builder &b, const ValuesB
 }
 
 void RowLists::add(ValueId rows) {
-  const auto [place, isNew] = places_.try_emplace(rows, std::ssize(lists));
+  const auto [index, isNew] = indices_.try_emplace(rows, std::ssize(lists));
   if (isNew)
     lists.push_back(rows);
-  idSets.push_back(place->second);
+  idSets.push_back(index->second);
 }
 
 static ValuesByParameter analysedGradients(const Module &module, const Program &step) {
@@ -90,7 +95,7 @@ static ValuesByParameter analysedGradients(const Module &module, const Program &
   return gradients;
 }
 
-Tail::Tail(const Module &module, Program &step, bool takesClip)
+UpdatePhase::UpdatePhase(const Module &module, Program &step, bool takesClip)
     : step_(step), gradients_(analysedGradients(module, step)) {
   // The model may count steps too, as the key of a dropout on a weight. That count stays early.
   const auto update = llvm::find_if(
@@ -113,11 +118,9 @@ Tail::Tail(const Module &module, Program &step, bool takesClip)
   step.ops = std::move(early);
 }
 
-void Tail::putBack(const std::map<ValueId, ValueId> &replacements) {
+void UpdatePhase::putBack(const ValueMap &replacements) {
   for (Op &op : ops_) {
-    for (ValueId &operand : op.operands)
-      if (const auto found = replacements.find(operand); found != replacements.end())
-        operand = found->second;
+    replaceOperands(op, replacements);
     step_.ops.push_back(std::move(op));
   }
   ops_.clear();
@@ -130,14 +133,14 @@ ValueId addBatchTally(const Module &module, Builder &b, ValueId examples) {
   return batches;
 }
 
-void countUpdates(Builder &b, Tail &tail) {
+void countUpdates(Builder &b, UpdatePhase &updates) {
   const Literal one{.type = Type::i64({}), .data = Bytes::own(Ints{1})};
-  const ValueId updates =
+  const ValueId count =
       b.add("tally", {b.add("constant", {}, {{"value", one}})}, {{"name", "updates"}});
-  b.rename(updates, "updates");
-  for (Op &op : tail.ops())
+  b.rename(count, "updates");
+  for (Op &op : updates.ops())
     if (op.def->effect == Effect::UpdatesParameters)
-      op.operands[kUpdateStep] = updates;
+      op.operands[kUpdateStep] = count;
 }
 
 Program finishProgram(const Module &module) {

@@ -1,22 +1,18 @@
-#include "tools/cli/explain/costs.h"
+#include "passes/analysis/id_lists.h"
 
 #include "ir/core/op_def.h"
-#include "ir/core/placement.h"
 #include "ir/ops/communication.h"
 #include "ir/support/text.h"
-#include "runtime/roles/role_process.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 
-namespace shardc::tools {
+namespace shardc::passes {
 
 using namespace ir;
-using runtime::Peer;
 
 static int64_t heightOf(const Parameter &table) {
   return table.isHashed ? kMaxElements : table.rows();
@@ -30,49 +26,6 @@ RowsRead rowsRead(const Module &plan, const std::vector<DistinctIdList> &lists) 
           table, std::min(static_cast<double>(list.count) * std::max(plan.cluster.geoSteps, 1),
                           static_cast<double>(heightOf(plan.parameter(table)))));
   return rows;
-}
-
-int64_t expectedRowsOf(const Parameter &table) {
-  return table.maxRows > 0 ? table.maxRows : std::ssize(table.initialIds.as<uint64_t>());
-}
-
-/// Adds what one of `owners` processes holds of a hashed table.
-static void addHashed(const Parameter &table, int owner, int owners, Footprint &footprint) {
-  const int shards = rowPartitionOf(table).virtualShards,
-            own = (shards - owner + owners - 1) / owners;
-  const auto shareOf = [&](int64_t all) {
-    return all / shards * own + all % shards * own / shards;
-  };
-  const int64_t rows = shareOf(expectedRowsOf(table));
-  footprint.held += runtime::Shard::bytesFor(table, {.count = rows});
-  // Every row has had a counter, so a full table has all of those too.
-  const int64_t counters =
-      table.maxRows > 0 ? shareOf(runtime::HashedRows::mostCounters(table)) : 0;
-  footprint.index += runtime::HashedRows::bookkeepingBytes(table, rows, counters);
-  footprint.grows |= table.maxRows == 0;
-}
-
-Footprint footprintOf(const Module &plan, const RowsRead &read, Peer process) {
-  const bool isServer = process.role == Role::Server;
-  const ServedParameters served(plan);
-  Footprint footprint;
-  for (const std::string &name : runtime::parametersOn(plan, process)) {
-    const Parameter &parameter = plan.parameter(name);
-    if (served.isOnlyCached(process.role, parameter))
-      footprint.held +=
-          runtime::Shard::bytesFor(parameter, {.count = static_cast<int64_t>(read.lookup(name))});
-    else if (parameter.isHashed)
-      addHashed(parameter, isServer ? process.index : 0, isServer ? plan.cluster.servers : 1,
-                footprint);
-    else
-      footprint.held += runtime::Shard::bytesFor(
-          parameter, isServer ? served.sliceOn(name, process.index) : wholeSlice(parameter));
-  }
-  for (const Program &program : plan.programs)
-    if (&program == plan.findProgram(process.role, program.phase, process.index))
-      footprint.arena =
-          std::accumulate(program.buffers.begin(), program.buffers.end(), footprint.arena);
-  return footprint;
 }
 
 static void addTablesRead(const OpView &op, std::map<std::string, DistinctIdList> &lists) {
@@ -90,7 +43,7 @@ static void addTablesRead(const OpView &op, std::map<std::string, DistinctIdList
         add(*item.parameter, op.result(index));
 }
 
-/// The sizes of lists that follow from the batch alone. That of a ragged input is only a guess.
+/// The sizes of lists that follow from the batch alone. A ragged input's size is only a guess.
 static std::set<std::string> firmSizesIn(const Module &plan) {
   std::set<std::string> sizes;
   for (const Program &program : plan.programs)
@@ -110,7 +63,7 @@ std::vector<DistinctIdList> idListsOf(const Module &plan, const std::vector<int6
         addTablesRead({.module = plan, .program = program, .op = op}, bySymbol);
   std::vector<DistinctIdList> lists;
   llvm::append_range(lists, llvm::make_second_range(bySymbol));
-  // The same order in every mode.
+  // Sorting gives the same order in every mode.
   for (DistinctIdList &list : lists)
     std::ranges::sort(list.tables);
   std::ranges::sort(lists, {}, &DistinctIdList::tables);
@@ -128,4 +81,4 @@ std::vector<DistinctIdList> idListsOf(const Module &plan, const std::vector<int6
   return lists;
 }
 
-} // namespace shardc::tools
+} // namespace shardc::passes

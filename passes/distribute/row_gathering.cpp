@@ -1,11 +1,9 @@
+#include "passes/distribute/row_gathering.h"
+
 #include "ir/core/dataflow.h"
 #include "ir/core/id_reading.h"
 #include "ir/core/op_def.h"
-#include "passes/distribute/buckets.h"
-#include "passes/distribute/cuts.h"
 #include "passes/distribute/insertions.h"
-
-#include <llvm/ADT/STLExtras.h>
 
 namespace shardc::passes {
 
@@ -13,7 +11,6 @@ using namespace ir;
 
 namespace {
 
-/// Gives every trainer the tables' gradients for the rows that any of them has read.
 class RowGathering {
 public:
   RowGathering(Module &module, Builder &b)
@@ -23,12 +20,15 @@ public:
       if (const Op *source = definitions[definitions[gradient]->operands.front()];
           source != nullptr && source->is("row_sparse"))
         rowsOfGradients_[gradient] = source->operands.front();
+    for (const Op &op : step_.ops)
+      if (op.is("pull_start"))
+        for (const ValueId rows : op.operands)
+          pullsOfRows_[rows] = op.results.front();
   }
 
-  /// Comes after the last `totalOf`.
+  /// Must follow the last `totalOf`.
   void finish() { early_.apply(); }
 
-  /// The sum of a table's gradient over the trainers, in rank order, and still row-sparse.
   ValueId totalOf(const Parameter &table, ValueId gradient) {
     if (!rowsOfGradients_.contains(gradient))
       throw lacks(module_, fmt::format("a row-sparse gradient of '{}'", table.name),
@@ -40,7 +40,7 @@ public:
     b_.rename(all, name + ".all");
     Shape shape = table.shape;
     shape.front() = b_.shapeOf(rows.merged).front();
-    const ValueId sums = b_.add("lookup_grad", {all, rows.places}, {{"shape", shape}});
+    const ValueId sums = b_.add("lookup_grad", {all, rows.inverse}, {{"shape", shape}});
     const ValueId total = b_.add("row_sparse", {rows.merged, sums}, {{"parameter", table.name}});
     b_.rename(total, name + ".total");
     return total;
@@ -52,8 +52,8 @@ private:
     ValueId shares = 0;
     /// The symbol for the length of all the lists together.
     std::string size;
-    /// The distinct rows, and where each of all the lists' rows is among them.
-    ValueId merged = 0, places = 0;
+    /// The distinct ids of all lists, and the inverse indices into them.
+    ValueId merged = 0, inverse = 0;
   };
 
   /// The ids travel before the forward pass, where no bucket is in their way.
@@ -80,8 +80,10 @@ private:
     attributes["count"] = module_.addSymbol("R", std::min(most, height));
     const Values results = b_.addOp("distinct_ids", {all}, attributes);
     b_.rename(lists.merged = results[0], name + ".merged");
-    b_.rename(lists.places = results[1], name + ".places");
-    early_.takeLast(step_.ops.size() - opsBefore, rows);
+    b_.rename(lists.inverse = results[1], name + ".inverse");
+    // If a table on the servers shares these ids, its pull starts first and overlaps the gather.
+    const auto pull = pullsOfRows_.find(rows);
+    early_.takeLast(step_.ops.size() - opsBefore, pull == pullsOfRows_.end() ? rows : pull->second);
     return lists;
   }
 
@@ -89,24 +91,19 @@ private:
   Builder &b_;
   Program &step_;
   Insertions early_;
-  std::map<ValueId, ValueId> rowsOfGradients_;
+  ValueMap rowsOfGradients_, pullsOfRows_;
   std::map<ValueId, Gathered> gathered_;
 };
 
 } // namespace
 
-void insertAllReduce(Module &module, Program &step) {
-  Tail tail(module, step, /*takesClip=*/true);
-  Builder b(module, step);
-  Buckets buckets(b);
+ValueMap gatherRows(Module &module, Builder &b, const ValuesByParameter &gradients) {
   RowGathering rows(module, b);
-  std::map<ValueId, ValueId> totals;
-  for (const auto &[name, gradient] : tail.gradients())
-    if (const Parameter &parameter = module.parameter(name); parameter.isTable)
-      totals[gradient] = rows.totalOf(parameter, gradient);
+  ValueMap totals;
+  for (const auto &[name, gradient] : gradients)
+    totals[gradient] = rows.totalOf(module.parameter(name), gradient);
   rows.finish();
-  buckets.addWaits(totals);
-  tail.putBack(totals);
+  return totals;
 }
 
 } // namespace shardc::passes

@@ -1,10 +1,8 @@
-#include "tools/cli/explain/traffic.h"
+#include "passes/analysis/traffic.h"
 
 #include "ir/core/op_def.h"
-#include "ir/core/placement.h"
+#include "ir/core/storage_size.h"
 #include "ir/ops/communication.h"
-#include "runtime/params/shard.h"
-#include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -12,10 +10,9 @@
 #include <set>
 #include <utility>
 
-namespace shardc::tools {
+namespace shardc::passes {
 
 using namespace ir;
-using runtime::Peer;
 
 double StepTraffic::total() const {
   double sum = 0;
@@ -24,7 +21,7 @@ double StepTraffic::total() const {
   return sum;
 }
 
-Peer StepTraffic::busiest() const {
+Process StepTraffic::busiest() const {
   return std::ranges::max_element(loads, {}, [](const auto &it) { return it.second.total(); })
       ->first;
 }
@@ -40,7 +37,7 @@ public:
   }
 
   StepTraffic run() && {
-    for (const Peer process : runtime::rolesOf(cluster_))
+    for (const Process process : processesOf(cluster_))
       traffic_.loads[process] = {};
     for (const Program &program : plan_.programs)
       if (program.role != Role::Model &&
@@ -57,11 +54,10 @@ private:
   void count(const OpView &view) {
     const Op &op = view.op;
     const double trainers = cluster_.trainers;
-    if (op.is("pull_wait") || op.is("await_changes") || op.is("fetch_rows") || op.is("return_rows"))
-      countItems(view, Direction::Receive);
-    else if (op.is("push") || op.is("push_queued"))
-      countItems(view, Direction::Send);
-    else if (op.is("all_reduce") || op.is("all_reduce_start") ||
+    // A pull is counted once, at its wait.
+    if (op.def->contexts && op.def->role == Role::Trainer && !op.is("pull_start"))
+      countItems(view, *op.def->contexts);
+    else if (op.isOneOf({"all_reduce", "all_reduce_start"}) ||
              (op.is("sum_ranks") && view.program.rank <= 0))
       countRing(
           {.name = "all-reduce", .dense = 2 * (trainers - 1) / trainers * bytesIn(view.result())});
@@ -71,7 +67,7 @@ private:
       countGather(view.operand(1));
     else if (op.is("send"))
       countSend(view);
-    else if (op.is("sum_servers") || op.is("add_servers_sum"))
+    else if (op.isOneOf({"sum_servers", "add_servers_sum"}))
       countNorm(view);
   }
 
@@ -79,7 +75,7 @@ private:
     return type.shape.empty() ? nullptr : listsBySymbol_.lookup(type.shape.front().symbol);
   }
 
-  /// Without a row-sparse value's ids.
+  /// A value's bytes, without the ids of a row-sparse value.
   double bytesIn(const Type &type) const {
     const DistinctIdList *list = listSizing(type);
     return static_cast<double>(list != nullptr
@@ -88,14 +84,14 @@ private:
   }
 
   void addFlow(const Flow &flow) {
-    if (placesOfFlows_.try_emplace(flow.name, traffic_.flows.size()).second)
+    if (indicesOfFlows_.try_emplace(flow.name, traffic_.flows.size()).second)
       traffic_.flows.push_back({.name = flow.name});
-    Flow &sum = traffic_.flows[placesOfFlows_.at(flow.name)];
+    Flow &sum = traffic_.flows[indicesOfFlows_.at(flow.name)];
     sum.dense += flow.dense;
     sum.rows += flow.rows;
   }
 
-  void addMessage(Peer from, Peer to, double bytes) {
+  void addMessage(Process from, Process to, double bytes) {
     traffic_.loads[from].sent += bytes;
     traffic_.loads[to].received += bytes;
   }
@@ -103,7 +99,7 @@ private:
   void countRing(const Flow &flow) {
     addFlow(flow);
     for (int rank = 0; rank < cluster_.trainers; ++rank)
-      addMessage(Peer::trainer(rank), Peer::trainer((rank + 1) % cluster_.trainers),
+      addMessage(Process::trainer(rank), Process::trainer((rank + 1) % cluster_.trainers),
                  flow.dense + flow.rows);
   }
 
@@ -118,19 +114,20 @@ private:
     const double bytes = bytesIn(send.operand(0));
     addFlow({.name = fmt::format("{}, from rank {} to {}", send.get<std::string>("edge"), from, to),
              .dense = bytes});
-    addMessage(Peer::trainer(from), Peer::trainer(to), bytes);
+    addMessage(Process::trainer(from), Process::trainer(to), bytes);
   }
 
   /// The clip's sums go by way of the first process of each role.
   void countNorm(const OpView &op) {
     const double bytes = bytesIn(op.result());
     const bool isAmongServers = op.op.is("sum_servers");
-    for (const Peer other : runtime::rolesOf(cluster_)) {
+    for (const Process other : processesOf(cluster_)) {
       if (isAmongServers && other.role == Role::Server && other.index > 0) {
-        addMessage(other, Peer::server(0), bytes);
-        addMessage(Peer::server(0), other, bytes);
+        addMessage(other, Process::server(0), bytes);
+        addMessage(Process::server(0), other, bytes);
       } else if (!isAmongServers) {
-        addMessage(other.role == Role::Server ? Peer::trainer(0) : Peer::server(0), other, bytes);
+        addMessage(other.role == Role::Server ? Process::trainer(0) : Process::server(0), other,
+                   bytes);
       }
     }
   }
@@ -151,7 +148,7 @@ private:
 
   /// `hasOwnIds` is false for a table whose ids another has already brought.
   void addRows(const OpView &op, const CommItem &item, bool hasOwnIds, double perValue, int server,
-               LinkBytes &shipment) const {
+               LinkBytes &link) const {
     const Parameter &table = *item.parameter;
     const double rows =
         rowsRead_.lookup(table.name) *
@@ -159,36 +156,36 @@ private:
                         : unitsOn(*item.context, server) / static_cast<double>(table.rows()));
     const double ids = (1 + rows) * kInteger;
     const double values = rows * static_cast<double>(table.width()) * perValue;
-    const double state = rows * static_cast<double>(runtime::Shard::bytesFor(table, {.count = 1}) -
-                                                    table.width() * sizeOf(DType::F32));
+    const double state =
+        rows * static_cast<double>(storedBytes(table, 1) - table.width() * sizeOf(DType::F32));
     if (op.op.is("fetch_rows")) {
-      shipment.up += (2 * cluster_.geoSteps + rows) * kInteger;
-      shipment.down += (cluster_.geoSteps + rows) * kInteger + state + values;
+      link.up += (2 * cluster_.geoSteps + rows) * kInteger;
+      link.down += (cluster_.geoSteps + rows) * kInteger + state + values;
     } else if (op.op.is("return_rows")) {
-      shipment.up += state > 0 ? ids + state : 0;
+      link.up += state > 0 ? ids + state : 0;
     } else {
-      shipment.up += hasOwnIds ? ids : 0;
-      (op.op.is("pull_wait") ? shipment.down : shipment.up) += values;
+      link.up += hasOwnIds ? ids : 0;
+      (op.op.is("pull_wait") ? link.down : link.up) += values;
       if (op.op.is("pull_wait") && op.get<int64_t>("marks") != 0 && isMarkedInPulls(table))
-        shipment.down += rows * sizeOf(DType::F32);
+        link.down += rows * sizeOf(DType::F32);
     }
   }
 
-  LinkBytes shipmentOf(const OpView &op, const std::vector<CommItem> &items, int server) const {
+  LinkBytes linkBytesOf(const OpView &op, const std::vector<CommItem> &items, int server) const {
     const double perValue = wireOf(op, items) == WireType::F32 ? 4 : 2;
-    LinkBytes shipment{.dense = op.op.is("push_queued") ? kInteger : 0};
+    LinkBytes link{.dense = op.op.is("push_queued") ? kInteger : 0};
     const CommContext *previous = nullptr;
     std::set<int> idSets;
     for (const CommItem &item : items) {
       if (std::exchange(previous, item.context) == item.context)
         continue;
       if (item.idSet != kNoIdSet)
-        addRows(op, item, idSets.insert(item.idSet).second, perValue, server, shipment);
+        addRows(op, item, idSets.insert(item.idSet).second, perValue, server, link);
       else
-        shipment.dense +=
+        link.dense +=
             item.parameter == nullptr ? kInteger : unitsOn(*item.context, server) * perValue;
     }
-    return shipment;
+    return link;
   }
 
   void countItems(const OpView &op, Direction direction) {
@@ -197,20 +194,18 @@ private:
     const double steps = std::max(cluster_.geoSteps, 1);
     StepTraffic::Load ofATrainer;
     for (int server = 0; server < cluster_.servers; ++server) {
-      const LinkBytes shipment = shipmentOf(op, items, server);
-      addFlow({.name = isPush ? "push" : "pull",
-               .dense = shipment.dense,
-               .rows = shipment.up + shipment.down});
-      const double up = (shipment.up + (isPush ? shipment.dense : 0)) / steps;
-      const double down = (shipment.down + (isPush ? 0 : shipment.dense)) / steps;
+      const LinkBytes link = linkBytesOf(op, items, server);
+      addFlow({.name = isPush ? "push" : "pull", .dense = link.dense, .rows = link.up + link.down});
+      const double up = (link.up + (isPush ? link.dense : 0)) / steps;
+      const double down = (link.down + (isPush ? 0 : link.dense)) / steps;
       ofATrainer.sent += up;
       ofATrainer.received += down;
-      traffic_.loads[Peer::server(server)].sent += down * cluster_.trainers;
-      traffic_.loads[Peer::server(server)].received += up * cluster_.trainers;
+      traffic_.loads[Process::server(server)].sent += down * cluster_.trainers;
+      traffic_.loads[Process::server(server)].received += up * cluster_.trainers;
     }
     for (int rank = 0; rank < cluster_.trainers; ++rank) {
-      traffic_.loads[Peer::trainer(rank)].sent += ofATrainer.sent;
-      traffic_.loads[Peer::trainer(rank)].received += ofATrainer.received;
+      traffic_.loads[Process::trainer(rank)].sent += ofATrainer.sent;
+      traffic_.loads[Process::trainer(rank)].received += ofATrainer.received;
     }
   }
 
@@ -218,7 +213,7 @@ private:
   const Cluster &cluster_;
   RowsRead rowsRead_;
   llvm::StringMap<const DistinctIdList *> listsBySymbol_;
-  llvm::StringMap<size_t> placesOfFlows_;
+  llvm::StringMap<size_t> indicesOfFlows_;
   StepTraffic traffic_;
 };
 
@@ -228,4 +223,4 @@ StepTraffic trafficOf(const Module &plan, const std::vector<DistinctIdList> &lis
   return TrafficCounter(plan, lists).run();
 }
 
-} // namespace shardc::tools
+} // namespace shardc::passes

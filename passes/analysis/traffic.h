@@ -1,22 +1,23 @@
 #pragma once
 
-#include "tools/cli/explain/costs.h"
+#include "passes/analysis/id_lists.h"
+#include "passes/analysis/process.h"
 
 #include <map>
 #include <string>
 #include <vector>
 
 /// What a plan will send in a step, worked out from its ops.
-namespace shardc::tools {
+namespace shardc::passes {
 
 /// Bytes of payload. Framing and the rare messages that report the loss are left out.
 struct StepTraffic {
-  /// One kind of message that a trainer sends or gets, each time that it does.
+  /// The bytes in one kind of message that a trainer sends or receives.
   struct Flow {
     std::string name;
     double dense = 0, rows = 0;
   };
-  /// Of one process, averaged over the steps.
+  /// The bytes of one process, averaged over the steps.
   struct Load {
     double sent = 0, received = 0;
 
@@ -24,13 +25,13 @@ struct StepTraffic {
   };
 
   std::vector<Flow> flows;
-  std::map<runtime::Peer, Load> loads;
+  std::map<Process, Load> loads;
 
-  /// What all processes send.
+  /// The bytes that all processes send.
   double total() const;
-  /// The first of those that send and receive most.
-  runtime::Peer busiest() const;
+  /// The first of the processes that send and receive most.
+  Process busiest() const;
 };
 StepTraffic trafficOf(const ir::Module &plan, const std::vector<DistinctIdList> &lists);
 
-} // namespace shardc::tools
+} // namespace shardc::passes
