@@ -62,7 +62,7 @@ void mergePairs(ir::Module &module);
 
 /// Appends the clips, the learning-rate schedule and the optimizers to model.step: the model's own,
 /// as far as the job does not override them. Gives each trained parameter its optimizer's state.
-/// What results is the whole `local` step.
+/// The result is the whole `local` step.
 ///
 /// Needs: a job, and derive-backward.
 void insertUpdates(ir::Module &module);

@@ -121,7 +121,7 @@ private:
     const OpDef *rule = findOp(parameter.update.kind);
     if (parameter.update != Recipe{} &&
         (rule == nullptr || rule->effect != Effect::UpdatesParameters))
-      throw error("the parameter '{}' is updated by '{}', which is no update rule", parameter.name,
+      throw error("the parameter '{}' is updated by '{}', which is no optimizer", parameter.name,
                   parameter.update.kind);
   }
 

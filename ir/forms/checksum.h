@@ -10,11 +10,11 @@ struct XXH3_state_s;
 
 namespace shardc::ir {
 
-/// XXH3 with 64 bits and no seed. It finds damage, not forgery.
-/// It keeps little of a mapped file in memory, and tells `onBytes` of each part that it has read.
+/// XXH3 with 64 bits and no seed. The checksum finds damage, not forgery. Little of a mapped file
+/// stays in memory, and `onBytes` gets the size of each part that has been read.
 uint64_t checksumOf(std::string_view bytes, llvm::function_ref<void(int64_t)> onBytes = {});
 
-/// `checksumOf` for bytes that come in pieces.
+/// `checksumOf` for bytes that come in several parts.
 class RunningChecksum {
 public:
   RunningChecksum();

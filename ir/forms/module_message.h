@@ -8,7 +8,7 @@ namespace shardc::stored {
 class Module;
 }
 
-/// Between a module and its protobuf message. The parameters' values are the container's business.
+/// Conversion between a module and its protobuf message, without the parameters' values.
 namespace shardc::ir {
 
 void toMessage(const Module &module, stored::Module &message);

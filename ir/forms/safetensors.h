@@ -27,13 +27,13 @@ struct StoredTensor : TensorInfo {
 std::vector<StoredTensor> parseSafetensors(const Bytes &content, const std::string &file);
 std::vector<StoredTensor> readSafetensors(const std::string &file);
 
-/// Writes a file in bounded memory. It appears whole, on commit, or not at all.
+/// Writes a file in bounded memory. The file appears whole, on commit, or not at all.
 class SafetensorsWriter {
 public:
   /// List tensors with wider elements first, so that readers find each one aligned.
   SafetensorsWriter(const std::string &path, IfExists ifExists, llvm::ArrayRef<TensorInfo> tensors);
 
-  /// The tensors' data, end to end in the order listed, in pieces of any size.
+  /// Takes the tensors' data, end to end in the order listed, in parts of any size.
   void write(std::string_view bytes);
   template <typename T> void writeValues(llvm::ArrayRef<T> values) {
     write({reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)});

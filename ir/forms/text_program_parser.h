@@ -8,7 +8,8 @@ namespace shardc::ir::text {
 Dim parseDim(Scanner &in);
 Shape parseShape(Scanner &in);
 
-/// From the `@` of its name to its closing brace. Resolves names, and leaves types to the verifier.
+/// Parses a program from the `@` of its name to its closing brace. Resolves names, and leaves types
+/// to the verifier.
 Program parseProgram(Scanner &in);
 
 } // namespace shardc::ir::text

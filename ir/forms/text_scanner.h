@@ -12,8 +12,8 @@
 
 namespace shardc::ir::text {
 
-/// Reads words, names, numbers and lists. It always stands on a token, a line's end or the file's
-/// end. `accept` takes something if it is next; every other method throws unless it is.
+/// Reads words, names, numbers and lists. The scanner always stands on a token, a line's end or the
+/// file's end. `accept` takes something if it is next; every other method throws unless it is.
 class Scanner {
 public:
   Scanner(std::string_view text, std::string file);
@@ -36,9 +36,9 @@ public:
   /// Also skips the blank lines that follow.
   void endLine();
 
-  /// Bare or quoted.
+  /// Reads a bare or quoted name.
   std::string name(std::string_view what);
-  /// What follows the `|` that is next and one space, as it stands, up to the line's end.
+  /// Skips a `|` and one space, and gives the rest of the line unchanged.
   std::string_view rawLine();
 
   template <typename Number> Number number() {
@@ -56,7 +56,7 @@ public:
     return parseEnum<Enum>(name(fmt::format("a {}", what)), what, start);
   }
 
-  /// Items between brackets, with commas. It may span lines and end in a comma.
+  /// Reads items between brackets, with commas. A list may span lines and end in a comma.
   void list(std::string_view open, std::string_view close, llvm::function_ref<void()> readItem);
 
   template <typename Number> std::vector<Number> numbers() {

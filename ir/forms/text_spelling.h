@@ -11,11 +11,11 @@ namespace shardc::ir::text {
 /// stops before a comment and never ends in a colon.
 size_t wordLength(std::string_view text);
 
-/// Whether it is UTF-8 with no control character but tabs.
+/// Whether the text is UTF-8 with no control character but tabs.
 bool isPrintable(std::string_view text);
 
 std::string quote(std::string_view text);
-/// Bare if it is a word, and else quoted.
+/// A name is bare if it is a word, and quoted otherwise.
 std::string spellName(std::string_view name);
 
 /// The shortest text that gives the same bits. An unusual NaN is "nan:" and its bits in hex.

@@ -95,8 +95,8 @@ private:
 
 } // namespace
 
-/// For each of the first `count` ops, those whose deepest operand it makes. One more list has the
-/// ops with no such operand.
+/// For each of the first `count` ops, the ops whose deepest operand it makes. One more list has
+/// the ops with no such operand.
 static std::vector<std::vector<size_t>> treeOfStages(const Program &model, size_t count) {
   const std::vector<const Op *> sources = definingOps(model);
   std::vector<std::vector<size_t>> children(count + 1);

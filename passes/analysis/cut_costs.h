@@ -8,17 +8,17 @@
 
 namespace shardc::passes {
 
-/// Of a stage that holds an op and all that the op needs.
+/// The costs of a stage that holds one op and all that the op needs.
 struct CutCosts {
-  /// The elements of its parameters, hashed tables aside.
+  /// The elements of the stage's parameters, hashed tables aside.
   int64_t weights = 0;
-  /// Its values that later stages would need: the op's own, and any that go round it.
+  /// The values that later stages would need: the op's results, and any that bypass the op.
   int64_t crossingValues = 0, crossingBytes = 0;
 };
 
 using BytesOfType = llvm::function_ref<int64_t(const ir::Type &)>;
 
-/// For each of the first `count` ops. A value that `isEverywhere` never crosses.
+/// Gives the costs for each of the first `count` ops. A value that `isEverywhere` never crosses.
 std::vector<CutCosts> cutCostsOf(const ir::Module &module, const ir::Program &model, size_t count,
                                  const std::vector<bool> &isEverywhere, BytesOfType bytesOf);
 

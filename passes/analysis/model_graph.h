@@ -5,7 +5,7 @@
 
 #include <vector>
 
-/// What the stages of a job may be made of.
+/// The model's values as the stages of a job see them.
 namespace shardc::passes {
 
 /// The imported program whose values stages name, with only the outputs that the loss takes.
@@ -22,9 +22,9 @@ struct CutPoint {
   CutCosts costs;
 };
 
-/// In the model's order, without the values that an importer made up within a node.
+/// The cut points' names in the model's order, without the values inside an imported node.
 ir::Strings cutNamesOf(const ir::Module &module);
-/// The first `most` of those, in a module whose tables are marked.
+/// The first `most` cut points. The embedding tables must be marked.
 std::vector<CutPoint> cutPointsOf(const ir::Module &module, size_t most, BytesOfType bytesOf);
 
 } // namespace shardc::passes

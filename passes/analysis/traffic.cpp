@@ -132,7 +132,7 @@ private:
     }
   }
 
-  /// What one trainer and one server exchange in a step or, in `geo`, between exchanges.
+  /// The bytes between one trainer and one server in a step or, in `geo`, in an exchange.
   struct LinkBytes {
     double dense = 0;
     /// Rows and their ids, from the trainer and to it.

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-/// What a plan will send in a step, worked out from its ops.
+/// The bytes that a plan will send in a step, worked out from its ops.
 namespace shardc::passes {
 
 /// Bytes of payload. Framing and the rare messages that report the loss are left out.

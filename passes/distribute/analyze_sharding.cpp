@@ -1,5 +1,5 @@
 // Runs after derive-backward, and treats gradient ops like any others. So each collective in the
-// forward pass gets its counterpart in the backward pass without a rule of its own.
+// forward pass gets its counterpart in the backward pass without a gradient rule of its own.
 #include "ir/core/axes.h"
 #include "ir/core/builder.h"
 #include "ir/core/dataflow.h"
@@ -30,16 +30,16 @@ public:
     for (const ValueId input : program_.inputs)
       program_.values[input].sharding = Sharding::PerExample;
     program_.ops.clear();
-    const bool isDealt = module_.cluster.shares() > 1;
-    const bool addsUpTrainers = isDealt && !module_.cluster.trainsApart();
+    const bool isSplit = module_.cluster.shares() > 1;
+    const bool addsUpTrainers = isSplit && !module_.cluster.trainsApart();
     for (const Op &op : local_.ops) {
       if (!addsUpTrainers)
         append(op);
       else if (mixesExamples(inLocal(op)))
         appendForWholeBatch(op);
       else
-        appendForShare(op);
-      if (isDealt && !addsUpTrainers)
+        appendForLocalBatch(op);
+      if (isSplit && !addsUpTrainers)
         warnIfBatchWide(inLocal(op));
     }
     if (!addsUpTrainers)
@@ -54,16 +54,16 @@ public:
   }
 
 private:
-  /// How a size that follows the examples is dealt to the trainers.
+  /// The trainers' local sizes of a dimension that follows the examples.
   struct Shares {
     ValueId token = 0;
-    /// The symbol for its sum over the trainers.
+    /// The symbol for the sum of the sizes over the trainers.
     std::string whole;
   };
 
   OpView inLocal(const Op &op) const { return {.module = module_, .program = local_, .op = op}; }
 
-  /// The cut lies just behind the marked gradients, so whatever uses one sees its total.
+  /// insert-comm sums each marked gradient, so every user of a gradient sees its total.
   Shardings shardingsSeenBy(const Op &op) const {
     Shardings shardings;
     for (const ValueId operand : op.operands)
@@ -96,15 +96,15 @@ private:
       problem = fmt::format("needs '{}', which is a sum over the whole batch",
                             local_.nameOf(op.op.operands[partial - operands.begin()]));
     if (!problem.empty() && !std::exchange(hasWarned_, true))
-      warn(op.place(), fmt::format("{} {}; in {} that batch is one trainer's share, so such "
+      warn(op.place(), fmt::format("{} {}; in {} that batch is a trainer's local batch, so such "
                                    "statistics are per trainer",
                                    op.describe(), problem, nameOf(module_.cluster.mode)));
   }
 
-  void appendForShare(Op op) {
+  void appendForLocalBatch(Op op) {
     for (ValueId &operand : op.operands)
       operand = ownOf(operand);
-    // From the last, since a product or a quotient can keep its first operand in parts.
+    // The last operand goes first, since `mul` and `div` can leave their first a partial sum.
     Shardings seen = shardingsSeenBy(op);
     for (size_t index = op.operands.size(); index-- > 0;)
       if (seen[index] == Sharding::PartialSum && !commutesWithSum(inLocal(op), seen)) {
@@ -180,20 +180,21 @@ private:
   }
 
   /// This trainer's fraction of the global batch. The fractions add up to 1.
-  ValueId share() {
-    if (!share_) {
+  ValueId batchFraction() {
+    if (!batchFraction_) {
       const ValueId rows = addMarked("reduce_sum", {onesOf(Dim::batch())}, {{"axes", Ints{0}}});
-      share_ = addMarked("div", {rows, addMarked("batch_size", {})});
-      builder_.rename(*share_, "share");
+      batchFraction_ = addMarked("div", {rows, addMarked("batch_size", {})});
+      builder_.rename(*batchFraction_, "share");
     }
-    return *share_;
+    return *batchFraction_;
   }
 
   /// A replicated value as a partial sum; any other as it is.
   ValueId partOf(ValueId value) {
     if (program_.values[value].sharding != Sharding::Replicated)
       return value;
-    return derived(builder_.add("mul", {value, share()}), Sharding::PartialSum, value, ".part");
+    return derived(builder_.add("mul", {value, batchFraction()}), Sharding::PartialSum, value,
+                   ".part");
   }
 
   /// A partial sum as a replicated value; any other as it is.
@@ -263,7 +264,7 @@ private:
     if (!product(shape))
       throw inLocal(*definitions_[value])
           .error("gives an output with a value for each pair of examples, which {} trainers cannot "
-                 "share out",
+                 "partition",
                  module_.cluster.trainers)
           .fix("train with one trainer, or reduce the output to a row for each example");
     if (!owns_.contains(value)) {
@@ -288,7 +289,7 @@ private:
   std::set<ValueId> onlyWhole_;
   std::map<ValueId, ValueId> totals_, wholes_, owns_;
   std::map<std::string, Shares> shares_;
-  std::optional<ValueId> share_;
+  std::optional<ValueId> batchFraction_;
   int collectives_ = 0;
 };
 

@@ -7,7 +7,7 @@ namespace shardc::passes {
 
 using Shardings = std::vector<ir::Sharding>;
 
-/// Of a result of an op that each trainer runs on what it has.
+/// The sharding of a result, if each trainer runs the op on its own operands.
 ir::Sharding shardingOf(const ir::Type &result, const Shardings &operands);
 
 /// Whether applying the op to each trainer's part and adding up gives the op of the total, once the

@@ -61,8 +61,8 @@ ir::GradientPair pairOf(const ir::Parameter &parameter);
 BuiltContexts trainerSendContexts(llvm::ArrayRef<ir::GradientPair> pairs,
                                   const BuilderOptions &options);
 
-/// get_the_one_send_context, which ignores the mode. A dense context has one
-/// section, of elements, at a placeholder address. A table's sections are its shape.
+/// get_the_one_send_context, which ignores the mode. A dense context has one section, of elements,
+/// at a placeholder address. A table's sections are its shape.
 BuiltContexts theOneSendContexts(llvm::ArrayRef<ir::GradientPair> pairs,
                                  const BuilderOptions &options);
 
@@ -78,7 +78,7 @@ std::vector<int64_t> splitEvenly(int64_t units, int64_t parts);
 /// "NAME.blockN", or the name itself if there is one block.
 std::string blockName(const std::string &name, size_t block, size_t blocks);
 
-/// What geo sends in place of a gradient.
+/// The name of the delta that geo sends in place of a gradient.
 inline std::string deltaName(const std::string &values) { return values + ".delta"; }
 
 } // namespace shardc::passes

@@ -100,9 +100,9 @@ private:
   Program &program_;
   Builder b_;
   std::vector<bool> isEverywhere_;
-  /// Of each value that the program began with.
+  /// The stage of each value that the program began with.
   std::vector<int> stages_;
-  /// By value and rank.
+  /// Each value's copy on another rank.
   std::map<std::pair<ValueId, int>, ValueId> copies_;
 };
 

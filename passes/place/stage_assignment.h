@@ -10,9 +10,9 @@ namespace shardc::passes {
 
 /// Which stage makes each value of the model, and holds each parameter.
 struct StageAssignment {
-  /// Each comes after those that it needs. The numbers below are places in this list.
+  /// Each stage follows the stages that it needs. The numbers below are indices into this list.
   std::vector<ir::StageSpec> stages;
-  /// By name. A value that every rank makes for itself, or that the loss does not need, has none.
+  /// A value that every rank makes for itself, or that the loss does not need, has no stage.
   std::map<std::string, int> stageOfValue;
   std::map<std::string, int> stageOfParameter;
 

@@ -10,7 +10,7 @@ namespace shardc::passes {
 /// - A hashed id compares as a real item does: above the padding, and below the table's end.
 /// - An id reaches its lookup as an integer, where a float could round it.
 ///
-/// Gives whether it replaced any op. A second call does not.
+/// Gives whether any op was replaced. A second call replaces none.
 bool bindIds(ir::Module &module);
 
 } // namespace shardc::passes

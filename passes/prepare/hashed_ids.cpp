@@ -103,7 +103,8 @@ void HashedIds::spread(const Op &op, size_t operands) {
     values_[value] = result;
 }
 
-/// Whether it is what bindIds adds to tell padding from items: equal(id / kLeastHash, 0).
+/// Whether the value is the test that bindIds adds to tell padding from items: equal(id /
+/// kLeastHash, 0).
 bool HashedIds::isPaddingTest(ValueId value) const {
   const Op *test = flow_.makerOf(value);
   const Op *quotient =

@@ -14,7 +14,7 @@ namespace shardc::passes {
 struct HashedColumn {
   std::string input, place, hashNamespace;
   int64_t pad = 0;
-  /// The model takes its real ids to be below this. 0 where that is not known.
+  /// The model assumes that the column's real ids are below this limit, which is 0 if unknown.
   int64_t limit = 0;
 };
 
@@ -23,10 +23,10 @@ struct IdOrigin {
   /// A remainder is spelt a - (a / b) * b, and has the sign of `a` until `b` is added to it.
   enum class Step : uint8_t { Id, Quotient, SignedRemainder };
 
-  /// Null unless a hash goes into it.
+  /// Null unless a hash goes into the element.
   const HashedColumn *hashed = nullptr;
   Step step = Step::Id;
-  /// Whether data that is not hashed goes into it.
+  /// Whether data that is not hashed goes into the element.
   bool isPlain = false;
 
   bool operator==(const IdOrigin &) const = default;
@@ -47,14 +47,14 @@ public:
   HashedIds(const ir::Module &module, const ir::Program &program, const ir::ElementFlow &flow,
             const std::vector<ir::ValueUses> &uses);
 
-  /// Of all its elements together.
+  /// The origin of all the value's elements together.
   const IdOrigin &of(ir::ValueId value) const { return values_[value].any; }
   Order orderOf(const ir::Op &op) const;
 
 private:
   struct Origins {
     IdOrigin any;
-    /// Empty where all are alike.
+    /// Each element's origin. Empty where all are alike.
     std::vector<IdOrigin> each;
   };
 

@@ -21,7 +21,7 @@ struct Loss {
   ValueId objective = 0;
   /// Over this trainer's examples.
   ValueId sum = 0;
-  /// What the metrics are made from.
+  /// The values from which the metrics are computed.
   std::vector<Output> scored;
 };
 
@@ -129,7 +129,7 @@ static void checkLossSuits(const Program &forward, const LossSpec &loss, OutputK
     throw refuse(takes, "is not kept from 0 to 1").fix("set kind = \"bce_with_logits\"");
 }
 
-/// What a softmax made this output from. Paddle's exports multiply each output by 1.
+/// The logits from which a softmax made this output. Paddle's exports multiply each output by 1.
 static std::optional<ValueId> logitsBehind(const Program &program, ValueId output) {
   const std::vector<const Op *> sources = definingOps(program);
   const auto isOne = [&](ValueId value) {

@@ -14,7 +14,7 @@ namespace shardc::passes {
 using namespace ir;
 using namespace ir::update_key;
 
-/// The attributes of the rule's op, but for `parameters`.
+/// The attributes of the optimizer's op, except `parameters`.
 static Attributes attributesOf(const Recipe &rule, const OpDef &def) {
   Attributes attributes;
   for (const auto &[key, value] : rule.settings)
@@ -108,16 +108,16 @@ private:
                         .operands = {step_, rateFactor(rule), gradientScale(name, rule)},
                         .attributes = attributesOf(rule, *def)};
     std::vector<size_t> &alike = updatesByOperands_[wanted.operands];
-    auto place = llvm::find_if(alike, [&](size_t index) {
+    auto match = llvm::find_if(alike, [&](size_t index) {
       const Update &other = updates_[index];
       return other.def == def && other.isForTables == wanted.isForTables &&
              other.attributes == wanted.attributes;
     });
-    if (place == alike.end()) {
-      place = alike.insert(place, updates_.size());
+    if (match == alike.end()) {
+      match = alike.insert(match, updates_.size());
       updates_.push_back(wanted);
     }
-    updates_[*place].parameters.push_back(name);
+    updates_[*match].parameters.push_back(name);
   }
 
   void emit(Update &update) {
@@ -138,11 +138,11 @@ private:
   std::map<std::string, Recipe> rules_;
   ValueId step_ = 0;
   std::optional<ValueId> ownRate_, jobsFactor_;
-  /// By clip group; the gradients in none share a scale of 1.
+  /// The scale of each clip group. The gradients in no group share a scale of 1.
   std::map<std::optional<std::pair<double, double>>, ValueId> scales_;
   bool clipsByNorm_ = false;
   std::vector<Update> updates_;
-  /// Places in `updates_`.
+  /// Indices into `updates_`.
   std::map<Values, std::vector<size_t>> updatesByOperands_;
 };
 

@@ -12,10 +12,10 @@ namespace shardc::passes {
 /// a gradient, and so reaches the parameter's owner in every mode.
 class RunningMeans {
 public:
-  /// Takes the ops out, and freezes their parameters so that no true gradient reaches them.
+  /// Takes the `track` ops out, and freezes their parameters so that no true gradient reaches them.
   RunningMeans(ir::Module &module, ir::Program &step);
 
-  /// Gives each parameter its rule, and adds what that takes.
+  /// Gives each running mean the `accumulate` update, and adds its increment to `gradients`.
   void addTo(std::map<std::string, ir::ValueId> &gradients, ir::Builder &b) const;
 
 private:

@@ -14,8 +14,8 @@ ValueId addOwnSchedule(Builder &b, ValueId step) {
   const Program *schedule = b.module().findProgram(Role::Model, phase::kSchedule);
   const Output *rate = schedule == nullptr ? nullptr : schedule->findOutput(output::kRate);
   if (rate == nullptr || !schedule->inputs.empty())
-    throw badInput(b.module().file, "a rule is `scheduled`, but no model.schedule gives a `rate` "
-                                    "from the step count alone")
+    throw badInput(b.module().file, "an optimizer is `scheduled`, but no model.schedule gives a "
+                                    "`rate` from the step count alone")
         .fix("set `lr` under [optimizer]");
   Values copies(schedule->values.size());
   for (const Op &op : schedule->ops) {

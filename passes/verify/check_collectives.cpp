@@ -11,7 +11,7 @@ namespace shardc::passes {
 
 using namespace ir;
 
-/// The table whose gradient this row_sparse holds, added up at the places of all trainers' ids.
+/// The table whose gradient this row_sparse holds, summed by the inverse indices of all ids.
 static std::string gatheredTable(const ValueSources &sources, const Program &program,
                                  const Op *total) {
   const Op *sums = sources.named(program, total, 1, "lookup_grad");
@@ -79,8 +79,8 @@ static void checkBucket(const ValueSources &sources, const OpView &start,
     throw planError(start, "is never waited for");
 }
 
-/// Of an all_gather or an own_share.
-static void checkShares(const ValueSources &sources, const OpView &op) {
+/// Checks the local sizes that an all_gather or an own_share goes by.
+static void checkLocalSizes(const ValueSources &sources, const OpView &op) {
   const Op *count = sources.named(op.program, &op.op, 0, "count_shares");
   const bool gathers = op.op.is("all_gather");
   const std::string &own = (gathers ? op.operand(1) : op.result()).shape.front().symbol;
@@ -122,7 +122,7 @@ void checkCollectives(const Module &plan) {
              !sources.named(op.program, &op.op, 0, "all_reduce_start"))
       throw planError(op, "would wait forever: no all_reduce_start fills its bucket");
     else if (op.op.isOneOf({"all_gather", "own_share"}))
-      checkShares(sources, op);
+      checkLocalSizes(sources, op);
     if (op.op.is("all_reduce_start") && !buckets.insert(op.get<std::string>("edge")).second)
       throw planError(op, "is the second bucket of that name");
     if (plan.cluster.sumsGradients() && op.program.role == Role::Trainer)

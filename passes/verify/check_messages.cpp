@@ -168,7 +168,7 @@ static void checkServerIsWoken(const Program &server, const std::vector<Event> &
                      *send, "is sent first");
 }
 
-/// What is still queued when a trainer ends would be lost.
+/// A push that is still queued when a trainer ends would be lost.
 static void checkQueueIsFlushed(const Module &plan) {
   const Program *finish = plan.findProgram(Role::Trainer, phase::kFinish);
   bool canFlush = finish != nullptr &&

@@ -12,7 +12,7 @@ using namespace ir;
 
 namespace {
 
-/// The way of a trainer's own update to the servers and back.
+/// The ops that carry a trainer's own update to the servers and back.
 constexpr auto kDeltaOps =
     std::to_array<OpName>({"keep_base", "take_deltas", "add_deltas", "assign"});
 
@@ -94,7 +94,7 @@ private:
     }
   }
 
-  /// What a trainer does to its own copy must reach the servers, and come back with the others'.
+  /// A trainer's update of its own copy must reach the servers, and come back with the others'.
   void checkOwnUpdateIsShared(const std::string &name, const OpView &update) {
     if (!plan_.cluster.trainsApart() && !served_.contains(name))
       return;
@@ -131,7 +131,7 @@ private:
     if (op.op.def->effect == Effect::ReadsParameters) {
       checkHeld(op, op.get<std::string>("parameter"));
       if (op.program.role == Role::Server)
-        throw planError(op, "reads a parameter of which a server has only a piece");
+        throw planError(op, "reads a parameter of which a server has only a partition");
       checkIsFetched(op, op.get<std::string>("parameter"));
     } else if (op.op.isOneOf({"fetch_rows", "return_rows"})) {
       checkCacheOp(op);
@@ -202,10 +202,11 @@ private:
       };
       if (home == nullptr || home->parameters != item.context->parameters ||
           !std::ranges::equal(home->sections, item.context->sections, samePartition))
-        throw planError(op,
-                        "cuts the gradient of '{}' as '{}' says, which is not how the servers "
-                        "hold it",
-                        name, item.context->name);
+        throw planError(
+            op,
+            "partitions the gradient of '{}' as '{}' says, which is not how the servers "
+            "hold it",
+            name, item.context->name);
     }
   }
 
@@ -213,7 +214,7 @@ private:
     for (size_t index = 0; index < op.operandCount(); ++index)
       if (!op.op.is("sum_servers") &&
           sources_.named(op.program, &op.op, index, "sum_squares") != nullptr)
-        throw planError(op, "takes the norm of one server's pieces for that of all");
+        throw planError(op, "takes the norm of one server's partition for that of all");
   }
 
   const Module &plan_;

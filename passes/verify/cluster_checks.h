@@ -26,7 +26,7 @@ public:
   struct Source {
     /// Null for an input.
     const ir::Op *op = nullptr;
-    /// Which of its results the value is.
+    /// The value's index among the op's results.
     size_t result = 0;
   };
   Source of(const ir::Program &program, ir::ValueId value) const {
@@ -40,8 +40,8 @@ private:
   std::map<const ir::Program *, std::vector<Source>> sources_;
 };
 
-/// The parameter whose gradient, summed over all trainers by collectives, the operand is; else
-/// empty.
+/// If the operand is a gradient that collectives have summed over all trainers, gives the
+/// parameter's name. Otherwise gives an empty string.
 std::string ownerOfTotal(const ValueSources &sources, const ir::OpView &user, size_t operand);
 
 /// Every op of the roles' programs.

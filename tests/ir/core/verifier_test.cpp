@@ -170,7 +170,7 @@ TEST(Verifier, RejectsDeclarations) {
       {"parameter p : f32[] init normal {mean = 1}", "normal needs `std`"},
       {"parameter p : f32[] init normal {std = -1}", "below 0"},
       {"parameter p : f32[] init uniform {low = 1, high = 0}", "`low` is above `high`"},
-      {"parameter p : f32[] update matmul {}", "'matmul', which is no update rule"},
+      {"parameter p : f32[] update matmul {}", "'matmul', which is no optimizer"},
       {"parameter p : f32[0]", "cannot have the shape [0]"},
       {"parameter p : f32[B]", "cannot have the shape [B]"},
       {"parameter p : f32[] table", "cannot have the shape []"},

@@ -123,7 +123,8 @@ TEST_F(Commands, TheTextOfAPlanVerifiesAndRunsUntilItsPushIsRemoved) {
 TEST_F(Commands, ExplainShowsOwnersMemoryAndBytes) {
   const Words explain = Words{"explain", twoTower} + onCluster(2, 2);
   const std::string text = outputOf(explain);
-  EXPECT_THAT(text, ContainsRegex(R"(items.weight +\[60,6\] +table +sgd, lr 0.5 +servers 0-1)"));
+  EXPECT_THAT(text,
+              ContainsRegex(R"(items.weight +\[60,6\] +table +servers +sgd, lr 0.5 +servers 0-1)"));
   EXPECT_THAT(text, ContainsRegex("right.weight .* frozen +trainers 0-1"));
   // Each server has 30 rows of 6 floats, and half of the 80 dense floats.
   EXPECT_THAT(text, ContainsRegex("servers 0-1 +880 B"));
