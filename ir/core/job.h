@@ -9,8 +9,9 @@
 #include <string>
 #include <vector>
 
-/// A job file, checked and typed. Every `place` is a "FILE:LINE" for later errors. Sections may be
-/// absent: whoever needs one says so, since `predict` needs no loss and `eval` no optimizer.
+/// A job as a value, which ir/job/job_file.h reads, writes and checks. Every `place` is a
+/// "FILE:LINE" for later errors. Sections may be absent, since `predict` needs no loss and `eval`
+/// no optimizer; the code that needs a section reports its absence.
 namespace shardc::ir {
 
 struct ModelSpec {
@@ -19,6 +20,8 @@ struct ModelSpec {
   std::string startup; ///< A Paddle program with the initializers, or empty.
   std::string weights; ///< Safetensors or Paddle's saved variables, or empty.
   std::vector<std::string> frozen;
+
+  bool operator==(const ModelSpec &) const = default;
 };
 
 enum class LossKind : uint8_t { BceWithLogits, Bce, SoftmaxCrossEntropy, Mse, Model };
@@ -37,14 +40,18 @@ struct LossSpec {
   Reduction reduction = Reduction::Mean;
   double weight = 1;
   std::string sampleWeight; ///< An entry of [data.inputs], or empty.
+
+  bool operator==(const LossSpec &) const = default;
 };
 
-/// An update rule with only the keys that the job gave; the rule's op has the defaults.
+/// An optimizer with only the keys that the job gave. The optimizer's op has the defaults.
 struct RuleSpec {
   std::string place;
   std::string rule; ///< The op's name; empty where the section has no `rule`.
   /// By job key: lr, weight_decay, momentum, beta1, beta2, epsilon, l1, l2.
   std::map<std::string, double> settings;
+
+  bool operator==(const RuleSpec &) const = default;
 };
 
 enum class ScheduleKind : uint8_t { Step, WarmupCosine, Plateau };
@@ -59,6 +66,8 @@ struct Schedule {
   double minFactor = 0;
   std::string metric;
   int64_t patience = 0;
+
+  bool operator==(const Schedule &) const = default;
 };
 
 struct OptimizerSpec {
@@ -66,9 +75,11 @@ struct OptimizerSpec {
   std::optional<RuleSpec> tables;
   std::optional<double> clipGlobalNorm;
   std::optional<Schedule> schedule;
+
+  bool operator==(const OptimizerSpec &) const = default;
 };
 
-/// One section of [tables], with only the keys that it gave.
+/// One embedding table's section of [tables], with only the keys that the job gave.
 struct TableSpec {
   std::string place;
   std::string name;
@@ -79,6 +90,8 @@ struct TableSpec {
   /// As in Parameter::initializer. An empty kind leaves the model's.
   std::string initKind;
   std::map<std::string, double> initSettings;
+
+  bool operator==(const TableSpec &) const = default;
 };
 
 enum class Transform : uint8_t { None, Standardize, Log1p };
@@ -104,8 +117,10 @@ struct InputSpec {
   std::optional<int64_t> maxLength;
   std::optional<double> pad;
   PadSide padSide = PadSide::Right;
-  /// The entry of a flat list, whose start for each example this input holds. Or empty.
+  /// If not empty, names the entry of a flat list; this input holds each example's offset in it.
   std::string offsetsOf;
+
+  bool operator==(const InputSpec &) const = default;
 };
 
 enum class DataFormat : uint8_t { Csv, Multislot, Slots, Criteo, Libsvm };
@@ -135,18 +150,22 @@ struct DataSpec {
   OnBadRow onBadRow = OnBadRow::Error;
   /// The most that `skip` may leave out, as a fraction of the rows.
   double maxBadFraction = 0.1;
-  /// Of a CSV file, where its own lines leave them in doubt. Else empty.
+  /// A CSV file's separator and decimal mark, or empty to detect them from the file.
   std::string separator, decimal;
-  /// Of a CSV file: one character each, or empty for none.
+  /// A CSV file's quote and escape: one character each, or empty for none.
   std::string quote = "\"", escape;
-  /// Of `libsvm`: the index of the first feature.
+  /// The index of the first feature in a `libsvm` file.
   std::optional<int64_t> firstIndex;
+
+  bool operator==(const DataSpec &) const = default;
 };
 
 struct EarlyStop {
   std::string place;
   std::string metric;
   int64_t patience = 0;
+
+  bool operator==(const EarlyStop &) const = default;
 };
 
 struct TrainSpec {
@@ -158,6 +177,8 @@ struct TrainSpec {
   bool dropLast = false;
   std::optional<int64_t> evalEvery;
   std::optional<EarlyStop> earlyStop;
+
+  bool operator==(const TrainSpec &) const = default;
 };
 
 enum class WireType : uint8_t { F32, F16, Bf16 };
@@ -167,6 +188,8 @@ constexpr auto namesOf(WireType) { return std::array{"f32", "f16", "bf16"}; }
 struct TlsSpec {
   std::string place;
   std::string cert, key, ca;
+
+  bool operator==(const TlsSpec &) const = default;
 };
 
 struct CommSpec {
@@ -174,6 +197,8 @@ struct CommSpec {
   WireType pushType = WireType::F32, pullType = WireType::F32;
   double bucketMb = 25;
   std::optional<TlsSpec> tls;
+
+  bool operator==(const CommSpec &) const = default;
 };
 
 struct StageSpec {
@@ -181,12 +206,14 @@ struct StageSpec {
   std::string name;
   int rank = 0;
   std::vector<std::string> outputs; ///< Values of the model.
+
+  bool operator==(const StageSpec &) const = default;
 };
 
 struct Job {
-  /// Plans store these two and parse the rest again, so a job has one schema.
-  std::string path; ///< Absolute for a job read from disk.
-  std::string text;
+  /// Anchors relative paths and names places. Absolute for a job read from disk, and may be empty
+  /// in a job built in code.
+  std::string path;
 
   ModelSpec model;
   std::vector<LossSpec> losses;
@@ -202,6 +229,8 @@ struct Job {
     const bool matches = optimizer && optimizer->schedule && optimizer->schedule->kind == kind;
     return matches ? &*optimizer->schedule : nullptr;
   }
+
+  bool operator==(const Job &) const = default;
 };
 
 } // namespace shardc::ir

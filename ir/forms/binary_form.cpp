@@ -123,8 +123,8 @@ private:
 
 } // namespace
 
-void writeBinary(const Module &module, const std::string &path, IfExists ifExists) {
-  OutputFile file(path, ifExists);
+static void emitBinary(const Module &module, const std::string &path,
+                       llvm::function_ref<void(std::string_view)> write) {
   stored::Module message;
   toMessage(module, message);
   std::vector<Block> blocks;
@@ -147,14 +147,25 @@ void writeBinary(const Module &module, const std::string &path, IfExists ifExist
     header.fileSize += paddingAfter(header.fileSize) + block.size();
   header.headerChecksum = header.checksumOfFields();
 
-  file.write(header.bytes());
-  file.write(encoded);
+  write(header.bytes());
+  write(encoded);
   for (const Block &block : blocks) {
-    file.write(std::string(paddingAfter(offset), '\0'));
-    block.forEachPart([&](std::string_view part) { file.write(part); });
+    write(std::string(paddingAfter(offset), '\0'));
+    block.forEachPart(write);
     offset += paddingAfter(offset) + block.size();
   }
+}
+
+void writeBinary(const Module &module, const std::string &path, IfExists ifExists) {
+  OutputFile file(path, ifExists);
+  emitBinary(module, path, [&](std::string_view part) { file.write(part); });
   file.commit();
+}
+
+std::string printBinary(const Module &module) {
+  std::string bytes;
+  emitBinary(module, module.file, [&](std::string_view part) { bytes += part; });
+  return bytes;
 }
 
 Module parseBinary(const Bytes &content, const std::string &file) {

@@ -10,6 +10,8 @@
 namespace shardc::ir {
 
 void writeBinary(const Module &module, const std::string &path, IfExists ifExists);
+/// The same bytes in memory.
+std::string printBinary(const Module &module);
 
 /// Gives a verified module, whose parameters' values are slices of `content`.
 Module parseBinary(const Bytes &content, const std::string &file);

@@ -46,7 +46,7 @@ private:
 
   Job read(const stored::Job &in) const {
     try {
-      return parseJob(in.text(), in.path());
+      return parseStoredJob(in.text(), in.path());
     } catch (const Error &error) {
       throw error.note(file_, "the job is stored here");
     }

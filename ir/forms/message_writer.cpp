@@ -1,4 +1,5 @@
 #include "ir/forms/module_message.h"
+#include "ir/job/job_file.h"
 #include "ir/support/enum_names.h"
 
 #include <module.pb.h>
@@ -167,7 +168,7 @@ static void store(const CommContext &context, stored::Context *out) {
 void toMessage(const Module &module, stored::Module &message) {
   if (module.job) {
     message.mutable_job()->set_path(module.job->path);
-    message.mutable_job()->set_text(module.job->text);
+    message.mutable_job()->set_text(printStoredJob(*module.job));
   }
   store(module.cluster, message.mutable_cluster());
   if (module.device != DeviceKind::Cpu)

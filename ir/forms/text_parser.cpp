@@ -110,7 +110,7 @@ private:
         throw in_.expected("'|' and a line of the job, or '}'");
     }
     try {
-      module_.job = parseJob(std::move(text), std::move(path));
+      module_.job = parseStoredJob(text, std::move(path));
     } catch (const Error &error) {
       throw error.note(start_, "the job is stored here");
     }

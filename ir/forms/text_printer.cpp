@@ -4,6 +4,7 @@
 #include "ir/forms/text_form.h"
 #include "ir/forms/text_spelling.h"
 #include "ir/forms/version.h"
+#include "ir/job/job_file.h"
 #include "ir/support/enum_names.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -83,9 +84,10 @@ static std::string printCluster(const Cluster &cluster) {
   return out + "\n";
 }
 
-static std::string printJob(const Job &job) {
+static std::string printJobBlock(const Job &job) {
   std::string out = fmt::format("job {} {{\n", spellName(job.path));
-  for (std::string_view rest = job.text; !rest.empty();) {
+  const std::string toml = printStoredJob(job);
+  for (std::string_view rest = toml; !rest.empty();) {
     const size_t end = rest.find('\n');
     const std::string_view line = rest.substr(0, end);
     const std::string_view whole = rest.substr(0, line.size() + 1);
@@ -239,7 +241,7 @@ std::string printText(const Module &module) {
       (out += '\n') += paragraph;
   };
   if (module.job)
-    addParagraph(printJob(*module.job));
+    addParagraph(printJobBlock(*module.job));
   addParagraph(joined(module.symbols, printSymbol, "") +
                joined(module.parameters, printParameter, ""));
   addParagraph(joined(module.groups, printGroup, "") + joined(module.contexts, printContext, ""));

@@ -5,7 +5,7 @@
 
 namespace shardc::ir::job {
 
-static TlsSpec parseTls(const Value &value, const std::filesystem::path &folder) {
+static TlsSpec parseTls(const TomlValue &value, const std::filesystem::path &folder) {
   const TomlTable section = value.section({"cert", "key", "ca"});
   return {.place = section.place(),
           .cert = folder / section.require("cert", "\"cert.pem\"").word(),
@@ -13,7 +13,7 @@ static TlsSpec parseTls(const Value &value, const std::filesystem::path &folder)
           .ca = folder / section.require("ca", "\"ca.pem\"").word()};
 }
 
-CommSpec parseComm(const Value &value, const std::filesystem::path &folder) {
+CommSpec parseComm(const TomlValue &value, const std::filesystem::path &folder) {
   const TomlTable section = value.section({"push_dtype", "pull_dtype", "bucket_mb", "tls"});
   CommSpec comm{.place = section.place()};
   if (const auto push = section.find("push_dtype"))
@@ -27,9 +27,9 @@ CommSpec parseComm(const Value &value, const std::filesystem::path &folder) {
   return comm;
 }
 
-std::vector<StageSpec> parseStages(const Value &value) {
+std::vector<StageSpec> parseStages(const TomlValue &value) {
   std::vector<StageSpec> stages;
-  for (const Value &item : value.items()) {
+  for (const TomlValue &item : value.items()) {
     const TomlTable section = item.section({"name", "rank", "outputs"});
     StageSpec stage{.place = section.place(),
                     .name = section.require("name", "\"left\"").word(),

@@ -1,4 +1,5 @@
 #include "ir/core/data_formats.h"
+#include "ir/job/job_file.h"
 #include "ir/job/sections.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -8,38 +9,32 @@
 namespace shardc::ir::job {
 namespace {
 
-/// Only what the user wrote is a pattern: the job's folder is escaped, so it stays literal.
-std::vector<std::string> parsePatterns(const Value &value, const std::filesystem::path &folder) {
-  std::string escaped;
-  for (const char c : folder.native()) {
-    if (std::string_view("\\*?[").find(c) != std::string_view::npos)
-      escaped += '\\';
-    escaped += c;
-  }
+std::vector<std::string> parsePatterns(const TomlValue &value,
+                                       const std::filesystem::path &folder) {
   std::vector<std::string> patterns = value.words();
   for (std::string &pattern : patterns)
-    pattern = std::filesystem::path(escaped) / pattern;
+    pattern = patternIn(folder, pattern);
   return patterns;
 }
 
-std::vector<Value> someItems(const Value &value) {
-  std::vector<Value> items = value.items();
+std::vector<TomlValue> someItems(const TomlValue &value) {
+  std::vector<TomlValue> items = value.items();
   if (items.empty())
     throw value.mustBe("a list of one or more values");
   return items;
 }
 
-std::vector<std::string> parseFileColumns(const Value &value) {
+std::vector<std::string> parseFileColumns(const TomlValue &value) {
   std::set<std::string> seen;
-  for (const Value &item : someItems(value))
+  for (const TomlValue &item : someItems(value))
     if (!seen.insert(item.word()).second)
       throw badInput(item.place(), "'{}' names '{}' twice", value.name(), item.word())
           .fix("give each of the file's columns a name of its own");
   return value.words();
 }
 
-std::array<double, 2> parseClip(const Value &value) {
-  const std::vector<Value> bounds = value.items();
+std::array<double, 2> parseClip(const TomlValue &value) {
+  const std::vector<TomlValue> bounds = value.items();
   if (bounds.size() != 2)
     throw value.mustBe("a list of two numbers, [low, high]");
   const double low = bounds[0].number(), high = bounds[1].number();
@@ -71,14 +66,14 @@ void checkOneReading(const InputSpec &input) {
         .fix("add hash = true, or remove 'namespace'");
 }
 
-void checkFormat(const Value &value, bool suits, DataFormat format) {
+void checkFormat(const TomlValue &value, bool suits, DataFormat format) {
   if (!suits)
     throw badInput(value.place(), "'{}' does nothing with format = \"{}\"", value.name(),
                    nameOf(format))
         .fix("remove it, or set `format` under [data] to that of the files");
 }
 
-InputSpec parseOffsets(const std::string &name, const Value &value, const Value &list) {
+InputSpec parseOffsets(const std::string &name, const TomlValue &value, const TomlValue &list) {
   for (const auto &[key, other] : value.entries())
     if (key != "offsets_of")
       throw badInput(other.place(), "'{}' does nothing beside 'offsets_of'", other.name())
@@ -91,7 +86,7 @@ std::vector<std::string> parseColumns(const std::string &name, const TomlTable &
   if (format != DataFormat::Csv && !section.find("columns"))
     return {defaultColumn(format, name)};
   std::vector<std::string> columns;
-  for (const Value &column : someItems(section.require("columns", R"(["age", "height"])")))
+  for (const TomlValue &column : someItems(section.require("columns", R"(["age", "height"])")))
     columns.push_back(format == DataFormat::Libsvm
                           ? column.oneOf({libsvm::kColumns.begin(), libsvm::kColumns.end()})
                           : column.word());
@@ -122,7 +117,7 @@ void parseListKeys(const TomlTable &section, DataFormat format, InputSpec &input
   }
 }
 
-InputSpec parseInput(const std::string &name, const Value &value, DataFormat format) {
+InputSpec parseInput(const std::string &name, const TomlValue &value, DataFormat format) {
   const TomlTable section =
       value.section({"columns", "hash", "namespace", "missing", "clip", "transform", "positive",
                      "split", "max_length", "pad", "pad_side", "offsets_of"});
@@ -150,7 +145,7 @@ InputSpec parseInput(const std::string &name, const Value &value, DataFormat for
   if (const auto transform = section.find("transform"))
     input.transform = transform->choice<Transform>();
   if (const auto positive = section.find("positive"))
-    for (const Value &text : someItems(*positive))
+    for (const TomlValue &text : someItems(*positive))
       input.positive.push_back(
           text.isInteger() ? std::to_string(text.integer(std::numeric_limits<int64_t>::min()))
                            : text.text());
@@ -162,7 +157,7 @@ InputSpec parseInput(const std::string &name, const Value &value, DataFormat for
   return input;
 }
 
-std::string parseSeparator(const Value &value) {
+std::string parseSeparator(const TomlValue &value) {
   std::string text = value.text();
   const bool isDoubled = text.size() == 2 && text[0] == text[1] && !llvm::isSpace(text[0]);
   if ((text.size() != 1 && !isDoubled) || llvm::isAlnum(text[0]) ||
@@ -176,7 +171,7 @@ std::string parseSeparator(const Value &value) {
 void parseQuoting(const TomlTable &section, DataSpec &data) {
   for (const auto &[key, mark] :
        {std::pair("quote", &data.quote), std::pair("escape", &data.escape)}) {
-    const std::optional<Value> value = section.find(key);
+    const std::optional<TomlValue> value = section.find(key);
     if (!value)
       continue;
     checkFormat(*value, data.format == DataFormat::Csv, data.format);
@@ -229,7 +224,7 @@ void parseFormatKeys(const TomlTable &section, DataSpec &data) {
 
 } // namespace
 
-DataSpec parseData(const Value &value, const std::filesystem::path &folder) {
+DataSpec parseData(const TomlValue &value, const std::filesystem::path &folder) {
   const TomlTable section = value.section(
       {"format", "slot_order", "separator", "decimal", "quote", "escape", "first_index", "train",
        "valid", "test", "columns", "shard", "on_bad_row", "max_bad_fraction", "inputs"});

@@ -9,13 +9,13 @@ namespace {
 
 namespace fs = std::filesystem;
 using job::TomlTable;
-using job::Value;
+using job::TomlValue;
 
 constexpr int64_t kMostRows = int64_t{1} << 24;
 constexpr int64_t kMostEpochs = 1'000'000'000;
 constexpr size_t kMostGapsShown = 10;
 
-ModelSpec parseModel(const Value &value, const fs::path &folder) {
+ModelSpec parseModel(const TomlValue &value, const fs::path &folder) {
   const TomlTable section = value.section({"file", "startup", "weights", "frozen"});
   ModelSpec model{.place = section.place(),
                   .file = folder / section.require("file", "\"model.onnx\"").word()};
@@ -28,7 +28,7 @@ ModelSpec parseModel(const Value &value, const fs::path &folder) {
   return model;
 }
 
-LossSpec parseLoss(const Value &value) {
+LossSpec parseLoss(const TomlValue &value) {
   const TomlTable section =
       value.section({"kind", "output", "label", "reduction", "weight", "sample_weight"});
   LossSpec loss{.place = section.place(),
@@ -50,14 +50,14 @@ LossSpec parseLoss(const Value &value) {
   return loss;
 }
 
-EarlyStop parseEarlyStop(const Value &value) {
+EarlyStop parseEarlyStop(const TomlValue &value) {
   const TomlTable section = value.section({"metric", "patience"});
   return {.place = section.place(),
           .metric = section.require("metric", "\"auc\"").word(),
           .patience = section.require("patience", "2").integer(1)};
 }
 
-TrainSpec parseTrain(const Value &value) {
+TrainSpec parseTrain(const TomlValue &value) {
   const TomlTable section = value.section({"batch", "epochs", "seed", "shuffle", "shuffle_window",
                                            "drop_last", "eval_every", "early_stop"});
   TrainSpec train;
@@ -117,7 +117,8 @@ void findGaps(const toml::node &node, std::vector<Error::Note> &gaps) {
   if (const toml::table *table = node.as_table())
     for (const auto &[key, value] : *table) {
       if (key == "todo" && value.is_string())
-        gaps.push_back({.place = Value(value, "todo").place(), .text = value.as_string()->get()});
+        gaps.push_back(
+            {.place = TomlValue(value, "todo").place(), .text = value.as_string()->get()});
       findGaps(value, gaps);
     }
 }
@@ -135,21 +136,21 @@ void refuseGaps(const toml::table &document) {
 
 } // namespace
 
-Job parseJob(std::string text, std::string path) {
+Job parseJob(std::string_view text, std::string path) {
   const toml::table document = parseToml(text, path);
   refuseGaps(document);
   const TomlTable top =
-      job::Value(document, "")
+      job::TomlValue(document, "")
           .section({"model", "loss", "optimizer", "tables", "data", "train", "comm", "stage"});
   const fs::path folder = fs::path(path).parent_path();
 
   // A section that is absent is placed at the file, for the error that asks for it.
-  Job job{.path = std::move(path), .text = std::move(text)};
+  Job job{.path = std::move(path)};
   job.model.place = job.data.place = job.comm.place = job.path;
   if (const auto model = top.find("model"))
     job.model = parseModel(*model, folder);
   if (const auto loss = top.find("loss"))
-    for (const job::Value &item : loss->items())
+    for (const job::TomlValue &item : loss->items())
       job.losses.push_back(parseLoss(item));
   if (const auto optimizer = top.find("optimizer"))
     job.optimizer = job::parseOptimizer(*optimizer);
@@ -167,12 +168,21 @@ Job parseJob(std::string text, std::string path) {
   return job;
 }
 
+std::string patternIn(const std::string &folder, const std::string &pattern) {
+  std::string escaped;
+  for (const char c : folder) {
+    if (std::string_view("\\*?[").find(c) != std::string_view::npos)
+      escaped += '\\';
+    escaped += c;
+  }
+  return fs::path(escaped) / pattern;
+}
+
 Job readJob(const std::string &path) {
   const Bytes text = readFile(path);
   // Only the folder is resolved: a job that is a link reads the files beside the link.
   const fs::path absolute = fs::absolute(path);
-  return parseJob(std::string(text.view()),
-                  fs::weakly_canonical(absolute.parent_path()) / absolute.filename());
+  return parseJob(text.view(), fs::weakly_canonical(absolute.parent_path()) / absolute.filename());
 }
 
 } // namespace shardc::ir

@@ -40,7 +40,7 @@ RuleSpec parseRule(const TomlTable &section) {
   return rule;
 }
 
-RuleSpec parseTablesRule(const Value &value) {
+RuleSpec parseTablesRule(const TomlValue &value) {
   for (const auto &[key, entry] : value.entries())
     if (key == "clip_global_norm" || key == "schedule")
       throw badInput(entry.place(), "'{}' cannot be set for the tables alone", key)
@@ -50,7 +50,7 @@ RuleSpec parseTablesRule(const Value &value) {
 
 } // namespace
 
-OptimizerSpec parseOptimizer(const Value &value) {
+OptimizerSpec parseOptimizer(const TomlValue &value) {
   const TomlTable section = value.section(ruleKeysAnd({"clip_global_norm", "schedule", "tables"}));
   OptimizerSpec optimizer{.dense = parseRule(section)};
   if (const auto tables = section.find("tables"))

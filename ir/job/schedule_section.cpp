@@ -10,13 +10,13 @@ constexpr Range kShrinking{.low = 0,
                            .excludesHigh = true,
                            .words = "a number above 0 and below 1"};
 
-void parseStepKeys(const Value &value, Schedule &schedule) {
+void parseStepKeys(const TomlValue &value, Schedule &schedule) {
   const TomlTable section = value.section({"kind", "every", "factor"});
   schedule.every = section.require("every", "1000").integer(1);
   schedule.factor = section.require("factor", "0.5").number(kPositive);
 }
 
-void parseCosineKeys(const Value &value, Schedule &schedule) {
+void parseCosineKeys(const TomlValue &value, Schedule &schedule) {
   const TomlTable section = value.section({"kind", "warmup_steps", "total_steps", "min_factor"});
   schedule.totalSteps = section.require("total_steps", "10000").integer(1);
   if (const auto warmup = section.find("warmup_steps"))
@@ -26,7 +26,7 @@ void parseCosineKeys(const Value &value, Schedule &schedule) {
 }
 
 // The defaults are those of PyTorch's ReduceLROnPlateau.
-void parsePlateauKeys(const Value &value, Schedule &schedule) {
+void parsePlateauKeys(const TomlValue &value, Schedule &schedule) {
   const TomlTable section = value.section({"kind", "metric", "patience", "factor", "min_factor"});
   const auto metric = section.find("metric"), patience = section.find("patience"),
              factor = section.find("factor");
@@ -39,7 +39,7 @@ void parsePlateauKeys(const Value &value, Schedule &schedule) {
 
 } // namespace
 
-Schedule parseSchedule(const Value &value) {
+Schedule parseSchedule(const TomlValue &value) {
   // The kind comes first, since it decides which other keys make sense.
   const TomlTable any = value.section({"kind", "every", "factor", "warmup_steps", "total_steps",
                                        "min_factor", "metric", "patience"});

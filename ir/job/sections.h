@@ -9,11 +9,11 @@
 /// The job's larger sections, each parsed in a file of its own. Private to this folder.
 namespace shardc::ir::job {
 
-OptimizerSpec parseOptimizer(const Value &value);
-Schedule parseSchedule(const Value &value);
-std::vector<TableSpec> parseTables(const Value &value);
-CommSpec parseComm(const Value &value, const std::filesystem::path &folder);
-std::vector<StageSpec> parseStages(const Value &value);
-DataSpec parseData(const Value &value, const std::filesystem::path &folder);
+OptimizerSpec parseOptimizer(const TomlValue &value);
+Schedule parseSchedule(const TomlValue &value);
+std::vector<TableSpec> parseTables(const TomlValue &value);
+CommSpec parseComm(const TomlValue &value, const std::filesystem::path &folder);
+std::vector<StageSpec> parseStages(const TomlValue &value);
+DataSpec parseData(const TomlValue &value, const std::filesystem::path &folder);
 
 } // namespace shardc::ir::job

@@ -1,5 +1,7 @@
 #include "ir/job/settings.h"
 
+#include "ir/job/job_file.h"
+
 #include <fmt/core.h>
 #include <toml++/toml.h>
 
@@ -38,7 +40,7 @@ static void collectSettings(const toml::node &node, const std::string &name,
 
 std::map<std::string, std::string> settingsOf(const Job &job) {
   std::map<std::string, std::string> settings;
-  collectSettings(toml::parse(job.text), "", settings);
+  collectSettings(toml::parse(printJob(job)), "", settings);
   return settings;
 }
 

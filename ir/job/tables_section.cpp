@@ -17,7 +17,7 @@ void parseUniform(const TomlTable &section, TableSpec &table) {
   table.initSettings = {{"low", low}, {"high", section.require("high", "0.05").number(fromLow)}};
 }
 
-void parseInit(const Value &value, TableSpec &table) {
+void parseInit(const TomlValue &value, TableSpec &table) {
   // The kind comes first, since it decides which other keys make sense.
   const std::string kind = value.section({"kind", "mean", "std", "low", "high"})
                                .require("kind", "\"normal\"")
@@ -34,14 +34,14 @@ void parseInit(const Value &value, TableSpec &table) {
 }
 
 /// TOML reads [tables.items.weight] as a section within a section.
-void checkNameIsWhole(const std::string &name, const Value &value) {
+void checkNameIsWhole(const std::string &name, const TomlValue &value) {
   for (const auto &[key, entry] : value.entries())
     if (key != "init" && entry.isTable())
       throw badInput(entry.place(), "unknown key '{}'", entry.name())
           .fix(fmt::format("put a name with a dot in quotes, as in [tables.\"{}.{}\"]", name, key));
 }
 
-TableSpec parseTable(const std::string &name, const Value &value) {
+TableSpec parseTable(const std::string &name, const TomlValue &value) {
   checkNameIsWhole(name, value);
   const TomlTable section =
       value.section({"kind", "rows", "max_rows", "admit_after", "padding_id", "placement", "init"});
@@ -68,7 +68,7 @@ TableSpec parseTable(const std::string &name, const Value &value) {
 
 } // namespace
 
-std::vector<TableSpec> parseTables(const Value &value) {
+std::vector<TableSpec> parseTables(const TomlValue &value) {
   std::vector<TableSpec> tables;
   for (const auto &[name, entry] : value.entries())
     tables.push_back(parseTable(name, entry));

@@ -22,20 +22,20 @@ static std::string describe(const toml::node &node) {
   return node.is_table() ? "a table" : "a date or time";
 }
 
-std::string Value::place() const { return placeOf(node_->source()); }
+std::string TomlValue::place() const { return placeOf(node_->source()); }
 
-Error Value::mustBe(std::string_view wanted) const {
+Error TomlValue::mustBe(std::string_view wanted) const {
   return badInput(place(), "'{}' must be {}, but it is {}", name_, wanted, describe(*node_))
       .fix(fmt::format("change it to {}", wanted));
 }
 
-bool Value::flag() const {
+bool TomlValue::flag() const {
   if (!node_->is_boolean())
     throw mustBe("true or false").fix("write true or false, without quotes");
   return node_->as_boolean()->get();
 }
 
-int64_t Value::integer(int64_t low, int64_t high) const {
+int64_t TomlValue::integer(int64_t low, int64_t high) const {
   const auto *value = node_->as_integer();
   if (value != nullptr && value->get() >= low && value->get() <= high)
     return value->get();
@@ -44,7 +44,7 @@ int64_t Value::integer(int64_t low, int64_t high) const {
                    : fmt::format("an integer from {} to {}", low, high));
 }
 
-double Value::number(const Range &range) const {
+double TomlValue::number(const Range &range) const {
   if (!node_->is_number())
     throw mustBe(range.words);
   const double value = node_->is_integer() ? static_cast<double>(node_->as_integer()->get())
@@ -56,13 +56,13 @@ double Value::number(const Range &range) const {
   return value;
 }
 
-std::string Value::text() const {
+std::string TomlValue::text() const {
   if (!node_->is_string())
     throw mustBe("text in quotes");
   return node_->as_string()->get();
 }
 
-std::string Value::word() const {
+std::string TomlValue::word() const {
   std::string value = text();
   if (value.empty())
     throw badInput(place(), "'{}' has an empty name", name_).fix("fill it in, or remove it");
@@ -71,41 +71,41 @@ std::string Value::word() const {
   return value;
 }
 
-std::string Value::oneOf(const Vocabulary &values) const {
+std::string TomlValue::oneOf(const Vocabulary &values) const {
   std::string value = text();
   if (llvm::is_contained(values, value))
     return value;
   throw badInput(place(), "unknown {} '{}'", name_, value).fix(suggest(value, values));
 }
 
-std::vector<Value> Value::items() const {
+std::vector<TomlValue> TomlValue::items() const {
   if (!isList())
     return {*this};
-  std::vector<Value> values;
+  std::vector<TomlValue> values;
   for (const toml::node &item : *node_->as_array())
     values.emplace_back(item, name_);
   return values;
 }
 
-std::vector<std::string> Value::words() const {
+std::vector<std::string> TomlValue::words() const {
   std::vector<std::string> values;
-  for (const Value &item : items())
+  for (const TomlValue &item : items())
     values.push_back(item.word());
   return values;
 }
 
-const toml::table &Value::table() const {
+const toml::table &TomlValue::table() const {
   if (!node_->is_table())
     throw mustBe("a table").fix(
         fmt::format("write it as {{ key = value }}, or as a section headed [{}]", name_));
   return *node_->as_table();
 }
 
-std::string Value::nameOfKey(std::string_view key) const {
+std::string TomlValue::nameOfKey(std::string_view key) const {
   return fmt::format("{}{}{}", name_, name_.empty() ? "" : ".", key);
 }
 
-TomlTable Value::section(const Vocabulary &keys) const {
+TomlTable TomlValue::section(const Vocabulary &keys) const {
   for (const auto &[key, node] : table()) {
     if (llvm::is_contained(keys, key.str()))
       continue;
@@ -115,21 +115,21 @@ TomlTable Value::section(const Vocabulary &keys) const {
   return TomlTable(*this);
 }
 
-std::vector<std::pair<std::string, Value>> Value::entries() const {
-  std::vector<std::pair<std::string, Value>> values;
+std::vector<std::pair<std::string, TomlValue>> TomlValue::entries() const {
+  std::vector<std::pair<std::string, TomlValue>> values;
   for (const auto &[key, node] : table())
-    values.emplace_back(key.str(), Value(node, nameOfKey(key.str())));
+    values.emplace_back(key.str(), TomlValue(node, nameOfKey(key.str())));
   return values;
 }
 
-std::optional<Value> TomlTable::find(std::string_view key) const {
+std::optional<TomlValue> TomlTable::find(std::string_view key) const {
   const toml::node *node = self_.table().get(key);
   if (node == nullptr)
     return std::nullopt;
-  return Value(*node, self_.nameOfKey(key));
+  return TomlValue(*node, self_.nameOfKey(key));
 }
 
-Value TomlTable::require(std::string_view key, std::string_view example) const {
+TomlValue TomlTable::require(std::string_view key, std::string_view example) const {
   if (auto value = find(key))
     return *value;
   throw badInput(place(), "'{}' has no '{}'", self_.name(), key)

@@ -31,9 +31,9 @@ inline constexpr Range kPositive{.low = 0, .excludesLow = true, .words = "a fini
 class TomlTable;
 
 /// One value with its dotted name. Every accessor throws, at the value's line, if it does not fit.
-class Value {
+class TomlValue {
 public:
-  Value(const toml::node &node, std::string name) : node_(&node), name_(std::move(name)) {}
+  TomlValue(const toml::node &node, std::string name) : node_(&node), name_(std::move(name)) {}
 
   const std::string &name() const { return name_; }
   std::string place() const;
@@ -54,12 +54,12 @@ public:
   }
 
   /// A value that is no list counts as a list of one.
-  std::vector<Value> items() const;
+  std::vector<TomlValue> items() const;
   std::vector<std::string> words() const;
   /// A table with no keys but these.
   TomlTable section(const Vocabulary &keys) const;
   /// A table whose keys the user names, in name order.
-  std::vector<std::pair<std::string, Value>> entries() const;
+  std::vector<std::pair<std::string, TomlValue>> entries() const;
 
   /// "'NAME' must be WANTED, but it is VALUE".
   Error mustBe(std::string_view wanted) const;
@@ -77,16 +77,16 @@ private:
 class TomlTable {
 public:
   std::string place() const { return self_.place(); }
-  std::optional<Value> find(std::string_view key) const;
+  std::optional<TomlValue> find(std::string_view key) const;
   /// `example` is a value to show in the fix.
-  Value require(std::string_view key, std::string_view example) const;
+  TomlValue require(std::string_view key, std::string_view example) const;
 
 private:
-  explicit TomlTable(Value self) : self_(std::move(self)) {}
+  explicit TomlTable(TomlValue self) : self_(std::move(self)) {}
 
-  Value self_;
+  TomlValue self_;
 
-  friend class Value;
+  friend class TomlValue;
 };
 
 } // namespace shardc::ir::job

@@ -1,6 +1,7 @@
 #include "ir/support/error.h"
 
-#include "ir/support/quiet.h"
+#include "ir/support/diagnostics.h"
+#include "ir/support/enum_names.h"
 
 #include <cstdio>
 #include <utility>
@@ -45,19 +46,30 @@ void Error::render() {
     text_ += "\nfix: " + advice_;
 }
 
-static thread_local bool isQuiet = false;
+std::string Diagnostic::line() const { return shardc::line(place, nameOf(severity), text); }
 
-Quiet::Quiet() : wasQuiet_(std::exchange(isQuiet, true)) {}
-Quiet::~Quiet() { isQuiet = wasQuiet_; }
+static thread_local const DiagnosticScope *innermostScope = nullptr;
+
+DiagnosticScope::DiagnosticScope(DiagnosticHandler handler)
+    : handler_(std::move(handler)), outer_(std::exchange(innermostScope, this)) {}
+
+DiagnosticScope::~DiagnosticScope() { innermostScope = outer_; }
+
+DiagnosticHandler DiagnosticScope::current() {
+  if (innermostScope != nullptr)
+    return innermostScope->handler_;
+  return
+      [](const Diagnostic &diagnostic) { std::fputs((diagnostic.line() + "\n").c_str(), stderr); };
+}
 
 void warn(std::string_view place, std::string_view text) {
-  if (!isQuiet)
-    std::fputs((line(place, "warning", text) + "\n").c_str(), stderr);
+  DiagnosticScope::current()(
+      {.severity = Severity::Warning, .place = std::string(place), .text = std::string(text)});
 }
 
 void remark(std::string_view place, std::string_view text) {
-  if (!isQuiet)
-    std::fputs((line(place, "note", text) + "\n").c_str(), stderr);
+  DiagnosticScope::current()(
+      {.severity = Severity::Note, .place = std::string(place), .text = std::string(text)});
 }
 
 } // namespace shardc

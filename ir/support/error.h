@@ -66,9 +66,9 @@ template <typename... Args> Error internalError(fmt::format_string<Args...> caus
       .fix("this is a bug in shardc; please report it with the job and the model");
 }
 
-/// Prints "PLACE: warning: TEXT" on standard error.
+/// Reports a warning to this thread's handler, which diagnostics.h describes.
 void warn(std::string_view place, std::string_view text);
-/// Prints "PLACE: note: TEXT" on standard error.
+/// Reports a note in the same way.
 void remark(std::string_view place, std::string_view text);
 
 } // namespace shardc

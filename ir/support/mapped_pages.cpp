@@ -13,7 +13,7 @@ namespace shardc {
 namespace {
 
 struct Mapping {
-  const char *start = nullptr;
+  std::string_view bytes;
   std::string path;
   llvm::sys::fs::file_status status;
 };
@@ -26,8 +26,9 @@ struct Mappings {
   /// Needs the mutex. Null if no mapping holds the address.
   const Mapping *find(const void *address) const {
     const auto found = byEnd.upper_bound(static_cast<const char *>(address));
-    return found != byEnd.end() && std::less_equal()(found->second.start, address) ? &found->second
-                                                                                   : nullptr;
+    return found != byEnd.end() && std::less_equal()(found->second.bytes.data(), address)
+               ? &found->second
+               : nullptr;
   }
 
   /// Each mapping holds a reference to the registry, so that the registry outlives them all at
@@ -48,7 +49,7 @@ std::shared_ptr<const void> noteMapping(const std::string &path, std::string_vie
     const std::scoped_lock lock(mappings->mutex);
     mappings->byEnd.erase(key);
   });
-  Mapping mapping{.start = end - bytes.size(), .path = path};
+  Mapping mapping{.bytes = bytes, .path = path};
   // A file that has gone since it was mapped matches no file later, so no error blames it.
   [[maybe_unused]] const std::error_code problem = llvm::sys::fs::status(path, mapping.status);
   const std::scoped_lock lock(mappings->mutex);
@@ -62,19 +63,28 @@ static Error changedInUse(const Mapping &mapping, std::string_view how) {
            "to that name");
 }
 
-void checkMappedFiles() {
+void checkMappedFileAt(const void *address) {
   Mappings &mappings = *Mappings::all();
   const std::scoped_lock lock(mappings.mutex);
-  for (const auto &[end, mapping] : mappings.byEnd) {
-    llvm::sys::fs::file_status now;
-    if (llvm::sys::fs::status(mapping.path, now) ||
-        now.getUniqueID() != mapping.status.getUniqueID())
-      continue;
-    if (now.getSize() < mapping.status.getSize())
-      throw changedInUse(mapping, "was cut short");
-    if (now.getLastModificationTime() != mapping.status.getLastModificationTime())
-      throw changedInUse(mapping, "was written to");
-  }
+  const Mapping *mapping = mappings.find(address);
+  llvm::sys::fs::file_status now;
+  if (mapping == nullptr || llvm::sys::fs::status(mapping->path, now) ||
+      now.getUniqueID() != mapping->status.getUniqueID())
+    return;
+  if (now.getSize() < mapping->status.getSize())
+    throw changedInUse(*mapping, "was cut short");
+  if (now.getLastModificationTime() != mapping->status.getLastModificationTime())
+    throw changedInUse(*mapping, "was written to");
+}
+
+std::optional<MappedFile> mappedFileAt(const void *address) {
+  Mappings &mappings = *Mappings::all();
+  const std::scoped_lock lock(mappings.mutex);
+  const Mapping *mapping = mappings.find(address);
+  if (mapping == nullptr)
+    return std::nullopt;
+  return MappedFile{
+      .path = mapping->path, .id = mapping->status.getUniqueID(), .bytes = mapping->bytes};
 }
 
 std::optional<Error> lostMappingAt(const void *address) {

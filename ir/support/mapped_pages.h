@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/Support/FileSystem/UniqueID.h>
 
 #include <memory>
 #include <optional>
@@ -15,9 +16,18 @@ namespace shardc {
 std::shared_ptr<const void> noteMapping(const std::string &path, std::string_view bytes,
                                         std::shared_ptr<const void> owner);
 
-/// Throws if a file that is still mapped has been written to since, which changes the mapping too.
-/// Deleting a file, or moving another to its name, does no harm.
-void checkMappedFiles();
+/// Throws if the file that is mapped at this address has been written to since, which changes the
+/// mapping too. Deleting a file, or moving another to its name, does no harm.
+void checkMappedFileAt(const void *address);
+
+/// The file that a mapping shows, and where in memory.
+struct MappedFile {
+  std::string path;
+  llvm::sys::fs::UniqueID id;
+  std::string_view bytes;
+};
+/// Empty if the address is in no mapped file.
+std::optional<MappedFile> mappedFileAt(const void *address);
 /// What to report when reading this address raised SIGBUS. Empty if it is in no mapped file.
 std::optional<Error> lostMappingAt(const void *address);
 

@@ -1,7 +1,9 @@
 #include "ir/core/data_formats.h"
+#include "ir/support/diagnostics.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset_snapshot.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/file_patterns.h"
 #include "runtime/data/odd_rows.h"
@@ -68,6 +70,25 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
   readLayouts(dataset);
   if (spec.onBadRow == ir::OnBadRow::Error)
     refuseTotalsEarly(dataset);
+  return dataset;
+}
+
+DatasetSnapshot snapshotOf(const Dataset &dataset) {
+  return {.files = dataset.files,
+          .pins = dataset.pins,
+          .warnedPlaces = dataset.warnings->warnedPlaces()};
+}
+
+Dataset reopenDataset(const ir::DataSpec &spec, const DatasetSnapshot &snapshot,
+                      std::vector<Feed> feeds) {
+  Dataset dataset{.spec = spec,
+                  .files = snapshot.files,
+                  .feeds = std::move(feeds),
+                  .pins = snapshot.pins,
+                  .warnings = std::make_shared<WarningLog>(snapshot.warnedPlaces)};
+  dataset.wanted = wantedColumns(dataset);
+  const Quiet quiet;
+  readLayouts(dataset);
   return dataset;
 }
 

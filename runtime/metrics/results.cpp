@@ -1,7 +1,9 @@
 #include "runtime/metrics/results.h"
 
+#include "ir/support/enum_names.h"
 #include "ir/support/json.h"
 #include "ir/support/text.h"
+#include "runtime/metrics/events.h"
 
 #include <fmt/core.h>
 
@@ -70,14 +72,51 @@ std::string toJson(const RunResult &result) {
   });
 }
 
+static void writeFields(OStream &json, const Milestone &milestone) {
+  json.attribute("step", milestone.step);
+  json.attribute("epoch", milestone.epoch);
+  json.attribute("examples", milestone.examples);
+  json.attribute("seconds", milestone.seconds);
+  json.attribute("loss", milestone.loss);
+}
+
 std::string toJson(const Milestone &milestone) {
-  return jsonObject([&](OStream &json) {
-    json.attribute("step", milestone.step);
-    json.attribute("epoch", milestone.epoch);
-    json.attribute("examples", milestone.examples);
-    json.attribute("seconds", milestone.seconds);
-    json.attribute("loss", milestone.loss);
-  });
+  return jsonObject([&](OStream &json) { writeFields(json, milestone); });
+}
+
+static void writeEvent(OStream &json, const Diagnostic &diagnostic) {
+  json.attribute("event", std::string(nameOf(diagnostic.severity)));
+  json.attribute("place", jsonText(diagnostic.place));
+  json.attribute("text", jsonText(diagnostic.text));
+}
+
+static void writeEvent(OStream &json, const Progress &progress) {
+  json.attribute("event", "progress");
+  writeFields(json, progress.reached);
+  json.attribute("epochs", progress.epochs);
+  json.attribute("fraction_done", progress.fractionDone);
+}
+
+static void writeEvent(OStream &json, const Validated &validated) {
+  json.attribute("event", "validated");
+  json.attribute("step", validated.step);
+  writeSet(json, "valid", validated.result);
+}
+
+static void writeEvent(OStream &json, const StepsEnded &ended) {
+  json.attribute("event", "steps_ended");
+  json.attribute("step", ended.step);
+}
+
+static void writeEvent(OStream &json, const Restarted &restarted) {
+  json.attribute("event", "restarted");
+  json.attribute("restarts", restarted.restarts);
+  json.attribute("step", restarted.step);
+}
+
+std::string toJson(const RunEvent &event) {
+  return jsonObject(
+      [&](OStream &json) { std::visit([&](const auto &each) { writeEvent(json, each); }, event); });
 }
 
 std::string toJson(int64_t step, const char *set, const TestResult &result) {

@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/JSON.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -13,10 +14,22 @@ namespace shardc::runtime {
 std::string metricsFileIn(const std::string &dir) { return dir + "/metrics.jsonl"; }
 std::string rolesFileIn(const std::string &dir) { return dir + "/roles.json"; }
 
-TrainingLog::TrainingLog(std::string dir, std::FILE *progress, int64_t epochs)
-    : dir_(std::move(dir)) {
-  if (progress != nullptr)
-    progress_.emplace(progress, epochs);
+void TrainingLog::emit(const RunEvent &event) const {
+  if (onEvent_)
+    onEvent_(event);
+}
+
+// A small model takes thousands of steps a second, and an event may wake another process.
+void TrainingLog::emitIfDue(const Progress &progress) {
+  constexpr double kSecondsBetweenEvents = 0.1;
+  const auto tenthsOf = [](const Progress &each) {
+    return static_cast<int>(each.fractionDone * 10);
+  };
+  if (progress.reached.seconds - lastProgress_.reached.seconds < kSecondsBetweenEvents &&
+      tenthsOf(progress) <= tenthsOf(lastProgress_))
+    return;
+  lastProgress_ = progress;
+  emit(progress);
 }
 
 NamedNumbers TrainingLog::numbers() const {
@@ -89,8 +102,9 @@ void TrainingLog::add(const Interval &interval) {
                         .examples = result_.examples,
                         .seconds = result_.seconds,
                         .loss = sinceLine_.value()};
-    if (progress_)
-      progress_->show(now, interval.fractionDone);
+    emitIfDue({.reached = now,
+               .epochs = epochs_,
+               .fractionDone = std::clamp(interval.fractionDone, 0.0, 1.0)});
     if (isLineDue) {
       append(toJson(now));
       sinceLine_ = {};
@@ -108,8 +122,7 @@ void TrainingLog::add(const TestResult &test) {
 void TrainingLog::addValidation(int64_t step, const TestResult &valid) {
   result_.valid = valid;
   append(toJson(step, "valid", valid));
-  if (progress_)
-    progress_->say(describe(valid, fmt::format("valid after step {}", step)));
+  emit(Validated{.step = step, .result = valid});
 }
 
 void TrainingLog::append(const std::string &line) {

@@ -2,8 +2,7 @@
 
 #include "ir/support/error.h"
 #include "runtime/checkpoint/named_numbers.h"
-#include "runtime/metrics/progress.h"
-#include "runtime/metrics/results.h"
+#include "runtime/metrics/events.h"
 
 #include <chrono>
 #include <optional>
@@ -17,7 +16,7 @@ std::string metricsFileIn(const std::string &dir);
 /// The one that lists its processes.
 std::string rolesFileIn(const std::string &dir);
 
-/// Trainer 0's account of a run: the totals, the progress shown, and metrics.jsonl.
+/// Trainer 0's account of a run: the totals, the events, and metrics.jsonl.
 class TrainingLog {
 public:
   /// The steps since the last interval, over all trainers.
@@ -32,8 +31,9 @@ public:
     bool endsEpoch = false, endsRun = false;
   };
 
-  /// Starts the clock. Writes no file if `dir` is empty, and no progress if `progress` is null.
-  TrainingLog(std::string dir, std::FILE *progress, int64_t epochs);
+  /// Starts the clock. Writes no file if `dir` is empty, and no event if `onEvent` is empty.
+  TrainingLog(std::string dir, EventListener onEvent, int64_t epochs)
+      : dir_(std::move(dir)), onEvent_(std::move(onEvent)), epochs_(epochs) {}
 
   /// What a checkpoint keeps of the account.
   NamedNumbers numbers() const;
@@ -41,8 +41,7 @@ public:
   void rollBack(int64_t step, int64_t examples, const NamedNumbers &numbers);
 
   void add(const Interval &interval);
-  /// Takes the progress bar down.
-  void endTraining() { progress_.reset(); }
+  void endTraining() const { emit(StepsEnded{.step = result_.steps}); }
   void add(const TestResult &test);
   void addValidation(int64_t step, const TestResult &valid);
   void setBest(const BestValidation &best) { result_.best = best; }
@@ -60,11 +59,15 @@ private:
     double value() const { return sum / static_cast<double>(examples); }
   };
 
+  void emit(const RunEvent &event) const;
+  void emitIfDue(const Progress &progress);
   void dropLinesAfter(int64_t step);
   void append(const std::string &line);
 
   std::string dir_;
-  std::optional<Progress> progress_;
+  EventListener onEvent_;
+  int64_t epochs_;
+  Progress lastProgress_{.reached = {.seconds = -1}};
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double earlierSeconds_ = 0;
   RunResult result_;

@@ -1,5 +1,6 @@
 #include "runtime/net/grpc_channel.h"
 
+#include "ir/support/diagnostics.h"
 #include "runtime/net/grpc_link_loop.h"
 
 #include <future>
@@ -13,7 +14,10 @@ constexpr std::chrono::seconds kTeardownLimit{2};
 class GrpcTransport final : public Transport {
 public:
   explicit GrpcTransport(std::unique_ptr<LinkLoop> loop)
-      : loop_(std::move(loop)), thread_([loop = loop_.get()] { loop->run(); }) {}
+      : loop_(std::move(loop)), thread_([loop = loop_.get(), handler = DiagnosticScope::current()] {
+          const DiagnosticScope scope(handler);
+          loop->run();
+        }) {}
 
   // gRPC cannot cancel a write that is stuck in a stopped peer's full socket. So another thread
   // shuts the loop down, and is detached if that takes long.

@@ -66,8 +66,9 @@ static std::map<ir::ValueId, std::string> partnersIn(const ir::Program &program)
   return partners;
 }
 
-Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
-                       const std::vector<std::string> &patterns) {
+/// The job's [data] with an entry for each input of the program, and the feeds of those inputs.
+static std::pair<ir::DataSpec, std::vector<Feed>> feedsOfPhase(const ir::Module &plan,
+                                                               const std::string &phase) {
   const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
   ir::DataSpec spec = jobOf(plan).data;
   if (spec.format == ir::DataFormat::Multislot && spec.columns.empty())
@@ -98,7 +99,19 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
   }
   if (spec.onBadRow == ir::OnBadRow::Skip)
     addValueRanges(plan, uses, feeds);
+  return {std::move(spec), std::move(feeds)};
+}
+
+Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
+                       const std::vector<std::string> &patterns) {
+  auto [spec, feeds] = feedsOfPhase(plan, phase);
   return openDataset(spec, patterns, std::move(feeds));
+}
+
+Dataset reopenDatasetFor(const ir::Module &plan, const std::string &phase,
+                         const DatasetSnapshot &snapshot) {
+  auto [spec, feeds] = feedsOfPhase(plan, phase);
+  return reopenDataset(spec, snapshot, std::move(feeds));
 }
 
 Sampling samplingFor(const RoleState &state) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset_snapshot.h"
 #include "runtime/executor/role_state.h"
 
 #include <string>
@@ -13,6 +13,9 @@ namespace shardc::runtime {
 /// The files, checked against the inputs of a trainer's program.
 Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
                        const std::vector<std::string> &patterns);
+/// The dataset that another process has opened for the same plan and phase.
+Dataset reopenDatasetFor(const ir::Module &plan, const std::string &phase,
+                         const DatasetSnapshot &snapshot);
 
 /// This trainer's share of each global batch, in the files' order.
 Sampling samplingFor(const RoleState &state);

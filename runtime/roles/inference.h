@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/metrics/results.h"
+#include "runtime/roles/predictions.h"
 #include "runtime/roles/role_process.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
@@ -14,9 +15,9 @@ namespace shardc::runtime {
 std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
                                    const Statistics &statistics);
 
-/// Runs the predict program in one process, and hands over CSV in pieces: a header, then a line
-/// with every output's values for each row.
-void predict(RoleProcess &process, const Dataset &dataset, const Statistics &statistics,
-             llvm::function_ref<void(std::string_view)> write);
+/// Runs the predict program in one process, and hands over each batch's outputs. Gives the number
+/// of rows that it read, skipped ones included.
+int64_t predict(RoleProcess &process, const Dataset &dataset, const Statistics &statistics,
+                llvm::function_ref<void(const Predictions &)> take);
 
 } // namespace shardc::runtime

@@ -1,5 +1,6 @@
 #include "runtime/roles/stop_agreement.h"
 
+#include "ir/support/diagnostics.h"
 #include "runtime/kernels/comm/message.h"
 #include "runtime/net/wait_check.h"
 #include "runtime/roles/topology.h"
@@ -19,7 +20,10 @@ StopAgreement::StopAgreement(Channel &channel, Peer self, const ir::Cluster &clu
       peers_(peersOf(cluster, self)), listener_(options.isNeeded ? options.request : nullptr),
       own_{.begun = stepsDone, .done = stepsDone} {
   if (options.isNeeded)
-    thread_ = std::thread([this] { talk(); });
+    thread_ = std::thread([this, handler = DiagnosticScope::current()] {
+      const DiagnosticScope scope(handler);
+      talk();
+    });
 }
 
 StopAgreement::Next StopAgreement::before(int64_t step) {

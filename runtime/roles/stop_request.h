@@ -7,15 +7,28 @@
 
 namespace shardc::runtime {
 
-/// Asks a job to save a checkpoint and end. A signal handler may use it.
+/// Asks one job to save a checkpoint and end. Any thread or signal handler may use it.
 struct StopRequest {
-  /// The roles that would act on it now. With none, nothing is there to be saved.
-  std::atomic<int> listeners = 0;
+  /// Stands in for the signal of a request that no signal made.
+  static constexpr int kByCaller = -1;
+
+  /// Only the first request counts.
+  void ask(int cause = kByCaller) {
+    int none = 0;
+    signal.compare_exchange_strong(none, cause);
+  }
+
   /// The signal that made the request; 0 until then.
   std::atomic<int> signal = 0;
+  /// Makes a launcher kill its roles, where it would otherwise wait for their checkpoint.
+  std::atomic<bool> isUrgent = false;
+  /// The roles that would act on a request now. With none, there is nothing to save.
+  std::atomic<int> listeners = 0;
+  /// The launchers that would pass a request on to their roles.
+  std::atomic<int> launchers = 0;
 };
 
-/// Keeps a role among a request's listeners, unless that is null.
+/// Keeps a role among a request's listeners, unless the request is null.
 class StopListener {
 public:
   explicit StopListener(StopRequest *request) : request_(request) {
@@ -47,10 +60,17 @@ public:
   explicit JobStopped(const Error &why) : Error(why) {}
 };
 
-/// "SIGKILL".
+/// "SIGKILL", or the words for kByCaller.
 inline std::string signalName(int signal) {
+  if (signal == StopRequest::kByCaller)
+    return "its caller";
   const char *name = ::sigabbrev_np(signal);
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+inline Error stoppedUnsaved(int signal) {
+  return failure("", "the job was stopped by {}", signalName(signal))
+      .fix("run it again when it can finish");
 }
 
 } // namespace shardc::runtime

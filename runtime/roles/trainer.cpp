@@ -16,19 +16,19 @@
 
 namespace shardc::runtime {
 
-TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::string> &trainFiles,
-                              const std::vector<std::string> &testFiles) {
-  if (trainFiles.empty())
+TrainingSetup prepareTraining(const ir::Module &plan) {
+  const ir::DataSpec &data = jobOf(plan).data;
+  if (data.train.empty())
     throw badInput(jobOf(plan).path, "the job names no training files")
         .fix("set `train` under [data], or pass --train");
   for (const ir::Parameter &parameter : plan.parameters)
     checkCanStart(parameter, plan.file);
-  TrainingSetup setup{.plan = plan, .train = openDatasetFor(plan, ir::phase::kStep, trainFiles)};
-  if (const std::vector<std::string> &files = jobOf(plan).data.valid; !files.empty())
-    setup.valid = openDatasetFor(plan, ir::phase::kEval, files);
+  TrainingSetup setup{.plan = plan, .train = openDatasetFor(plan, ir::phase::kStep, data.train)};
+  if (!data.valid.empty())
+    setup.valid = openDatasetFor(plan, ir::phase::kEval, data.valid);
   [[maybe_unused]] const Validation checksItsMetrics(plan);
-  if (!testFiles.empty())
-    setup.test = openDatasetFor(plan, ir::phase::kEval, testFiles);
+  if (!data.test.empty())
+    setup.test = openDatasetFor(plan, ir::phase::kEval, data.test);
   checkData(setup);
   setup.statistics = fitStatistics(setup.train);
   return setup;
@@ -43,7 +43,7 @@ public:
       : setup_(setup), spec_(jobOf(setup.plan).train), cluster_(setup.plan.cluster), self_(self),
         channel_(channel), isChief_(self == kChief), start_(start),
         process_(stateAt(start_, setup, self, channel, lowered), device), step_(awaitFirstStep()),
-        log_(isChief_ ? start_.outDir : "", isChief_ ? setup.progress : nullptr, spec_.epochs),
+        log_(isChief_ ? start_.outDir : "", isChief_ ? setup.onEvent : nullptr, spec_.epochs),
         reports_(channel, self, cluster_.trainers, start_.position.step, log_, *start_.keepAlive),
         position_(start_.position), checkpointer_(setup, start_, process_, position_),
         validation_(setup.plan) {
@@ -172,6 +172,10 @@ private:
 
   /// Saves whatever is due before the next step, and leaves the loop if there is to be none.
   void awaitTurn(StopAgreement &stop) {
+    // With no folder there is nothing to save, and so no last step to agree on.
+    if (const StopRequest *request = setup_.stopRequest;
+        start_.outDir.empty() && request != nullptr && request->signal != 0)
+      throw stoppedUnsaved(request->signal);
     if (log_.failure())
       giveUp(*log_.failure());
     const bool isBest =

@@ -2,10 +2,9 @@
 
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/device.h"
-#include "runtime/metrics/results.h"
+#include "runtime/metrics/events.h"
 #include "runtime/roles/stop_request.h"
 
-#include <cstdio>
 #include <functional>
 #include <optional>
 #include <string>
@@ -21,7 +20,8 @@ struct TrainingSetup {
   std::optional<int64_t> stepLimit;
   /// An existing folder for the checkpoint and the metrics. Empty to write nothing.
   std::string outDir;
-  std::FILE *progress = nullptr;
+  /// Gets trainer 0's progress and validations.
+  EventListener onEvent = [](const RunEvent &) {};
   /// That of the channels.
   Seconds timeout = ChannelOptions().timeout;
 
@@ -44,8 +44,7 @@ struct TrainingSetup {
 };
 
 /// Opens the data and fits its statistics, so that most bad input is found before any role starts.
-TrainingSetup prepareTraining(const ir::Module &plan, const std::vector<std::string> &trainFiles,
-                              const std::vector<std::string> &testFiles);
+TrainingSetup prepareTraining(const ir::Module &plan);
 
 /// Each runs one process from start to end, and closes its channel. Only trainer 0 has a result.
 /// The run goes on from the newest checkpoint in `outDir`, if that has one.

@@ -4,18 +4,20 @@
 #include "ir/support/error.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
-#include "tools/cli/cluster_flags.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/event_printer.h"
+#include "tools/driver/cluster.h"
+#include "tools/driver/driver.h"
 #include "tools/driver/load.h"
 
 #include <fmt/core.h>
 
 namespace shardc::tools {
 
-void transpileCommand(const std::string &job, const ClusterFlags &cluster,
+void transpileCommand(const std::string &job, const ClusterOptions &cluster,
                       const OutputFlags &output) {
-  const ir::Module plan = loadPlan(job, cluster);
+  const ir::Module plan = compile(job, cluster, EventPrinter().listener());
   writeBinary(plan, output.path, output.force ? IfExists::Replace : IfExists::Refuse);
   printResult(fmt::format("{}: {}\n", output.path, describeCluster(plan.cluster)));
 }
@@ -28,7 +30,7 @@ void verifyCommand(const std::string &plan) {
   printResult(fmt::format("{}: ok ({})\n", plan, describeCluster(module.cluster)));
 }
 
-void optCommand(const std::string &file, const ClusterFlags &cluster,
+void optCommand(const std::string &file, const ClusterOptions &cluster,
                 const std::vector<std::string> &passes) {
   const std::vector<passes::Pass> pipeline = passes::passesNamed(passes);
   ir::Module module = loadAny(file);

@@ -13,21 +13,19 @@
 
 namespace shardc::tools {
 
-/// `--devices` alone is enough to ask for GPUs.
-static bool asksForGpus(const DeviceFlags &flags) {
-  const std::string kind = flags.kind.value_or(flags.numbers.empty() ? "cpu" : "cuda");
-  if (kind != "cpu" && kind != "cuda")
-    throw badInput("--device", "there is no device '{}'", kind).fix(suggest(kind, {"cpu", "cuda"}));
-  if (kind == "cpu" && (flags.tf32 || !flags.numbers.empty()))
-    throw badInput(flags.tf32 ? "--tf32" : "--devices",
+bool asksForGpus(const DeviceOptions &options) {
+  const ir::DeviceKind kind =
+      options.kind.value_or(options.numbers.empty() ? ir::DeviceKind::Cpu : ir::DeviceKind::Cuda);
+  if (kind == ir::DeviceKind::Cpu && (options.tf32 || !options.numbers.empty()))
+    throw badInput(options.tf32 ? "--tf32" : "--devices",
                    "this is for GPUs, but the device is the CPU")
         .fix("leave it out, or give --device cuda");
-  return kind == "cuda";
+  return kind == ir::DeviceKind::Cuda;
 }
 
-ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &flags) {
-  const auto gpus = static_cast<int>(flags.numbers.size());
-  if (!asksForGpus(flags) || gpus == 0)
+ClusterOptions withDevices(ClusterOptions cluster, const DeviceOptions &options) {
+  const auto gpus = static_cast<int>(options.numbers.size());
+  if (!asksForGpus(options) || gpus == 0)
     return cluster;
   if (cluster.trainers.value_or(gpus) != gpus || gpus > ir::kMaxProcessesPerRole)
     throw badInput("--devices", "this lists {} for {}", counted(gpus, "GPU"),
@@ -39,20 +37,21 @@ ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &flags) {
   return cluster;
 }
 
-std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &flags, ir::Role role, int localRank,
-                                            int threads) {
-  if (!asksForGpus(flags) || role == ir::Role::Server)
+std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Role role,
+                                            int localRank, int threads) {
+  if (!asksForGpus(options) || role == ir::Role::Server)
     return runtime::makeCpuDevice(threads);
-  if (!flags.numbers.empty() && localRank >= std::ssize(flags.numbers))
+  if (!options.numbers.empty() && localRank >= std::ssize(options.numbers))
     throw badInput("--devices", "this lists {}, but this machine runs more trainers",
-                   counted(std::ssize(flags.numbers), "GPU"))
+                   counted(std::ssize(options.numbers), "GPU"))
         .fix("give one number for each trainer on this machine, or just --device cuda");
 #ifdef SHARDC_CUDA
   // A launcher may show each trainer only its own GPU, which is then number 0.
   const int usual = runtime::countGpus() == 1 ? 0 : localRank;
-  return runtime::makeCudaDevice({.gpu = flags.numbers.empty() ? usual : flags.numbers[localRank],
-                                  .tf32 = flags.tf32,
-                                  .threads = threads});
+  return runtime::makeCudaDevice(
+      {.gpu = options.numbers.empty() ? usual : options.numbers[localRank],
+       .tf32 = options.tf32,
+       .threads = threads});
 #else
   throw badInput("--device cuda", "this shardc was built without the CUDA back end")
       .fix("install the CUDA Toolkit and run `SHARDC_CUDA=ON tools/build.sh`, or use --device cpu");
@@ -75,8 +74,8 @@ Cores coresOfThisProcess() {
   return cores;
 }
 
-// Not by the servers too: the thread count decides the rounding, which their number must not
-// change.
+// The servers do not count, since the thread count decides the rounding, which the number of
+// servers must not change.
 int threadsAmong(int trainers, Cores cores) {
   constexpr int kMostByDefault = 8;
   return std::clamp(std::min(cores.own, cores.shared / trainers), 1, kMostByDefault);

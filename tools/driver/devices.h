@@ -1,24 +1,26 @@
 #pragma once
 
 #include "runtime/executor/device.h"
-#include "tools/cli/commands.h"
+#include "tools/driver/options.h"
 
 #include <memory>
 
 namespace shardc::tools {
 
-/// The cluster's flags, with a trainer for each of `--devices`. Throws if the two disagree.
-ClusterFlags withDevices(ClusterFlags cluster, const DeviceFlags &flags);
+/// `--devices` alone is enough to ask for GPUs. Throws if the options contradict each other.
+bool asksForGpus(const DeviceOptions &options);
 
-/// Call it in the role's own process: a GPU's state does not survive a fork. `localRank` counts the
-/// trainers on this machine. Servers always compute on the CPU.
-std::unique_ptr<runtime::Device> openDevice(const DeviceFlags &flags, ir::Role role, int localRank,
-                                            int threads);
+/// The cluster's options, with a trainer for each of `--devices`. Throws if the two disagree.
+ClusterOptions withDevices(ClusterOptions cluster, const DeviceOptions &options);
+
+/// `localRank` counts the trainers on this machine. Servers always compute on the CPU.
+std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Role role,
+                                            int localRank, int threads);
 
 struct Cores {
-  /// Those to which the process is bound.
+  /// The cores to which the process is bound.
   int own = 1;
-  /// Those of its machine, container or allocation, which the trainers there share.
+  /// The cores of its machine, container or allocation, which the trainers there share.
   int shared = 1;
 };
 

@@ -1,6 +1,7 @@
 #include "tools/driver/launchers.h"
 
 #include "ir/support/error.h"
+#include "tools/driver/load.h"
 
 #include <llvm/ADT/StringExtras.h>
 
@@ -99,20 +100,21 @@ static Peer paddleServer(const std::vector<std::string> &endpoints) {
   return Peer::server(static_cast<int>(found - endpoints.begin()));
 }
 
-static std::optional<Membership> fromPaddle(RunFlags &flags) {
+static std::optional<Membership> fromPaddle(TrainOptions &options) {
   const std::string role = variable("TRAINING_ROLE");
   const std::optional<int> trainer = numberIn("PADDLE_TRAINER_ID");
   // Paddle's collective launcher names no role, since all are trainers.
   if (role.empty() && (!trainer || variable("PADDLE_TRAINER_ENDPOINTS").empty()))
     return std::nullopt;
-  if (flags.trainerEndpoints.empty())
-    flags.trainerEndpoints = listIn("PADDLE_TRAINER_ENDPOINTS");
-  if (flags.serverEndpoints.empty())
-    flags.serverEndpoints = listIn("PADDLE_PSERVERS_IP_PORT_LIST");
-  if (!flags.cluster.trainers)
-    flags.cluster.trainers = numberIn("PADDLE_TRAINERS_NUM");
+  if (options.network.trainerEndpoints.empty())
+    options.network.trainerEndpoints = listIn("PADDLE_TRAINER_ENDPOINTS");
+  if (options.network.serverEndpoints.empty())
+    options.network.serverEndpoints = listIn("PADDLE_PSERVERS_IP_PORT_LIST");
+  if (!options.cluster.trainers)
+    options.cluster.trainers = numberIn("PADDLE_TRAINERS_NUM");
   if (role == "PSERVER")
-    return Membership{.source = "PADDLE_PORT", .role = paddleServer(flags.serverEndpoints)};
+    return Membership{.source = "PADDLE_PORT",
+                      .role = paddleServer(options.network.serverEndpoints)};
   if (!role.empty() && role != "TRAINER")
     throw badInput("TRAINING_ROLE", "shardc has no role '{}'", role)
         .fix("set it to TRAINER or PSERVER");
@@ -135,7 +137,7 @@ static runtime::Endpoint meetingPlace() try {
 }
 
 static std::optional<Membership> fromRanks(llvm::ArrayRef<RankVariables> launchers,
-                                           const RunFlags &flags) {
+                                           const Source &source, const TrainOptions &options) {
   for (const RankVariables &names : launchers) {
     if (variable(names.mark).empty() || !numberIn(names.rank) ||
         numberIn(names.size).value_or(1) <= 1)
@@ -147,20 +149,21 @@ static std::optional<Membership> fromRanks(llvm::ArrayRef<RankVariables> launche
                      .localSize = numberIn(names.localSize),
                      .jobId = fmt::format("{} {}", names.rank, variable(names.job))};
     found.isOneMachine = found.localSize == found.size;
-    if (found.isOneMachine && variable(names.job).empty() && !listsEndpoints(flags))
-      found.jobId += (std::filesystem::absolute(flags.file) / flags.out).string();
-    if (names.hasMaster && !variable("MASTER_ADDR").empty() && !listsEndpoints(flags))
+    if (found.isOneMachine && variable(names.job).empty() && !listsEndpoints(options.network))
+      found.jobId +=
+          (std::filesystem::current_path() / pathOf(source) / options.checkpoints.out).string();
+    if (names.hasMaster && !variable("MASTER_ADDR").empty() && !listsEndpoints(options.network))
       found.meetingPlace = meetingPlace();
     return found;
   }
   return std::nullopt;
 }
 
-static std::optional<Membership> fromSlurm(const RunFlags &flags) {
+static std::optional<Membership> fromSlurm(const TrainOptions &options) {
   const std::optional<int> rank = numberIn("SLURM_PROCID");
   // A batch script has SLURM_PROCID and SLURM_NTASKS too, though it is one process.
   std::optional<int> size = numberIn("SLURM_STEP_NUM_TASKS");
-  if (!size && listsEndpoints(flags))
+  if (!size && listsEndpoints(options.network))
     size = numberIn("SLURM_NTASKS");
   if (!rank || size.value_or(1) <= 1)
     return std::nullopt;
@@ -174,12 +177,12 @@ static std::optional<Membership> fromSlurm(const RunFlags &flags) {
 
 /// PMIx and Cray's PALS give a rank and no count, so only a rank above 0 shows that there are
 /// several processes.
-static std::optional<Membership> fromBareRank(const RunFlags &flags) {
+static std::optional<Membership> fromBareRank(const TrainOptions &options) {
   if (numberIn("OMPI_COMM_WORLD_SIZE") == 1 || numberIn("SLURM_STEP_NUM_TASKS") == 1)
     return std::nullopt;
   for (const char *name : {"PMIX_RANK", "PALS_RANKID"}) {
     const std::optional<int> rank = numberIn(name);
-    if (rank && listsEndpoints(flags))
+    if (rank && listsEndpoints(options.network))
       return Membership{.source = name, .rank = *rank};
     if (rank > 0)
       throw badInput(name, "this is one of several processes, and their launcher does not say how "
@@ -190,27 +193,27 @@ static std::optional<Membership> fromBareRank(const RunFlags &flags) {
   return std::nullopt;
 }
 
-static std::optional<Membership> fromKubernetes(const RunFlags &flags) {
+static std::optional<Membership> fromKubernetes(const TrainOptions &options) {
   const std::optional<int> rank = numberIn("JOB_COMPLETION_INDEX");
   if (!rank)
     return std::nullopt;
-  if (listsEndpoints(flags))
+  if (listsEndpoints(options.network))
     return Membership{.source = "JOB_COMPLETION_INDEX", .rank = *rank};
   remark("JOB_COMPLETION_INDEX", "with no endpoint lists, this pod runs a whole job of its own");
   return std::nullopt;
 }
 
-std::optional<Membership> fromLauncher(RunFlags &flags) {
-  std::optional<Membership> found = fromPaddle(flags);
+std::optional<Membership> fromLauncher(const Source &source, TrainOptions &options) {
+  std::optional<Membership> found = fromPaddle(options);
   if (!found)
-    found = fromRanks(kWithinSlurm, flags);
+    found = fromRanks(kWithinSlurm, source, options);
   if (!found)
-    found = fromSlurm(flags);
+    found = fromSlurm(options);
   if (!found)
-    found = fromRanks(kAfterSlurm, flags);
+    found = fromRanks(kAfterSlurm, source, options);
   if (!found)
-    found = fromBareRank(flags);
-  return found ? found : fromKubernetes(flags);
+    found = fromBareRank(options);
+  return found ? found : fromKubernetes(options);
 }
 
 } // namespace shardc::tools

@@ -5,7 +5,7 @@
 namespace shardc::tools {
 
 /// This process's part in a job that another program started, by that launcher's variables. Adds
-/// to the flags what Paddle's launcher says of the cluster.
-std::optional<Membership> fromLauncher(RunFlags &flags);
+/// to the options what Paddle's launcher says of the cluster.
+std::optional<Membership> fromLauncher(const Source &source, TrainOptions &options);
 
 } // namespace shardc::tools

@@ -6,6 +6,7 @@
 #include "runtime/net/endpoint.h"
 #include "runtime/net/fingerprint.h"
 #include "runtime/net/tls.h"
+#include "tools/driver/devices.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -44,12 +45,12 @@ void addCluster(Fingerprint &fingerprint, const ir::Cluster &cluster) {
   fingerprint["--geo-steps"] = std::to_string(cluster.geoSteps);
 }
 
-/// Those that decide which messages a role sends and awaits.
-void addRunFlags(Fingerprint &fingerprint, const RunFlags &flags) {
-  fingerprint["--steps"] = spellFlag(flags.steps);
-  fingerprint["--checkpoint-every"] = flags.checkpointSeconds
-                                          ? fmt::format("{}s", *flags.checkpointSeconds)
-                                          : spellFlag(flags.checkpointEvery);
+/// The options that decide which messages a role sends and awaits.
+void addRunOptions(Fingerprint &fingerprint, const runtime::TrainingSetup &setup) {
+  fingerprint["--steps"] = spellFlag(setup.stepLimit);
+  fingerprint["--checkpoint-every"] = setup.checkpointPeriod
+                                          ? fmt::format("{}s", setup.checkpointPeriod->count())
+                                          : spellFlag(setup.checkpointEvery);
 }
 
 void addJob(Fingerprint &fingerprint, const ir::Job &job) {
@@ -86,24 +87,8 @@ std::string describeFiles(const std::vector<std::string> &files) {
   return files.empty() ? "" : counted(std::ssize(files), "file");
 }
 
-Fingerprint fingerprintOf(const RunFlags &flags, const runtime::TrainingSetup &setup) {
-  Fingerprint fingerprint;
-  addCluster(fingerprint, setup.plan.cluster);
-  addRunFlags(fingerprint, flags);
-  addJob(fingerprint, *setup.plan.job);
-  addPlan(fingerprint, setup.plan);
-  fingerprint["the training data"] = describeFiles(setup.train.files);
-  const auto describeScored = [&](const std::optional<runtime::Dataset> &data) {
-    const std::string text = data ? describeFiles(data->files) : "not given";
-    return setup.train.files.empty() ? "" : text;
-  };
-  fingerprint["the validation data"] = describeScored(setup.valid);
-  fingerprint["the test data"] = describeScored(setup.test);
-  return fingerprint;
-}
-
-void refuseClearTraffic(const ir::Module &plan, const RunFlags &flags) {
-  if (!plan.job->comm.tls || plan.cluster.trainers == 1 || flags.trustNetwork)
+void refuseClearTraffic(const ir::Module &plan, const NetworkOptions &network) {
+  if (!plan.job->comm.tls || plan.cluster.trainers == 1 || network.trustNetwork)
     return;
   const auto opensCollective = [](const ir::Program &program) {
     return llvm::any_of(program.ops, [](const ir::Op &op) { return op.is("open_collective"); });
@@ -116,44 +101,43 @@ void refuseClearTraffic(const ir::Module &plan, const RunFlags &flags) {
              "choose a mode that needs neither, such as async");
 }
 
-/// Left alone, NCCL listens on the machine's network even when all its ranks are on that machine.
-void keepNcclOnLoopback(const RunFlags &flags) {
+} // namespace
+
+runtime::ChannelOptions linkOptionsFor(const NetworkOptions &network, const ir::Module &plan) {
+  runtime::ChannelOptions links{.timeout = network.timeout,
+                                .startupTimeout = network.startupTimeout,
+                                .sharesMemory = network.transport == TransportKind::Auto};
+  if (plan.cluster.mode == ir::Mode::Local)
+    return links;
+  refuseClearTraffic(plan, network);
+  links.security = {.token = network.token, .admitsAnyone = network.noToken};
+  if (const std::optional<ir::TlsSpec> &tls = plan.job->comm.tls)
+    links.security.tls = runtime::readTls(tls->cert, tls->key, tls->ca);
+  return links;
+}
+
+Fingerprint fingerprintOf(const runtime::TrainingSetup &setup) {
+  Fingerprint fingerprint;
+  addCluster(fingerprint, setup.plan.cluster);
+  addRunOptions(fingerprint, setup);
+  addJob(fingerprint, *setup.plan.job);
+  addPlan(fingerprint, setup.plan);
+  fingerprint["the training data"] = describeFiles(setup.train.files);
+  const auto describeScored = [&](const std::optional<runtime::Dataset> &data) {
+    const std::string text = data ? describeFiles(data->files) : "not given";
+    return setup.train.files.empty() ? "" : text;
+  };
+  fingerprint["the validation data"] = describeScored(setup.valid);
+  fingerprint["the test data"] = describeScored(setup.test);
+  return fingerprint;
+}
+
+void keepNcclOnLoopback(const TrainOptions &options) {
   const auto isLoopback = [](const std::string &text) {
     return runtime::parseEndpoint(text).isLoopback();
   };
-  if (llvm::all_of(flags.trainerEndpoints, isLoopback))
+  if (asksForGpus(options.device) && llvm::all_of(options.network.trainerEndpoints, isLoopback))
     ::setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
-}
-
-runtime::Security securityOf(const RunFlags &flags, const ir::CommSpec &comm) {
-  const char *token = std::getenv("SHARDC_TOKEN");
-  runtime::Security security{.token = token != nullptr ? token : "", .admitsAnyone = flags.noToken};
-  if (comm.tls)
-    security.tls = runtime::readTls(comm.tls->cert, comm.tls->key, comm.tls->ca);
-  return security;
-}
-
-} // namespace
-
-runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const ir::Module &plan) {
-  runtime::ChannelOptions options{.timeout = runtime::Seconds(flags.timeout),
-                                  .sharesMemory = flags.transport == "auto"};
-  if (flags.startupTimeout)
-    options.startupTimeout = runtime::Seconds(*flags.startupTimeout);
-  if (plan.cluster.mode != ir::Mode::Local) {
-    refuseClearTraffic(plan, flags);
-    options.security = securityOf(flags, plan.job->comm);
-  }
-  return options;
-}
-
-runtime::ChannelOptions linkOptionsFor(const RunFlags &flags, const runtime::TrainingSetup &setup) {
-  runtime::ChannelOptions options = linkOptionsFor(flags, setup.plan);
-  if (setup.plan.cluster.mode != ir::Mode::Local) {
-    options.fingerprint = fingerprintOf(flags, setup);
-    keepNcclOnLoopback(flags);
-  }
-  return options;
 }
 
 } // namespace shardc::tools

@@ -1,6 +1,7 @@
 #include "tools/driver/load.h"
 
 #include "ir/core/ragged.h"
+#include "ir/core/verifier.h"
 #include "ir/forms/safetensors.h"
 #include "ir/import/common/foreign_file.h"
 #include "ir/import/model.h"
@@ -8,9 +9,9 @@
 #include "ir/support/files.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
-#include "passes/prepare/bind_ids.h"
-#include "passes/prepare/bind_tables.h"
-#include "tools/cli/cluster_flags.h"
+#include "tools/driver/cluster.h"
+#include "tools/driver/driver.h"
+#include "tools/driver/library_call.h"
 
 #include <filesystem>
 
@@ -18,23 +19,23 @@ namespace shardc::tools {
 
 using namespace ir;
 
-/// The model that a plan was made from. Only the parameters' kinds tell that it was compiled.
-static Module modelOf(Module module) {
-  if (!module.isPlan())
-    return module;
-  std::erase_if(module.programs,
-                [](const Program &program) { return program.role != Role::Model; });
-  module.symbols.eraseIf([&](const Symbol &symbol) {
-    return std::ranges::none_of(module.programs, [&](const Program &program) {
-      return followsExamples(program, {1, symbol.name});
-    });
-  });
-  for (Parameter &parameter : module.parameters)
+/// The model that a plan was compiled from: its job, its parameters, its imported programs and the
+/// sizes that those use. Whatever else the passes add to a module is left behind.
+static Module modelOf(const Module &plan) {
+  Module model{.file = plan.file, .job = plan.job};
+  for (const Program &program : plan.programs)
+    if (program.role == Role::Model)
+      model.programs.push_back(program);
+  for (const Symbol &symbol : plan.symbols)
+    if (std::ranges::any_of(model.programs, [&](const Program &program) {
+          return followsExamples(program, {1, symbol.name});
+        }))
+      model.symbols.push_back(symbol);
+  for (Parameter parameter : plan.parameters) {
     parameter.state = parameter.rowState = {};
-  module.cluster = {};
-  module.groups.clear();
-  module.contexts.clear();
-  return module;
+    model.parameters.push_back(std::move(parameter));
+  }
+  return model;
 }
 
 /// Only a Paddle program can say what its saved variables are, so any other model takes the file
@@ -84,49 +85,106 @@ static Module loadModelOf(Job job, bool startsTraining) {
   ImportOptions options = importOptionsOf(job);
   options.startsTraining = startsTraining;
   Module module = loadModel(job.model.file, options);
-  passes::bindTables(module, job, /*hasWeights=*/!options.savedVariables.empty());
   module.job = std::move(job);
-  if (!module.job->model.weights.empty() && options.savedVariables.empty())
-    loadWeights(module, module.job->model.weights);
+  const std::string &weights = module.job->model.weights;
+  if (weights.empty())
+    return module;
+  passes::prepareForWeights(module, /*hasWeights=*/!options.savedVariables.empty());
+  if (options.savedVariables.empty())
+    loadWeights(module, weights);
   return module;
 }
 
-static Module loadFile(const std::string &file, bool startsTraining) {
-  const bool isJob =
-      sniffFile(file) == FileKind::Other && !looksLikePaddleJson(readFile(file).view());
-  return isJob ? loadModelOf(readJob(file), startsTraining) : loadModel(file);
+/// Gives the job in a job file, or the module in any other file.
+static Source readSource(const std::string &file) {
+  if (sniffFile(file) == FileKind::Other && !looksLikePaddleJson(readFile(file).view()))
+    return readJob(file);
+  return loadModel(file);
 }
 
-Module loadAny(const std::string &file) { return loadFile(file, /*startsTraining=*/false); }
+static Module moduleOf(Source source, bool startsTraining) {
+  if (Job *job = std::get_if<Job>(&source))
+    return loadModelOf(std::move(*job), startsTraining);
+  return std::get<Module>(std::move(source));
+}
 
-static Module loadWithJob(const std::string &file, bool startsTraining) {
-  Module module = loadFile(file, startsTraining);
-  if (!module.job)
-    throw badInput(file, "this is only a model, where a job file or a plan is needed")
+Module loadAny(const std::string &file) {
+  return moduleOf(readSource(file), /*startsTraining=*/false);
+}
+
+/// Gives a job, or a module that has one. A value from code gets the checks that its file would.
+static Source checkedSource(Source source) {
+  const std::string path = pathOf(source);
+  if (const Job *job = std::get_if<Job>(&source))
+    return checkedJob(*job);
+  if (Module *given = std::get_if<Module>(&source)) {
+    verify(*given);
+    if (given->job)
+      given->job = checkedJob(*given->job);
+  } else {
+    source = readSource(path);
+  }
+  if (const Module *module = std::get_if<Module>(&source); module != nullptr && !module->job)
+    throw badInput(path, "this is only a model, where a job file or a plan is needed")
         .fix("write a job file that names it under [model], and give that");
-  return module;
+  return source;
 }
 
-Module loadJob(const std::string &file) {
-  Module module = modelOf(loadWithJob(file, /*startsTraining=*/false));
+Module loadJob(Source source) {
+  Module module = moduleOf(checkedSource(std::move(source)), /*startsTraining=*/false);
+  if (module.isPlan())
+    return modelOf(module);
   module.cluster = {};
   return module;
 }
 
-Module loadPlan(const std::string &file, const ClusterFlags &flags, bool resumes) {
-  Module module = loadWithJob(file, /*startsTraining=*/!resumes);
-  applyCluster(module, flags);
-  if (module.isPlan() && module.file == file) {
+Module loadPlan(Source source, const ClusterOptions &cluster, bool resumes) {
+  source = checkedSource(std::move(source));
+  const bool isJob = std::holds_alternative<Job>(source);
+  Module module = moduleOf(std::move(source), /*startsTraining=*/!resumes);
+  applyCluster(module, cluster);
+  if (!isJob && module.isPlan()) {
     passes::verifyCluster(module);
-    // A plan of 0.1.0 may take a hash for a number, or round an id.
+    // A plan of 0.1.0 may take a hash for a number, or round an id. Such a plan is compiled again.
     Module model = modelOf(module);
-    if (!passes::bindIds(model))
+    if (!passes::repairStoredIds(model))
       return module;
     model.cluster = module.cluster;
     module = std::move(model);
   }
   passes::compileForTraining(module);
   return module;
+}
+
+Module compile(Source source, const ClusterOptions &cluster,
+               const runtime::EventListener &listener) {
+  return libraryCall(listener, [&](const runtime::EventListener &) {
+    return loadPlan(std::move(source), cluster);
+  });
+}
+
+std::string pathOf(const Source &source) {
+  if (const Job *job = std::get_if<Job>(&source))
+    return job->path;
+  const Module *module = std::get_if<Module>(&source);
+  return module != nullptr ? module->file : std::get<std::string>(source);
+}
+
+bool isUncompiled(const Source &source) {
+  if (const std::string *file = std::get_if<std::string>(&source))
+    return sniffFile(*file) == FileKind::Other;
+  const Module *module = std::get_if<Module>(&source);
+  return module == nullptr || !module->isPlan();
+}
+
+void overrideFiles(std::vector<std::string> &patterns, const std::vector<std::string> &given) {
+  if (given.empty())
+    return;
+  patterns = given;
+  // A job's relative paths start at its own folder.
+  for (std::string &pattern : patterns)
+    if (!pattern.empty() && !pattern.starts_with('/'))
+      pattern = patternIn(std::filesystem::current_path(), pattern);
 }
 
 } // namespace shardc::tools

@@ -1,7 +1,6 @@
 #include "tools/driver/membership.h"
 
 #include "ir/forms/checksum.h"
-#include "ir/import/model.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "runtime/net/endpoint.h"
@@ -9,6 +8,7 @@
 #include "runtime/roles/topology.h"
 #include "tools/driver/launchers.h"
 #include "tools/driver/links.h"
+#include "tools/driver/load.h"
 #include "tools/driver/meeting.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -21,46 +21,28 @@ namespace shardc::tools {
 
 using runtime::Peer;
 
-bool listsEndpoints(const RunFlags &flags) {
-  return !flags.trainerEndpoints.empty() || !flags.serverEndpoints.empty();
+bool listsEndpoints(const NetworkOptions &network) {
+  return !network.trainerEndpoints.empty() || !network.serverEndpoints.empty();
 }
 
-static std::optional<Membership> fromFlags(const RunFlags &flags) {
-  if (flags.role.has_value() != flags.index.has_value())
-    throw badInput(flags.role ? "--role" : "--index", "this needs {} too",
-                   flags.role ? "--index" : "--role")
-        .fix("give both, as in --role trainer --index 0");
-  if (!flags.role)
-    return std::nullopt;
-  if (*flags.role != "trainer" && *flags.role != "server")
-    throw badInput("--role", "unknown role '{}'", *flags.role)
-        .fix(suggest(*flags.role, {"trainer", "server"}));
-  return Membership{.source = "--index",
-                    .role = *flags.role == "server" ? Peer::server(*flags.index)
-                                                    : Peer::trainer(*flags.index)};
-}
-
-/// The processes that are not servers are trainers. A plan has its own counts.
-static void countTrainers(int processes, RunFlags &flags) {
-  ClusterFlags &cluster = flags.cluster;
-  if (cluster.trainers || !flags.trainerEndpoints.empty() ||
-      ir::sniffFile(flags.file) != ir::FileKind::Other)
+/// The processes that are not servers are trainers.
+static void countTrainers(int processes, const NetworkOptions &network, ClusterOptions &cluster) {
+  if (cluster.trainers || !network.trainerEndpoints.empty())
     return;
-  const bool needsServers =
-      cluster.mode &&
-      ir::Cluster{.mode = parseEnum<ir::Mode>(*cluster.mode, "mode", "--mode")}.needsServers();
+  const bool needsServers = cluster.mode && ir::Cluster{.mode = *cluster.mode}.needsServers();
   const int servers = cluster.servers.value_or(
-      std::max(static_cast<int>(flags.serverEndpoints.size()), needsServers ? 1 : 0));
+      std::max(static_cast<int>(network.serverEndpoints.size()), needsServers ? 1 : 0));
   cluster.trainers = std::clamp(processes - servers, 1, ir::kMaxProcessesPerRole);
 }
 
-std::optional<Membership> findMembership(RunFlags &flags) {
-  std::optional<Membership> found = fromFlags(flags);
-  if (found || flags.cluster.mode == nameOf(ir::Mode::Local))
-    return found;
-  found = fromLauncher(flags);
-  if (found && found->size)
-    countTrainers(*found->size, flags);
+std::optional<Membership> findMembership(const Source &source, TrainOptions &options) {
+  if (options.role)
+    return Membership{.source = "--index", .role = options.role};
+  if (!options.followsLauncher || options.cluster.mode == ir::Mode::Local)
+    return std::nullopt;
+  std::optional<Membership> found = fromLauncher(source, options);
+  if (found && found->size && isUncompiled(source))
+    countTrainers(*found->size, options.network, options.cluster);
   return found;
 }
 
@@ -77,31 +59,32 @@ static std::vector<std::string> loopbackEndpoints(int count, const std::string &
   return endpoints;
 }
 
-static void fillInEndpoints(const ir::Module &plan, const Membership &membership, RunFlags &flags) {
+static void fillInEndpoints(const ir::Module &plan, const Membership &membership,
+                            NetworkOptions &network) {
   const int count = plan.cluster.servers + plan.cluster.trainers;
   std::vector<std::string> all;
   if (membership.isOneMachine) {
     all = loopbackEndpoints(count, membership.jobId);
   } else if (membership.meetingPlace && membership.rank < count) {
-    runtime::ChannelOptions links = linkOptionsFor(flags, plan);
+    runtime::ChannelOptions links = linkOptionsFor(network, plan);
     links.jobId = "the meeting of " + membership.jobId;
     all = meetAt(*membership.meetingPlace, membership.rank, count, links);
   }
   for (const auto [rank, endpoint] : llvm::enumerate(all))
-    (std::cmp_less(rank, plan.cluster.servers) ? flags.serverEndpoints : flags.trainerEndpoints)
+    (std::cmp_less(rank, plan.cluster.servers) ? network.serverEndpoints : network.trainerEndpoints)
         .push_back(endpoint);
 }
 
 /// mpirun gives the first ranks to its own machine, wherever that is in its list of hosts. So a
 /// machine's processes take the endpoints that name it, in order, if there are as many of both.
-static int rankByHost(const Membership &membership, const RunFlags &flags) {
+static int rankByHost(const Membership &membership, const NetworkOptions &network) {
   if (!membership.localRank || membership.localRank >= membership.localSize)
     return membership.rank;
   std::map<std::string, bool> isHere;
   std::vector<int> ranks;
   int rank = 0;
   for (const std::string &text :
-       llvm::concat<const std::string>(flags.serverEndpoints, flags.trainerEndpoints)) {
+       llvm::concat<const std::string>(network.serverEndpoints, network.trainerEndpoints)) {
     const runtime::Endpoint endpoint = runtime::parseEndpoint(text);
     if (!isHere.contains(endpoint.address))
       isHere[endpoint.address] = runtime::isOwnHost(endpoint.address);
@@ -112,7 +95,7 @@ static int rankByHost(const Membership &membership, const RunFlags &flags) {
   return membership.localSize == std::ssize(ranks) ? ranks[*membership.localRank] : membership.rank;
 }
 
-Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &flags) {
+Peer placeIn(const ir::Module &plan, const Membership &membership, NetworkOptions &network) {
   const ir::Cluster &cluster = plan.cluster;
   const std::vector<Peer> roles = runtime::rolesOf(cluster);
   const std::string counts = fmt::format("{} and {}", counted(cluster.trainers, "trainer"),
@@ -121,10 +104,10 @@ Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &fla
     throw badInput(membership.source, "the launcher started {} processes, but the job has {}",
                    *membership.size, counts)
         .fix(fmt::format("start {}, or change --trainers and --servers", roles.size()));
-  if (!listsEndpoints(flags))
-    fillInEndpoints(plan, membership, flags);
-  if (std::ssize(flags.trainerEndpoints) != cluster.trainers ||
-      std::ssize(flags.serverEndpoints) != cluster.servers)
+  if (!listsEndpoints(network))
+    fillInEndpoints(plan, membership, network);
+  if (std::ssize(network.trainerEndpoints) != cluster.trainers ||
+      std::ssize(network.serverEndpoints) != cluster.servers)
     throw badInput(membership.source,
                    "this process is one role of a cluster, and needs the endpoints of its {}",
                    counts)
@@ -133,7 +116,7 @@ Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &fla
   if (membership.role && membership.role->index < cluster.count(membership.role->role))
     return *membership.role;
   if (!membership.role && membership.rank < std::ssize(roles))
-    return roles[rankByHost(membership, flags)];
+    return roles[rankByHost(membership, network)];
   throw badInput(membership.source, "there is no {}: the job has {}",
                  membership.role ? membership.role->name()
                                  : fmt::format("process {}", membership.rank),
@@ -141,11 +124,11 @@ Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &fla
       .fix("count from 0, and list an endpoint for each role");
 }
 
-std::pair<int, int> trainersBeside(Peer self, const RunFlags &flags) {
-  const std::vector<std::string> &trainers = flags.trainerEndpoints;
+std::pair<int, int> trainersBeside(Peer self, const NetworkOptions &network) {
+  const std::vector<std::string> &trainers = network.trainerEndpoints;
   const bool isTrainer = self.role == ir::Role::Trainer;
   const std::string host =
-      runtime::parseEndpoint((isTrainer ? trainers : flags.serverEndpoints)[self.index]).address;
+      runtime::parseEndpoint((isTrainer ? trainers : network.serverEndpoints)[self.index]).address;
   const auto countAmongFirst = [&](size_t count) {
     return static_cast<int>(std::ranges::count(
         llvm::ArrayRef(trainers).take_front(count), host,

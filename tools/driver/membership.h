@@ -3,11 +3,11 @@
 #include "ir/core/module.h"
 #include "runtime/net/endpoint.h"
 #include "runtime/net/peer.h"
-#include "tools/cli/commands.h"
+#include "tools/driver/options.h"
 
 namespace shardc::tools {
 
-/// That this process is one role of a cluster, whose others something else starts.
+/// Says that this process is one role of a cluster, whose other roles something else starts.
 struct Membership {
   /// The flag or the variable that says so.
   std::string source;
@@ -16,7 +16,7 @@ struct Membership {
   int rank = 0;
   /// The launcher's number of processes, if it tells.
   std::optional<int> size;
-  /// The same two among the launcher's processes on this machine.
+  /// The rank and the number of the launcher's processes on this machine.
   std::optional<int> localRank, localSize;
   bool isOneMachine = false;
   /// Where the processes can learn each other's endpoints, if the launcher names such a machine.
@@ -24,17 +24,18 @@ struct Membership {
   std::string jobId = "cluster";
 };
 
-bool listsEndpoints(const RunFlags &flags);
+bool listsEndpoints(const NetworkOptions &network);
 
-/// Asks `--role`, and then the launchers' variables. Adds to the flags what those say of the
-/// cluster.
-std::optional<Membership> findMembership(RunFlags &flags);
+/// Asks `options.role`, and then the launchers' variables. Adds to the options what those say of
+/// the cluster.
+std::optional<Membership> findMembership(const Source &source, TrainOptions &options);
 
-/// Throws unless the process has a place in this cluster, and the flags list every endpoint. A
+/// Throws unless the process has a place in this cluster, and `network` lists every endpoint. A
 /// launcher's processes that share a machine or a meeting place need no lists: they are filled in.
-runtime::Peer placeIn(const ir::Module &plan, const Membership &membership, RunFlags &flags);
+runtime::Peer placeIn(const ir::Module &plan, const Membership &membership,
+                      NetworkOptions &network);
 
-/// Of the trainers that have the same host as `self`: how many come before it, and how many in all.
-std::pair<int, int> trainersBeside(runtime::Peer self, const RunFlags &flags);
+/// How many trainers on the host of `self` come before it, and how many that host has in all.
+std::pair<int, int> trainersBeside(runtime::Peer self, const NetworkOptions &network);
 
 } // namespace shardc::tools

@@ -15,23 +15,25 @@ namespace shardc::tools {
 
 using namespace runtime;
 
-void checkOutputFlags(const RunFlags &flags) {
+void checkFolderOptions(const TrainOptions &options) {
+  const CheckpointOptions &checkpoints = options.checkpoints;
   for (const auto &[flag, isGiven] :
-       {std::pair("--checkpoint-every", flags.checkpointEvery || flags.checkpointSeconds),
-        std::pair("--keep-checkpoints", flags.keepCheckpoints.has_value()),
-        std::pair("--resume", flags.resume)})
-    if (isGiven && flags.out.empty())
+       {std::pair("--checkpoint-every", checkpoints.everySteps || checkpoints.everyPeriod),
+        std::pair("--keep-checkpoints", checkpoints.keep.has_value()),
+        std::pair("--resume", checkpoints.resume)})
+    if (isGiven && checkpoints.out.empty())
       throw badInput(flag, "this needs the folder that holds the checkpoints").fix("add --out DIR");
-  if (flags.takesNewFeatures && !flags.resume && flags.initFrom.empty())
+  if (checkpoints.takesNewFeatures && !checkpoints.resume && checkpoints.initFrom.empty())
     throw badInput("--new-features", "there is no checkpoint whose features could differ")
         .fix("add --resume or --init-from DIR, or leave this out");
   // A launcher that starts a lost process again gives it the same flags as at first.
-  const bool mayBeFirstStart = flags.maxRestarts.value_or(0) > 0 || !flags.initFrom.empty();
-  if (flags.resume && !mayBeFirstStart && !hasCheckpoint(flags.out))
-    throw badInput(flags.out, "there is no checkpoint here to resume from")
+  const bool mayBeFirstStart = options.maxRestarts > 0 || !checkpoints.initFrom.empty();
+  if (checkpoints.resume && !mayBeFirstStart && !hasCheckpoint(checkpoints.out))
+    throw badInput(checkpoints.out, "there is no checkpoint here to resume from")
         .fix("check --out, or leave out --resume to start from the beginning");
-  if (flags.resume && hasCheckpoint(flags.out) && checkpointSteps(flags.out).empty())
-    throw badInput(flags.out, "this is one checkpoint, and not the folder of a run")
+  if (checkpoints.resume && hasCheckpoint(checkpoints.out) &&
+      checkpointSteps(checkpoints.out).empty())
+    throw badInput(checkpoints.out, "this is one checkpoint, and not the folder of a run")
         .fix("give --out the folder that holds it");
 }
 

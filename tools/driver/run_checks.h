@@ -1,13 +1,13 @@
 #pragma once
 
 #include "runtime/roles/training.h"
-#include "tools/cli/commands.h"
+#include "tools/driver/options.h"
 
-/// What `run` refuses before any role starts.
+/// What `train` refuses before any role starts.
 namespace shardc::tools {
 
-/// Flags that need `--out`, or a checkpoint in it.
-void checkOutputFlags(const RunFlags &flags);
+/// Throws for an option that needs the run's folder, or a checkpoint in it, and lacks that.
+void checkFolderOptions(const TrainOptions &options);
 
 /// Throws unless the job can start from what `--resume` or `--init-from` names, and write its
 /// trace.

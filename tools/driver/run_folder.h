@@ -14,6 +14,9 @@ public:
   RunFolder &operator=(const RunFolder &) = delete;
   ~RunFolder();
 
+  /// The folder stays locked while any process has this descriptor open.
+  int lockDescriptor() const { return descriptor_; }
+
 private:
   void claim(bool resumes) const;
 

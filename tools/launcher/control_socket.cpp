@@ -2,9 +2,8 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
+#include "tools/launcher/packing.h"
 
-#include <llvm/Support/DataExtractor.h>
-#include <llvm/Support/EndianStream.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,15 +29,8 @@ void ControlSocket::close() {
     ::close(std::exchange(descriptor_, -1));
 }
 
-void ControlSocket::send(const Message &message) const {
-  std::string bytes;
-  llvm::raw_string_ostream stream(bytes);
-  llvm::support::endian::Writer writer(stream, llvm::endianness::little);
-  writer.write<uint64_t>(message.size());
-  for (const std::string &field : message) {
-    writer.write<uint64_t>(field.size());
-    stream << field;
-  }
+void ControlSocket::send(const std::string &message) const {
+  const std::string bytes = pack(message);
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t sent = ::send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent >= 0)
@@ -48,21 +40,17 @@ void ControlSocket::send(const Message &message) const {
   }
 }
 
-static std::optional<ControlSocket::Message> takeMessage(std::string &bytes) {
-  llvm::DataExtractor data(bytes, /*IsLittleEndian=*/true, /*AddressSize=*/8);
-  llvm::DataExtractor::Cursor cursor(0);
-  ControlSocket::Message message;
-  for (uint64_t count = data.getU64(cursor); count > 0 && cursor; --count)
-    message.emplace_back(data.getBytes(cursor, data.getU64(cursor)));
-  if (llvm::errorToBool(cursor.takeError()))
+static std::optional<std::string> takeMessage(std::string &bytes) {
+  if (bytes.size() < sizeof(size_t) || bytes.size() - sizeof(size_t) < unpack<size_t>(bytes))
     return std::nullopt;
-  bytes.erase(0, cursor.tell());
+  auto message = unpack<std::string>(bytes);
+  bytes.erase(0, sizeof(size_t) + message.size());
   return message;
 }
 
-std::optional<ControlSocket::Message> ControlSocket::receiveWith(int flags) {
+std::optional<std::string> ControlSocket::receiveWith(int flags) {
   while (true) {
-    if (std::optional<Message> message = takeMessage(received_); message || descriptor_ < 0)
+    if (std::optional<std::string> message = takeMessage(received_); message || descriptor_ < 0)
       return message;
     std::array<char, 65536> chunk;
     const ssize_t size = ::recv(descriptor_, chunk.data(), chunk.size(), flags);
@@ -75,10 +63,8 @@ std::optional<ControlSocket::Message> ControlSocket::receiveWith(int flags) {
   }
 }
 
-std::optional<ControlSocket::Message> ControlSocket::tryReceive() {
-  return receiveWith(MSG_DONTWAIT);
-}
+std::optional<std::string> ControlSocket::tryReceive() { return receiveWith(MSG_DONTWAIT); }
 
-std::optional<ControlSocket::Message> ControlSocket::receive() { return receiveWith(0); }
+std::optional<std::string> ControlSocket::receive() { return receiveWith(0); }
 
 } // namespace shardc::tools

@@ -4,7 +4,7 @@
 
 #include "ir/support/mapped_pages.h"
 #include "ir/support/system_limits.h"
-#include "tools/launcher/role_process.h"
+#include "tools/launcher/current_error.h"
 
 #include <llvm/Support/ErrorHandling.h>
 #include <malloc.h>

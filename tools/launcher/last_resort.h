@@ -11,7 +11,7 @@ namespace shardc::tools {
 /// crashes as it runs into `ulimit -v`. Call it first, before there are threads.
 void catchLastResorts();
 
-/// Who is told of such an error, just before the process exits. By default it is printed.
+/// Sets who is told of such an error, just before the process exits. By default it is printed.
 void reportLastResortsTo(std::function<void(const Error &)> reporter);
 
 } // namespace shardc::tools

@@ -2,13 +2,14 @@
 
 #include "runtime/kernels/comm/message.h"
 #include "runtime/net/grpc_channel.h"
-#include "runtime/net/in_process.h"
 #include "runtime/net/keep_alive.h"
+#include "tools/launcher/current_error.h"
+#include "tools/launcher/inherited_file.h"
 #include "tools/launcher/restarts.h"
-#include "tools/launcher/role_process.h"
 #include "tools/launcher/roles_file.h"
 #include "tools/launcher/supervisor.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -40,16 +41,15 @@ static std::map<Peer, Endpoint> chooseEndpoints(const LaunchOptions &options) {
 }
 
 /// The launcher holds a socket for each role, and a role at most one for each other role.
-static void reserveDescriptors(size_t roles) {
+static void checkDescriptorLimit(size_t roles) {
   constexpr rlim_t kForAllElse = 64;
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_max < roles + kForAllElse)
+  if (limit.rlim_cur < roles + kForAllElse)
     throw failure("", "{} roles need {} open files, but the limit is {}", roles,
-                  roles + kForAllElse, limit.rlim_max)
-        .fix("use fewer roles, or raise `ulimit -Hn`");
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+                  roles + kForAllElse, limit.rlim_cur)
+        .fix(fmt::format("use fewer roles, or raise `ulimit -{}n`",
+                         limit.rlim_cur == limit.rlim_max ? "H" : "S"));
 }
 
 static std::string randomSecret() {
@@ -57,15 +57,9 @@ static std::string randomSecret() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-static std::string runAlone(const LaunchOptions &options, const RoleMain &roleMain) {
-  const RolesFile rolesFile(options.rolesFile);
-  rolesFile.list({{.peer = kLeader, .pid = ::getpid()}});
-  return roleMain(kLeader, *runtime::InProcessNetwork().join({.self = kLeader}));
-}
-
 static void introduceRoles(const Supervisor &supervisor, const RolesFile &rolesFile) {
   std::vector<RolesFile::Entry> entries;
-  ControlSocket::Message bound;
+  std::vector<std::string> bound;
   for (const Supervisor::Role &role : supervisor.roles()) {
     entries.push_back({.peer = role.peer, .pid = role.pid, .endpoint = *role.endpoint});
     bound.push_back(*role.endpoint);
@@ -73,29 +67,49 @@ static void introduceRoles(const Supervisor &supervisor, const RolesFile &rolesF
   rolesFile.list(entries);
   // Even the longest list fits in a socket's buffer, so a stopped role cannot block this.
   for (const Supervisor::Role &role : supervisor.roles())
-    role.socket.send(bound);
+    role.socket.send(pack(bound));
 }
 
-static std::string superviseGenerations(LaunchOptions options,
-                                        const std::map<Peer, Endpoint> &endpoints,
-                                        const RoleMain &roleMain) {
-  options.links.jobId = randomSecret();
-  // Forked roles can share a token that nobody typed. An address beyond loopback still needs one
+static InheritedFile writeBriefing(const LaunchOptions &options,
+                                   const std::map<Peer, Endpoint> &endpoints,
+                                   const std::string &task) {
+  Briefing briefing{.links = options.links, .roles = options.roles, .task = task};
+  briefing.links.jobId = randomSecret();
+  // Spawned roles can share a token that nobody typed. An address beyond loopback still needs one
   // from the user, as a sign that it is meant.
   const auto isLoopback = [](const auto &entry) { return entry.second.isLoopback(); };
-  if (options.links.security.token.empty() && std::ranges::all_of(endpoints, isLoopback))
-    options.links.security.token = randomSecret();
-  const SignalWatch signals;
+  if (briefing.links.security.token.empty() && std::ranges::all_of(endpoints, isLoopback))
+    briefing.links.security.token = randomSecret();
+  InheritedFile file = InheritedFile::inMemory();
+  file.append(pack(briefing));
+  return file;
+}
+
+std::string launch(const LaunchOptions &options, const RoleProgram &program) {
+  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
+  if (!endpoints.contains(kLeader) || endpoints.size() != options.roles.size())
+    throw internalError("a job needs {}, and each role only once", kLeader.name());
+  checkDescriptorLimit(options.roles.size());
+  const InheritedFile briefing = writeBriefing(options, endpoints, program.task);
+  const auto countLauncher = [&](int change) {
+    if (options.stop != nullptr)
+      options.stop->launchers += change;
+  };
+  countLauncher(1);
+  const auto leave = llvm::make_scope_exit([&] { countLauncher(-1); });
+
   const RolesFile rolesFile(options.rolesFile);
   for (Restarts restarts(options);; restarts.begin()) {
-    options.links.generation = restarts.generation();
-    Supervisor supervisor(options, signals, kLeader);
+    Supervisor supervisor(options, program, kLeader);
     try {
       for (const Peer role : options.roles)
-        supervisor.start(role, [&](ControlSocket &launcher) {
-          liveAsRole(role, endpoints.at(role), options, roleMain, launcher);
-        });
-      options.onForked();
+        supervisor.start({.self = role,
+                          .peers = options.peersOf(role),
+                          .endpoint = endpoints.at(role),
+                          .generation = restarts.generation(),
+                          .launcher = ::getpid(),
+                          .briefingDescriptor = briefing.descriptor()});
+      program.onSpawned();
       supervisor.awaitListening();
       introduceRoles(supervisor, rolesFile);
       return supervisor.awaitEnd();
@@ -103,16 +117,6 @@ static std::string superviseGenerations(LaunchOptions options,
       restarts.allowOrThrow(error, supervisor.setback());
     }
   }
-}
-
-std::string launch(const LaunchOptions &options, const RoleMain &roleMain) {
-  const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
-  if (!endpoints.contains(kLeader) || endpoints.size() != options.roles.size())
-    throw internalError("a job needs {}, and each role only once", kLeader.name());
-  if (options.roles.size() == 1 && options.maxRestarts == 0)
-    return runAlone(options, roleMain);
-  reserveDescriptors(options.roles.size());
-  return superviseGenerations(options, endpoints, roleMain);
 }
 
 /// Only the leader writes the file, so the others tell it who they are.
@@ -135,14 +139,15 @@ static void gatherRoles(Peer self, const LaunchOptions &options, runtime::Channe
   runtime::KeepAlive(channel, options.links.timeout).during([&] { rolesFile.list(entries); });
 }
 
-std::string joinAs(Peer self, const LaunchOptions &options, const RoleMain &roleMain) {
+void joinAs(Peer self, const LaunchOptions &options,
+            llvm::function_ref<void(runtime::Channel &)> work) {
   const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
   for (const auto &[role, endpoint] : endpoints)
     if (endpoint.port == 0)
       throw badInput(endpoint.text(), "the other roles could not find {} on a free port",
                      role.name())
           .fix("give each role a fixed port");
-  reserveDescriptors(options.roles.size());
+  checkDescriptorLimit(options.roles.size());
 
   runtime::ChannelOptions links = options.links;
   links.self = self;
@@ -159,7 +164,8 @@ std::string joinAs(Peer self, const LaunchOptions &options, const RoleMain &role
       channel->connect();
       hasJoined = true;
       gatherRoles(self, options, *channel, rolesFile);
-      return roleMain(self, *channel);
+      work(*channel);
+      return;
     } catch (...) {
       const Error error = currentError();
       if (channel)
@@ -167,8 +173,9 @@ std::string joinAs(Peer self, const LaunchOptions &options, const RoleMain &role
       Setback setback = hasJoined ? Setback::Failure : Setback::Final;
       if (error.fault() == Fault::Peer)
         setback = Setback::Loss;
-      restarts.allowOrThrow(error.place().empty() ? error.at(self.name()) : error,
-                            stopRequest().signal != 0 || isJobStopped() ? Setback::Final : setback);
+      if (isJobStopped() || (options.stop != nullptr && options.stop->signal != 0))
+        setback = Setback::Final;
+      restarts.allowOrThrow(error.place().empty() ? error.at(self.name()) : error, setback);
     }
   }
 }

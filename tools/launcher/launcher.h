@@ -2,6 +2,7 @@
 
 #include "ir/support/error.h"
 #include "runtime/net/channel.h"
+#include "runtime/roles/stop_request.h"
 
 #include <functional>
 #include <map>
@@ -11,7 +12,7 @@
 namespace shardc::tools {
 
 struct LaunchOptions {
-  /// Trainer 0 is among them.
+  /// Trainer 0, the leader, is among them.
   std::vector<runtime::Peer> roles;
   /// Fixed addresses, as HOST:PORT. Every other role gets a free loopback port.
   std::map<runtime::Peer, std::string> endpoints;
@@ -21,35 +22,44 @@ struct LaunchOptions {
   /// Where to list the roles, as JSON, while they run. Empty for nowhere.
   std::string rolesFile;
   int maxRestarts = 0;
-  /// Called in the launcher each time that it has forked all roles.
-  std::function<void()> onForked = [] {};
   /// Called before the roles start again, with the error that ended them.
   std::function<void(int generation, const Error &)> onRestart;
-  /// Whether SIGTERM, SIGHUP and a first SIGINT are left to trainer 0, which saves a checkpoint and
-  /// then ends the job.
-  bool savesOnSignal = false;
-  /// Null, or where a role leaves its last words before it throws. Those of a forked role are
-  /// brought to the same list in the launcher, which gives all roles a few seconds for that. A
-  /// restart empties the list.
+  /// Null if nothing can ask the job to stop.
+  runtime::StopRequest *stop = nullptr;
+  /// Whether a request to stop is left to trainer 0, which saves a checkpoint and then ends the
+  /// job.
+  bool savesOnStop = false;
+  /// Null, or the list that collects the last words of roles that fail. The launcher gives spawned
+  /// roles a few seconds to send theirs. A restart empties the list.
   std::vector<std::string> *lastWords = nullptr;
 };
 
-/// A role's work. It calls connect() and close() on the channel itself.
-using RoleMain = std::function<std::string(runtime::Peer, runtime::Channel &)>;
+/// The program that spawned roles run. Its `main` calls `liveAsRoleIfSpawned`.
+struct RoleProgram {
+  /// A path, or a name to look up on the PATH.
+  std::string executable;
+  /// Bytes for every role, which never appear on a command line.
+  std::string task;
+  /// Open files that every role inherits, under the same numbers.
+  std::vector<int> descriptors;
+  /// Called each time that all roles have been spawned.
+  std::function<void()> onSpawned = [] {};
+  /// Gets what the roles `tell`, on the launcher's thread.
+  std::function<void(const std::string &)> onNews = [](const std::string &) {};
+};
 
 /// Runs each role in a process of its own, linked over gRPC, and returns what trainer 0 returned.
-/// If any role fails, or SIGINT, SIGTERM or SIGHUP arrives, it throws the error that came first
-/// and was no echo of another, unless it may restart all roles instead. No role outlives the call,
-/// or the caller.
+/// If any role fails, or the job is asked to stop, it throws the first error that was no echo of
+/// another, unless it may restart all roles instead. No role outlives the call or the caller.
 ///
-/// A role with no peers gets no port and, unless it may be restarted, runs in this process.
-///
-/// It forks without exec, so the caller must have no threads and must never have used gRPC.
-std::string launch(const LaunchOptions &options, const RoleMain &roleMain);
+/// The call touches no signal and no limit, and waits only for its own children, so several threads
+/// may each launch a job.
+std::string launch(const LaunchOptions &options, const RoleProgram &program);
 
 /// Runs one role in this process, while something else starts the others. `options.endpoints` holds
-/// those of all roles, and `options.links` the job's id. When it loses a peer and may restart, it
-/// waits for the job to form again.
-std::string joinAs(runtime::Peer self, const LaunchOptions &options, const RoleMain &roleMain);
+/// the endpoints of all roles, and `options.links` the job's id. A role that loses a peer and may
+/// restart waits for the job to form again. `work` closes the channel itself.
+void joinAs(runtime::Peer self, const LaunchOptions &options,
+            llvm::function_ref<void(runtime::Channel &)> work);
 
 } // namespace shardc::tools

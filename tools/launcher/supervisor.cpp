@@ -1,21 +1,24 @@
 #include "tools/launcher/supervisor.h"
 
 #include "ir/support/files.h"
+#include "tools/launcher/process_setup.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <poll.h>
-#include <sys/prctl.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <array>
+#include <csignal>
 
 namespace shardc::tools {
 
 using runtime::Seconds;
 using Clock = Report::Clock;
 
-/// Forking and starting gRPC take a while on a busy machine, however short a step's timeout is.
+/// Loading the plan and starting gRPC take a while on a busy machine, however short a step's
+/// timeout is.
 constexpr Seconds kLeastStartUpTime{10};
 /// How long to wait for the error behind an echo, or for last words.
 constexpr Seconds kRootErrorGrace{5};
@@ -32,30 +35,50 @@ Supervisor::~Supervisor() {
       }
 }
 
-void Supervisor::start(runtime::Peer peer, llvm::function_ref<void(ControlSocket &)> live) {
-  auto [ours, theirs] = ControlSocket::makePair();
-  const pid_t launcher = ::getpid();
-  // Otherwise each child would print its own copy of what is buffered.
-  std::fflush(nullptr);
-  const pid_t pid = ::fork();
-  if (pid < 0)
-    throw failure(peer.name(), "cannot start a process: {}", lastSystemError())
-        .fix("use fewer roles, or raise `ulimit -u`");
-  if (pid > 0) {
-    roles_.push_back({.peer = peer, .pid = pid, .socket = std::move(ours)});
-    return;
-  }
+/// Gives 0 or an errno. The role's name is on its command line only for `ps` to show.
+static int spawnRole(pid_t &pid, const RoleProgram &program, const Assignment &assignment,
+                     int socket) {
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  // A descriptor that is copied onto itself stays open across exec, in the child alone.
+  for (const int descriptor : {socket, assignment.briefingDescriptor})
+    ::posix_spawn_file_actions_adddup2(&actions, descriptor, descriptor);
+  for (const int descriptor : program.descriptors)
+    ::posix_spawn_file_actions_adddup2(&actions, descriptor, descriptor);
 
-  // SIGKILL, since it ends a stopped process too. The launcher may have died before the request.
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() == launcher) {
-    signals_.releaseInChild();
-    ours.close();
-    for (Role &sibling : roles_)
-      sibling.socket.close();
-    live(theirs);
-  }
-  ::_exit(1);
+  sigset_t blocked;
+  ::sigemptyset(&blocked);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+    ::sigaddset(&blocked, signal);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setsigmask(&attributes, &blocked);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  std::array<std::string, 4> words{"shardc", kRoleArgument, std::to_string(socket),
+                                   assignment.self.name()};
+  std::array<char *, 5> arguments{};
+  llvm::transform(words, arguments.begin(), [](std::string &word) { return word.data(); });
+  const int problem = ::posix_spawnp(&pid, program.executable.c_str(), &actions, &attributes,
+                                     arguments.data(), environ);
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return problem;
+}
+
+void Supervisor::start(const Assignment &assignment) {
+  auto [ours, theirs] = ControlSocket::makePair();
+  ours.send(launcherVersion());
+  ours.send(pack(assignment));
+  pid_t pid = 0;
+  const int problem = errno = spawnRole(pid, program_, assignment, theirs.descriptor());
+  if (problem == EAGAIN || problem == ENOMEM)
+    throw failure(assignment.self.name(), "cannot start a process: {}", lastSystemError())
+        .fix("use fewer roles, or raise `ulimit -u`");
+  if (problem != 0)
+    throw failure(program_.executable, "cannot run this as a role: {}", lastSystemError())
+        .fix("name the `shardc` executable of this release, or put it on the PATH");
+  roles_.push_back({.peer = assignment.self, .pid = pid, .socket = std::move(ours)});
 }
 
 void Supervisor::awaitListening() {
@@ -87,7 +110,7 @@ std::string Supervisor::awaitEnd() {
   // While any role runs, its own deadlines see to those that do not.
   while (!hasEnded()) {
     if (llvm::any_of(roles_, isRunning))
-      collectNews(Seconds(60));
+      collectReports();
     else if (!waitUntil(timeout_, [&] { return hasEnded() || llvm::any_of(roles_, isRunning); }))
       throw failure(leader_.name(), "this role has been suspended for {:g} s, and no other runs",
                     timeout_.count())
@@ -124,49 +147,50 @@ void Supervisor::throwIfFailed() {
 }
 
 bool Supervisor::waitUntil(Seconds limit, llvm::function_ref<bool()> isDone) {
-  constexpr Seconds kSlice{0.5};
+  constexpr Seconds kLongestRound{0.5};
   for (Seconds left = limit; left > Seconds::zero() && !isDone();) {
     const Clock::time_point start = Clock::now();
-    collectNews(std::min(left, kSlice));
-    // Any more than a slice was spent suspended along with the roles, and does not count.
-    left -= std::min<Seconds>(Clock::now() - start, kSlice);
+    collectReports();
+    // Any longer time was spent suspended along with the roles, and does not count.
+    left -= std::min<Seconds>(Clock::now() - start, kLongestRound);
   }
   return isDone();
 }
 
-static Error stoppedBy(int signal) {
-  return failure("", "the job was stopped by {}", signalName(signal))
-      .fix("run it again when it can finish");
-}
-
-void Supervisor::onStopSignal(int signal) {
-  stopSignal_ = stopSignal_ == 0 ? signal : stopSignal_;
-  if (!options_.savesOnSignal || (signal == SIGINT && isSecondInterrupt()))
-    throw stoppedBy(signal);
-  if (!leader().isReaped)
+void Supervisor::followStopRequest() {
+  const int signal = options_.stop != nullptr ? options_.stop->signal.load() : 0;
+  if (signal == 0)
+    return;
+  const bool isNew = std::exchange(stopSignal_, signal) == 0;
+  if (!options_.savesOnStop || options_.stop->isUrgent)
+    throw runtime::stoppedUnsaved(signal);
+  if (isNew && !leader().isReaped)
     passStopSignal(leader().pid, signal);
 }
 
-void Supervisor::collectNews(Seconds patience) {
-  std::vector<pollfd> watched{{.fd = signals_.descriptor(), .events = POLLIN}};
-  for (const Role &role : roles_)
+// SIGCHLD belongs to the caller's process, so the supervisor asks after its children in each round.
+// A role that ends closes its socket, which cuts the round short.
+void Supervisor::collectReports() {
+  constexpr int kRoundMilliseconds = 50, kExitMilliseconds = 1;
+  int patience = kRoundMilliseconds;
+  std::vector<pollfd> watched;
+  for (const Role &role : roles_) {
     watched.push_back({.fd = role.socket.descriptor(), .events = POLLIN});
-  ::poll(watched.data(), watched.size(),
-         static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count()));
+    if (role.socket.descriptor() < 0 && !role.isReaped)
+      patience = kExitMilliseconds;
+  }
+  ::poll(watched.data(), watched.size(), patience);
 
-  const bool isSignalled = watched.front().revents != 0;
-  if (const std::optional<int> signal = isSignalled ? signals_.takeStopRequest() : std::nullopt)
-    onStopSignal(*signal);
-  for (size_t i = 0; i < roles_.size(); ++i) {
-    if (watched[i + 1].revents != 0)
-      readReports(roles_[i]);
-    if (isSignalled)
-      checkProcess(roles_[i]);
+  followStopRequest();
+  for (auto [role, entry] : llvm::zip_equal(roles_, watched)) {
+    if (entry.revents != 0)
+      readReports(role);
+    checkProcess(role);
   }
 }
 
 void Supervisor::readReports(Role &role) {
-  while (const std::optional<ControlSocket::Message> message = role.socket.tryReceive()) {
+  while (const std::optional<std::string> message = role.socket.tryReceive()) {
     Report report = Report::decode(*message);
     if (report.kind == Report::Kind::Stopped && (!stopped_ || stopped_->fault() == Fault::Peer))
       stopped_ = report.error;
@@ -176,6 +200,8 @@ void Supervisor::readReports(Role &role) {
         options_.lastWords->push_back(std::move(report.text));
     } else if (report.kind == Report::Kind::Listening) {
       role.endpoint = std::move(report.text);
+    } else if (report.kind == Report::Kind::News) {
+      program_.onNews(report.text);
     } else {
       role.result = std::move(report.text);
     }
@@ -183,7 +209,7 @@ void Supervisor::readReports(Role &role) {
 }
 
 static Error killedBy(int signal) {
-  const Error error = failure("", "this role was killed by {}", signalName(signal));
+  const Error error = failure("", "this role was killed by {}", runtime::signalName(signal));
   if (llvm::is_contained({SIGSEGV, SIGILL, SIGFPE, SIGABRT}, signal))
     return error.fix("this is a bug in shardc; please report it with the job and the model");
   if (signal == SIGKILL)
@@ -193,25 +219,42 @@ static Error killedBy(int signal) {
 }
 
 void Supervisor::checkProcess(Role &role) {
-  int status = 0;
-  while (!role.isReaped && ::waitpid(role.pid, &status, WNOHANG | WUNTRACED | WCONTINUED) > 0) {
-    role.isStopped = WIFSTOPPED(status);
-    role.isReaped = WIFEXITED(status) || WIFSIGNALED(status);
-    if (!role.isReaped)
-      continue;
-    readReports(role);
-    hasLostRole_ |= WIFSIGNALED(status);
-    // A role that has nothing to save, not yet or not any more, just ends on SIGTERM.
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && stopSignal_ != 0)
-      throw stoppedBy(stopSignal_);
-    if (WIFSIGNALED(status))
-      noteFailure(role, killedBy(WTERMSIG(status)), Clock::now());
-    else if (WEXITSTATUS(status) != 0 || !role.result)
-      noteFailure(role,
-                  failure("", "this role exited early, with status {}", WEXITSTATUS(status))
-                      .fix("look above for a message from a library that it uses"),
-                  Clock::now());
+  while (!role.isReaped) {
+    int status = 0;
+    const pid_t changed = ::waitpid(role.pid, &status, WNOHANG | WUNTRACED | WCONTINUED);
+    if (changed == 0)
+      return;
+    role.isStopped = changed > 0 && WIFSTOPPED(status);
+    if (changed < 0)
+      noteExit(role, std::nullopt);
+    else if (WIFEXITED(status) || WIFSIGNALED(status))
+      noteExit(role, status);
   }
+}
+
+// There is no status if the caller ignores SIGCHLD, or has reaped the role itself.
+void Supervisor::noteExit(Role &role, std::optional<int> status) {
+  role.isReaped = true;
+  readReports(role);
+  followStopRequest();
+  const int signal = status && WIFSIGNALED(*status) ? WTERMSIG(*status) : 0;
+  const bool hasVanished = !status && !role.result && !role.hasFailed;
+  hasLostRole_ |= signal != 0 || hasVanished;
+  // A role that has nothing to save, not yet or not any more, just ends on SIGTERM.
+  if ((signal == SIGTERM || hasVanished) && stopSignal_ != 0)
+    throw runtime::stoppedUnsaved(stopSignal_);
+  if (signal != 0)
+    noteFailure(role, killedBy(signal), Clock::now());
+  else if (hasVanished)
+    noteFailure(role,
+                failure("", "this role ended without a report")
+                    .fix("leave SIGCHLD at its default to learn what ended it"),
+                Clock::now());
+  else if (status && (WEXITSTATUS(*status) != 0 || !role.result))
+    noteFailure(role,
+                failure("", "this role exited early, with status {}", WEXITSTATUS(*status))
+                    .fix("look above for a message from a library that it uses"),
+                Clock::now());
 }
 
 void Supervisor::noteFailure(Role &role, const Error &error, Clock::time_point time) {

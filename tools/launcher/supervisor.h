@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tools/launcher/report.h"
+#include "tools/launcher/control_socket.h"
+#include "tools/launcher/messages.h"
 #include "tools/launcher/restarts.h"
-#include "tools/launcher/signal_watch.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <sys/types.h>
@@ -11,8 +11,8 @@
 
 namespace shardc::tools {
 
-/// Forks the roles and watches them. Its waits throw the root error of a job that has gone wrong,
-/// and its destructor kills and reaps whoever is left.
+/// Spawns the roles and watches them. Its waits throw the root error of a job that has gone wrong,
+/// and its destructor kills and reaps the roles that are left.
 class Supervisor {
 public:
   struct Role {
@@ -25,12 +25,11 @@ public:
   };
 
   /// After the end of `leader`, the others have one timeout to follow.
-  Supervisor(const LaunchOptions &options, const SignalWatch &signals, runtime::Peer leader)
-      : options_(options), timeout_(options.links.timeout), signals_(signals), leader_(leader) {}
+  Supervisor(const LaunchOptions &options, const RoleProgram &program, runtime::Peer leader)
+      : options_(options), program_(program), timeout_(options.links.timeout), leader_(leader) {}
   ~Supervisor();
 
-  /// `live` runs in the child, with its end of the control socket, and never returns.
-  void start(runtime::Peer peer, llvm::function_ref<void(ControlSocket &)> live);
+  void start(const Assignment &assignment);
   const std::deque<Role> &roles() const { return roles_; }
 
   void awaitListening();
@@ -45,16 +44,17 @@ private:
   bool waitUntil(runtime::Seconds limit, llvm::function_ref<bool()> isDone);
   void awaitAll(runtime::Seconds limit, Condition holds, std::string_view otherwise);
   void throwIfFailed();
-  void collectNews(runtime::Seconds patience);
-  void onStopSignal(int signal);
+  void collectReports();
+  void followStopRequest();
   const Role &leader() const;
   void readReports(Role &role);
   void checkProcess(Role &role);
+  void noteExit(Role &role, std::optional<int> status);
   void noteFailure(Role &role, const Error &error, Report::Clock::time_point time);
 
   const LaunchOptions &options_;
+  const RoleProgram &program_;
   runtime::Seconds timeout_;
-  const SignalWatch &signals_;
   runtime::Peer leader_;
   std::deque<Role> roles_;
   /// The best candidate so far for the error behind all the others.
@@ -62,7 +62,7 @@ private:
   Report::Clock::time_point rootTime_;
   /// What the roles said after they had saved and stopped, with an echo only if none said more.
   std::optional<Error> stopped_;
-  /// The first signal that asked the job to stop, or 0.
+  /// The stop request's signal, once it has been acted on, or 0.
   int stopSignal_ = 0;
   bool hasLostRole_ = false;
 };

@@ -56,6 +56,13 @@ TEST_F(Resources, AFileOverTheSizeLimitIsNamedAndNotLeftBehind) {
   EXPECT_TRUE(std::filesystem::is_empty(exports.path()));
 }
 
+TEST_F(Resources, TheRolesMayOutnumberTheSoftLimitOnOpenFilesButNotTheHardOne) {
+  const Words run = Words{"run", SmallJob().write(dir)} + onCluster(20, 1);
+  const Finished finished = under("--nofile=16:", run);
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  EXPECT_THAT(failureUnder("--nofile=16", run), HasSubstr("`ulimit -Hn`"));
+}
+
 class MemoryLimit : public Resources {
 protected:
   void SetUp() override {

@@ -228,7 +228,7 @@ TrainingSetup Simulation::setupFor(const Schedule &schedule, const Mishap *misha
                                    const std::string &out) const {
   dir_.write("rows.csv",
              isOneOf(mishap, {Kind::BadLabel, Kind::BadId}) ? withBadRow(rows_, *mishap) : rows_);
-  TrainingSetup setup = prepareTraining(plan_, jobOf(plan_).data.train, {});
+  TrainingSetup setup = prepareTraining(plan_);
   setup.outDir = out;
   if (schedule.checkpointEvery > 0)
     setup.checkpointEvery = schedule.checkpointEvery;

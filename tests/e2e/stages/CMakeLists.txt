@@ -1,1 +1,1 @@
-shardc_test(shardc_harness)
+shardc_test(shardc_harness shardc_cli)

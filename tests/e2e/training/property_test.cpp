@@ -115,7 +115,8 @@ TEST(RandomJobs, SlicingKeepsTheBitsOfTheOtherLayouts) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const TempDir dir;
     const std::string job = writeRandomJob(dir, seed, /*scale=*/150);
-    const ir::Module plan = tools::loadPlan(job, {.layout = "sliced", .servers = kServers});
+    const ir::Module plan =
+        tools::loadPlan(job, {.layout = ir::Layout::Sliced, .servers = kServers});
     for (const ir::Group &group : plan.groups)
       if (!group.isSparse && group.sections.size() > 1) {
         ++cut;

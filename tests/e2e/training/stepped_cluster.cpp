@@ -52,8 +52,7 @@ void SteppedCluster::Trainer::releasePushes() {
 }
 
 SteppedCluster::SteppedCluster(const SmallJob &job, const ir::Cluster &cluster)
-    : plan_(compile(job.write(dir_), cluster)),
-      setup_(prepareTraining(plan_, jobOf(plan_).data.train, {})) {
+    : plan_(compile(job.write(dir_), cluster)), setup_(prepareTraining(plan_)) {
   setup_.outDir = dir_.path();
   InProcessNetwork network;
   for (const Peer role : rolesOf(cluster))

@@ -1,9 +1,9 @@
 // Real exports of recommender models, against what ONNX Runtime and PyTorch make of them.
 #include "ir/import/model.h"
+#include "tests/support/harness/predictions.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/threaded_cluster.h"
 #include "tests/support/harness/zoo.h"
-#include "tools/cli/commands.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -14,25 +14,11 @@
 namespace shardc::test {
 namespace {
 
-/// All numbers that `shardc predict` prints for the case's rows.
+/// All numbers that `predict` gives for the case's rows.
 std::vector<double> predictions(const ZooCase &zooCase, const std::string &modelFile) {
   const TempDir dir;
   const std::string job = zooCase.writeJob(dir, modelFile);
-  testing::internal::CaptureStdout();
-  std::string problem;
-  try {
-    tools::predictCommand({.file = job, .inputs = {dir.path("rows.csv")}});
-  } catch (const Error &error) {
-    problem = error.what();
-  }
-  const std::string csv = testing::internal::GetCapturedStdout();
-  EXPECT_EQ(problem, "");
-  llvm::SmallVector<llvm::StringRef> cells;
-  llvm::SplitString(llvm::StringRef(csv).split('\n').second, cells, ",\n");
-  std::vector<double> numbers;
-  for (const llvm::StringRef cell : cells)
-    numbers.push_back(std::stod(cell.str()));
-  return numbers;
+  return predictedNumbers(job, {.inputs = {dir.path("rows.csv")}});
 }
 
 void expectOnnxRuntimesPredictions(const ZooCase &zooCase, const std::filesystem::path &file) {

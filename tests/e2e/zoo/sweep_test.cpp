@@ -5,9 +5,9 @@
 #include "ir/job/job_file.h"
 #include "passes/pipeline.h"
 #include "tests/ir/import/onnx_text.h"
+#include "tests/support/harness/predictions.h"
 #include "tests/support/harness/program_runner.h"
 #include "tests/support/harness/reference.h"
-#include "tools/cli/commands.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -197,12 +197,16 @@ TEST_F(OnnxSweep, GivesThemOnceExportedAndImportedAgain) {
 TEST(OnnxValues, OfACastToBooleansAndOfALargeRemainderAreOnnxRuntimes) {
   const auto predicted = [](const std::string &name) {
     const std::string folder = sourcePath("tests/fixtures/cases/" + name);
-    testing::internal::CaptureStdout();
-    tools::predictCommand({.file = folder + "/job.toml", .inputs = {folder + "/in.csv"}});
-    return testing::internal::GetCapturedStdout();
+    return test::predictedNumbers(folder + "/job.toml", {.inputs = {folder + "/in.csv"}});
   };
-  EXPECT_THAT(predicted("cast_like_bool"), HasSubstr("\n1,1,1,0\n"));
-  EXPECT_THAT(predicted("float_mod"), HasSubstr("\n6,4,6.5\n"));
+  const auto hasRow = [](const std::vector<double> &numbers, const std::vector<double> &row) {
+    for (size_t start = 0; start + row.size() <= numbers.size(); start += row.size())
+      if (llvm::ArrayRef(numbers).slice(start, row.size()).equals(row))
+        return true;
+    return false;
+  };
+  EXPECT_TRUE(hasRow(predicted("cast_like_bool"), {1, 1, 1, 0}));
+  EXPECT_TRUE(hasRow(predicted("float_mod"), {6, 4, 6.5}));
 }
 
 TEST(OnnxValues, OfAHashKeepAllTheirBitsInAnInt32) {

@@ -16,10 +16,10 @@ const std::string_view kSampleText = R"(shardc 2
 cluster sync trainers 3 servers 2 layout split-dense
 
 job /jobs/click.toml {
-  | # A "click" model // with slashes
-  |
-  | [train]
-  |   batch = 8
+  | [model] #line 3
+  | file = "a \"click\" model // with slashes"
+  | [train] #line 0
+  | batch = 8
 }
 
 symbol B <= 3
@@ -141,10 +141,7 @@ static bool sameOutput(const Output &a, const Output &b) {
 }
 
 void expectSame(const Module &actual, const Module &expected) {
-  const auto jobOf = [](const Module &module) {
-    return module.job ? Strings{module.job->path, module.job->text} : Strings{};
-  };
-  EXPECT_EQ(jobOf(actual), jobOf(expected));
+  EXPECT_TRUE(actual.job == expected.job);
   EXPECT_TRUE(actual.cluster == expected.cluster);
   EXPECT_TRUE(actual.symbols == expected.symbols);
   EXPECT_TRUE(actual.parameters == expected.parameters);

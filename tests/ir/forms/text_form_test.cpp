@@ -16,7 +16,8 @@ TEST(TextForm, ReadsDeclarations) {
   EXPECT_TRUE(module.cluster == (Cluster{Mode::Sync, Layout::SplitDense, 3, 2}));
   const Job job = module.job.value_or(Job{});
   EXPECT_EQ(job.path, "/jobs/click.toml");
-  EXPECT_EQ(job.text, "# A \"click\" model // with slashes\n\n[train]\n  batch = 8\n");
+  EXPECT_EQ(job.model.file, "/jobs/a \"click\" model // with slashes");
+  EXPECT_EQ(job.model.place, "/jobs/click.toml:3");
   EXPECT_EQ(job.train.batch, 8);
   EXPECT_TRUE(module.symbols[1] == (Symbol{"U0", Dim(26, "B")}));
   const Bytes items = Bytes::own(std::vector<float>{0, 0.1F, -2.5, 3, 4, 5, 6, 7, 8, 1e20F});
@@ -96,8 +97,9 @@ TEST(TextForm, KeepsEveryBitOfAFloat) {
   expectSame(parseModule(printText(moduleOfOddFloats())), moduleOfOddFloats());
 }
 
-TEST(TextForm, KeepsEveryByteOfTheJob) {
-  for (const char *text : {"\n\n", "[train]", "[train]\r\nbatch = 2\r\n", "\t# é } \n \n"}) {
+TEST(TextForm, KeepsTheJobAndItsPlaces) {
+  for (const char *text : {"\n\n", "[train]", "[train]\r\nbatch = 2\r\n",
+                           "\t# é } \n \nmodel.file = \"é } \\t\\n\""}) {
     const Module module{.job = parseJob(text, "/a b/job.toml")};
     expectSame(parseModule(printText(module)), module);
   }

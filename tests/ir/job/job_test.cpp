@@ -9,7 +9,7 @@ namespace {
 using ::testing::Optional;
 using ::testing::Pair;
 
-ir::Job parse(std::string text) { return ir::parseJob(std::move(text), "/jobs/job.toml"); }
+ir::Job parse(std::string_view text) { return ir::parseJob(text, "/jobs/job.toml"); }
 
 constexpr const char *kEveryKey = R"([model]
 file = "model.onnx"
@@ -60,7 +60,6 @@ drop_last = true
 
 TEST(Job, ReadsTheModelAndTheLoss) {
   const ir::Job job = parse(kEveryKey);
-  EXPECT_EQ(job.text, kEveryKey);
   EXPECT_EQ(job.model.place, "/jobs/job.toml:1");
   EXPECT_EQ(job.model.file, "/jobs/model.onnx");
   EXPECT_EQ(job.model.weights, "/saved/w.safetensors");

@@ -1,1 +1,1 @@
-shardc_library(shardc_harness FOLDERS . PUBLIC shardc_testing shardc_commands shardc_import)
+shardc_library(shardc_harness FOLDERS . PUBLIC shardc_testing shardc_driver shardc_import)

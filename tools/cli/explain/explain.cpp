@@ -1,17 +1,17 @@
 #include "ir/core/op_def.h"
 #include "ir/core/placement.h"
+#include "ir/support/diagnostics.h"
 #include "ir/support/enum_names.h"
-#include "ir/support/quiet.h"
 #include "passes/analysis/memory_cost.h"
 #include "passes/analysis/placements.h"
 #include "passes/analysis/traffic.h"
 #include "passes/needs.h"
-#include "tools/cli/cluster_flags.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/explain/cut_points.h"
 #include "tools/cli/explain/dot.h"
 #include "tools/cli/explain/mode_table.h"
+#include "tools/driver/cluster.h"
 #include "tools/driver/load.h"
 
 #include <fmt/format.h>
@@ -229,7 +229,7 @@ static std::string describe(const Module &plan, const std::vector<int64_t> &dist
   return text + "\n" + describeTraffic(plan, passes::trafficOf(plan, lists));
 }
 
-void explainCommand(const std::string &file, const ClusterFlags &cluster, bool dot,
+void explainCommand(const std::string &file, const ClusterOptions &cluster, bool dot,
                     const std::vector<int64_t> &distinctIds) {
   // A plan is made and freed for each mode. Fast bins would scatter the next one over the heap.
   ::mallopt(M_MXFAST, 0);

@@ -2,7 +2,7 @@
 
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/small_jobs.h"
-#include "tools/cli/commands.h"
+#include "tools/driver/driver.h"
 
 namespace shardc::test {
 
@@ -22,14 +22,10 @@ program @model.forward(%id: i64[B]) {{
       .rows = fmt::format("id,label\n0,1\n{},2\n{},3\n{},4\n", rows / 2, rows - 3, rows - 1),
       .optimizer = "rule = 'sgd'\nlr = 0.125",
       .inputs = "id = { columns = ['id'] }"};
-  tools::RunFlags flags;
-  flags.file = job.write(dir);
-  flags.test = {dir.write("test.csv", fmt::format("{}1,0\n{},0\n", job.rows, rows - 2))};
-  flags.json = true;
-  flags.device.kind = "cuda";
-  testing::internal::CaptureStdout();
-  EXPECT_NO_THROW(tools::runCommand(flags));
-  const llvm::json::Value result = parseJson(testing::internal::GetCapturedStdout());
+  const tools::TrainOptions options{
+      .device = {.kind = ir::DeviceKind::Cuda},
+      .test = {dir.write("test.csv", fmt::format("{}1,0\n{},0\n", job.rows, rows - 2))}};
+  const llvm::json::Value result = parseJson(toJson(tools::train(job.write(dir), options).value()));
   EXPECT_EQ(numberAt(result, "train_loss"), 7.5);
   EXPECT_EQ(numberAt(result, "test.examples"), 6);
   EXPECT_EQ(numberAt(result, "test.loss"), 0);

@@ -2,8 +2,8 @@
 #include "tests/runtime/cuda/conformance/ranks.h"
 #include "tests/runtime/cuda/emulated/emulated_machine.h"
 #include "tests/support/harness/small_jobs.h"
-#include "tools/cli/commands.h"
 #include "tools/driver/devices.h"
+#include "tools/driver/driver.h"
 
 namespace shardc::test {
 namespace {
@@ -12,7 +12,8 @@ using BadMachine = EmulatedMachine;
 
 std::string errorOfOpening(const std::vector<int> &gpus = {}, int localRank = 0) {
   return errorOf([&] {
-    tools::openDevice({.kind = "cuda", .numbers = gpus}, ir::Role::Trainer, localRank, 1);
+    tools::openDevice({.kind = ir::DeviceKind::Cuda, .numbers = gpus}, ir::Role::Trainer, localRank,
+                      1);
   });
 }
 
@@ -89,20 +90,19 @@ program @model.forward(%id: i64[B]) {
                         "init = { kind = 'normal', std = 0.01 }"};
   for (int row = 0; row < 4000; ++row)
     job.rows += fmt::format("{},{}\n", row * 7919, row % 3);
-  tools::RunFlags flags;
-  flags.file = job.write(dir);
-  flags.out = dir.path("gpu");
-  flags.device.kind = "cuda";
-  EXPECT_THAT([&] { tools::runCommand(flags); },
+  const std::string file = job.write(dir);
+  tools::TrainOptions options{.device = {.kind = ir::DeviceKind::Cuda},
+                              .checkpoints = {.out = dir.path("gpu")}};
+  EXPECT_THAT([&] { tools::train(file, options); },
               testing::ThrowsMessage<Error>(HasSubstr("too little memory")));
 
-  const Weights saved = weightsIn(flags.out);
-  flags.steps = std::ssize(idsOf(saved, "items")) / 32;
-  EXPECT_GT(flags.steps, 2);
-  flags.out = dir.path("cpu");
-  flags.device = {};
-  tools::runCommand(flags);
-  EXPECT_LE(largestDifference(saved, weightsIn(flags.out)), 1e-4);
+  const Weights saved = weightsIn(options.checkpoints.out);
+  options.steps = std::ssize(idsOf(saved, "items")) / 32;
+  EXPECT_GT(options.steps, 2);
+  options.checkpoints.out = dir.path("cpu");
+  options.device = {};
+  tools::train(file, options);
+  EXPECT_LE(largestDifference(saved, weightsIn(options.checkpoints.out)), 1e-4);
 }
 
 TEST_F(BadMachine, TwoRanksOnOneGpu) {

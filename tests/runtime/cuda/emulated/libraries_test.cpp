@@ -94,7 +94,7 @@ TEST_F(Nccl, NothingIsReadFromTheGpuAfterAnExchangeWasCutOff) {
 TEST(Launchers, EachTrainerMaySeeOnlyItsOwnGpu) {
   const TrainersOn backEnd([](int trainer) {
     emulated::showOnly(trainer + 2);
-    return tools::openDevice({.kind = "cuda"}, ir::Role::Trainer, trainer, 1);
+    return tools::openDevice({.kind = ir::DeviceKind::Cuda}, ir::Role::Trainer, trainer, 1);
   });
   for (const ir::Cluster &cluster : {allreduceCluster(2), syncCluster(3, 1)}) {
     const Outcome outcome = train(referenceFile("deepfm"), cluster);

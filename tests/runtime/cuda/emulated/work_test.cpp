@@ -95,7 +95,8 @@ TEST(Work, Tf32IsUsedOnlyWhenAskedFor) {
   const TempDir dir;
   for (const bool tf32 : {false, true}) {
     const TrainersOn backEnd([=](int trainer) {
-      return tools::openDevice({.kind = "cuda", .tf32 = tf32}, ir::Role::Trainer, trainer, 1);
+      return tools::openDevice({.kind = ir::DeviceKind::Cuda, .tf32 = tf32}, ir::Role::Trainer,
+                               trainer, 1);
     });
     EXPECT_EQ(countsOf([&] { train(writeClickJob(dir, 1)); }).productsInTf32 > 0, tf32);
   }

@@ -1,13 +1,14 @@
 // The command line. This is the only file that includes CLI11, which is slow to compile.
 #include "ir/core/cluster.h"
 #include "ir/core/type.h"
+#include "ir/support/enum_names.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "passes/pipeline.h"
 #include "tools/cli/commands.h"
-#include "tools/launcher/last_resort.h"
-#include "tools/launcher/role_process.h"
-#include "tools/launcher/signal_watch.h"
+#include "tools/driver/driver.h"
+#include "tools/launcher/current_error.h"
+#include "tools/launcher/process_setup.h"
 
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
@@ -25,9 +26,9 @@ namespace {
 /// Where every command's flags land. Only one command runs.
 struct Flags {
   RunFlags run;
-  InferenceFlags inference;
+  ScoringOptions scoring;
   ContextsFlags contexts;
-  ClusterFlags cluster;
+  ClusterOptions cluster;
   OutputFlags output;
   std::string file, data;
   std::vector<std::string> passes;
@@ -61,12 +62,21 @@ static std::string checkNotEmpty(const std::string &text) {
   return text.empty() ? "needs a name, but has an empty one" : "";
 }
 
-static void addCluster(CLI::App &command, ClusterFlags &flags) {
+template <typename Enum>
+static void addChoice(CLI::App &command, const std::string &what, std::optional<Enum> &choice,
+                      const char *help) {
+  const auto read = [what, &choice](const std::string &name) {
+    choice = parseEnum<Enum>(name, what, "--" + what);
+  };
+  command.add_option_function<std::string>("--" + what, read, help);
+}
+
+static void addCluster(CLI::App &command, ClusterOptions &flags) {
   const CLI::Validator processes = wholeNumber(1, ir::kMaxProcessesPerRole);
-  command.add_option("--mode", flags.mode,
-                     "local, sync, async, geo, allreduce, hybrid or staged. The default is sync "
-                     "with --servers; with --trainers alone, staged for a job with stages and "
-                     "else allreduce");
+  addChoice(command, "mode", flags.mode,
+            "local, sync, async, geo, allreduce, hybrid or staged. The default is sync "
+            "with --servers; with --trainers alone, staged for a job with stages and "
+            "else allreduce");
   constexpr int kMostSteps = 1'000'000'000;
   command
       .add_option("--max-staleness", flags.maxStaleness,
@@ -80,13 +90,12 @@ static void addCluster(CLI::App &command, ClusterFlags &flags) {
       ->transform(processes);
   command.add_option("--servers", flags.servers, "Parameter server processes")
       ->transform(processes);
-  command.add_option("--layout", flags.layout,
-                     "merged (the default) sends all dense gradients as one buffer; split-dense "
-                     "gives each its own context; sliced deals large ones out in blocks of rows");
+  addChoice(command, "layout", flags.layout,
+            "merged (the default) sends all dense gradients as one buffer; split-dense "
+            "gives each its own context; sliced deals large ones out in blocks of rows");
 }
 
 static void addThreads(CLI::App &command, std::optional<int> &threads) {
-  constexpr int kMostThreads = 1024;
   command
       .add_option("--threads", threads,
                   "Compute threads in each process (default: the cores for each trainer, up to 8)")
@@ -99,13 +108,22 @@ static void addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
 }
 
 static std::string checkSeconds(const std::string &text) {
-  constexpr double kMostSeconds = 1e7;
   const double seconds = std::strtod(text.c_str(), nullptr);
-  return seconds > 0 && seconds <= kMostSeconds ? "" : "needs a number of seconds up to 10000000";
+  return seconds > 0 && seconds <= kLongestTimeout.count()
+             ? ""
+             : "needs a number of seconds up to 10000000";
 }
 
-static void addDevice(CLI::App &command, DeviceFlags &flags) {
-  command.add_option("--device", flags.kind, "cpu (the default) or cuda");
+template <typename Time>
+static void addSeconds(CLI::App &command, const char *flag, Time &time, const char *help) {
+  command
+      .add_option_function<double>(
+          flag, [&time](const double &seconds) { time = Seconds(seconds); }, help)
+      ->check(checkSeconds);
+}
+
+static void addDevice(CLI::App &command, DeviceOptions &flags) {
+  addChoice(command, "device", flags.kind, "cpu (the default) or cuda");
   command.add_option("--devices", flags.numbers, "GPUs by number, as 0,1: a trainer runs on each")
       ->transform(wholeNumber(0, ir::kMaxProcessesPerRole))
       ->delimiter(',')
@@ -114,18 +132,18 @@ static void addDevice(CLI::App &command, DeviceFlags &flags) {
                    "On a GPU, multiply matrices faster, with 10-bit mantissas");
 }
 
-static void readCheckpointEvery(llvm::StringRef text, RunFlags &flags) {
+static void readCheckpointEvery(llvm::StringRef text, CheckpointOptions &flags) {
   constexpr std::array<std::pair<const char *, double>, 3> kUnits{
       {{"s", 1}, {"m", 60}, {"h", 3600}}};
   if (int64_t steps = 0; !text.getAsInteger(10, steps) && steps > 0) {
-    flags.checkpointEvery = steps;
+    flags.everySteps = steps;
     return;
   }
   for (const auto &[unit, seconds] : kUnits)
     if (double count = 0; text.ends_with(unit) && !text.drop_back().getAsDouble(count) &&
                           count > 0 && std::isfinite(count * seconds))
-      flags.checkpointSeconds = count * seconds;
-  if (!flags.checkpointSeconds)
+      flags.everyPeriod = Seconds(count * seconds);
+  if (!flags.everyPeriod)
     throw CLI::ValidationError(
         "--checkpoint-every",
         fmt::format("needs a number of steps, or a time such as 30s, 10m or 2h, but has '{}'",
@@ -137,13 +155,14 @@ static void addNewFeatures(CLI::App &command, bool &takesNewFeatures) {
                    "Accept inputs that are encoded otherwise than in the checkpoint");
 }
 
-static void addRecovery(CLI::App &command, RunFlags &flags) {
+static void addRecovery(CLI::App &command, TrainOptions &options) {
+  CheckpointOptions &flags = options.checkpoints;
   constexpr int kMost = std::numeric_limits<int>::max();
   command.add_option_function<std::string>(
       "--checkpoint-every", [&](const std::string &text) { readCheckpointEvery(text, flags); },
       "The steps between checkpoints in --out, or a time such as 30s or 2h (default 10m)");
   command
-      .add_option("--keep-checkpoints", flags.keepCheckpoints,
+      .add_option("--keep-checkpoints", flags.keep,
                   "How many of the newest checkpoints stay (default 2)")
       ->transform(wholeNumber(1, kMost));
   command.add_flag("--resume", flags.resume, "Go on from the last checkpoint in --out");
@@ -153,7 +172,7 @@ static void addRecovery(CLI::App &command, RunFlags &flags) {
                   "data from its beginning")
       ->check(checkNotEmpty);
   command
-      .add_option("--max-restarts", flags.maxRestarts,
+      .add_option("--max-restarts", options.maxRestarts,
                   "How often the job may roll back to its last checkpoint after losing a role")
       ->transform(wholeNumber(0, kMost));
 }
@@ -162,18 +181,21 @@ static void addMembership(CLI::App &command, RunFlags &flags) {
   command.add_option("--role", flags.role, "Run only one role of a cluster: trainer or server");
   command.add_option("--index", flags.index, "Which of that role this is, from 0")
       ->transform(wholeNumber(0, ir::kMaxProcessesPerRole - 1));
-  command
-      .add_option("--startup-timeout", flags.startupTimeout,
-                  "Seconds that a role waits for the others to join")
-      ->check(checkSeconds);
+  NetworkOptions &network = flags.options.network;
+  addSeconds(command, "--startup-timeout", network.startupTimeout,
+             "Seconds that a role waits for the others to join");
   command.add_flag(
-      "--no-token", flags.noToken,
+      "--no-token", network.noToken,
       "Listen beyond loopback without SHARDC_TOKEN, for anyone who can reach the port");
-  command.add_flag("--trust-network", flags.trustNetwork,
+  command.add_flag("--trust-network", network.trustNetwork,
                    "In a job with TLS, let Gloo and NCCL send their values in clear");
   command
-      .add_option("--transport", flags.transport,
-                  "auto (the default): shared memory between roles on one host; or tcp")
+      .add_option_function<std::string>(
+          "--transport",
+          [&](const std::string &name) {
+            network.transport = parseEnum<TransportKind>(name, "transport", "--transport");
+          },
+          "auto (the default): shared memory between roles on one host; or tcp")
       ->check(CLI::IsMember({"auto", "tcp"}));
 }
 
@@ -182,31 +204,34 @@ static void addRun(CLI::App &app, RunFlags &flags) {
       addCommand(app, "run", "Train a job or a plan, starting every role here",
                  "job.toml --trainers 3 --servers 2 --out run1", [&] { runCommand(flags); });
   command.add_option("JOB|PLAN", flags.file, "A job file, or what transpile wrote")->required();
-  addCluster(command, flags.cluster);
-  addThreads(command, flags.threads);
-  command.add_option("--steps", flags.steps, "Stop at this global step")
+  TrainOptions &options = flags.options;
+  addCluster(command, options.cluster);
+  addThreads(command, options.device.threads);
+  command.add_option("--steps", options.steps, "Stop at this global step")
       ->transform(wholeNumber(0, std::numeric_limits<int64_t>::max()));
-  command.add_option("--train", flags.train, "Training files, in place of the job's");
-  command.add_option("--test", flags.test, "Test files, in place of the job's");
-  command.add_option("--out", flags.out, "A folder for the checkpoint and metrics.jsonl")
+  command.add_option("--train", options.train, "Training files, in place of the job's");
+  command.add_option("--test", options.test, "Test files, in place of the job's");
+  command
+      .add_option("--out", options.checkpoints.out, "A folder for the checkpoint and metrics.jsonl")
       ->check(checkNotEmpty);
+  addSeconds(command, "--timeout", options.network.timeout,
+             "Seconds that a role waits for another (default 60)");
   command
-      .add_option("--timeout", flags.timeout, "Seconds that a role waits for another (default 60)")
-      ->check(checkSeconds);
-  command
-      .add_option("--server-endpoints", flags.serverEndpoints,
+      .add_option("--server-endpoints", options.network.serverEndpoints,
                   "HOST:PORT,... for the servers (default: free loopback ports)")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command.add_option("--trainer-endpoints", flags.trainerEndpoints, "The same for the trainers")
+  command
+      .add_option("--trainer-endpoints", options.network.trainerEndpoints,
+                  "The same for the trainers")
       ->delimiter(',')
       ->allow_extra_args(false);
-  addDevice(command, flags.device);
-  addRecovery(command, flags);
-  addNewFeatures(command, flags.takesNewFeatures);
+  addDevice(command, options.device);
+  addRecovery(command, options);
+  addNewFeatures(command, options.checkpoints.takesNewFeatures);
   addMembership(command, flags);
   command
-      .add_option("--trace", flags.trace,
+      .add_option("--trace", options.trace,
                   "Write every role's ops to this file, for Chrome's trace viewer")
       ->check(checkNotEmpty);
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
@@ -250,7 +275,7 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   inspect.add_flag("--json", flags.json, "Print one JSON object");
 
   CLI::App &opt = addCommand(app, "opt", "Run some passes, and print the text form",
-                             "job.toml --passes bind-job,attach-loss,derive-backward",
+                             "job.toml --passes bind-job,attach-loss,dedup-ids,derive-backward",
                              [&] { optCommand(flags.file, flags.cluster, flags.passes); });
   opt.add_option("FILE", flags.file, "A job file, a model or a plan")->required();
   std::string names;
@@ -297,26 +322,27 @@ static void addContexts(CLI::App &app, ContextsFlags &flags) {
 }
 
 static void addTrainedModelCommands(CLI::App &app, Flags &all) {
-  InferenceFlags &flags = all.inference;
-  CLI::App &eval = addCommand(app, "eval", "Measure a trained model on the test files",
-                              "job.toml --from run1", [&] { evalCommand(flags); });
-  eval.add_option("JOB", flags.file, "A job file")->required();
+  ScoringOptions &flags = all.scoring;
+  CLI::App &eval =
+      addCommand(app, "eval", "Measure a trained model on the test files", "job.toml --from run1",
+                 [&] { evalCommand(all.file, flags, all.json); });
+  eval.add_option("JOB", all.file, "A job file")->required();
   eval.add_option("--from", flags.from, "A run's output folder")->check(checkNotEmpty)->required();
   eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
   addNewFeatures(eval, flags.takesNewFeatures);
-  addThreads(eval, flags.threads);
+  addThreads(eval, flags.device.threads);
   addDevice(eval, flags.device);
-  eval.add_flag("--json", flags.json, "Print one JSON object");
+  eval.add_flag("--json", all.json, "Print one JSON object");
 
   CLI::App &predict = addCommand(app, "predict", "Print every output's values for each row, as CSV",
                                  "job.toml --from run1 --input new.csv > scores.csv",
-                                 [&] { predictCommand(flags); });
-  predict.add_option("JOB", flags.file, "A job file")->required();
+                                 [&] { predictCommand(all.file, flags); });
+  predict.add_option("JOB", all.file, "A job file")->required();
   predict.add_option("--from", flags.from, "A run's output folder (default: the model's weights)")
       ->check(checkNotEmpty);
   predict.add_option("--input", flags.inputs, "The rows to score")->required();
   addNewFeatures(predict, flags.takesNewFeatures);
-  addThreads(predict, flags.threads);
+  addThreads(predict, flags.device.threads);
   addDevice(predict, flags.device);
 
   CLI::App &exporter =
@@ -362,9 +388,6 @@ static int runCommandLine(int argc, char **argv) {
 }
 
 static int report(const Error &error) {
-  // A trainer that was stopped may have left its progress bar on this line.
-  if (::isatty(STDERR_FILENO) != 0)
-    std::fputs("\x1b[K", stderr);
   std::fprintf(stderr, "%s\n", error.what());
   return error.exitStatus();
 }
@@ -379,9 +402,9 @@ static void fillClosedStreams() {
 
 int main(int argc, char **argv) {
   fillClosedStreams();
-  handleStopSignals();
   try {
-    catchLastResorts();
+    serveIfSpawned({argv, argv + argc});
+    setUpCommandProcess();
     return runCommandLine(argc, argv);
   } catch (...) {
     return report(currentError());

@@ -1,17 +1,17 @@
-#include "runtime/roles/inference.h"
-
 #include "passes/pipeline.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/data/list_feed.h"
 #include "runtime/data/row_checks.h"
 #include "runtime/net/in_process.h"
 #include "runtime/roles/datasets.h"
+#include "runtime/roles/inference.h"
 #include "runtime/roles/topology.h"
-#include "tools/cli/commands.h"
-#include "tools/cli/console.h"
 #include "tools/driver/devices.h"
+#include "tools/driver/driver.h"
 #include "tools/driver/encodings.h"
+#include "tools/driver/library_call.h"
 #include "tools/driver/load.h"
+#include "tools/driver/option_checks.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -59,62 +59,67 @@ static void checkHasWeights(const ir::Module &plan) {
         .fix("pass --from DIR with a trained run, or name `weights` under [model]");
 }
 
-/// Runs `use` in one process that has the weights of `--from`, or else the model's own.
-static void
-withModel(const ir::Module &plan, const InferenceFlags &flags, Dataset dataset,
-          llvm::function_ref<void(RoleProcess &, const Dataset &, const Statistics &)> use) {
-  if (flags.device.numbers.size() > 1)
+/// Runs `use` in one process that has the weights of `from`, or else the model's own.
+template <typename Use>
+static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dataset dataset,
+                      const Use &use) {
+  checkRanges(options.device);
+  if (options.device.numbers.size() > 1)
     throw badInput("--devices", "this command runs in one process, on one GPU")
         .fix("give one number");
-  const std::unique_ptr<Device> device =
-      openDevice(flags.device, ir::Role::Trainer, 0, threadsFor(flags.threads, plan.cluster));
+  const std::unique_ptr<Device> device = openDevice(
+      options.device, ir::Role::Trainer, 0, threadsFor(options.device.threads, plan.cluster));
   const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
   const ir::Module lowered = passes::lowerForDevice(plan, device->kind());
   RoleState state{.plan = plan, .self = kChief, .channel = *channel, .lowered = lowered};
   Statistics statistics;
-  if (flags.from.empty()) {
-    if (flags.takesNewFeatures)
+  if (options.from.empty()) {
+    if (options.takesNewFeatures)
       throw badInput("--new-features", "there is no checkpoint whose features could differ")
           .fix("add --from DIR, or leave this out");
     checkHasWeights(plan);
     statistics = statisticsFor(plan, dataset, {});
   } else {
-    const Checkpoint checkpoint = Checkpoint::open(flags.from);
-    if (!flags.takesNewFeatures)
+    const Checkpoint checkpoint = Checkpoint::open(options.from);
+    if (!options.takesNewFeatures)
       checkSameEncoding(plan, dataset, checkpoint);
-    if (!flags.takesNewFeatures && hasOldEncoding(checkpoint))
+    if (!options.takesNewFeatures && hasOldEncoding(checkpoint))
       keepOldEncoding(dataset);
     statistics = statisticsFor(plan, dataset, checkpoint.statistics());
     state.restore = [checkpoint](Shard &shard) { checkpoint.load(shard); };
   }
   checkScoredRows(dataset);
   RoleProcess process(std::move(state), *device);
-  use(process, dataset, statistics);
+  return use(process, dataset, statistics);
 }
 
-void evalCommand(const InferenceFlags &flags) {
-  ir::Module plan = loadJob(flags.file);
-  passes::compileForEvaluation(plan);
-  const std::vector<std::string> &files =
-      flags.inputs.empty() ? jobOf(plan).data.test : flags.inputs;
-  if (files.empty())
-    throw badInput(flags.file, "the job names no test files")
-        .fix("set `test` under [data], or pass --test");
-  withModel(plan, flags, openDatasetFor(plan, ir::phase::kEval, files),
-            [&](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
-              if (const std::optional<TestResult> result = evaluate(process, dataset, statistics))
-                printResult(flags.json ? toJson(*result) : describe(*result));
-            });
+TestResult evaluate(Source source, const ScoringOptions &options, const EventListener &listener) {
+  return libraryCall(listener, [&](const EventListener &) {
+    const std::string place = pathOf(source);
+    ir::Module plan = loadJob(std::move(source));
+    overrideFiles(plan.job->data.test, options.inputs);
+    passes::compileForEvaluation(plan);
+    const std::vector<std::string> &files = plan.job->data.test;
+    if (files.empty())
+      throw badInput(place, "the job names no test files")
+          .fix("set `test` under [data], or pass --test");
+    return withModel(plan, options, openDatasetFor(plan, ir::phase::kEval, files),
+                     [](RoleProcess &process, const Dataset &rows, const Statistics &statistics) {
+                       return runtime::evaluate(process, rows, statistics).value_or(TestResult());
+                     });
+  });
 }
 
-void predictCommand(const InferenceFlags &flags) {
-  ir::Module plan = loadJob(flags.file);
-  passes::compileForPrediction(plan);
-  const Dataset rows = openDatasetFor(plan, ir::phase::kPredict, flags.inputs);
-  withModel(plan, flags, rows,
-            [](RoleProcess &process, const Dataset &dataset, const Statistics &statistics) {
-              predict(process, dataset, statistics, printResult);
-            });
+int64_t predict(Source source, const ScoringOptions &options,
+                llvm::function_ref<void(const Predictions &)> take, const EventListener &listener) {
+  return libraryCall(listener, [&](const EventListener &) {
+    ir::Module plan = loadJob(std::move(source));
+    passes::compileForPrediction(plan);
+    return withModel(plan, options, openDatasetFor(plan, ir::phase::kPredict, options.inputs),
+                     [&](RoleProcess &process, const Dataset &rows, const Statistics &statistics) {
+                       return runtime::predict(process, rows, statistics, take);
+                     });
+  });
 }
 
 } // namespace shardc::tools

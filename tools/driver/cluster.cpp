@@ -1,7 +1,8 @@
-#include "tools/cli/cluster_flags.h"
+#include "tools/driver/cluster.h"
 
 #include "ir/support/enum_names.h"
 #include "ir/support/text.h"
+#include "tools/driver/option_checks.h"
 
 #include <algorithm>
 
@@ -26,16 +27,14 @@ std::string describeCluster(const Cluster &cluster) {
                      counted(cluster.servers, "server"), nameOf(cluster.layout));
 }
 
-static Cluster overridden(Cluster cluster, const ClusterFlags &flags) {
-  if (flags.mode)
-    cluster.mode = parseEnum<Mode>(*flags.mode, "mode", "--mode");
-  if (flags.layout)
-    cluster.layout = parseEnum<Layout>(*flags.layout, "layout", "--layout");
-  cluster.trainers = flags.trainers.value_or(cluster.trainers);
-  cluster.servers = flags.servers.value_or(cluster.servers);
-  if (flags.maxStaleness)
-    cluster.maxStaleness = flags.maxStaleness;
-  cluster.geoSteps = flags.geoSteps.value_or(cluster.geoSteps);
+static Cluster overridden(Cluster cluster, const ClusterOptions &options) {
+  cluster.mode = options.mode.value_or(cluster.mode);
+  cluster.layout = options.layout.value_or(cluster.layout);
+  cluster.trainers = options.trainers.value_or(cluster.trainers);
+  cluster.servers = options.servers.value_or(cluster.servers);
+  if (options.maxStaleness)
+    cluster.maxStaleness = options.maxStaleness;
+  cluster.geoSteps = options.geoSteps.value_or(cluster.geoSteps);
   return cluster;
 }
 
@@ -45,8 +44,9 @@ static void needMode(const Cluster &cluster, Mode mode, bool isGiven, std::strin
         .fix(fmt::format("leave it out, or give --mode {}", nameOf(mode)));
 }
 
-void applyCluster(Module &module, const ClusterFlags &flags) {
-  Cluster cluster = overridden(module.cluster, flags);
+void applyCluster(Module &module, const ClusterOptions &options) {
+  checkRanges(options);
+  Cluster cluster = overridden(module.cluster, options);
   if (!module.groups.empty() || module.isPlan()) {
     if (cluster != module.cluster)
       throw badInput(module.file, "this was compiled for another cluster: {}",
@@ -54,17 +54,18 @@ void applyCluster(Module &module, const ClusterFlags &flags) {
           .fix("leave out the flags that describe the cluster, or transpile the job again");
     return;
   }
-  if (cluster.mode == Mode::Local && !flags.mode && flags.servers)
+  if (cluster.mode == Mode::Local && !options.mode && options.servers)
     cluster.mode = Mode::Sync;
-  else if (cluster.mode == Mode::Local && !flags.mode && flags.trainers)
+  else if (cluster.mode == Mode::Local && !options.mode && options.trainers)
     cluster.mode = module.job && !module.job->stages.empty() ? Mode::Staged : Mode::Allreduce;
-  needMode(cluster, Mode::Async, flags.maxStaleness.has_value(), "--max-staleness");
-  needMode(cluster, Mode::Geo, flags.geoSteps.has_value(), "--geo-steps");
+  needMode(cluster, Mode::Async, options.maxStaleness.has_value(), "--max-staleness");
+  needMode(cluster, Mode::Geo, options.geoSteps.has_value(), "--geo-steps");
   if (cluster.mode == Mode::Geo && cluster.geoSteps == 0)
     cluster.geoSteps = kDefaultGeoSteps;
   if (cluster.mode == Mode::Local && cluster != Cluster{})
     throw badInput("", "{} one process, which has no more trainers, no servers and no layout",
-                   flags.mode ? "mode local is" : "without --servers or --trainers the job runs in")
+                   options.mode ? "mode local is"
+                                : "without --servers or --trainers the job runs in")
         .fix("to train on parameter servers, give --servers N, and leave out --mode local");
   if (cluster.needsServers())
     cluster.servers = std::max(cluster.servers, 1);

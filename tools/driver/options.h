@@ -1,0 +1,135 @@
+#pragma once
+
+#include "ir/core/module.h"
+#include "ir/support/files.h"
+#include "runtime/net/channel.h"
+#include "runtime/roles/stop_request.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace shardc::runtime {
+class Device;
+} // namespace shardc::runtime
+
+/// The arguments of the calls in driver.h. An error names an option by the command's flag for it.
+namespace shardc::tools {
+
+using runtime::Seconds;
+
+inline constexpr int kMostThreads = 1024;
+inline constexpr Seconds kLongestTimeout{1e7};
+
+/// What a call works on: the path of a job file or of a plan, a job, or a module that has a job,
+/// such as the plan that `compile` gives.
+using Source = std::variant<std::string, ir::Job, ir::Module>;
+
+/// An option that is left out follows from the others, or from the plan.
+struct ClusterOptions {
+  std::optional<ir::Mode> mode;
+  std::optional<ir::Layout> layout;
+  std::optional<int> trainers, servers, maxStaleness, geoSteps;
+};
+
+struct DeviceOptions {
+  /// By default the CPU, unless `numbers` lists GPUs.
+  std::optional<ir::DeviceKind> kind;
+  /// A GPU for each trainer on this machine.
+  std::vector<int> numbers;
+  bool tf32 = false;
+  /// Compute threads in each role. By default the cores for each trainer, up to 8.
+  std::optional<int> threads;
+};
+
+struct CheckpointOptions {
+  /// The run's folder, for checkpoints and metrics. Empty to write nothing.
+  std::string out;
+  /// The steps or the time between checkpoints. Give at most one.
+  std::optional<int64_t> everySteps;
+  std::optional<Seconds> everyPeriod;
+  /// How many of the newest checkpoints stay.
+  std::optional<int> keep;
+  bool resume = false;
+  /// Another run's folder, whose weights start this run.
+  std::string initFrom;
+  /// Whether inputs may be encoded otherwise than in the checkpoint.
+  bool takesNewFeatures = false;
+};
+
+/// `Auto` uses shared memory between roles on one host.
+enum class TransportKind : uint8_t { Auto, Tcp };
+constexpr auto namesOf(TransportKind) { return std::array{"auto", "tcp"}; }
+
+struct NetworkOptions {
+  /// HOST:PORT for each trainer and each server. By default they get free loopback ports.
+  std::vector<std::string> trainerEndpoints, serverEndpoints;
+  /// How long a role waits for another.
+  Seconds timeout{60};
+  /// How long a role waits for the others to join. By default `timeout`.
+  std::optional<Seconds> startupTimeout;
+  TransportKind transport = TransportKind::Auto;
+  /// The secret that admits a role. Roles need one to listen beyond loopback, unless `noToken`.
+  std::string token;
+  bool noToken = false;
+  /// Whether Gloo and NCCL may send values in clear in a job that has TLS.
+  bool trustNetwork = false;
+};
+
+/// Hosts one role on the calling thread, by calling `run` with the channel or a wrapper of it, and
+/// with a device.
+using RoleHost =
+    std::function<void(runtime::Peer self, std::unique_ptr<runtime::Channel> channel,
+                       llvm::function_ref<void(runtime::Channel &, runtime::Device &)> run)>;
+
+struct TrainOptions {
+  ClusterOptions cluster;
+  DeviceOptions device;
+  /// Glob patterns that replace the job's. These are relative to the working folder.
+  std::vector<std::string> train, test;
+  /// The global step at which to stop.
+  std::optional<int64_t> steps;
+  CheckpointOptions checkpoints;
+  /// A new file for Chrome's trace viewer, or empty.
+  std::string trace;
+  NetworkOptions network;
+  /// How often the job may go back to its last checkpoint after it loses a role.
+  int maxRestarts = 0;
+  /// Null, or a request that any thread or signal handler may make while the run lasts.
+  runtime::StopRequest *stop = nullptr;
+
+  /// The `shardc` of this release that spawned roles run: a path, or a name on the PATH.
+  std::string executable = "shardc";
+  /// Makes this process one role of a cluster, whose other roles something else starts.
+  std::optional<runtime::Peer> role;
+  /// Whether the variables of a launcher, such as Slurm or torchrun, may do the same.
+  bool followsLauncher = false;
+  /// If set, all roles run as threads of this process, each inside this function, and none is
+  /// restarted.
+  RoleHost host;
+};
+
+struct ScoringOptions {
+  /// A run's folder or one of its checkpoints. Empty for the model's own weights.
+  std::string from;
+  /// Glob patterns of the rows to score. `evaluate` defaults to the job's test files.
+  std::vector<std::string> inputs;
+  /// Whether inputs may be encoded otherwise than in the checkpoint.
+  bool takesNewFeatures = false;
+  DeviceOptions device;
+};
+
+enum class ExportFormat : uint8_t { Safetensors, Onnx };
+
+struct ExportOptions {
+  std::string path;
+  ExportFormat format = ExportFormat::Safetensors;
+  IfExists ifExists = IfExists::Refuse;
+};
+
+} // namespace shardc::tools

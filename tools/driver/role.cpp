@@ -1,0 +1,43 @@
+#include "tools/driver/role.h"
+
+#include "passes/pipeline.h"
+#include "tools/driver/devices.h"
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
+  const CheckpointOptions &checkpoints = options.checkpoints;
+  setup.stepLimit = options.steps;
+  setup.outDir = checkpoints.out;
+  setup.timeout = options.network.timeout;
+  setup.checkpointEvery = checkpoints.everySteps;
+  setup.checkpointPeriod = checkpoints.everyPeriod;
+  setup.keptCheckpoints = checkpoints.keep;
+  setup.initFrom = checkpoints.initFrom;
+  setup.takesNewFeatures = checkpoints.takesNewFeatures;
+  setup.traceFile = options.trace;
+  setup.stopRequest = options.stop;
+}
+
+std::unique_ptr<Device> openOwnDevice(const DeviceOptions &options, const ir::Cluster &cluster,
+                                      Peer self) {
+  return openDevice(options, self.role, self.index, threadsFor(options.threads, cluster));
+}
+
+std::optional<RunResult> runRole(const TrainingSetup &setup, Peer self, Channel &channel,
+                                 Device &device) {
+  if (self.role == ir::Role::Trainer)
+    return runTrainer(setup, self, channel, device,
+                      passes::lowerForDevice(setup.plan, device.kind()));
+  runServer(setup, self, channel, device);
+  return std::nullopt;
+}
+
+void dropInitialValues(ir::Module &plan) {
+  for (ir::Parameter &parameter : plan.parameters)
+    parameter.initial = parameter.initialIds = {};
+}
+
+} // namespace shardc::tools

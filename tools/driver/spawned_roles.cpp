@@ -1,0 +1,128 @@
+// Roles that run in processes of their own: first the launcher's side, then the role's.
+#include "ir/forms/binary_form.h"
+#include "runtime/roles/datasets.h"
+#include "tools/driver/driver.h"
+#include "tools/driver/hosting.h"
+#include "tools/driver/links.h"
+#include "tools/driver/role.h"
+#include "tools/driver/shared_values.h"
+#include "tools/launcher/packing.h"
+#include "tools/launcher/process_setup.h"
+#include "tools/launcher/spawned_role.h"
+
+namespace shardc::tools {
+
+using namespace runtime;
+
+namespace {
+
+/// All that the launcher has worked out, so that no role compiles, expands a glob or fits
+/// statistics again, and every generation reads the same bytes.
+struct RoleTask {
+  /// The binary form, without initial values.
+  std::string plan;
+  std::string planFile;
+  ValueDirectory values;
+  DatasetSnapshot train;
+  std::optional<DatasetSnapshot> valid, test;
+  Statistics statistics;
+  std::string options;
+};
+
+/// The options that a role acts on.
+auto optionsOfRoles(auto &options) {
+  return std::tie(options.device, options.steps, options.checkpoints, options.trace,
+                  options.network.timeout, options.network.trainerEndpoints);
+}
+
+} // namespace
+
+SHARDC_PACKED_FIELDS(RoleTask, plan, planFile, values, train, valid, test, statistics, options);
+SHARDC_PACKED_FIELDS(ValueDirectory, files, extents);
+SHARDC_PACKED_FIELDS(DatasetSnapshot, files, pins, warnedPlaces);
+SHARDC_PACKED_FIELDS(FilePin, name, bytes, sampleChecksum, checksum, head, tail, stamp);
+SHARDC_PACKED_FIELDS(ColumnStatistics, column, mean, deviation);
+SHARDC_PACKED_FIELDS(DeviceOptions, kind, numbers, tf32, threads);
+SHARDC_PACKED_FIELDS(CheckpointOptions, out, everySteps, everyPeriod, keep, resume, initFrom,
+                     takesNewFeatures);
+SHARDC_PACKED_FIELDS(Diagnostic, severity, place, text);
+SHARDC_PACKED_FIELDS(Validated, step, result);
+SHARDC_PACKED_FIELDS(TestResult, examples, loss, auc, accuracy, rmse, outputs, columns, name);
+SHARDC_PACKED_FIELDS(RunResult, steps, examples, seconds, trainLoss, restarts, test, valid, best);
+
+static RoleTask taskOf(const PreparedRun &run, const ValueDirectory &values) {
+  const auto snapshotIfAny = [](const std::optional<Dataset> &dataset) {
+    return dataset ? std::optional(snapshotOf(*dataset)) : std::nullopt;
+  };
+  ir::Module graph = run.plan;
+  dropInitialValues(graph);
+  return {.plan = printBinary(graph),
+          .planFile = graph.file,
+          .values = values,
+          .train = snapshotOf(run.setup.train),
+          .valid = snapshotIfAny(run.setup.valid),
+          .test = snapshotIfAny(run.setup.test),
+          .statistics = run.setup.statistics,
+          .options = pack(optionsOfRoles(run.options))};
+}
+
+RunResult runInProcesses(const PreparedRun &run, int folderLock) {
+  SharedValues values = shareInitialValues(run.plan);
+  RoleProgram program{
+      .executable = run.options.executable,
+      .task = pack(taskOf(run, values.directory)),
+      .onNews = [&](const std::string &news) { run.setup.onEvent(unpack<RunEvent>(news)); }};
+  for (const InheritedFile &file : values.files)
+    program.descriptors.push_back(file.descriptor());
+  if (folderLock >= 0)
+    program.descriptors.push_back(folderLock);
+  // A restart may have to begin from the initial values again.
+  if (run.options.maxRestarts == 0)
+    program.onSpawned = [&] {
+      values.files.clear();
+      dropInitialValues(run.plan);
+    };
+  return unpack<RunResult>(launch(run.launch, program));
+}
+
+static TrainingSetup reopenData(const ir::Module &plan, const RoleTask &task) {
+  const auto reopenScored = [&](const std::optional<DatasetSnapshot> &snapshot) {
+    return snapshot ? std::optional(reopenDatasetFor(plan, ir::phase::kEval, *snapshot))
+                    : std::nullopt;
+  };
+  return {.plan = plan,
+          .train = reopenDatasetFor(plan, ir::phase::kStep, task.train),
+          .valid = reopenScored(task.valid),
+          .test = reopenScored(task.test),
+          .statistics = task.statistics};
+}
+
+static std::string playRole(SpawnedRole &role) {
+  const Peer self = role.self();
+  const EventListener emit = [&role](const RunEvent &event) { role.tell(pack(event)); };
+  const DiagnosticScope scope(emit);
+
+  auto task = unpack<RoleTask>(role.takeTask());
+  TrainOptions options{.stop = &stopRequestOfSignals()};
+  auto given = optionsOfRoles(options);
+  packing::Reader(task.options).readInto(given);
+  ir::Module plan = ir::parseBinary(Bytes::own(std::move(task.plan)), task.planFile);
+  attachInitialValues(plan, task.values);
+
+  TrainingSetup setup =
+      self.role == ir::Role::Trainer ? reopenData(plan, task) : TrainingSetup{.plan = plan};
+  applyOptions(setup, options);
+  setup.onEvent = emit;
+  setup.onStarted = [&plan] { dropInitialValues(plan); };
+  setup.rescueTrace = [&role](std::string part) { role.leaveLastWords(std::move(part)); };
+  keepNcclOnLoopback(options);
+
+  Channel &channel = role.openChannel();
+  const std::optional<RunResult> result =
+      runRole(setup, self, channel, *openOwnDevice(options.device, plan.cluster, self));
+  return result ? pack(*result) : "";
+}
+
+void serveIfSpawned(std::span<char *const> arguments) { liveAsRoleIfSpawned(arguments, playRole); }
+
+} // namespace shardc::tools
