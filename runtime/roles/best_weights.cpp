@@ -1,7 +1,6 @@
 #include "runtime/roles/best_weights.h"
 
-#include "runtime/kernels/comm/message.h"
-#include "runtime/roles/topology.h"
+#include "runtime/roles/control.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -11,35 +10,27 @@ static bool isTrainedHere(const Shard &shard) {
   return !shard.parameter().frozen && shard.cache() == nullptr;
 }
 
-void BestWeights::withAllRoles(const char *edge, int64_t step, llvm::function_ref<void()> own) {
-  RoleState &state = process_.state();
-  const std::vector<Peer> peers = peersOf(state.plan.cluster, kChief);
-  for (const Peer peer : peers)
-    sendValues(state.channel, peer, edge, llvm::ArrayRef(step));
-  own();
-  for (const Peer peer : peers)
-    state.channel.receive(peer, edge);
-}
-
 void BestWeights::copyEverywhere() {
-  withAllRoles(control::kCopyWeights, 0, [&] { copy(); });
+  control_.broadcast(control::kCopyWeights);
+  copy();
+  control_.replies(control::kCopyWeights);
 }
 
 void BestWeights::restoreEverywhere(int64_t step) {
-  withAllRoles(control::kRestoreWeights, step, [&] { restore(step); });
+  control_.broadcast(control::kRestoreWeights, step);
+  restore(step);
+  control_.replies(control::kRestoreWeights);
 }
 
 void BestWeights::copyAsAsked() {
-  Channel &channel = process_.state().channel;
-  channel.receive(kChief, control::kCopyWeights);
+  control_.receive(control::kCopyWeights);
   copy();
-  sendText(channel, kChief, control::kCopyWeights, "");
+  control_.reply(control::kCopyWeights);
 }
 
 void BestWeights::restoreAsAsked() {
-  Channel &channel = process_.state().channel;
-  restore(MessageReader(channel, kChief, control::kRestoreWeights).take<int64_t>(1).front());
-  sendText(channel, kChief, control::kRestoreWeights, "");
+  restore(control_.receive(control::kRestoreWeights));
+  control_.reply(control::kRestoreWeights);
 }
 
 static void copyShard(const Shard &shard, std::vector<int64_t> &ids, std::vector<float> &weights) {

@@ -30,10 +30,10 @@ private:
   void copy();
   void restore(int64_t step);
   void fillFromCopy(Shard &shard) const;
-  void withAllRoles(const char *edge, int64_t step, llvm::function_ref<void()> own);
 
   RoleProcess &process_;
   const Start &start_;
+  Control control_ = controlOf(process_.state());
   std::map<std::string, Copy> copies_;
 };
 

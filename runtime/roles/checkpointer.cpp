@@ -1,9 +1,8 @@
 #include "runtime/roles/checkpointer.h"
 
-#include "runtime/kernels/comm/message.h"
 #include "runtime/net/wait_check.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/saving.h"
-#include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -11,8 +10,8 @@ namespace shardc::runtime {
 
 Checkpointer::Checkpointer(const TrainingSetup &setup, const Start &start, RoleProcess &process,
                            const TrainingPosition &own)
-    : setup_(setup), start_(start), process_(process), own_(own), channel_(process.state().channel),
-      policy_(setup, start), leads_(start.numbers), best_(process, start),
+    : setup_(setup), start_(start), process_(process), own_(own), policy_(setup, start),
+      leads_(start.numbers), best_(process, start),
       savedStep_(start.resumes ? start.position.step : -1) {}
 
 bool Checkpointer::isDue(int64_t step) const {
@@ -45,8 +44,7 @@ void Checkpointer::commit(const TrainingPosition &position, Account account, boo
       start_.keepAlive->during([&] { amendCheckpoint(start_.outDir, position.step, numbers); });
     return;
   }
-  for (int index = 1; index < setup_.plan.cluster.trainers; ++index)
-    sendValues(channel_, Peer::trainer(index), control::kSave, llvm::ArrayRef(position));
+  control_.broadcast(control::kSaveTrainer, position);
   saveAsTrainer(process_, setup_, start_, position, own_, std::move(numbers));
   if (prunes)
     start_.keepAlive->during(
@@ -71,10 +69,8 @@ Ending Checkpointer::saveLast(llvm::ArrayRef<Standing> trainers, Account account
       ending = {.culprit = index, .failure = trainer.failure};
   }
 
-  for (int index = 0; index < cluster.servers; ++index)
-    sendValues(channel_, Peer::server(index), control::kHalt, llvm::ArrayRef(last.step));
-  for (int index = 0; index < cluster.servers; ++index)
-    channel_.receive(Peer::server(index), control::kHalt);
+  control_.broadcast(control::kHalt, last.step);
+  control_.replies(control::kHalt);
   const bool hasFailed = ending.culprit >= 0;
   // A checkpoint of nothing would only make the next try need --resume.
   if (!isSound || (hasFailed && last.step == 0))
@@ -102,18 +98,17 @@ void Checkpointer::restore(int64_t step) {
 }
 
 void Checkpointer::follow(std::string_view edge) {
+  const std::array orders{edge, control::kSaveTrainer.edge, control::kCopyWeights.edge,
+                          control::kRestoreWeights.edge};
   const auto isOrder = [&](Peer from, std::string_view arrived) {
-    return from == kChief &&
-           (arrived == edge || arrived == control::kSave || arrived == control::kCopyWeights ||
-            arrived == control::kRestoreWeights);
+    return from == kChief && llvm::is_contained(orders, arrived);
   };
-  for (std::string_view order; (order = channel_.next(kChief, isOrder).edge) != edge;) {
+  Channel &channel = process_.state().channel;
+  for (std::string_view order; (order = channel.next(kChief, isOrder).edge) != edge;) {
     const WaitCheck none;
-    if (order == control::kSave)
-      saveAsTrainer(process_, setup_, start_,
-                    MessageReader(channel_, kChief, order).take<TrainingPosition>(1).front(), own_,
-                    {});
-    else if (order == control::kCopyWeights)
+    if (order == control::kSaveTrainer.edge)
+      saveAsTrainer(process_, setup_, start_, control_.receive(control::kSaveTrainer), own_, {});
+    else if (order == control::kCopyWeights.edge)
       best_.copyAsAsked();
     else
       best_.restoreAsAsked();

@@ -48,7 +48,7 @@ private:
   const Start &start_;
   RoleProcess &process_;
   const TrainingPosition &own_;
-  Channel &channel_;
+  Control control_ = controlOf(process_.state());
   SavePolicy policy_;
   Leads leads_;
   BestWeights best_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/net/channel.h"
+#include "runtime/net/peer.h"
 #include "runtime/roles/stop_request.h"
 
 namespace shardc::runtime {
@@ -15,10 +15,6 @@ struct Standing {
   std::string failure;
 };
 
-/// Every trainer calls it. Trainer 0 gets each one's, by index, and the others get none.
-std::vector<Standing> gatherStandings(Channel &channel, Peer self, int trainers,
-                                      const Standing &own);
-
 /// How training ended, as trainer 0 tells all roles.
 struct Ending {
   /// Of the checkpoint that was saved, or -1.
@@ -31,9 +27,6 @@ struct Ending {
   bool isEarly() const { return signal != 0 || culprit >= 0; }
   /// For an early one. `own` is the error that stopped this role, if any did.
   JobStopped errorFor(Peer self, const std::optional<Error> &own, const std::string &outDir) const;
-
-  void send(Channel &channel, Peer to, std::string_view edge) const;
-  static Ending receive(Channel &channel, std::string_view edge);
 };
 
 } // namespace shardc::runtime

@@ -1,10 +1,9 @@
 #include "ir/core/feeds.h"
-#include "runtime/kernels/comm/message.h"
 #include "runtime/metrics/heads.h"
 #include "runtime/metrics/metrics.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/sampler.h"
-#include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -67,24 +66,23 @@ static std::vector<Metrics> measureShare(RoleProcess &process, llvm::ArrayRef<He
   return all;
 }
 
-static void sendMetrics(Channel &channel, Metrics &metrics) {
-  sendValues(channel, kChief, control::kMetrics, llvm::ArrayRef(metrics.totals));
+static void sendMetrics(const Control &link, Metrics &metrics) {
+  link.notifyBytes(control::kMetrics, pack(metrics.totals));
   for (TaskTotals &task : metrics.tasks) {
-    sendValues(channel, kChief, control::kMetrics, llvm::ArrayRef(task.sums));
+    link.notifyBytes(control::kMetrics, pack(task.sums));
     for (RankedScores *scores : {&task.positives, &task.negatives})
-      sendValues(channel, kChief, control::kMetrics, scores->sorted());
+      link.notifyBytes(control::kMetrics, bytesOf(scores->sorted()));
   }
 }
 
-static void mergeMetricsFrom(Channel &channel, Peer from, Metrics &metrics) {
-  const Metrics::Totals totals =
-      MessageReader(channel, from, control::kMetrics).take<Metrics::Totals>(1).front();
+static void mergeMetricsFrom(const Control &link, Peer from, Metrics &metrics) {
+  const auto totals = unpack<Metrics::Totals>(link.receive(control::kMetrics, from).text());
   metrics.totals.examples += totals.examples;
   metrics.totals.loss += totals.loss;
   for (TaskTotals &task : metrics.tasks) {
-    task.merge(MessageReader(channel, from, control::kMetrics).take<TaskTotals::Sums>(1).front());
+    task.merge(unpack<TaskTotals::Sums>(link.receive(control::kMetrics, from).text()));
     for (RankedScores *scores : {&task.positives, &task.negatives}) {
-      const Payload entries = channel.receive(from, control::kMetrics);
+      const Payload entries = link.receive(control::kMetrics, from);
       scores->add({reinterpret_cast<const RankedScores::Entry *>(entries.data()),
                    entries.size() / sizeof(RankedScores::Entry)});
     }
@@ -124,13 +122,13 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   std::vector<Metrics> all = measureShare(process, heads, dataset, statistics);
   if (state.self != kChief) {
     for (Metrics &metrics : all)
-      sendMetrics(state.channel, metrics);
+      sendMetrics(controlOf(state), metrics);
     return std::nullopt;
   }
   std::vector<TestResult> results;
   for (const auto [index, metrics] : llvm::enumerate(all)) {
     for (int trainer = 1; trainer < state.plan.cluster.trainers; ++trainer)
-      mergeMetricsFrom(state.channel, Peer::trainer(trainer), metrics);
+      mergeMetricsFrom(controlOf(state), Peer::trainer(trainer), metrics);
     TestResult &result = results.emplace_back(metrics.result());
     nameColumns(result, job, lossOfHead(job, index));
     warnOfMissingAuc(dataset, metrics, result);

@@ -6,19 +6,14 @@
 #include "runtime/data/row_queue.h"
 #include "runtime/data/text/pinned_file.h"
 #include "runtime/data/text/text_pins.h"
-#include "runtime/kernels/comm/message.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/sampler.h"
-#include "runtime/roles/topology.h"
 
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::runtime {
-
-static constexpr const char *kPinsEdge = "control.data_pins",
-                            *kReadPositionEdge = "control.data_position",
-                            *kEncodingEdge = "control.data_encoding";
 
 void checkData(const TrainingSetup &setup) {
   for (const auto [path, pin] : llvm::zip_equal(setup.train.files, setup.train.pins))
@@ -193,9 +188,8 @@ static ReadPosition placeToResume(const Checkpoint &checkpoint, const ir::Module
   return checkpoint.data()->readers[set];
 }
 
-static bool followPins(Dataset &dataset, std::string_view what, Peer self, Channel &channel) {
-  const DataRecord theirs =
-      checkpoint::parseData(channel.receive(kChief, kPinsEdge).text(), kChief.name());
+static bool followPins(Dataset &dataset, std::string_view what, Peer self, const Control &link) {
+  const DataRecord theirs = checkpoint::parseData(link.receive(control::kDataPins), kChief.name());
   if (theirs.files.size() != dataset.files.size())
     throw badInput(dataset.spec.place, "{} reads {}, but {} reads {}", kChief.name(),
                    quotedList(namesOfPins(theirs.files)), self.name(), quotedList(dataset.files))
@@ -212,26 +206,22 @@ static bool followPins(Dataset &dataset, std::string_view what, Peer self, Chann
 }
 
 /// Gives whether this trainer's pins have changed.
-static bool sharePins(Dataset &dataset, std::string_view what, const ir::Cluster &cluster,
-                      Peer self, Channel &channel) {
+static bool sharePins(Dataset &dataset, std::string_view what, Peer self, const Control &link) {
   if (self != kChief)
-    return followPins(dataset, what, self, channel);
-  const std::string text = checkpoint::printData({.files = dataset.pins});
-  for (int index = 1; index < cluster.trainers; ++index)
-    sendText(channel, Peer::trainer(index), kPinsEdge, text);
+    return followPins(dataset, what, self, link);
+  link.broadcast(control::kDataPins, checkpoint::printData({.files = dataset.pins}));
   return false;
 }
 
 static void shareEncoding(TrainingSetup &setup, const Checkpoint &source, Peer self,
-                          Channel &channel) {
+                          const Control &link) {
   if (!hasOldEncoding(source))
     return;
-  int64_t isKept = setup.takesNewFeatures ? 0 : 1;
-  if (self != kChief)
-    isKept = MessageReader(channel, kChief, kEncodingEdge).take<int64_t>(1).front();
-  for (int index = 1; self == kChief && index < setup.plan.cluster.trainers; ++index)
-    sendValues<int64_t>(channel, Peer::trainer(index), kEncodingEdge, isKept);
-  if (isKept == 0)
+  const bool isKept =
+      self == kChief ? !setup.takesNewFeatures : link.receive(control::kKeepEncoding);
+  if (self == kChief)
+    link.broadcast(control::kKeepEncoding, isKept);
+  if (!isKept)
     return;
   keepOldEncoding(setup.train);
   for (std::optional<Dataset> *scored : {&setup.valid, &setup.test})
@@ -240,6 +230,7 @@ static void shareEncoding(TrainingSetup &setup, const Checkpoint &source, Peer s
 }
 
 TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel &channel) {
+  const Control link(channel, self, setup.plan.cluster);
   bool hasChanged = false;
   if (start.resumes) {
     start.position.read = placeToResume(*start.source, setup.plan, self);
@@ -247,13 +238,12 @@ TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel 
       hasChanged = start.keepAlive->during(
           [&] { return adoptPins(setup.train, pinsToResume(setup.train, *start.source, false)); });
   }
-  hasChanged |= sharePins(setup.train, "training", setup.plan.cluster, self, channel);
+  hasChanged |= sharePins(setup.train, "training", self, link);
   for (std::optional<Dataset> *scored : {&setup.valid, &setup.test})
     if (*scored)
-      sharePins(**scored, scored == &setup.valid ? "validation" : "test", setup.plan.cluster, self,
-                channel);
+      sharePins(**scored, scored == &setup.valid ? "validation" : "test", self, link);
   if (start.source)
-    shareEncoding(setup, *start.source, self, channel);
+    shareEncoding(setup, *start.source, self, link);
   // Else they were fitted on other rows than trainer 0's.
   if (hasChanged)
     setup.statistics = start.keepAlive->during([&] { return fitStatistics(setup.train); });
@@ -262,23 +252,14 @@ TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel 
   return setup;
 }
 
-namespace {
-
-struct TrainersPlace {
-  /// At the checkpoint's step, and the furthest that the trainer came in that step's epoch.
-  ReadPosition atStep, furthest;
-  bool isAhead = false;
-};
-
-} // namespace
-
 DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
                             const TrainingPosition &position, const TrainingPosition &own) {
   const ir::Cluster &cluster = state.plan.cluster;
   const int sets = fileSetsOf(state.plan);
-  TrainersPlace place{.atStep = sets == 1 ? position.read : own.read,
-                      .furthest = own.epoch > position.epoch ? own.endOfLastEpoch : own.read,
-                      .isAhead = own.step != position.step};
+  control::DataPosition place{.atStep = sets == 1 ? position.read : own.read,
+                              .furthest =
+                                  own.epoch > position.epoch ? own.endOfLastEpoch : own.read,
+                              .isAhead = own.step != position.step};
   if (sets > 1 && place.isAhead)
     place.atStep = {.rows = ReadPosition::kUnknown,
                     .skipsBeforeShuffle = position.read.skipsBeforeShuffle};
@@ -286,7 +267,7 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
   const int senders = sets > 1 || cluster.trainsApart() ? cluster.trainers : 1;
   if (state.self != kChief) {
     if (state.self.index < senders)
-      sendValues(state.channel, kChief, kReadPositionEdge, llvm::ArrayRef(place));
+      controlOf(state).notify(control::kDataPosition, place);
     return {};
   }
   DataRecord record{.files = train.pins,
@@ -294,9 +275,7 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
                         llvm::any_of(train.feeds, std::mem_fn(&Feed::hasLegacyEncoding))};
   for (int index = 0; index < senders; ++index) {
     if (index > 0)
-      place = MessageReader(state.channel, Peer::trainer(index), kReadPositionEdge)
-                  .take<TrainersPlace>(1)
-                  .front();
+      place = controlOf(state).receive(control::kDataPosition, Peer::trainer(index));
     if (index < sets && position.batchInEpoch > 0)
       record.readers.push_back(place.atStep);
     if (!place.isAhead || !cluster.trainsApart())

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/metrics/training_log.h"
-#include "runtime/net/channel.h"
 #include "runtime/net/keep_alive.h"
+#include "runtime/roles/control.h"
 
 #include <deque>
 
@@ -12,10 +12,10 @@ namespace shardc::runtime {
 /// pause. All trainers report after the same steps, for as long as they train.
 class Reports {
 public:
-  Reports(Channel &channel, Peer self, int trainers, int64_t stepsDone, TrainingLog &log,
-          KeepAlive &keepAlive)
-      : channel_(channel), self_(self), log_(log), keepAlive_(keepAlive),
-        others_(trainers - 1, {.step = stepsDone}) {}
+  Reports(Channel &channel, Peer self, const ir::Cluster &cluster, int64_t stepsDone,
+          TrainingLog &log, KeepAlive &keepAlive)
+      : channel_(channel), control_(channel, self, cluster), self_(self), log_(log),
+        keepAlive_(keepAlive), others_(cluster.trainers - 1, {.step = stepsDone}) {}
 
   /// With this trainer's own loss.
   void add(const TrainingLog::Interval &interval);
@@ -25,22 +25,18 @@ public:
   void end();
 
 private:
-  struct Share {
-    int64_t step = 0, examples = 0, isLast = 0;
-    double loss = 0;
-  };
-
   void logArrived(bool waits);
   /// Adds the other trainers' shares to it, and gives whether none is still to come.
   bool collect(TrainingLog::Interval &interval, bool waits);
 
   Channel &channel_;
+  Control control_;
   Peer self_;
   TrainingLog &log_;
   KeepAlive &keepAlive_;
   std::deque<TrainingLog::Interval> incomplete_;
   /// The last that each trainer after the first has sent.
-  std::vector<Share> others_;
+  std::vector<control::LossReport> others_;
 };
 
 } // namespace shardc::runtime

@@ -1,9 +1,7 @@
 #include "runtime/roles/role_process.h"
 
 #include "ir/core/op_def.h"
-#include "runtime/kernels/comm/message.h"
 #include "runtime/net/wait_check.h"
-#include "runtime/roles/topology.h"
 
 #include <cmath>
 #include <numeric>
@@ -74,16 +72,14 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
 }
 
 void RoleProcess::meetOtherTrainers() {
-  Channel &channel = state_.channel;
-  if (state_.self != kChief) {
-    sendText(channel, kChief, control::kMeet, "");
-    channel.receive(kChief, control::kMeet);
-    return;
+  const Control link = controlOf(state_);
+  if (state_.self == kChief) {
+    link.gather(control::kMeet);
+    link.broadcast(control::kMet);
+  } else {
+    link.notify(control::kMeet);
+    link.receive(control::kMet);
   }
-  for (int index = 1; index < state_.plan.cluster.trainers; ++index)
-    channel.receive(Peer::trainer(index), control::kMeet);
-  for (int index = 1; index < state_.plan.cluster.trainers; ++index)
-    sendText(channel, Peer::trainer(index), control::kMeet, "");
 }
 
 bool RoleProcess::mustFinishRuns(const Executor &executor) const {

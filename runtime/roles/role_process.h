@@ -2,6 +2,7 @@
 
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/executor.h"
+#include "runtime/roles/control.h"
 
 #include <map>
 #include <set>
@@ -14,6 +15,10 @@ class UnscorableRows : public Error {
 public:
   explicit UnscorableRows(const Error &error) : Error(error) {}
 };
+
+inline Control controlOf(const RoleState &state) {
+  return {state.channel, state.self, state.plan.cluster};
+}
 
 /// One role's state and programs. Making it runs the startup program.
 class RoleProcess {

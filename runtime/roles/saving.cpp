@@ -1,8 +1,8 @@
 #include "runtime/roles/saving.h"
 
 #include "runtime/kernels/comm/message.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/pinned_data.h"
-#include "runtime/roles/topology.h"
 #include "runtime/roles/update_counts.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -45,11 +45,11 @@ static void sendOptimizerState(RoleState &state, Peer server) {
       llvm::append_range(values, llvm::ArrayRef(shard.row(0, slot) + slice.first, slice.count));
   }
   if (!values.empty())
-    sendValues<float>(state.channel, server, control::kOptimizerState, values);
+    controlOf(state).sendBytes(control::kOptimizerState, server, bytesOf<float>(values));
 }
 
 void takeOptimizerState(RoleState &state) {
-  MessageReader message(state.channel, kChief, control::kOptimizerState);
+  MessageReader message(kChief, controlOf(state).receive(control::kOptimizerState));
   for (const ir::Parameter *parameter : statefulCopies(state.plan)) {
     const Shard &shard = state.parameters.at(parameter->name);
     for (int64_t slot = 1; slot <= std::ssize(parameter->state); ++slot)
@@ -73,42 +73,38 @@ static int64_t updatesCounted(const RoleState &state) {
 }
 
 void saveAsServer(RoleState &state, const Start &start) {
-  const int64_t step =
-      MessageReader(state.channel, kChief, control::kSave).take<int64_t>(1).front();
+  const Control link = controlOf(state);
+  const int64_t step = link.receive(control::kSaveServer);
   const Trace::Span span(state.trace, "checkpoint", step);
-  sendText(state.channel, kChief, control::kSaved,
-           writeAsOwner(state, start, step, state.parameters.all()));
-  if (state.self.index == 0)
-    sendValues<int64_t>(state.channel, kChief, control::kUpdates, updatesCounted(state));
+  link.reply(control::kSaveServer,
+             {.shards = writeAsOwner(state, start, step, state.parameters.all()),
+              .updates = updatesCounted(state)});
 }
 
 void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
                    TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers) {
   RoleState &state = process.state();
-  const ir::Cluster &cluster = state.plan.cluster;
+  const Control link = controlOf(state);
   const Trace::Span span(state.trace, "checkpoint", position.step);
   const std::vector<const Shard *> shards = shardsToSave(state);
   const DataRecord data = gatherDataRecord(state, setup.train, position, own);
   if (state.self == kChief || !shards.empty())
     process.device().fetchParameters();
   if (state.self != kChief) {
-    sendText(state.channel, kChief, control::kSaved,
-             writeAsOwner(state, start, position.step, shards));
+    link.reply(control::kSaveTrainer, writeAsOwner(state, start, position.step, shards));
     return;
   }
 
-  for (int index = 0; index < cluster.servers; ++index) {
+  for (int index = 0; index < state.plan.cluster.servers; ++index)
     sendOptimizerState(state, Peer::server(index));
-    sendValues<int64_t>(state.channel, Peer::server(index), control::kSave, position.step);
-  }
+  link.broadcast(control::kSaveServer, position.step);
   std::vector<std::string> records{writeAsOwner(state, start, position.step, shards)};
-  for (const Peer peer : peersOf(cluster, kChief))
-    records.emplace_back(state.channel.receive(peer, control::kSaved).text());
-  int64_t updates = updatesCounted(state);
-  if (cluster.servers > 0)
-    updates = std::max(
-        updates,
-        MessageReader(state.channel, Peer::server(0), control::kUpdates).take<int64_t>(1).front());
+  const std::vector<control::ServerRecord> servers = link.replies(control::kSaveServer);
+  for (const control::ServerRecord &server : servers)
+    records.push_back(server.shards);
+  llvm::append_range(records, link.replies(control::kSaveTrainer));
+  const int64_t updates =
+      std::max(updatesCounted(state), servers.empty() ? -1 : servers.front().updates);
 
   saveUpdateCounts(state, updates < 0 ? position.step : updates, numbers);
   start.keepAlive->during([&] {

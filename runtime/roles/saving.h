@@ -12,7 +12,7 @@ namespace shardc::runtime {
 void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
                    TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers);
 
-/// A server's answers to trainer 0's `kOptimizerState` and `kSave`.
+/// A server's answers to trainer 0's `kOptimizerState` and `kSaveServer`.
 void takeOptimizerState(RoleState &state);
 void saveAsServer(RoleState &state, const Start &start);
 

@@ -1,12 +1,11 @@
 #include "ir/ops/communication.h"
-#include "runtime/kernels/comm/message.h"
 #include "runtime/net/wait_check.h"
 #include "runtime/roles/best_weights.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/ending.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/saving.h"
 #include "runtime/roles/stop_agreement.h"
-#include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -32,9 +31,9 @@ public:
     setup_.onStarted();
     if (!start_.outDir.empty())
       listener_.emplace(setup_.stopRequest);
-    sendText(state_.channel, kChief, control::kReady, "");
+    control_.notify(control::kReady);
     serve();
-    const Ending ending = Ending::receive(state_.channel, control::kStop);
+    const Ending ending = control_.receive(control::kStop);
     gatherTrace(start_, setup_, state_.self, state_.channel);
     state_.channel.close();
     if (ending.isEarly())
@@ -66,7 +65,7 @@ private:
     std::optional<WaitCheck> check;
     if (listener_)
       check.emplace([this] { checkOnJob(); });
-    for (Arrival arrival; (arrival = awaitWork()).edge != control::kStop;) {
+    for (Arrival arrival; (arrival = awaitWork()).edge != control::kStop.edge;) {
       passSignalOn();
       if (handleControl(arrival.edge))
         continue;
@@ -83,12 +82,12 @@ private:
 
   void passSignalOn() {
     if (const int signal = listener_ ? listener_->takeSignal() : 0; signal != 0)
-      sendValues(state_.channel, kChief, control::kInterrupt, llvm::ArrayRef(signal));
+      control_.notify(control::kInterrupt, signal);
   }
 
   void takeHalt() {
-    lastStep_ = MessageReader(state_.channel, kChief, control::kHalt).take<int64_t>(1).front();
-    sendText(state_.channel, kChief, control::kHalt, "");
+    lastStep_ = control_.receive(control::kHalt);
+    control_.reply(control::kHalt);
   }
 
   /// A program that needs all trainers waits in vain once one has stopped. It has changed no weight
@@ -97,7 +96,7 @@ private:
     passSignalOn();
     if (!isInProgram_)
       return;
-    if (state_.channel.hasArrived(kChief, control::kHalt))
+    if (state_.channel.hasArrived(kChief, control::kHalt.edge))
       takeHalt();
     if (listener_ && lastStep_ && state_.progress.stepsDone >= *lastStep_)
       throw Abandoned();
@@ -168,21 +167,20 @@ private:
   }
 
   bool handleControl(std::string_view edge) {
-    if (edge == control::kOptimizerState)
+    if (edge == control::kOptimizerState.edge)
       takeOptimizerState(state_);
-    else if (edge == control::kSave)
+    else if (edge == control::kSaveServer.edge)
       saveAsServer(state_, start_);
-    else if (edge == control::kHalt)
+    else if (edge == control::kHalt.edge)
       takeHalt();
-    else if (edge == control::kTrained)
+    else if (edge == control::kWeightsSaved.edge)
       stopListening();
-    else if (edge == control::kCopyWeights)
+    else if (edge == control::kCopyWeights.edge)
       best_.copyAsAsked();
-    else if (edge == control::kRestoreWeights)
+    else if (edge == control::kRestoreWeights.edge)
       restoreBest();
-    else if (edge == control::kRate)
-      state_.progress.rateFactor =
-          MessageReader(state_.channel, kChief, edge).take<double>(1).front();
+    else if (edge == control::kRateFactor.edge)
+      state_.progress.rateFactor = control_.receive(control::kRateFactor);
     else
       return false;
     return true;
@@ -190,7 +188,7 @@ private:
 
   /// The weights are saved, and what follows is scoring, which runs to its end.
   void stopListening() {
-    state_.channel.receive(kChief, control::kTrained);
+    control_.receive(control::kWeightsSaved);
     listener_.reset();
   }
 
@@ -203,6 +201,7 @@ private:
   Start &start_;
   RoleProcess process_;
   RoleState &state_;
+  Control control_ = controlOf(state_);
   BestWeights best_;
   std::map<std::string, Handler, std::less<>> handlers_;
   std::optional<StopListener> listener_;

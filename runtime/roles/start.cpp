@@ -1,8 +1,7 @@
 #include "runtime/roles/start.h"
 
-#include "runtime/kernels/comm/message.h"
 #include "runtime/metrics/training_log.h"
-#include "runtime/roles/topology.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/update_counts.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -11,23 +10,12 @@
 
 namespace shardc::runtime {
 
-namespace {
-
-/// What trainer 0 tells the others. Its folders follow, for a role that was given none.
-struct Decision {
-  /// Of the checkpoint to load, or -1.
-  int64_t step = -1;
-  int64_t resumes = 0, isTraced = 0, hasRolesFile = 0;
-};
-
-} // namespace
-
 static bool fileExists(const std::string &path) {
   std::error_code ignored;
   return std::filesystem::exists(path, ignored);
 }
 
-static Start decideStart(const TrainingSetup &setup, Channel &channel) {
+static Start decideStart(const TrainingSetup &setup, const Control &link) {
   Start start{.outDir = setup.outDir,
               .resumes = !setup.outDir.empty() && hasCheckpoint(setup.outDir)};
   if (start.resumes || !setup.initFrom.empty())
@@ -38,35 +26,31 @@ static Start decideStart(const TrainingSetup &setup, Channel &channel) {
   if (!setup.traceFile.empty())
     start.trace = std::make_unique<Trace>();
 
-  const Decision decision{
-      .step = start.source ? start.source->position().step : -1,
-      .resumes = start.resumes ? 1 : 0,
-      .isTraced = start.trace ? 1 : 0,
-      .hasRolesFile = !setup.outDir.empty() && fileExists(rolesFileIn(setup.outDir)) ? 1 : 0};
   const auto absolute = [](const std::string &path) {
     return path.empty() ? path : std::filesystem::absolute(path).string();
   };
-  for (const Peer peer : peersOf(setup.plan.cluster, kChief)) {
-    sendValues(channel, peer, control::kStart, llvm::ArrayRef(decision));
-    sendText(channel, peer, control::kStart, absolute(setup.outDir));
-    sendText(channel, peer, control::kStart, absolute(setup.initFrom));
-  }
+  link.broadcast(control::kStart,
+                 {.step = start.source ? start.source->position().step : -1,
+                  .resumes = start.resumes,
+                  .isTraced = start.trace != nullptr,
+                  .hasRolesFile = !setup.outDir.empty() && fileExists(rolesFileIn(setup.outDir)),
+                  .outDir = absolute(setup.outDir),
+                  .initFrom = absolute(setup.initFrom)});
   return start;
 }
 
-static Start followStart(const TrainingSetup &setup, Channel &channel, KeepAlive &keepAlive) {
-  const Decision decision =
-      MessageReader(channel, kChief, control::kStart).take<Decision>(1).front();
-  const auto folder = [&](const char *flag, const std::string &own) {
-    const std::string theirs(channel.receive(kChief, control::kStart).text());
+static Start followStart(const TrainingSetup &setup, const Control &link, KeepAlive &keepAlive) {
+  const control::StartDecision decision = link.receive(control::kStart);
+  const auto folder = [](const char *flag, const std::string &own, const std::string &theirs) {
     if (theirs.empty() && !own.empty())
       throw badInput(flag, "this role was given it, but {} was not", kChief.name())
           .fix("give every role the same flags");
     return own.empty() ? theirs : own;
   };
-  Start start{.outDir = folder("--out", setup.outDir), .resumes = decision.resumes != 0};
-  const std::string initFrom = folder("--init-from", setup.initFrom);
-  if (decision.hasRolesFile != 0 && !fileExists(rolesFileIn(start.outDir)))
+  Start start{.outDir = folder("--out", setup.outDir, decision.outDir),
+              .resumes = decision.resumes};
+  const std::string initFrom = folder("--init-from", setup.initFrom, decision.initFrom);
+  if (decision.hasRolesFile && !fileExists(rolesFileIn(start.outDir)))
     throw badInput(start.outDir, "this is not the folder to which {} writes", kChief.name())
         .fix("give every role the same --out, on a file system that all machines share");
   if (decision.step >= 0)
@@ -78,16 +62,17 @@ static Start followStart(const TrainingSetup &setup, Channel &channel, KeepAlive
     throw badInput(start.source->folder(), "{} starts from a checkpoint of step {}, not this one",
                    kChief.name(), decision.step)
         .fix("give every role the same --init-from, and name a checkpoint's own folder");
-  if (decision.isTraced != 0)
+  if (decision.isTraced)
     start.trace = std::make_unique<Trace>();
   return start;
 }
 
 Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
   channel.connect();
+  const Control link(channel, self, setup.plan.cluster);
   auto keepAlive = std::make_unique<KeepAlive>(channel, setup.timeout);
-  Start start = self == kChief ? keepAlive->during([&] { return decideStart(setup, channel); })
-                               : followStart(setup, channel, *keepAlive);
+  Start start = self == kChief ? keepAlive->during([&] { return decideStart(setup, link); })
+                               : followStart(setup, link, *keepAlive);
   start.keepAlive = std::move(keepAlive);
   if (start.resumes) {
     start.position = start.source->position();
@@ -147,13 +132,13 @@ void gatherTrace(const Start &start, const TrainingSetup &setup, Peer self, Chan
   if (!start.trace)
     return;
   const ir::Cluster &cluster = setup.plan.cluster;
+  const Control link(channel, self, cluster);
   std::vector<std::string> parts{partOfTrace(*start.trace, cluster, self)};
   if (self != kChief) {
-    sendText(channel, kChief, control::kTrace, parts.front());
+    link.notify(control::kTrace, parts.front());
     return;
   }
-  for (const Peer peer : peersOf(cluster, kChief))
-    parts.emplace_back(channel.receive(peer, control::kTrace).text());
+  std::ranges::move(link.gather(control::kTrace), std::back_inserter(parts));
   writeTrace(setup.traceFile, parts);
 }
 

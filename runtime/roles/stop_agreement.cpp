@@ -1,9 +1,7 @@
 #include "runtime/roles/stop_agreement.h"
 
 #include "ir/support/diagnostics.h"
-#include "runtime/kernels/comm/message.h"
 #include "runtime/net/wait_check.h"
-#include "runtime/roles/topology.h"
 
 #include <algorithm>
 #include <csignal>
@@ -110,8 +108,8 @@ void StopAgreement::takeRequests() {
   if (const int signal = listener_.takeSignal(); signal != 0)
     take(signal);
   for (const Peer peer : peers_)
-    if (channel_.hasArrived(peer, control::kInterrupt))
-      take(MessageReader(channel_, peer, control::kInterrupt).take<int>(1).front());
+    if (channel_.hasArrived(peer, control::kInterrupt.edge))
+      take(control_.receive(control::kInterrupt, peer));
 }
 
 void StopAgreement::lead() {
@@ -126,14 +124,10 @@ void StopAgreement::lead() {
   lock.unlock();
 
   std::vector<Status> trainers{hold()};
-  for (int index = 1; index < cluster_.trainers; ++index)
-    sendText(channel_, Peer::trainer(index), control::kLastStep, "");
-  for (int index = 1; index < cluster_.trainers; ++index)
-    trainers.push_back(
-        MessageReader(channel_, Peer::trainer(index), control::kLastStep).take<Status>(1).front());
+  control_.broadcast(control::kHold);
+  std::ranges::copy(control_.replies(control::kHold), std::back_inserter(trainers));
   const Decision decision = decide(trainers);
-  for (int index = 1; index < cluster_.trainers; ++index)
-    sendValues(channel_, Peer::trainer(index), control::kLastStep, llvm::ArrayRef(decision));
+  control_.broadcast(control::kLastStep, decision);
   adopt(decision);
 }
 
@@ -143,12 +137,12 @@ void StopAgreement::follow() {
   const bool hasJustFailed = own_.hasFailed != 0 && !std::exchange(hasToldOfFailure_, true);
   lock.unlock();
   if (signal != 0 || hasJustFailed)
-    sendValues(channel_, kChief, control::kInterrupt, llvm::ArrayRef(signal));
-  if (!channel_.hasArrived(kChief, control::kLastStep))
+    control_.notify(control::kInterrupt, signal);
+  if (!channel_.hasArrived(kChief, control::kHold.edge))
     return;
-  channel_.receive(kChief, control::kLastStep);
-  sendValues<Status>(channel_, kChief, control::kLastStep, hold());
-  adopt(MessageReader(channel_, kChief, control::kLastStep).take<Decision>(1).front());
+  control_.receive(control::kHold);
+  control_.reply(control::kHold, hold());
+  adopt(control_.receive(control::kLastStep));
 }
 
 StopAgreement::Status StopAgreement::hold() {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "runtime/net/channel.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/stop_request.h"
 
 #include <condition_variable>
 #include <exception>
-#include <limits>
 #include <mutex>
 #include <thread>
 
@@ -56,14 +55,8 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
   using Clock = std::chrono::steady_clock;
-  static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
-
-  struct Status {
-    int64_t begun = 0, done = 0, hasFailed = 0;
-  };
-  struct Decision {
-    int64_t saveAfter = kNever, lastStep = kNever, abandons = 0;
-  };
+  using Status = control::StepStatus;
+  using Decision = control::StepDecision;
 
   void talk();
   void lead();
@@ -77,6 +70,7 @@ private:
   Channel &channel_;
   Peer self_;
   const ir::Cluster &cluster_;
+  Control control_{channel_, self_, cluster_};
   Options options_;
   std::vector<Peer> peers_;
   StopListener listener_;

@@ -1,8 +1,8 @@
-#include "runtime/kernels/comm/message.h"
 #include "runtime/metrics/training_log.h"
 #include "runtime/net/collective/collective.h"
 #include "runtime/net/wait_check.h"
 #include "runtime/roles/checkpointer.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/pinned_data.h"
@@ -10,7 +10,6 @@
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/step_losses.h"
 #include "runtime/roles/stop_agreement.h"
-#include "runtime/roles/topology.h"
 #include "runtime/roles/training.h"
 #include "runtime/roles/validation.h"
 
@@ -44,7 +43,7 @@ public:
         channel_(channel), isChief_(self == kChief), start_(start),
         process_(stateAt(start_, setup, self, channel, lowered), device), step_(awaitFirstStep()),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.onEvent : nullptr, spec_.epochs),
-        reports_(channel, self, cluster_.trainers, start_.position.step, log_, *start_.keepAlive),
+        reports_(channel, self, cluster_, start_.position.step, log_, *start_.keepAlive),
         position_(start_.position), checkpointer_(setup, start_, process_, position_),
         validation_(setup.plan) {
     start_.keepAlive->during(
@@ -68,8 +67,8 @@ private:
 
   /// The log's clock starts after this, so that loading a large table does not count as training.
   Executor &awaitFirstStep() {
-    for (int server = 0; isChief_ && server < cluster_.servers; ++server)
-      channel_.receive(Peer::server(server), control::kReady);
+    if (isChief_)
+      control_.gather(control::kReady);
     return process_.executor(ir::phase::kStep);
   }
 
@@ -258,10 +257,9 @@ private:
     if (isChief_) {
       const Trace::Span span(start_.trace.get(), "wait_for_trainers", position_.step);
       reports_.flush();
-      for (int index = 1; index < cluster_.trainers; ++index)
-        channel_.receive(Peer::trainer(index), control::kDone);
+      control_.gather(control::kPaused);
     } else {
-      sendText(channel_, kChief, control::kDone, "");
+      control_.notify(control::kPaused);
     }
     lead(meanwhile);
   }
@@ -269,13 +267,12 @@ private:
   /// Trainer 0 runs `work`, in which the others play the parts that it asks for.
   void lead(llvm::function_ref<void()> work) {
     if (!isChief_) {
-      checkpointer_.follow(control::kRelease);
-      channel_.receive(kChief, control::kRelease);
+      checkpointer_.follow(control::kRelease.edge);
+      control_.receive(control::kRelease);
       return;
     }
     work();
-    for (int index = 1; index < cluster_.trainers; ++index)
-      sendText(channel_, Peer::trainer(index), control::kRelease, "");
+    control_.broadcast(control::kRelease);
   }
 
   void report(bool endsEpoch = false, bool isCutShort = false) {
@@ -297,28 +294,28 @@ private:
   /// Every trainer comes here, wherever it has left the training loop.
   Ending agreeOnEnding(StopAgreement &stop) {
     deliver();
-    std::vector<Standing> standings;
+    std::vector<Standing> standings{{.position = position_,
+                                     .earliestStep = process_.earliestSavableStep(step_),
+                                     .failure = failure_ ? failure_->cause() : ""}};
     {
       const Trace::Span span(start_.trace.get(), "wait_for_trainers", position_.step);
       reports_.end();
-      standings = gatherStandings(channel_, self_, cluster_.trainers,
-                                  {.position = position_,
-                                   .earliestStep = process_.earliestSavableStep(step_),
-                                   .failure = failure_ ? failure_->cause() : ""});
+      if (isChief_)
+        std::ranges::move(control_.gather(control::kStanding), std::back_inserter(standings));
+      else
+        control_.notify(control::kStanding, standings.front());
     }
     if (!isChief_) {
-      checkpointer_.follow(control::kTrained);
-      return Ending::receive(channel_, control::kTrained);
+      checkpointer_.follow(control::kTrained.edge);
+      return control_.receive(control::kTrained);
     }
     stop.end();
     log_.endTraining();
     Ending ending = checkpointer_.saveLast(standings, account());
     ending.signal = stop.signal();
-    for (int index = 1; index < cluster_.trainers; ++index)
-      ending.send(channel_, Peer::trainer(index), control::kTrained);
+    control_.broadcast(control::kTrained, ending);
     if (!ending.isEarly() && !start_.outDir.empty())
-      for (int index = 0; index < cluster_.servers; ++index)
-        sendText(channel_, Peer::server(index), control::kTrained, "");
+      control_.broadcast(control::kWeightsSaved);
     return ending;
   }
 
@@ -355,8 +352,8 @@ private:
   }
 
   void close(const Ending &ending) {
-    for (int server = 0; isChief_ && server < cluster_.servers; ++server)
-      ending.send(channel_, Peer::server(server), control::kStop);
+    if (isChief_)
+      control_.broadcast(control::kStop, ending);
     if (const auto &collective = process_.state().comm.collective; collective && !ending.isEarly())
       collective->close();
     gatherTrace(start_, setup_, self_, channel_);
@@ -372,6 +369,7 @@ private:
   const ir::Cluster &cluster_;
   Peer self_;
   Channel &channel_;
+  Control control_{channel_, self_, cluster_};
   bool isChief_;
   Start &start_;
   RoleProcess process_;

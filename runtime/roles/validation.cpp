@@ -1,8 +1,7 @@
 #include "runtime/roles/validation.h"
 
-#include "runtime/kernels/comm/message.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/inference.h"
-#include "runtime/roles/topology.h"
 
 #include <cmath>
 
@@ -34,8 +33,7 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
     values = {stop_ ? stop_->metric.valueIn(*result) : 0,
               plateau_ ? plateau_->metric.valueIn(*result) : 0};
   } else {
-    MessageReader message(state.channel, kChief, control::kValidated);
-    std::ranges::copy(message.take<double>(std::ssize(values)), values.begin());
+    values = controlOf(state).receive(control::kValidated);
   }
   // Only now, so that a run that stops before this point validates again when it is resumed.
   lastStep_ = state.progress.stepsDone;
@@ -46,8 +44,8 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
     followPlateau(lastStep_, values[1]);
   // The servers hear of a new rate before any trainer goes on.
   publish(state, log);
-  for (int index = 1; state.self == kChief && index < state.plan.cluster.trainers; ++index)
-    sendValues<double>(state.channel, Peer::trainer(index), control::kValidated, values);
+  if (state.self == kChief)
+    controlOf(state).broadcast(control::kValidated, values);
 }
 
 bool Validation::rankLast(int64_t step, const TestResult &result, TrainingLog &log) const {
@@ -78,8 +76,7 @@ void Validation::publish(RoleState &state, TrainingLog &log) const {
                  .endedTraining = endsTraining()});
   if (std::exchange(state.progress.rateFactor, rateFactor_) == rateFactor_ || state.self != kChief)
     return;
-  for (int index = 0; index < state.plan.cluster.servers; ++index)
-    sendValues(state.channel, Peer::server(index), control::kRate, llvm::ArrayRef(rateFactor_));
+  controlOf(state).broadcast(control::kRateFactor, rateFactor_);
 }
 
 void Validation::save(NamedNumbers &numbers) const {

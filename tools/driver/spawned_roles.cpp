@@ -1,16 +1,17 @@
 // Roles that run in processes of their own: first the launcher's side, then the role's.
 #include "ir/forms/binary_form.h"
+#include "ir/support/packing.h"
 #include "runtime/roles/datasets.h"
 #include "tools/driver/driver.h"
 #include "tools/driver/hosting.h"
 #include "tools/driver/links.h"
 #include "tools/driver/role.h"
 #include "tools/driver/shared_values.h"
-#include "tools/launcher/packing.h"
 #include "tools/launcher/process_setup.h"
 #include "tools/launcher/spawned_role.h"
 
-namespace shardc::tools {
+namespace shardc {
+namespace tools {
 
 using namespace runtime;
 
@@ -37,18 +38,25 @@ auto optionsOfRoles(auto &options) {
 
 } // namespace
 
-SHARDC_PACKED_FIELDS(RoleTask, plan, planFile, values, train, valid, test, statistics, options);
-SHARDC_PACKED_FIELDS(ValueDirectory, files, extents);
-SHARDC_PACKED_FIELDS(DatasetSnapshot, files, pins, warnedPlaces);
-SHARDC_PACKED_FIELDS(FilePin, name, bytes, sampleChecksum, checksum, head, tail, stamp);
-SHARDC_PACKED_FIELDS(ColumnStatistics, column, mean, deviation);
-SHARDC_PACKED_FIELDS(DeviceOptions, kind, numbers, tf32, threads);
-SHARDC_PACKED_FIELDS(CheckpointOptions, out, everySteps, everyPeriod, keep, resume, initFrom,
+} // namespace tools
+
+SHARDC_PACKED_FIELDS(tools::RoleTask, plan, planFile, values, train, valid, test, statistics,
+                     options);
+SHARDC_PACKED_FIELDS(tools::ValueDirectory, files, extents);
+SHARDC_PACKED_FIELDS(runtime::DatasetSnapshot, files, pins, warnedPlaces);
+SHARDC_PACKED_FIELDS(runtime::FilePin, name, bytes, sampleChecksum, checksum, head, tail, stamp);
+SHARDC_PACKED_FIELDS(runtime::ColumnStatistics, column, mean, deviation);
+SHARDC_PACKED_FIELDS(tools::DeviceOptions, kind, numbers, tf32, threads);
+SHARDC_PACKED_FIELDS(tools::CheckpointOptions, out, everySteps, everyPeriod, keep, resume, initFrom,
                      takesNewFeatures);
 SHARDC_PACKED_FIELDS(Diagnostic, severity, place, text);
-SHARDC_PACKED_FIELDS(Validated, step, result);
-SHARDC_PACKED_FIELDS(TestResult, examples, loss, auc, accuracy, rmse, outputs, columns, name);
-SHARDC_PACKED_FIELDS(RunResult, steps, examples, seconds, trainLoss, restarts, test, valid, best);
+SHARDC_PACKED_FIELDS(runtime::Validated, step, result);
+SHARDC_PACKED_FIELDS(runtime::TestResult, examples, loss, auc, accuracy, rmse, outputs, columns,
+                     name);
+SHARDC_PACKED_FIELDS(runtime::RunResult, steps, examples, seconds, trainLoss, restarts, test, valid,
+                     best);
+
+namespace tools {
 
 static RoleTask taskOf(const PreparedRun &run, const ValueDirectory &values) {
   const auto snapshotIfAny = [](const std::optional<Dataset> &dataset) {
@@ -125,4 +133,5 @@ static std::string playRole(SpawnedRole &role) {
 
 void serveIfSpawned(std::span<char *const> arguments) { liveAsRoleIfSpawned(arguments, playRole); }
 
-} // namespace shardc::tools
+} // namespace tools
+} // namespace shardc

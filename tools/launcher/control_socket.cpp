@@ -2,7 +2,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
-#include "tools/launcher/packing.h"
+#include "ir/support/packing.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -1,8 +1,10 @@
 #include "tools/launcher/messages.h"
 
-namespace shardc::tools {
+namespace shardc {
 
 SHARDC_PACKED_FIELDS(Error::Note, place, text);
+
+namespace tools {
 
 using PackedError =
     std::tuple<Fault, std::string, std::string, std::string, std::vector<Error::Note>>;
@@ -31,4 +33,5 @@ Report Report::decode(std::string_view message) {
   return report;
 }
 
-} // namespace shardc::tools
+} // namespace tools
+} // namespace shardc

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "ir/support/error.h"
+#include "ir/support/packing.h"
 #include "runtime/net/channel.h"
 #include "runtime/net/endpoint.h"
-#include "tools/launcher/packing.h"
 
 #include <sys/types.h>
 
@@ -15,7 +15,8 @@
 /// What the launcher and a spawned role tell each other. The launcher sends its version and an
 /// Assignment, the role reports where it listens, and the launcher sends the endpoints of all
 /// roles. The role's last report says how it ended.
-namespace shardc::tools {
+namespace shardc {
+namespace tools {
 
 /// The first argument of a spawned role's command line. The second is its socket's descriptor.
 inline constexpr const char *kRoleArgument = "internal-role";
@@ -54,12 +55,15 @@ struct Report {
   static Report decode(std::string_view message);
 };
 
+} // namespace tools
+
 SHARDC_PACKED_FIELDS(runtime::Tls, cert, key, ca);
 SHARDC_PACKED_FIELDS(runtime::Security, token, tls, admitsAnyone);
 SHARDC_PACKED_FIELDS(runtime::ChannelOptions, self, peers, jobId, timeout, startupTimeout,
                      generation, fingerprint, security, sharesMemory);
 SHARDC_PACKED_FIELDS(runtime::Endpoint, address, port);
-SHARDC_PACKED_FIELDS(Briefing, links, roles, task);
-SHARDC_PACKED_FIELDS(Assignment, self, peers, endpoint, generation, launcher, briefingDescriptor);
+SHARDC_PACKED_FIELDS(tools::Briefing, links, roles, task);
+SHARDC_PACKED_FIELDS(tools::Assignment, self, peers, endpoint, generation, launcher,
+                     briefingDescriptor);
 
-} // namespace shardc::tools
+} // namespace shardc

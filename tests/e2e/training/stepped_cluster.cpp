@@ -1,12 +1,11 @@
 #include "tests/e2e/training/stepped_cluster.h"
 
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/kernels/comm/message.h"
 #include "runtime/kernels/cpu/cpu_device.h"
 #include "runtime/net/in_process.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/start.h"
-#include "runtime/roles/topology.h"
 #include "tests/support/harness/threaded_cluster.h"
 
 namespace shardc::test {
@@ -71,17 +70,15 @@ SteppedCluster::SteppedCluster(const SmallJob &job, const ir::Cluster &cluster)
 }
 
 SteppedCluster::~SteppedCluster() {
-  for (int server = 0; server < plan_.cluster.servers; ++server)
-    sendText(*channels_.at(kChief), Peer::server(server), control::kStop, "");
+  Control(*channels_.at(kChief), kChief, plan_.cluster).broadcast(control::kStop);
 }
 
 Weights SteppedCluster::servedWeights() {
-  Channel &chief = *channels_.at(kChief);
+  const Control chief(*channels_.at(kChief), kChief, plan_.cluster);
+  chief.broadcast(control::kSaveServer, 0);
   std::vector<std::string> records;
-  for (int server = 0; server < plan_.cluster.servers; ++server) {
-    sendValues<int64_t>(chief, Peer::server(server), control::kSave, {0});
-    records.emplace_back(chief.receive(Peer::server(server), control::kSaved).text());
-  }
+  for (const control::ServerRecord &server : chief.replies(control::kSaveServer))
+    records.push_back(server.shards);
   commitCheckpoint(dir_.path(), plan_, {}, {}, records);
   return weightsIn(dir_.path());
 }

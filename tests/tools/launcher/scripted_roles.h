@@ -1,13 +1,14 @@
 #pragma once
 
-#include "tools/launcher/packing.h"
+#include "ir/support/packing.h"
 
 #include <sys/types.h>
 
 #include <string>
 
 /// The launcher's tests spawn their own executable, whose roles then follow a script.
-namespace shardc::tools {
+namespace shardc {
+namespace tools {
 
 /// In a sum, each trainer sends the one server its index, and returns the total that comes back.
 enum class Plot : uint8_t {
@@ -37,10 +38,16 @@ struct Script {
   pid_t target = 0;
   int signal = 0;
 };
-SHARDC_PACKED_FIELDS(Script, plot, trainers, rolesFile, text, target, signal);
+
+} // namespace tools
+
+SHARDC_PACKED_FIELDS(tools::Script, plot, trainers, rolesFile, text, target, signal);
+
+namespace tools {
 
 inline Error scriptedError() {
   return badInput("a.csv:7", "bad cell '\xff'").note("job.toml", "here").fix("mend it");
 }
 
-} // namespace shardc::tools
+} // namespace tools
+} // namespace shardc

@@ -10,13 +10,14 @@
 #include <type_traits>
 #include <variant>
 
-/// Turns values into bytes and back, between processes of one build on one machine. The bytes are
-/// never stored and come from no stranger, so they carry no version and no types.
-namespace shardc::tools {
+/// Turns values into bytes and back, between the processes of one job. Those run one release on
+/// one kind of processor, and the bytes are never stored, so they carry no version and no types.
+namespace shardc {
 
 template <typename Struct> struct PackedFields;
 
-/// Makes a struct packable. The list must name all of its fields, or the code does not compile.
+/// Makes a struct packable; use it in namespace shardc. The list must name all of the fields, or
+/// the code does not compile. A struct that is trivially copyable needs no list.
 #define SHARDC_PACKED_FIELDS(Struct, ...)                                                          \
   template <> struct PackedFields<Struct> {                                                        \
     static auto of(auto &value) {                                                                  \
@@ -103,7 +104,8 @@ private:
 
   std::string_view take(size_t size) {
     if (size > bytes_.size())
-      throw internalError("a message between the launcher and a role is cut short");
+      throw failure("", "a message from another process of the job is cut short")
+          .fix("start every role from the same version of shardc");
     const std::string_view part = bytes_.substr(0, size);
     bytes_.remove_prefix(size);
     return part;
@@ -122,4 +124,4 @@ template <typename T> std::string pack(const T &value) {
 
 template <typename T> T unpack(std::string_view bytes) { return packing::Reader(bytes).read<T>(); }
 
-} // namespace shardc::tools
+} // namespace shardc
