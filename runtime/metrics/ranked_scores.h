@@ -26,7 +26,7 @@ private:
   size_t sortedCount_ = 0;
 };
 
-/// The weighted share of the pairs of a positive and a negative in which the positive scores
+/// The weighted fraction of the pairs of a positive and a negative in which the positive scores
 /// higher. A tie counts as a half. Empty unless both classes have some weight.
 std::optional<double> areaUnderCurve(RankedScores &positives, RankedScores &negatives);
 

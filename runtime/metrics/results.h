@@ -14,11 +14,11 @@ struct TestResult {
   int64_t examples = 0;
   double loss = 0;
   std::optional<double> auc, accuracy, rmse;
-  /// Where there are several losses: the same for each, with the name of its output.
+  /// Where there are several losses, a result for each, with the name of its output.
   std::vector<TestResult> outputs;
-  /// The same for each column of an output of several binary tasks.
+  /// A result for each column of an output of several binary tasks.
   std::vector<TestResult> columns;
-  /// Of one of `outputs`; of one of `columns`, the name of its label's column if that is known.
+  /// The name of an entry of `outputs`, or the label's column of an entry of `columns`, if known.
   std::string name;
 };
 
@@ -38,7 +38,7 @@ struct RunResult {
   std::optional<double> trainLoss;
   int64_t restarts = 0;
   std::optional<TestResult> test;
-  /// The last one.
+  /// The last validation.
   std::optional<TestResult> valid;
   std::optional<BestValidation> best;
 };
@@ -62,7 +62,7 @@ std::string toJson(const Milestone &milestone);
 /// `set` is "test" or "valid".
 std::string toJson(int64_t step, const char *set, const TestResult &result);
 
-/// For people.
+/// Each is text for a person to read.
 std::string describe(const TestResult &result, std::string_view set = "test");
 std::string describe(const RunResult &result);
 

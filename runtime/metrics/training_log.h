@@ -13,7 +13,7 @@ namespace shardc::runtime {
 
 /// The file in a run's folder to which its metrics are appended.
 std::string metricsFileIn(const std::string &dir);
-/// The one that lists its processes.
+/// The file that lists a run's processes.
 std::string rolesFileIn(const std::string &dir);
 
 /// Trainer 0's account of a run: the totals, the events, and metrics.jsonl.
@@ -24,7 +24,7 @@ public:
     int64_t step = 0;  ///< The steps done at its end.
     int64_t epoch = 0; ///< From 0.
     int64_t examples = 0;
-    /// Summed over `lossExamples`. Those lack any that were trained on before a resume.
+    /// The sum over `lossExamples`, which leaves out examples that were trained before a resume.
     double loss = 0;
     int64_t lossExamples = 0;
     double fractionDone = 0;
@@ -46,8 +46,8 @@ public:
   void addValidation(int64_t step, const TestResult &valid);
   void setBest(const BestValidation &best) { result_.best = best; }
   const RunResult &result() const { return result_; }
-  /// Why the file lacks a line, if it does. It is not thrown, so that the weights can be saved
-  /// first.
+  /// The error that cost the file a line, if any. The log does not throw it, so that the weights
+  /// can be saved first.
   const std::optional<Error> &failure() const { return failure_; }
 
 private:

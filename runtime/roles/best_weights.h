@@ -5,8 +5,9 @@
 
 namespace shardc::runtime {
 
-/// Takes a role back to the weights of the best validation, for the test. They come from their
-/// checkpoint or, in a run with no folder, from a copy that each role keeps of its own shards.
+/// Takes a role back to the weights of the best validation, for the test. The weights come from
+/// their checkpoint or, in a run with no folder, from a copy that each role keeps of its own
+/// shards.
 class BestWeights {
 public:
   BestWeights(RoleProcess &process, const Start &start) : process_(process), start_(start) {}
@@ -22,7 +23,7 @@ public:
 
 private:
   struct Copy {
-    /// Of a hashed table.
+    /// The ids of a hashed table's rows.
     std::vector<int64_t> ids;
     std::vector<float> weights;
   };

@@ -14,9 +14,9 @@ public:
   /// What trainer 0 has to record beside the weights.
   struct Account {
     NamedNumbers numbers;
-    /// Of the best validation, or 0.
+    /// The step of the best validation, or 0.
     int64_t bestStep = 0;
-    /// Whether to record it even if the weights of this step are saved already.
+    /// Whether to record the account even if the weights of this step are saved already.
     bool isNews = false;
   };
 
@@ -37,7 +37,7 @@ public:
   /// Takes every role back to that step's weights, for good.
   void restore(int64_t step);
 
-  /// Does what trainer 0 asks for, until a message comes on `edge`. That one is not taken.
+  /// Does what trainer 0 asks for, until a message comes on `edge`. That message is not taken.
   void follow(std::string_view edge);
 
 private:

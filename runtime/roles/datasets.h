@@ -17,7 +17,7 @@ Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
 Dataset reopenDatasetFor(const ir::Module &plan, const std::string &phase,
                          const DatasetSnapshot &snapshot);
 
-/// This trainer's share of each global batch, in the files' order.
+/// This trainer's local batch of each global batch, in the files' order.
 Sampling samplingFor(const RoleState &state);
 
 /// Whether the checkpoint was trained on the numbers that cells became in 0.1.0.

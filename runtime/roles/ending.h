@@ -9,15 +9,15 @@ namespace shardc::runtime {
 /// Where one trainer is when its training ends, for whatever reason.
 struct Standing {
   TrainingPosition position;
-  /// The weights that it holds can go into a checkpoint of this step or a later one.
+  /// The trainer's weights can go into a checkpoint of this step or a later one.
   int64_t earliestStep = 0;
-  /// The cause of the error that stopped it; else empty.
+  /// The cause of the error that stopped the trainer, or empty.
   std::string failure;
 };
 
 /// How training ended, as trainer 0 tells all roles.
 struct Ending {
-  /// Of the checkpoint that was saved, or -1.
+  /// The step of the checkpoint that was saved, or -1.
   int64_t savedStep = -1;
   int signal = 0;
   /// The trainer that could not go on, or -1, and why.
@@ -25,7 +25,7 @@ struct Ending {
   std::string failure;
 
   bool isEarly() const { return signal != 0 || culprit >= 0; }
-  /// For an early one. `own` is the error that stopped this role, if any did.
+  /// What a role throws after an early ending. `own` is the error that stopped the role, if any.
   JobStopped errorFor(Peer self, const std::optional<Error> &own, const std::string &outDir) const;
 };
 

@@ -41,8 +41,8 @@ static llvm::ArrayRef<float> weightsIn(const Batch &batch, const Dataset &datase
 }
 
 /// Gives the metrics of each head.
-static std::vector<Metrics> measureShare(RoleProcess &process, llvm::ArrayRef<Head> heads,
-                                         const Dataset &dataset, const Statistics &statistics) {
+static std::vector<Metrics> measureLocalRows(RoleProcess &process, llvm::ArrayRef<Head> heads,
+                                             const Dataset &dataset, const Statistics &statistics) {
   Executor &eval = process.executor(ir::phase::kEval);
   const ir::Job &job = jobOf(process.state().plan);
   std::vector<Metrics> all(heads.begin(), heads.end());
@@ -119,7 +119,7 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   const ir::Job &job = jobOf(state.plan);
   const std::vector<Head> heads =
       headsOf(*state.plan.findProgram(ir::Role::Trainer, ir::phase::kEval));
-  std::vector<Metrics> all = measureShare(process, heads, dataset, statistics);
+  std::vector<Metrics> all = measureLocalRows(process, heads, dataset, statistics);
   if (state.self != kChief) {
     for (Metrics &metrics : all)
       sendMetrics(controlOf(state), metrics);

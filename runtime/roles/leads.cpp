@@ -30,12 +30,12 @@ void Leads::checkResumable(const Checkpoint &source, const ir::Module &plan) {
   const std::vector<int64_t> steps = Leads(source.numbers()).steps_;
   if (steps.empty())
     return;
-  const auto dealingOf = [](const ir::Module &module) {
+  const auto partitioningOf = [](const ir::Module &module) {
     const ir::TrainSpec &train = jobOf(module).train;
     return std::tuple(module.cluster.trainsApart(), module.cluster.trainers, train.batch,
                       train.shuffle, train.seed, train.shuffleWindow, jobOf(module).data.shard);
   };
-  if (dealingOf(plan) != dealingOf(source.plan()))
+  if (partitioningOf(plan) != partitioningOf(source.plan()))
     throw badInput(source.folder(),
                    "this run stopped with its trainers at different steps, so on another cluster, "
                    "or with other batches, it would repeat some rows and miss others")

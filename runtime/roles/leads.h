@@ -5,7 +5,7 @@
 namespace shardc::runtime {
 
 /// In async and geo a run may stop while some trainers are ahead of the checkpoint's step. Their
-/// shares of those batches are in the weights already, so a resumed run passes over them.
+/// parts of those batches are in the weights already, so a resumed run passes over them.
 class Leads {
 public:
   explicit Leads(const NamedNumbers &numbers);
@@ -17,7 +17,8 @@ public:
   /// Adds nothing unless a trainer is ahead of `step`.
   void save(NamedNumbers &numbers, int64_t step) const;
 
-  /// Throws unless `plan` gives every trainer the shares that it had in the checkpoint's run.
+  /// Throws unless `plan` gives every trainer the local batches that it had in the checkpoint's
+  /// run.
   static void checkResumable(const Checkpoint &source, const ir::Module &plan);
 
 private:

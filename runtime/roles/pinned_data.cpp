@@ -93,7 +93,7 @@ static void checkNoneIsCut(const Dataset &train, const Checkpoint &checkpoint) {
     return;
   for (const auto [path, now, before] :
        llvm::zip(train.files, train.pins, checkpoint.data()->files)) {
-    // The last line may be a piece of one.
+    // The last line may be incomplete.
     const size_t wholeLines = std::max<size_t>(now.head.size(), 1) - 1;
     const bool startsAlike = llvm::ArrayRef(now.head).take_front(wholeLines) ==
                              llvm::ArrayRef(before.head).take_front(wholeLines);
@@ -179,9 +179,9 @@ static ReadPosition placeToResume(const Checkpoint &checkpoint, const ir::Module
   if (batchesDone == 0)
     return {};
   if (!checkpoint.data())
-    return {.rows = batchesDone * fileShareOf(jobOf(plan).train.batch, set, sets),
+    return {.rows = batchesDone * localBatchSize(jobOf(plan).train.batch, set, sets),
             .skipsBeforeShuffle = hadSkip(checkpoint)};
-  checkSameDealing(checkpoint.plan(), plan, batchesDone, checkpoint.folder());
+  checkSamePartitioning(checkpoint.plan(), plan, batchesDone, checkpoint.folder());
   if (std::ssize(checkpoint.data()->readers) != sets)
     throw badInput(checkpoint.folder(), "this checkpoint lacks a trainer's place in the data")
         .fix("start the data again with --init-from");
@@ -244,7 +244,7 @@ TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel 
       sharePins(**scored, scored == &setup.valid ? "validation" : "test", self, link);
   if (start.source)
     shareEncoding(setup, *start.source, self, link);
-  // Else they were fitted on other rows than trainer 0's.
+  // The statistics would otherwise be fitted on other rows than trainer 0's.
   if (hasChanged)
     setup.statistics = start.keepAlive->during([&] { return fitStatistics(setup.train); });
   start.statistics =

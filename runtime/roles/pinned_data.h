@@ -8,7 +8,7 @@ namespace shardc::runtime {
 /// Throws if the training rows never use a name in the job. Reads no further than it needs.
 void checkData(const TrainingSetup &setup);
 
-/// Throws if the run stopped in mid-epoch and these are not its training files. Prints what has
+/// Throws if the run stopped in mid-epoch and these are not its training files. Reports what has
 /// changed in them. A reader checks the rows before its own place when it goes there.
 void checkDataToResume(const TrainingSetup &setup, const Checkpoint &checkpoint);
 

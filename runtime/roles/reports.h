@@ -17,7 +17,7 @@ public:
       : channel_(channel), control_(channel, self, cluster), self_(self), log_(log),
         keepAlive_(keepAlive), others_(cluster.trainers - 1, {.step = stepsDone}) {}
 
-  /// With this trainer's own loss.
+  /// Takes an interval with this trainer's own loss.
   void add(const TrainingLog::Interval &interval);
   /// On trainer 0: waits for the others' losses, and logs all that it has been given.
   void flush() { logArrived(/*waits=*/true); }
@@ -26,7 +26,7 @@ public:
 
 private:
   void logArrived(bool waits);
-  /// Adds the other trainers' shares to it, and gives whether none is still to come.
+  /// Adds the other trainers' losses to the interval, and gives whether all have come.
   bool collect(TrainingLog::Interval &interval, bool waits);
 
   Channel &channel_;
@@ -35,7 +35,7 @@ private:
   TrainingLog &log_;
   KeepAlive &keepAlive_;
   std::deque<TrainingLog::Interval> incomplete_;
-  /// The last that each trainer after the first has sent.
+  /// The last report that each trainer after the first has sent.
   std::vector<control::LossReport> others_;
 };
 

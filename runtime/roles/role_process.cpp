@@ -26,15 +26,6 @@ const ir::Job &jobOf(const ir::Module &plan) {
   return *plan.job;
 }
 
-std::set<std::string> parametersOn(const ir::Module &plan, Peer process) {
-  std::set<std::string> names;
-  for (const ir::Op &op : programOf(plan, process.role, ir::phase::kStartup, process.index).ops)
-    if (op.def->effect == ir::Effect::Initializes)
-      for (const std::string &name : op.get<ir::Strings>("parameters"))
-        names.insert(name);
-  return names;
-}
-
 RoleProcess::RoleProcess(RoleState state, Device &device)
     : state_(std::move(state)), device_(device) {
   executor(ir::phase::kStartup).run();
@@ -63,7 +54,7 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   executor.run(batch.inputs, batch.rows);
   unfinished_ = nullptr;
   // Servers that have no part in this program hear nothing else for as long as it is run. Nor do
-  // the trainers that have finished their own shares, while they wait for a slower one's.
+  // the trainers that have finished their own local batches, while they wait for a slower one's.
   const ir::Cluster &cluster = state_.plan.cluster;
   const std::string &phase = executor.program().phase;
   if (cluster.trainsApart() || ((cluster.servers > 0 || phase == ir::phase::kEval) &&

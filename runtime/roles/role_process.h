@@ -5,7 +5,6 @@
 #include "runtime/roles/control.h"
 
 #include <map>
-#include <set>
 #include <string>
 
 namespace shardc::runtime {
@@ -36,7 +35,8 @@ public:
 
   /// Runs a program on the reader's current batch. Errors ask the reader for places until the next.
   void run(Executor &executor, const BatchReader &reader, const Batch &batch);
-  /// The loss of its last run, summed over this trainer's examples. Throws unless it is finite.
+  /// The loss of the executor's last run, summed over this trainer's examples. Throws unless it is
+  /// finite.
   double fetchLoss(Executor &executor, std::string_view name = ir::output::kLoss);
 
   /// A device that runs ahead queues an update before the other trainers' gradients have come, so
@@ -58,12 +58,9 @@ private:
   const Executor *unfinished_ = nullptr;
 };
 
-/// Throws if the plan lacks it, as one that was edited by hand may.
+/// Both throw if the plan lacks what is asked for, as a plan that was edited by hand may.
 const ir::Program &programOf(const ir::Module &plan, ir::Role role, const std::string &phase,
                              int rank = 0);
 const ir::Job &jobOf(const ir::Module &plan);
-
-/// Those of which that process has all, or a piece that may be empty.
-std::set<std::string> parametersOn(const ir::Module &plan, Peer process);
 
 } // namespace shardc::runtime

@@ -13,7 +13,7 @@ int fileSetsOf(const ir::Module &plan) {
 Sampling orderOfSet(const ir::Module &plan, int set, int64_t epoch) {
   const ir::TrainSpec &spec = jobOf(plan).train;
   const int sets = fileSetsOf(plan);
-  return {.batch = fileShareOf(spec.batch, set, sets),
+  return {.batch = localBatchSize(spec.batch, set, sets),
           .shuffleWindow = spec.shuffle ? spec.shuffleWindow : 0,
           .seed = spec.seed,
           .epoch = epoch,
@@ -39,18 +39,19 @@ Sampler Sampler::forTraining(RoleState &state, const Dataset &dataset, const Sta
   const int sets = fileSetsOf(state.plan);
   Sampling sampling = orderOfSet(state.plan, state.self.index % sets, from.epoch);
   if (sets == 1) {
-    const Sampling share = samplingFor(state);
-    sampling.rank = share.rank;
-    sampling.trainers = share.trainers;
+    const Sampling local = samplingFor(state);
+    sampling.rank = local.rank;
+    sampling.trainers = local.trainers;
     sampling.dropLast = jobOf(state.plan).train.dropLast;
-    // Trainers at their own pace may be saved at different steps, and must find the same shares.
+    // Trainers at their own pace may be saved at different steps, and must find the same rows.
     sampling.leavesHoles = dataset.spec.onBadRow == ir::OnBadRow::Skip &&
                            state.plan.cluster.trainsApart() && sampling.trainers > 1;
   } else if (state.self.index == 0 && from.epoch == 0 && std::ssize(dataset.files) < sets) {
     warn(dataset.spec.place,
-         fmt::format("shard = \"files\" deals {} to {} trainers, so some have nothing to do, and "
-                     "batches are smaller; \"rows\" would use them all",
-                     counted(std::ssize(dataset.files), "file"), sets));
+         fmt::format(
+             "shard = \"files\" partitions {} over {} trainers, so some have nothing to do, and "
+             "batches are smaller; \"rows\" would use them all",
+             counted(std::ssize(dataset.files), "file"), sets));
   }
   sampling.skipsBeforeShuffle = from.batchInEpoch > 0 && from.read.skipsBeforeShuffle;
   return {state, dataset, statistics, sampling, from};
@@ -61,8 +62,8 @@ Sampler Sampler::forEvaluation(RoleState &state, const Dataset &dataset,
   return {state, dataset, statistics, samplingFor(state), {}};
 }
 
-void checkSameDealing(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,
-                      const std::string &place) {
+void checkSamePartitioning(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,
+                           const std::string &place) {
   if (batchesDone == 0 || !saved.job || fileSetsOf(saved) == fileSetsOf(plan))
     return;
   const auto describe = [](int sets) {

@@ -3,20 +3,20 @@
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/role_state.h"
-#include "runtime/roles/file_shares.h"
+#include "runtime/roles/file_partitions.h"
 
 #include <optional>
 
 namespace shardc::runtime {
 
 /// One trainer's part of one pass over a dataset. Every trainer gets the same number of batches,
-/// with the same `globalRows`, though its own share of some may be empty.
+/// with the same `globalRows`, though some of its local batches may be empty.
 class Sampler {
 public:
   /// The rest of an epoch of training. The arguments must outlive the sampler.
   static Sampler forTraining(RoleState &state, const Dataset &dataset, const Statistics &statistics,
                              const TrainingPosition &from);
-  /// Every row once, unshuffled. Whatever `shard` says, it deals each batch by rank, so that no
+  /// Every row once, unshuffled. Whatever `shard` says, it splits each batch by rank, so that no
   /// metric depends on the trainer count.
   static Sampler forEvaluation(RoleState &state, const Dataset &dataset,
                                const Statistics &statistics);
@@ -32,10 +32,10 @@ private:
           const Sampling &sampling, const TrainingPosition &from);
 
   BatchReader reader_;
-  std::optional<FileShares> files_;
+  std::optional<FilePartitions> files_;
 };
 
-/// The sets into which the training files are dealt.
+/// The number of sets into which the training files are partitioned.
 int fileSetsOf(const ir::Module &plan);
 
 /// The order in which a run reads one of those sets in an epoch, as if one trainer read it all.
@@ -43,7 +43,7 @@ Sampling orderOfSet(const ir::Module &plan, int set, int64_t epoch);
 
 /// Throws if `plan` cannot go on from `batchesDone` into an epoch of `saved`, because its batches
 /// hold other rows.
-void checkSameDealing(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,
-                      const std::string &place);
+void checkSamePartitioning(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,
+                           const std::string &place);
 
 } // namespace shardc::runtime

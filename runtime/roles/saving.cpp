@@ -1,5 +1,6 @@
 #include "runtime/roles/saving.h"
 
+#include "ir/core/placement.h"
 #include "runtime/kernels/comm/message.h"
 #include "runtime/roles/control.h"
 #include "runtime/roles/pinned_data.h"
@@ -16,17 +17,17 @@ static std::vector<const Shard *> shardsToSave(const RoleState &state) {
   std::erase_if(shards,
                 [&](const Shard *shard) { return served.contains(shard->parameter().name); });
   for (int rank = 0; rank < state.self.index && !shards.empty(); ++rank) {
-    const std::set<std::string> held = parametersOn(state.plan, Peer::trainer(rank));
+    const std::set<std::string> held = parametersHeldBy(state.plan, ir::Role::Trainer, rank);
     std::erase_if(shards,
                   [&](const Shard *shard) { return held.contains(shard->parameter().name); });
   }
   return shards;
 }
 
-/// Dense parameters that the servers save while the trainers run their rule, and so have its state.
+/// Dense parameters that the servers save while the trainers run the optimizer and hold its state.
 static std::vector<const ir::Parameter *> statefulCopies(const ir::Module &plan) {
   const ir::ServedParameters served(plan);
-  const std::set<std::string> held = parametersOn(plan, kChief);
+  const std::set<std::string> held = parametersHeldBy(plan, kChief.role, kChief.index);
   std::vector<const ir::Parameter *> copies;
   for (const ir::Parameter &parameter : plan.parameters)
     if (!parameter.isTable && !parameter.state.empty() && served.contains(parameter.name) &&
@@ -66,7 +67,7 @@ static std::string writeAsOwner(const RoleState &state, const Start &start, int6
   });
 }
 
-/// -1 unless this role counts them.
+/// The number of updates, or -1 unless this role counts them.
 static int64_t updatesCounted(const RoleState &state) {
   const auto tally = state.kept.tallies.find(kUpdateCounter);
   return tally == state.kept.tallies.end() ? -1 : tally->second;

@@ -4,7 +4,7 @@
 #include "runtime/roles/start.h"
 
 /// The roles' parts in writing a checkpoint. All trainers are paused after the same step, with
-/// nothing on its way to the servers, so the pieces belong together in any mode.
+/// nothing on its way to the servers, so the slices belong together in any mode.
 namespace shardc::runtime {
 
 /// Every trainer calls it. Trainer 0 has the servers write, and commits; only its `numbers` count.

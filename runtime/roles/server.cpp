@@ -15,7 +15,7 @@ namespace shardc::runtime {
 namespace {
 
 /// A server reads no data, so messages decide what it runs: a program starts with the first message
-/// that it waits for. One that deals with all trainers at once follows trainer 0.
+/// that it waits for. A program that serves all trainers at once follows trainer 0.
 class Server {
 public:
   Server(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)

@@ -12,7 +12,7 @@ namespace shardc::runtime {
 struct Start {
   /// Empty to write nothing.
   std::string outDir;
-  /// That has the weights, unless they are the plan's.
+  /// The checkpoint with the weights. Empty if the run starts from the plan's initial values.
   std::optional<Checkpoint> source;
   /// Whether `source` is this run's own, and gave the position and the numbers.
   bool resumes = false;
@@ -32,7 +32,7 @@ Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel);
 void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,
                   llvm::function_ref<void(Start &)> role);
 
-/// It takes over `start.source`. The rest of `start` must outlive it.
+/// A role's state at the start. It takes over `start.source`; the rest of `start` must outlive it.
 RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &channel,
                   const ir::Module &lowered);
 

@@ -6,7 +6,7 @@
 
 namespace shardc::runtime {
 
-/// Reports progress and results, and commits checkpoints.
+/// The trainer that reports progress and results, and commits checkpoints.
 inline const Peer kChief = Peer::trainer(0);
 
 std::vector<Peer> rolesOf(const ir::Cluster &cluster);

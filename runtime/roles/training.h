@@ -22,7 +22,7 @@ struct TrainingSetup {
   std::string outDir;
   /// Gets trainer 0's progress and validations.
   EventListener onEvent = [](const RunEvent &) {};
-  /// That of the channels.
+  /// The channels' timeout.
   Seconds timeout = ChannelOptions().timeout;
 
   /// The steps or the time between checkpoints, and how many stay. SavePolicy has the defaults.

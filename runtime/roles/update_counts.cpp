@@ -4,7 +4,7 @@
 
 namespace shardc::runtime {
 
-/// With ":NAME" it is one parameter's. Alone it stands for every parameter that has no such number.
+/// With ":NAME" this key is one parameter's. Alone it covers every parameter without its own.
 static constexpr const char *kEarlierUpdates = "earlier_updates";
 
 static std::string earlierUpdatesOf(const std::string &parameter) {

@@ -42,7 +42,7 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
     stop_->watch.add(lastStep_, values[0], stop_->metric.isHigherBetter(), /*margin=*/0);
   if (plateau_)
     followPlateau(lastStep_, values[1]);
-  // The servers hear of a new rate before any trainer goes on.
+  // The servers hear of a new learning rate before any trainer goes on.
   publish(state, log);
   if (state.self == kChief)
     controlOf(state).broadcast(control::kValidated, values);

@@ -20,10 +20,10 @@ public:
   void run(RoleProcess &process, const Dataset &rows, const Statistics &statistics,
            TrainingLog &log, KeepAlive &keepAlive);
   bool endsTraining() const;
-  /// Of the validation that `early_stop` ranks first, or 0.
+  /// The step of the validation that `early_stop` ranks first, or 0.
   int64_t bestStep() const { return stop_ ? stop_->watch.bestStep : 0; }
-  /// Whether the last weights, scored out of turn, beat that one. If so, the log names them. They
-  /// count for nothing else, so that a run that goes on from here decides as if it had not ended.
+  /// Whether the last weights, scored out of turn, beat the best validation. If so, the log names
+  /// them. The score counts for nothing else, so a resumed run decides as if it had not ended.
   bool rankLast(int64_t step, const TestResult &result, TrainingLog &log) const;
   /// Whether this process has scored the weights of that step.
   bool isOfStep(int64_t step) const { return hasRun_ && lastStep_ == step; }

@@ -92,7 +92,7 @@ static void addCluster(CLI::App &command, ClusterOptions &flags) {
       ->transform(processes);
   addChoice(command, "layout", flags.layout,
             "merged (the default) sends all dense gradients as one buffer; split-dense "
-            "gives each its own context; sliced deals large ones out in blocks of rows");
+            "gives each its own context; sliced splits large ones into blocks of rows");
 }
 
 static void addThreads(CLI::App &command, std::optional<int> &threads) {
@@ -261,7 +261,7 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
       explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
   explain
       .add_option("--distinct-ids", flags.distinctIds,
-                  "The distinct ids in a trainer's share of a batch: one number, or one for each "
+                  "The distinct ids in a trainer's local batch: one number, or one for each "
                   "list of ids (default: the most that there can be)")
       ->delimiter(',')
       ->allow_extra_args(false)

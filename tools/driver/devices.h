@@ -27,10 +27,11 @@ struct Cores {
 Cores coresOfThisProcess();
 
 /// The default for one of a machine's trainers: the cores to which a launcher has bound it, but no
-/// more than its share of all.
+/// more than an equal part of all.
 int threadsAmong(int trainers, Cores cores);
 
-/// For a process that starts all trainers itself: `--threads`, or else a share of its own cores.
+/// For a process that starts all trainers itself: `--threads`, or else an equal part of its own
+/// cores.
 int threadsFor(std::optional<int> flag, const ir::Cluster &cluster);
 
 } // namespace shardc::tools

@@ -61,7 +61,7 @@ static void checkSameBatches(const Checkpoint &source, const ir::Module &plan) {
           key, before.at(key), value)
           .fix(fmt::format("set {} = {} under [train], or start the data again with --init-from",
                            key, before.at(key)));
-  checkSameDealing(source.plan(), plan, batchesDone, source.folder());
+  checkSamePartitioning(source.plan(), plan, batchesDone, source.folder());
 }
 
 /// A resumed run's checkpoints replace the earlier ones, so what it drops would be gone for good.

@@ -114,7 +114,7 @@ std::string launch(const LaunchOptions &options, const RoleProgram &program) {
       introduceRoles(supervisor, rolesFile);
       return supervisor.awaitEnd();
     } catch (const Error &error) {
-      restarts.allowOrThrow(error, supervisor.setback());
+      restarts.allowOrThrow(error, supervisor.endCause());
     }
   }
 }
@@ -170,12 +170,12 @@ void joinAs(Peer self, const LaunchOptions &options,
       const Error error = currentError();
       if (channel)
         channel->abort(error.cause());
-      Setback setback = hasJoined ? Setback::Failure : Setback::Final;
+      EndCause endCause = hasJoined ? EndCause::Failure : EndCause::Final;
       if (error.fault() == Fault::Peer)
-        setback = Setback::Loss;
+        endCause = EndCause::Loss;
       if (isJobStopped() || (options.stop != nullptr && options.stop->signal != 0))
-        setback = Setback::Final;
-      restarts.allowOrThrow(error.place().empty() ? error.at(self.name()) : error, setback);
+        endCause = EndCause::Final;
+      restarts.allowOrThrow(error.place().empty() ? error.at(self.name()) : error, endCause);
     }
   }
 }

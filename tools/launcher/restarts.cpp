@@ -4,13 +4,13 @@
 
 namespace shardc::tools {
 
-void Restarts::allowOrThrow(const Error &error, Setback setback) {
-  if (setback == Setback::Final && last_)
+void Restarts::allowOrThrow(const Error &error, EndCause endCause) {
+  if (endCause == EndCause::Final && last_)
     throw error.note(last_->place(), "the job was restarted because " + last_->cause());
-  if (setback == Setback::Final || options_.maxRestarts == 0 || error.fault() == Fault::BadInput ||
-      error.fault() == Fault::Internal)
+  if (endCause == EndCause::Final || options_.maxRestarts == 0 ||
+      error.fault() == Fault::BadInput || error.fault() == Fault::Internal)
     throw Error(error);
-  if (setback == Setback::Failure && last_ && last_->cause() == error.cause() &&
+  if (endCause == EndCause::Failure && last_ && last_->cause() == error.cause() &&
       last_->place() == error.place())
     throw error.note("", "a restart ended in just the same way, so there is no other");
   if (generation_ == options_.maxRestarts)

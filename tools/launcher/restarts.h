@@ -5,7 +5,7 @@
 namespace shardc::tools {
 
 /// What ended a generation, as far as a launcher can tell.
-enum class Setback : uint8_t {
+enum class EndCause : uint8_t {
   Final,   ///< The job could not form, or was told to stop.
   Loss,    ///< A process is gone or suspended, which says nothing about the next try.
   Failure, ///< A role gave up, maybe for a reason that will come again.
@@ -18,8 +18,8 @@ public:
 
   int generation() const { return generation_; }
   /// Throws the error unless another generation is allowed and could fare better.
-  void allowOrThrow(const Error &error, Setback setback);
-  /// Call it once nothing of the last generation is left.
+  void allowOrThrow(const Error &error, EndCause endCause);
+  /// Starts the next generation, once nothing of the last one is left.
   void begin();
 
 private:

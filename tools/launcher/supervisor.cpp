@@ -91,15 +91,15 @@ const Supervisor::Role &Supervisor::leader() const {
   return *llvm::find_if(roles_, [&](const Role &role) { return role.peer == leader_; });
 }
 
-Setback Supervisor::setback() const {
+EndCause Supervisor::endCause() const {
   if (stopSignal_ != 0 || stopped_)
-    return Setback::Final;
+    return EndCause::Final;
   if (hasLostRole_ || llvm::any_of(roles_, [](const Role &role) { return role.isStopped; }))
-    return Setback::Loss;
+    return EndCause::Loss;
   const bool hasStarted =
       roles_.size() == options_.roles.size() &&
       llvm::all_of(roles_, [](const Role &role) { return role.endpoint.has_value(); });
-  return hasStarted ? Setback::Failure : Setback::Final;
+  return hasStarted ? EndCause::Failure : EndCause::Final;
 }
 
 std::string Supervisor::awaitEnd() {

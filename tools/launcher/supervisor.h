@@ -36,7 +36,7 @@ public:
   /// Returns the leader's result.
   std::string awaitEnd();
   /// What kind of error a wait threw.
-  Setback setback() const;
+  EndCause endCause() const;
 
 private:
   using Condition = llvm::function_ref<bool(const Role &)>;

@@ -273,8 +273,8 @@ Ending Simulation::run(const Schedule &schedule, const std::string &out) const {
       continue;
     }
     try {
-      restarts.allowOrThrow(*generation.error, generation.hasLostRole ? tools::Setback::Loss
-                                                                      : tools::Setback::Failure);
+      restarts.allowOrThrow(*generation.error, generation.hasLostRole ? tools::EndCause::Loss
+                                                                      : tools::EndCause::Failure);
     } catch (const Error &error) {
       ending.error = error;
       return ending;

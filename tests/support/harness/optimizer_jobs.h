@@ -4,8 +4,9 @@
 
 namespace shardc::test {
 
-/// Predicts items[id] + w * x from zeros, by SGD at a rate of 1, with the sum of squared errors and
-/// a clip at a norm of 5. `tableKeys` set up the hashed table. Its rows are `id,x,label`.
+/// Predicts items[id] + w * x from zeros, by SGD at a learning rate of 1, with the sum of squared
+/// errors and a clip at a norm of 5. `tableKeys` set up the hashed table. Its rows are
+/// `id,x,label`.
 SmallJob clippedTableJob(int batch, const std::string &tableKeys);
 
 /// Predicts a * x + b * z + items[id] by Adam, for one epoch of three batches of 2.

@@ -6,17 +6,17 @@
 namespace shardc::runtime {
 
 /// The rows that a trainer takes from its own files in a step, for as long as they last.
-int64_t fileShareOf(int64_t batch, int rank, int trainers);
+int64_t localBatchSize(int64_t batch, int rank, int trainers);
 
 /// An epoch in which each trainer reads its own files. A step's rows follow from how many each
-/// trainer has, so only those counts travel, by way of trainer 0. Trainers that share their steps
+/// trainer has, so only those counts travel, by way of trainer 0. Synchronous trainers
 /// send them some rounds of steps ahead, from the rows that their readers hold. Trainers that go
 /// at their own pace must not wait for each other, so they count their files once, at the start.
-class FileShares {
+class FilePartitions {
 public:
   /// `reader` has this trainer's files, as `sampling` says, and has skipped `batchesDone`.
-  FileShares(RoleState &state, const Dataset &dataset, const Sampling &sampling,
-             BatchReader &reader, int64_t batchesDone);
+  FilePartitions(RoleState &state, const Dataset &dataset, const Sampling &sampling,
+                 BatchReader &reader, int64_t batchesDone);
 
   /// Null once every trainer has run out.
   const Batch *next();
@@ -25,12 +25,12 @@ public:
 private:
   /// One trainer's rows in the epoch, with the skipped batches counted as full.
   struct Count {
-    /// Less than its round asked for means that this is all.
+    /// A number below what the round asked for means that the trainer has no more rows.
     int64_t found = 0;
     int64_t expected = 0;
   };
 
-  int64_t shareOf(int rank) const;
+  int64_t batchSizeOf(int rank) const;
   int64_t rowsInStep(int rank) const;
   bool hasMoreAfter(int64_t round, int rank, const Count &count) const;
   bool anyHasMoreAfter(int64_t round) const;
@@ -39,7 +39,7 @@ private:
   void startRound(int64_t round);
   void announce(int64_t round);
   void relay(int64_t round);
-  void gatherAndShare(llvm::function_ref<bool(int rank)> sends);
+  void gatherAndBroadcast(llvm::function_ref<bool(int rank)> sends);
   void receiveCounts();
 
   RoleState &state_;

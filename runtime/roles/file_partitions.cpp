@@ -1,4 +1,4 @@
-#include "runtime/roles/file_shares.h"
+#include "runtime/roles/file_partitions.h"
 
 #include "runtime/kernels/comm/message.h"
 #include "runtime/roles/role_process.h"
@@ -9,16 +9,16 @@ namespace shardc::runtime {
 static constexpr const char *kRowCountsEdge = "sampler.rows";
 static constexpr int64_t kStepsInRound = 8;
 
-int64_t fileShareOf(int64_t batch, int rank, int trainers) {
-  // With a share of none, a trainer would never get through its files.
+int64_t localBatchSize(int64_t batch, int rank, int trainers) {
+  // With an empty local batch, a trainer would never get through its files.
   return std::max<int64_t>(batch / trainers + (rank < batch % trainers ? 1 : 0), 1);
 }
 
-FileShares::FileShares(RoleState &state, const Dataset &dataset, const Sampling &sampling,
-                       BatchReader &reader, int64_t batchesDone)
+FilePartitions::FilePartitions(RoleState &state, const Dataset &dataset, const Sampling &sampling,
+                               BatchReader &reader, int64_t batchesDone)
     : state_(state), dataset_(dataset), reader_(reader), rank_(state.self.index),
       trainers_(state.plan.cluster.trainers), firstStep_(batchesDone), step_(batchesDone),
-      rowsTaken_(batchesDone * shareOf(rank_)), counts_(trainers_) {
+      rowsTaken_(batchesDone * batchSizeOf(rank_)), counts_(trainers_) {
   if (state.plan.cluster.trainsApart()) {
     countWholeFiles(dataset, sampling);
     return;
@@ -29,29 +29,29 @@ FileShares::FileShares(RoleState &state, const Dataset &dataset, const Sampling 
     announce(1);
 }
 
-int64_t FileShares::shareOf(int rank) const {
-  return fileShareOf(jobOf(state_.plan).train.batch, rank, trainers_);
+int64_t FilePartitions::batchSizeOf(int rank) const {
+  return localBatchSize(jobOf(state_.plan).train.batch, rank, trainers_);
 }
 
-int64_t FileShares::rowsInStep(int rank) const {
-  const int64_t share = shareOf(rank);
-  const int64_t rows = std::clamp<int64_t>(counts_[rank].found - step_ * share, 0, share);
-  return rows < share && jobOf(state_.plan).train.dropLast ? 0 : rows;
+int64_t FilePartitions::rowsInStep(int rank) const {
+  const int64_t full = batchSizeOf(rank);
+  const int64_t rows = std::clamp<int64_t>(counts_[rank].found - step_ * full, 0, full);
+  return rows < full && jobOf(state_.plan).train.dropLast ? 0 : rows;
 }
 
 /// Whether another count follows the one for that round.
-bool FileShares::hasMoreAfter(int64_t round, int rank, const Count &count) const {
-  return round < 0 || count.found >= (firstStep_ + (round + 1) * kStepsInRound) * shareOf(rank);
+bool FilePartitions::hasMoreAfter(int64_t round, int rank, const Count &count) const {
+  return round < 0 || count.found >= (firstStep_ + (round + 1) * kStepsInRound) * batchSizeOf(rank);
 }
 
-bool FileShares::anyHasMoreAfter(int64_t round) const {
+bool FilePartitions::anyHasMoreAfter(int64_t round) const {
   for (int rank = 0; rank < trainers_; ++rank)
     if (hasMoreAfter(round, rank, counts_[rank]))
       return true;
   return false;
 }
 
-void FileShares::countWholeFiles(const Dataset &dataset, const Sampling &sampling) {
+void FilePartitions::countWholeFiles(const Dataset &dataset, const Sampling &sampling) {
   std::vector<int64_t> &totals = state_.rowsOfTrainers;
   if (!totals.empty()) {
     for (int rank = 0; rank < trainers_; ++rank)
@@ -61,7 +61,7 @@ void FileShares::countWholeFiles(const Dataset &dataset, const Sampling &samplin
   own_.expected = countRows(dataset, sampling, [&] { state_.channel.noteProgress(); });
   own_.found = rowsTaken_ + own_.expected - reader_.rowsTaken();
   if (rank_ == 0) {
-    gatherAndShare([](int) { return true; });
+    gatherAndBroadcast([](int) { return true; });
   } else {
     sendValues(state_.channel, kChief, kRowCountsEdge, llvm::ArrayRef(own_));
     receiveCounts();
@@ -71,7 +71,7 @@ void FileShares::countWholeFiles(const Dataset &dataset, const Sampling &samplin
 }
 
 // Each message leaves a whole round before it is needed.
-void FileShares::startRound(int64_t round) {
+void FilePartitions::startRound(int64_t round) {
   if (rank_ == 0) {
     announce(round + 1);
     relay(round + 1);
@@ -81,22 +81,22 @@ void FileShares::startRound(int64_t round) {
   }
 }
 
-void FileShares::announce(int64_t round) {
+void FilePartitions::announce(int64_t round) {
   if (!hasMoreAfter(round - 1, rank_, own_))
     return;
-  const int64_t asked = (firstStep_ + (round + 1) * kStepsInRound) * shareOf(rank_);
+  const int64_t asked = (firstStep_ + (round + 1) * kStepsInRound) * batchSizeOf(rank_);
   own_.found = rowsTaken_ + reader_.lookAhead(asked - rowsTaken_);
   own_.expected = reader_.expectedRows();
   if (rank_ != 0)
     sendValues(state_.channel, kChief, kRowCountsEdge, llvm::ArrayRef(own_));
 }
 
-void FileShares::relay(int64_t round) {
+void FilePartitions::relay(int64_t round) {
   if (rank_ == 0 && anyHasMoreAfter(round - 1))
-    gatherAndShare([&](int rank) { return hasMoreAfter(round - 1, rank, counts_[rank]); });
+    gatherAndBroadcast([&](int rank) { return hasMoreAfter(round - 1, rank, counts_[rank]); });
 }
 
-void FileShares::gatherAndShare(llvm::function_ref<bool(int rank)> sends) {
+void FilePartitions::gatherAndBroadcast(llvm::function_ref<bool(int rank)> sends) {
   counts_.front() = own_;
   for (int rank = 1; rank < trainers_; ++rank)
     if (sends(rank))
@@ -106,12 +106,12 @@ void FileShares::gatherAndShare(llvm::function_ref<bool(int rank)> sends) {
     sendValues<Count>(state_.channel, Peer::trainer(rank), kRowCountsEdge, counts_);
 }
 
-void FileShares::receiveCounts() {
+void FilePartitions::receiveCounts() {
   MessageReader message(state_.channel, kChief, kRowCountsEdge);
   std::ranges::copy(message.take<Count>(trainers_), counts_.begin());
 }
 
-const Batch *FileShares::next() {
+const Batch *FilePartitions::next() {
   const int64_t steps = step_ - firstStep_;
   if (!state_.plan.cluster.trainsApart() && steps % kStepsInRound == 0)
     startRound(steps / kStepsInRound);
@@ -124,8 +124,8 @@ const Batch *FileShares::next() {
   }
   if (globalRows == 0 && step_ == 0)
     throw badInput(dataset_.spec.place,
-                   "drop_last leaves nothing to train on: no trainer's files fill its share of a "
-                   "batch of {}",
+                   "drop_last leaves nothing to train on: no trainer's files fill its part of a "
+                   "global batch of {}",
                    jobOf(state_.plan).train.batch)
         .fix("lower train.batch, or remove train.drop_last");
   if (globalRows == 0)
@@ -138,10 +138,10 @@ const Batch *FileShares::next() {
   return &batch_;
 }
 
-double FileShares::fractionDone() const {
+double FilePartitions::fractionDone() const {
   int64_t steps = std::max<int64_t>(step_, 1);
   for (int rank = 0; rank < trainers_; ++rank)
-    steps = std::max(steps, (counts_[rank].expected + shareOf(rank) - 1) / shareOf(rank));
+    steps = std::max(steps, (counts_[rank].expected + batchSizeOf(rank) - 1) / batchSizeOf(rank));
   return static_cast<double>(step_) / static_cast<double>(steps);
 }
 

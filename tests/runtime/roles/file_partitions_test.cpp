@@ -164,8 +164,8 @@ TEST(Resuming, MidEpochNeedsTheSameTrainersOnlyWhereFilesAreDealt) {
   const TempDir files, rows;
   const std::string byFile = writeByFile(files, {}, filesOf({1})), byRow = SmallJob().write(rows);
   const auto check = [](const std::string &job, int64_t batchesDone) {
-    checkSameDealing(compile(job, syncCluster(3, 1)), compile(job, syncCluster(2, 1)), batchesDone,
-                     "run");
+    checkSamePartitioning(compile(job, syncCluster(3, 1)), compile(job, syncCluster(2, 1)),
+                          batchesDone, "run");
   };
   EXPECT_NO_THROW(check(byRow, 5));
   EXPECT_NO_THROW(check(byFile, 0));
