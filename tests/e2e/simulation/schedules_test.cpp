@@ -52,6 +52,9 @@ std::deque<Subject> subjectsOfEveryMode() {
         syncCluster(4, 1, ir::Layout::Sliced), allreduceCluster(3), hybridCluster(3, 2),
         stagedCluster()})
     subjects.emplace_back(job, cluster);
+  SmallJob mixed = job;
+  mixed.train += "\n[tables.items]\nplacement = 'replicated'";
+  subjects.emplace_back(mixed, syncCluster(3, 2));
   for (const ir::Cluster &cluster :
        {asyncCluster(3, 2), asyncCluster(3, 1, /*maxStaleness=*/1), geoCluster(4, 2, 3)})
     addCountingSubject(subjects, cluster);

@@ -2,6 +2,7 @@
 #include "tests/support/harness/layered_job.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/small_jobs.h"
+#include "tests/support/harness/stateful_jobs.h"
 #include "tests/support/harness/zoo.h"
 
 namespace shardc::test {
@@ -69,6 +70,14 @@ TEST(Training, APaddleModelGivesTheCpusWeights) {
 TEST(Training, AsyncAndGeoGiveTheCpusWeights) {
   expectTheCpusWeights(referenceFile("deepfm"), asyncCluster(1, 2, 0));
   expectTheCpusWeights(referenceFile("deepfm"), geoCluster(1, 2, 3));
+}
+
+TEST(Training, AReplicatedTableBesideAServedOneGivesTheCpusWeights) {
+  const TempDir dir;
+  SmallJob job = statefulJob(/*steps=*/4, /*epochs=*/2);
+  job.train += "\n[tables.items]\nplacement = 'replicated'";
+  for (const char *mode : {"sync", "hybrid"})
+    expectTheCpusWeights(job.write(dir), clusterNamed(mode));
 }
 
 TEST(Training, StagesOnTwoGpusGiveTheCpusWeights) {
