@@ -9,9 +9,6 @@ namespace shardc::passes {
 
 using namespace ir;
 
-/// As in Paddle.
-static constexpr int kDefaultGeoSteps = 100;
-
 static Cluster clusterFor(Mode mode, const Cluster &size, const Job &job) {
   Cluster cluster{.mode = mode, .trainers = size.trainers};
   if (cluster.needsServers()) {

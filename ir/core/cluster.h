@@ -31,6 +31,8 @@ enum class Role : uint8_t { Model, Server, Trainer };
 constexpr auto namesOf(Role) { return std::array{"model", "server", "trainer"}; }
 
 inline constexpr int kMaxProcessesPerRole = 1024;
+/// Paddle's default for the steps between two exchanges.
+inline constexpr int kDefaultGeoSteps = 100;
 
 /// What a plan is compiled for. Ranks and addresses are bound at launch.
 struct Cluster {
@@ -44,14 +46,15 @@ struct Cluster {
   int geoSteps = 0;
 
   /// Whether each trainer steps at its own pace, with its local batch as a whole batch.
-  bool trainsApart() const { return mode == Mode::Async || mode == Mode::Geo; }
+  bool isAsynchronous() const { return mode == Mode::Async || mode == Mode::Geo; }
   /// Whether each update uses the sum of all trainers' gradients: synchronous data parallelism.
   bool sumsGradients() const {
     return mode == Mode::Sync || mode == Mode::Allreduce || mode == Mode::Hybrid;
   }
   /// The placement of a group for which the job chooses none.
   Placement defaultPlacement(bool isTable) const {
-    const bool isServed = mode == Mode::Sync || trainsApart() || (mode == Mode::Hybrid && isTable);
+    const bool isServed =
+        mode == Mode::Sync || isAsynchronous() || (mode == Mode::Hybrid && isTable);
     return isServed ? Placement::Servers : Placement::Replicated;
   }
   /// Whether a plan for this cluster can have a group with this placement.
@@ -61,7 +64,7 @@ struct Cluster {
   }
   bool needsServers() const { return defaultPlacement(/*isTable=*/true) == Placement::Servers; }
   /// The number of local batches in a global batch. In `staged`, every rank sees the whole batch.
-  int shares() const { return mode == Mode::Staged ? 1 : trainers; }
+  int localBatches() const { return mode == Mode::Staged ? 1 : trainers; }
   int count(Role role) const { return role == Role::Server ? servers : trainers; }
   bool operator==(const Cluster &) const = default;
 };

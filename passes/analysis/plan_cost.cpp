@@ -32,7 +32,8 @@ PlanCost costOf(const Module &plan, const std::vector<int64_t> &distinctIds) {
 Recommendation recommendMode(std::vector<ModeCost> modes, const ModelSize &size) {
   using Reason = Recommendation::Reason;
   std::erase_if(modes, [](const ModeCost &mode) {
-    return !mode.refusal.empty() || mode.cluster.trainsApart() || mode.cluster.mode == Mode::Local;
+    return !mode.refusal.empty() || mode.cluster.isAsynchronous() ||
+           mode.cluster.mode == Mode::Local;
   });
   const auto drop = [&](Mode mode) {
     return std::erase_if(modes, [&](const ModeCost &it) { return it.cluster.mode == mode; }) > 0;

@@ -30,8 +30,8 @@ public:
     for (const ValueId input : program_.inputs)
       program_.values[input].sharding = Sharding::PerExample;
     program_.ops.clear();
-    const bool isSplit = module_.cluster.shares() > 1;
-    const bool addsUpTrainers = isSplit && !module_.cluster.trainsApart();
+    const bool isSplit = module_.cluster.localBatches() > 1;
+    const bool addsUpTrainers = isSplit && !module_.cluster.isAsynchronous();
     for (const Op &op : local_.ops) {
       if (!addsUpTrainers)
         append(op);

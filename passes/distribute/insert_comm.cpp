@@ -117,7 +117,7 @@ static bool isLowered(const Program &program) {
 }
 
 void insertComm(Module &module) {
-  if (!module.cluster.sumsGradients() && !module.cluster.trainsApart())
+  if (!module.cluster.sumsGradients() && !module.cluster.isAsynchronous())
     return;
   if (module.cluster.servers > 0 && module.contexts.empty())
     throw lacks(module, "contexts", "build-contexts");
@@ -128,7 +128,7 @@ void insertComm(Module &module) {
   std::vector<Program> added;
   for (Program *program : programs) {
     for (Op &op : program->ops)
-      if (op.is("batch_size") && module.cluster.trainsApart())
+      if (op.is("batch_size") && module.cluster.isAsynchronous())
         op.attributes["own"] = int64_t{1};
     if (program->phase == phase::kStep)
       lowerStep(module, *program, added);

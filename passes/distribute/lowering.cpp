@@ -31,7 +31,7 @@ static Strings addSliceSymbols(Module &module, const CommContext &context) {
 }
 
 static std::string addRowsSymbol(Module &module, const CommContext &context, const Dim &rows) {
-  const int64_t senders = module.cluster.trainsApart() ? 1 : module.cluster.trainers;
+  const int64_t senders = module.cluster.isAsynchronous() ? 1 : module.cluster.trainers;
   int64_t most = module.bound(rows) * senders;
   if (!module.parameter(context.parameters.front()).isHashed)
     most = std::min(most, context.sections.front().size);
@@ -66,7 +66,7 @@ ValueMap addPush(Module &module, Builder &b, const ValuesByParameter &values, Va
     }
   }
 
-  const bool isQueued = module.cluster.trainsApart();
+  const bool isQueued = module.cluster.isAsynchronous();
   Attributes route{
       {"edge", b.program().phase + ".push"}, {"contexts", contexts}, {"id_sets", idSets}};
   b.addOp(isQueued ? OpName("push_queued") : OpName("push"), sent, route);

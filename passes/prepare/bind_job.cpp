@@ -76,7 +76,7 @@ void bindJob(Module &module) {
   bindIds(module);
 
   const int64_t localBatch =
-      (job.train.batch + module.cluster.shares() - 1) / module.cluster.shares();
+      (job.train.batch + module.cluster.localBatches() - 1) / module.cluster.localBatches();
   module.symbols.eraseIf([](const Symbol &symbol) { return symbol.name == kBatchSymbol; });
   module.symbols.insert(module.symbols.begin(), {.name = kBatchSymbol, .bound = localBatch});
 }

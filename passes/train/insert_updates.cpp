@@ -44,7 +44,7 @@ public:
           enlist(name, rule);
     for (Update &update : updates_)
       emit(update);
-    if (clipsByNorm_ && module_.cluster.trainsApart() && module_.cluster.trainers > 1)
+    if (clipsByNorm_ && module_.cluster.isAsynchronous() && module_.cluster.trainers > 1)
       warn(job_.path, fmt::format("in {}, the clip takes the norm of each trainer's own gradients",
                                   nameOf(module_.cluster.mode)));
   }

@@ -39,7 +39,7 @@ std::string ownerOfTotal(const ValueSources &sources, const OpView &user, size_t
 /// `skip` is an earlier op of its program that may skip it, or null.
 static void checkAllJoin(const OpView &op, const Op *skip) {
   const Cluster &cluster = op.module.cluster;
-  if (cluster.trainsApart() || cluster.mode == Mode::Local)
+  if (cluster.isAsynchronous() || cluster.mode == Mode::Local)
     throw planError(op, "needs trainers that go in step, which mode {} lacks",
                     nameOf(cluster.mode));
   const Program &startup = *op.module.findProgram(Role::Trainer, phase::kStartup);

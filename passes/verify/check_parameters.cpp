@@ -96,7 +96,7 @@ private:
 
   /// A trainer's update of its own copy must reach the servers, and come back with the others'.
   void checkOwnUpdateIsShared(const std::string &name, const OpView &update) {
-    if (!plan_.cluster.trainsApart() && !served_.contains(name))
+    if (!plan_.cluster.isAsynchronous() && !served_.contains(name))
       return;
     for (std::string_view kind : kDeltaOps) {
       if (kind == "assign" && plan_.parameter(name).isTable)

@@ -63,7 +63,7 @@ Ending Checkpointer::saveLast(llvm::ArrayRef<Standing> trainers, Account account
   for (int index = 0; index < cluster.trainers; ++index) {
     const Standing &trainer = trainers[index];
     isSound = isSound && trainer.earliestStep <= last.step;
-    if (cluster.trainsApart())
+    if (cluster.isAsynchronous())
       leads_.noteReached(index, trainer.position.step);
     if (ending.culprit < 0 && !trainer.failure.empty())
       ending = {.culprit = index, .failure = trainer.failure};

@@ -116,8 +116,8 @@ Dataset reopenDatasetFor(const ir::Module &plan, const std::string &phase,
 
 Sampling samplingFor(const RoleState &state) {
   return {.batch = jobOf(state.plan).train.batch,
-          .rank = state.self.index % state.plan.cluster.shares(),
-          .trainers = state.plan.cluster.shares()};
+          .rank = state.self.index % state.plan.cluster.localBatches(),
+          .trainers = state.plan.cluster.localBatches()};
 }
 
 bool hasOldEncoding(const Checkpoint &checkpoint) {

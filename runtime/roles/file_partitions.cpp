@@ -19,7 +19,7 @@ FilePartitions::FilePartitions(RoleState &state, const Dataset &dataset, const S
     : state_(state), dataset_(dataset), reader_(reader), rank_(state.self.index),
       trainers_(state.plan.cluster.trainers), firstStep_(batchesDone), step_(batchesDone),
       rowsTaken_(batchesDone * batchSizeOf(rank_)), counts_(trainers_) {
-  if (state.plan.cluster.trainsApart()) {
+  if (state.plan.cluster.isAsynchronous()) {
     countWholeFiles(dataset, sampling);
     return;
   }
@@ -113,7 +113,7 @@ void FilePartitions::receiveCounts() {
 
 const Batch *FilePartitions::next() {
   const int64_t steps = step_ - firstStep_;
-  if (!state_.plan.cluster.trainsApart() && steps % kStepsInRound == 0)
+  if (!state_.plan.cluster.isAsynchronous() && steps % kStepsInRound == 0)
     startRound(steps / kStepsInRound);
 
   int64_t globalRows = 0, firstRow = 0;

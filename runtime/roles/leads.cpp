@@ -32,7 +32,7 @@ void Leads::checkResumable(const Checkpoint &source, const ir::Module &plan) {
     return;
   const auto partitioningOf = [](const ir::Module &module) {
     const ir::TrainSpec &train = jobOf(module).train;
-    return std::tuple(module.cluster.trainsApart(), module.cluster.trainers, train.batch,
+    return std::tuple(module.cluster.isAsynchronous(), module.cluster.trainers, train.batch,
                       train.shuffle, train.seed, train.shuffleWindow, jobOf(module).data.shard);
   };
   if (partitioningOf(plan) != partitioningOf(source.plan()))

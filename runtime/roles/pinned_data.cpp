@@ -264,7 +264,7 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
     place.atStep = {.rows = ReadPosition::kUnknown,
                     .skipsBeforeShuffle = position.read.skipsBeforeShuffle};
   // Any other trainers are all at one place.
-  const int senders = sets > 1 || cluster.trainsApart() ? cluster.trainers : 1;
+  const int senders = sets > 1 || cluster.isAsynchronous() ? cluster.trainers : 1;
   if (state.self != kChief) {
     if (state.self.index < senders)
       controlOf(state).notify(control::kDataPosition, place);
@@ -278,7 +278,7 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
       place = controlOf(state).receive(control::kDataPosition, Peer::trainer(index));
     if (index < sets && position.batchInEpoch > 0)
       record.readers.push_back(place.atStep);
-    if (!place.isAhead || !cluster.trainsApart())
+    if (!place.isAhead || !cluster.isAsynchronous())
       continue;
     record.furthest.resize(sets);
     if (ReadPosition &furthest = record.furthest[index % sets]; place.furthest.rows > furthest.rows)

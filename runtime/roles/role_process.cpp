@@ -57,8 +57,8 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   // the trainers that have finished their own local batches, while they wait for a slower one's.
   const ir::Cluster &cluster = state_.plan.cluster;
   const std::string &phase = executor.program().phase;
-  if (cluster.trainsApart() || ((cluster.servers > 0 || phase == ir::phase::kEval) &&
-                                state_.plan.findProgram(ir::Role::Server, phase) == nullptr))
+  if (cluster.isAsynchronous() || ((cluster.servers > 0 || phase == ir::phase::kEval) &&
+                                   state_.plan.findProgram(ir::Role::Server, phase) == nullptr))
     state_.channel.noteProgress();
 }
 
@@ -92,8 +92,8 @@ bool RoleProcess::isSoundAfterError() const {
 int64_t RoleProcess::earliestSavableStep(const Executor &step) const {
   if (unfinished_ != nullptr && std::ranges::any_of(unfinished_->opsBegun(), updatesWeights))
     return std::numeric_limits<int64_t>::max();
-  const bool holdsSteps =
-      !state_.plan.cluster.trainsApart() && std::ranges::any_of(step.program().ops, updatesWeights);
+  const bool holdsSteps = !state_.plan.cluster.isAsynchronous() &&
+                          std::ranges::any_of(step.program().ops, updatesWeights);
   return holdsSteps ? state_.progress.stepsDone : 0;
 }
 

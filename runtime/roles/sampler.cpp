@@ -7,7 +7,7 @@
 namespace shardc::runtime {
 
 int fileSetsOf(const ir::Module &plan) {
-  return jobOf(plan).data.shard == ir::ShardBy::Files ? plan.cluster.shares() : 1;
+  return jobOf(plan).data.shard == ir::ShardBy::Files ? plan.cluster.localBatches() : 1;
 }
 
 Sampling orderOfSet(const ir::Module &plan, int set, int64_t epoch) {
@@ -45,7 +45,7 @@ Sampler Sampler::forTraining(RoleState &state, const Dataset &dataset, const Sta
     sampling.dropLast = jobOf(state.plan).train.dropLast;
     // Trainers at their own pace may be saved at different steps, and must find the same rows.
     sampling.leavesHoles = dataset.spec.onBadRow == ir::OnBadRow::Skip &&
-                           state.plan.cluster.trainsApart() && sampling.trainers > 1;
+                           state.plan.cluster.isAsynchronous() && sampling.trainers > 1;
   } else if (state.self.index == 0 && from.epoch == 0 && std::ssize(dataset.files) < sets) {
     warn(dataset.spec.place,
          fmt::format(

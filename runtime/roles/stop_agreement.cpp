@@ -175,7 +175,7 @@ StopAgreement::Decision StopAgreement::decide(const std::vector<Status> &trainer
       next.lastStep = std::min(next.lastStep, trainer.done);
       hasAnyFailed = true;
     }
-  if (cluster_.trainsApart() && Clock::now() - *askedAt_ > kTimeToCatchUp)
+  if (cluster_.isAsynchronous() && Clock::now() - *askedAt_ > kTimeToCatchUp)
     next.lastStep = std::min(next.lastStep, slowest);
   // Giving up a collective breaks its links, which a trainer still in the last step needs.
   const bool abandons = slowest >= next.lastStep && (hasAnyFailed || options_.cutsValidationShort);

@@ -21,8 +21,9 @@ void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &stat
       numberOr(numbers, kUpdateCounter, static_cast<double>(source.position().step));
   const double shared = numberOr(numbers, kEarlierUpdates, 0);
   // Trainers that go in step count their steps, whichever mode wrote the checkpoint.
-  const int64_t counter = resumes && state.plan.cluster.trainsApart() ? static_cast<int64_t>(saved)
-                                                                      : state.progress.stepsDone;
+  const int64_t counter = resumes && state.plan.cluster.isAsynchronous()
+                              ? static_cast<int64_t>(saved)
+                              : state.progress.stepsDone;
   if (const auto tally = state.kept.tallies.find(kUpdateCounter); tally != state.kept.tallies.end())
     tally->second = counter;
   for (const ir::Parameter &parameter : state.plan.parameters) {

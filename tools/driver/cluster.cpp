@@ -10,9 +10,6 @@ namespace shardc::tools {
 
 using namespace ir;
 
-/// As in Paddle.
-static constexpr int kDefaultGeoSteps = 100;
-
 std::string describeCluster(const Cluster &cluster) {
   if (cluster.mode == Mode::Local)
     return "local, one process";

@@ -92,7 +92,7 @@ Ending expectRecovery(const Subject &subject, Schedule schedule) {
 TEST(Simulation, EveryScheduleEndsInTheUndisturbedResultOrANamedError) {
   const std::deque<Subject> subjects = subjectsOfEveryMode();
   const uint64_t first = settingOr("SHARDC_FIRST_SCHEDULE", 0),
-                 count = settingOr("SHARDC_SCHEDULES", 44);
+                 count = settingOr("SHARDC_SCHEDULES", 48);
   size_t failed = 0, stops = 0, mishaps = 0;
   std::map<Kind, int> struck;
   for (uint64_t seed = first; seed < first + count && !HasFailure(); ++seed) {

@@ -180,7 +180,7 @@ private:
 
   /// No single step may take a timeout. A trainer at its own pace shows progress once in each.
   Seconds driftAt(std::string_view edge) {
-    const bool isApart = setup_.plan.cluster.trainsApart();
+    const bool isApart = setup_.plan.cluster.isAsynchronous();
     if (drifted_ > 3 * setup_.timeout || (isApart && edge != kProgressEdge))
       return {};
     const Seconds delay = setup_.timeout / (isApart ? 3 : 30);

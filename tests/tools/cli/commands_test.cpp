@@ -145,13 +145,17 @@ TEST_F(Commands, InspectListsTheModel) {
 
 // The files are never regenerated: they stand for what users have stored.
 TEST_F(Commands, StoredPlansOfEveryVersionStillTrain) {
-  for (const std::string plan : {"plan-v1.plan", "plan-v1.ir"}) {
+  // Version 2 has one table replicated and one on the servers.
+  const std::map<std::string, std::string> cases{{"plan-v1.plan", "two_tower"},
+                                                 {"plan-v1.ir", "two_tower"},
+                                                 {"plan-v2.plan", "deepfm"},
+                                                 {"plan-v2.ir", "deepfm"}};
+  for (const auto &[plan, name] : cases) {
     const std::string out = dir.path(plan);
-    const std::string result =
-        outputOf({"run", sourcePath("tests/fixtures/formats/" + plan), "--json", "--out", out,
-                  "--train", referenceFile("two_tower", "train.csv"), "--test",
-                  referenceFile("two_tower", "test.csv")});
-    expectReference("two_tower", weightsIn(out), result);
+    const std::string result = outputOf(
+        {"run", sourcePath("tests/fixtures/formats/" + plan), "--json", "--out", out, "--train",
+         referenceFile(name, "train.csv"), "--test", referenceFile(name, "test.csv")});
+    expectReference(name, weightsIn(out), result);
   }
 }
 

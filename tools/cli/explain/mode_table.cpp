@@ -32,7 +32,7 @@ static Strings rowOf(const ModeCost &mode) {
                                         nameOf(cost.busiest.role), cost.busiest.index),
           memory(Role::Trainer),
           memory(Role::Server),
-          mode.cluster.trainsApart() ? "depends on timing" : "that of local"};
+          mode.cluster.isAsynchronous() ? "depends on timing" : "that of local"};
 }
 
 static std::string objectionToReplicas(const passes::ModelSize &size) {
