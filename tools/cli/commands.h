@@ -43,7 +43,7 @@ void inspectCommand(const std::string &model, bool json);
 void initCommand(const std::string &modelFile, const std::string &dataFile);
 void contextsCommand(const ContextsFlags &flags);
 void optCommand(const std::string &file, const ClusterOptions &cluster,
-                const std::vector<std::string> &passes);
+                const std::vector<std::string> &passes, std::optional<ir::DeviceKind> device);
 void evalCommand(const std::string &file, const ScoringOptions &options, bool json);
 void predictCommand(const std::string &file, const ScoringOptions &options);
 void exportCommand(const std::string &dir, const OutputFlags &output);

@@ -31,10 +31,18 @@ void verifyCommand(const std::string &plan) {
 }
 
 void optCommand(const std::string &file, const ClusterOptions &cluster,
-                const std::vector<std::string> &passes) {
+                const std::vector<std::string> &passes, std::optional<ir::DeviceKind> device) {
+  if (device && passes.empty()) {
+    printResult(printText(passes::lowerForDevice(loadPlan(file, cluster), *device)));
+    return;
+  }
   const std::vector<passes::Pass> pipeline = passes::passesNamed(passes);
   ir::Module module = loadAny(file);
   applyCluster(module, cluster);
+  if (device == ir::DeviceKind::Cpu && module.device != ir::DeviceKind::Cpu)
+    throw badInput(file, "this module is already lowered for a GPU")
+        .fix("leave out --device, or give the job or the plan from `shardc transpile`");
+  module.device = device.value_or(module.device);
   passes::runPasses(module, pipeline);
   printResult(printText(module));
 }

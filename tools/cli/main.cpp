@@ -32,6 +32,7 @@ struct Flags {
   OutputFlags output;
   std::string file, data;
   std::vector<std::string> passes;
+  std::optional<ir::DeviceKind> device;
   std::vector<int64_t> distinctIds;
   bool json = false, dot = false;
 };
@@ -274,9 +275,10 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   inspect.add_option("MODEL", flags.file, "A model file")->required();
   inspect.add_flag("--json", flags.json, "Print one JSON object");
 
-  CLI::App &opt = addCommand(app, "opt", "Run some passes, and print the text form",
-                             "job.toml --passes bind-job,attach-loss,dedup-ids,derive-backward",
-                             [&] { optCommand(flags.file, flags.cluster, flags.passes); });
+  CLI::App &opt =
+      addCommand(app, "opt", "Run some passes, and print the text form",
+                 "job.toml --passes bind-job,attach-loss,dedup-ids,derive-backward",
+                 [&] { optCommand(flags.file, flags.cluster, flags.passes, flags.device); });
   opt.add_option("FILE", flags.file, "A job file, a model or a plan")->required();
   std::string names;
   for (const passes::Pass &pass : passes::allPasses())
@@ -284,6 +286,8 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   opt.add_option("--passes", flags.passes, "A comma list, of these in their usual order:" + names)
       ->delimiter(',')
       ->allow_extra_args(false);
+  addChoice(opt, "device", flags.device,
+            "cpu or cuda. Without --passes, print the plan as that device runs it");
   addCluster(opt, flags.cluster);
 }
 

@@ -120,6 +120,17 @@ TEST_F(Commands, TheTextOfAPlanVerifiesAndRunsUntilItsPushIsRemoved) {
     EXPECT_THAT(refusalOf({command, file}), ContainsRegex("plan.ir:[0-9]+:3: error: merge_push"));
 }
 
+TEST_F(Commands, OptShowsThePlanThatAGpuRunsAndRunRefusesIt) {
+  const std::string text = outputOf(Words{"opt", twoTower, "--device", "cuda"} + onCluster(2, 1));
+  EXPECT_THAT(text, AllOf(HasSubstr("\ndevice cuda\n"), HasSubstr(" = upload %"),
+                          HasSubstr(" = download %"), HasSubstr("fuse_producers")));
+  const std::string file = dir.write("plan.ir", text);
+  EXPECT_EQ(outputOf({"opt", file, "--passes", "assign-devices,insert-copies,fuse"}), text);
+  EXPECT_THAT(refusalOf({"run", file}), HasSubstr("already lowered for cuda"));
+  EXPECT_THAT(refusalOf({"opt", file, "--device", "cpu", "--passes", "fuse"}),
+              HasSubstr("already lowered for a GPU"));
+}
+
 TEST_F(Commands, ExplainShowsOwnersMemoryAndBytes) {
   const Words explain = Words{"explain", twoTower} + onCluster(2, 2);
   const std::string text = outputOf(explain);

@@ -27,6 +27,15 @@ TEST(Commands, AResumedRunEndsWithTheSameBits) {
   }
 }
 
+TEST(Commands, ARunThatBeganOnAGpuResumesOnTheCpu) {
+  const TempDir dir;
+  const std::string out = dir.path("run");
+  trainOnGpu("deepfm", {.steps = 5, .checkpoints = {.out = out}});
+  const std::string result = toJson(
+      tools::train(referenceFile("deepfm"), {.checkpoints = {.out = out, .resume = true}}).value());
+  expectReference("deepfm", weightsIn(out), result);
+}
+
 TEST(Commands, PredictAndEvalAnswerAsOnTheCpu) {
   const TempDir dir;
   const std::string job = referenceFile("deepfm");

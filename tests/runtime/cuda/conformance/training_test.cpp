@@ -4,6 +4,7 @@
 #include "tests/support/harness/small_jobs.h"
 #include "tests/support/harness/stateful_jobs.h"
 #include "tests/support/harness/zoo.h"
+#include "tools/driver/load.h"
 
 namespace shardc::test {
 namespace {
@@ -80,6 +81,15 @@ TEST(Training, AReplicatedTableBesideAServedOneGivesTheCpusWeights) {
     expectTheCpusWeights(job.write(dir), clusterNamed(mode));
 }
 
+TEST(Training, APlanOfVersion1Runs) {
+  ir::Module plan = tools::loadPlan(sourcePath("tests/fixtures/formats/plan-v1.plan"), {});
+  tools::overrideFiles(plan.job->data.train, {referenceFile("two_tower", "train.csv")});
+  tools::overrideFiles(plan.job->data.test, {referenceFile("two_tower", "test.csv")});
+  const TrainersOn backEnd(openBackEnd);
+  const Outcome outcome = trainPlan(plan);
+  expectReference("two_tower", outcome.weights, toJson(outcome.result));
+}
+
 TEST(Training, StagesOnTwoGpusGiveTheCpusWeights) {
   if (ranksUpTo(2) < 2)
     GTEST_SKIP() << "this needs two GPUs";
@@ -148,8 +158,22 @@ TEST(Training, AHashedTableGrowsAdmitsAndEvictsAsOnTheCpu) {
   }
 }
 
-// The ReLU that cuBLASLt can fuse with a product would give 0.
-TEST(Training, ANanPassesThroughAReluAfterAProduct) {
+// In geo, the norm is summed on the GPU, and the update runs on the host.
+TEST(Training, TheClipLeavesOutRowsThatAreNotAdmitted) {
+  const TempDir dir;
+  SmallJob job = lookupJob("strict");
+  job.rows = "id,label\n";
+  for (int row = 0; row < 400; ++row)
+    job.rows += fmt::format("{},{}\n", row * row % 199, row % 3);
+  job.optimizer = "rule = 'sgd'\nlr = 0.5\nclip_global_norm = 0.01";
+  job.train = "batch = 40\n[tables.items]\nkind = 'hashed'\nadmit_after = 2\n"
+              "init = { kind = 'normal', std = 1 }";
+  for (const ir::Cluster &cluster : {ir::Cluster(), geoCluster(1, 1, 3)})
+    expectTheCpusWeights(job.write(dir), cluster);
+}
+
+// The ReLU that cuBLASLt can fuse with a matmul would give 0.
+TEST(Training, ANanPassesThroughAReluAfterAMatmul) {
   const TempDir dir;
   const SmallJob job{.model = R"(
 parameter w : f32[2,2] = [1, 1, 1, 1]
