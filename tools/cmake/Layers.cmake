@@ -8,6 +8,12 @@ foreach(layer ir passes runtime tools tests)
   target_include_directories(shardc_${layer}_headers INTERFACE ${root})
 endforeach()
 
+# Within a layer, the build fails if folders include each other.
+add_custom_target(check_includes ALL
+                  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+                          -P ${CMAKE_CURRENT_LIST_DIR}/CheckIncludes.cmake
+                  COMMENT "Checking that no folders include each other" VERBATIM)
+
 # shardc_library(NAME FOLDERS ... [PUBLIC ...] [PRIVATE ...]) builds every .cpp file in FOLDERS.
 function(shardc_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})

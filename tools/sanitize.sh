@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs the tests of the IR, the passes and the kernels under AddressSanitizer and
+# UndefinedBehaviorSanitizer, and the in-process cluster under ThreadSanitizer.
+set -euo pipefail
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+cd "$root"
+# The emulated GPU's tests run under AddressSanitizer in the release build already.
+unset SHARDC_CUDA
+
+# run_suites PRESET FOLDER...
+run_suites() {
+  local folders=("${@:2}") IFS='|'
+  SHARDC_PRESET=$1 tools/build.sh "${folders[@]/#/test_}"
+  ctest --preset "$1" --parallel "${CTEST_PARALLEL_LEVEL:-$(nproc)}" -L "^(${folders[*]})\$"
+}
+
+run_suites asan core forms job import passes kernels
+run_suites tsan simulation
