@@ -98,10 +98,11 @@ private:
       return ofArithmetic(op, result);
     if (op.isOneOf({"reduce_sum", "matmul", "outer_sum", "pool_segments"}))
       return ofSum(op, result);
-    if (op.isOneOf({"concat", "when_training", "choose"}))
+    if (op.def->copiesAllOperands || op.is("choose"))
       return ofJoin(op);
-    if (op.isOneOf({"reshape", "broadcast", "transpose", "slice", "pick", "lookup", "dropout",
-                    "row_max", "stop_gradient", "to_float", "limit_batch", "observe", "track"}))
+    // `wrap` copies only the integers that fit its type, so their bounds may not hold.
+    if ((op.def->copying != Copying::None && !op.is("wrap")) ||
+        op.isOneOf({"dropout", "row_max", "to_float", "observe", "track"}))
       return ofMove(op, result);
     if (op.isOneOf({"clip", "max", "min"}))
       return ofClip(op);
