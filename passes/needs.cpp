@@ -12,6 +12,11 @@ Error lacks(const Module &module, std::string_view what, std::string_view earlie
       .fix(fmt::format("run {} before it, on a module that is not yet a plan", earlierPass));
 }
 
+void needPlan(const Module &module) {
+  if (!module.isPlan())
+    throw lacks(module, "the roles' programs", "split-roles");
+}
+
 void needCopies(const Module &module, const Program &program) {
   if (findMisplacedOperand(program))
     throw badInput(module.file, "this pass needs the copies between host and GPU, which {} lacks",

@@ -15,6 +15,7 @@ ir::Program &needForward(ir::Module &module);
 ir::Program &needStep(ir::Module &module);
 /// Throws if model.step still reads an embedding table whole, for a lookup.
 void needDedupedIds(ir::Module &module);
+void needPlan(const ir::Module &module);
 /// Every operand must be in the memory that its op reads.
 void needCopies(const ir::Module &module, const ir::Program &program);
 

@@ -1,5 +1,4 @@
 // Ops that all trainers run together.
-#include "ir/ops/communication.h"
 #include "ir/ops/families.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -70,14 +69,13 @@ static Types otherRowsType(const OpView &op) {
   return {op.operand(1).withShape(shape)};
 }
 
-static Types sharedSumType(const OpView &op) { return {op.dense(0, DType::I64)}; }
-
-/// The ends of a message to `peer` and of its reply, as the asking side or the other sees them.
-template <Role Peer, Direction First> static std::vector<Transfer> askAndReply(const Op &op) {
-  const auto &edge = op.get<std::string>("edge");
-  const Direction second = First == Direction::Send ? Direction::Receive : Direction::Send;
-  return {{.direction = First, .edge = edge, .peer = Peer},
-          {.direction = second, .edge = replyEdge(edge), .peer = Peer}};
+/// An op that every trainer runs, in the same order as the other collectives.
+static OpDef collective(OpDef def) {
+  def.effect = Effect::Communicates;
+  def.role = Role::Trainer;
+  def.affinity = Affinity::Device;
+  def.isCollective = true;
+  return def;
 }
 
 OpDefs collectiveOps() {
@@ -92,59 +90,43 @@ OpDefs collectiveOps() {
        .role = Role::Trainer,
        .affinity = Affinity::Device,
        .isForStartup = true},
-      {.name = "all_reduce",
-       .summary = "The sum of x over all trainers, on each of them.",
-       .operands = {"x"},
-       .attributes = {edge},
-       .effect = Effect::Communicates,
-       .storage = Storage::InPlace,
-       .type = allReduceType,
-       .role = Role::Trainer,
-       .affinity = Affinity::Device,
-       .isCollective = true},
-      {.name = "all_reduce_start",
-       .summary = "Lays the gradients end to end in a bucket, and starts to sum it over all "
-                  "trainers. Only its all_reduce_wait may use the bucket.",
-       .operands = {"gradient", "more..."},
-       .attributes = {edge, parameters},
-       .effect = Effect::Communicates,
-       .type = bucketStartType,
-       .role = Role::Trainer,
-       .affinity = Affinity::Device,
-       .isCollective = true,
-       .background = Background::Starts,
-       .sendsGradients = true},
-      {.name = "all_reduce_wait",
-       .summary = "Waits for the bucket, and gives the sum of each of its gradients.",
-       .operands = {"bucket"},
-       .attributes = {edge, parameters},
-       .effect = Effect::Communicates,
-       .type = bucketWaitType,
-       .role = Role::Trainer,
-       .affinity = Affinity::Device,
-       .isCollective = true,
-       .background = Background::Waits},
-      {.name = "count_shares",
-       .summary = "Learns what the symbol of x's first size is on each trainer, and sets `size` to "
-                  "the sum.",
-       .operands = {"x"},
-       .attributes = {edge, size},
-       .effect = Effect::Communicates,
-       .type = countSharesType,
-       .binds = [](const Op &op) { return Strings{op.get<std::string>("size")}; },
-       .role = Role::Trainer,
-       .affinity = Affinity::Device,
-       .isCollective = true},
-      {.name = "all_gather",
-       .summary = "The rows of x on all trainers, in rank order. Of a row-sparse x, the values "
-                  "without their ids. `size` is what the count_shares set.",
-       .operands = {"shares", "x"},
-       .attributes = {edge, size},
-       .effect = Effect::Communicates,
-       .type = otherRowsType,
-       .role = Role::Trainer,
-       .affinity = Affinity::Device,
-       .isCollective = true},
+      collective({.name = "all_reduce",
+                  .summary = "The sum of x over all trainers, on each of them.",
+                  .operands = {"x"},
+                  .attributes = {edge},
+                  .storage = Storage::InPlace,
+                  .type = allReduceType}),
+      collective({.name = "all_reduce_start",
+                  .summary =
+                      "Lays the gradients end to end in a bucket, and starts to sum it over all "
+                      "trainers. Only its all_reduce_wait may use the bucket.",
+                  .operands = {"gradient", "more..."},
+                  .attributes = {edge, parameters},
+                  .type = bucketStartType,
+                  .background = Background::Starts,
+                  .sendsGradients = true}),
+      collective({.name = "all_reduce_wait",
+                  .summary = "Waits for the bucket, and gives the sum of each of its gradients.",
+                  .operands = {"bucket"},
+                  .attributes = {edge, parameters},
+                  .type = bucketWaitType,
+                  .background = Background::Waits}),
+      collective(
+          {.name = "count_shares",
+           .summary =
+               "Learns what the symbol of x's first size is on each trainer, and sets `size` to "
+               "the sum.",
+           .operands = {"x"},
+           .attributes = {edge, size},
+           .type = countSharesType,
+           .binds = [](const Op &op) { return Strings{op.get<std::string>("size")}; }}),
+      collective({.name = "all_gather",
+                  .summary =
+                      "The rows of x on all trainers, in rank order. Of a row-sparse x, the values "
+                      "without their ids. `size` is what the count_shares set.",
+                  .operands = {"shares", "x"},
+                  .attributes = {edge, size},
+                  .type = otherRowsType}),
       {.name = "own_share",
        .summary = "This trainer's rows of a value that has those of all. `size` is what the "
                   "count_shares counted.",
@@ -153,27 +135,6 @@ OpDefs collectiveOps() {
        .type = otherRowsType,
        .role = Role::Trainer,
        .affinity = Affinity::Device},
-      {.name = "add_servers_sum",
-       .summary = "x, which all trainers have alike, plus the operand of the servers' "
-                  "add_trainers_sum.",
-       .operands = {"x"},
-       .attributes = {edge},
-       .effect = Effect::Communicates,
-       .type = sharedSumType,
-       .role = Role::Trainer,
-       .transfers = askAndReply<Role::Server, Direction::Send>,
-       .affinity = Affinity::Host},
-      {.name = "add_trainers_sum",
-       .summary = "x, which all servers have alike, plus the operand of the trainers' "
-                  "add_servers_sum.",
-       .operands = {"x"},
-       .attributes = {edge},
-       .effect = Effect::Communicates,
-       .type = sharedSumType,
-       .role = Role::Server,
-       .transfers = askAndReply<Role::Trainer, Direction::Receive>,
-       .affinity = Affinity::Host,
-       .counterparts = {"add_servers_sum"}},
   };
 }
 

@@ -170,9 +170,7 @@ static void softmaxGradient(GradBuilder &b) {
 
 static void negGradient(GradBuilder &b) { b.accumulate(0, b.add("neg", {b.resultGradient()})); }
 
-static void expGradient(GradBuilder &b) {
-  b.accumulate(0, b.add("mul", {b.resultGradient(), b.result()}));
-}
+static void expGradient(GradBuilder &b) { accumulateSlope(b, 0, b.result()); }
 
 static void logGradient(GradBuilder &b) {
   b.accumulate(0, b.add("div", {b.resultGradient(), b.operand(0)}));

@@ -114,10 +114,9 @@ OpDefs lookupOps() {
        .readsOnHost = [](size_t operand) { return operand % 2 == 1; }},
       {.name = "distinct_ids",
        .summary = "The `count` distinct rows that the ids choose in an embedding table, in the "
-                  "order first "
-                  "seen; then each operand with its ids replaced by inverse indices into that "
-                  "list. The `padded` "
-                  "operands each have a `padding` id, which chooses no row and gets the index -1.",
+                  "order first seen; then each operand with its ids replaced by inverse indices "
+                  "into that list. The `padded` operands each have a `padding` id, which chooses "
+                  "no row and gets the index -1.",
        .operands = {"ids", "more..."},
        .attributes = {parameter, required("count", AttributeKind::String),
                       required("rules", AttributeKind::Strings), defaulted("padded", Ints{}),

@@ -177,10 +177,9 @@ OpDefs optimizerOps() {
            .countsUpdates = true},
           /*weightDecay=*/0.01),
       update({.name = kAccumulate,
-              .summary =
-                  "w = decay * w + gradient, whatever the learning rate and the scale. With "
-                  "`of_means` the "
-                  "gradient is a mean over examples, so those of several batches do not add up.",
+              .summary = "w = decay * w + gradient, whatever the learning rate and the scale. With "
+                         "`of_means` the gradient is a mean over examples, so those of several "
+                         "batches do not add up.",
               .attributes = {defaulted("decay", 1.0), defaulted("of_means", int64_t{0})}}),
       {.name = "sum_squares",
        .summary = "The exact sum of the squares of all elements of all operands. Leaves out the "

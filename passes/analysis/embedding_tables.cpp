@@ -1,5 +1,6 @@
 #include "passes/analysis/embedding_tables.h"
 
+#include "ir/core/element_flow.h"
 #include "ir/core/op_def.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -25,22 +26,11 @@ struct Readers {
 
 } // namespace
 
-/// For each value, whether it is computed from a parameter.
-static std::vector<bool> valuesFromParameters(const Program &program) {
-  std::vector<bool> depends(program.values.size());
-  for (const Op &op : program.ops)
-    for (const ValueId result : op.results)
-      depends[result] = op.def->effect == Effect::ReadsParameters ||
-                        llvm::any_of(op.operands, [&](ValueId id) { return depends[id]; });
-  return depends;
-}
-
 /// A table's rows are fetched with the parameters, so its ids must be known before those are.
-static bool choosesRowsByExample(const Program &program, const Op &op,
-                                 const std::vector<bool> &isFromParameters) {
+static bool choosesRowsByExample(const Program &program, const Op &op, const ElementFlow &flow) {
   return op.is("lookup") && llvm::all_of(llvm::drop_begin(op.operands), [&](ValueId ids) {
            const std::optional<Dim> count = product(program.typeOf(ids).shape);
-           return count && !count->isStatic() && !isFromParameters[ids];
+           return count && !count->isStatic() && !flow.dependsOnParameter(ids);
          });
 }
 
@@ -56,11 +46,11 @@ static void addWholeReader(const Module &module, const std::string &name, const 
 
 static void addReaders(const Module &module, const Program &program, Readers &readers) {
   const Strings read = parametersRead(program);
-  const std::vector<bool> isFromParameters = valuesFromParameters(program);
+  const ElementFlow flow(program);
   for (const Op &op : program.ops) {
     const OpView view{.module = module, .program = program, .op = op};
     for (const auto [index, operand] : llvm::enumerate(op.operands)) {
-      if (index == 0 && choosesRowsByExample(program, op, isFromParameters))
+      if (index == 0 && choosesRowsByExample(program, op, flow))
         readers.byRow.insert(read[operand]);
       else if (!read[operand].empty())
         addWholeReader(module, read[operand], view.describe(), readers);

@@ -12,15 +12,13 @@ using namespace ir;
 
 /// Moves the step's serve_pull into a program of its own, which runs for one trainer at a time.
 static Program pullProgram(const Module &module, Program &step) {
-  Program pull{.phase = "pull"};
   const auto serve = llvm::find_if(step.ops, [](const Op &op) { return op.is("serve_pull"); });
   if (serve == step.ops.end())
-    return pull;
+    return {.phase = "pull"};
   Attributes route = serve->attributes;
   route["max_staleness"] = int64_t{module.cluster.maxStaleness.value_or(-1)};
   step.ops.erase(serve);
-  Builder(module, pull).addOp("serve_next_pull", {}, route);
-  return pull;
+  return programOfOneOp(module, "pull", "serve_next_pull", route);
 }
 
 /// Servers take pushes in different orders, so they cannot work out a norm together. Gives the
@@ -87,7 +85,7 @@ void lowerAsyncStep(Module &module, Program &step, std::vector<Program> &added) 
   updates.putBack(onServer);
 
   added.push_back(pullProgram(module, step));
-  added.push_back(finishProgram(module));
+  added.push_back(programOfOneOp(module, phase::kFinish, "flush_pushes"));
 }
 
 } // namespace shardc::passes

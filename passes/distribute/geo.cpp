@@ -63,13 +63,6 @@ static void addRefresh(Module &module, Builder &b, const ValuesByParameter &grad
   b.addOp("assign", fresh, {{"parameters", names}});
 }
 
-static Program serverProgram(const Module &module, const char *phase, OpName op,
-                             const Attributes &route) {
-  Program program{.phase = phase};
-  Builder(module, program).addOp(op, {}, route);
-  return program;
-}
-
 /// Has the step fill the trainer's caches before it reads any table. Gives the route, if any.
 static std::optional<Attributes> insertFetch(const Module &module, Program &step) {
   Strings contexts;
@@ -119,13 +112,13 @@ void lowerGeoStep(Module &module, Program &step, std::vector<Program> &added) {
   addDeltas(module, exchanger, step, updates.gradients());
   addRefresh(module, exchanger, updates.gradients());
   if (cached) {
-    added.push_back(serverProgram(module, "fetch", "serve_rows", *cached));
+    added.push_back(programOfOneOp(module, "fetch", "serve_rows", *cached));
     (*cached)["edge"] = "exchange.state";
     exchanger.addOp("return_rows", {}, *cached);
-    added.push_back(serverProgram(module, "state", "mix_state", *cached));
+    added.push_back(programOfOneOp(module, "state", "mix_state", *cached));
   }
   added.push_back(std::move(exchange));
-  added.push_back(finishProgram(module));
+  added.push_back(programOfOneOp(module, phase::kFinish, "flush_pushes"));
 }
 
 } // namespace shardc::passes

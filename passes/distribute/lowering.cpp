@@ -143,10 +143,10 @@ void countUpdates(Builder &b, UpdatePhase &updates) {
       op.operands[kUpdateStep] = count;
 }
 
-Program finishProgram(const Module &module) {
-  Program finish{.phase = phase::kFinish};
-  Builder(module, finish).addOp("flush_pushes", {});
-  return finish;
+Program programOfOneOp(const Module &module, const char *phase, OpName op, Attributes attributes) {
+  Program program{.phase = phase};
+  Builder(module, program).addOp(op, {}, std::move(attributes));
+  return program;
 }
 
 } // namespace shardc::passes

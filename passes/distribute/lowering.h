@@ -53,7 +53,9 @@ private:
 ir::ValueId addBatchTally(const ir::Module &module, ir::Builder &b, ir::ValueId examples);
 /// Has the optimizers count their own runs in place of steps, as Adam's bias correction needs.
 void countUpdates(ir::Builder &b, UpdatePhase &updates);
-ir::Program finishProgram(const ir::Module &module);
+
+ir::Program programOfOneOp(const ir::Module &module, const char *phase, ir::OpName op,
+                           ir::Attributes attributes = {});
 
 /// The distinct lists of row ids that an op carries, and for each table the index of its list.
 struct RowLists {

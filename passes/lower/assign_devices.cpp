@@ -102,8 +102,7 @@ static void dropCpuLowering(Program &program) {
 }
 
 void assignDevices(Module &module) {
-  if (!module.isPlan())
-    throw lacks(module, "the roles' programs", "split-roles");
+  needPlan(module);
   if (module.device == DeviceKind::Cpu)
     return;
   const ServedParameters served(module);

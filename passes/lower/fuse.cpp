@@ -10,8 +10,7 @@ namespace shardc::passes {
 using namespace ir;
 
 void fuseWithin(Module &module, int64_t cacheBytes) {
-  if (!module.isPlan())
-    throw lacks(module, "the roles' programs", "split-roles");
+  needPlan(module);
   for (Program &program : module.programs) {
     if (program.role != Role::Trainer || !program.buffers.empty() ||
         llvm::any_of(program.ops, [](const Op &op) { return marksFusion(*op.def); }))

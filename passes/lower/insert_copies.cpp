@@ -113,8 +113,7 @@ private:
 } // namespace
 
 void insertCopies(Module &module) {
-  if (!module.isPlan())
-    throw lacks(module, "the roles' programs", "split-roles");
+  needPlan(module);
   for (Program &program : module.programs)
     if (findMisplacedOperand(program))
       CopyInserter(module, program).run();

@@ -234,8 +234,7 @@ private:
 } // namespace
 
 void overlap(Module &module) {
-  if (!module.isPlan())
-    throw lacks(module, "the roles' programs", "split-roles");
+  needPlan(module);
   for (Program &program : module.programs)
     // Buffers that are already shared would tie ops together in ways that no operand shows.
     if (program.role != Role::Model && program.buffers.empty())

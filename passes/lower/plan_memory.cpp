@@ -98,8 +98,7 @@ private:
 } // namespace
 
 void planMemory(Module &module) {
-  if (!module.isPlan())
-    throw lacks(module, "the roles' programs", "split-roles");
+  needPlan(module);
   for (Program &program : module.programs)
     if (program.role != Role::Model) {
       needCopies(module, program);

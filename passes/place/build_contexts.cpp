@@ -19,17 +19,21 @@ static CommContext named(CommContext context, const std::string &carried, bool i
   return context;
 }
 
-static CommContext contextFor(const Group &group, int tableId, Direction direction, Mode mode) {
+static CommContext contextFor(const Module &module, const Group &group, int tableId,
+                              Direction direction) {
+  const CommSpec comm = module.job ? module.job->comm : CommSpec();
   const CommContext context{.direction = direction,
                             .kind = group.isSparse ? ContextKind::Sparse : ContextKind::Dense,
                             .tableId = tableId,
                             .parameters = group.parameters,
-                            .sections = group.sections};
+                            .sections = group.sections,
+                            .wire = direction == Direction::Send ? comm.pushType : comm.pullType};
   const bool isMerged = group.name == kMergedDenseName || group.parameters.size() > 1;
   const std::string values = isMerged ? "Dense@Param" : group.parameters.front();
   if (direction == Direction::Receive)
     return named(context, values);
-  return mode == Mode::Geo ? named(context, values, /*isDelta=*/true) : named(context, group.name);
+  return module.cluster.mode == Mode::Geo ? named(context, values, /*isDelta=*/true)
+                                          : named(context, group.name);
 }
 
 static CommContext stepCounterContext(int servers, int tableId) {
@@ -37,15 +41,6 @@ static CommContext stepCounterContext(int servers, int tableId) {
   for (int server = 0; server < servers; ++server)
     context.sections.push_back({.server = server, .size = 1});
   return named(context, kStepCounterName);
-}
-
-static void setWires(Module &module) {
-  if (!module.job)
-    return;
-  const CommSpec &comm = module.job->comm;
-  for (CommContext &context : module.contexts)
-    if (context.kind != ContextKind::StepCounter)
-      context.wire = context.direction == Direction::Send ? comm.pushType : comm.pullType;
 }
 
 static void warnOfUnusedWire(const Module &module) {
@@ -67,7 +62,6 @@ void buildContexts(Module &module) {
   if (module.groups.empty())
     throw lacks(module, "placed groups", "merge-pairs and place");
 
-  const Mode mode = module.cluster.mode;
   std::vector<CommContext> sends, receives;
   // Numbered as the `theOne` builders do it, since `trainer-send` gives no unique ids.
   int tableId = 0;
@@ -75,13 +69,12 @@ void buildContexts(Module &module) {
     if (group.sections.empty())
       throw lacks(module, "placed groups", "place");
     if (group.hasGradient)
-      sends.push_back(contextFor(group, tableId, Direction::Send, mode));
-    receives.push_back(contextFor(group, tableId++, Direction::Receive, mode));
+      sends.push_back(contextFor(module, group, tableId, Direction::Send));
+    receives.push_back(contextFor(module, group, tableId++, Direction::Receive));
   }
   sends.push_back(stepCounterContext(module.cluster.servers, tableId));
   llvm::append_range(sends, receives);
   module.contexts = std::move(sends);
-  setWires(module);
 }
 
 } // namespace shardc::passes
