@@ -16,12 +16,9 @@ static TlsSpec parseTls(const TomlValue &value, const std::filesystem::path &fol
 CommSpec parseComm(const TomlValue &value, const std::filesystem::path &folder) {
   const TomlTable section = value.section({"push_dtype", "pull_dtype", "bucket_mb", "tls"});
   CommSpec comm{.place = section.place()};
-  if (const auto push = section.find("push_dtype"))
-    comm.pushType = push->choice<WireType>();
-  if (const auto pull = section.find("pull_dtype"))
-    comm.pullType = pull->choice<WireType>();
-  if (const auto bucket = section.find("bucket_mb"))
-    comm.bucketMb = bucket->number(kPositive);
+  section.read("push_dtype", comm.pushType);
+  section.read("pull_dtype", comm.pullType);
+  section.read("bucket_mb", comm.bucketMb, kPositive);
   if (const auto tls = section.find("tls"))
     comm.tls = parseTls(*tls, folder);
   return comm;
@@ -35,8 +32,7 @@ std::vector<StageSpec> parseStages(const TomlValue &value) {
                     .name = section.require("name", "\"left\"").word(),
                     .rank = static_cast<int>(
                         section.require("rank", "0").integer(0, kMaxProcessesPerRole - 1))};
-    if (const auto outputs = section.find("outputs"))
-      stage.outputs = outputs->words();
+    section.read("outputs", stage.outputs);
     if (const auto twin = std::ranges::find(stages, stage.name, &StageSpec::name);
         twin != stages.end())
       throw badInput(stage.place, "two stages are named '{}'", stage.name)

@@ -133,17 +133,13 @@ InputSpec parseInput(const std::string &name, const TomlValue &value, DataFormat
     return parseOffsets(name, value, *list);
   InputSpec input{
       .place = section.place(), .name = name, .columns = parseColumns(name, section, format)};
-  if (const auto hash = section.find("hash"))
-    input.hash = hash->flag();
+  section.read("hash", input.hash);
   parseListKeys(section, format, input);
-  if (const auto salt = section.find("namespace"))
-    input.hashNamespace = salt->word();
-  if (const auto missing = section.find("missing"))
-    input.missing = missing->number();
+  section.read("namespace", input.hashNamespace);
+  section.read("missing", input.missing);
   if (const auto clip = section.find("clip"))
     input.clip = parseClip(*clip);
-  if (const auto transform = section.find("transform"))
-    input.transform = transform->choice<Transform>();
+  section.read("transform", input.transform);
   if (const auto positive = section.find("positive"))
     for (const TomlValue &text : someItems(*positive))
       input.positive.push_back(
@@ -185,13 +181,6 @@ void parseQuoting(const TomlTable &section, DataSpec &data) {
   }
 }
 
-void parseBadRows(const TomlTable &section, DataSpec &data) {
-  if (const auto onBadRow = section.find("on_bad_row"))
-    data.onBadRow = onBadRow->choice<OnBadRow>();
-  if (const auto most = section.find("max_bad_fraction"))
-    data.maxBadFraction = most->number({.low = 0, .high = 1, .words = "a number from 0 to 1"});
-}
-
 void parseFormatKeys(const TomlTable &section, DataSpec &data) {
   const DataFormat format = data.format;
   if (const auto order = section.find("slot_order")) {
@@ -229,11 +218,10 @@ DataSpec parseData(const TomlValue &value, const std::filesystem::path &folder) 
       {"format", "slot_order", "separator", "decimal", "quote", "escape", "first_index", "train",
        "valid", "test", "columns", "shard", "on_bad_row", "max_bad_fraction", "inputs"});
   DataSpec data{.place = section.place()};
-  if (const auto shard = section.find("shard"))
-    data.shard = shard->choice<ShardBy>();
-  parseBadRows(section, data);
-  if (const auto format = section.find("format"))
-    data.format = format->choice<DataFormat>();
+  section.read("shard", data.shard);
+  section.read("on_bad_row", data.onBadRow);
+  section.read("max_bad_fraction", data.maxBadFraction, kUpToOne);
+  section.read("format", data.format);
   parseFormatKeys(section, data);
   parseQuoting(section, data);
   if (const auto train = section.find("train"))

@@ -23,8 +23,7 @@ ModelSpec parseModel(const TomlValue &value, const fs::path &folder) {
     model.startup = folder / startup->word();
   if (const auto weights = section.find("weights"))
     model.weights = folder / weights->word();
-  if (const auto frozen = section.find("frozen"))
-    model.frozen = frozen->words();
+  section.read("frozen", model.frozen);
   return model;
 }
 
@@ -33,20 +32,16 @@ LossSpec parseLoss(const TomlValue &value) {
       value.section({"kind", "output", "label", "reduction", "weight", "sample_weight"});
   LossSpec loss{.place = section.place(),
                 .kind = section.require("kind", "\"bce_with_logits\"").choice<LossKind>()};
-  if (const auto output = section.find("output"))
-    loss.output = output->word();
+  section.read("output", loss.output);
   if (const auto label = section.find("label")) {
     loss.label = label->word();
     if (loss.kind == LossKind::Model)
       throw badInput(label->place(), "'label' does nothing with kind = \"model\"")
           .fix("remove it: a model that computes its loss takes the label as an input");
   }
-  if (const auto reduction = section.find("reduction"))
-    loss.reduction = reduction->choice<Reduction>();
-  if (const auto weight = section.find("weight"))
-    loss.weight = weight->number(job::kNotNegative);
-  if (const auto sampleWeight = section.find("sample_weight"))
-    loss.sampleWeight = sampleWeight->word();
+  section.read("reduction", loss.reduction);
+  section.read("weight", loss.weight, job::kNotNegative);
+  section.read("sample_weight", loss.sampleWeight);
   return loss;
 }
 
@@ -61,24 +56,18 @@ TrainSpec parseTrain(const TomlValue &value) {
   const TomlTable section = value.section({"batch", "epochs", "seed", "shuffle", "shuffle_window",
                                            "drop_last", "eval_every", "early_stop"});
   TrainSpec train;
-  if (const auto batch = section.find("batch"))
-    train.batch = batch->integer(1, kMostRows);
-  if (const auto epochs = section.find("epochs"))
-    train.epochs = epochs->integer(1, kMostEpochs);
-  if (const auto seed = section.find("seed"))
-    train.seed = seed->integer(0);
-  if (const auto shuffle = section.find("shuffle"))
-    train.shuffle = shuffle->flag();
+  section.read("batch", train.batch, 1, kMostRows);
+  section.read("epochs", train.epochs, 1, kMostEpochs);
+  section.read("seed", train.seed, 0);
+  section.read("shuffle", train.shuffle);
   if (const auto window = section.find("shuffle_window")) {
     train.shuffleWindow = window->integer(1, kMostRows);
     if (!train.shuffle)
       throw badInput(window->place(), "'shuffle_window' does nothing with shuffle = false")
           .fix("remove it, or set shuffle = true");
   }
-  if (const auto dropLast = section.find("drop_last"))
-    train.dropLast = dropLast->flag();
-  if (const auto every = section.find("eval_every"))
-    train.evalEvery = every->integer(1);
+  section.read("drop_last", train.dropLast);
+  section.read("eval_every", train.evalEvery, 1);
   if (const auto earlyStop = section.find("early_stop"))
     train.earlyStop = parseEarlyStop(*earlyStop);
   return train;

@@ -12,7 +12,7 @@
 namespace shardc::ir {
 namespace {
 
-using job::TomlWriter;
+using job::tomlKey;
 
 /// TOML holds only UTF-8, and a file's name may be any bytes. A wildcard still matches such a byte.
 std::string withWildcardsForRawBytes(std::string pattern) {
@@ -43,7 +43,7 @@ public:
     if (job_.optimizer)
       out_.section("[optimizer]", job_.optimizer->dense.place, [&] { write(*job_.optimizer); });
     for (const TableSpec &table : job_.tables)
-      out_.section(fmt::format("[tables.{}]", TomlWriter::spellKey(table.name)), table.place,
+      out_.section(fmt::format("[tables.{}]", tomlKey(table.name)), table.place,
                    [&] { write(table); });
     out_.optionalSection("[data]", job_.data.place, [&] { write(job_.data); });
     out_.optionalSection("[train]", "", [&] { write(job_.train); });
@@ -84,7 +84,7 @@ private:
   void write(const RuleSpec &rule) {
     out_.keyUnless("rule", rule.rule);
     for (const auto &[key, value] : rule.settings)
-      out_.key(TomlWriter::spellKey(key), value);
+      out_.key(tomlKey(key), value);
   }
 
   void write(const OptimizerSpec &optimizer) {
@@ -128,7 +128,7 @@ private:
     }
     out_.keyUnless("init.kind", table.initKind);
     for (const auto &[key, value] : table.initSettings)
-      out_.key("init." + TomlWriter::spellKey(key), value);
+      out_.key("init." + tomlKey(key), value);
   }
 
   void write(const DataSpec &data) {
@@ -149,7 +149,7 @@ private:
     out_.keyUnless("on_bad_row", data.onBadRow, usual.onBadRow);
     out_.keyUnless("max_bad_fraction", data.maxBadFraction, usual.maxBadFraction);
     for (const InputSpec &input : data.inputs)
-      out_.section(fmt::format("[data.inputs.{}]", TomlWriter::spellKey(input.name)), input.place,
+      out_.section(fmt::format("[data.inputs.{}]", tomlKey(input.name)), input.place,
                    [&] { write(input, data.format); });
   }
 
@@ -212,7 +212,7 @@ private:
 
   const Job &job_;
   std::filesystem::path folder_;
-  TomlWriter out_;
+  job::TomlWriter out_;
 };
 
 } // namespace

@@ -55,8 +55,7 @@ OptimizerSpec parseOptimizer(const TomlValue &value) {
   OptimizerSpec optimizer{.dense = parseRule(section)};
   if (const auto tables = section.find("tables"))
     optimizer.tables = parseTablesRule(*tables);
-  if (const auto norm = section.find("clip_global_norm"))
-    optimizer.clipGlobalNorm = norm->number(kPositive);
+  section.read("clip_global_norm", optimizer.clipGlobalNorm, kPositive);
   if (const auto schedule = section.find("schedule"))
     optimizer.schedule = parseSchedule(*schedule);
   return optimizer;

@@ -3,7 +3,6 @@
 namespace shardc::ir::job {
 namespace {
 
-constexpr Range kUpToOne{.low = 0, .high = 1, .words = "a number from 0 to 1"};
 constexpr Range kShrinking{.low = 0,
                            .high = 1,
                            .excludesLow = true,
@@ -19,22 +18,20 @@ void parseStepKeys(const TomlValue &value, Schedule &schedule) {
 void parseCosineKeys(const TomlValue &value, Schedule &schedule) {
   const TomlTable section = value.section({"kind", "warmup_steps", "total_steps", "min_factor"});
   schedule.totalSteps = section.require("total_steps", "10000").integer(1);
-  if (const auto warmup = section.find("warmup_steps"))
-    schedule.warmupSteps = warmup->integer(0, schedule.totalSteps - 1);
-  if (const auto least = section.find("min_factor"))
-    schedule.minFactor = least->number(kUpToOne);
+  section.read("warmup_steps", schedule.warmupSteps, 0, schedule.totalSteps - 1);
+  section.read("min_factor", schedule.minFactor, kUpToOne);
 }
 
 // The defaults are those of PyTorch's ReduceLROnPlateau.
 void parsePlateauKeys(const TomlValue &value, Schedule &schedule) {
   const TomlTable section = value.section({"kind", "metric", "patience", "factor", "min_factor"});
-  const auto metric = section.find("metric"), patience = section.find("patience"),
-             factor = section.find("factor");
-  schedule.metric = metric ? metric->word() : "loss";
-  schedule.patience = patience ? patience->integer(0) : 10;
-  schedule.factor = factor ? factor->number(kShrinking) : 0.1;
-  if (const auto least = section.find("min_factor"))
-    schedule.minFactor = least->number(kUpToOne);
+  schedule.metric = "loss";
+  schedule.patience = 10;
+  schedule.factor = 0.1;
+  section.read("metric", schedule.metric);
+  section.read("patience", schedule.patience, 0);
+  section.read("factor", schedule.factor, kShrinking);
+  section.read("min_factor", schedule.minFactor, kUpToOne);
 }
 
 } // namespace

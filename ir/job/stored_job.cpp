@@ -20,11 +20,7 @@ public:
   }
 
   std::string of(const std::string &place) const {
-    llvm::StringRef rest = place;
-    int number = 0;
-    if (!rest.consume_front(path_ + ":") || rest.getAsInteger(10, number))
-      return place;
-    const auto nextHeader = linesByHeader_.upper_bound(number);
+    const auto nextHeader = linesByHeader_.upper_bound(job::lineIn(path_, place));
     if (nextHeader == linesByHeader_.begin())
       return place;
     const int original = std::prev(nextHeader)->second;

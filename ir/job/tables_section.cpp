@@ -48,19 +48,15 @@ TableSpec parseTable(const std::string &name, const TomlValue &value) {
   TableSpec table{.place = section.place(), .name = name};
   if (const auto kind = section.find("kind"))
     table.isHashed = kind->oneOf({"fixed", "hashed"}) == "hashed";
-  if (const auto rows = section.find("rows"))
-    table.rows = rows->integer(1);
-  if (const auto most = section.find("max_rows"))
-    table.maxRows = most->integer(1);
-  if (const auto sightings = section.find("admit_after"))
-    table.admitAfter = sightings->integer(1, std::numeric_limits<int32_t>::max());
+  section.read("rows", table.rows, 1);
+  section.read("max_rows", table.maxRows, 1);
+  section.read("admit_after", table.admitAfter, 1, std::numeric_limits<int32_t>::max());
   if (const auto padding = section.find("padding_id")) {
     if (!padding->isInteger())
       throw padding->mustBe("an integer");
     table.paddingId = padding->integer(std::numeric_limits<int64_t>::min());
   }
-  if (const auto placement = section.find("placement"))
-    table.placement = placement->choice<Placement>();
+  section.read("placement", table.placement);
   if (const auto init = section.find("init"))
     parseInit(*init, table);
   return table;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 /// Checked access to a job's TOML. Private to this folder.
@@ -27,6 +28,7 @@ struct Range {
 };
 inline constexpr Range kNotNegative{.low = 0, .words = "a finite number, 0 or more"};
 inline constexpr Range kPositive{.low = 0, .excludesLow = true, .words = "a finite number above 0"};
+inline constexpr Range kUpToOne{.low = 0, .high = 1, .words = "a number from 0 to 1"};
 
 class TomlTable;
 
@@ -80,6 +82,29 @@ public:
   std::optional<TomlValue> find(std::string_view key) const;
   /// `example` is a value to show in the fix.
   TomlValue require(std::string_view key, std::string_view example) const;
+
+  /// Sets the field if the key is there, by the accessor for the field's type. `bounds` are the
+  /// arguments of `integer` or `number`.
+  template <typename Field>
+  void read(std::string_view key, Field &field, const auto &...bounds) const {
+    const std::optional<TomlValue> value = find(key);
+    if (!value)
+      return;
+    if constexpr (requires { field.has_value(); })
+      read(key, field.emplace(), bounds...);
+    else if constexpr (std::is_same_v<Field, bool>)
+      field = value->flag();
+    else if constexpr (std::is_enum_v<Field>)
+      field = value->choice<Field>();
+    else if constexpr (std::is_integral_v<Field>)
+      field = value->integer(bounds...);
+    else if constexpr (std::is_floating_point_v<Field>)
+      field = value->number(bounds...);
+    else if constexpr (std::is_same_v<Field, std::string>)
+      field = value->word();
+    else
+      field = value->words();
+  }
 
 private:
   explicit TomlTable(TomlValue self) : self_(std::move(self)) {}

@@ -5,11 +5,13 @@
 
 namespace shardc::ir::job {
 
-std::string TomlWriter::spellText(std::string_view text) {
+std::string tomlText(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text)
     if (c == '"' || c == '\\')
       (quoted += '\\') += c;
+    else if (c == '\t')
+      quoted += "\\t";
     else if (llvm::isASCII(c) && !llvm::isPrint(c))
       quoted += fmt::format("\\u{:04X}", static_cast<int>(c));
     else
@@ -17,25 +19,24 @@ std::string TomlWriter::spellText(std::string_view text) {
   return quoted + '"';
 }
 
-std::string TomlWriter::spellFloat(double number) {
+std::string tomlFloat(double number) {
   const std::string digits = fmt::to_string(number);
   return digits.find_first_of(".en") == std::string::npos ? digits + ".0" : digits;
 }
 
-std::string TomlWriter::spellKey(std::string_view name) {
+std::string tomlKey(std::string_view name) {
   const auto isBare = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '-'; };
-  return !name.empty() && llvm::all_of(name, isBare) ? std::string(name) : spellText(name);
+  return !name.empty() && llvm::all_of(name, isBare) ? std::string(name) : tomlText(name);
 }
 
-int TomlWriter::lineOf(const std::string &place) const {
-  llvm::StringRef rest = place;
+int lineIn(const std::string &path, llvm::StringRef place) {
   int line = 0;
-  return rest.consume_front(path_ + ":") && !rest.getAsInteger(10, line) ? line : 0;
+  return place.consume_front(path + ":") && !place.getAsInteger(10, line) ? line : 0;
 }
 
 void TomlWriter::section(std::string_view header, const std::string &place,
                          llvm::function_ref<void()> keys) {
-  text_ += marksLines_ ? fmt::format("{}{}{}\n", header, kLineMark, lineOf(place))
+  text_ += marksLines_ ? fmt::format("{}{}{}\n", header, kLineMark, lineIn(path_, place))
                        : fmt::format("{}{}\n", text_.empty() ? "" : "\n", header);
   keys();
 }
@@ -46,7 +47,7 @@ void TomlWriter::optionalSection(std::string_view header, const std::string &pla
   section(header, place, [] {});
   const size_t beforeKeys = text_.size();
   keys();
-  if (text_.size() == beforeKeys && lineOf(place) == 0)
+  if (text_.size() == beforeKeys && lineIn(path_, place) == 0)
     text_.resize(beforeHeader);
 }
 

@@ -45,6 +45,7 @@ void EventPrinter::drawBar(const runtime::Progress &progress) {
       fmt::format("{:3.0f}% {}", 100 * progress.fractionDone, statusLine(progress));
   const int width = std::clamp(columns - static_cast<int>(text.size()) - 3, 5, 30);
   const std::string done(std::lround(progress.fractionDone * width), '#');
+  // Even the first bar clears its line.
   showsBar_ = true;
   say(fmt::format("[{:.<{}}] {}", done, width, text).substr(0, columns) + "\r");
   showsBar_ = true;

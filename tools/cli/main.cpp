@@ -63,6 +63,17 @@ static std::string checkNotEmpty(const std::string &text) {
   return text.empty() ? "needs a name, but has an empty one" : "";
 }
 
+static CLI::Option *addPath(CLI::App &command, const char *flag, std::string &path,
+                            const char *help) {
+  return command.add_option(flag, path, help)->check(checkNotEmpty);
+}
+
+/// A flag that takes one argument, with commas between its items.
+static CLI::Option *addList(CLI::App &command, const char *flag, auto &items,
+                            const std::string &help) {
+  return command.add_option(flag, items, help)->delimiter(',')->allow_extra_args(false);
+}
+
 template <typename Enum>
 static void addChoice(CLI::App &command, const std::string &what, std::optional<Enum> &choice,
                       const char *help) {
@@ -104,7 +115,7 @@ static void addThreads(CLI::App &command, std::optional<int> &threads) {
 }
 
 static void addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
-  command.add_option("-o,--output", flags.path, what)->check(checkNotEmpty)->required();
+  addPath(command, "-o,--output", flags.path, what)->required();
   command.add_flag("--force", flags.force, "Replace the file if it exists");
 }
 
@@ -125,10 +136,8 @@ static void addSeconds(CLI::App &command, const char *flag, Time &time, const ch
 
 static void addDevice(CLI::App &command, DeviceOptions &flags) {
   addChoice(command, "device", flags.kind, "cpu (the default) or cuda");
-  command.add_option("--devices", flags.numbers, "GPUs by number, as 0,1: a trainer runs on each")
-      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole))
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  addList(command, "--devices", flags.numbers, "GPUs by number, as 0,1: a trainer runs on each")
+      ->transform(wholeNumber(0, ir::kMaxProcessesPerRole));
   command.add_flag("--tf32", flags.tf32,
                    "On a GPU, multiply matrices faster, with 10-bit mantissas");
 }
@@ -167,11 +176,9 @@ static void addRecovery(CLI::App &command, TrainOptions &options) {
                   "How many of the newest checkpoints stay (default 2)")
       ->transform(wholeNumber(1, kMost));
   command.add_flag("--resume", flags.resume, "Go on from the last checkpoint in --out");
-  command
-      .add_option("--init-from", flags.initFrom,
-                  "Take this run's weights, optimizer state and input statistics, and start the "
-                  "data from its beginning")
-      ->check(checkNotEmpty);
+  addPath(command, "--init-from", flags.initFrom,
+          "Take this run's weights, optimizer state and input statistics, and start the "
+          "data from its beginning");
   command
       .add_option("--max-restarts", options.maxRestarts,
                   "How often the job may roll back to its last checkpoint after losing a role")
@@ -212,29 +219,20 @@ static void addRun(CLI::App &app, RunFlags &flags) {
       ->transform(wholeNumber(0, std::numeric_limits<int64_t>::max()));
   command.add_option("--train", options.train, "Training files, in place of the job's");
   command.add_option("--test", options.test, "Test files, in place of the job's");
-  command
-      .add_option("--out", options.checkpoints.out, "A folder for the checkpoint and metrics.jsonl")
-      ->check(checkNotEmpty);
+  addPath(command, "--out", options.checkpoints.out,
+          "A folder for the checkpoint and metrics.jsonl");
   addSeconds(command, "--timeout", options.network.timeout,
              "Seconds that a role waits for another (default 60)");
-  command
-      .add_option("--server-endpoints", options.network.serverEndpoints,
-                  "HOST:PORT,... for the servers (default: free loopback ports)")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command
-      .add_option("--trainer-endpoints", options.network.trainerEndpoints,
-                  "The same for the trainers")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  addList(command, "--server-endpoints", options.network.serverEndpoints,
+          "HOST:PORT,... for the servers (default: free loopback ports)");
+  addList(command, "--trainer-endpoints", options.network.trainerEndpoints,
+          "The same for the trainers");
   addDevice(command, options.device);
   addRecovery(command, options);
   addNewFeatures(command, options.checkpoints.takesNewFeatures);
   addMembership(command, flags);
-  command
-      .add_option("--trace", options.trace,
-                  "Write every role's ops to this file, for Chrome's trace viewer")
-      ->check(checkNotEmpty);
+  addPath(command, "--trace", options.trace,
+          "Write every role's ops to this file, for Chrome's trace viewer");
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
 }
 
@@ -260,12 +258,9 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   addCluster(explain, flags.cluster);
   CLI::Option *dot =
       explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
-  explain
-      .add_option("--distinct-ids", flags.distinctIds,
-                  "The distinct ids in a trainer's local batch: one number, or one for each "
-                  "list of ids (default: the most that there can be)")
-      ->delimiter(',')
-      ->allow_extra_args(false)
+  addList(explain, "--distinct-ids", flags.distinctIds,
+          "The distinct ids in a trainer's local batch: one number, or one for each "
+          "list of ids (default: the most that there can be)")
       ->transform(wholeNumber(0, ir::kMaxElements))
       ->excludes(dot);
 
@@ -283,9 +278,7 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   std::string names;
   for (const passes::Pass &pass : passes::allPasses())
     names += fmt::format("\n  {}", pass.name);
-  opt.add_option("--passes", flags.passes, "A comma list, of these in their usual order:" + names)
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  addList(opt, "--passes", flags.passes, "A comma list, of these in their usual order:" + names);
   addChoice(opt, "device", flags.device,
             "cpu or cuda. Without --passes, print the plan as that device runs it");
   addCluster(opt, flags.cluster);
@@ -296,8 +289,7 @@ static void addInit(CLI::App &app, Flags &flags) {
                                  "model.onnx --data train.csv > job.toml",
                                  [&] { initCommand(flags.file, flags.data); });
   command.add_option("MODEL", flags.file, "A model file")->required();
-  command.add_option("--data", flags.data, "Training data, whose format and columns the job takes")
-      ->check(checkNotEmpty);
+  addPath(command, "--data", flags.data, "Training data, whose format and columns the job takes");
 }
 
 static void addContexts(CLI::App &app, ContextsFlags &flags) {
@@ -310,12 +302,9 @@ static void addContexts(CLI::App &app, ContextsFlags &flags) {
       .add_option("--builder", flags.builder, "trainer-send, the-one-send or the-one-trainer-send")
       ->required();
   command.add_option("--mode", flags.mode, "sync, async or geo")->required();
-  command
-      .add_option("--endpoints", flags.endpoints,
-                  "HOST:PORT,... of the servers, which are not contacted")
-      ->required()
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  addList(command, "--endpoints", flags.endpoints,
+          "HOST:PORT,... of the servers, which are not contacted")
+      ->required();
   command.add_option("--trainers", flags.trainers, "Trainer processes (default 1)")
       ->transform(wholeNumber(1, ir::kMaxProcessesPerRole));
   command.add_option("--trainer-id", flags.trainerId, "The trainer that sends (default 0)")
@@ -331,7 +320,7 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
       addCommand(app, "eval", "Measure a trained model on the test files", "job.toml --from run1",
                  [&] { evalCommand(all.file, flags, all.json); });
   eval.add_option("JOB", all.file, "A job file")->required();
-  eval.add_option("--from", flags.from, "A run's output folder")->check(checkNotEmpty)->required();
+  addPath(eval, "--from", flags.from, "A run's output folder")->required();
   eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
   addNewFeatures(eval, flags.takesNewFeatures);
   addThreads(eval, flags.device.threads);
@@ -342,8 +331,7 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
                                  "job.toml --from run1 --input new.csv > scores.csv",
                                  [&] { predictCommand(all.file, flags); });
   predict.add_option("JOB", all.file, "A job file")->required();
-  predict.add_option("--from", flags.from, "A run's output folder (default: the model's weights)")
-      ->check(checkNotEmpty);
+  addPath(predict, "--from", flags.from, "A run's output folder (default: the model's weights)");
   predict.add_option("--input", flags.inputs, "The rows to score")->required();
   addNewFeatures(predict, flags.takesNewFeatures);
   addThreads(predict, flags.device.threads);

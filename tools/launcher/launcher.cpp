@@ -3,6 +3,7 @@
 #include "runtime/kernels/comm/message.h"
 #include "runtime/net/grpc_channel.h"
 #include "runtime/net/keep_alive.h"
+#include "runtime/roles/topology.h"
 #include "tools/launcher/current_error.h"
 #include "tools/launcher/inherited_file.h"
 #include "tools/launcher/restarts.h"
@@ -19,9 +20,8 @@
 namespace shardc::tools {
 
 using runtime::Endpoint;
+using runtime::kChief;
 using runtime::Peer;
-
-constexpr Peer kLeader = Peer::trainer(0);
 
 static std::map<Peer, Endpoint> chooseEndpoints(const LaunchOptions &options) {
   std::map<Peer, Endpoint> endpoints;
@@ -87,8 +87,8 @@ static InheritedFile writeBriefing(const LaunchOptions &options,
 
 std::string launch(const LaunchOptions &options, const RoleProgram &program) {
   const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
-  if (!endpoints.contains(kLeader) || endpoints.size() != options.roles.size())
-    throw internalError("a job needs {}, and each role only once", kLeader.name());
+  if (!endpoints.contains(kChief) || endpoints.size() != options.roles.size())
+    throw internalError("a job needs {}, and each role only once", kChief.name());
   checkDescriptorLimit(options.roles.size());
   const InheritedFile briefing = writeBriefing(options, endpoints, program.task);
   const auto countLauncher = [&](int change) {
@@ -100,7 +100,7 @@ std::string launch(const LaunchOptions &options, const RoleProgram &program) {
 
   const RolesFile rolesFile(options.rolesFile);
   for (Restarts restarts(options);; restarts.begin()) {
-    Supervisor supervisor(options, program, kLeader);
+    Supervisor supervisor(options, program);
     try {
       for (const Peer role : options.roles)
         supervisor.start({.self = role,
@@ -119,13 +119,13 @@ std::string launch(const LaunchOptions &options, const RoleProgram &program) {
   }
 }
 
-/// Only the leader writes the file, so the others tell it who they are.
+/// Only trainer 0 writes the file, so the others tell it who they are.
 static void gatherRoles(Peer self, const LaunchOptions &options, runtime::Channel &channel,
                         const RolesFile &rolesFile) {
   constexpr const char *kEdge = "control.pid";
   const pid_t own = ::getpid();
-  if (self != kLeader) {
-    sendValues(channel, kLeader, kEdge, llvm::ArrayRef(own));
+  if (self != kChief) {
+    sendValues(channel, kChief, kEdge, llvm::ArrayRef(own));
     return;
   }
   std::vector<RolesFile::Entry> entries;
@@ -152,7 +152,7 @@ void joinAs(Peer self, const LaunchOptions &options,
   runtime::ChannelOptions links = options.links;
   links.self = self;
   links.peers = options.peersOf(self);
-  const RolesFile rolesFile(self == kLeader ? options.rolesFile : "");
+  const RolesFile rolesFile(self == kChief ? options.rolesFile : "");
   for (Restarts restarts(options);; restarts.begin()) {
     links.generation = restarts.generation();
     std::unique_ptr<runtime::Channel> channel;

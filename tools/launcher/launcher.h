@@ -12,7 +12,7 @@
 namespace shardc::tools {
 
 struct LaunchOptions {
-  /// Trainer 0, the leader, is among them.
+  /// Trainer 0 is among them.
   std::vector<runtime::Peer> roles;
   /// Fixed addresses, as HOST:PORT. Every other role gets a free loopback port.
   std::map<runtime::Peer, std::string> endpoints;

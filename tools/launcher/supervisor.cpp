@@ -1,6 +1,7 @@
 #include "tools/launcher/supervisor.h"
 
 #include "ir/support/files.h"
+#include "runtime/roles/topology.h"
 #include "tools/launcher/process_setup.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -14,6 +15,7 @@
 
 namespace shardc::tools {
 
+using runtime::kChief;
 using runtime::Seconds;
 using Clock = Report::Clock;
 
@@ -87,8 +89,8 @@ void Supervisor::awaitListening() {
       [](const Role &role) { return role.endpoint.has_value(); }, "did not start listening");
 }
 
-const Supervisor::Role &Supervisor::leader() const {
-  return *llvm::find_if(roles_, [&](const Role &role) { return role.peer == leader_; });
+const Supervisor::Role &Supervisor::chief() const {
+  return *llvm::find_if(roles_, [](const Role &role) { return role.peer == kChief; });
 }
 
 EndCause Supervisor::endCause() const {
@@ -103,25 +105,24 @@ EndCause Supervisor::endCause() const {
 }
 
 std::string Supervisor::awaitEnd() {
-  const Role &lead = leader();
   const auto isRunning = [](const Role &role) { return !role.isReaped && !role.isStopped; };
-  const auto hasEnded = [&] { return lead.result || rootError_; };
+  const auto hasEnded = [&] { return chief().result || rootError_; };
 
   // While any role runs, its own deadlines see to those that do not.
   while (!hasEnded()) {
     if (llvm::any_of(roles_, isRunning))
       collectReports();
     else if (!waitUntil(timeout_, [&] { return hasEnded() || llvm::any_of(roles_, isRunning); }))
-      throw failure(leader_.name(), "this role has been suspended for {:g} s, and no other runs",
+      throw failure(kChief.name(), "this role has been suspended for {:g} s, and no other runs",
                     timeout_.count())
           .fix("suspend the launcher along with its roles, as Ctrl-Z does, or raise --timeout");
   }
   awaitAll(
       timeout_ + kExitTime, [](const Role &role) { return role.isReaped; },
-      fmt::format("did not follow {} to its end", leader_.name()));
+      fmt::format("did not follow {} to its end", kChief.name()));
   if (stopped_)
     throw Error(*stopped_);
-  return lead.result.value_or("");
+  return chief().result.value_or("");
 }
 
 void Supervisor::awaitAll(Seconds limit, Condition holds, std::string_view otherwise) {
@@ -164,8 +165,8 @@ void Supervisor::followStopRequest() {
   const bool isNew = std::exchange(stopSignal_, signal) == 0;
   if (!options_.savesOnStop || options_.stop->isUrgent)
     throw runtime::stoppedUnsaved(signal);
-  if (isNew && !leader().isReaped)
-    passStopSignal(leader().pid, signal);
+  if (isNew && !chief().isReaped)
+    passStopSignal(chief().pid, signal);
 }
 
 // SIGCHLD belongs to the caller's process, so the supervisor asks after its children in each round.

@@ -24,16 +24,16 @@ public:
     bool hasFailed = false, isStopped = false, isReaped = false;
   };
 
-  /// After the end of `leader`, the others have one timeout to follow.
-  Supervisor(const LaunchOptions &options, const RoleProgram &program, runtime::Peer leader)
-      : options_(options), program_(program), timeout_(options.links.timeout), leader_(leader) {}
+  /// After the end of trainer 0, the others have one timeout to follow.
+  Supervisor(const LaunchOptions &options, const RoleProgram &program)
+      : options_(options), program_(program), timeout_(options.links.timeout) {}
   ~Supervisor();
 
   void start(const Assignment &assignment);
   const std::deque<Role> &roles() const { return roles_; }
 
   void awaitListening();
-  /// Returns the leader's result.
+  /// Returns trainer 0's result.
   std::string awaitEnd();
   /// What kind of error a wait threw.
   EndCause endCause() const;
@@ -46,7 +46,7 @@ private:
   void throwIfFailed();
   void collectReports();
   void followStopRequest();
-  const Role &leader() const;
+  const Role &chief() const;
   void readReports(Role &role);
   void checkProcess(Role &role);
   void noteExit(Role &role, std::optional<int> status);
@@ -55,7 +55,6 @@ private:
   const LaunchOptions &options_;
   const RoleProgram &program_;
   runtime::Seconds timeout_;
-  runtime::Peer leader_;
   std::deque<Role> roles_;
   /// The best candidate so far for the error behind all the others.
   std::optional<Error> rootError_;

@@ -1,15 +1,16 @@
 #include "tools/cli/init/entries.h"
 
+#include "ir/job/toml_writer.h"
 #include "ir/support/stable_sort.h"
 #include "tools/cli/init/input_columns.h"
 #include "tools/cli/init/losses.h"
-#include "tools/cli/init/toml_text.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::tools {
 
+using ir::job::toToml;
 using runtime::ColumnSurvey;
 
 namespace {
@@ -129,7 +130,7 @@ private:
     }
     addPadOfColumns(choice, ids);
     if (isShared && namespaces.size() == 1)
-      addKey("namespace = " + tomlText(*namespaces.begin()),
+      addKey("namespace = " + toToml(*namespaces.begin()),
              "In one `namespace`, equal texts read the same row.");
     else if (isShared)
       doubt(fmt::format(
@@ -253,14 +254,14 @@ private:
           return number.use.feedsLayer &&
                  std::max(number.column->most, -number.column->least) > kLargestUnscaled;
         }))
-      addKey("transform = " + tomlText(areCounts ? "log1p" : "standardize"));
+      addKey("transform = " + toToml(areCounts ? "log1p" : "standardize"));
   }
 
   void addLabelKeys(const Choice &choice) {
     const Polarity polarity = polarityOf(choice);
     if (polarity.positive.empty())
       return;
-    addKey("positive = " + tomlList(polarity.positive), "Any text that is not `positive` is 0.");
+    addKey("positive = " + toToml(polarity.positive), "Any text that is not `positive` is 0.");
     if (!polarity.isSure)
       doubt("the label has two values, and either could mean 1: check `positive`, or remove it "
             "for a regression");
@@ -272,7 +273,7 @@ private:
       for (const ColumnSurvey *column : choice.columns)
         splits.insert(column->split.empty() ? column->likelySplit : column->split);
       splits.erase("");
-      addKey("split = " + tomlText(splits.empty() ? "|" : *splits.begin()));
+      addKey("split = " + toToml(splits.empty() ? "|" : *splits.begin()));
       if (splits.size() > 1)
         doubt("these lists have different marks between their values: give them one `split`");
     }

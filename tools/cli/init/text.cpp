@@ -1,10 +1,9 @@
 #include "tools/cli/init/text.h"
 
 #include "ir/core/data_formats.h"
-#include "ir/support/enum_names.h"
+#include "ir/job/toml_writer.h"
 #include "tools/cli/init/entries.h"
 #include "tools/cli/init/losses.h"
-#include "tools/cli/init/toml_text.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
@@ -17,12 +16,8 @@
 namespace shardc::tools {
 namespace {
 
+using ir::job::toToml;
 using runtime::ColumnSurvey;
-
-std::string tomlKey(const std::string &name) {
-  const auto isBare = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '-'; };
-  return !name.empty() && llvm::all_of(name, isBare) ? name : tomlText(name);
-}
 
 class JobWriter {
 public:
@@ -55,11 +50,11 @@ private:
 
   void writeModel() {
     line("\n[model]");
-    line("file = " + tomlText(model_.module.file));
+    line("file = " + toToml(model_.module.file));
     if (!model_.startup.empty())
-      line("startup = " + tomlText(model_.startup));
+      line("startup = " + toToml(model_.startup));
     if (!model_.weights.empty())
-      line("weights = " + tomlText(model_.weights));
+      line("weights = " + toToml(model_.weights));
   }
 
   /// A label's own doubt covers its loss.
@@ -77,7 +72,7 @@ private:
     if (!model_.lossOutput.empty()) {
       line("\n[loss]");
       line("kind = \"model\"", "the output is the loss itself");
-      line("output = " + tomlText(model_.lossOutput));
+      line("output = " + toToml(model_.lossOutput));
       if (!model_.isLossOutputSure)
         line("todo = \"this output may be only a part of the loss: check `output`\"");
     } else if (model_.outputs.empty()) {
@@ -88,20 +83,20 @@ private:
         choices_.back().need.name == kSampleWeight && choices_.size() > model_.inputs.size();
     for (const Choice &label : llvm::make_filter_range(choices_, isLoss)) {
       line(llvm::count_if(choices_, isLoss) > 1 ? "\n[[loss]]" : "\n[loss]");
-      line("kind = " + tomlText(nameOf(lossFor(label).kind)),
+      line("kind = " + toToml(lossFor(label).kind),
            "bce_with_logits, bce, softmax_cross_entropy or mse");
-      line("output = " + tomlText(label.output->name));
-      line("label = " + tomlText(label.need.name), "an entry of [data.inputs]");
+      line("output = " + toToml(label.output->name));
+      line("label = " + toToml(label.need.name), "an entry of [data.inputs]");
       if (isWeighted)
-        line("sample_weight = " + tomlText(kSampleWeight));
+        line("sample_weight = " + toToml(kSampleWeight));
       if (const std::string doubt = doubtOfLoss(label); !doubt.empty())
-        line("todo = " + tomlText(doubt));
+        line("todo = " + toToml(doubt));
     }
   }
 
   void writeTables() {
     for (const auto &[name, table] : entries_.tables) {
-      line(fmt::format("\n[tables.{}]", tomlText(name)));
+      line(fmt::format("\n[tables.{}]", toToml(name)));
       if (table.isHashed)
         line("kind = \"hashed\"", "a row for each id, since the model has but one");
       if (table.paddingId)
@@ -128,23 +123,23 @@ private:
   void writeData(const std::string &file) {
     const ir::DataSpec &spec = survey_.spec;
     line("\n[data]");
-    line("format = " + tomlText(nameOf(spec.format)), "csv, libsvm, criteo, slots or multislot");
+    line("format = " + toToml(spec.format), "csv, libsvm, criteo, slots or multislot");
     if (spec.slotOrder)
-      line("slot_order = " + tomlText(nameOf(*spec.slotOrder)));
+      line("slot_order = " + toToml(*spec.slotOrder));
     // A header lets each file have any of the usual separators.
     const bool isFound = spec.columns.empty() && llvm::StringRef(",;\t|").contains(spec.separator);
     if (spec.format == ir::DataFormat::Csv && !isFound)
-      line("separator = " + tomlText(spec.separator));
+      line("separator = " + toToml(spec.separator));
     if (spec.quote.empty())
       line("quote = \"\"", "the file's quotes are part of its text");
     if (!spec.escape.empty())
-      line("escape = " + tomlText(spec.escape));
+      line("escape = " + toToml(spec.escape));
     if (spec.firstIndex)
       line(fmt::format("first_index = {}", *spec.firstIndex));
-    line("train = " + tomlList({file}), "files or globs, plain or gzipped");
+    line("train = " + toToml(std::array{file}), "files or globs, plain or gzipped");
     line("# test = [\"test.csv\"]", "scored after training");
     if (!spec.columns.empty())
-      line("# The file does not name its columns.\ncolumns = " + tomlList(spec.columns));
+      line("# The file does not name its columns.\ncolumns = " + toToml(spec.columns));
   }
 
   void writeEntry(const Choice &choice, EntryKeys entry) {
@@ -155,10 +150,11 @@ private:
       line("# " + llvm::join(entry.reasons, " "));
     std::vector<std::string> names(choice.columns.size());
     std::ranges::transform(choice.columns, names.begin(), &ColumnSurvey::name);
-    entry.keys.insert(entry.keys.begin(), "columns = " + tomlList(names));
+    entry.keys.insert(entry.keys.begin(), "columns = " + toToml(names));
     if (!entry.doubt.empty())
-      entry.keys.push_back("todo = " + tomlText(entry.doubt));
-    line(fmt::format("{} = {{ {} }}", tomlKey(choice.need.name), llvm::join(entry.keys, ", ")));
+      entry.keys.push_back("todo = " + toToml(entry.doubt));
+    line(fmt::format("{} = {{ {} }}", ir::job::tomlKey(choice.need.name),
+                     llvm::join(entry.keys, ", ")));
   }
 
   void writeInputs() {
@@ -173,7 +169,7 @@ private:
       if (!used.contains(&column))
         unused.push_back(column.name);
     if (!unused.empty() && survey_.spec.format != ir::DataFormat::Libsvm)
-      line("# Not used: " + tomlList(unused));
+      line("# Not used: " + toToml(unused));
   }
 
   void writeTrain() {
