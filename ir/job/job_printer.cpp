@@ -128,7 +128,7 @@ private:
     }
     out_.keyUnless("init.kind", table.initKind);
     for (const auto &[key, value] : table.initSettings)
-      out_.key("init." + tomlKey(key), value);
+      out_.key(fmt::format("init.{}", tomlKey(key)), value);
   }
 
   void write(const DataSpec &data) {
@@ -166,7 +166,7 @@ private:
     // The parser drops one leading plus sign from a libsvm label.
     for (std::string &text : positive)
       if (format == DataFormat::Libsvm && text.starts_with('+'))
-        text.insert(text.begin(), '+');
+        text = fmt::format("+{}", text);
     out_.keyUnless("positive", positive);
     out_.keyUnless("split", input.split);
     out_.key("max_length", input.maxLength);

@@ -17,7 +17,7 @@ namespace runtime::control {
 enum class Party : uint8_t { Trainers, Servers, All };
 
 /// The content of a message that says everything by arriving.
-struct Empty {};
+enum class Empty : uint8_t {};
 
 /// From the chief to a party. Unless `Reply` is void, each receiver answers on the same edge.
 template <typename Content, typename Reply = void> struct Order {

@@ -106,7 +106,8 @@ TEST_F(Driver, TakesAJobFromCodeThroughEveryCall) {
   SmallJob{.rows = "x,label\n1,2\n"}.write(dir);
   const ir::Job job{.model = {.file = dir.path("model.ir")},
                     .losses = {{.kind = ir::LossKind::Mse}},
-                    .optimizer = {{.dense = {.rule = "sgd", .settings = {{"lr", 0.125}}}}},
+                    .optimizer =
+                        ir::OptimizerSpec{.dense = {.rule = "sgd", .settings = {{"lr", 0.125}}}},
                     .data = {.train = {dir.path("rows.csv")},
                              .inputs = {{.name = "x", .columns = {"x"}},
                                         {.name = "label", .columns = {"label"}}}}};
