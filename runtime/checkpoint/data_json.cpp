@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/JSON.h>
 
 namespace shardc::runtime::checkpoint {
 
@@ -88,19 +87,10 @@ static ReadPosition readReader(const ir::JsonView &json) {
 }
 
 void writeData(llvm::json::OStream &out, const DataRecord &data) {
-  out.attributeArray("files", [&] {
-    for (const FilePin &pin : data.files)
-      out.object([&] { writePin(out, pin); });
-  });
-  const auto writeReaders = [&](const char *key, const std::vector<ReadPosition> &readers) {
-    out.attributeArray(key, [&] {
-      for (const ReadPosition &position : readers)
-        out.object([&] { writeReader(out, position); });
-    });
-  };
-  writeReaders("readers", data.readers);
+  writeObjects(out, "files", data.files, writePin);
+  writeObjects(out, "readers", data.readers, writeReader);
   if (!data.furthest.empty())
-    writeReaders("furthest", data.furthest);
+    writeObjects(out, "furthest", data.furthest, writeReader);
   out.attribute("encoding", data.keepsOldEncoding ? 1 : 2);
 }
 
@@ -117,11 +107,7 @@ DataRecord readData(const ir::JsonView &json) {
 }
 
 std::string printData(const DataRecord &data) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  llvm::json::OStream out(stream);
-  out.object([&] { writeData(out, data); });
-  return text;
+  return jsonObject([&](llvm::json::OStream &out) { writeData(out, data); });
 }
 
 DataRecord parseData(std::string_view text, const std::string &place) {

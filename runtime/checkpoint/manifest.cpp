@@ -6,7 +6,6 @@
 #include "runtime/checkpoint/data_json.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/JSON.h>
 
 namespace shardc::runtime::checkpoint {
 
@@ -52,14 +51,9 @@ std::string decodeName(const JsonView &json) {
 
 using TensorsBySlot = std::map<std::string, std::string>;
 
-static void writeState(OStream &out, llvm::StringRef key, const TensorsBySlot &state) {
-  out.attributeArray(key, [&] {
-    for (const auto &entry : state)
-      out.object([&] {
-        out.attribute("slot", encodeName(entry.first));
-        out.attribute("tensor", entry.second);
-      });
-  });
+static void writeSlot(OStream &out, const TensorsBySlot::value_type &slot) {
+  out.attribute("slot", encodeName(slot.first));
+  out.attribute("tensor", slot.second);
 }
 
 static TensorsBySlot readState(const JsonView &json) {
@@ -71,7 +65,7 @@ static TensorsBySlot readState(const JsonView &json) {
 
 bool hasKey(const JsonView &json, const char *key) { return llvm::is_contained(json.keys(), key); }
 
-static void write(OStream &out, const SavedSlice &saved) {
+static void writeSlice(OStream &out, const SavedSlice &saved) {
   out.attribute("parameter", encodeName(saved.parameter));
   out.attribute("first", saved.slice.first);
   out.attribute("stride", saved.slice.stride);
@@ -80,9 +74,9 @@ static void write(OStream &out, const SavedSlice &saved) {
   if (!saved.ids.empty())
     out.attribute("ids", saved.ids);
   out.attribute("weights", saved.weights);
-  writeState(out, "state", saved.state);
+  writeObjects(out, "state", saved.state, writeSlot);
   if (!saved.rowState.empty())
-    writeState(out, "row_state", saved.rowState);
+    writeObjects(out, "row_state", saved.rowState, writeSlot);
   if (saved.updates > 0)
     out.attribute("updates", saved.updates);
   if (!saved.stamps.empty())
@@ -131,15 +125,12 @@ static SavedFile readIdentity(const JsonView &json) {
   return file;
 }
 
-static void write(OStream &out, const SavedFile &file) {
+static void writeFileEntry(OStream &out, const SavedFile &file) {
   writeIdentity(out, file);
-  out.attributeArray("pieces", [&] {
-    for (const SavedSlice &slice : file.slices)
-      out.object([&] { write(out, slice); });
-  });
+  writeObjects(out, "pieces", file.slices, writeSlice);
 }
 
-static SavedFile readShardFile(const JsonView &json) {
+static SavedFile readFileEntry(const JsonView &json) {
   SavedFile file = readIdentity(json);
   for (const JsonView &slice : json["pieces"].items())
     file.slices.push_back(readSlice(slice));
@@ -147,16 +138,20 @@ static SavedFile readShardFile(const JsonView &json) {
 }
 
 // Numbers are strings here, since JSON's own cannot hold every double.
-static void write(OStream &out, const Statistics::value_type &input) {
+static void writeColumn(OStream &out, const ColumnStatistics &column) {
+  out.attribute("column", encodeName(column.column));
+  out.attribute("mean", ir::text::spellNumber(column.mean));
+  out.attribute("deviation", ir::text::spellNumber(column.deviation));
+}
+
+static void writeInput(OStream &out, const Statistics::value_type &input) {
   out.attribute("input", encodeName(input.first));
-  out.attributeArray("columns", [&] {
-    for (const ColumnStatistics &column : input.second)
-      out.object([&] {
-        out.attribute("column", encodeName(column.column));
-        out.attribute("mean", ir::text::spellNumber(column.mean));
-        out.attribute("deviation", ir::text::spellNumber(column.deviation));
-      });
-  });
+  writeObjects(out, "columns", input.second, writeColumn);
+}
+
+static void writeNumber(OStream &out, const NamedNumbers::value_type &number) {
+  out.attribute("name", encodeName(number.first));
+  out.attribute("value", ir::text::spellNumber(number.second));
 }
 
 static double readDouble(const JsonView &json) {
@@ -177,7 +172,7 @@ static Statistics readStatistics(const JsonView &json) {
   return statistics;
 }
 
-static void write(OStream &out, const TrainingPosition &position) {
+static void writePosition(OStream &out, const TrainingPosition &position) {
   out.attribute("step", position.step);
   out.attribute("examples", position.examples);
   out.attribute("epoch", position.epoch);
@@ -198,25 +193,13 @@ std::string printManifest(const Manifest &manifest) {
   out.object([&] {
     out.attribute("format", kFormat);
     out.attribute("version", kVersion);
-    out.attributeObject("position", [&] { write(out, manifest.position); });
-    out.attributeArray("statistics", [&] {
-      for (const auto &input : manifest.statistics)
-        out.object([&] { write(out, input); });
-    });
-    out.attributeArray("numbers", [&] {
-      for (const auto &number : manifest.numbers)
-        out.object([&] {
-          out.attribute("name", encodeName(number.first));
-          out.attribute("value", ir::text::spellNumber(number.second));
-        });
-    });
+    out.attributeObject("position", [&] { writePosition(out, manifest.position); });
+    writeObjects(out, "statistics", manifest.statistics, writeInput);
+    writeObjects(out, "numbers", manifest.numbers, writeNumber);
     if (manifest.data)
       out.attributeObject("data", [&] { writeData(out, *manifest.data); });
     out.attributeObject("plan", [&] { writeIdentity(out, manifest.plan); });
-    out.attributeArray("shards", [&] {
-      for (const SavedFile &file : manifest.shards)
-        out.object([&] { write(out, file); });
-    });
+    writeObjects(out, "shards", manifest.shards, writeFileEntry);
   });
   return sealed(std::string_view(text).substr(0, text.rfind("\n}")));
 }
@@ -237,24 +220,20 @@ Manifest parseManifest(std::string_view text, const std::string &file) {
   if (hasKey(json, "data"))
     manifest.data = readData(json["data"]);
   for (const JsonView &shard : json["shards"].items())
-    manifest.shards.push_back(readShardFile(shard));
+    manifest.shards.push_back(readFileEntry(shard));
   return manifest;
 }
 
 std::string printSaveReport(const SaveReport &report) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  OStream out(stream);
-  out.object([&] {
+  return jsonObject([&](OStream &out) {
     out.attribute("step", report.step);
-    write(out, report.file);
+    writeFileEntry(out, report.file);
   });
-  return text;
 }
 
 SaveReport parseSaveReport(std::string_view text, const std::string &place) {
   const JsonView json = JsonView::parse(text, place);
-  return {.step = json["step"].count(), .file = readShardFile(json)};
+  return {.step = json["step"].count(), .file = readFileEntry(json)};
 }
 
 } // namespace shardc::runtime::checkpoint

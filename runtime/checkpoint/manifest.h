@@ -2,6 +2,7 @@
 
 #include "ir/forms/checksum.h"
 #include "ir/forms/json_view.h"
+#include "ir/support/json.h"
 #include "runtime/checkpoint/checkpoint.h"
 
 #include <map>
@@ -66,5 +67,14 @@ std::string encodeName(std::string_view name);
 std::string decodeName(const ir::JsonView &json);
 
 bool hasKey(const ir::JsonView &json, const char *key);
+
+/// Writes an array with an object for each item, whose keys come from `writeKeys(out, item)`.
+void writeObjects(llvm::json::OStream &out, llvm::StringRef key, const auto &items,
+                  const auto &writeKeys) {
+  out.attributeArray(key, [&] {
+    for (const auto &item : items)
+      out.object([&] { writeKeys(out, item); });
+  });
+}
 
 } // namespace shardc::runtime::checkpoint

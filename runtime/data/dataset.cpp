@@ -1,8 +1,9 @@
+#include "runtime/data/dataset.h"
+
 #include "ir/core/data_formats.h"
 #include "ir/support/diagnostics.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
-#include "runtime/data/batch_reader.h"
 #include "runtime/data/dataset_snapshot.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/file_patterns.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset.h"
 
 #include <set>
 #include <string>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset.h"
 #include "runtime/data/dense_vector.h"
 #include "runtime/data/feature.h"
 #include "runtime/data/text/cell_lists.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset.h"
 
 /// Finds names in a job that its data never uses. Each check reads only until it has seen them all.
 namespace shardc::runtime {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset.h"
 #include "runtime/data/row_buffer.h"
 #include "runtime/data/row_filter.h"
 #include "runtime/data/skipped_rows.h"

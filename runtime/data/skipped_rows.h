@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/support/error.h"
-#include "runtime/data/batch_reader.h"
+#include "runtime/data/dataset.h"
 
 namespace shardc::runtime {
 

@@ -8,7 +8,8 @@ namespace shardc::runtime {
 struct CollectiveSetup;
 
 /// Runs the programs that are lowered for its kind. Kernels and copies take effect in the order of
-/// the calls. Pointers are into the device's own memory unless they are named `host`.
+/// the calls. Pointers are into the device's own memory unless they are named `host`. Values
+/// reach that memory through the plan's `upload` ops.
 class Device {
 public:
   virtual ~Device() = default;
@@ -23,22 +24,19 @@ public:
   virtual Allocation allocate(size_t bytes) = 0;
   /// The ranges must not overlap.
   virtual void copy(void *to, const void *from, size_t bytes) = 0;
-  /// `host` may be reused as soon as this returns.
-  virtual void upload(void *to, const void *host, size_t bytes) = 0;
   /// Leave `host` alone until `finishDownloads`.
   virtual void startDownload(void *host, const void *from, size_t bytes) = 0;
-
-  // The rest matters only to a device that queues its work and has memory of its own.
-
-  virtual void beginRun(const ir::Program &) {}
-  /// Starts the work that is still queued, without waiting for it.
-  virtual void endRun() {}
   /// Waits for the downloads, and throws the errors that kernels have recorded.
-  virtual void finishDownloads() {}
+  virtual void finishDownloads() = 0;
   /// Forgets the unfinished downloads, whose targets an error may have freed.
-  virtual void cancelDownloads() {}
+  virtual void cancelDownloads() = 0;
   /// Brings the shards in host memory up to date with the device's copies.
-  virtual void fetchParameters() {}
+  virtual void fetchParameters() = 0;
+
+  /// Comes before the first kernel of each run. What the last run uploaded is no longer needed.
+  virtual void beginRun(const ir::Program &program) = 0;
+  /// Starts the work that is still queued, without waiting for it.
+  virtual void endRun() = 0;
 };
 
 } // namespace shardc::runtime

@@ -11,7 +11,7 @@ namespace shardc::runtime {
 
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
     : program_(program), state_(state.forKernels()), trace_(state.trace), device_(device),
-      workspace_(program, &device) {
+      workspace_(program, std::bind_front(&Device::allocate, &device)) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");

@@ -11,6 +11,8 @@
 
 namespace shardc::runtime {
 
+class Device;
+
 /// One run of one op. Its results have their shapes and memory, unless the op binds their size.
 class Call {
 public:

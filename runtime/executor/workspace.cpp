@@ -1,7 +1,6 @@
 #include "runtime/executor/workspace.h"
 
 #include "ir/core/devices.h"
-#include "runtime/executor/device.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/MathExtras.h>
@@ -13,8 +12,9 @@ static int64_t padded(int64_t bytes) {
   return static_cast<int64_t>(llvm::alignTo(bytes, kCacheLine));
 }
 
-Workspace::Workspace(const ir::Program &program, Device *device)
-    : program_(program), device_(device), buffers_(program.buffers.size()) {
+Workspace::Workspace(const ir::Program &program, Allocator allocateOnDevice)
+    : program_(program), allocateOnDevice_(std::move(allocateOnDevice)),
+      buffers_(program.buffers.size()) {
   const std::vector<ir::DeviceKind> memories = ir::memoriesOf(program);
   std::vector memoryOfBuffers(program.buffers.size(), ir::DeviceKind::Cpu);
   for (const auto [value, memory] : llvm::zip(program.values, memories)) {
@@ -37,7 +37,7 @@ Workspace::Workspace(const ir::Program &program, Device *device)
 }
 
 Allocation Workspace::allocate(ir::DeviceKind memory, int64_t bytes) const {
-  return memory == ir::DeviceKind::Cpu ? allocateHost(bytes) : device_->allocate(bytes);
+  return memory == ir::DeviceKind::Cpu ? allocateHost(bytes) : allocateOnDevice_(bytes);
 }
 
 void Workspace::layOutArena(ir::DeviceKind memory, llvm::ArrayRef<ir::DeviceKind> memoryOfBuffers) {

@@ -6,19 +6,20 @@
 
 #include <llvm/ADT/StringMap.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace shardc::runtime {
 
-class Device;
-
 /// A program's values, laid out in each memory's arena as plan-memory said, and its symbols' sizes.
 class Workspace {
 public:
-  /// `device` provides the memory of the values that are not on the host, if there are any.
-  explicit Workspace(const ir::Program &program, Device *device = nullptr);
+  using Allocator = std::function<Allocation(size_t bytes)>;
+
+  /// `allocateOnDevice` is needed only if some values are not on the host.
+  explicit Workspace(const ir::Program &program, Allocator allocateOnDevice = {});
 
   Tensor &operator[](ir::ValueId value) { return slots_[value].tensor; }
   const Tensor &operator[](ir::ValueId value) const { return slots_[value].tensor; }
@@ -77,7 +78,7 @@ private:
   void layOutArena(ir::DeviceKind memory, llvm::ArrayRef<ir::DeviceKind> memoryOfBuffers);
 
   const ir::Program &program_;
-  Device *device_;
+  Allocator allocateOnDevice_;
   std::vector<Allocation> arenas_;
   std::vector<Buffer> buffers_;
   std::vector<Slot> slots_;

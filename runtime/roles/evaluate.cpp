@@ -118,7 +118,7 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   const RoleState &state = process.state();
   const ir::Job &job = jobOf(state.plan);
   const std::vector<Head> heads =
-      headsOf(*state.plan.findProgram(ir::Role::Trainer, ir::phase::kEval));
+      headsOf(programOf(state.plan, ir::Role::Trainer, ir::phase::kEval));
   std::vector<Metrics> all = measureLocalRows(process, heads, dataset, statistics);
   if (state.self != kChief) {
     for (Metrics &metrics : all)

@@ -83,7 +83,7 @@ static bool updatesWeights(const ir::Op &op) {
 
 bool RoleProcess::isSoundAfterError() const {
   const auto leadsToUpdate = [](const ir::Op &op) {
-    return updatesWeights(op) || op.is("push") || op.is("push_queued");
+    return updatesWeights(op) || op.def->isPush();
   };
   return unfinished_ == nullptr || (!mustFinishRuns(*unfinished_) &&
                                     std::ranges::none_of(unfinished_->opsBegun(), leadsToUpdate));

@@ -5,15 +5,11 @@
 #include "runtime/roles/update_counts.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <filesystem>
 
 namespace shardc::runtime {
-
-static bool fileExists(const std::string &path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
 
 static Start decideStart(const TrainingSetup &setup, const Control &link) {
   Start start{.outDir = setup.outDir,
@@ -29,13 +25,13 @@ static Start decideStart(const TrainingSetup &setup, const Control &link) {
   const auto absolute = [](const std::string &path) {
     return path.empty() ? path : std::filesystem::absolute(path).string();
   };
-  link.broadcast(control::kStart,
-                 {.step = start.source ? start.source->position().step : -1,
-                  .resumes = start.resumes,
-                  .isTraced = start.trace != nullptr,
-                  .hasRolesFile = !setup.outDir.empty() && fileExists(rolesFileIn(setup.outDir)),
-                  .outDir = absolute(setup.outDir),
-                  .initFrom = absolute(setup.initFrom)});
+  link.broadcast(control::kStart, {.step = start.source ? start.source->position().step : -1,
+                                   .resumes = start.resumes,
+                                   .isTraced = start.trace != nullptr,
+                                   .hasRolesFile = !setup.outDir.empty() &&
+                                                   llvm::sys::fs::exists(rolesFileIn(setup.outDir)),
+                                   .outDir = absolute(setup.outDir),
+                                   .initFrom = absolute(setup.initFrom)});
   return start;
 }
 
@@ -50,7 +46,7 @@ static Start followStart(const TrainingSetup &setup, const Control &link, KeepAl
   Start start{.outDir = folder("--out", setup.outDir, decision.outDir),
               .resumes = decision.resumes};
   const std::string initFrom = folder("--init-from", setup.initFrom, decision.initFrom);
-  if (decision.hasRolesFile && !fileExists(rolesFileIn(start.outDir)))
+  if (decision.hasRolesFile && !llvm::sys::fs::exists(rolesFileIn(start.outDir)))
     throw badInput(start.outDir, "this is not the folder to which {} writes", kChief.name())
         .fix("give every role the same --out, on a file system that all machines share");
   if (decision.step >= 0)
@@ -118,13 +114,13 @@ RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &
        {std::pair("examples", start.position.examples), std::pair(kUpdateCounter, int64_t{0})})
     if (keepsTally(setup.plan, self.role, name))
       state.kept.tallies[name] = count;
-  if (start.source)
+  if (start.source) {
     restoreUpdateCounts(*start.source, start.resumes, state);
-  if (start.source)
     state.restore = [source = *std::exchange(start.source, std::nullopt), &channel,
                      &keepAlive = *start.keepAlive](Shard &shard) {
       keepAlive.during([&] { source.load(shard, [&] { channel.noteProgress(); }); });
     };
+  }
   return state;
 }
 

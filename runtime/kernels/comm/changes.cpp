@@ -6,13 +6,9 @@
 
 namespace shardc::runtime::comm {
 
-static int64_t denseFloatsOn(const Route &route, int server) {
-  return route.floatsOn(server, [](int) { return int64_t{0}; });
-}
-
 Kernel serveChanges(const KernelSite &site) {
   return [&state = site.state, route = Route(site.op, ir::Direction::Receive)](const Call &) {
-    MessageWriter message(state.channel, 0, denseFloatsOn(route, state.self.index));
+    MessageWriter message(state.channel, 0, route.denseFloatsOn(state.self.index));
     for (const Route::Item &item : route.items) {
       const Shard &shard = state.parameters.at(item.parameter->name);
       std::copy_n(shard.row(0), shard.width(), message.claim<float>(shard.width()));
@@ -26,7 +22,7 @@ Kernel awaitChanges(const KernelSite &site) {
           route = Route(site.op, ir::Direction::Receive)](const Call &call) {
     for (int server = 0; server < route.servers; ++server) {
       MessageReader message(channel, Peer::server(server), route.edge);
-      message.widen(channel, route.wire, denseFloatsOn(route, server));
+      message.widen(channel, route.wire, route.denseFloatsOn(server));
       for (const auto [index, item] : llvm::enumerate(route.items)) {
         const ir::Slice &slice = item.slices[server];
         std::ranges::copy(message.take<float>(slice.count), call.result(index).f32() + slice.first);

@@ -1,9 +1,7 @@
 // These kernels touch elements only through the device and its collective, so they serve any
 // device.
-#include "runtime/kernels/comm/collective_kernels.h"
-
 #include "runtime/executor/device.h"
-#include "runtime/kernels/comm/stage_kernels.h"
+#include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/net/collective/collective.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -121,6 +119,20 @@ static Kernel ownShare(const KernelSite &site) {
   };
 }
 
+static Kernel sendToRank(const KernelSite &site) {
+  return [&collective = collectiveOf(site), edge = site.op.get<std::string>("edge"),
+          to = static_cast<int>(site.op.get<int64_t>("to"))](const Call &call) {
+    collective.send(edge, to, call.operand(0).data, call.operand(0).bytes());
+  };
+}
+
+static Kernel receiveFromRank(const KernelSite &site) {
+  return [&collective = collectiveOf(site), edge = site.op.get<std::string>("edge"),
+          from = static_cast<int>(site.op.get<int64_t>("from"))](const Call &call) {
+    collective.receive(edge, from, call.result().data, call.result().bytes());
+  };
+}
+
 const KernelTable<KernelSite> &collectiveKernels() {
   static const KernelTable<KernelSite> table{
       {"all_gather", allGather},
@@ -129,9 +141,9 @@ const KernelTable<KernelSite> &collectiveKernels() {
       {"all_reduce_wait", allReduceWait},
       {"count_shares", countShares},
       {"own_share", ownShare},
-      {"send", comm::sendToRank},
-      {"receive", comm::receiveFromRank},
-      {"sum_ranks", comm::sumRanks},
+      {"send", sendToRank},
+      {"receive", receiveFromRank},
+      {"sum_ranks", allReduce},
   };
   return table;
 }

@@ -2,7 +2,6 @@
 
 #include "ir/ops/communication.h"
 #include "runtime/executor/device.h"
-#include "runtime/kernels/comm/collective_kernels.h"
 #include "runtime/kernels/comm/message.h"
 #include "runtime/net/collective/collective.h"
 

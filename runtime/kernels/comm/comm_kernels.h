@@ -6,6 +6,8 @@ namespace shardc::runtime {
 
 /// The ops that set up links, or exchange messages with servers. Their tensors are in host memory.
 const KernelTable<KernelSite> &commKernels();
+/// The ops that trainers run together. They leave their tensors in the device's memory.
+const KernelTable<KernelSite> &collectiveKernels();
 /// From `commKernels` or `collectiveKernels`. Empty if the op is in neither.
 Kernel makeCommKernel(const KernelSite &site);
 

@@ -37,10 +37,10 @@ static bool fillsCacheLines(const Route::Item &item) {
 
 /// The messages of one server's reply.
 static std::vector<ReplyPart> partsOfReply(const Route &route, int server) {
-  // A copy of fewer for each trainer costs less than a further message.
+  // Below this many floats, a copy for each trainer costs less than a further message.
   constexpr int64_t kFloatsWorthSharing = int64_t{1} << 16;
-  const bool hasTwo = route.trainers > 1 && route.idSets > 0 &&
-                      route.floatsOn(server, [](int) { return int64_t{0}; }) >= kFloatsWorthSharing;
+  const bool hasTwo =
+      route.trainers > 1 && route.idSets > 0 && route.denseFloatsOn(server) >= kFloatsWorthSharing;
   std::vector<ReplyPart> parts(hasTwo ? 2 : 1);
   for (const auto [index, item] : llvm::enumerate(route.items)) {
     ReplyPart &part = item.isTable() ? parts.back() : parts.front();

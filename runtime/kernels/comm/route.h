@@ -29,6 +29,9 @@ struct Route {
 
   /// The floats of all items.
   int64_t floatsOn(int server, RowsOfSet rowsOf) const;
+  int64_t denseFloatsOn(int server) const {
+    return floatsOn(server, [](int) { return int64_t{0}; });
+  }
 
   std::string edge, replyEdge;
   ir::WireType wire;

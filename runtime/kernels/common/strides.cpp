@@ -18,4 +18,18 @@ Sizes broadcastStrides(llvm::ArrayRef<int64_t> shape, size_t rank) {
   return strides;
 }
 
+Window Window::along(int64_t axis, int64_t start, int64_t step) const {
+  Window window = *this;
+  window.offset += start * strides[axis];
+  window.strides[axis] *= step;
+  return window;
+}
+
+Window Window::transposed(llvm::ArrayRef<int64_t> order) const {
+  Window window = *this;
+  std::ranges::transform(order, window.strides.begin(),
+                         [&](int64_t axis) { return strides[axis]; });
+  return window;
+}
+
 } // namespace shardc::runtime

@@ -9,10 +9,9 @@ namespace shardc::runtime {
 const cpu::Kernels &cpu::allKernels() {
   static const Kernels all = [] {
     Kernels kernels;
-    for (const auto family :
-         {deltaKernels, pacingKernels, dropoutKernels, elementwiseKernels, pickKernels,
-          lookupKernels, lossKernels, matmulKernels, optimizerKernels, segmentKernels, shapeKernels,
-          stateKernels, tileKernels, viewKernels})
+    for (const auto family : {deltaKernels, dropoutKernels, elementwiseKernels, pickKernels,
+                              lookupKernels, lossKernels, matmulKernels, optimizerKernels,
+                              segmentKernels, shapeKernels, stateKernels, tileKernels, viewKernels})
       kernels.merge(family());
     return kernels;
   }();
@@ -40,10 +39,16 @@ public:
 
   Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
   void copy(void *to, const void *from, size_t bytes) override { copyOnHost(to, from, bytes); }
-  void upload(void *to, const void *host, size_t bytes) override { copy(to, host, bytes); }
   void startDownload(void *host, const void *from, size_t bytes) override {
     copy(host, from, bytes);
   }
+
+  // Every kernel has finished when it returns, and the shards are the only copies.
+  void finishDownloads() override {}
+  void cancelDownloads() override {}
+  void fetchParameters() override {}
+  void beginRun(const ir::Program &) override {}
+  void endRun() override {}
 
 private:
   ThreadPool pool_;

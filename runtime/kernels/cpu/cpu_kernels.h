@@ -18,7 +18,6 @@ using Kernels = KernelTable<Site>;
 Kernels deltaKernels();
 Kernels dropoutKernels();
 Kernels elementwiseKernels();
-Kernels pacingKernels();
 Kernels lookupKernels();
 Kernels lossKernels();
 Kernels matmulKernels();

@@ -105,6 +105,17 @@ static Kernel rowMax(const Site &) {
   };
 }
 
+static Kernel scaleGradient(const Site &site) {
+  return [isRowSparse = site.op.result().isRowSparse()](const Call &call) {
+    const Tensor &gradient = call.operand(0), &scaled = call.result();
+    if (isRowSparse)
+      std::ranges::copy(gradient.ids(), scaled.rowIds);
+    simd::combine<formula::Mul>({.data = gradient.f32()},
+                                {.data = call.operand(1).f32(), .columnStride = 0}, scaled.f32(), 1,
+                                scaled.elements());
+  };
+}
+
 static Kernel toFloat(const Site &) {
   return [](const Call &call) {
     std::ranges::transform(std::span(call.operand(0).i64(), call.result().elements()),
@@ -136,11 +147,8 @@ static Kernel wrapIntegers(const Site &site) {
 }
 
 Kernels elementwiseKernels() {
-  Kernels kernels{{"row_max", rowMax},
-                  {"softmax", softmax},
-                  {"to_float", toFloat},
-                  {"to_int", toInt},
-                  {"wrap", wrapIntegers}};
+  Kernels kernels{{"row_max", rowMax},   {"softmax", softmax}, {"scale_gradient", scaleGradient},
+                  {"to_float", toFloat}, {"to_int", toInt},    {"wrap", wrapIntegers}};
   forEach(formula::ElementwiseFormulas(), [&]<typename Formula>(Formula) {
     if constexpr (Formula::kOperands == 1)
       kernels[Formula::kOp] = unary<Formula>;

@@ -3,29 +3,9 @@
 #include "runtime/kernels/cpu/strided_walk.h"
 #include "runtime/simd/elementwise.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 #include <algorithm>
 
 namespace shardc::runtime::cpu {
-
-namespace {
-
-/// Some of a tensor's elements: `strides` apart, from `offset`.
-struct Window {
-  const Tensor &tensor;
-  Sizes strides = contiguousStrides(tensor.shape);
-  int64_t offset = 0;
-
-  Window along(int64_t axis, int64_t start, int64_t step) const {
-    Window window = *this;
-    window.offset += start * strides[axis];
-    window.strides[axis] *= step;
-    return window;
-  }
-};
-
-} // namespace
 
 template <typename T> static void copyTile(T *to, const T *from, const Tile &tile) {
   to += tile.offset[0];
@@ -52,43 +32,32 @@ static void copy(ThreadPool &pool, const Sizes &shape, const Window &to, const W
 
 static Kernel transpose(const Site &site) {
   return [&pool = site.pool, order = site.op.get<ir::Ints>("order")](const Call &call) {
-    Window from{.tensor = call.operand(0)};
-    const Sizes strides = from.strides;
-    for (const auto [axis, source] : llvm::enumerate(order))
-      from.strides[axis] = strides[source];
-    copy(pool, call.result().shape, {.tensor = call.result()}, from);
+    copy(pool, call.result().shape, {call.result()}, Window{call.operand(0)}.transposed(order));
   };
 }
 
 static Kernel concat(const Site &site) {
   return [&pool = site.pool, axis = site.op.get<int64_t>("axis")](const Call &call) {
-    const Window whole{.tensor = call.result()};
+    const Window whole{call.result()};
     int64_t start = 0;
     for (size_t index = 0; index < call.operandCount(); ++index) {
       const Tensor &part = call.operand(index);
-      copy(pool, part.shape, whole.along(axis, start, 1), {.tensor = part});
+      copy(pool, part.shape, whole.along(axis, start, 1), {part});
       start += part.shape[axis];
     }
   };
 }
 
-static auto rangeOf(const ir::OpView &op) {
-  return [axis = op.get<int64_t>("axis"), start = op.get<int64_t>("start"),
-          step = op.get<int64_t>("step")](const Tensor &whole) {
-    return Window{.tensor = whole}.along(axis, start, step);
-  };
-}
-
 static Kernel slice(const Site &site) {
-  return [&pool = site.pool, range = rangeOf(site.op)](const Call &call) {
-    copy(pool, call.result().shape, {.tensor = call.result()}, range(call.operand(0)));
+  return [&pool = site.pool, window = windowOfSlice(site.op)](const Call &call) {
+    copy(pool, call.result().shape, {call.result()}, window(call.operand(0)));
   };
 }
 
 static Kernel sliceGrad(const Site &site) {
-  return [&pool = site.pool, range = rangeOf(site.op)](const Call &call) {
+  return [&pool = site.pool, window = windowOfSlice(site.op)](const Call &call) {
     std::fill_n(static_cast<char *>(call.result().data), call.result().bytes(), 0);
-    copy(pool, call.operand(0).shape, range(call.result()), {.tensor = call.operand(0)});
+    copy(pool, call.operand(0).shape, window(call.result()), {call.operand(0)});
   };
 }
 

@@ -75,7 +75,6 @@ public:
 
   Allocation allocate(size_t bytes) override { return queue_.allocate(bytes); }
   void copy(void *to, const void *from, size_t bytes) override { queue_.copy(to, from, bytes); }
-  void upload(void *to, const void *host, size_t bytes) override { queue_.upload(to, host, bytes); }
   void startDownload(void *host, const void *from, size_t bytes) override {
     queue_.startDownload(host, from, bytes);
   }

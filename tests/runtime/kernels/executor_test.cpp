@@ -1,6 +1,5 @@
 #include "ir/core/op_def.h"
 #include "passes/pipeline.h"
-#include "runtime/kernels/comm/collective_kernels.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "tests/support/harness/model_builder.h"

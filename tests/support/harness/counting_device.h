@@ -24,9 +24,6 @@ public:
   }
 
   runtime::Allocation allocate(size_t bytes) override { return inner_->allocate(bytes); }
-  void upload(void *device, const void *host, size_t bytes) override {
-    inner_->upload(device, host, bytes);
-  }
   void startDownload(void *host, const void *from, size_t bytes) override {
     inner_->startDownload(host, from, bytes);
   }

@@ -1,5 +1,6 @@
 #include "ir/job/job_file.h"
 #include "passes/pipeline.h"
+#include "runtime/data/batch_reader.h"
 #include "runtime/data/file_patterns.h"
 #include "runtime/roles/datasets.h"
 #include "tools/cli/commands.h"

@@ -68,7 +68,7 @@ GpuKernels elementwiseOps() {
                      {"dropout", dropout}};
   forEach(formula::ElementwiseFormulas(), [&]<typename Formula>(Formula) {
     if constexpr (!Formula::kIsLoss)
-      kernels[ir::OpName(Formula::kOp)] = mapping<Formula>;
+      kernels[Formula::kOp] = mapping<Formula>;
   });
   kernels["add"] = addition;
   return kernels;

@@ -43,7 +43,7 @@ private:
 };
 
 using GpuKernel = llvm::unique_function<void(const GpuCall &)>;
-using GpuKernels = std::map<std::string_view, GpuKernel (*)(const GpuSite &)>;
+using GpuKernels = std::map<ir::OpName, GpuKernel (*)(const GpuSite &)>;
 
 GpuKernels copyOps();
 GpuKernels elementwiseOps();

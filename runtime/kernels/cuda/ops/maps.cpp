@@ -1,21 +1,8 @@
 #include "runtime/kernels/cuda/ops/maps.h"
 
-#include "runtime/kernels/common/strides.h"
-
 namespace shardc::runtime::cuda {
 
 static_assert(kMostAxes >= ir::kMaxRank);
-
-Window Window::whole(const Tensor &tensor) {
-  return {tensor.f32(), contiguousStrides(tensor.shape)};
-}
-
-Window Window::along(int64_t axis, int64_t start, int64_t step) const {
-  Window window = *this;
-  window.data += start * strides[axis];
-  window.strides[axis] *= step;
-  return window;
-}
 
 Map mapOver(int32_t formulaIndex, llvm::ArrayRef<int64_t> shape, const Window &out,
             llvm::ArrayRef<Window> inputs) {
@@ -25,7 +12,7 @@ Map mapOver(int32_t formulaIndex, llvm::ArrayRef<int64_t> shape, const Window &o
   for (size_t index = 0; index < inputs.size(); ++index)
     tensors.emplace_back(&inputs[index], &map.inputs[index]);
   for (const auto &[window, strided] : tensors)
-    strided->data = window->data;
+    strided->data = window->tensor.f32() + window->offset;
 
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1)
@@ -50,14 +37,14 @@ Map mapOfOperands(int32_t formulaIndex, const GpuCall &call) {
   llvm::SmallVector<Window, kMostInputs> inputs;
   for (size_t index = 0; index < call.operandCount(); ++index) {
     const Tensor &input = call.operand(index);
-    inputs.push_back({input.f32(), broadcastStrides(input.shape, out.shape.size())});
+    inputs.push_back({input, broadcastStrides(input.shape, out.shape.size())});
   }
-  return mapOver(formulaIndex, out.shape, Window::whole(out), inputs);
+  return mapOver(formulaIndex, out.shape, {out}, inputs);
 }
 
 Map zeroing(const Tensor &tensor) {
   const int64_t floats = tensor.bytes() / ir::sizeOf(ir::DType::F32);
-  return mapOver(formula::elementwiseIndex<formula::Copy>(), floats, {tensor.f32(), {1}}, {});
+  return mapOver(formula::elementwiseIndex<formula::Copy>(), floats, {tensor, {1}}, {});
 }
 
 } // namespace shardc::runtime::cuda

@@ -103,9 +103,7 @@ static GpuKernel clipScale(const GpuSite &site) {
 GpuKernels optimizerOps() {
   GpuKernels kernels{{"sum_squares", sumSquares}, {"clip_scale", clipScale}};
   forEach(formula::OptimizerFormulas(), [&]<typename Formula>(Formula) {
-    kernels[ir::OpName(Formula::kOp)] = [](const GpuSite &site) -> GpuKernel {
-      return GpuUpdate(site);
-    };
+    kernels[Formula::kOp] = [](const GpuSite &site) -> GpuKernel { return GpuUpdate(site); };
   });
   return kernels;
 }

@@ -2,8 +2,6 @@
 #include "runtime/kernels/cuda/ops/fused_consumers.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 namespace shardc::runtime::cuda {
 
 static void copyWindow(const GpuCall &call, const Sizes &shape, const Window &to,
@@ -13,43 +11,33 @@ static void copyWindow(const GpuCall &call, const Sizes &shape, const Window &to
 
 static GpuKernel transpose(const GpuSite &site) {
   return [order = site.op.get<ir::Ints>("order")](const GpuCall &call) {
-    Window from = Window::whole(call.operand(0));
-    const Sizes strides = from.strides;
-    for (const auto [axis, source] : llvm::enumerate(order))
-      from.strides[axis] = strides[source];
-    copyWindow(call, call.result().shape, Window::whole(call.result()), from);
+    copyWindow(call, call.result().shape, {call.result()},
+               Window{call.operand(0)}.transposed(order));
   };
 }
 
 static GpuKernel concat(const GpuSite &site) {
   return [axis = site.op.get<int64_t>("axis")](const GpuCall &call) {
-    const Window whole = Window::whole(call.result());
+    const Window whole{call.result()};
     int64_t start = 0;
     for (size_t index = 0; index < call.operandCount(); ++index) {
       const Tensor &part = call.operand(index);
-      copyWindow(call, part.shape, whole.along(axis, start, 1), Window::whole(part));
+      copyWindow(call, part.shape, whole.along(axis, start, 1), {part});
       start += part.shape[axis];
     }
   };
 }
 
-static auto windowOfSlice(const ir::OpView &op) {
-  return [axis = op.get<int64_t>("axis"), start = op.get<int64_t>("start"),
-          step = op.get<int64_t>("step")](const Tensor &tensor) {
-    return Window::whole(tensor).along(axis, start, step);
-  };
-}
-
 static GpuKernel slice(const GpuSite &site) {
   return [window = windowOfSlice(site.op)](const GpuCall &call) {
-    copyWindow(call, call.result().shape, Window::whole(call.result()), window(call.operand(0)));
+    copyWindow(call, call.result().shape, {call.result()}, window(call.operand(0)));
   };
 }
 
 static GpuKernel sliceGrad(const GpuSite &site) {
   return [window = windowOfSlice(site.op)](const GpuCall &call) {
     call.queue.add(zeroing(call.result()));
-    copyWindow(call, call.operand(0).shape, window(call.result()), Window::whole(call.operand(0)));
+    copyWindow(call, call.operand(0).shape, window(call.result()), {call.operand(0)});
   };
 }
 

@@ -97,7 +97,7 @@ public:
       return;
     edge_ = edge;
     queue_.flush();
-    const Staged<std::byte> sizes = sizes_.take(all.size() * sizeof(int64_t));
+    const Staged sizes = sizes_.take(all.size() * sizeof(int64_t));
     const size_t ownBytes = own.size() * sizeof(int64_t), offset = setup_.rank * ownBytes;
     std::memcpy(sizes.host + offset, own.data(), ownBytes);
     sizes_.send(queue_.communication());

@@ -27,10 +27,11 @@ public:
 
   GpuMemory &memory() { return memory_; }
 
-  /// `allocate`, `upload` and `copy` behave as in `Device`.
+  /// `allocate` and `copy` behave as in `Device`.
   Allocation allocate(size_t bytes);
-  void upload(void *device, const void *host, size_t bytes);
   void copy(void *to, const void *from, size_t bytes);
+  /// `host` may be reused as soon as this returns.
+  void upload(void *device, const void *host, size_t bytes);
 
   /// For whole parameters: waits for all work, but pins no memory.
   void copyUnstaged(void *to, const void *from, size_t bytes, cudaMemcpyKind kind);

@@ -14,7 +14,7 @@ void Staging::addChunk(size_t bytes) {
                      .capacity = bytes});
 }
 
-Staged<std::byte> Staging::take(size_t bytes) {
+Staged Staging::take(size_t bytes) {
   constexpr size_t kAlignment = 16;
   bytes = llvm::alignTo(bytes, kAlignment);
   if (chunks_.empty() || bytes > chunks_.back().capacity - chunks_.back().used)

@@ -9,9 +9,9 @@
 namespace shardc::runtime::cuda {
 
 /// What the host writes at `host` arrives at `device` before the next kernels run.
-template <typename T> struct Staged {
-  T *host;
-  T *device;
+struct Staged {
+  std::byte *host;
+  std::byte *device;
 };
 
 /// Pinned memory that is handed out in slices and taken back all at once.
@@ -23,7 +23,7 @@ public:
   Staging(GpuMemory &memory, Use use) : memory_(&memory), use_(use) {}
 
   /// Aligned for 16-byte loads.
-  Staged<std::byte> take(size_t bytes);
+  Staged take(size_t bytes);
   /// Starts to upload the new slices, in one copy once warm. False if there are none.
   bool send(const Stream &stream);
   /// The GPU must be done with every slice.

@@ -48,7 +48,7 @@ TEST(Collectives, GatherUnevenAndEmptyShares) {
     const std::vector own((rank.number + 2) % 3, static_cast<float>(rank.number));
     std::vector<int64_t> bytes(rank.size);
     rank.collective.allGatherSizes("sizes", {std::ssize(own) * 4}, bytes);
-    const Allocation all = rank.device.allocate(std::reduce(bytes.begin(), bytes.end()));
+    const Allocation all = rank.queue.allocate(std::reduce(bytes.begin(), bytes.end()));
     rank.collective.allGather("rows", rank.upload(own).get(), all.get(), bytes);
     std::vector<float> expected;
     for (int other = 0; other < rank.size; ++other)
@@ -71,7 +71,7 @@ TEST_F(TwoGpus, ASentBufferMayBeReusedAtOnce) {
     const Allocation value = rank.upload({1});
     for (const float sent : {2.0F, 3.0F})
       if (rank.number == 0) {
-        rank.device.upload(value.get(), &sent, sizeof sent);
+        rank.queue.upload(value.get(), &sent, sizeof sent);
         rank.collective.send("edge", 1, value.get(), sizeof sent);
       } else {
         rank.collective.receive("edge", 0, value.get(), sizeof sent);

@@ -1,5 +1,5 @@
 #include "ir/core/fusion.h"
-#include "runtime/kernels/comm/collective_kernels.h"
+#include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cuda/ops/gpu_kernels.h"
 #include "tests/runtime/cuda/conformance/gpus.h"
 #include "tests/runtime/cuda/conformance/op_cases.h"
@@ -51,7 +51,7 @@ TEST(Ops, EachCudaKernelHasACase) {
         covered.insert(op.name());
   }
   for (const auto &[name, kernel] : runtime::cuda::allGpuKernels())
-    EXPECT_TRUE(covered.contains(name)) << name << " needs a case in op_cases.cpp";
+    EXPECT_TRUE(covered.contains(name)) << name.text() << " needs a case in op_cases.cpp";
 }
 
 } // namespace

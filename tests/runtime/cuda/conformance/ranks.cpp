@@ -1,5 +1,6 @@
 #include "tests/runtime/cuda/conformance/ranks.h"
 
+#include "runtime/kernels/cuda/support/nccl_collective.h"
 #include "runtime/net/in_process.h"
 #include "runtime/roles/topology.h"
 #include "tests/runtime/cuda/conformance/gpus.h"
@@ -11,15 +12,15 @@ namespace shardc::test {
 using namespace runtime;
 
 Allocation Rank::upload(const std::vector<float> &values) const {
-  Allocation memory = device.allocate(values.size() * sizeof(float));
-  device.upload(memory.get(), values.data(), values.size() * sizeof(float));
+  Allocation memory = queue.allocate(values.size() * sizeof(float));
+  queue.upload(memory.get(), values.data(), values.size() * sizeof(float));
   return memory;
 }
 
 std::vector<float> Rank::download(const Allocation &memory, size_t count) const {
   std::vector<float> values(count);
-  device.startDownload(values.data(), memory.get(), count * sizeof(float));
-  device.finishDownloads();
+  queue.startDownload(values.data(), memory.get(), count * sizeof(float));
+  queue.finishDownloads();
   return values;
 }
 
@@ -34,11 +35,12 @@ std::vector<std::string> onGpuRanks(int size, const std::function<void(const Ran
                                        .timeout = timeout,
                                        .startupTimeout = Seconds(120)});
     try {
-      const auto device = openBackEnd(self.index);
+      cuda::check(cudaSetDevice(self.index % countGpus()), "cudaSetDevice");
+      cuda::Queue queue(/*tf32=*/false);
       channel->connect();
-      const auto collective = device->openCollective(
-          {.channel = *channel, .rank = self.index, .size = size, .timeout = timeout});
-      work({self.index, size, *device, *collective});
+      const auto collective = cuda::openNccl(
+          {.channel = *channel, .rank = self.index, .size = size, .timeout = timeout}, queue);
+      work({self.index, size, queue, *collective});
       collective->close();
       channel->close();
     } catch (const Error &error) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/executor/device.h"
+#include "runtime/kernels/cuda/support/queue.h"
 #include "runtime/net/collective/collective.h"
 
 #include <functional>
@@ -11,7 +11,7 @@ namespace shardc::test {
 
 struct Rank {
   int number, size;
-  runtime::Device &device;
+  runtime::cuda::Queue &queue;
   runtime::Collective &collective;
 
   runtime::Allocation upload(const std::vector<float> &values) const;

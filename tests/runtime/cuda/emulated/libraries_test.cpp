@@ -68,9 +68,9 @@ std::string errorBesideAStalledPeer(const std::function<void(const Rank &, void 
 
 TEST_F(Nccl, AnAllocationOrALaunchThatBlocksHasTheDeadline) {
   machine.callsBlock = true;
-  const auto allocate = [](const Rank &rank, void *) { rank.device.allocate(4); };
+  const auto allocate = [](const Rank &rank, void *) { rank.queue.allocate(4); };
   const auto launch = [](const Rank &rank, void *value) {
-    rank.device.copy(static_cast<float *>(value) + 1, value, sizeof(float));
+    rank.queue.copy(static_cast<float *>(value) + 1, value, sizeof(float));
     rank.collective.send("edge", 1, value, sizeof(float));
   };
   for (const auto next : {+allocate, +launch})
@@ -81,8 +81,8 @@ TEST_F(Nccl, NothingIsReadFromTheGpuAfterAnExchangeWasCutOff) {
   const auto readTwice = [](const Rank &rank, void *value) {
     float read = 0;
     const auto download = [&] {
-      rank.device.startDownload(&read, value, sizeof read);
-      rank.device.finishDownloads();
+      rank.queue.startDownload(&read, value, sizeof read);
+      rank.queue.finishDownloads();
     };
     EXPECT_THROW(download(), Error);
     download();
