@@ -12,6 +12,15 @@ namespace shardc::passes {
 /// Needs: a job and model.forward.
 void bindJob(ir::Module &module);
 
+/// Gives an imported model's embedding tables the kinds and sizes that its job asks for, so that a
+/// weights file fits them. A table that becomes hashed loses its rows, unless `hasWeights` says
+/// that the importer read them from the job's weights.
+void prepareForWeights(ir::Module &module, bool hasWeights);
+
+/// Repairs the model inside a plan or checkpoint of 0.1.0, which could take a hashed id for a
+/// number or round an id. The model needs its job. Gives whether any op changed.
+bool repairStoredIds(ir::Module &model);
+
 /// Gives Paddle's default initializers, with one warning, to the parameters that have no way to
 /// start: Xavier's for a weight or a table, and zeros for a bias.
 ///

@@ -21,15 +21,6 @@ std::vector<Pass> passesNamed(llvm::ArrayRef<std::string> names);
 /// Verifies the module after each pass, and names the pass that broke it.
 void runPasses(ir::Module &module, llvm::ArrayRef<Pass> passes);
 
-/// Gives an imported model's embedding tables the kinds and sizes that its job asks for, so that a
-/// weights file fits them. A table that becomes hashed loses its rows, unless `hasWeights` says
-/// that the importer read them from the job's weights.
-void prepareForWeights(ir::Module &module, bool hasWeights);
-
-/// Repairs the model inside a plan or checkpoint of 0.1.0, which could take a hashed id for a
-/// number or round an id. The model needs its job. Gives whether any op changed.
-bool repairStoredIds(ir::Module &model);
-
 /// Each turns a model with its job and cluster into a plan.
 void compileForTraining(ir::Module &module);
 void compileForEvaluation(ir::Module &module);

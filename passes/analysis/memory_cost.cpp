@@ -2,9 +2,11 @@
 
 #include "ir/core/placement.h"
 #include "ir/core/storage_size.h"
+#include "passes/needs.h"
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace shardc::passes {
 
@@ -52,14 +54,20 @@ Footprint footprintOf(const Module &plan, const RowsRead &read, Process process)
 
 ModelSize modelSizeOf(const Module &plan) {
   ModelSize size;
+  std::set<std::string_view> replicated;
+  for (const TableSpec &table : needJob(plan).tables)
+    if (table.placement == Placement::Replicated)
+      replicated.insert(table.name);
   for (const Parameter &parameter : plan.parameters) {
+    size.hasTables |= parameter.isTable;
+    if (parameter.isTable && replicated.contains(parameter.name))
+      continue;
     const int64_t units =
         parameter.isHashed ? expectedRowsOf(parameter) : wholeSlice(parameter).count;
     if (parameter.isHashed)
       size.tables +=
           bookkeepingBytes(parameter, units, std::min(units, mostAdmissionCounters(parameter)));
     (parameter.isTable ? size.tables : size.dense) += storedBytes(parameter, units);
-    size.hasTables |= parameter.isTable;
     if (parameter.isHashed && parameter.maxRows == 0)
       size.growing = parameter.name;
   }

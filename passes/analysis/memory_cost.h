@@ -22,7 +22,8 @@ struct Footprint {
 /// A hashed table counts as full. One with no limit counts with its initial rows.
 Footprint footprintOf(const ir::Module &plan, const RowsRead &read, Process process);
 
-/// The bytes of the whole model, with its optimizer state, wherever it is placed.
+/// The bytes of the weights and optimizer state whose placement the mode decides. A table that the
+/// job replicates is on every trainer in any mode, and so is left out.
 struct ModelSize {
   int64_t dense = 0, tables = 0;
   /// The name of a hashed table with no limit, or an empty string.

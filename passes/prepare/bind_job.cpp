@@ -5,7 +5,6 @@
 #include "ir/support/text.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
-#include "passes/pipeline.h"
 #include "passes/prepare/bind_ids.h"
 #include "passes/prepare/bind_tables.h"
 

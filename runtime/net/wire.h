@@ -11,7 +11,7 @@
 
 namespace shardc::runtime {
 
-inline constexpr int kWireVersion = 2;
+inline constexpr int kWireVersion = 3;
 /// The most payload in one chunk: below gRPC's cap of 4 MiB, and small enough that the receiver
 /// copies one chunk while the next is on its way.
 inline constexpr size_t kChunkBytes = size_t{1} << 20;

@@ -87,8 +87,8 @@ static void addCluster(CLI::App &command, ClusterOptions &flags) {
   const CLI::Validator processes = wholeNumber(1, ir::kMaxProcessesPerRole);
   addChoice(command, "mode", flags.mode,
             "local, sync, async, geo, allreduce, hybrid or staged. The default is sync "
-            "with --servers; with --trainers alone, staged for a job with stages and "
-            "else allreduce");
+            "with --servers; with --trainers alone, staged for a job with stages, hybrid for one "
+            "that places a table on the servers, and else allreduce");
   constexpr int kMostSteps = 1'000'000'000;
   command
       .add_option("--max-staleness", flags.maxStaleness,

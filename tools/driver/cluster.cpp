@@ -41,6 +41,14 @@ static void needMode(const Cluster &cluster, Mode mode, bool isGiven, std::strin
         .fix(fmt::format("leave it out, or give --mode {}", nameOf(mode)));
 }
 
+static Mode modeForTrainersAlone(const Job &job) {
+  if (!job.stages.empty())
+    return Mode::Staged;
+  const bool needsServers = std::ranges::any_of(
+      job.tables, [](const TableSpec &table) { return table.placement == Placement::Servers; });
+  return needsServers ? Mode::Hybrid : Mode::Allreduce;
+}
+
 void applyCluster(Module &module, const ClusterOptions &options) {
   checkRanges(options);
   Cluster cluster = overridden(module.cluster, options);
@@ -54,7 +62,7 @@ void applyCluster(Module &module, const ClusterOptions &options) {
   if (cluster.mode == Mode::Local && !options.mode && options.servers)
     cluster.mode = Mode::Sync;
   else if (cluster.mode == Mode::Local && !options.mode && options.trainers)
-    cluster.mode = module.job && !module.job->stages.empty() ? Mode::Staged : Mode::Allreduce;
+    cluster.mode = modeForTrainersAlone(module.job.value_or(Job()));
   needMode(cluster, Mode::Async, options.maxStaleness.has_value(), "--max-staleness");
   needMode(cluster, Mode::Geo, options.geoSteps.has_value(), "--geo-steps");
   if (cluster.mode == Mode::Geo && cluster.geoSteps == 0)

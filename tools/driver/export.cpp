@@ -1,5 +1,6 @@
 #include "ir/export/onnx_export.h"
 #include "ir/support/error.h"
+#include "passes/passes.h"
 #include "passes/pipeline.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/roles/datasets.h"

@@ -105,7 +105,8 @@ struct TrainOptions {
 
   /// The `shardc` of this release that spawned roles run: a path, or a name on the PATH.
   std::string executable = "shardc";
-  /// Makes this process one role of a cluster, whose other roles something else starts.
+  /// Makes this process one role of a cluster, whose other roles something else starts. With GPUs
+  /// on loopback this sets NCCL_SOCKET_IFNAME, so no other thread may use the environment.
   std::optional<runtime::Peer> role;
   /// Whether the variables of a launcher, such as Slurm or torchrun, may do the same.
   bool followsLauncher = false;

@@ -137,6 +137,19 @@ TEST(Recommendation, PutsNoHugeOrGrowingTableOnEveryTrainer) {
               AllOf(HasSubstr("2 trainers: hybrid\n"), HasSubstr("all 3.0 GiB of the tables")));
 }
 
+TEST(Recommendation, OffersNoServersForATableThatTheJobReplicates) {
+  const SmallJob job =
+      threeTables(1, "", "[tables.other]\nkind = 'hashed'\nplacement = 'replicated'");
+  EXPECT_THAT(adviceFor(job, {}),
+              AllOf(HasSubstr("2 trainers: allreduce\n"), Not(HasSubstr("would hold"))));
+}
+
+TEST(DefaultMode, HasAServerForATableThatTheJobPlacesOnOne) {
+  const TempDir dir;
+  const SmallJob job = threeTables(1, "", "[tables.wide]\nplacement = 'servers'");
+  EXPECT_EQ(tools::loadPlan(job.write(dir), {.trainers = 2}).cluster, hybridCluster(2, 1));
+}
+
 TEST(Recommendation, IsStagedOnlyForDenseWeightsTooLargeToCopy) {
   SmallJob job = threeTables(1, "", sectionsOf({{"low", 0, {"hidden"}}, {"high", 1, {}}}));
   EXPECT_THAT(adviceFor(job, {}), AllOf(HasSubstr("staged, 2 ranks"), HasSubstr(": allreduce\n")));
