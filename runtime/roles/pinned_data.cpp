@@ -252,6 +252,22 @@ TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel 
   return setup;
 }
 
+/// Trainers that are ahead have walked over the next local batch of one that is not, without
+/// parsing it. That batch may hold the bad row that stopped the run, which the user must be free to
+/// correct.
+static void unmarkUntrainedRows(ReadPosition &furthest, int64_t first, int64_t batch,
+                                const std::vector<bool> &isAhead) {
+  const int64_t size = std::min(batch, furthest.rows - first);
+  const auto trainers = static_cast<int>(isAhead.size());
+  for (int trainer = 0; trainer < trainers; ++trainer) {
+    const int64_t end = first + localBatchSize(size, trainer, trainers);
+    for (RowMark &mark : furthest.marks)
+      if (!isAhead[trainer] && mark.position >= first && mark.position < end)
+        mark = {};
+    first = end;
+  }
+}
+
 DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
                             const TrainingPosition &position, const TrainingPosition &own) {
   const ir::Cluster &cluster = state.plan.cluster;
@@ -273,9 +289,11 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
   DataRecord record{.files = train.pins,
                     .keepsOldEncoding =
                         llvm::any_of(train.feeds, std::mem_fn(&Feed::hasLegacyEncoding))};
+  std::vector<bool> isAhead;
   for (int index = 0; index < senders; ++index) {
     if (index > 0)
       place = controlOf(state).receive(control::kDataPosition, Peer::trainer(index));
+    isAhead.push_back(place.isAhead);
     if (index < sets && position.batchInEpoch > 0)
       record.readers.push_back(place.atStep);
     if (!place.isAhead || !cluster.isAsynchronous())
@@ -284,6 +302,8 @@ DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
     if (ReadPosition &furthest = record.furthest[index % sets]; place.furthest.rows > furthest.rows)
       furthest = place.furthest;
   }
+  if (const int64_t batch = jobOf(state.plan).train.batch; sets == 1 && !record.furthest.empty())
+    unmarkUntrainedRows(record.furthest.front(), position.batchInEpoch * batch, batch, isAhead);
   return record;
 }
 

@@ -192,16 +192,21 @@ TEST_F(SavingFirst, TrainersThatWereAheadOfABadRowRepeatNoRowAndNeedTheirCluster
   SmallJob counting = countingJob(/*rows=*/400, /*epochs=*/1);
   const std::string rows = counting.rows;
   counting.rows[rows.find('\n') + 1 + size_t{2} * (8 * 20 + 7)] = 'x';
-  job = counting.write(dir);
-  const Words cluster = Words{"--mode", "async", "--max-staleness", "3"} + onCluster(2, 1);
-  EXPECT_THAT(refusalOf(run("out") + cluster), HasSubstr("rows.csv:169"));
-  EXPECT_EQ(savedStep(), 20);
-  dir.write("rows.csv", rows);
-  if (weightsOf("out").at("w").at(0) < -8 * 20) {
-    EXPECT_THAT(refusalOf(run("out") + Words{"--resume"}), HasSubstr("--mode async --trainers 2"));
+  // With the least lead, trainer 0 stops right behind the bad row.
+  for (const char *staleness : {"0", "1", "3"}) {
+    fs::remove_all(dir.path("out"));
+    job = counting.write(dir);
+    const Words cluster = Words{"--mode", "async", "--max-staleness", staleness} + onCluster(2, 1);
+    EXPECT_THAT(refusalOf(run("out") + cluster), HasSubstr("rows.csv:169"));
+    EXPECT_EQ(savedStep(), 20);
+    dir.write("rows.csv", rows);
+    if (weightsOf("out").at("w").at(0) < -8 * 20) {
+      EXPECT_THAT(refusalOf(run("out") + Words{"--resume"}),
+                  HasSubstr("--mode async --trainers 2"));
+    }
+    outputOf(run("out") + cluster + Words{"--resume"});
+    EXPECT_THAT(weightsOf("out").at("w"), ElementsAre(-400));
   }
-  outputOf(run("out") + cluster + Words{"--resume"});
-  EXPECT_THAT(weightsOf("out").at("w"), ElementsAre(-400));
 }
 
 TEST_F(SavingFirst, WeightsThatAreNotFiniteNeverReplaceAGoodCheckpoint) {
