@@ -9,16 +9,19 @@ namespace {
 constexpr Range kFraction{
     .low = 0, .high = 1, .excludesHigh = true, .words = "a number that is 0 or more and below 1"};
 
+Range rangeOf(JobValues values) {
+  if (values == JobValues::Fraction)
+    return kFraction;
+  return values == JobValues::Positive ? kPositive : kNotNegative;
+}
+
 /// The keys that any optimizer takes, each with its range.
 std::map<std::string, Range> optimizerSettings() {
   std::map<std::string, Range> settings;
   for (const OpDef &def : allOps())
     for (const AttributeSpec &attribute : def.attributes)
       if (attribute.jobValues != JobValues::None)
-        settings.emplace(attribute.name, attribute.jobValues == JobValues::Fraction ? kFraction
-                                         : attribute.jobValues == JobValues::Positive
-                                             ? kPositive
-                                             : kNotNegative);
+        settings.emplace(attribute.name, rangeOf(attribute.jobValues));
   return settings;
 }
 

@@ -21,7 +21,7 @@ const std::vector<OpDef> &allOps() {
 }
 
 const OpDef *findOp(std::string_view name) {
-  const auto found = std::ranges::lower_bound(kOpNames, name);
+  const auto *const found = std::ranges::lower_bound(kOpNames, name);
   return found != kOpNames.end() && *found == name ? &allOps()[found - kOpNames.begin()] : nullptr;
 }
 

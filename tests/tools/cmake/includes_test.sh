@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: includes_test.sh CMAKE
 set -euo pipefail
+# shellcheck source=tools/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../../tools/common.sh"
 
 tree=$(mktemp -d)

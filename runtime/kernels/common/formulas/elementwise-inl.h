@@ -234,7 +234,7 @@ using ElementwiseFormulas =
 template <typename Formula, typename M, typename V>
 SHARDC_FORMULA V evaluate(M m, const AttributeValues &attributes, V a, [[maybe_unused]] V b,
                           [[maybe_unused]] V c) {
-  constexpr size_t kAttributeCount = std::tuple_size_v<decltype(Formula::kAttributes)>;
+  constexpr std::size_t kAttributeCount = std::tuple_size_v<decltype(Formula::kAttributes)>;
   static_assert(kAttributeCount == 0 || Formula::kOperands == 1);
   if constexpr (Formula::kOperands == 3)
     return Formula::apply(m, a, b, c);
