@@ -2,7 +2,6 @@
 
 #include "ir/core/placement.h"
 #include "ir/core/storage_size.h"
-#include "passes/needs.h"
 
 #include <algorithm>
 #include <numeric>
@@ -55,9 +54,10 @@ Footprint footprintOf(const Module &plan, const RowsRead &read, Process process)
 ModelSize modelSizeOf(const Module &plan) {
   ModelSize size;
   std::set<std::string_view> replicated;
-  for (const TableSpec &table : needJob(plan).tables)
-    if (table.placement == Placement::Replicated)
-      replicated.insert(table.name);
+  if (plan.job)
+    for (const TableSpec &table : plan.job->tables)
+      if (table.placement == Placement::Replicated)
+        replicated.insert(table.name);
   for (const Parameter &parameter : plan.parameters) {
     size.hasTables |= parameter.isTable;
     if (parameter.isTable && replicated.contains(parameter.name))
