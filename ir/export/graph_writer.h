@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/core/op_table.h"
 #include "ir/core/op_def.h"
 #include "ir/export/onnx_export.h"
 #include "ir/export/onnx_file.h"
@@ -51,7 +52,7 @@ private:
 /// Writes one op as ONNX nodes. Gives the tensor of the op's result, or binds its results itself
 /// and gives an empty name.
 using Rule = std::string (*)(GraphWriter &, const OpView &);
-using Rules = std::map<OpName, Rule>;
+using Rules = OpTable<Rule>;
 
 inline const std::string &operandOf(const GraphWriter &g, const OpView &op, size_t index = 0) {
   return g.nameOf(op.op.operands[index]);

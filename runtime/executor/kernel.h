@@ -1,12 +1,12 @@
 #pragma once
 
 #include "ir/core/op_def.h"
+#include "ir/core/op_table.h"
 #include "runtime/executor/role_state.h"
 #include "runtime/executor/workspace.h"
 
 #include <llvm/ADT/FunctionExtras.h>
 
-#include <map>
 #include <string_view>
 
 namespace shardc::runtime {
@@ -60,7 +60,7 @@ Shard &denseShardOf(const ir::OpView &read, const KernelState &state);
 /// once.
 using Kernel = llvm::unique_function<void(const Call &)>;
 
-template <typename Site> using KernelTable = std::map<ir::OpName, Kernel (*)(const Site &)>;
+template <typename Site> using KernelTable = ir::OpTable<Kernel (*)(const Site &)>;
 
 /// What a kernel is made from. `state` outlives the kernel.
 struct KernelSite {

@@ -3,7 +3,6 @@
 #include "runtime/executor/kernel.h"
 #include "runtime/kernels/cuda/support/gpu_shard.h"
 
-#include <map>
 #include <memory>
 
 /// Each *_ops.cpp of this folder turns a family of ops into commands for the queue.
@@ -43,7 +42,7 @@ private:
 };
 
 using GpuKernel = llvm::unique_function<void(const GpuCall &)>;
-using GpuKernels = std::map<ir::OpName, GpuKernel (*)(const GpuSite &)>;
+using GpuKernels = ir::OpTable<GpuKernel (*)(const GpuSite &)>;
 
 GpuKernels copyOps();
 GpuKernels elementwiseOps();
