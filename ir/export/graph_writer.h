@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/core/op_table.h"
 #include "ir/core/op_def.h"
+#include "ir/core/op_table.h"
 #include "ir/export/onnx_export.h"
 #include "ir/export/onnx_file.h"
 

@@ -8,15 +8,23 @@ namespace shardc::test {
 
 using namespace runtime;
 
+static std::string lastPhaseOf(const ir::Module &module) {
+  const std::string &phase = module.programs.back().phase;
+  return phase == ir::phase::kForward ? ir::phase::kPredict : phase;
+}
+
+ir::Module planOfProgram(ir::Module module) {
+  module.programs.back().phase = lastPhaseOf(module);
+  if (!module.isPlan())
+    passes::runPasses(module, passes::passesNamed({"dedup-ids", "split-roles", "fuse"}));
+  passes::runPasses(module, passes::passesNamed({"plan-memory"}));
+  return module;
+}
+
 ProgramRunner::ProgramRunner(ir::Module module, int threads)
-    : plan_(std::move(module)), channel_(InProcessNetwork().join({})),
-      device_(deviceFor(Peer::trainer(0), threads)) {
-  if (plan_.programs.back().phase == ir::phase::kForward)
-    plan_.programs.back().phase = ir::phase::kPredict;
-  const std::string phase = plan_.programs.back().phase;
-  if (!plan_.isPlan())
-    passes::runPasses(plan_, passes::passesNamed({"dedup-ids", "split-roles", "fuse"}));
-  passes::runPasses(plan_, passes::passesNamed({"plan-memory"}));
+    : channel_(InProcessNetwork().join({})), device_(deviceFor(Peer::trainer(0), threads)) {
+  const std::string phase = lastPhaseOf(module);
+  plan_ = planOfProgram(std::move(module));
   lowered_ = passes::lowerForDevice(plan_, device_->kind());
   process_ = std::make_unique<RoleProcess>(
       RoleState{.plan = plan_, .channel = *channel_, .lowered = lowered_}, *device_);

@@ -6,10 +6,13 @@
 
 namespace shardc::test {
 
+/// Splits the module into roles, and plans its memory; model.forward counts as predict.
+ir::Module planOfProgram(ir::Module module);
+
 /// Runs one program of a module in this thread, on inputs that the test supplies.
 class ProgramRunner {
 public:
-  /// Splits the module into roles, and runs its last program; model.forward counts as predict.
+  /// Runs the module's last program, as `planOfProgram` compiles it.
   explicit ProgramRunner(ir::Module module, int threads = 1);
 
   const ir::Module &plan() const { return plan_; }

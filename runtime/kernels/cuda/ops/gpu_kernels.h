@@ -3,6 +3,7 @@
 #include "runtime/executor/kernel.h"
 #include "runtime/kernels/cuda/support/gpu_shard.h"
 
+#include <map>
 #include <memory>
 
 /// Each *_ops.cpp of this folder turns a family of ops into commands for the queue.

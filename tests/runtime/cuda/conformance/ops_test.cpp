@@ -1,4 +1,5 @@
 #include "ir/core/fusion.h"
+#include "passes/pipeline.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cuda/ops/gpu_kernels.h"
 #include "tests/runtime/cuda/conformance/gpus.h"
@@ -42,13 +43,14 @@ TEST(Ops, EachHasACudaKernel) {
 }
 
 TEST(Ops, EachCudaKernelHasACase) {
-  const TrainersOn backEnd(openBackEnd);
   std::set<std::string_view> covered;
   for (const std::string &name : opCaseNames()) {
-    const ProgramRunner runner(opCase(name, 2));
-    for (const ir::Op &op : runner.program().ops)
-      if (op.device == ir::DeviceKind::Cuda || op.is("download"))
-        covered.insert(op.name());
+    const ir::Module lowered =
+        passes::lowerForDevice(planOfProgram(opCase(name, 2)), ir::DeviceKind::Cuda);
+    for (const ir::Program &program : lowered.programs)
+      for (const ir::Op &op : program.ops)
+        if (op.device == ir::DeviceKind::Cuda || op.is("download"))
+          covered.insert(op.name());
   }
   for (const auto &[name, kernel] : runtime::cuda::allGpuKernels())
     EXPECT_TRUE(covered.contains(name)) << name.text() << " needs a case in op_cases.cpp";
