@@ -6,6 +6,7 @@ set(SHARDC_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,unde
 
 include(tools/cmake/Compiler.cmake)
 include(tools/cmake/Dependencies.cmake)
+include(tools/cmake/Arrow.cmake)
 include(tools/cmake/Cuda.cmake)
 include(tools/cmake/Layers.cmake)
 

@@ -7,7 +7,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 install_missing "${benchmark_packages[@]}"
 if [[ " $*" != *" --programs"* ]]; then
-  "$root/tools/build.sh" shardc make_benchmark_data make_table_data matmul_ceiling parse_speed >&2
+  targets=(shardc make_benchmark_data make_table_data matmul_ceiling parse_speed)
+  [[ " $* " != *" --pipeline "* ]] || targets+=(parquet_speed)
+  "$root/tools/build.sh" "${targets[@]}" >&2
   set -- --programs "$build/bin" "$@"
 fi
 PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} exec "${PYTHON:-python3}" -m tools.benchmark "$@"

@@ -6,10 +6,13 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 install_missing "${build_packages[@]}"
 
+settings=()
+for name in SHARDC_WERROR SHARDC_CUDA SHARDC_ARROW SHARDC_ARROW_WHEEL; do
+  [[ -z ${!name:-} ]] || settings+=("-D$name=${!name}")
+done
 # Once configured, Ninja runs CMake again by itself whenever that is needed.
-if [[ ! -f $build/build.ninja || -n ${SHARDC_WERROR:-}${SHARDC_CUDA:-} ]]; then
-  cmake -S "$root" --preset "$preset" --log-level=WARNING \
-    ${SHARDC_WERROR:+"-DSHARDC_WERROR=$SHARDC_WERROR"} ${SHARDC_CUDA:+"-DSHARDC_CUDA=$SHARDC_CUDA"}
+if [[ ! -f $build/build.ninja ]] || ((${#settings[@]} > 0)); then
+  cmake -S "$root" --preset "$preset" --log-level=WARNING "${settings[@]}"
 fi
 
 # Relative paths in ccache's keys let all clones share its results.

@@ -53,6 +53,7 @@ write_seeds() {
       printf '3label:0 x:0.05 x:1 id:a id:b list:5 list:7\n' >slots
       printf '4+1 qid:7 1:1 2:0.25 # note\n-1 2:-2e2\n' >libsvm
       printf '51%s\n' "$(printf '\t%s' {1..39})" >criteo
+      printf '6{"a":1,"b":null,"c":["x",2],"e":[1],"label":true}\n' >jsonl
       (printf 0 && tail -c +2 named | gzip) >zipped
       ;;
     checkpoint)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Runs the tests of the IR, the passes and the kernels under AddressSanitizer and
-# UndefinedBehaviorSanitizer, and the in-process cluster under ThreadSanitizer.
+# Runs the tests of the IR, the passes, the kernels and the readers under AddressSanitizer and
+# UndefinedBehaviorSanitizer, and the in-process cluster and the input workers under
+# ThreadSanitizer.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 cd "$root"
@@ -14,5 +15,5 @@ run_suites() {
   ctest --preset "$1" --parallel "${CTEST_PARALLEL_LEVEL:-$(nproc)}" -L "^(${folders[*]})\$"
 }
 
-run_suites asan core forms job import passes kernels
-run_suites tsan simulation
+run_suites asan core forms job import passes kernels data
+run_suites tsan simulation arrow

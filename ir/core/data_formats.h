@@ -33,7 +33,16 @@ constexpr bool hasFields(DataFormat format) {
   return format == DataFormat::Csv || format == DataFormat::Criteo;
 }
 
-/// The column that an input reads if the job gives it no `columns`. A CSV job always gives them.
+/// Whether the job names each input's columns, and a column holds one value unless it is a list.
+constexpr bool isTabular(DataFormat format) {
+  return format == DataFormat::Csv || format == DataFormat::Jsonl;
+}
+
+/// Whether a row is words between spaces, of which any number may belong to one slot.
+constexpr bool hasSlots(DataFormat format) { return !hasFields(format) && !isTabular(format); }
+
+/// The column that an input reads if the job gives it no `columns`. A tabular job always gives
+/// them.
 inline std::string defaultColumn(DataFormat format, const std::string &input) {
   const bool isColumn =
       format != DataFormat::Libsvm || std::ranges::count(libsvm::kColumns, input) > 0;

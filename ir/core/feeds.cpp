@@ -68,7 +68,7 @@ std::optional<InputSpec> findEntry(const DataSpec &data, const std::string &name
     return withFormatDefaults(data, *own);
   if (const std::optional<std::string> floats = floatTwinOf(name))
     return asInt64Twin(findEntry(data, *floats));
-  if (data.format == DataFormat::Csv)
+  if (isTabular(data.format))
     return std::nullopt;
   const InputSpec *shared = findOwnEntry(data, kOtherInputs);
   InputSpec entry = shared != nullptr ? *shared : InputSpec{.place = data.place};
@@ -83,7 +83,7 @@ Strings namespacesOf(const InputSpec &entry) {
 
 static void checkFlatList(const InputSpec &entry, const Type &type, DataFormat format) {
   const int64_t width = staticProduct(type.shape), columns = std::ssize(entry.columns);
-  if (hasFields(format) && entry.split.empty() && !entry.maxLength && columns % width != 0)
+  if (!hasSlots(format) && entry.split.empty() && !entry.maxLength && columns % width != 0)
     throw badInput(entry.place, "'{}' has {}, but its type {} takes a multiple of {}", entry.name,
                    counted(columns, "column"), toString(type), width)
         .fix("list the columns of whole elements, or set `split`");
@@ -128,11 +128,12 @@ static void checkColumnCount(const InputSpec &entry, const Type &type, DataForma
     checkFlatList(entry, type, format);
   else if (!entry.split.empty() || entry.maxLength)
     checkPaddedList(entry, type);
-  else if (hasFields(format) ? columns != width : columns > width)
+  else if (hasSlots(format) ? columns > width : columns != width)
     throw badInput(entry.place, "'{}' has {}, but its type {} takes {}", entry.name,
                    counted(columns, "column"), toString(type), width)
-        .fix(hasFields(format) ? "list one column for each value of an example"
-                               : "each slot gives one value or more, so list fewer");
+        .fix(hasSlots(format) ? "each slot gives one value or more, so list fewer"
+                              : "list one column for each value of an example, or give a list "
+                                "column its max_length");
 }
 
 /// Throws unless the input suits the format's built-in columns that it reads.

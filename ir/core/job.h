@@ -123,9 +123,9 @@ struct InputSpec {
   bool operator==(const InputSpec &) const = default;
 };
 
-enum class DataFormat : uint8_t { Csv, Multislot, Slots, Criteo, Libsvm };
+enum class DataFormat : uint8_t { Csv, Multislot, Slots, Criteo, Libsvm, Jsonl };
 constexpr auto namesOf(DataFormat) {
-  return std::array{"csv", "multislot", "slots", "criteo", "libsvm"};
+  return std::array{"csv", "multislot", "slots", "criteo", "libsvm", "jsonl"};
 }
 
 enum class ShardBy : uint8_t { Rows, Files };
@@ -174,6 +174,7 @@ struct TrainSpec {
   uint64_t seed = 1;
   bool shuffle = true;
   int64_t shuffleWindow = 65536;
+  int64_t shuffleLanes = 32;
   bool dropLast = false;
   std::optional<int64_t> evalEvery;
   std::optional<EarlyStop> earlyStop;

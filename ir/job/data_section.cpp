@@ -83,7 +83,7 @@ InputSpec parseOffsets(const std::string &name, const TomlValue &value, const To
 
 std::vector<std::string> parseColumns(const std::string &name, const TomlTable &section,
                                       DataFormat format) {
-  if (format != DataFormat::Csv && !section.find("columns"))
+  if (!isTabular(format) && !section.find("columns"))
     return {defaultColumn(format, name)};
   std::vector<std::string> columns;
   for (const TomlValue &column : someItems(section.require("columns", R"(["age", "height"])")))
@@ -96,7 +96,7 @@ std::vector<std::string> parseColumns(const std::string &name, const TomlTable &
 void parseListKeys(const TomlTable &section, DataFormat format, InputSpec &input) {
   constexpr int64_t kLongestList = int64_t{1} << 20;
   if (const auto split = section.find("split")) {
-    checkFormat(*split, format == DataFormat::Csv, format);
+    checkFormat(*split, isTabular(format), format);
     input.split = split->word();
   }
   if (const auto length = section.find("max_length")) {
@@ -122,7 +122,7 @@ InputSpec parseInput(const std::string &name, const TomlValue &value, DataFormat
       value.section({"columns", "hash", "namespace", "missing", "clip", "transform", "positive",
                      "split", "max_length", "pad", "pad_side", "offsets_of"});
   if (name == "*") {
-    checkFormat(value, format != DataFormat::Csv, format);
+    checkFormat(value, !isTabular(format), format);
     for (const char *key : {"columns", "offsets_of"})
       if (section.find(key))
         throw badInput(section.place(), "'*' stands for several inputs, so it can have no '{}'",
@@ -200,7 +200,7 @@ void parseFormatKeys(const TomlTable &section, DataSpec &data) {
     data.firstIndex = first->integer(0, 1);
   }
   if (const auto columns = section.find("columns")) {
-    checkFormat(*columns, format != DataFormat::Slots && format != DataFormat::Libsvm, format);
+    checkFormat(*columns, hasFields(format) || format == DataFormat::Multislot, format);
     data.columns = parseFileColumns(*columns);
     if (format == DataFormat::Criteo && std::ssize(data.columns) != criteo::kFields)
       throw badInput(columns->place(), "'{}' has {} names, but a criteo row has {} fields",

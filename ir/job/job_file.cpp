@@ -1,5 +1,6 @@
 #include "ir/job/job_file.h"
 
+#include "ir/core/cluster.h"
 #include "ir/job/sections.h"
 #include "ir/job/text_limits.h"
 #include "ir/support/files.h"
@@ -53,19 +54,20 @@ EarlyStop parseEarlyStop(const TomlValue &value) {
 }
 
 TrainSpec parseTrain(const TomlValue &value) {
-  const TomlTable section = value.section({"batch", "epochs", "seed", "shuffle", "shuffle_window",
-                                           "drop_last", "eval_every", "early_stop"});
+  const TomlTable section =
+      value.section({"batch", "epochs", "seed", "shuffle", "shuffle_window", "shuffle_lanes",
+                     "drop_last", "eval_every", "early_stop"});
   TrainSpec train;
   section.read("batch", train.batch, 1, kMostRows);
   section.read("epochs", train.epochs, 1, kMostEpochs);
   section.read("seed", train.seed, 0);
   section.read("shuffle", train.shuffle);
-  if (const auto window = section.find("shuffle_window")) {
-    train.shuffleWindow = window->integer(1, kMostRows);
-    if (!train.shuffle)
-      throw badInput(window->place(), "'shuffle_window' does nothing with shuffle = false")
+  section.read("shuffle_window", train.shuffleWindow, 1, kMostRows);
+  section.read("shuffle_lanes", train.shuffleLanes, 1, kMaxProcessesPerRole);
+  for (const char *key : {"shuffle_window", "shuffle_lanes"})
+    if (const auto given = section.find(key); given && !train.shuffle)
+      throw badInput(given->place(), "'{}' does nothing with shuffle = false", key)
           .fix("remove it, or set shuffle = true");
-  }
   section.read("drop_last", train.dropLast);
   section.read("eval_every", train.evalEvery, 1);
   if (const auto earlyStop = section.find("early_stop"))

@@ -154,8 +154,7 @@ private:
   }
 
   void write(const InputSpec &input, DataFormat format) {
-    if (format == DataFormat::Csv ||
-        input.columns != std::vector{defaultColumn(format, input.name)})
+    if (isTabular(format) || input.columns != std::vector{defaultColumn(format, input.name)})
       out_.keyUnless("columns", input.columns);
     out_.keyUnless("hash", input.hash);
     out_.key("namespace", input.hashNamespace);
@@ -182,6 +181,7 @@ private:
     out_.keyUnless("seed", train.seed, usual.seed);
     out_.keyUnless("shuffle", train.shuffle, usual.shuffle);
     out_.keyUnless("shuffle_window", train.shuffleWindow, usual.shuffleWindow);
+    out_.keyUnless("shuffle_lanes", train.shuffleLanes, usual.shuffleLanes);
     out_.keyUnless("drop_last", train.dropLast, usual.dropLast);
     out_.key("eval_every", train.evalEvery);
     if (const std::optional<EarlyStop> &stop = train.earlyStop)

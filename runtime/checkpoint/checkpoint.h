@@ -3,8 +3,8 @@
 #include "ir/core/module.h"
 #include "ir/support/files.h"
 #include "runtime/checkpoint/named_numbers.h"
+#include "runtime/data/files/data_record.h"
 #include "runtime/data/statistics.h"
-#include "runtime/data/text/data_record.h"
 #include "runtime/params/shard.h"
 
 #include <llvm/ADT/ArrayRef.h>

@@ -1,9 +1,11 @@
 #include "runtime/checkpoint/data_json.h"
 
+#include "ir/support/enum_names.h"
 #include "runtime/checkpoint/manifest.h"
 
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 namespace shardc::runtime::checkpoint {
 
@@ -26,6 +28,37 @@ static std::vector<uint32_t> readRowHashes(const ir::JsonView &json) {
   return hashes;
 }
 
+/// Each point is three differences from the one before, since there may be thousands.
+static std::string printPoints(const FileIndex &index) {
+  std::string text;
+  SeekPoint last;
+  for (const SeekPoint &point : index.points) {
+    fmt::format_to(std::back_inserter(text), "{}{} {} {}", text.empty() ? "" : " ",
+                   point.row - last.row, point.offset - last.offset, point.line - last.line);
+    last = point;
+  }
+  return text;
+}
+
+static FileIndex readIndex(const ir::JsonView &json) {
+  FileIndex index{.rows = json["rows"].count(), .points = {}};
+  const std::string text = json["points"].text();
+  llvm::SmallVector<llvm::StringRef> words;
+  llvm::SplitString(text, words);
+  SeekPoint point;
+  for (size_t word = 0; word + 2 < words.size(); word += 3) {
+    for (const auto [part, sum] :
+         llvm::enumerate(std::array{&point.row, &point.offset, &point.line}))
+      if (int64_t step = 0; !llvm::to_integer(words[word + part], step, 10) || step < 0 ||
+                            llvm::AddOverflow(*sum, step, *sum) != 0)
+        throw json["points"].mustBe("numbers that are not negative");
+    index.points.push_back(point);
+  }
+  if (index.points.empty() || index.points.front().row != 0 || point.row > index.rows)
+    throw json["points"].mustBe("rows of the file, from its first on");
+  return index;
+}
+
 static void writePin(llvm::json::OStream &out, const FilePin &pin) {
   out.attribute("name", encodeName(pin.name));
   out.attribute("bytes", pin.bytes);
@@ -34,6 +67,10 @@ static void writePin(llvm::json::OStream &out, const FilePin &pin) {
     out.attribute("checksum", fmt::format("{:016x}", *pin.checksum));
   out.attribute("head", fmt::format("{:08x}", fmt::join(pin.head, " ")));
   out.attribute("tail", fmt::format("{:08x}", fmt::join(pin.tail, " ")));
+  if (pin.index) {
+    out.attribute("rows", pin.index->rows);
+    out.attribute("points", printPoints(*pin.index));
+  }
 }
 
 static FilePin readPin(const ir::JsonView &json) {
@@ -44,19 +81,22 @@ static FilePin readPin(const ir::JsonView &json) {
               .tail = readRowHashes(json["tail"])};
   if (hasKey(json, "checksum"))
     pin.checksum = readHash(json["checksum"]);
+  if (hasKey(json, "rows"))
+    pin.index = readIndex(json);
   return pin;
 }
 
-static constexpr const char *kSkipsFirst = "skip_then_shuffle",
-                            *kShufflesFirst = "shuffle_then_skip";
-
 static void writeReader(llvm::json::OStream &out, const ReadPosition &position) {
-  out.attribute("order", position.skipsBeforeShuffle ? kSkipsFirst : kShufflesFirst);
+  out.attribute("order", std::string(nameOf(position.shuffle)));
   if (position.rows == ReadPosition::kUnknown)
     return;
   out.attribute("epoch", position.epoch);
   out.attribute("rows", position.rows);
-  out.attribute("window_rows", position.windowRows);
+  out.attribute("epoch_rows", position.epochRows);
+  out.attribute("bad_rows", position.badRows);
+  const auto &[file, rowsBefore, inFile] = position.shortcut;
+  out.attribute("shortcut",
+                llvm::json::Array{file, rowsBefore, inFile.row, inFile.offset, inFile.line});
   out.attributeArray("marks", [&] {
     for (const RowMark &mark : position.marks)
       if (mark.position < 0)
@@ -70,15 +110,28 @@ static void writeReader(llvm::json::OStream &out, const ReadPosition &position) 
 }
 
 static ReadPosition readReader(const ir::JsonView &json) {
-  const std::string order = json["order"].text();
-  if (order != kSkipsFirst && order != kShufflesFirst)
-    throw json["order"].mustBe(fmt::format("'{}' or '{}'", kShufflesFirst, kSkipsFirst));
-  ReadPosition position{.rows = ReadPosition::kUnknown, .skipsBeforeShuffle = order == kSkipsFirst};
+  constexpr auto kOrders = namesOf(ShuffleKind());
+  const auto *const order = std::ranges::find(kOrders, json["order"].text());
+  if (order == kOrders.end())
+    throw json["order"].mustBe(fmt::format("one of {}", fmt::join(kOrders, ", ")));
+  ReadPosition position{.rows = ReadPosition::kUnknown,
+                        .shuffle = static_cast<ShuffleKind>(order - kOrders.begin())};
   if (!hasKey(json, "rows"))
     return position;
   position.epoch = json["epoch"].count();
   position.rows = json["rows"].count();
-  position.windowRows = json["window_rows"].count();
+  // Version 2 has none of these.
+  if (hasKey(json, "shortcut")) {
+    position.epochRows = json["epoch_rows"].count();
+    position.badRows = json["bad_rows"].count();
+    const std::vector<ir::JsonView> parts = json["shortcut"].items();
+    if (parts.size() != 5)
+      throw json["shortcut"].mustBe("five numbers");
+    position.shortcut = {
+        .file = parts[0].count(),
+        .rowsBefore = parts[1].count(),
+        .inFile = {.row = parts[2].count(), .offset = parts[3].count(), .line = parts[4].count()}};
+  }
   const std::vector<ir::JsonView> marks = json["marks"].items();
   for (const auto [mark, stored] : llvm::zip(position.marks, marks))
     if (!stored.isNull())

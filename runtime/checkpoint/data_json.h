@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/forms/json_view.h"
-#include "runtime/data/text/data_record.h"
+#include "runtime/data/files/data_record.h"
 
 namespace llvm::json {
 class OStream;

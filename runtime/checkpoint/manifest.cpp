@@ -13,7 +13,7 @@ using ir::JsonView;
 using llvm::json::OStream;
 
 static constexpr const char *kFormat = "shardc-checkpoint";
-static constexpr int64_t kVersion = 2;
+static constexpr int64_t kVersion = 3;
 /// The manifest's last key, whose value covers every byte before this.
 static constexpr std::string_view kSealStart = ",\n  \"checksum\": \"";
 

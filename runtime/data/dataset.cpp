@@ -2,15 +2,14 @@
 
 #include "ir/core/data_formats.h"
 #include "ir/support/diagnostics.h"
-#include "ir/support/error.h"
-#include "ir/support/text.h"
-#include "runtime/data/dataset_snapshot.h"
 #include "runtime/data/feature.h"
-#include "runtime/data/file_patterns.h"
+#include "runtime/data/files/file_patterns.h"
+#include "runtime/data/layouts.h"
 #include "runtime/data/odd_rows.h"
-#include "runtime/data/slot_files.h"
 #include "runtime/data/text/text_pins.h"
 #include "runtime/data/warning_log.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 
@@ -28,35 +27,38 @@ std::string Dataset::placeOf(size_t file, int64_t line) const {
   return fmt::format("{}:{}", files[file], line);
 }
 
+bool Dataset::isIndexed() const {
+  return llvm::all_of(pins, [](const FilePin &pin) { return pin.index.has_value(); });
+}
+
+static WantedColumn wantedColumn(const Dataset &dataset, const Feed &feed,
+                                 const ir::InputSpec &input, size_t column) {
+  const Feature::Kind kind = Feature(input, column, feed).kind();
+  const bool isNumber = kind == Feature::Kind::Number || kind == Feature::Kind::Integer;
+  WantedColumn wanted{.name = input.columns[column],
+                      .input = input.name,
+                      .place = input.place,
+                      .numeric = isNumber && input.split.empty(),
+                      .isBinary = feed.isBinary && isNumber,
+                      .takesList =
+                          ir::hasSlots(dataset.spec.format) || feed.isRagged || input.maxLength,
+                      .hasMissing = input.missing.has_value()};
+  if (isNumber)
+    wanted.use = kind == Feature::Kind::Number ? CellUse::Float : CellUse::Integer;
+  for (const std::string &text : input.positive)
+    if (const std::optional<bool> flag = parseBoolean(text); flag || text == "0" || text == "1")
+      wanted.booleans[flag.value_or(text == "1") ? 1 : 0] = text;
+  return wanted;
+}
+
 static std::vector<WantedColumn> wantedColumns(const Dataset &dataset) {
   std::vector<WantedColumn> wanted;
   for (const Feed &feed : dataset.feeds) {
     const ir::InputSpec &input = dataset.inputOf(feed);
-    for (size_t column = 0; column < input.columns.size(); ++column) {
-      const Feature::Kind kind = Feature(input, column, feed).kind();
-      const bool isNumber = kind == Feature::Kind::Number || kind == Feature::Kind::Integer;
-      wanted.push_back({.name = input.columns[column],
-                        .input = input.name,
-                        .place = input.place,
-                        .numeric = isNumber && input.split.empty(),
-                        .isBinary = feed.isBinary && isNumber});
-    }
+    for (size_t column = 0; column < input.columns.size(); ++column)
+      wanted.push_back(wantedColumn(dataset, feed, input, column));
   }
   return wanted;
-}
-
-static void readLayouts(Dataset &dataset) {
-  dataset.layouts.clear();
-  if (ir::hasFields(dataset.spec.format))
-    for (size_t file = 0; file < dataset.files.size(); ++file)
-      dataset.layouts.push_back(
-          readCsvLayout(dataset.files[file], dataset.spec, dataset.wanted, &dataset.pins[file]));
-  else
-    dataset.layouts = readSlotLayouts(dataset);
-  if (std::ranges::all_of(dataset.layouts,
-                          [](const CsvLayout &layout) { return layout.firstLine == 0; }))
-    throw badInput("", "there are no rows in {}", quotedList(dataset.files, "or"))
-        .fix("name at least one file that has a row of data");
 }
 
 Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
@@ -69,7 +71,7 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
   dataset.warnings = std::make_shared<WarningLog>();
   dataset.pins = pinFiles(dataset.files);
   readLayouts(dataset);
-  if (spec.onBadRow == ir::OnBadRow::Error)
+  if (!dataset.skipsBadRows())
     refuseTotalsEarly(dataset);
   return dataset;
 }
@@ -77,6 +79,8 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
 DatasetSnapshot snapshotOf(const Dataset &dataset) {
   return {.files = dataset.files,
           .pins = dataset.pins,
+          .kinds = dataset.kinds,
+          .layouts = dataset.layouts,
           .warnedPlaces = dataset.warnings->warnedPlaces()};
 }
 
@@ -86,19 +90,28 @@ Dataset reopenDataset(const ir::DataSpec &spec, const DatasetSnapshot &snapshot,
                   .files = snapshot.files,
                   .feeds = std::move(feeds),
                   .pins = snapshot.pins,
+                  .kinds = snapshot.kinds,
+                  .layouts = snapshot.layouts,
                   .warnings = std::make_shared<WarningLog>(snapshot.warnedPlaces)};
   dataset.wanted = wantedColumns(dataset);
-  const Quiet quiet;
-  readLayouts(dataset);
   return dataset;
 }
 
 bool adoptPins(Dataset &dataset, const std::vector<FilePin> &pins) {
-  if (std::ranges::equal(dataset.pins, pins, &FilePin::hasContentOf))
-    return false;
-  dataset.pins = pins;
-  readLayouts(dataset);
-  return true;
+  bool changesRows = false;
+  for (auto [own, pin] : llvm::zip_equal(dataset.pins, pins)) {
+    // A file's own stamp spares its readers the checksum.
+    if (own.hasContentOf(pin)) {
+      own.index = pin.index;
+    } else {
+      own = pin;
+      changesRows = true;
+    }
+  }
+  const Quiet quiet;
+  if (changesRows)
+    readLayouts(dataset);
+  return changesRows;
 }
 
 } // namespace shardc::runtime

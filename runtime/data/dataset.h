@@ -2,13 +2,11 @@
 
 #include "ir/core/job.h"
 #include "runtime/data/feed.h"
-#include "runtime/data/statistics.h"
+#include "runtime/data/files/file_kind.h"
 #include "runtime/data/text/csv_layout.h"
 
-#include <llvm/ADT/STLFunctionalExtras.h>
-
 #include <memory>
-#include <span>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,13 +21,16 @@ struct Dataset {
   std::vector<Feed> feeds;
   /// The columns of each feed in turn.
   std::vector<WantedColumn> wanted;
-  /// One pin and one layout for each file.
+  /// One of each for each file. A columnar file's layout only says whether it has rows.
   std::vector<FilePin> pins;
+  std::vector<DataFileKind> kinds;
   std::vector<CsvLayout> layouts;
   std::shared_ptr<WarningLog> warnings;
 
   const ir::InputSpec &inputOf(const Feed &feed) const;
   std::string placeOf(size_t file, int64_t line) const;
+  bool skipsBadRows() const { return spec.onBadRow == ir::OnBadRow::Skip; }
+  bool isIndexed() const;
 };
 
 /// Expands globs, pins the files, and reads the top of each file, so that a missing file or column
@@ -38,38 +39,23 @@ struct Dataset {
 /// the slots.
 Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
                     std::vector<Feed> feeds);
-/// Makes the dataset read its files as they were when `pins` were taken. Returns whether that
-/// changes anything. Throws if a file no longer starts with those bytes.
+/// Makes the dataset read its files as they were when `pins` were taken, with their indexes.
+/// Returns whether that changes any row. Throws if a file no longer starts with those bytes.
 bool adoptPins(Dataset &dataset, const std::vector<FilePin> &pins);
 
-/// Fits every standardized feed on the first 100,000 rows. Reads nothing if there is none.
-Statistics fitStatistics(const Dataset &dataset);
-
-/// Which rows a reader yields, and in which order.
-struct Sampling {
-  int64_t batch = 512; ///< The global batch size.
-  /// Each global batch is split into consecutive local batches. The first `rows % trainers` of them
-  /// get one row more.
-  int rank = 0;
-  int trainers = 1;
-  int64_t shuffleWindow = 0; ///< 0 keeps the files' order.
-  uint64_t seed = 0;
-  int64_t epoch = 0;
-  bool dropLast = false; ///< Leaves out a short last batch. Throws if that is the only one.
-  /// The reader sees only every `fileStride`th file, from this one on.
-  int firstFile = 0, fileStride = 1;
-  /// As in ReadPosition.
-  bool skipsBeforeShuffle = false;
-  /// Whether global and local batches are formed before skipped rows are left out. Bad rows then
-  /// never change which trainer gets a row in which step, but batches may be short.
-  bool leavesHoles = false;
-  /// For output that lines up with the input: rows of only separators count, and `Batch::positions`
-  /// is filled.
-  bool tracksEveryRow = false;
+/// What another process on this machine needs to read exactly the bytes of an open dataset.
+struct DatasetSnapshot {
+  std::vector<std::string> files;
+  std::vector<FilePin> pins;
+  std::vector<DataFileKind> kinds;
+  std::vector<CsvLayout> layouts;
+  /// The places whose warnings the user has had already.
+  std::set<std::string> warnedPlaces;
 };
 
-/// Counts the rows that a reader would yield, without keeping them.
-int64_t countRows(const Dataset &dataset, const Sampling &sampling,
-                  llvm::function_ref<void()> onProgress);
+DatasetSnapshot snapshotOf(const Dataset &dataset);
+/// Reads no file.
+Dataset reopenDataset(const ir::DataSpec &spec, const DatasetSnapshot &snapshot,
+                      std::vector<Feed> feeds);
 
 } // namespace shardc::runtime

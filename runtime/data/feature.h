@@ -11,6 +11,7 @@
 #include <cstring>
 #include <limits>
 #include <memory>
+#include <span>
 
 namespace shardc::runtime {
 
@@ -86,6 +87,11 @@ public:
     }
     store(cell, mark, element);
   }
+  /// Writes the elements of numbers that a file holds as such, `stride` bytes apart. Gives how many
+  /// it wrote before one that needs `store`.
+  template <typename T>
+  size_t storeValues(std::span<const T> values, char *first, size_t stride) const;
+  template <typename T> bool isPadValue(T value) const;
   /// Writes `pad` as it is.
   void storePad(void *element) const;
 
@@ -109,6 +115,7 @@ private:
            (static_cast<float>(id) != id || std::abs(id) >= 0x1p53);
   }
   bool suitsId(double id) const { return !isRounded(id) && (!rule_.refusesNegative || id > -1); }
+  template <typename T> bool storeValue(T value, char *element) const;
   void apply(ir::CellRule rule);
   void checkId(std::string_view cell, double id) const;
   bool isMissingLabel(std::string_view cell) const;

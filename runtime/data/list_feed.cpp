@@ -2,6 +2,7 @@
 
 #include "ir/core/data_formats.h"
 #include "ir/support/error.h"
+#include "ir/support/packing.h"
 #include "ir/support/text.h"
 #include "runtime/data/text/csv_fields.h"
 
@@ -32,15 +33,18 @@ ListFeed::ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
                               : input_->maxLength.has_value()),
       fitted_(std::move(fitted)),
       rules_(scalesByColumn_ ? std::vector<ir::CellRule>() : feed.rules),
-      readsPrinted_(dataset.spec.format == ir::DataFormat::Csv && !feed.hasLegacyChecks() &&
+      readsPrinted_(ir::isTabular(dataset.spec.format) && !feed.hasLegacyChecks() &&
                     !(feed.hasLegacyEncoding() && input_->hash)),
-      needsPrinted_(dataset.spec.format == ir::DataFormat::Csv && input_->maxLength &&
+      needsPrinted_(ir::isTabular(dataset.spec.format) && input_->maxLength &&
                     input_->split.empty()) {
   readsPrinted_ = readsPrinted_ || needsPrinted_;
   for (size_t column = 0; column < input_->columns.size(); ++column)
     features_.emplace_back(*input_, column, feed);
   takesOneCell_ = width_ == 1 && !isRagged_ && features_.size() == 1 && input_->split.empty() &&
                   !needsPrinted_ && !input_->pad && fitted_.empty();
+  if (features_.size() == 1 && rules_.empty() && fitted_.size() <= 1)
+    onlyFeature_ =
+        fitted_.empty() ? features_.front() : features_.front().fittedAs(fitted_.front());
   if (dataset.spec.format == ir::DataFormat::Libsvm &&
       input_->columns.front() == ir::libsvm::kFeatures)
     vector_.emplace(dataset.spec, *input_, feed, fitted_);
@@ -81,17 +85,28 @@ void ListFeed::addListValues(std::string_view cell, size_t column) {
   }
 }
 
+template <typename T, typename IsPad>
+static std::span<const T> keptOf(std::span<const T> values, const ir::InputSpec &input,
+                                 const IsPad &isPad) {
+  if (!input.maxLength)
+    return values;
+  const bool isLeft = input.padSide == ir::PadSide::Left;
+  while (!values.empty() && isPad(isLeft ? values.front() : values.back()))
+    values = values.subspan(isLeft ? 1 : 0, values.size() - 1);
+  return values.last(std::min<size_t>(values.size(), *input.maxLength));
+}
+
 std::span<const std::string_view> ListFeed::keptValuesOf(const CellLists &cells, size_t column,
                                                          DecimalMark mark) {
   listValues_.clear();
-  cells.forEach(firstColumn_ + column, [&](std::string_view cell) { addListValues(cell, column); });
-  std::span<const std::string_view> texts = listValues_;
-  if (!input_->maxLength)
-    return texts;
-  const bool isLeft = input_->padSide == ir::PadSide::Left;
-  while (!texts.empty() && features_[column].isPad(isLeft ? texts.front() : texts.back(), mark))
-    texts = texts.subspan(isLeft ? 1 : 0, texts.size() - 1);
-  return texts.last(std::min<size_t>(texts.size(), *input_->maxLength));
+  cells.forEach(firstColumn_ + column, [&](std::string_view cell) {
+    if (cells.isList(firstColumn_ + column))
+      listValues_.push_back(cell);
+    else
+      addListValues(cell, column);
+  });
+  return keptOf(std::span<const std::string_view>(listValues_), *input_,
+                [&](std::string_view text) { return features_[column].isPad(text, mark); });
 }
 
 template <typename Visit, typename Pad>
@@ -107,7 +122,8 @@ size_t ListFeed::forEachValue(const CellLists &cells, DecimalMark mark, const Vi
         visit(features_[column].withRule(rules_[scale]), scale, cell);
       ++count;
     };
-    if (cells.count(firstColumn_ + column) == 0 && !allowsNoCell_)
+    if (cells.count(firstColumn_ + column) == 0 && !allowsNoCell_ &&
+        !cells.isList(firstColumn_ + column))
       for (size_t left = features_.size() == 1 ? width_ : 1; left > 0; --left)
         give(std::nullopt);
     const std::span<const std::string_view> texts = keptValuesOf(cells, column, mark);
@@ -130,7 +146,7 @@ inline char *ListFeed::extend(size_t elements) {
   const size_t start = std::exchange(used_, used_ + elements * elementSize_);
   if (used_ > values_.size())
     values_.resize(2 * used_);
-  return &values_[start];
+  return values_.data() + start;
 }
 
 void ListFeed::addRow(const CellLists &cells, DecimalMark mark) {
@@ -161,6 +177,43 @@ void ListFeed::addRow(const CellLists &cells, DecimalMark mark) {
       [&] { features_.front().storePad(extend(1)); });
   if (isRagged_)
     lengths_.push_back(static_cast<int64_t>(count / width_));
+}
+
+template <typename T> bool ListFeed::addValues(std::span<const T> values) {
+  if (!onlyFeature_)
+    return false;
+  values = keptOf(values, *input_, [&](T value) { return onlyFeature_->isPadValue(value); });
+  const size_t count = input_->maxLength && !isRagged_ ? *input_->maxLength : values.size();
+  if (count != width_ && (!isRagged_ || count % width_ != 0))
+    return false;
+  char *const row = extend(count);
+  const size_t padding = count - values.size();
+  const bool isLeft = input_->padSide == ir::PadSide::Left;
+  for (size_t index = 0; index < padding; ++index)
+    onlyFeature_->storePad(row + (isLeft ? index : values.size() + index) * elementSize_);
+  return onlyFeature_->storeValues(values, row + (isLeft ? padding : 0) * elementSize_,
+                                   elementSize_) == values.size();
+}
+
+template bool ListFeed::addValues(std::span<const int64_t>);
+template bool ListFeed::addValues(std::span<const uint64_t>);
+template bool ListFeed::addValues(std::span<const float>);
+template bool ListFeed::addValues(std::span<const double>);
+
+void ListFeed::encodeOnlyRow(std::string &bytes) const {
+  if (isRagged_)
+    packing::write(bytes, used_ / elementSize_);
+  bytes.append(values_.data(), used_);
+}
+
+void ListFeed::addEncodedRow(std::string_view &bytes) {
+  size_t count = width_;
+  if (isRagged_) {
+    count = packing::Reader(bytes).read<size_t>();
+    bytes.remove_prefix(sizeof count);
+    lengths_.push_back(static_cast<int64_t>(count / width_));
+  }
+  bytes.remove_prefix(bytes.copy(extend(count), count * elementSize_));
 }
 
 void ListFeed::measureRow(const CellLists &cells, DecimalMark mark,

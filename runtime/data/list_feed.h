@@ -3,6 +3,7 @@
 #include "runtime/data/dataset.h"
 #include "runtime/data/dense_vector.h"
 #include "runtime/data/feature.h"
+#include "runtime/data/statistics.h"
 #include "runtime/data/text/cell_lists.h"
 #include "runtime/data/text/libsvm.h"
 #include "runtime/data/text/printed_list.h"
@@ -22,6 +23,13 @@ public:
   void clear();
   /// Each cell must be followed by kPlainCellSlack readable bytes.
   void addRow(const CellLists &cells, DecimalMark mark);
+  /// Adds a row whose one column is a list of numbers. False, after which the feed must be cleared,
+  /// if the row needs `addRow`.
+  template <typename T> bool addValues(std::span<const T> values);
+  /// Appends the feed's only row to `bytes`.
+  void encodeOnlyRow(std::string &bytes) const;
+  /// Takes such a row off the front of `bytes`.
+  void addEncodedRow(std::string_view &bytes);
   const void *values() const { return values_.data(); }
   /// The length of each row's list so far, for a ragged feed.
   const std::vector<int64_t> &lengths() const { return lengths_; }
@@ -52,6 +60,8 @@ private:
   /// Whether the feed is one cell, as a label is, and so needs no list handling.
   bool takesOneCell_ = false;
   std::vector<Feature> features_; ///< For each column.
+  /// Set if the feed has one column, whose values are all read and fitted alike.
+  std::optional<Feature> onlyFeature_;
   std::vector<ColumnStatistics> fitted_;
   /// A rule for each position, if rules differ within a column.
   std::vector<ir::CellRule> rules_;

@@ -51,14 +51,14 @@ void refuseTotalsEarly(const Dataset &dataset) {
   }
 }
 
-void refuseSwallowedRows(const Dataset &dataset, uint32_t file, const Record &record,
+void refuseSwallowedRows(const Dataset &dataset, const Row &origin, std::string_view text,
                          RowFilter &filter) {
-  const CsvLayout &layout = dataset.layouts[file];
+  const CsvLayout &layout = dataset.layouts[origin.file];
   // In a single column, any line could be a row.
   if (layout.width < 2 || layout.quote == '\0')
     return;
   llvm::SmallVector<llvm::StringRef> lines;
-  llvm::SplitString(record.text, lines, "\r\n");
+  llvm::SplitString(text, lines, "\r\n");
   const auto isMost = [&](auto test) {
     return std::cmp_greater(2 * llvm::count_if(lines, test), lines.size());
   };
@@ -68,10 +68,10 @@ void refuseSwallowedRows(const Dataset &dataset, uint32_t file, const Record &re
   const auto isGoodRow = [&](llvm::StringRef line) {
     std::string unquoted = line.str();
     std::erase(unquoted, layout.quote);
-    return !filter.faultOf(unquoted, file, record.line) || !filter.faultOf(line, file, record.line);
+    return !filter.faultOf(unquoted, origin) || !filter.faultOf(line, origin);
   };
   if (lines.size() > 1 && isMost(hasEnoughFields) && isMost(isGoodRow))
-    throw badInput(dataset.placeOf(file, record.line),
+    throw badInput(dataset.placeOf(origin.file, origin.line),
                    "a quote opens in this row and runs over {} lines, which look like whole rows",
                    lines.size())
         .fix(adviceOnQuotes(lines.front(), layout.dialect(), "close or remove the quote"));

@@ -2,8 +2,8 @@
 
 #include "ir/core/data_formats.h"
 #include "ir/support/text.h"
+#include "runtime/data/cell_stream.h"
 #include "runtime/data/feature.h"
-#include "runtime/data/row_stream.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -62,49 +62,29 @@ void noteCell(ColumnEvidence &evidence, std::string_view cell, DecimalMark mark)
 class ColumnScanner {
 public:
   explicit ColumnScanner(const Dataset &dataset)
-      : dataset_(dataset), evidence_(whatToLookFor(dataset)), cells_(dataset.wanted.size()) {
-    if (!ir::hasFields(dataset.spec.format))
-      tokenizer_.emplace(dataset.spec, dataset.wanted);
-  }
+      : dataset_(dataset), evidence_(whatToLookFor(dataset)) {}
 
   std::vector<ColumnEvidence> look() && {
-    RowStream stream(dataset_, {});
-    RowBuffer buffer;
-    while (!stream.hasEnded() && !llvm::all_of(evidence_, std::mem_fn(&ColumnEvidence::isFound))) {
-      stream.fill(buffer, 1);
-      for (const Row &row : buffer.rows())
-        try {
-          noteRow(buffer.textOf(row), dataset_.layouts[row.file]);
-        } catch (const Error &error) {
-          refuseRow(dataset_, row, buffer.textOf(row), error);
-        }
+    std::vector<bool> isUnneeded(dataset_.wanted.size(), true);
+    for (const ColumnEvidence &evidence : evidence_)
+      isUnneeded[evidence.column] = false;
+    const FileSet files(dataset_);
+    CellStream rows(files, std::move(isUnneeded));
+    while (!llvm::all_of(evidence_, std::mem_fn(&ColumnEvidence::isFound)) &&
+           rows.visit(1, std::bind_front(&ColumnScanner::noteRow, this)) > 0) {
     }
     return std::move(evidence_);
   }
 
 private:
-  void noteRow(std::string_view text, const CsvLayout &layout) {
-    std::span<const std::string_view> fields;
-    if (tokenizer_)
-      tokenizer_->tokenize(text, cells_);
-    else
-      fields = fields_.split(text, layout);
-    for (ColumnEvidence &evidence : evidence_) {
-      const auto note = [&](std::string_view cell) {
-        noteCell(evidence, cell, layout.decimalMark);
-      };
-      if (tokenizer_)
-        cells_.forEach(evidence.column, note);
-      else
-        note(fields[layout.fieldOf[evidence.column]]);
-    }
+  void noteRow(const CellLists &cells, DecimalMark mark) {
+    for (ColumnEvidence &evidence : evidence_)
+      cells.forEach(evidence.column,
+                    [&](std::string_view cell) { noteCell(evidence, cell, mark); });
   }
 
   const Dataset &dataset_;
   std::vector<ColumnEvidence> evidence_;
-  std::optional<SlotTokenizer> tokenizer_;
-  FieldSplitter fields_;
-  CellLists cells_;
 };
 
 Error neverPositive(const ColumnEvidence &evidence, const std::string &rows) {

@@ -1,15 +1,8 @@
 #include "runtime/data/row_filter.h"
 
-namespace shardc::runtime {
+#include "runtime/data/fitting.h"
 
-/// Statistics are fitted on the good rows, so they must not affect which rows are good.
-static Statistics neutralStatistics(const Dataset &dataset) {
-  Statistics statistics;
-  for (const Feed &feed : dataset.feeds)
-    for (const std::string &name : scaleNames(feed, dataset.inputOf(feed)))
-      statistics[feed.name].push_back({.column = name, .deviation = 1});
-  return statistics;
-}
+namespace shardc::runtime {
 
 static void checkRange(const Feed &feed, const ValueRange &range, double value) {
   if (range.isId && std::trunc(value) > range.high)
@@ -38,25 +31,25 @@ static void checkRanges(const std::vector<Feed> &feeds, const std::vector<const 
   }
 }
 
+// Statistics are fitted on the good rows, so they must not affect which rows are good.
 RowFilter::RowFilter(const Dataset &dataset)
     : dataset_(dataset), parser_(dataset, neutralStatistics(dataset)) {}
 
-std::optional<Error> RowFilter::faultOfLast(RowBuffer &buffer) {
+std::optional<Error> RowFilter::faultOf(const RowBuffer &buffer, const Row &row) {
   try {
-    checkRanges(dataset_.feeds, parser_.parse(buffer, buffer.rows().last(1)));
+    checkRanges(dataset_.feeds, parser_.parse(buffer, {&row, 1}));
     return std::nullopt;
   } catch (const Error &error) {
     if (error.fault() != Fault::BadInput)
       throw;
-    const Row &row = buffer.rows().back();
     return error.place().empty() ? error.at(dataset_.placeOf(row.file, row.line)) : error;
   }
 }
 
-std::optional<Error> RowFilter::faultOf(std::string_view text, uint32_t file, int64_t line) {
+std::optional<Error> RowFilter::faultOf(std::string_view text, const Row &origin) {
   single_.clear();
-  single_.add(text, file, line);
-  return faultOfLast(single_);
+  single_.add(text, origin);
+  return faultOf(single_, single_.rows().front());
 }
 
 Dataset withLegacyChecks(Dataset dataset) {

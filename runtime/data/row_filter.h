@@ -11,9 +11,9 @@ public:
   /// `dataset` must outlive the filter.
   explicit RowFilter(const Dataset &dataset);
 
-  /// What is wrong with the buffer's last row, if anything.
-  std::optional<Error> faultOfLast(RowBuffer &buffer);
-  std::optional<Error> faultOf(std::string_view text, uint32_t file, int64_t line);
+  /// What is wrong with a row, if anything.
+  std::optional<Error> faultOf(const RowBuffer &buffer, const Row &row);
+  std::optional<Error> faultOf(std::string_view text, const Row &origin);
 
 private:
   const Dataset &dataset_;

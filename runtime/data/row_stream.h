@@ -1,53 +1,44 @@
 #pragma once
 
-#include "runtime/data/dataset.h"
-#include "runtime/data/row_buffer.h"
-#include "runtime/data/row_filter.h"
-#include "runtime/data/skipped_rows.h"
-#include "runtime/data/text/record_reader.h"
+#include "runtime/data/file_rows.h"
+#include "runtime/data/file_set.h"
 
-#include <optional>
+#include <functional>
 
 namespace shardc::runtime {
 
-/// The rows of a reader's files in order, without titles, headers and comments.
+/// The rows of a reader's files, one file after the other.
 class RowStream {
 public:
-  /// Of `sampling`, only the choice of files and rows counts.
-  RowStream(const Dataset &dataset, const Sampling &sampling);
+  /// `files` must outlive the stream. It calls `onProgress` while it passes over many rows.
+  explicit RowStream(const FileSet &files, RowOptions options = {},
+                     std::function<void()> onProgress = {});
 
-  /// Replaces the buffer's rows with the next `count`, or with all that are left. Skipped rows are
-  /// among them, and are marked.
-  void fillWindow(RowBuffer &buffer, size_t count);
-  /// Like `fillWindow`, but leaves skipped rows out and does not count them.
-  void fill(RowBuffer &buffer, size_t count);
-  bool hasEnded() const { return done_ == files_.size(); }
+  /// Appends the next `count` rows, or all that are left, and gives their number.
+  int64_t read(RowBuffer &into, int64_t count) { return advance(&into, count); }
+  /// Goes to the range's first row, or to the end if there is none. Without an index it can only go
+  /// forward. The stream will read little beyond the range, unless that is empty.
+  void goTo(RowRange range);
+  void seek(const StreamPoint &point);
+
+  /// The index of the next row.
+  int64_t row() const { return rowsBefore_ + (rows_ ? rows_->row() : 0); }
+  /// The latest point at or before that row.
+  StreamPoint point() const;
   double fractionDone() const;
-  /// Warns of the rows so far that were skipped.
-  void report() const { skipped_.report(hasEnded()); }
 
 private:
-  bool isRow(const Record &record, const CsvLayout &layout) const;
-  void addNextRow(RowBuffer &buffer);
-  void add(RowBuffer &buffer, Record record, uint32_t file);
-  std::optional<Error> settleLateBytes(Record &record, uint32_t file);
-  void skipLast(RowBuffer &buffer, const Error &fault);
-  RowFilter &filter();
+  int64_t advance(RowBuffer *into, int64_t count);
+  void open();
 
-  const Dataset &dataset_;
-  bool skips_, tracksEveryRow_;
-  /// Indices into `Dataset::files`, of which the first `done_` have been read.
-  std::vector<uint32_t> files_;
-  size_t done_ = 0;
-  /// The stored bytes before each file, and then their total.
-  std::vector<double> bytesBefore_;
-  std::optional<RecordReader> records_;
-  /// Made when it is first needed.
-  std::optional<RowFilter> filter_;
-  SkippedRows skipped_;
-  /// With `skipsBeforeShuffle`, these find the rows that release 0.1.0 dropped before it shuffled.
-  std::optional<Dataset> legacyDataset_;
-  std::optional<RowFilter> legacyFilter_;
+  const FileSet &files_;
+  RowOptions options_;
+  std::function<void()> onProgress_;
+  int64_t file_ = 0, rowsBefore_ = 0;
+  /// Null until the file is opened.
+  std::unique_ptr<FileRows> rows_;
 };
+
+Error lostRows(const Dataset &dataset);
 
 } // namespace shardc::runtime

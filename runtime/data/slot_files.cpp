@@ -1,7 +1,7 @@
 #include "runtime/data/slot_files.h"
 
 #include "ir/support/enum_names.h"
-#include "runtime/data/row_parser.h"
+#include "runtime/data/row_cells.h"
 #include "runtime/data/text/csv_fields.h"
 #include "runtime/data/text/record_reader.h"
 
@@ -85,31 +85,27 @@ void checkNames(const Dataset &dataset, const std::string &place, Record first,
 
 } // namespace
 
-std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset) {
+CsvLayout readSlotLayout(const Dataset &dataset, size_t file) {
   const SlotTokenizer tokenizer(dataset.spec, dataset.wanted);
-  CellLists cells(dataset.wanted.size());
-  std::vector<CsvLayout> layouts(dataset.files.size());
-  for (size_t file = 0; file < layouts.size(); ++file) {
-    RecordReader reader(dataset.files[file], "", {}, &dataset.pins[file]);
-    std::optional<Record> first = reader.next();
-    while (first && dataset.spec.format == ir::DataFormat::Libsvm && isLibsvmComment(first->text))
-      first = reader.next();
-    if (!first)
-      continue;
-    layouts[file].firstLine = first->line;
-    const std::string place = dataset.placeOf(file, first->line);
-    RowBuffer row;
-    row.add(first->text, 0, first->line);
-    try {
-      tokenizer.tokenize(row.textOf(row.rows().front()), cells);
-    } catch (const Error &error) {
-      if (dataset.spec.onBadRow == ir::OnBadRow::Error)
-        refuseSlotRow(dataset.spec, place, error);
-    }
-    if (dataset.spec.format == ir::DataFormat::Slots)
-      checkNames(dataset, place, *first, reader);
+  RecordReader reader(dataset.files[file], "", {}, &dataset.pins[file]);
+  std::optional<Record> first = reader.next();
+  while (first && dataset.spec.format == ir::DataFormat::Libsvm && isLibsvmComment(first->text))
+    first = reader.next();
+  if (!first)
+    return {};
+  const std::string place = dataset.placeOf(file, first->line);
+  RowBuffer row;
+  row.add(first->text, {});
+  try {
+    CellLists cells(dataset.wanted.size());
+    tokenizer.tokenize(row.textOf(row.rows().front()), cells);
+  } catch (const Error &error) {
+    if (!dataset.skipsBadRows())
+      refuseSlotRow(dataset.spec, place, error);
   }
-  return layouts;
+  if (dataset.spec.format == ir::DataFormat::Slots)
+    checkNames(dataset, place, *first, reader);
+  return {.firstLine = first->line};
 }
 
 } // namespace shardc::runtime

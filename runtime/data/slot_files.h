@@ -4,8 +4,8 @@
 
 namespace shardc::runtime {
 
-/// Reads the top of each `multislot` or `slots` file, and gives a layout for each with only its
-/// first line set. Throws if a file is written in another way than the job says.
-std::vector<CsvLayout> readSlotLayouts(const Dataset &dataset);
+/// Reads the top of a file of slots, and gives a layout with only its first line set. Throws if the
+/// file is written in another way than the job says.
+CsvLayout readSlotLayout(const Dataset &dataset, size_t file);
 
 } // namespace shardc::runtime

@@ -7,6 +7,7 @@
 #include "runtime/data/text/format_guess.h"
 #include "runtime/data/text/record_reader.h"
 #include "runtime/data/text/slot_lines.h"
+#include "runtime/data/typed_survey.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -46,21 +47,14 @@ bool isHeaderOf(const Texts &first, const std::vector<ColumnSurvey> &below) {
 
 class Surveyor {
 public:
-  explicit Surveyor(const std::string &path) : path_(path), survey_{.spec = guessFormat(path)} {}
+  Surveyor(const std::string &path, ir::DataSpec spec)
+      : path_(path), survey_{.spec = std::move(spec)} {}
 
   FileSurvey run() {
     if (ir::hasFields(survey_.spec.format))
       readFields();
     else
       readWords();
-    if (survey_.rows == 0)
-      throw badInput(path_, "there are no rows in this file").fix("name a file with rows of data");
-    llvm::StringMap<int> uses;
-    for (const ColumnSurvey &column : survey_.columns)
-      ++uses[column.name];
-    std::erase_if(survey_.columns, [&](const ColumnSurvey &column) {
-      return column.name.empty() || !llvm::json::isUTF8(column.name) || uses[column.name] > 1;
-    });
     return std::move(survey_);
   }
 
@@ -228,6 +222,29 @@ private:
 
 } // namespace
 
-FileSurvey surveyFile(const std::string &path) { return Surveyor(path).run(); }
+static FileSurvey surveyAnyFormat(const std::vector<std::string> &paths) {
+  if (PinnedFile first(paths.front()); isColumnar(kindOf(first)))
+    return surveyColumnar(paths);
+  ir::DataSpec spec = guessFormat(paths.front());
+  return spec.format == DataFormat::Jsonl ? surveyJsonLines(paths)
+                                          : Surveyor(paths.front(), std::move(spec)).run();
+}
+
+FileSurvey surveyFiles(std::vector<std::string> paths) {
+  paths.erase(paths.begin(),
+              std::find_if(paths.begin(), paths.end() - 1,
+                           [](const std::string &path) { return PinnedFile(path).size() > 0; }));
+  FileSurvey survey = surveyAnyFormat(paths);
+  if (survey.rows == 0)
+    throw badInput(paths.front(), "there are no rows in this file")
+        .fix("name a file with rows of data");
+  llvm::StringMap<int> uses;
+  for (const ColumnSurvey &column : survey.columns)
+    ++uses[column.name];
+  std::erase_if(survey.columns, [&](const ColumnSurvey &column) {
+    return column.name.empty() || !llvm::json::isUTF8(column.name) || uses[column.name] > 1;
+  });
+  return survey;
+}
 
 } // namespace shardc::runtime

@@ -12,9 +12,11 @@ struct FileSurvey {
   /// The columns that a job can name.
   std::vector<ColumnSurvey> columns;
   int64_t rows = 0;
+  bool isColumnar = false;
 };
 
-/// Reads up to the file's first GiB of text. Throws if it has no row.
-FileSurvey surveyFile(const std::string &path);
+/// Of CSV or slots, it reads the first file that is not empty, up to its first GiB. Throws if there
+/// is no row.
+FileSurvey surveyFiles(std::vector<std::string> paths);
 
 } // namespace shardc::runtime

@@ -26,7 +26,7 @@ Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
   }
 }
 
-void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
+void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows, Precomputed precomputed) {
   const Trace::Span whole(trace_, program_.phase, state_.progress.stepsDone + 1);
   endOfBegun_ = program_.ops.data();
   workspace_.bindBatch(rows);
@@ -40,6 +40,8 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
   for (Instruction &instruction : instructions_) {
     const Trace::Span span(trace_, instruction.op().op.name(), state_.progress.stepsDone + 1);
     endOfBegun_ = instruction.end();
+    if (precomputed && precomputed(instruction.op().op, workspace_))
+      continue;
     instruction.run(workspace_, state_);
     if (std::exchange(workspace_.isCutShort, false))
       break;

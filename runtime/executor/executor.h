@@ -17,9 +17,13 @@ public:
   Executor &operator=(const Executor &) = delete;
   ~Executor() { device_.cancelDownloads(); }
 
+  /// Fills in an op's results and gives true, or leaves the op to its kernel.
+  using Precomputed = llvm::function_ref<bool(const ir::Op &, Workspace &)>;
+
   /// `inputs` are in host memory, in the program's order, with `rows` examples each. A ragged input
   /// is as long as its lengths add up to.
-  void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0);
+  void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0,
+           Precomputed precomputed = {});
 
   /// Copies an output of the last run into `values`, whose type must be the output's.
   template <typename T> void fetch(std::string_view name, std::vector<T> &values) {
@@ -37,6 +41,8 @@ public:
   /// Whether `run` returns before the device has done the work.
   bool runsAhead() const { return device_.kind() != ir::DeviceKind::Cpu; }
 
+  /// Of an output that the last run has left in host memory.
+  const Tensor &tensorOf(ir::ValueId value) const { return workspace_[value]; }
   const ir::Program &program() const { return program_; }
   /// The program's ops up to the one at which the last run ended or threw.
   llvm::ArrayRef<ir::Op> opsBegun() const { return {program_.ops.data(), endOfBegun_}; }

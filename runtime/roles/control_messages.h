@@ -70,6 +70,8 @@ struct StepDecision {
 // Starting. A server is ready once it has made or loaded its parameters.
 inline constexpr Order<StartDecision> kStart{"control.start", Party::All};
 inline constexpr Order<std::string> kDataPins{"control.data_pins", Party::Trainers};
+inline constexpr Notice<std::string> kFileIndexes{"control.file_indexes", Party::Trainers};
+inline constexpr Order<Statistics> kStatistics{"control.statistics", Party::Trainers};
 inline constexpr Order<bool> kKeepEncoding{"control.data_encoding", Party::Trainers};
 inline constexpr Notice<Empty> kReady{"control.ready", Party::Servers};
 
@@ -111,6 +113,7 @@ inline constexpr Notice<std::string> kTrace{"control.trace", Party::All};
 SHARDC_PACKED_FIELDS(runtime::control::StartDecision, step, resumes, isTraced, hasRolesFile, outDir,
                      initFrom);
 SHARDC_PACKED_FIELDS(runtime::control::ServerRecord, shards, updates);
+SHARDC_PACKED_FIELDS(runtime::ColumnStatistics, column, mean, deviation);
 SHARDC_PACKED_FIELDS(runtime::Standing, position, earliestStep, failure);
 SHARDC_PACKED_FIELDS(runtime::Ending, savedStep, signal, culprit, failure);
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/data/dataset_snapshot.h"
+#include "runtime/data/dataset.h"
+#include "runtime/data/sampling.h"
 #include "runtime/executor/role_state.h"
 
 #include <string>

@@ -47,7 +47,8 @@ static std::vector<Metrics> measureLocalRows(RoleProcess &process, llvm::ArrayRe
   const ir::Job &job = jobOf(process.state().plan);
   std::vector<Metrics> all(heads.begin(), heads.end());
   std::vector<float> predictions;
-  Sampler sampler = Sampler::forEvaluation(process.state(), dataset, statistics);
+  Sampler sampler = Sampler::forEvaluation(process.state(), dataset, statistics,
+                                           process.inputFor(ir::phase::kEval));
   while (const Batch *batch = sampler.next()) {
     process.run(eval, sampler.reader(), *batch);
     // Of ranks that hold stages, only the first gets the outputs.

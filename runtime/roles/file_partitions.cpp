@@ -1,5 +1,6 @@
 #include "runtime/roles/file_partitions.h"
 
+#include "runtime/data/row_stream.h"
 #include "runtime/kernels/comm/message.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/topology.h"
@@ -14,13 +15,13 @@ int64_t localBatchSize(int64_t batch, int rank, int trainers) {
   return std::max<int64_t>(batch / trainers + (rank < batch % trainers ? 1 : 0), 1);
 }
 
-FilePartitions::FilePartitions(RoleState &state, const Dataset &dataset, const Sampling &sampling,
-                               BatchReader &reader, int64_t batchesDone)
+FilePartitions::FilePartitions(RoleState &state, const Dataset &dataset, BatchReader &reader,
+                               int64_t batchesDone, CountRows countRows)
     : state_(state), dataset_(dataset), reader_(reader), rank_(state.self.index),
       trainers_(state.plan.cluster.trainers), firstStep_(batchesDone), step_(batchesDone),
       rowsTaken_(batchesDone * batchSizeOf(rank_)), counts_(trainers_) {
   if (state.plan.cluster.isAsynchronous()) {
-    countWholeFiles(dataset, sampling);
+    countWholeFiles(countRows);
     return;
   }
   announce(0);
@@ -51,15 +52,15 @@ bool FilePartitions::anyHasMoreAfter(int64_t round) const {
   return false;
 }
 
-void FilePartitions::countWholeFiles(const Dataset &dataset, const Sampling &sampling) {
+void FilePartitions::countWholeFiles(CountRows countRows) {
   std::vector<int64_t> &totals = state_.rowsOfTrainers;
   if (!totals.empty()) {
     for (int rank = 0; rank < trainers_; ++rank)
       counts_[rank] = {.found = totals[rank], .expected = totals[rank]};
     return;
   }
-  own_.expected = countRows(dataset, sampling, [&] { state_.channel.noteProgress(); });
-  own_.found = rowsTaken_ + own_.expected - reader_.rowsTaken();
+  own_.expected = countRows(/*fromStart=*/true);
+  own_.found = rowsTaken_ + (step_ == 0 ? own_.expected : countRows(/*fromStart=*/false));
   if (rank_ == 0) {
     gatherAndBroadcast([](int) { return true; });
   } else {
@@ -85,8 +86,9 @@ void FilePartitions::announce(int64_t round) {
   if (!hasMoreAfter(round - 1, rank_, own_))
     return;
   const int64_t asked = (firstStep_ + (round + 1) * kStepsInRound) * batchSizeOf(rank_);
-  own_.found = rowsTaken_ + reader_.lookAhead(asked - rowsTaken_);
-  own_.expected = reader_.expectedRows();
+  const BatchReader::Outlook outlook = reader_.lookAhead(asked - rowsTaken_);
+  own_.found = rowsTaken_ + outlook.rows;
+  own_.expected = std::max(outlook.epochRows, own_.found);
   if (rank_ != 0)
     sendValues(state_.channel, kChief, kRowCountsEdge, llvm::ArrayRef(own_));
 }
@@ -130,7 +132,10 @@ const Batch *FilePartitions::next() {
         .fix("lower train.batch, or remove train.drop_last");
   if (globalRows == 0)
     return nullptr;
-  batch_ = reader_.take(rowsInStep(rank_));
+  const Batch *const own = rowsInStep(rank_) > 0 ? reader_.next() : &reader_.nothing();
+  if (own == nullptr || own->rows != rowsInStep(rank_))
+    throw lostRows(dataset_);
+  batch_ = *own;
   batch_.globalRows = globalRows;
   batch_.firstRow = firstRow;
   rowsTaken_ += batch_.rows;

@@ -14,9 +14,12 @@ int64_t localBatchSize(int64_t batch, int rank, int trainers);
 /// at their own pace must not wait for each other, so they count their files once, at the start.
 class FilePartitions {
 public:
-  /// `reader` has this trainer's files, as `sampling` says, and has skipped `batchesDone`.
-  FilePartitions(RoleState &state, const Dataset &dataset, const Sampling &sampling,
-                 BatchReader &reader, int64_t batchesDone);
+  /// Counts this trainer's rows in the whole epoch, or in the rest of it.
+  using CountRows = llvm::function_ref<int64_t(bool fromStart)>;
+
+  /// `reader` has this trainer's files, and has passed `batchesDone`.
+  FilePartitions(RoleState &state, const Dataset &dataset, BatchReader &reader, int64_t batchesDone,
+                 CountRows countRows);
 
   /// Null once every trainer has run out.
   const Batch *next();
@@ -35,7 +38,7 @@ private:
   bool hasMoreAfter(int64_t round, int rank, const Count &count) const;
   bool anyHasMoreAfter(int64_t round) const;
 
-  void countWholeFiles(const Dataset &dataset, const Sampling &sampling);
+  void countWholeFiles(CountRows countRows);
   void startRound(int64_t round);
   void announce(int64_t round);
   void relay(int64_t round);

@@ -33,7 +33,8 @@ void Leads::checkResumable(const Checkpoint &source, const ir::Module &plan) {
   const auto partitioningOf = [](const ir::Module &module) {
     const ir::TrainSpec &train = jobOf(module).train;
     return std::tuple(module.cluster.isAsynchronous(), module.cluster.trainers, train.batch,
-                      train.shuffle, train.seed, train.shuffleWindow, jobOf(module).data.shard);
+                      train.shuffle, train.seed, train.shuffleWindow, train.shuffleLanes,
+                      jobOf(module).data.shard);
   };
   if (partitioningOf(plan) != partitioningOf(source.plan()))
     throw badInput(source.folder(),

@@ -33,7 +33,7 @@ int64_t predict(RoleProcess &process, const Dataset &dataset, const Statistics &
   Predictions predictions{.outputs = outputsOfRows(process.state().plan, executor.program())};
   Sampling sampling = samplingFor(process.state());
   sampling.tracksEveryRow = true;
-  BatchReader reader(dataset, statistics, sampling);
+  BatchReader reader(dataset, statistics, sampling, process.inputFor(ir::phase::kPredict));
   while (const Batch *batch = reader.next()) {
     process.run(executor, reader, *batch);
     for (OutputValues &output : predictions.outputs) {
@@ -45,7 +45,7 @@ int64_t predict(RoleProcess &process, const Dataset &dataset, const Statistics &
     predictions.rows = batch->positions.first(batch->rows);
     take(predictions);
   }
-  return reader.rowsRead();
+  return reader.position().rows;
 }
 
 } // namespace shardc::runtime

@@ -2,6 +2,7 @@
 
 #include "ir/core/op_def.h"
 #include "runtime/net/wait_check.h"
+#include "runtime/roles/ids_ahead.h"
 
 #include <cmath>
 #include <numeric>
@@ -26,8 +27,8 @@ const ir::Job &jobOf(const ir::Module &plan) {
   return *plan.job;
 }
 
-RoleProcess::RoleProcess(RoleState state, Device &device)
-    : state_(std::move(state)), device_(device) {
+RoleProcess::RoleProcess(RoleState state, Device &device, InputOptions input)
+    : state_(std::move(state)), device_(device), input_(std::move(input)) {
   executor(ir::phase::kStartup).run();
   // Lets go of the checkpoint's files, whose pages would count as this process's memory.
   state_.restore = nullptr;
@@ -38,6 +39,22 @@ Executor &RoleProcess::executor(const std::string &phase) {
       .try_emplace(phase, programOf(state_.lowered, state_.self.role, phase, state_.self.index),
                    state_, device_)
       .first->second;
+}
+
+InputOptions RoleProcess::inputFor(const std::string &phase) {
+  InputOptions input = input_;
+  input.onProgress = [this] { state_.channel.noteProgress(); };
+  if (input.workers == 0)
+    return input;
+  const auto [entry, isNew] = idPrograms_.try_emplace(phase);
+  if (isNew)
+    entry->second =
+        IdProgram::of(programOf(state_.plan, state_.self.role, phase, state_.self.index));
+  if (entry->second)
+    input.makeWork = [this, &ids = *entry->second] {
+      return std::make_unique<IdsAhead>(ids, state_);
+    };
+  return input;
 }
 
 void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch &batch) {
@@ -51,7 +68,10 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
     none.emplace();
   }
   unfinished_ = &executor;
-  executor.run(batch.inputs, batch.rows);
+  const auto *const ahead = dynamic_cast<const IdsAhead *>(batch.work);
+  executor.run(batch.inputs, batch.rows, [ahead](const ir::Op &op, Workspace &workspace) {
+    return ahead != nullptr && ahead->ids().give(op, workspace);
+  });
   unfinished_ = nullptr;
   // Servers that have no part in this program hear nothing else for as long as it is run. Nor do
   // the trainers that have finished their own local batches, while they wait for a slower one's.

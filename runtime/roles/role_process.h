@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/data/batch_reader.h"
-#include "runtime/executor/executor.h"
+#include "runtime/executor/early_ids.h"
 #include "runtime/roles/control.h"
 
 #include <map>
@@ -22,7 +22,8 @@ inline Control controlOf(const RoleState &state) {
 /// One role's state and programs. Making it runs the startup program.
 class RoleProcess {
 public:
-  RoleProcess(RoleState state, Device &device);
+  /// Of `input`, the workers and the scratch folder count.
+  RoleProcess(RoleState state, Device &device, InputOptions input = {});
   RoleProcess(const RoleProcess &) = delete;
   RoleProcess &operator=(const RoleProcess &) = delete;
   /// A collective's work may still point into the executors' memory.
@@ -31,6 +32,8 @@ public:
   RoleState &state() { return state_; }
   Device &device() { return device_; }
   Executor &executor(const std::string &phase);
+  /// How to read the batches of a program.
+  InputOptions inputFor(const std::string &phase);
   void dropExecutors() { executors_.clear(); }
 
   /// Runs a program on the reader's current batch. Errors ask the reader for places until the next.
@@ -52,6 +55,8 @@ private:
 
   RoleState state_;
   Device &device_;
+  InputOptions input_;
+  std::map<std::string, std::optional<IdProgram>> idPrograms_;
   std::map<std::string, Executor> executors_;
   std::vector<float> loss_;
   /// Set from the start of a `run` until it returns.

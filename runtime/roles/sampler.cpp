@@ -1,6 +1,7 @@
 #include "runtime/roles/sampler.h"
 
 #include "ir/support/text.h"
+#include "runtime/data/batcher.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/role_process.h"
 
@@ -15,27 +16,36 @@ Sampling orderOfSet(const ir::Module &plan, int set, int64_t epoch) {
   const int sets = fileSetsOf(plan);
   return {.batch = localBatchSize(spec.batch, set, sets),
           .shuffleWindow = spec.shuffle ? spec.shuffleWindow : 0,
+          .lanes = spec.shuffleLanes,
           .seed = spec.seed,
           .epoch = epoch,
           .firstFile = set,
           .fileStride = sets};
 }
 
+bool evaluatesInRuns(const ir::Module &plan) {
+  return plan.cluster.localBatches() > 1 && jobOf(plan).data.onBadRow == ir::OnBadRow::Error &&
+         llvm::none_of(programOf(plan, ir::Role::Trainer, ir::phase::kEval).ops,
+                       [](const ir::Op &op) { return op.def->isCollective; });
+}
+
 Sampler::Sampler(RoleState &state, const Dataset &dataset, const Statistics &statistics,
-                 const Sampling &sampling, const TrainingPosition &from)
-    : reader_(dataset, statistics, sampling) {
-  const auto noteProgress = [&] { state.channel.noteProgress(); };
-  if (from.batchInEpoch > 0 && from.read.rows != ReadPosition::kUnknown)
-    reader_.seek(from.read, noteProgress);
-  else
-    for (int64_t batch = 0; batch < from.batchInEpoch; ++batch, noteProgress())
-      reader_.skip();
-  if (sampling.fileStride > 1)
-    files_.emplace(state, dataset, sampling, reader_, from.batchInEpoch);
+                 const Sampling &sampling, int64_t batchesDone, const InputOptions &input)
+    : reader_(dataset, statistics, sampling, input) {
+  if (sampling.fileStride == 1)
+    return;
+  files_.emplace(state, dataset, reader_, batchesDone, [&](bool fromStart) {
+    Sampling counted = sampling;
+    if (fromStart) {
+      counted.from = {};
+      counted.batchesDone = 0;
+    }
+    return countRows(dataset, statistics, counted, input.scratchFolder, input.onProgress);
+  });
 }
 
 Sampler Sampler::forTraining(RoleState &state, const Dataset &dataset, const Statistics &statistics,
-                             const TrainingPosition &from) {
+                             const TrainingPosition &from, const InputOptions &input) {
   const int sets = fileSetsOf(state.plan);
   Sampling sampling = orderOfSet(state.plan, state.self.index % sets, from.epoch);
   if (sets == 1) {
@@ -53,13 +63,19 @@ Sampler Sampler::forTraining(RoleState &state, const Dataset &dataset, const Sta
              "batches are smaller; \"rows\" would use them all",
              counted(std::ssize(dataset.files), "file"), sets));
   }
-  sampling.skipsBeforeShuffle = from.batchInEpoch > 0 && from.read.skipsBeforeShuffle;
-  return {state, dataset, statistics, sampling, from};
+  sampling.from = from.read;
+  if (from.read.rows == ReadPosition::kUnknown) {
+    sampling.from = {.shuffle = from.read.shuffle};
+    sampling.batchesDone = from.batchInEpoch;
+  }
+  return {state, dataset, statistics, sampling, from.batchInEpoch, input};
 }
 
 Sampler Sampler::forEvaluation(RoleState &state, const Dataset &dataset,
-                               const Statistics &statistics) {
-  return {state, dataset, statistics, samplingFor(state), {}};
+                               const Statistics &statistics, const InputOptions &input) {
+  Sampling sampling = samplingFor(state);
+  sampling.keepsBatches = !evaluatesInRuns(state.plan);
+  return {state, dataset, statistics, sampling, 0, input};
 }
 
 void checkSamePartitioning(const ir::Module &saved, const ir::Module &plan, int64_t batchesDone,

@@ -15,11 +15,11 @@ class Sampler {
 public:
   /// The rest of an epoch of training. The arguments must outlive the sampler.
   static Sampler forTraining(RoleState &state, const Dataset &dataset, const Statistics &statistics,
-                             const TrainingPosition &from);
-  /// Every row once, unshuffled. Whatever `shard` says, it splits each batch by rank, so that no
-  /// metric depends on the trainer count.
+                             const TrainingPosition &from, const InputOptions &input = {});
+  /// Every row once, unshuffled. Whatever `shard` says, the trainers partition the rows, so that
+  /// no metric depends on their number.
   static Sampler forEvaluation(RoleState &state, const Dataset &dataset,
-                               const Statistics &statistics);
+                               const Statistics &statistics, const InputOptions &input);
 
   /// Null at the end.
   const Batch *next() { return files_ ? files_->next() : reader_.next(); }
@@ -29,11 +29,15 @@ public:
 
 private:
   Sampler(RoleState &state, const Dataset &dataset, const Statistics &statistics,
-          const Sampling &sampling, const TrainingPosition &from);
+          const Sampling &sampling, int64_t batchesDone, const InputOptions &input);
 
   BatchReader reader_;
   std::optional<FilePartitions> files_;
 };
+
+/// Whether each trainer may score one run of the rows, given an index. It may not if an op mixes a
+/// batch's examples, or if bad rows must be found.
+bool evaluatesInRuns(const ir::Module &plan);
 
 /// The number of sets into which the training files are partitioned.
 int fileSetsOf(const ir::Module &plan);

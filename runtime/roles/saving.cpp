@@ -3,7 +3,7 @@
 #include "ir/core/placement.h"
 #include "runtime/kernels/comm/message.h"
 #include "runtime/roles/control.h"
-#include "runtime/roles/pinned_data.h"
+#include "runtime/roles/resumed_data.h"
 #include "runtime/roles/update_counts.h"
 
 #include <llvm/ADT/STLExtras.h>

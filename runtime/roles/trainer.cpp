@@ -1,11 +1,13 @@
+#include "runtime/data/row_checks.h"
+#include "runtime/data/text/text_pins.h"
 #include "runtime/metrics/training_log.h"
 #include "runtime/net/collective/collective.h"
 #include "runtime/net/wait_check.h"
 #include "runtime/roles/checkpointer.h"
 #include "runtime/roles/control.h"
+#include "runtime/roles/data_agreement.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
-#include "runtime/roles/pinned_data.h"
 #include "runtime/roles/reports.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/step_losses.h"
@@ -28,8 +30,12 @@ TrainingSetup prepareTraining(const ir::Module &plan) {
   [[maybe_unused]] const Validation checksItsMetrics(plan);
   if (!data.test.empty())
     setup.test = openDatasetFor(plan, ir::phase::kEval, data.test);
-  checkData(setup);
-  setup.statistics = fitStatistics(setup.train);
+  for (const auto [path, pin] : llvm::zip_equal(setup.train.files, setup.train.pins))
+    awaitLastLine(path, pin);
+  checkTrainingRows(setup.train);
+  for (const std::optional<Dataset> *scored : {&setup.valid, &setup.test})
+    if (*scored)
+      checkScoredRows(**scored);
   return setup;
 }
 
@@ -41,7 +47,9 @@ public:
           const ir::Module &lowered)
       : setup_(setup), spec_(jobOf(setup.plan).train), cluster_(setup.plan.cluster), self_(self),
         channel_(channel), isChief_(self == kChief), start_(start),
-        process_(stateAt(start_, setup, self, channel, lowered), device), step_(awaitFirstStep()),
+        process_(stateAt(start_, setup, self, channel, lowered), device,
+                 {.workers = setup.inputWorkers, .scratchFolder = start.outDir}),
+        step_(awaitFirstStep()),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.onEvent : nullptr, spec_.epochs),
         reports_(channel, self, cluster_, start_.position.step, log_, *start_.keepAlive),
         position_(start_.position), checkpointer_(setup, start_, process_, position_),
@@ -133,7 +141,8 @@ private:
 
   void trainEpoch(StopAgreement &stop) {
     Sampler sampler = onRows([&] {
-      return Sampler::forTraining(process_.state(), setup_.train, start_.statistics, position_);
+      return Sampler::forTraining(process_.state(), setup_.train, start_.statistics, position_,
+                                  process_.inputFor(ir::phase::kStep));
     });
     while (!isOver()) {
       const Batch *batch = nextBatch(sampler);
@@ -165,7 +174,7 @@ private:
       validate();
     ++position_.epoch;
     position_.batchInEpoch = 0;
-    position_.endOfLastEpoch = position_.read;
+    position_.endOfLastEpoch = std::exchange(position_.read, {});
     fractionOfEpoch_ = 0;
   }
 
@@ -225,6 +234,7 @@ private:
       }
       Batch nothing = batch;
       nothing.rows = 0;
+      nothing.work = nullptr;
       process_.run(step_, reader, nothing);
     });
     losses_.add();

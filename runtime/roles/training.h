@@ -16,12 +16,15 @@ struct TrainingSetup {
   const ir::Module &plan;
   Dataset train;
   std::optional<Dataset> valid, test;
-  Statistics statistics;
+  /// Empty until they are fitted.
+  std::optional<Statistics> statistics;
   std::optional<int64_t> stepLimit;
   /// An existing folder for the checkpoint and the metrics. Empty to write nothing.
   std::string outDir;
   /// Gets trainer 0's progress and validations.
   EventListener onEvent = [](const RunEvent &) {};
+  /// The threads that read ahead of each trainer.
+  int inputWorkers = 0;
   /// The channels' timeout.
   Seconds timeout = ChannelOptions().timeout;
 
@@ -43,7 +46,7 @@ struct TrainingSetup {
   StopRequest *stopRequest = nullptr;
 };
 
-/// Opens the data and fits its statistics, so that most bad input is found before any role starts.
+/// Opens the data, so that most bad input is found before any role starts.
 TrainingSetup prepareTraining(const ir::Module &plan);
 
 /// Each runs one process from start to end, and closes its channel. Only trainer 0 has a result.

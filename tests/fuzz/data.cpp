@@ -1,5 +1,7 @@
 #include "ir/job/job_file.h"
 #include "runtime/data/batch_reader.h"
+#include "runtime/data/file_index.h"
+#include "runtime/data/fitting.h"
 #include "tests/fuzz/fuzzing.h"
 
 #include <array>
@@ -28,7 +30,10 @@ constexpr std::array kFormats{
                                 "list = { columns = 'indices' }\nlabel = {}"},
     Format{"format = 'criteo'", "x = { columns = ['I1', 'I13'], missing = 0 }\n"
                                 "id = { columns = ['C1', 'C26'], hash = true }\n"
-                                "list = { columns = 'C2', hash = true }\nlabel = {}"}};
+                                "list = { columns = 'C2', hash = true }\nlabel = {}"},
+    Format{"format = 'jsonl'", "x = { columns = ['a', 'b'], missing = 0 }\n"
+                               "id = { columns = 'c', hash = true, max_length = 2 }\n"
+                               "list = { columns = 'e' }\nlabel = { columns = 'label' }"}};
 
 } // namespace
 
@@ -41,12 +46,14 @@ void fuzzOne(std::string_view input) {
   const std::string job =
       fmt::format("[data]\n{}\non_bad_row = '{}'\n[data.inputs]\n{}", format.keys,
                   (choice & 8U) != 0 ? "skip" : "error", format.inputs);
-  const runtime::Dataset dataset = runtime::openDataset(
+  runtime::Dataset dataset = runtime::openDataset(
       ir::parseJob(job, "job.toml").data, {writeScratch("rows", input.substr(1))},
       {{.name = "x", .width = 2},
        {.name = "id", .dtype = ir::DType::I64, .width = 2},
        {.name = "list", .dtype = ir::DType::I64, .isRagged = true, .isUnsigned = true},
        {.name = "label"}});
+  if ((choice & 16U) != 0)
+    indexFiles(dataset);
   const runtime::Sampling shuffled{.batch = 3, .rank = 1, .trainers = 2, .shuffleWindow = 4};
   runtime::BatchReader reader(dataset, runtime::fitStatistics(dataset),
                               (choice & 16U) != 0 ? shuffled : runtime::Sampling{.batch = 2});

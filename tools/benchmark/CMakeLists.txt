@@ -11,3 +11,8 @@ target_link_libraries(matmul_ceiling PRIVATE shardc_simd shardc_tools_headers)
 
 add_executable(parse_speed parse_speed.cpp)
 target_link_libraries(parse_speed PRIVATE shardc_data shardc_tools_headers)
+
+if(SHARDC_ARROW)
+  add_executable(parquet_speed parquet_speed.cpp)
+  target_link_libraries(parquet_speed PRIVATE shardc_data shardc_tools_headers shardc_arrow_libraries)
+endif()

@@ -13,6 +13,7 @@ from tools.benchmark.contenders import CONTENDERS, USUAL_CONTENDERS
 from tools.benchmark.growth import measure_growth
 from tools.benchmark.inputs import Inputs
 from tools.benchmark.large_table import measure_large_table
+from tools.benchmark.pipeline import measure_pipeline
 from tools.benchmark.process import BenchmarkError, on_one_core, output_of
 from tools.benchmark.projection import measure_projection
 from tools.benchmark.report import hardware
@@ -26,6 +27,7 @@ PARTS = {
     "--transpile": "the compiler's time",
     "--growth": "compiling, explain and start-up at ten times the layers, tables and columns",
     "--parse": "the data parsers' speed",
+    "--pipeline": "Parquet beside Arrow alone, an input worker's gain, and memory",
     "--large-table": "100 million hashed rows, which take 10 GB of memory and 9 GB of disk",
 }
 
@@ -111,6 +113,8 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs) -> Iterator[str]
         yield measure_growth(inputs.programs / "shardc", inputs.folder, rounds, divisor)
     if arguments.parse:
         yield report_parsing(inputs, rounds, PARSED_MEGABYTES // divisor)
+    if arguments.pipeline:
+        yield measure_pipeline(inputs, rounds, divisor)
     if arguments.large_table:
         yield measure_large_table(inputs.programs, inputs.folder, divisor)
 

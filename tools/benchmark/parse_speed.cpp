@@ -2,6 +2,7 @@
 #include "ir/job/job_file.h"
 #include "ir/support/files.h"
 #include "runtime/data/batch_reader.h"
+#include "runtime/data/file_index.h"
 #include "tools/benchmark/arguments.h"
 
 #include <fmt/compile.h>
@@ -130,8 +131,9 @@ void measure(const Case &test, const std::string &path, int64_t megabytes, int64
   OutputFile file(path, IfExists::Refuse);
   file.write(writer.text);
   file.commit();
-  const Dataset dataset =
+  Dataset dataset =
       openDataset(ir::parseJob("[data]\n" + test.keys, "job.toml").data, {path}, test.feeds);
+  indexFiles(dataset);
   fmt::print("| {} |", test.title);
   for (const int64_t window : {int64_t{0}, ir::TrainSpec().shuffleWindow}) {
     std::vector<double> seconds(rounds);

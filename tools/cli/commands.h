@@ -45,7 +45,9 @@ void contextsCommand(const ContextsFlags &flags);
 void optCommand(const std::string &file, const ClusterOptions &cluster,
                 const std::vector<std::string> &passes, std::optional<ir::DeviceKind> device);
 void evalCommand(const std::string &file, const ScoringOptions &options, bool json);
-void predictCommand(const std::string &file, const ScoringOptions &options);
+/// With no `output.path`, it prints CSV.
+void predictCommand(const std::string &file, const ScoringOptions &options,
+                    const OutputFlags &output);
 void exportCommand(const std::string &dir, const OutputFlags &output);
 
 } // namespace shardc::tools

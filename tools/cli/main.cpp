@@ -107,16 +107,21 @@ static void addCluster(CLI::App &command, ClusterOptions &flags) {
             "gives each its own context; sliced splits large ones into blocks of rows");
 }
 
-static void addThreads(CLI::App &command, std::optional<int> &threads) {
+static void addThreads(CLI::App &command, DeviceOptions &flags) {
   command
-      .add_option("--threads", threads,
+      .add_option("--threads", flags.threads,
                   "Compute threads in each process (default: the cores for each trainer, up to 8)")
       ->transform(wholeNumber(1, kMostThreads));
+  command
+      .add_option("--input-workers", flags.inputWorkers,
+                  "Threads that read ahead of each trainer (default: 0 with one core, else 1 to 4)")
+      ->transform(wholeNumber(0, kMostInputWorkers));
 }
 
-static void addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
-  addPath(command, "-o,--output", flags.path, what)->required();
-  command.add_flag("--force", flags.force, "Replace the file if it exists");
+static CLI::Option *addOutput(CLI::App &command, OutputFlags &flags, const char *what) {
+  CLI::Option *const output = addPath(command, "-o,--output", flags.path, what);
+  command.add_flag("--force", flags.force, "Replace the file if it exists")->needs(output);
+  return output;
 }
 
 static std::string checkSeconds(const std::string &text) {
@@ -214,7 +219,7 @@ static void addRun(CLI::App &app, RunFlags &flags) {
   command.add_option("JOB|PLAN", flags.file, "A job file, or what transpile wrote")->required();
   TrainOptions &options = flags.options;
   addCluster(command, options.cluster);
-  addThreads(command, options.device.threads);
+  addThreads(command, options.device);
   command.add_option("--steps", options.steps, "Stop at this global step")
       ->transform(wholeNumber(0, std::numeric_limits<int64_t>::max()));
   command.add_option("--train", options.train, "Training files, in place of the job's");
@@ -243,7 +248,7 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
                                    });
   transpile.add_option("JOB", flags.file, "A job file")->required();
   addCluster(transpile, flags.cluster);
-  addOutput(transpile, flags.output, "The plan to write");
+  addOutput(transpile, flags.output, "The plan to write")->required();
 
   addCommand(app, "verify", "Check that a plan's role programs fit together", "job.plan",
              [&] { verifyCommand(flags.file); })
@@ -323,25 +328,26 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   addPath(eval, "--from", flags.from, "A run's output folder")->required();
   eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
   addNewFeatures(eval, flags.takesNewFeatures);
-  addThreads(eval, flags.device.threads);
+  addThreads(eval, flags.device);
   addDevice(eval, flags.device);
   eval.add_flag("--json", all.json, "Print one JSON object");
 
-  CLI::App &predict = addCommand(app, "predict", "Print every output's values for each row, as CSV",
+  CLI::App &predict = addCommand(app, "predict", "Give every output's values for each row",
                                  "job.toml --from run1 --input new.csv > scores.csv",
-                                 [&] { predictCommand(all.file, flags); });
+                                 [&] { predictCommand(all.file, flags, all.output); });
   predict.add_option("JOB", all.file, "A job file")->required();
   addPath(predict, "--from", flags.from, "A run's output folder (default: the model's weights)");
   predict.add_option("--input", flags.inputs, "The rows to score")->required();
+  addOutput(predict, all.output, "FILE.csv or FILE.parquet, in place of standard output");
   addNewFeatures(predict, flags.takesNewFeatures);
-  addThreads(predict, flags.device.threads);
+  addThreads(predict, flags.device);
   addDevice(predict, flags.device);
 
   CLI::App &exporter =
       addCommand(app, "export", "Write a run's weights, or its model for serving",
                  "run1 -o weights.safetensors", [&] { exportCommand(all.file, all.output); });
   exporter.add_option("DIR", all.file, "A run's output folder")->required();
-  addOutput(exporter, all.output, "FILE.safetensors or FILE.onnx");
+  addOutput(exporter, all.output, "FILE.safetensors or FILE.onnx")->required();
 }
 
 static Error usageError(CLI::App &app, const CLI::ParseError &problem) {

@@ -4,6 +4,7 @@
 #include "tools/cli/console.h"
 #include "tools/cli/csv_predictions.h"
 #include "tools/cli/event_printer.h"
+#include "tools/cli/parquet_predictions.h"
 #include "tools/driver/driver.h"
 #include "tools/launcher/process_setup.h"
 
@@ -58,12 +59,35 @@ void evalCommand(const std::string &file, const ScoringOptions &options, bool js
   printResult(json ? toJson(result) : describe(result));
 }
 
-void predictCommand(const std::string &file, const ScoringOptions &options) {
+static void predictAsCsv(const std::string &file, const ScoringOptions &options,
+                         llvm::function_ref<void(std::string_view)> write) {
   CsvPredictions csv;
   const int64_t rows = predict(
-      file, options, [&](const runtime::Predictions &batch) { printResult(csv.format(batch)); },
+      file, options, [&](const runtime::Predictions &batch) { write(csv.format(batch)); },
       EventPrinter().listener());
-  printResult(csv.finish(rows));
+  write(csv.finish(rows));
+}
+
+void predictCommand(const std::string &file, const ScoringOptions &options,
+                    const OutputFlags &output) {
+  if (output.path.empty()) {
+    predictAsCsv(file, options, printResult);
+    return;
+  }
+  const bool isParquet = output.path.ends_with(".parquet");
+  if (!isParquet && !output.path.ends_with(".csv"))
+    throw badInput(output.path, "the name's ending chooses the format, and this one is not known")
+        .fix("end the name in .csv or .parquet");
+  OutputFile target(output.path, output.force ? IfExists::Replace : IfExists::Refuse);
+  if (isParquet) {
+    ParquetPredictions parquet(output.path, target);
+    parquet.finish(predict(
+        file, options, [&](const runtime::Predictions &batch) { parquet.add(batch); },
+        EventPrinter().listener()));
+  } else {
+    predictAsCsv(file, options, [&](std::string_view text) { target.write(text); });
+  }
+  target.commit();
 }
 
 void exportCommand(const std::string &dir, const OutputFlags &output) {

@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(simdjson REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(fmt REQUIRED)
@@ -13,6 +14,12 @@ pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(SHARDC_ONNX_PROTO onnx_proto REQUIRED)
 find_path(SHARDC_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+
+# Statically, since the shared library brings libxml2 and ICU for formats that are not read, and
+# needs a later glibc than tools/pack.sh allows.
+find_library(SHARDC_LIBARCHIVE NAMES libarchive.a archive REQUIRED)
+add_library(shardc_libarchive INTERFACE)
+target_link_libraries(shardc_libarchive INTERFACE ${SHARDC_LIBARCHIVE} zstd bz2 lzma nettle ZLIB::ZLIB)
 
 # Support is linked statically: the shared libLLVM is over 100 MB and slow to load.
 find_package(LLVM 19.1 REQUIRED CONFIG)

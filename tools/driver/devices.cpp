@@ -86,4 +86,18 @@ int threadsFor(std::optional<int> flag, const ir::Cluster &cluster) {
   return flag.value_or(threadsAmong(cluster.trainers, {.own = cores, .shared = cores}));
 }
 
+int inputWorkersAmong(const DeviceOptions &options, int trainers, Cores cores) {
+  constexpr int kMostByDefault = 4;
+  const int own = std::min(cores.own, cores.shared / trainers);
+  const int computing =
+      asksForGpus(options) ? 1 : options.threads.value_or(threadsAmong(trainers, cores));
+  return options.inputWorkers.value_or(own < 2 ? 0
+                                               : std::clamp(own - computing, 1, kMostByDefault));
+}
+
+int inputWorkersFor(const DeviceOptions &options, const ir::Cluster &cluster) {
+  const int cores = coresOfThisThread();
+  return inputWorkersAmong(options, cluster.trainers, {.own = cores, .shared = cores});
+}
+
 } // namespace shardc::tools

@@ -34,4 +34,8 @@ int threadsAmong(int trainers, Cores cores);
 /// cores.
 int threadsFor(std::optional<int> flag, const ir::Cluster &cluster);
 
+/// The option, or else the default for a trainer that shares these cores with the others.
+int inputWorkersAmong(const DeviceOptions &options, int trainers, Cores cores);
+int inputWorkersFor(const DeviceOptions &options, const ir::Cluster &cluster);
+
 } // namespace shardc::tools

@@ -1,5 +1,6 @@
 #include "tools/driver/encodings.h"
 
+#include "ir/core/data_formats.h"
 #include "ir/core/dataflow.h"
 #include "ir/core/feeds.h"
 #include "ir/support/enum_names.h"
@@ -107,7 +108,7 @@ private:
 
   void checkLists(const ir::InputSpec &now, const ir::InputSpec &then) const {
     const auto comesCut = [](const ir::DataSpec &data, const ir::InputSpec &entry) {
-      return entry.split.empty() && (entry.maxLength || data.format != ir::DataFormat::Csv);
+      return entry.split.empty() && (entry.maxLength || !ir::isTabular(data.format));
     };
     if (!comesCut(now_, now) && !comesCut(then_, then))
       expectSame(now, "split", fmt::format("'{}'", now.split), fmt::format("'{}'", then.split));

@@ -28,6 +28,7 @@ void checkRanges(const ClusterOptions &cluster) {
 
 void checkRanges(const DeviceOptions &device) {
   checkCount("--threads", device.threads, 1, kMostThreads);
+  checkCount("--input-workers", device.inputWorkers, 0, kMostInputWorkers);
   for (const int number : device.numbers)
     checkCount("--devices", number, 0);
 }

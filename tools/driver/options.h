@@ -23,7 +23,7 @@ namespace shardc::tools {
 
 using runtime::Seconds;
 
-inline constexpr int kMostThreads = 1024;
+inline constexpr int kMostThreads = 1024, kMostInputWorkers = 64;
 inline constexpr Seconds kLongestTimeout{1e7};
 
 /// What a call works on: the path of a job file or of a plan, a job, or a module that has a job,
@@ -45,6 +45,9 @@ struct DeviceOptions {
   bool tf32 = false;
   /// Compute threads in each role. By default the cores for each trainer, up to 8.
   std::optional<int> threads;
+  /// Threads that read ahead of each trainer. By default 1 if it has two cores or more, and up to 4
+  /// for cores that do not compute.
+  std::optional<int> inputWorkers;
 };
 
 struct CheckpointOptions {

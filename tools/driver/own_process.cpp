@@ -80,8 +80,9 @@ std::optional<RunResult> runAsMember(const PreparedRun &run, Peer self) {
   std::optional<RunResult> result;
   joinAs(self, run.launch, [&](Channel &channel) {
     const auto [before, all] = trainersBeside(self, options.network);
-    const int threads =
-        options.device.threads.value_or(threadsAmong(std::max(all, 1), coresOfThisProcess()));
+    const Cores cores = coresOfThisProcess();
+    const int threads = options.device.threads.value_or(threadsAmong(std::max(all, 1), cores));
+    run.setup.inputWorkers = inputWorkersAmong(options.device, std::max(all, 1), cores);
     result =
         runRole(run.setup, self, channel, *openDevice(options.device, self.role, before, threads));
   });

@@ -11,6 +11,7 @@ void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
   const CheckpointOptions &checkpoints = options.checkpoints;
   setup.stepLimit = options.steps;
   setup.outDir = checkpoints.out;
+  setup.inputWorkers = inputWorkersFor(options.device, setup.plan.cluster);
   setup.timeout = options.network.timeout;
   setup.checkpointEvery = checkpoints.everySteps;
   setup.checkpointPeriod = checkpoints.everyPeriod;

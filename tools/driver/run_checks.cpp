@@ -2,7 +2,7 @@
 
 #include "ir/support/text.h"
 #include "runtime/roles/leads.h"
-#include "runtime/roles/pinned_data.h"
+#include "runtime/roles/resumed_data.h"
 #include "runtime/roles/sampler.h"
 #include "tools/driver/encodings.h"
 
@@ -43,7 +43,8 @@ static std::map<std::string, std::string> batchingOf(const ir::TrainSpec &train)
                                           {"shuffle", fmt::to_string(train.shuffle)}};
   if (train.shuffle)
     keys.insert({{"seed", fmt::to_string(train.seed)},
-                 {"shuffle_window", fmt::to_string(train.shuffleWindow)}});
+                 {"shuffle_window", fmt::to_string(train.shuffleWindow)},
+                 {"shuffle_lanes", fmt::to_string(train.shuffleLanes)}});
   return keys;
 }
 
@@ -85,7 +86,7 @@ static void checkLosesNothing(const Checkpoint &source, const ir::Module &plan) 
   Leads::checkResumable(source, plan);
 }
 
-void checkStartingPoint(const TrainingSetup &setup) {
+std::optional<Checkpoint> checkStartingPoint(TrainingSetup &setup) {
   if (std::error_code ignored; std::filesystem::exists(setup.traceFile, ignored))
     throw badInput(setup.traceFile, "this file already exists").fix("give --trace another name");
   // Found out now, and not when the run is over.
@@ -94,8 +95,8 @@ void checkStartingPoint(const TrainingSetup &setup) {
 
   const bool resumes = !setup.outDir.empty() && hasCheckpoint(setup.outDir);
   if (!resumes && setup.initFrom.empty())
-    return;
-  const Checkpoint source =
+    return std::nullopt;
+  Checkpoint source =
       resumes ? Checkpoint::openNewest(setup.outDir) : Checkpoint::open(setup.initFrom);
   if (resumes)
     checkLosesNothing(source, setup.plan);
@@ -103,7 +104,7 @@ void checkStartingPoint(const TrainingSetup &setup) {
   if (!setup.takesNewFeatures)
     checkSameEncoding(setup.plan, setup.train, source);
   if (!resumes)
-    return;
+    return source;
 
   const TrainingPosition position = source.position();
   if (setup.stepLimit && *setup.stepLimit < position.step)
@@ -111,8 +112,9 @@ void checkStartingPoint(const TrainingSetup &setup) {
                    *setup.stepLimit)
         .fix("--steps counts from the start of the first run, so give a larger number");
   checkSameBatches(source, setup.plan);
-  checkDataToResume(setup, source);
+  resumeData(setup, source);
   remark(source.folder(), fmt::format("resuming after step {}", position.step));
+  return source;
 }
 
 } // namespace shardc::tools

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/checkpoint/checkpoint.h"
 #include "runtime/roles/training.h"
 #include "tools/driver/options.h"
 
@@ -11,6 +12,7 @@ void checkFolderOptions(const TrainOptions &options);
 
 /// Throws unless the job can start from what `--resume` or `--init-from` names, and write its
 /// trace.
-void checkStartingPoint(const runtime::TrainingSetup &setup);
+/// Gives that checkpoint. A resumed `setup` gets the training files as the checkpoint has them.
+std::optional<runtime::Checkpoint> checkStartingPoint(runtime::TrainingSetup &setup);
 
 } // namespace shardc::tools

@@ -1,6 +1,6 @@
 #include "passes/pipeline.h"
 #include "runtime/checkpoint/checkpoint.h"
-#include "runtime/data/list_feed.h"
+#include "runtime/data/fitting.h"
 #include "runtime/data/row_checks.h"
 #include "runtime/net/in_process.h"
 #include "runtime/roles/datasets.h"
@@ -22,22 +22,13 @@ using namespace runtime;
 /// The `stored` statistics, and for any other column those that training would fit.
 static Statistics statisticsFor(const ir::Module &plan, const Dataset &dataset,
                                 const Statistics &stored) {
-  Statistics unfitted;
-  for (const Feed &feed : dataset.feeds)
-    if (dataset.inputOf(feed).transform == ir::Transform::Standardize)
-      for (const std::string &column : scaleNames(feed, dataset.inputOf(feed)))
-        unfitted[feed.name].push_back({.column = column, .deviation = -1});
-  Statistics statistics = preferStored(stored, unfitted);
-  const auto isFitted = [](const ColumnStatistics &column) { return column.deviation >= 0; };
-  if (llvm::all_of(statistics,
-                   [&](const auto &input) { return llvm::all_of(input.second, isFitted); }))
-    return statistics;
+  if (coversFeeds(stored, dataset))
+    return fitStatistics(dataset, stored);
   if (dataset.spec.train.empty())
     throw badInput(jobOf(plan).path, "`standardize` needs statistics, and there is no training "
                                      "data to fit them on")
         .fix("pass --from DIR with a trained run");
-  return preferStored(stored,
-                      fitStatistics(openDataset(dataset.spec, dataset.spec.train, dataset.feeds)));
+  return fitStatistics(openDataset(dataset.spec, dataset.spec.train, dataset.feeds), stored);
 }
 
 /// Values that are drawn, or a hashed table that was given no rows, would answer nothing learnt.
@@ -89,7 +80,8 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
     state.restore = [checkpoint](Shard &shard) { checkpoint.load(shard); };
   }
   checkScoredRows(dataset);
-  RoleProcess process(std::move(state), *device);
+  RoleProcess process(std::move(state), *device,
+                      {.workers = inputWorkersFor(options.device, plan.cluster)});
   return use(process, dataset, statistics);
 }
 

@@ -1,6 +1,7 @@
 // Roles that run in processes of their own: first the launcher's side, then the role's.
 #include "ir/forms/binary_form.h"
 #include "ir/support/packing.h"
+#include "runtime/roles/control_messages.h"
 #include "runtime/roles/datasets.h"
 #include "tools/driver/driver.h"
 #include "tools/driver/hosting.h"
@@ -17,8 +18,8 @@ using namespace runtime;
 
 namespace {
 
-/// All that the launcher has worked out, so that no role compiles, expands a glob or fits
-/// statistics again, and every generation reads the same bytes.
+/// All that the launcher has worked out, so that no role compiles, expands a glob, indexes a file
+/// or fits statistics again, and every generation reads the same bytes.
 struct RoleTask {
   /// The binary form, without initial values.
   std::string plan;
@@ -26,7 +27,7 @@ struct RoleTask {
   ValueDirectory values;
   DatasetSnapshot train;
   std::optional<DatasetSnapshot> valid, test;
-  Statistics statistics;
+  std::optional<Statistics> statistics;
   std::string options;
 };
 
@@ -43,10 +44,13 @@ auto optionsOfRoles(auto &options) {
 SHARDC_PACKED_FIELDS(tools::RoleTask, plan, planFile, values, train, valid, test, statistics,
                      options);
 SHARDC_PACKED_FIELDS(tools::ValueDirectory, files, extents);
-SHARDC_PACKED_FIELDS(runtime::DatasetSnapshot, files, pins, warnedPlaces);
-SHARDC_PACKED_FIELDS(runtime::FilePin, name, bytes, sampleChecksum, checksum, head, tail, stamp);
-SHARDC_PACKED_FIELDS(runtime::ColumnStatistics, column, mean, deviation);
-SHARDC_PACKED_FIELDS(tools::DeviceOptions, kind, numbers, tf32, threads);
+SHARDC_PACKED_FIELDS(runtime::DatasetSnapshot, files, pins, kinds, layouts, warnedPlaces);
+SHARDC_PACKED_FIELDS(runtime::CsvLayout, separator, isDoubled, quote, escape, decimalMark, header,
+                     firstLine, topLines, width, fieldOf, unreadNumbers, scalars, partitionCells);
+SHARDC_PACKED_FIELDS(runtime::FileIndex, rows, points);
+SHARDC_PACKED_FIELDS(runtime::FilePin, name, bytes, sampleChecksum, checksum, head, tail, stamp,
+                     index);
+SHARDC_PACKED_FIELDS(tools::DeviceOptions, kind, numbers, tf32, threads, inputWorkers);
 SHARDC_PACKED_FIELDS(tools::CheckpointOptions, out, everySteps, everyPeriod, keep, resume, initFrom,
                      takesNewFeatures);
 SHARDC_PACKED_FIELDS(Diagnostic, severity, place, text);

@@ -2,6 +2,7 @@
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/metrics/trace.h"
 #include "runtime/metrics/training_log.h"
+#include "runtime/roles/data_agreement.h"
 #include "runtime/roles/topology.h"
 #include "tools/driver/devices.h"
 #include "tools/driver/driver.h"
@@ -169,8 +170,11 @@ static std::optional<RunResult> trainJob(Source source, TrainOptions options,
   std::optional<RunFolder> folder;
   if (self == kChief && !checkpoints.out.empty())
     folder.emplace(checkpoints.out, checkpoints.resume);
-  if (self == kChief)
-    checkStartingPoint(setup);
+  if (self == kChief) {
+    const std::optional<Checkpoint> first = checkStartingPoint(setup);
+    if (!membership)
+      prepareData(setup, first ? &*first : nullptr);
+  }
   return runRoles({.plan = plan, .setup = setup, .options = options, .launch = launch}, only,
                   folder ? folder->lockDescriptor() : -1);
 }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include "runtime/data/text/plain_cells.h"
+
+#include <llvm/Support/Allocator.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <limits>
@@ -29,6 +33,7 @@ public:
   void clear() {
     cells_.clear();
     pairs.clear();
+    copies_.Reset();
     std::ranges::fill(lists_, List{});
   }
 
@@ -40,7 +45,21 @@ public:
     cells_.push_back({.text = text});
   }
 
+  /// For text that will not last, or is not followed by kPlainCellSlack readable bytes.
+  void addCopy(size_t column, std::string_view text) {
+    char *const copy = copies_.Allocate<char>(text.size() + kPlainCellSlack);
+    std::fill_n(std::ranges::copy(text, copy).out, kPlainCellSlack, '\n');
+    add(column, {copy, text.size()});
+  }
+
+  /// Says that the column's cells are the values of one list, which the file has split already.
+  void markAsList(size_t column) { lists_[column].isList = true; }
+
+  size_t columns() const { return lists_.size(); }
   size_t count(size_t column) const { return lists_[column].count; }
+  bool isList(size_t column) const { return lists_[column].isList; }
+  /// The column must have a cell.
+  std::string_view front(size_t column) const { return cells_[lists_[column].first].text; }
 
   template <typename Visit> void forEach(size_t column, const Visit &visit) const {
     uint32_t position = lists_[column].first;
@@ -57,10 +76,12 @@ private:
   };
   struct List {
     uint32_t first = 0, last = 0, count = 0;
+    bool isList = false;
   };
 
   std::vector<Cell> cells_;
   std::vector<List> lists_;
+  llvm::BumpPtrAllocatorImpl<llvm::MallocAllocator, 64 << 10> copies_;
 };
 
 } // namespace shardc::runtime

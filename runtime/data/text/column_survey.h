@@ -25,6 +25,8 @@ struct ColumnSurvey {
   /// A character in a text column that would separate a list's values, if the cells are lists at
   /// all.
   std::string likelySplit;
+  /// Whether the file holds lists as such, which need no `split`.
+  bool hasListType = false;
   /// These describe all values that are not missing. True and False count as 1 and 0.
   bool isNumeric = true, isWhole = true;
   double least = std::numeric_limits<double>::infinity(), most = -least;
@@ -37,7 +39,7 @@ struct ColumnSurvey {
   std::map<std::string, int64_t, std::less<>> texts;
   std::array<PaddingPositions, 2> fillers{{{.filler = 0}, {.filler = -1}}};
 
-  bool isList() const { return !split.empty() || shortest < longest; }
+  bool isList() const { return hasListType || !split.empty() || shortest < longest; }
 };
 
 /// Gathers a column's survey, value by value.

@@ -2,6 +2,7 @@
 
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+#include "runtime/data/files/file_patterns.h"
 #include "runtime/data/text/csv_fields.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -47,6 +48,29 @@ size_t countWanted(const std::vector<std::string> &names, const std::vector<Want
   const ColumnIndex index(names);
   return std::ranges::count_if(
       wanted, [&](const WantedColumn &column) { return !index.matches(column.name).empty(); });
+}
+
+std::vector<std::vector<size_t>> matchColumns(const std::vector<std::string> &names,
+                                              const std::vector<WantedColumn> &wanted) {
+  const ColumnIndex index(names);
+  std::vector<std::vector<size_t>> matches;
+  matches.reserve(wanted.size());
+  for (const WantedColumn &column : wanted)
+    matches.push_back(index.matches(column.name).vec());
+  return matches;
+}
+
+std::vector<std::optional<std::string>> partitionCellsOf(const std::string &path,
+                                                         const std::vector<WantedColumn> &wanted) {
+  const std::vector<PartitionColumn> columns = partitionColumnsOf(path);
+  std::vector<std::string> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &PartitionColumn::name);
+  std::vector<std::optional<std::string>> cells;
+  for (const std::vector<size_t> &found : matchColumns(names, wanted))
+    cells.push_back(found.empty()
+                        ? std::nullopt
+                        : std::optional(std::string(trimmed(columns[found.front()].value))));
+  return cells;
 }
 
 bool looksLikeHeader(const std::vector<std::string> &fields,

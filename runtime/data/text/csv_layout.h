@@ -1,24 +1,19 @@
 #pragma once
 
 #include "ir/core/job.h"
+#include "runtime/data/files/data_record.h"
 #include "runtime/data/text/cells.h"
 #include "runtime/data/text/csv_fields.h"
-#include "runtime/data/text/data_record.h"
+#include "runtime/data/text/wanted_column.h"
 
 #include <string>
 #include <vector>
 
 namespace shardc::runtime {
 
-/// A column that a feed reads.
-struct WantedColumn {
-  std::string name;
-  std::string input, place; ///< The entry of [data.inputs] that asks for it.
-  bool numeric = false;
-  bool isBinary = false; ///< Whether the column's cells must come out as 0 or 1.
-};
+inline constexpr size_t kNoField = -1;
 
-/// How one file is written, as its top shows.
+/// How one text file is written, as its top shows.
 struct CsvLayout {
   /// As in CsvDialect.
   char separator = ',';
@@ -29,10 +24,14 @@ struct CsvLayout {
   int64_t firstLine = 0; ///< The first row's line; 0 in a file with no rows.
   int64_t topLines = 0;  ///< Up to the header or the last title, whichever is later.
   size_t width = 0;      ///< Fields in each row.
-  /// For each wanted column, the field that holds it.
+  /// For each wanted column, the field that holds it, or kNoField.
   std::vector<size_t> fieldOf;
   /// Fields that no input reads, but in which the format has a number or nothing.
   std::vector<size_t> unreadNumbers;
+  /// In JSON Lines, the wanted columns that hold no lists. A null is an empty list in the others.
+  std::vector<size_t> scalars;
+  /// The wanted columns that the file lacks, with the cells that its `key=value` folders give.
+  std::vector<std::pair<size_t, std::string>> partitionCells;
 
   CsvDialect dialect() const {
     return {.separator = separator, .isDoubled = isDoubled, .quote = quote, .escape = escape};

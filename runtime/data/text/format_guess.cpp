@@ -3,6 +3,7 @@
 #include "ir/core/data_formats.h"
 #include "ir/support/error.h"
 #include "runtime/data/text/csv_fields.h"
+#include "runtime/data/text/json_lines.h"
 #include "runtime/data/text/record_reader.h"
 #include "runtime/data/text/slot_lines.h"
 
@@ -165,6 +166,8 @@ ir::DataSpec guessFormat(const std::string &path) {
     return {};
   const bool hasColon =
       llvm::any_of(lines, [](llvm::StringRef line) { return line.contains(':'); });
+  if (looksLikeJson(lines.front()))
+    return {.format = ir::DataFormat::Jsonl};
   if (llvm::all_of(lines, isCriteoLine))
     return {.format = ir::DataFormat::Criteo, .separator = "\t"};
   if (hasColon && llvm::all_of(lines, isLibsvmLine))

@@ -11,17 +11,41 @@ namespace shardc::runtime {
 constexpr size_t kNone = std::string_view::npos;
 /// Small enough to stay in the cache from the read to the last scan.
 constexpr unsigned kChunkBytes = 128 << 10;
+constexpr unsigned kLeastChunkBytes = 1 << 10;
 
 RecordReader::RecordReader(std::string path, std::string separators, CsvDialect dialect,
                            const FilePin *pin)
-    : source_(std::move(path), pin), separators_(std::move(separators)), dialect_(dialect),
-      buffer_(size_t{2} * kChunkBytes) {
+    : source_(std::move(path), pin), separators_(std::move(separators)), dialect_(dialect) {
+  buffer_.reserve(size_t{2} * kChunkBytes);
   if (separators_.empty())
     dialect_.quote = dialect_.escape = '\0';
+}
+
+void RecordReader::begin() {
+  hasBegun_ = true;
   refill();
   if (unread().starts_with(kByteOrderMark))
     begin_ += kByteOrderMark.size();
   detectLineEnd();
+}
+
+SeekPoint RecordReader::point() const {
+  if (!source_.canSeek() || line_ == 1)
+    return {};
+  return {.offset = bytesRead_ - std::ssize(unread()), .line = line_};
+}
+
+void RecordReader::seek(SeekPoint point) {
+  begin_ = end_ = 0;
+  exhausted_ = false;
+  lateBytes_.reset();
+  blankUntil_ = bytesRead_ = point.offset;
+  line_ = std::max<int64_t>(point.line, 1);
+  hasBegun_ = point.offset > 0;
+  source_.seek(hasBegun_ ? point.offset - 1 : 0);
+  if (hasBegun_ && (source_.read(&lineEnd_, 1) == 0 || (lineEnd_ != '\n' && lineEnd_ != '\r')))
+    throw badInput(source_.path(), "this file has changed since its rows were counted")
+        .fix("put it back as it was, or start the data again with --init-from");
 }
 
 /// Spreadsheets on a Mac can end lines with a lone carriage return.
@@ -41,19 +65,21 @@ void RecordReader::noteMarks() {
 void RecordReader::refill() {
   const size_t kept = end_ - begin_;
   std::memmove(buffer_.data(), buffer_.data() + begin_, kept);
-  buffer_.resize(std::max(buffer_.size(), kept + kChunkBytes));
-  const size_t count = source_.read(buffer_.data() + kept, kChunkBytes);
+  const auto wanted = static_cast<unsigned>(std::clamp<int64_t>(
+      expectedEnd_ - bytesRead_, bytesRead_ > 0 ? kLeastChunkBytes : kChunkBytes, kChunkBytes));
+  buffer_.resize(std::max(buffer_.size(), kept + wanted));
+  const size_t count = source_.read(buffer_.data() + kept, wanted);
   begin_ = 0;
   end_ = kept + count;
   bytesRead_ += static_cast<int64_t>(count);
-  exhausted_ = count < kChunkBytes;
+  exhausted_ = count < wanted;
   noteMarks();
 
   if (const size_t zero = unread().find('\0'); zero != kNone)
     throw badInput(fmt::format("{}:{}", source_.path(),
                                line_ + std::ranges::count(unread().substr(0, zero), lineEnd_)),
                    "this file has a NUL byte, so it is binary or UTF-16, not UTF-8 text")
-        .fix(fmt::format("save it as {} in UTF-8, either plain or gzipped",
+        .fix(fmt::format("save it as {} in UTF-8, either plain or in gzip, zstd, bzip2, xz or zip",
                          separators_.empty() ? "text" : "CSV"));
 }
 
@@ -157,6 +183,8 @@ Record RecordReader::take(std::string_view text, bool isUnended) {
 }
 
 std::optional<Record> RecordReader::nextOrBlank() {
+  if (!hasBegun_)
+    begin();
   while (begin_ < end_ || !exhausted_) {
     const size_t end = findRecordEnd(unread());
     const std::string_view text = unread().substr(0, end);

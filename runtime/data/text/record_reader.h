@@ -3,6 +3,7 @@
 #include "runtime/data/text/byte_source.h"
 #include "runtime/data/text/csv_fields.h"
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,10 +43,17 @@ public:
   std::optional<Record> nextOrBlank();
   /// Whether `next` would find no more. Invalidates the current record's text.
   bool onlyBlanksFollow();
+  /// The next record's byte and line, if the file is plain. Otherwise the file's start.
+  SeekPoint point() const;
+  /// Goes on from a `point` of a plain file.
+  void seek(SeekPoint point);
+  /// Reads little beyond this byte, since the caller will stop there.
+  void expectEnd(int64_t offset) { expectedEnd_ = offset; }
   /// An estimate of the stored bytes that the records so far took.
   double storedBytesDone() const;
 
 private:
+  void begin();
   void refill();
   void completeLastLine();
   void noteMarks();
@@ -67,12 +75,12 @@ private:
   /// Most files have no quote or escape at all, and then a record costs one memchr.
   bool bufferHasQuote_ = false, bufferHasEscape_ = false;
   bool insideQuote_ = false;
-  bool exhausted_ = false;
+  bool hasBegun_ = false, exhausted_ = false;
   /// Set once the rest of a last line without a line end has been looked for.
   std::optional<uint32_t> lateBytes_;
   char lineEnd_ = '\n';
   int64_t line_ = 1;
-  int64_t bytesRead_ = 0;
+  int64_t bytesRead_ = 0, expectedEnd_ = std::numeric_limits<int64_t>::max();
   /// How far into the text `onlyBlanksFollow` has looked.
   int64_t blankUntil_ = 0;
 };

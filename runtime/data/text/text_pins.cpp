@@ -1,5 +1,6 @@
 #include "runtime/data/text/text_pins.h"
 
+#include "runtime/data/files/file_kind.h"
 #include "runtime/data/text/byte_source.h"
 #include "runtime/data/text/cells.h"
 
@@ -34,18 +35,35 @@ std::vector<FilePin> pinFiles(const std::vector<std::string> &paths) {
   constexpr int64_t kCheckedInAll = int64_t{32} << 20;
   std::vector<FilePin> pins;
   for (const std::string &path : paths) {
-    FilePin pin = PinnedFile(path).pin(kCheckedInAll / std::ssize(paths));
+    PinnedFile file(path);
+    FilePin &pin = pins.emplace_back(file.pin(kCheckedInAll / std::ssize(paths)));
+    if (isColumnar(kindOf(file)))
+      continue;
     ByteSource source(path, &pin);
     std::string top(kMarkedBytes, '\0');
     top.resize(source.read(top.data(), kMarkedBytes));
     pin.head = hashesOfLines(top, /*isHead=*/true);
     pin.tail = hashesOfLines(source.lastBytes(kMarkedBytes), /*isHead=*/false);
-    pins.push_back(pin);
   }
   return pins;
 }
 
+std::vector<std::string> namesOfPins(const std::vector<FilePin> &pins) {
+  std::vector<std::string> names;
+  names.reserve(pins.size());
+  for (const FilePin &pin : pins)
+    names.push_back(pin.name);
+  return names;
+}
+
+bool stillHolds(const std::string &path, const FilePin &now, const FilePin &before) {
+  return now.hasContentOf(before) || PinnedFile(path).holds(before);
+}
+
 bool looksMended(const FilePin &before, const FilePin &now) {
+  // A columnar file has no lines to compare, so only a position's count and marks can tell.
+  if (before.head.empty() && now.head.empty() && before.bytes > 0 && now.bytes > 0)
+    return before.name == now.name;
   size_t kept = 0;
   for (const auto [line, hash] : llvm::enumerate(before.head)) {
     // A line may have moved by one.
@@ -72,7 +90,7 @@ void awaitLastLine(const std::string &path, const FilePin &pin) {
     return;
   const auto deadline =
       std::min<llvm::sys::TimePoint<>>(status.getLastModificationTime(), Clock::now()) + 1s;
-  if (Clock::now() >= deadline)
+  if (Clock::now() >= deadline || pin.head.empty())
     return;
   const std::string last = ByteSource(path, &pin).lastBytes(1);
   if (last.empty() || last == "\n" || last == "\r")

@@ -1,12 +1,17 @@
 #pragma once
 
-#include "runtime/data/text/data_record.h"
+#include "runtime/data/files/data_record.h"
 
-/// Pins of text files, and what their first and last lines say.
+/// Pins of data files, and what the first and last lines of a text file say.
 namespace shardc::runtime {
 
 /// Pins each file, reading only a bounded part of it.
 std::vector<FilePin> pinFiles(const std::vector<std::string> &paths);
+
+std::vector<std::string> namesOfPins(const std::vector<FilePin> &pins);
+
+/// Whether the file at `path`, which is pinned as `now`, starts with the bytes of `before`.
+bool stillHolds(const std::string &path, const FilePin &now, const FilePin &before);
 
 /// Whether a file that differs from its pin is still that file, with a few rows edited. If not,
 /// it was replaced or has lost its end.

@@ -15,7 +15,7 @@ using namespace runtime;
 SteppedCluster::Trainer::Trainer(const TrainingSetup &setup, Peer self, ChannelTap &channel)
     : channel_(channel), sentBefore_(channel.sent()), device_(makeCpuDevice(1)),
       process_({.plan = setup.plan, .self = self, .channel = channel}, *device_),
-      reader_(setup.train, setup.statistics, samplingFor(process_.state())) {}
+      reader_(setup.train, {}, samplingFor(process_.state())) {}
 
 double SteppedCluster::Trainer::step() {
   Executor &step = process_.executor(ir::phase::kStep);

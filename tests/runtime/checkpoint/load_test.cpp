@@ -153,9 +153,9 @@ TEST_F(Loading, NeverFallsBackToAnOlderCheckpoint) {
 }
 
 TEST_F(Loading, RefusesANewerVersion) {
-  dir.write("run/manifest.json", R"({"format": "shardc-checkpoint", "version": 3})");
+  dir.write("run/manifest.json", R"({"format": "shardc-checkpoint", "version": 4})");
   EXPECT_THAT(errorOf([&] { Checkpoint::open(run); }),
-              AllOf(HasSubstr("version 3"), HasSubstr("newer shardc")));
+              AllOf(HasSubstr("version 4"), HasSubstr("newer shardc")));
 }
 
 TEST_F(Loading, ExportsWeightsAloneInTheModelsShapes) {

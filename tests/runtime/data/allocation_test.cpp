@@ -22,7 +22,8 @@ void operator delete(void *memory, size_t) noexcept { std::free(memory); }
 namespace shardc::test {
 namespace {
 
-void expectNoneOnceWarm(const runtime::Dataset &dataset) {
+void expectNoneOnceWarm(const runtime::Dataset &opened) {
+  const runtime::Dataset dataset = indexed(opened);
   for (const int64_t window : {0, 1000}) {
     const int64_t atStart = allocations;
     runtime::BatchReader reader(dataset, {}, {.batch = 300, .shuffleWindow = window});

@@ -163,11 +163,12 @@ TEST(Standardize, IsFittedAfterMissingAndClip) {
   EXPECT_THAT(job.refusal("n,x\n1,1\n2\n"), HasSubstr("data.csv:3: error: this row has 1 field"));
 }
 
-TEST(Standardize, IsFittedOnTheFirstHundredThousandRows) {
+TEST(Standardize, IsFittedOnASampleFromAllOfTheData) {
   const DataJob job("x = { columns = 'n', transform = 'standardize' }");
-  const auto fitted = runtime::fitStatistics(job.openText(numberedRows(0, 100'500))).at("x");
-  EXPECT_NEAR(fitted[0].mean, 49'999.5, 1e-6);
-  EXPECT_NEAR(fitted[0].deviation, std::sqrt((1e10 - 1) / 12), 1e-6);
+  const runtime::ColumnStatistics fitted =
+      fitStatistics(job.openText(numberedRows(0, 400'000))).at("x").front();
+  EXPECT_NEAR(fitted.mean, 200'000, 1);
+  EXPECT_NEAR(fitted.deviation, 400'000 / std::sqrt(12), 1);
 }
 
 TEST(Standardize, AReaderUsesOnlyTheStatisticsThatItIsGiven) {

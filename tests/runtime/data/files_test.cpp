@@ -51,9 +51,35 @@ TEST(Files, OnlyRegularFilesAreRead) {
   const DataJob job(kIdFromN);
   const auto refusal = [&](const std::string &path) { return errorOf([&] { job.open({path}); }); };
   EXPECT_THAT(refusal(job.dir().path("day_*.csv")), HasSubstr("day_*.csv: error: no file matches"));
-  EXPECT_THAT(refusal(job.dir().path()), HasSubstr("this is a folder"));
+  EXPECT_THAT(refusal(job.dir().path()), HasSubstr("there are no data files here"));
   ASSERT_EQ(::mkfifo(job.dir().path("pipe").c_str(), 0600), 0);
   EXPECT_THAT(refusal(job.dir().path("pipe")), HasSubstr("this is a pipe"));
+}
+
+TEST(Files, AFolderStandsForItsDataFiles) {
+  const DataJob job(kIdFromN);
+  for (const char *other : {"_SUCCESS", ".part-1.crc", "_temporary/0/part-1", "a/_metadata"})
+    job.dir().write(other, "no rows of this job");
+  job.dir().write("a/part-10", "n\n3\n");
+  job.dir().write("a/part-2", "n\n2\n");
+  job.dir().write("_day=1/part-0", "n\n1\n");
+  EXPECT_THAT(readEpoch(job.open({job.dir().path()})).ids, ElementsAre(1, 2, 3));
+  EXPECT_THAT(readEpoch(job.open({job.dir().path("*")})).ids, ElementsAre(1, 2, 3));
+  job.dir().write("_delta_log/0.json", "{}");
+  EXPECT_THAT(errorOf([&] { job.open({job.dir().path()}); }), HasSubstr("include deleted rows"));
+}
+
+TEST(Files, AKeyValueFolderGivesAColumnThatTheFileLacks) {
+  for (const auto &[keys, own, lacking] :
+       {std::tuple("", "day,n\n5,1\n", "n\n2\n"),
+        std::tuple("format = 'jsonl'", R"({"day":5,"n":1})", R"({"n":2})")}) {
+    const DataJob job("id = { columns = ['day', 'n'], missing = 9 }", keys);
+    job.dir().write("day=1/part", own);
+    job.dir().write("day=2/hour=3/part", lacking);
+    job.dir().write("day=%34/part", lacking);
+    job.dir().write("day=__HIVE_DEFAULT_PARTITION__/part", lacking);
+    EXPECT_THAT(readEpoch(job.open({job.dir().path()})).ids, ElementsAre(4, 2, 5, 1, 2, 2, 9, 2));
+  }
 }
 
 TEST(Files, GzipIsWholeOrRefused) {

@@ -11,7 +11,7 @@ runtime::Dataset ListJob::open(const std::string &file) const {
   return runtime::openDataset(ir::parseJob(job, "job.toml").data, {file}, feeds);
 }
 
-Lines ListJob::read(std::string_view text, runtime::Sampling sampling) const {
+Lines ListJob::read(std::string_view text, const runtime::Sampling &sampling) const {
   const TempDir dir;
   return readLines(open(dir.write("data.txt", text)), sampling);
 }
@@ -25,9 +25,10 @@ template <typename T> static std::string listOf(const void *array, int64_t first
   return fmt::format("[{}]", fmt::join(begin, begin + count, " "));
 }
 
-Lines readLines(const runtime::Dataset &dataset, runtime::Sampling sampling) {
+Lines readLines(const runtime::Dataset &dataset, const runtime::Sampling &sampling) {
   Lines all;
-  runtime::BatchReader reader(dataset, runtime::fitStatistics(dataset), sampling);
+  const runtime::Dataset opened = sampling.shuffleWindow > 0 ? indexed(dataset) : dataset;
+  runtime::BatchReader reader(opened, runtime::fitStatistics(dataset), sampling);
   while (const runtime::Batch *batch = reader.next()) {
     Lines lines(batch->rows);
     auto input = batch->inputs.begin();

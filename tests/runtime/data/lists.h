@@ -1,7 +1,6 @@
 #pragma once
 
-#include "runtime/data/batch_reader.h"
-#include "tests/support/testing.h"
+#include "tests/runtime/data/reading.h"
 
 namespace shardc::test {
 
@@ -26,10 +25,10 @@ struct ListJob {
 
   runtime::Dataset open(const std::string &file) const;
   /// These two write the text to data.txt.
-  Lines read(std::string_view text, runtime::Sampling sampling = {}) const;
+  Lines read(std::string_view text, const runtime::Sampling &sampling = {}) const;
   std::string refusal(std::string_view text) const;
 };
 
-Lines readLines(const runtime::Dataset &dataset, runtime::Sampling sampling = {});
+Lines readLines(const runtime::Dataset &dataset, const runtime::Sampling &sampling = {});
 
 } // namespace shardc::test

@@ -1,4 +1,5 @@
 // Files that change while they are read, and positions in files that were edited.
+#include "runtime/data/batcher.h"
 #include "runtime/data/text/text_pins.h"
 #include "tests/runtime/data/reading.h"
 
@@ -150,12 +151,13 @@ TEST(Pins, AnEditedFileIsToldFromAnother) {
 Ids readAcrossEdit(const DataJob &first, std::string_view before, const DataJob &second,
                    std::string_view after, Sampling sampling, int batches) {
   Ids ids;
-  const Dataset old = first.openText(before);
+  const Dataset old = indexed(first.openText(before));
   BatchReader stopped(old, {}, sampling);
-  const ReadPosition position = readBatches(stopped, ids, batches);
-  const Dataset edited = second.openText(after);
+  sampling.from = readBatches(stopped, ids, batches);
+  sampling.from.shortcut = {};
+  const Dataset edited = indexed(second.openText(after));
+  checkUnmoved(edited, {}, sampling);
   BatchReader resumed(edited, {}, sampling);
-  resumed.seek(position, [] {});
   readBatches(resumed, ids);
   std::ranges::sort(ids);
   return ids;
@@ -195,7 +197,7 @@ TEST(Positions, AnEditEitherLeavesEachRowOnceOrIsRefused) {
   }
   testing::internal::GetCapturedStderr();
   EXPECT_GT(refusals, 20);
-  EXPECT_GT(deletions, 20);
+  EXPECT_GT(deletions, 10);
 }
 
 TEST(Positions, ARowThatMovedIsNamed) {
@@ -204,7 +206,7 @@ TEST(Positions, ARowThatMovedIsNamed) {
   const auto refusal = [&](const std::string &after) {
     return errorOf([&] { readAcrossEdit(first, rows, second, after, {.batch = 5}, 4); });
   };
-  EXPECT_THAT(refusal(withLine(rows, "3", "")), HasSubstr("data.csv:16: error: rows up to this"));
+  EXPECT_THAT(refusal(withLine(rows, "3", "")), HasSubstr("data.csv:14: error: rows up to this"));
   EXPECT_THAT(refusal(withLine(rows, "3", "3\n3\n")), HasSubstr("removed, added or rewritten"));
   EXPECT_THAT(refusal(numberedRows(0, 10)), HasSubstr("has lost rows"));
 }

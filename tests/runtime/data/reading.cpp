@@ -1,8 +1,11 @@
 #include "tests/runtime/data/reading.h"
 
 #include "ir/job/job_file.h"
+#include "runtime/data/file_index.h"
 
 #include <zlib.h>
+
+#include <fstream>
 
 namespace shardc::test {
 
@@ -36,9 +39,29 @@ static void appendRow(const void *array, int64_t row, size_t width, Vector &into
   into.insert(into.end(), first, first + width);
 }
 
-Epoch readEpoch(const runtime::Dataset &dataset, runtime::Sampling sampling) {
+runtime::Dataset indexed(runtime::Dataset dataset) {
+  indexFiles(dataset);
+  return dataset;
+}
+
+int64_t bytesReadBy(const std::function<void()> &action) {
+  const auto soFar = [] {
+    std::string name;
+    int64_t bytes = -1;
+    std::ifstream("/proc/thread-self/io") >> name >> bytes;
+    EXPECT_EQ(name, "rchar:");
+    return bytes;
+  };
+  const int64_t before = soFar();
+  action();
+  return soFar() - before;
+}
+
+Epoch readEpoch(const runtime::Dataset &dataset, const runtime::Sampling &sampling, int workers) {
   Epoch epoch;
-  runtime::BatchReader reader(dataset, runtime::fitStatistics(dataset), sampling);
+  const runtime::Dataset opened = sampling.shuffleWindow > 0 ? indexed(dataset) : dataset;
+  runtime::BatchReader reader(opened, runtime::fitStatistics(dataset), sampling,
+                              {.workers = workers});
   while (const runtime::Batch *batch = reader.next()) {
     for (int64_t row = 0; row < batch->rows; ++row) {
       for (size_t i = 0; i < dataset.feeds.size(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/data/batch_reader.h"
+#include "runtime/data/fitting.h"
 #include "tests/support/testing.h"
 
 namespace shardc::test {
@@ -35,7 +36,11 @@ private:
   ir::DataSpec spec_;
 };
 
-Epoch readEpoch(const runtime::Dataset &dataset, runtime::Sampling sampling = {});
+runtime::Dataset indexed(runtime::Dataset dataset);
+Epoch readEpoch(const runtime::Dataset &dataset, const runtime::Sampling &sampling = {},
+                int workers = 0);
+/// The bytes that this thread reads from files during `action`.
+int64_t bytesReadBy(const std::function<void()> &action);
 
 std::string gzipped(const TempDir &dir, std::string_view text);
 

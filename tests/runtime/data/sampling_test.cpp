@@ -11,7 +11,7 @@ using ::testing::EndsWith;
 
 constexpr const char *kNumber = "id = { columns = 'n' }";
 
-std::vector<Ids> shares(const runtime::Dataset &dataset, runtime::Sampling sampling) {
+std::vector<Ids> shares(const runtime::Dataset &dataset, const runtime::Sampling &sampling) {
   std::vector<Ids> result;
   BatchReader reader(dataset, {}, sampling);
   while (const Batch *batch = reader.next()) {
@@ -41,7 +41,7 @@ TEST(Sampling, EarlyRanksGetTheExtraRows) {
 
 TEST(Sampling, LocalBatchesJoinIntoTheBatchesOfOneTrainer) {
   const DataJob job(kNumber);
-  const runtime::Dataset dataset = job.openText(numberedRows(0, 100));
+  const runtime::Dataset dataset = indexed(job.openText(numberedRows(0, 100)));
   Ids all(100);
   std::iota(all.begin(), all.end(), 0);
   for (const int64_t window : {0, 1, 7, 20, 50, 1000}) {
@@ -66,11 +66,15 @@ TEST(Sampling, LocalBatchesJoinIntoTheBatchesOfOneTrainer) {
 }
 
 // The orders come from the algorithm in docs/reference/data.md, run on numpy.random.Philox.
-TEST(Sampling, TheShuffleIsKeyedBySeedEpochAndWindow) {
+TEST(Sampling, WindowsAreKeyedBySeedEpochAndIndex) {
   const DataJob job(kNumber);
   const runtime::Dataset dataset = job.openText(numberedRows(0, 15));
   const auto order = [&](int64_t batch, uint64_t seed, int64_t epoch) {
-    return readEpoch(dataset, {.batch = batch, .shuffleWindow = 10, .seed = seed, .epoch = epoch})
+    return readEpoch(dataset, {.batch = batch,
+                               .shuffleWindow = 10,
+                               .seed = seed,
+                               .epoch = epoch,
+                               .from = {.shuffle = runtime::ShuffleKind::Windows}})
         .ids;
   };
   EXPECT_THAT(order(4, 7, 0), ElementsAre(2, 4, 0, 5, 6, 3, 7, 9, 8, 1, 11, 13, 10, 14, 12));
@@ -99,7 +103,7 @@ TEST(Sampling, AShuffledRowKeepsItsFileAndLine) {
   const DataJob job(kNumber);
   job.dir().write("0.csv", numberedRows(2, 20));
   job.dir().write("1.csv", numberedRows(102, 120));
-  const runtime::Dataset dataset = job.open({job.dir().path("*.csv")});
+  const runtime::Dataset dataset = indexed(job.open({job.dir().path("*.csv")}));
   BatchReader reader(dataset, {}, {.batch = 6, .rank = 1, .trainers = 2, .shuffleWindow = 25});
   int64_t seen = 0;
   while (const Batch *batch = reader.next()) {
@@ -115,7 +119,7 @@ TEST(Sampling, ProgressFollowsTheRows) {
   const DataJob job(kNumber);
   job.dir().write("a.csv", numberedRows(100'000, 140'000));
   job.dir().write("b.csv", numberedRows(140'000, 150'000));
-  const runtime::Dataset dataset = job.open({job.dir().path("*.csv")});
+  const runtime::Dataset dataset = indexed(job.open({job.dir().path("*.csv")}));
   for (const int64_t window : {0, 12'345, 65'536}) {
     BatchReader reader(dataset, {}, {.batch = 1000, .shuffleWindow = window});
     EXPECT_EQ(reader.fractionDone(), 0);

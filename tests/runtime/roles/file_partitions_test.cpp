@@ -1,3 +1,4 @@
+#include "runtime/data/file_index.h"
 #include "runtime/net/in_process.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/role_process.h"
@@ -71,7 +72,9 @@ std::vector<std::array<SampledEpoch, 2>> sample(ir::Cluster cluster, const Numbe
                                                 int64_t batchesDone = 0) {
   const TempDir dir;
   const ir::Module plan = compile(writeByFile(dir, {.train = trainKeys}, filesOf(sizes)), cluster);
-  const Dataset dataset = openDatasetFor(plan, ir::phase::kStep, jobOf(plan).data.train);
+  Dataset dataset = openDatasetFor(plan, ir::phase::kStep, jobOf(plan).data.train);
+  if (jobOf(plan).train.shuffle)
+    indexFiles(dataset);
   cluster.servers = 0;
   InProcessNetwork network;
   const auto run = [&](Peer self) {

@@ -3,6 +3,7 @@
 # Unpacks the .deb in a scratch folder, trains a sample with it, and links another project to it.
 set -euxo pipefail
 build=$1
+tables=$(dirname "$(realpath "$0")")/../../fixtures/tables
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -17,6 +18,9 @@ samples=$scratch/root/usr/share/doc/shardc/samples
 
 [[ $(shardc --version) == "shardc $(dpkg-deb --field shardc_*.deb Version)" ]]
 [[ $(shardc run "$samples/deepfm/job.toml" --trainers 2 --servers 1 --json) == *'"auc"'* ]]
+if [[ -d $build/lib/shardc ]]; then
+  [[ $(shardc init "$samples/click/model.onnx" --data "$tables/pandas.parquet") == *'"price"'* ]]
+fi
 
 cmake -S "$samples/custom_pass" -B pass -G Ninja -DCMAKE_PREFIX_PATH="$scratch/root/usr"
 cmake --build pass

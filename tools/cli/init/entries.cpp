@@ -1,5 +1,6 @@
 #include "tools/cli/init/entries.h"
 
+#include "ir/core/data_formats.h"
 #include "ir/job/toml_writer.h"
 #include "ir/support/stable_sort.h"
 #include "tools/cli/init/input_columns.h"
@@ -141,7 +142,7 @@ private:
   /// Many columns in one table are fields of their own, but a few, or a list, may not be.
   void doubtOwnNamespace(const InputColumn &id, const InputColumns &alike) {
     constexpr size_t kFewColumns = 3;
-    if (id.use.table == nullptr || format_ != ir::DataFormat::Csv)
+    if (id.use.table == nullptr || !ir::isTabular(format_))
       return;
     const InputColumns &readers = readers_.at(id.use.table);
     const bool isFew = readers.size() <= kFewColumns;
@@ -220,7 +221,7 @@ private:
       return;
     const auto isTaken = [](const InputColumn &fed) { return fed.isId() && fed.column->hasZero; };
     // The slot formats themselves give 0 for an absent id.
-    if (format_ != ir::DataFormat::Csv || llvm::none_of(unhashed, isTaken)) {
+    if (!ir::isTabular(format_) || llvm::none_of(unhashed, isTaken)) {
       addKey("missing = 0");
       return;
     }
@@ -268,7 +269,8 @@ private:
   }
 
   void addListKeys(const Choice &choice) {
-    if (format_ == ir::DataFormat::Csv) {
+    if (ir::isTabular(format_) &&
+        !llvm::all_of(choice.columns, std::mem_fn(&ColumnSurvey::hasListType))) {
       std::set<std::string> splits;
       for (const ColumnSurvey *column : choice.columns)
         splits.insert(column->split.empty() ? column->likelySplit : column->split);

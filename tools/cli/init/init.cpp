@@ -1,7 +1,8 @@
 #include "ir/job/job_file.h"
 #include "passes/pipeline.h"
 #include "runtime/data/batch_reader.h"
-#include "runtime/data/file_patterns.h"
+#include "runtime/data/files/file_patterns.h"
+#include "runtime/data/fitting.h"
 #include "runtime/roles/datasets.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -46,7 +47,7 @@ void tryJob(ir::Module module, const std::string &text, bool hasData) {
       return;
     const runtime::Dataset dataset =
         runtime::openDatasetFor(module, ir::phase::kStep, module.job->data.train);
-    runtime::BatchReader(dataset, fitStatistics(dataset), {}).next();
+    runtime::BatchReader(dataset, neutralStatistics(dataset), {}).next();
   } catch (const Error &error) {
     warn("shardc init", fmt::format("this job needs a change before it runs:\n{}", error.what()));
   }
@@ -58,7 +59,7 @@ void initCommand(const std::string &modelFile, const std::string &dataFile) {
   const ir::ModelSummary summary = ir::summarizeModel(modelFile);
   runtime::FileSurvey survey;
   if (!dataFile.empty())
-    survey = runtime::surveyFile(runtime::expandPatterns({dataFile}).front());
+    survey = runtime::surveyFiles(runtime::expandPatterns({dataFile}));
   ModelNeeds model = readNeeds(fromRoot(modelFile), summary, likelyLength(summary, survey));
   if (dataFile.empty())
     survey = imagineFile(model);

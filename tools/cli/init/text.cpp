@@ -123,7 +123,8 @@ private:
   void writeData(const std::string &file) {
     const ir::DataSpec &spec = survey_.spec;
     line("\n[data]");
-    line("format = " + toToml(spec.format), "csv, libsvm, criteo, slots or multislot");
+    if (!survey_.isColumnar)
+      line("format = " + toToml(spec.format), "csv, jsonl, libsvm, criteo, slots or multislot");
     if (spec.slotOrder)
       line("slot_order = " + toToml(*spec.slotOrder));
     // A header lets each file have any of the usual separators.
@@ -136,7 +137,7 @@ private:
       line("escape = " + toToml(spec.escape));
     if (spec.firstIndex)
       line(fmt::format("first_index = {}", *spec.firstIndex));
-    line("train = " + toToml(std::array{file}), "files or globs, plain or gzipped");
+    line("train = " + toToml(std::array{file}), "files, folders or globs");
     line("# test = [\"test.csv\"]", "scored after training");
     if (!spec.columns.empty())
       line("# The file does not name its columns.\ncolumns = " + toToml(spec.columns));

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/data/arrow/module/streams.h"
+#include "runtime/data/arrow/module/widening.h"
+
+#include <arrow/memory_pool.h>
+
+namespace shardc::runtime::columnar {
+
+/// What the readers of both formats share. A subclass only decodes.
+class ChunkReader : public Reader {
+public:
+  explicit ChunkReader(Source source);
+
+  const std::vector<Column> &columns() const final { return columns_; }
+  void select(std::vector<int> columns) final;
+  void start(int group) final;
+  void stop() final;
+  int64_t next() final;
+  Cells cells(size_t selected) final;
+
+  /// Call it once, before all else.
+  void open();
+
+protected:
+  virtual std::shared_ptr<arrow::Schema> readSchema() = 0;
+  virtual void prepareSelected() {}
+  virtual void startGroup(int group) = 0;
+  virtual void stopGroup() = 0;
+  /// Replaces the array of each selected column, and gives their rows, or 0 at the group's end.
+  virtual int64_t decodeChunk(arrow::ArrayVector &arrays) = 0;
+
+  /// Throws if that is more than the file may decode to.
+  void checkDecodedBytes(int64_t bytes) const;
+  /// Names the column in a Problem that `work` throws.
+  void inColumn(size_t selected, const std::function<void()> &work);
+
+  arrow::MemoryPool *pool() { return &pool_; }
+  const std::shared_ptr<InputFile> &file() const { return file_; }
+  const std::vector<int> &selected() const { return selected_; }
+
+private:
+  int64_t limit_;
+  Callbacks callbacks_;
+  /// On malloc, which gives memory back and which sanitizers can follow.
+  arrow::ProxyMemoryPool counted_{arrow::system_memory_pool()};
+  arrow::CappedMemoryPool pool_{&counted_, limit_};
+  std::shared_ptr<InputFile> file_;
+  std::vector<Column> columns_;
+  std::vector<int> selected_;
+  arrow::ArrayVector chunk_;
+  std::vector<WidenedArray> widened_;
+};
+
+std::unique_ptr<ChunkReader> makeParquetReader(Source source);
+std::unique_ptr<ChunkReader> makeIpcReader(Source source);
+
+} // namespace shardc::runtime::columnar

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace shardc::runtime {
+
+class BatchWork;
+
+/// One trainer's local batch, valid until the reader's next call.
+struct Batch {
+  int64_t rows = 0; ///< May be 0.
+  int64_t globalRows = 0;
+  int64_t firstRow = 0; ///< Where the local batch starts in the global batch.
+  /// An array of values for each feed. A ragged feed's array is followed by one of its `rows`
+  /// lengths.
+  std::vector<const void *> inputs;
+  /// With `tracksEveryRow`, each row's position in the epoch. Skipped rows leave gaps.
+  std::span<const int64_t> positions;
+  /// What has run on this batch, or null.
+  const BatchWork *work = nullptr;
+};
+
+/// Further work on a parsed batch, which a worker does ahead of the step. It keeps its own results.
+class BatchWork {
+public:
+  virtual ~BatchWork() = default;
+  virtual void run(const Batch &batch) = 0;
+};
+
+/// How a reader works. None of it changes a batch or an error.
+struct InputOptions {
+  /// Threads that read ahead. With none, the caller reads each batch when it asks for it.
+  int workers = 0;
+  /// For decoded rows that wait for their turn. Empty for the system's temporary folder.
+  std::string scratchFolder;
+  /// Called on the caller's thread while a long read makes progress.
+  std::function<void()> onProgress = [] {};
+  /// May be empty. The caller's thread calls it once for each batch that can be in flight.
+  std::function<std::unique_ptr<BatchWork>()> makeWork;
+};
+
+} // namespace shardc::runtime
