@@ -7,6 +7,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
 
+#include <span>
+
 namespace shardc::runtime::checkpoint {
 
 template <typename Word> static Word readHex(const ir::JsonView &json, llvm::StringRef digits) {
@@ -59,6 +61,28 @@ static FileIndex readIndex(const ir::JsonView &json) {
   return index;
 }
 
+static void writeMarks(llvm::json::OStream &out, std::span<const RowMark> marks) {
+  out.attributeArray("marks", [&] {
+    for (const RowMark &mark : marks)
+      if (mark.position < 0)
+        out.value(nullptr);
+      else
+        out.object([&] {
+          out.attribute("place", mark.position);
+          out.attribute("hash", fmt::format("{:016x}", mark.hash));
+        });
+  });
+}
+
+static std::vector<RowMark> readMarks(const ir::JsonView &json) {
+  std::vector<RowMark> marks;
+  for (const ir::JsonView &mark : json["marks"].items())
+    marks.push_back(
+        mark.isNull() ? RowMark()
+                      : RowMark{.position = mark["place"].count(), .hash = readHash(mark["hash"])});
+  return marks;
+}
+
 static void writePin(llvm::json::OStream &out, const FilePin &pin) {
   out.attribute("name", encodeName(pin.name));
   out.attribute("bytes", pin.bytes);
@@ -71,6 +95,8 @@ static void writePin(llvm::json::OStream &out, const FilePin &pin) {
     out.attribute("rows", pin.index->rows);
     out.attribute("points", printPoints(*pin.index));
   }
+  if (!pin.marks.empty())
+    writeMarks(out, pin.marks);
 }
 
 static FilePin readPin(const ir::JsonView &json) {
@@ -83,6 +109,8 @@ static FilePin readPin(const ir::JsonView &json) {
     pin.checksum = readHash(json["checksum"]);
   if (hasKey(json, "rows"))
     pin.index = readIndex(json);
+  if (hasKey(json, "marks"))
+    pin.marks = readMarks(json);
   return pin;
 }
 
@@ -97,16 +125,7 @@ static void writeReader(llvm::json::OStream &out, const ReadPosition &position) 
   const auto &[file, rowsBefore, inFile] = position.shortcut;
   out.attribute("shortcut",
                 llvm::json::Array{file, rowsBefore, inFile.row, inFile.offset, inFile.line});
-  out.attributeArray("marks", [&] {
-    for (const RowMark &mark : position.marks)
-      if (mark.position < 0)
-        out.value(nullptr);
-      else
-        out.object([&] {
-          out.attribute("place", mark.position);
-          out.attribute("hash", fmt::format("{:016x}", mark.hash));
-        });
-  });
+  writeMarks(out, position.marks);
 }
 
 static ReadPosition readReader(const ir::JsonView &json) {
@@ -132,10 +151,8 @@ static ReadPosition readReader(const ir::JsonView &json) {
         .rowsBefore = parts[1].count(),
         .inFile = {.row = parts[2].count(), .offset = parts[3].count(), .line = parts[4].count()}};
   }
-  const std::vector<ir::JsonView> marks = json["marks"].items();
-  for (const auto [mark, stored] : llvm::zip(position.marks, marks))
-    if (!stored.isNull())
-      mark = {.position = stored["place"].count(), .hash = readHash(stored["hash"])};
+  const std::vector<RowMark> marks = readMarks(json);
+  std::copy_n(marks.begin(), std::min(marks.size(), position.marks.size()), position.marks.begin());
   return position;
 }
 

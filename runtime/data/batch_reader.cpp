@@ -19,7 +19,8 @@ struct BatchReader::State {
   Batch nothing;
   BatchRing ring;
 
-  std::span<const Row> rows;
+  /// Null before the first batch.
+  const UnparsedBatch *current = nullptr;
   ReadPosition position;
   double fractionDone = 0;
   SkippedRows skipped;
@@ -45,7 +46,7 @@ const Batch *BatchReader::next() {
   state.skipped = {};
   const BatchRing::Slot &slot = state.ring.pop();
   state.hasEnded = slot.rows.endsEpoch;
-  state.rows = slot.rows.own;
+  state.current = &slot.rows;
   state.position = slot.rows.position;
   state.fractionDone = slot.rows.fractionDone;
   state.skipped = slot.rows.skipped;
@@ -74,8 +75,12 @@ BatchReader::Outlook BatchReader::lookAhead(int64_t most) {
 const ReadPosition &BatchReader::position() const { return state_->position; }
 
 std::string BatchReader::placeOf(int64_t row) const {
-  const Row &origin = state_->rows[row];
+  const Row &origin = state_->current->own[row];
   return state_->dataset.placeOf(origin.file, origin.line);
+}
+
+void BatchReader::markFiles(FileMarks &marks) const {
+  runtime::markFiles(state_->dataset, state_->current->buffer, state_->current->own, marks);
 }
 
 double BatchReader::fractionDone() const { return state_->fractionDone; }

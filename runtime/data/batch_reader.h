@@ -2,6 +2,7 @@
 
 #include "runtime/data/batch.h"
 #include "runtime/data/dataset.h"
+#include "runtime/data/file_marks.h"
 #include "runtime/data/sampling.h"
 #include "runtime/data/statistics.h"
 
@@ -24,6 +25,8 @@ public:
   const ReadPosition &position() const;
   /// "FILE:LINE" of a row of the current batch.
   std::string placeOf(int64_t row) const;
+  /// Marks rows of the current batch, once they have proved good.
+  void markFiles(FileMarks &marks) const;
   /// An estimate, from 0 to 1, of how much of the epoch has been yielded.
   double fractionDone() const;
 

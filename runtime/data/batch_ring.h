@@ -50,7 +50,7 @@ private:
   /// Does one piece of work, without the lock. False if there is none.
   bool work(Lock &lock);
   void read(Lock &lock, Slot &slot);
-  void parse(Lock &lock, Slot &slot);
+  static void parse(Lock &lock, Slot &slot);
   void workOrWait(Lock &lock);
   /// Wakes the threads that wait for work. Needs the lock.
   void announce();

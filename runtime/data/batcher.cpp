@@ -56,17 +56,19 @@ static RowMark markOf(const RowBuffer &buffer, const Row &row, int64_t position)
                        : RowMark{.position = position, .hash = hashText(buffer.textOf(row), 0)};
 }
 
-/// Only a few rows are hashed, so that tracking the position costs next to nothing. They are spread
-/// over the batch, and so over its lanes, and include its last.
-void Batcher::mark(const UnparsedBatch &batch, int64_t firstPosition) {
+/// Only a few rows are hashed, so that tracking the position costs next to nothing. They include
+/// the batch's last, and are spaced unevenly, so that they meet lanes of every band.
+void Batcher::mark(const UnparsedBatch &batch, int64_t firstPosition, int64_t firstPlace) {
   const std::span<const Row> rows = batch.buffer.rows();
-  const size_t marks = position_.marks.size(), count = std::min(marks, rows.size());
-  std::shift_left(position_.marks.begin(), position_.marks.end(), static_cast<ptrdiff_t>(count));
-  for (size_t mark = 0; mark < count; ++mark) {
-    const size_t row = (mark + 1) * rows.size() / count - 1;
-    position_.marks[marks - count + mark] = markOf(
-        batch.buffer, rows[row],
-        batch.positions.empty() ? firstPosition + static_cast<int64_t>(row) : batch.positions[row]);
+  const int64_t marks = std::ssize(position_.marks);
+  for (int64_t mark = 0; mark < marks; ++mark) {
+    const int64_t first = startOfAlignedPart(batch.globalRows, mark, marks);
+    const int64_t count = startOfAlignedPart(batch.globalRows, mark + 1, marks) - first;
+    const int64_t place = first + count - 1 - (marks - 1 - mark) * 7 % marks * count / marks;
+    if (const int64_t row = place - firstPlace; row >= 0 && row < std::ssize(rows))
+      position_.marks[mark] =
+          markOf(batch.buffer, rows[row],
+                 batch.positions.empty() ? firstPosition + place : batch.positions[row]);
   }
 }
 
@@ -76,11 +78,11 @@ int64_t Batcher::readOwnRows(UnparsedBatch &batch) {
   const int64_t first = position_.rows + part.first;
   if (order_->read({.first = first, .count = part.count}, batch.buffer) != part.count)
     throw lostRows(dataset_);
-  mark(batch, first);
-  position_.rows += size;
   batch.own = batch.buffer.rows();
   batch.firstRow = part.first;
   batch.globalRows = size;
+  mark(batch, position_.rows, part.first);
+  position_.rows += size;
   return size;
 }
 
@@ -126,8 +128,8 @@ int64_t Batcher::readFilledUp(UnparsedBatch &batch) {
   while (std::ssize(batch.buffer.rows()) < sampling_.batch &&
          readGoodRows(sampling_.batch - std::ssize(batch.buffer.rows()), batch)) {
   }
-  mark(batch, first);
   batch.globalRows = std::ssize(batch.buffer.rows());
+  mark(batch, first);
   const RowRange part = localPart(batch.globalRows, sampling_.rank);
   batch.own = batch.buffer.rows().subspan(part.first, part.count);
   batch.firstRow = part.first;
@@ -140,7 +142,6 @@ int64_t Batcher::readWithHoles(UnparsedBatch &batch) {
     first = position_.rows / sampling_.batch * sampling_.batch;
     hasMore = readGoodRows(first + sampling_.batch - position_.rows, batch);
   }
-  mark(batch, first);
   const int64_t size = position_.rows - first;
   const RowRange part = localPart(size, sampling_.rank);
   const auto rowsBefore = [&](int64_t place) {
@@ -149,6 +150,7 @@ int64_t Batcher::readWithHoles(UnparsedBatch &batch) {
   batch.firstRow = rowsBefore(part.first);
   batch.own = batch.buffer.rows().subspan(batch.firstRow, rowsBefore(part.end()) - batch.firstRow);
   batch.globalRows = std::ssize(batch.buffer.rows());
+  mark(batch, first);
   return batch.globalRows > 0 ? size : 0;
 }
 

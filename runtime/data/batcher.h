@@ -47,7 +47,8 @@ private:
   int64_t readFilledUp(UnparsedBatch &batch);
   /// Appends the good rows among the next `count` positions. False at the epoch's end.
   bool readGoodRows(int64_t count, UnparsedBatch &batch);
-  void mark(const UnparsedBatch &batch, int64_t firstPosition);
+  /// The global batch starts at `firstPosition`, and its buffer at `firstPlace` within it.
+  void mark(const UnparsedBatch &batch, int64_t firstPosition, int64_t firstPlace = 0);
 
   const Dataset &dataset_;
   Sampling sampling_;

@@ -103,6 +103,7 @@ bool adoptPins(Dataset &dataset, const std::vector<FilePin> &pins) {
     // A file's own stamp spares its readers the checksum.
     if (own.hasContentOf(pin)) {
       own.index = pin.index;
+      own.marks = pin.marks;
     } else {
       own = pin;
       changesRows = true;

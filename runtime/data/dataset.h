@@ -2,7 +2,7 @@
 
 #include "ir/core/job.h"
 #include "runtime/data/feed.h"
-#include "runtime/data/files/file_kind.h"
+#include "runtime/data/files/pinned_file.h"
 #include "runtime/data/text/csv_layout.h"
 
 #include <memory>

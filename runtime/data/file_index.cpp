@@ -22,20 +22,27 @@ static FileIndex indexText(const Dataset &dataset, uint32_t file, int64_t bytesB
   return index;
 }
 
-static FileIndex indexColumnar(const Dataset &dataset, uint32_t file) {
+static FileIndex indexColumnar(const Dataset &dataset, uint32_t file, int64_t bytesBetweenPoints) {
   ColumnarFile columnar(dataset.files[file], &dataset.pins[file]);
   std::vector<int> selected;
   for (const ColumnSource &source : matchSchema(columnar, dataset.wanted))
     if (const int *column = std::get_if<int>(&source); column != nullptr && selected.empty())
       selected.push_back(*column);
   columnar.select(selected);
-  return columnar.index();
+  const FileIndex groups = columnar.index();
+  const int64_t rowsBetweenPoints =
+      groups.rows / (dataset.pins[file].bytes / bytesBetweenPoints + 1);
+  FileIndex index{.rows = groups.rows, .points = {groups.points.front()}};
+  for (const SeekPoint &point : groups.points)
+    if (point.row - index.points.back().row >= std::max<int64_t>(rowsBetweenPoints, 1))
+      index.points.push_back(point);
+  return index;
 }
 
 static FileIndex indexFile(const Dataset &dataset, uint32_t file, int64_t bytesBetweenPoints) {
   if (dataset.layouts[file].firstLine == 0)
     return {};
-  return isColumnar(dataset.kinds[file]) ? indexColumnar(dataset, file)
+  return isColumnar(dataset.kinds[file]) ? indexColumnar(dataset, file, bytesBetweenPoints)
                                          : indexText(dataset, file, bytesBetweenPoints);
 }
 

@@ -81,14 +81,20 @@ void readLayouts(Dataset &dataset) {
   dataset.layouts.clear();
   SchemaAgreement schemas(dataset.wanted);
   for (size_t file = 0; file < dataset.files.size(); ++file) {
-    PinnedFile stored(dataset.files[file], &dataset.pins[file]);
-    if (isColumnar(dataset.kinds.emplace_back(kindOf(stored))))
+    const PinnedFile stored(dataset.files[file], &dataset.pins[file]);
+    if (isColumnar(dataset.kinds.emplace_back(stored.kind())))
       dataset.layouts.push_back(readColumnarLayout(dataset, file, schemas));
     else if (ir::hasSlots(dataset.spec.format))
       dataset.layouts.push_back(readSlotLayout(dataset, file));
     else
       dataset.layouts.push_back(readTabularLayout(dataset, file));
   }
+  const bool hasColumnar = llvm::any_of(dataset.kinds, isColumnar);
+  for (size_t file = 0; file < dataset.files.size() && hasColumnar; ++file)
+    if (dataset.pins[file].bytes == 0)
+      throw badInput(dataset.files[file],
+                     "this file is empty, which a whole Parquet or Arrow file never is")
+          .fix("copy or write it again, or remove it");
   if (llvm::all_of(dataset.layouts, [](const CsvLayout &layout) { return layout.firstLine == 0; }))
     throw badInput("", "there are no rows in {}", quotedList(dataset.files, "or"))
         .fix("name at least one file that has a row of data");

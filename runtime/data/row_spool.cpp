@@ -54,7 +54,6 @@ void RowSpool::retire(Job &job) {
   if (isUseful)
     rows->seek({});
   const std::scoped_lock lock(mutex_);
-  std::erase(queue_, &job);
   if (isUseful)
     idle_.emplace_front(file, std::move(rows));
   if (idle_.size() > kMostIdle)
@@ -117,12 +116,16 @@ void RowSpool::step(Job &job) {
 
 bool RowSpool::decodeAhead() {
   std::unique_lock lock(mutex_);
-  for (Job *job : queue_)
-    if (const std::unique_lock own(job->mutex, std::try_to_lock); own) {
+  for (auto entry = queue_.begin(); entry != queue_.end();) {
+    Job &job = **entry;
+    const std::unique_lock own(job.mutex, std::try_to_lock);
+    if (own && !job.isDone) {
       lock.unlock();
-      step(*job);
+      step(job);
       return true;
     }
+    entry = own ? queue_.erase(entry) : std::next(entry);
+  }
   return false;
 }
 

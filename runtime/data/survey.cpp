@@ -223,7 +223,7 @@ private:
 } // namespace
 
 static FileSurvey surveyAnyFormat(const std::vector<std::string> &paths) {
-  if (PinnedFile first(paths.front()); isColumnar(kindOf(first)))
+  if (PinnedFile first(paths.front()); isColumnar(first.kind()))
     return surveyColumnar(paths);
   ir::DataSpec spec = guessFormat(paths.front());
   return spec.format == DataFormat::Jsonl ? surveyJsonLines(paths)

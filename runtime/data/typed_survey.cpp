@@ -106,7 +106,9 @@ FileSurvey surveyColumnar(const std::vector<std::string> &paths) {
     if (!llvm::is_contained({Type::Unsupported, Type::Timestamp, Type::Date}, column.type) &&
         !column.name.starts_with("__index_level_"))
       columns.push_back(
-          {.name = column.name, .isList = column.isList, .isText = column.type == Type::Text});
+          {.name = column.name,
+           .isList = column.isList,
+           .isText = llvm::is_contained({Type::Text, Type::Bytes, Type::Uuid}, column.type)});
   FileSurvey survey = surveyTyped(paths, ir::DataFormat::Csv, std::move(columns));
   survey.isColumnar = true;
   return survey;

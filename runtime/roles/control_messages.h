@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/support/packing.h"
+#include "runtime/data/file_marks.h"
 #include "runtime/net/payload.h"
 #include "runtime/roles/ending.h"
 
@@ -49,6 +50,7 @@ struct DataPosition {
   /// At the checkpoint's step, and the furthest that the trainer came in that step's epoch.
   ReadPosition atStep, furthest;
   bool isAhead = false;
+  FileMarks marks;
 };
 
 struct ServerRecord {
@@ -112,6 +114,7 @@ inline constexpr Notice<std::string> kTrace{"control.trace", Party::All};
 
 SHARDC_PACKED_FIELDS(runtime::control::StartDecision, step, resumes, isTraced, hasRolesFile, outDir,
                      initFrom);
+SHARDC_PACKED_FIELDS(runtime::control::DataPosition, atStep, furthest, isAhead, marks);
 SHARDC_PACKED_FIELDS(runtime::control::ServerRecord, shards, updates);
 SHARDC_PACKED_FIELDS(runtime::ColumnStatistics, column, mean, deviation);
 SHARDC_PACKED_FIELDS(runtime::Standing, position, earliestStep, failure);

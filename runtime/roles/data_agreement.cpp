@@ -15,9 +15,13 @@
 
 namespace shardc::runtime {
 
-static std::vector<Dataset *> datasetsToIndex(TrainingSetup &setup) {
+static Statistics storedIn(const Checkpoint *source) {
+  return source != nullptr ? source->statistics() : Statistics();
+}
+
+static std::vector<Dataset *> datasetsToIndex(TrainingSetup &setup, const Checkpoint *source) {
   std::vector<Dataset *> datasets;
-  if (jobOf(setup.plan).train.shuffle)
+  if (jobOf(setup.plan).train.shuffle || !coversFeeds(storedIn(source), setup.train))
     datasets.push_back(&setup.train);
   for (std::optional<Dataset> *scored : {&setup.valid, &setup.test})
     if (*scored && evaluatesInRuns(setup.plan))
@@ -25,14 +29,10 @@ static std::vector<Dataset *> datasetsToIndex(TrainingSetup &setup) {
   return datasets;
 }
 
-static Statistics statisticsFor(const Dataset &train, const Checkpoint *source) {
-  return fitStatistics(train, source != nullptr ? source->statistics() : Statistics());
-}
-
 void prepareData(TrainingSetup &setup, const Checkpoint *source) {
-  for (Dataset *dataset : datasetsToIndex(setup))
+  for (Dataset *dataset : datasetsToIndex(setup, source))
     indexFiles(*dataset);
-  setup.statistics = statisticsFor(setup.train, source);
+  setup.statistics = fitStatistics(setup.train, storedIn(source));
 }
 
 static void followPins(Dataset &dataset, std::string_view what, Peer self, const Control &link) {
@@ -100,12 +100,12 @@ static Statistics shareStatistics(const TrainingSetup &setup, Start &start, Peer
                                   const Control &link) {
   if (self != kChief)
     return link.receive(control::kStatistics);
-  const Checkpoint *const source = start.source ? &*start.source : nullptr;
+  const Statistics stored = storedIn(start.source ? &*start.source : nullptr);
   // After a restart, the checkpoint is a later one than `setup` was prepared with.
   Statistics statistics =
       setup.statistics
-          ? preferStored(source != nullptr ? source->statistics() : Statistics(), *setup.statistics)
-          : start.keepAlive->during([&] { return statisticsFor(setup.train, source); });
+          ? preferStored(stored, *setup.statistics)
+          : start.keepAlive->during([&] { return fitStatistics(setup.train, stored); });
   link.broadcast(control::kStatistics, statistics);
   return statistics;
 }
@@ -119,7 +119,7 @@ TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel 
   for (std::optional<Dataset> *scored : {&setup.valid, &setup.test})
     if (*scored)
       sharePins(**scored, scored == &setup.valid ? "validation" : "test", self, link);
-  for (Dataset *dataset : datasetsToIndex(setup))
+  for (Dataset *dataset : datasetsToIndex(setup, start.source ? &*start.source : nullptr))
     shareIndex(*dataset, setup, start, self, link);
   if (start.resumes)
     start.position.read = placeToResume(*start.source, setup, self);

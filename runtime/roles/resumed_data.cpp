@@ -8,7 +8,6 @@
 #include "runtime/data/text/text_pins.h"
 #include "runtime/roles/control.h"
 #include "runtime/roles/datasets.h"
-#include "runtime/roles/role_process.h"
 #include "runtime/roles/sampler.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -85,10 +84,14 @@ static void checkNoneIsCut(const Dataset &train, const Checkpoint &checkpoint) {
   }
 }
 
+static bool isInEpoch(const Checkpoint &checkpoint) {
+  return checkpoint.position().batchInEpoch > 0 || !checkpoint.data()->furthest.empty();
+}
+
 /// Between epochs, other files move no row. A run that had ended takes even their growth.
 static bool takesNewFiles(const Dataset &train, const Checkpoint &checkpoint) {
   const std::vector<FilePin> &recorded = checkpoint.data()->files;
-  if (checkpoint.position().batchInEpoch > 0 || !checkpoint.data()->furthest.empty())
+  if (isInEpoch(checkpoint))
     return false;
   if (recorded.size() != train.pins.size() ||
       checkpoint.position().epoch >= jobOf(checkpoint.plan()).train.epochs)
@@ -163,6 +166,8 @@ std::vector<FilePin> pinsToResume(const Dataset &train, const Checkpoint &checkp
     pin.index = pin.hasContentOf(own) ? own.index : std::nullopt;
     if (!pin.index && isAlike && pin.hasContentOf(recorded))
       pin.index = recorded.index;
+    if (isInEpoch(checkpoint) || pin.hasContentOf(recorded))
+      pin.marks = recorded.marks;
   }
   return pins;
 }
@@ -174,6 +179,11 @@ void resumeData(TrainingSetup &setup, const Checkpoint &checkpoint) {
   if (!data || isUnedited(train, checkpoint))
     return;
   const Statistics statistics = preferStored(checkpoint.statistics(), neutralStatistics(train));
+  for (uint32_t file = 0; file < train.files.size() && isInEpoch(checkpoint); ++file)
+    if (!train.pins[file].hasContentOf(data->files[file]))
+      if (const std::optional<int64_t> row = findMovedRow(train, file, statistics))
+        throw notTheRunsData(train.placeOf(file, *row), checkpoint,
+                             "this row is not the one that the run has trained on");
   for (const std::vector<ReadPosition> *positions : {&data->readers, &data->furthest})
     for (const auto [set, position] : llvm::enumerate(*positions)) {
       Sampling order = orderOfSet(checkpoint.plan(), static_cast<int>(set), position.epoch);
@@ -196,7 +206,9 @@ ReadPosition placeToResume(const Checkpoint &checkpoint, const TrainingSetup &se
   const DataRecord &data = *checkpoint.data();
   // Trainers that were ahead have begun the epoch.
   if (batchesDone == 0)
-    return {.shuffle = data.furthest.empty() ? ShuffleKind::Lanes : data.furthest.front().shuffle};
+    return {.shuffle = data.furthest.empty()
+                           ? ShuffleKind::Lanes
+                           : std::ranges::max(data.furthest, {}, &ReadPosition::rows).shuffle};
   checkSamePartitioning(checkpoint.plan(), plan, batchesDone, checkpoint.folder());
   if (std::ssize(data.readers) != sets)
     throw badInput(checkpoint.folder(), "this checkpoint lacks a trainer's place in the data")
@@ -225,33 +237,42 @@ static void unmarkUntrainedRows(ReadPosition &furthest, int64_t first, int64_t b
   }
 }
 
-DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
+/// A trainer that reads only its own lanes has marks in no others.
+static void addMissingMarks(ReadPosition &position, const ReadPosition &another) {
+  for (auto [mark, other] : llvm::zip_equal(position.marks, another.marks))
+    if (mark.position < 0 && another.epoch == position.epoch)
+      mark = other;
+}
+
+DataRecord gatherDataRecord(RoleProcess &process, const Dataset &train,
                             const TrainingPosition &position, const TrainingPosition &own) {
+  const RoleState &state = process.state();
   const ir::Cluster &cluster = state.plan.cluster;
   const int sets = fileSetsOf(state.plan);
   control::DataPosition place{.atStep = sets == 1 ? position.read : own.read,
                               .furthest =
                                   own.epoch > position.epoch ? own.endOfLastEpoch : own.read,
-                              .isAhead = own.step != position.step};
+                              .isAhead = own.step != position.step,
+                              .marks = process.fileMarks()};
   if (sets > 1 && place.isAhead)
     place.atStep = {.rows = ReadPosition::kUnknown, .shuffle = position.read.shuffle};
-  // Any other trainers are all at one place.
-  const int senders = sets > 1 || cluster.isAsynchronous() ? cluster.trainers : 1;
   if (state.self != kChief) {
-    if (state.self.index < senders)
-      controlOf(state).notify(control::kDataPosition, place);
+    controlOf(state).notify(control::kDataPosition, place);
     return {};
   }
   DataRecord record{.files = train.pins,
                     .keepsOldEncoding =
                         llvm::any_of(train.feeds, std::mem_fn(&Feed::hasLegacyEncoding))};
   std::vector<bool> isAhead;
-  for (int index = 0; index < senders; ++index) {
+  for (int index = 0; index < cluster.trainers; ++index) {
     if (index > 0)
       place = controlOf(state).receive(control::kDataPosition, Peer::trainer(index));
     isAhead.push_back(place.isAhead);
+    addMarks(place.marks, record.files);
     if (index < sets && position.batchInEpoch > 0)
       record.readers.push_back(place.atStep);
+    if (sets == 1 && position.batchInEpoch > 0)
+      addMissingMarks(record.readers.front(), place.furthest);
     if (!place.isAhead || !cluster.isAsynchronous())
       continue;
     record.furthest.resize(sets);

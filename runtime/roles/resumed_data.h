@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/roles/role_process.h"
 #include "runtime/roles/start.h"
 
 /// Keeps a resumed run on the rows that it had, and at its place in them.
@@ -18,7 +19,7 @@ ReadPosition placeToResume(const Checkpoint &checkpoint, const TrainingSetup &se
 
 /// Every trainer calls it for a checkpoint at `position`, with its own position. Only
 /// trainer 0's result is complete.
-DataRecord gatherDataRecord(RoleState &state, const Dataset &train,
+DataRecord gatherDataRecord(RoleProcess &process, const Dataset &train,
                             const TrainingPosition &position, const TrainingPosition &own);
 
 } // namespace shardc::runtime

@@ -30,6 +30,8 @@ public:
   ~RoleProcess() { state_.comm.collective.reset(); }
 
   RoleState &state() { return state_; }
+  /// Of the training files.
+  FileMarks &fileMarks() { return fileMarks_; }
   Device &device() { return device_; }
   Executor &executor(const std::string &phase);
   /// How to read the batches of a program.
@@ -56,6 +58,7 @@ private:
   RoleState state_;
   Device &device_;
   InputOptions input_;
+  FileMarks fileMarks_;
   std::map<std::string, std::optional<IdProgram>> idPrograms_;
   std::map<std::string, Executor> executors_;
   std::vector<float> loss_;

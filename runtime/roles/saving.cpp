@@ -88,7 +88,7 @@ void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start
   const Control link = controlOf(state);
   const Trace::Span span(state.trace, "checkpoint", position.step);
   const std::vector<const Shard *> shards = shardsToSave(state);
-  const DataRecord data = gatherDataRecord(state, setup.train, position, own);
+  const DataRecord data = gatherDataRecord(process, setup.train, position, own);
   if (state.self == kChief || !shards.empty())
     process.device().fetchParameters();
   if (state.self != kChief) {

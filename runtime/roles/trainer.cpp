@@ -237,6 +237,8 @@ private:
       nothing.work = nullptr;
       process_.run(step_, reader, nothing);
     });
+    if (batch.rows > 0)
+      reader.markFiles(process_.fileMarks());
     losses_.add();
     unreported_.examples += batch.globalRows;
     unreported_.lossExamples += step_.program().outputs.empty() ? 0 : state.batch.ownRows;

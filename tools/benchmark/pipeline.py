@@ -44,7 +44,11 @@ def decoding_table(inputs: Inputs, task: Task, rounds: int) -> str:
     command = on_one_core([program, inputs.job(task, 1), parquet(inputs, task)])
     results = [json.loads(output_of(command)) for _ in range(rounds)]
     rates = {key: [result[key] for result in results] for key in results[0]}
-    labels = {"arrow": "Arrow alone", "in_order": "shardc, in order", "shuffled": "shardc, shuffled"}
+    labels = {
+        "arrow": "Arrow alone",
+        "in_order": "shardc, in order",
+        "shuffled": "shardc, shuffled",
+    }
     return table(
         ["Parquet on one core", "rows/s", "÷ Arrow alone", "range"],
         [
@@ -63,7 +67,9 @@ def measure_pipeline(inputs: Inputs, rounds: int, divisor: int) -> str:
         for name in FORMATS
         for shuffle in (False, True)
     ]
-    shorter = [Entry(worker.contender, replace(short, shuffle=worker.task.shuffle)) for _, worker in pairs]
+    shorter = [
+        Entry(worker.contender, replace(short, shuffle=worker.task.shuffle)) for _, worker in pairs
+    ]
     run_rounds([entry for pair in pairs for entry in pair], inputs, rounds)
     run_rounds(shorter, inputs, 1)
     training = table(

@@ -3,6 +3,8 @@
 #include "runtime/data/text/csv_fields.h"
 
 #include <fmt/format.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/JSON.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <chrono>
@@ -51,6 +53,42 @@ static void appendTime(int64_t ticks, const columnar::Column &column, CellUse us
   }
 }
 
+/// Arrow writes a small decimal as 1.5E-7, and a zero as 0E-10.
+static std::string_view withoutExponent(llvm::StringRef decimal, std::string &text) {
+  constexpr int kMostDigits = 100;
+  auto [mantissa, power] = decimal.split('E');
+  power.consume_front("+");
+  int exponent = 0;
+  if (power.getAsInteger(10, exponent) || std::abs(exponent) > kMostDigits)
+    return decimal;
+  const bool isNegative = mantissa.consume_front("-");
+  text = mantissa;
+  std::erase(text, '.');
+  if (exponent < 0)
+    text.insert(0, -exponent, '0');
+  const size_t whole = std::max(exponent, 0) + 1;
+  if (text.size() > whole)
+    text.insert(whole, 1, '.');
+  else if (text != "0")
+    text.resize(whole, '0');
+  if (isNegative)
+    text.insert(0, 1, '-');
+  return text;
+}
+
+static std::string_view spelled(std::string_view bytes, Type type, std::string &text) {
+  if (type == Type::Decimal)
+    return withoutExponent(bytes, text);
+  // Some writers store text as bytes.
+  if (type == Type::Text || (type == Type::Bytes && llvm::json::isUTF8(bytes)))
+    return trimmed(bytes);
+  text = llvm::toHex(bytes, /*LowerCase=*/true);
+  if (type == Type::Uuid)
+    for (const size_t dash : {8, 13, 18, 23})
+      text.insert(dash, 1, '-');
+  return text;
+}
+
 std::string_view TypedCells::textOf(int64_t value, std::string &scratch) const {
   if (constant != nullptr)
     return *constant;
@@ -60,9 +98,13 @@ std::string_view TypedCells::textOf(int64_t value, std::string &scratch) const {
   const auto at = [&]<typename T>(T) { return static_cast<const T *>(cells.values)[value]; };
   switch (column->type) {
   case Type::Text:
+  case Type::Bytes:
+  case Type::Uuid:
   case Type::Decimal: {
     const char *const bytes = static_cast<const char *>(cells.values);
-    return trimmed({bytes + cells.textOffsets[value], bytes + cells.textOffsets[value + 1]});
+    const std::string_view text(bytes + cells.textOffsets[value],
+                                bytes + cells.textOffsets[value + 1]);
+    return spelled(text, column->type, scratch);
   }
   case Type::Boolean:
     return wanted->booleans[at(int64_t{})];
@@ -105,7 +147,7 @@ void TypedCells::addRow(int64_t row, size_t index, CellLists &lists, std::string
   for (int64_t value = cells.listOffsets[row]; value < cells.listOffsets[row + 1]; ++value)
     // As in CSV, an empty text is no item.
     if (const std::string_view text = textOf(value, scratch);
-        !text.empty() || column->type != Type::Text || cells.isNull(value))
+        !text.empty() || cells.textOffsets == nullptr || cells.isNull(value))
       lists.addCopy(index, text);
 }
 

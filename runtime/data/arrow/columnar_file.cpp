@@ -17,7 +17,7 @@ static columnar::Container containerOf(DataFileKind kind) {
 }
 
 ColumnarFile::ColumnarFile(std::string path, const FilePin *pin)
-    : file_(std::move(path), pin), kind_(kindOf(file_)) {
+    : file_(std::move(path), pin), kind_(file_.kind()) {
   const auto read = [this](int64_t offset, char *into, size_t count) {
     lastOffset_ = offset + static_cast<int64_t>(file_.read(offset, into, count));
   };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/data/arrow/module.h"
-#include "runtime/data/files/file_kind.h"
+#include "runtime/data/files/pinned_file.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 

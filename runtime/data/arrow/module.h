@@ -28,9 +28,11 @@ enum class Type : uint8_t {
   Unsigned,
   Float,
   Double,
-  /// These two are text.
+  /// These four are text.
   Decimal,
   Text,
+  Bytes,
+  Uuid,
   Unsupported,
 };
 

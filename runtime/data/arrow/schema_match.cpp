@@ -50,7 +50,9 @@ std::vector<ColumnSource> matchSchema(const ColumnarFile &file,
 static Type kindOfValues(Type type) {
   const bool isNumber =
       llvm::is_contained({Type::Unsigned, Type::Float, Type::Double, Type::Decimal}, type);
-  return isNumber ? Type::Integer : type;
+  if (isNumber)
+    return Type::Integer;
+  return type == Type::Bytes || type == Type::Uuid ? Type::Text : type;
 }
 
 void SchemaAgreement::add(const ColumnarFile &file) {

@@ -26,6 +26,15 @@ struct FileIndex {
   std::vector<SeekPoint> points{SeekPoint()};
 };
 
+/// The position and hash of a good row, which a user has no reason to edit.
+struct RowMark {
+  /// In an epoch's shuffled order, or in a file. -1 for no row.
+  int64_t position = -1;
+  uint64_t hash = 0;
+
+  bool operator==(const RowMark &) const = default;
+};
+
 /// A file as it was when a run started. No path or time identifies it, so it may be moved or
 /// copied.
 struct FilePin {
@@ -42,6 +51,8 @@ struct FilePin {
   uint64_t stamp = 0;
   /// Made only for a run that needs one, since that takes a pass over a text file.
   std::optional<FileIndex> index;
+  /// Of a columnar file, a few rows that the run has trained on.
+  std::vector<RowMark> marks;
 
   bool hasContentOf(const FilePin &other) const {
     return bytes == other.bytes && sampleChecksum == other.sampleChecksum &&
@@ -56,15 +67,6 @@ struct StreamPoint {
   SeekPoint inFile;
 
   bool operator==(const StreamPoint &) const = default;
-};
-
-/// The position and hash of a good row, which a user has no reason to edit.
-struct RowMark {
-  /// In the epoch's shuffled order, or -1 for no row.
-  int64_t position = -1;
-  uint64_t hash = 0;
-
-  bool operator==(const RowMark &) const = default;
 };
 
 /// How an epoch is shuffled. An epoch that an earlier release began ends in that release's order.
@@ -93,8 +95,9 @@ struct ReadPosition {
   int64_t epochRows = 0;
   /// How many of `rows` were skipped.
   int64_t badRows = 0;
-  /// Rows of the latest batch. If these have not moved, the others are taken to be in place too.
-  std::array<RowMark, 8> marks;
+  /// A row from each of as many parts of the latest global batch, where the reader has seen one. If
+  /// these have not moved, the others are taken to be in place too.
+  std::array<RowMark, 32> marks;
   /// In an unshuffled epoch, a point shortly before `rows`. Any edit of the files makes it wrong.
   StreamPoint shortcut;
   ShuffleKind shuffle = ShuffleKind::Lanes;

@@ -1,14 +1,11 @@
 #include "runtime/data/files/file_kind.h"
 
 #include <algorithm>
-#include <string_view>
 
 namespace shardc::runtime {
 
-DataFileKind kindOf(PinnedFile &file) {
+DataFileKind kindOfFile(std::string_view top) {
   using namespace std::string_view_literals;
-  std::array<char, 64> bytes{};
-  const std::string_view top(bytes.data(), file.read(0, bytes.data(), bytes.size()));
   // Some signatures are letters, with which a header could start too.
   const bool isBinary = std::ranges::any_of(top, [](unsigned char byte) {
     return byte < ' ' && "\t\n\r\x1F"sv.find(static_cast<char>(byte)) == std::string_view::npos;

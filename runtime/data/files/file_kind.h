@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/data/files/pinned_file.h"
+#include <cstdint>
+#include <string_view>
 
 namespace shardc::runtime {
 
@@ -19,7 +20,7 @@ constexpr bool isColumnar(DataFileKind kind) {
          kind == DataFileKind::ArrowStream;
 }
 
-/// Goes by the first bytes, and never by the name.
-DataFileKind kindOf(PinnedFile &file);
+/// `top` is a file's first 64 bytes, or all of them.
+DataFileKind kindOfFile(std::string_view top);
 
 } // namespace shardc::runtime

@@ -36,11 +36,20 @@ static bool isHidden(llvm::StringRef name) {
   return name.starts_with(".") || (name.starts_with("_") && !name.contains('='));
 }
 
+/// A path inside the table's `key=value` folders is a part of it too.
+static void refuseVersionedTable(llvm::StringRef folder) {
+  namespace paths = llvm::sys::path;
+  while (paths::filename(folder).contains('='))
+    folder = paths::parent_path(folder);
+  const std::string root = folder.empty() ? "." : folder.str();
+  if (llvm::sys::fs::exists(root + "/_delta_log") || llvm::sys::fs::exists(root + "/.hoodie"))
+    throw badInput(root, "this is a Delta or Hudi table, whose files include deleted rows")
+        .fix("write the table's current rows to a folder of plain Parquet");
+}
+
 static void addFilesBelow(const std::string &folder, std::vector<std::string> &files) {
   namespace fs = llvm::sys::fs;
-  if (fs::exists(folder + "/_delta_log") || fs::exists(folder + "/.hoodie"))
-    throw badInput(folder, "this is a Delta or Hudi table, whose files include deleted rows")
-        .fix("write the table's current rows to a folder of plain Parquet");
+  refuseVersionedTable(llvm::StringRef(folder).rtrim('/'));
   std::vector<std::string> entries;
   std::error_code problem;
   for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end;
@@ -83,10 +92,13 @@ std::vector<std::string> expandPatterns(const std::vector<std::string> &patterns
       // A shell's glob brings the markers too.
       if (isMarker(llvm::sys::path::filename(path)))
         continue;
-      if (llvm::sys::fs::is_directory(path))
+      if (llvm::sys::fs::is_directory(path)) {
         addFilesBelow(path, files);
-      else
-        files.push_back(path);
+        continue;
+      }
+      if (path.ends_with(".parquet"))
+        refuseVersionedTable(llvm::sys::path::parent_path(path));
+      files.push_back(path);
     }
   if (files.empty() && !patterns.empty())
     throw badInput(unescaped(patterns.front()), "there are no data files here")

@@ -15,12 +15,16 @@
 namespace shardc::runtime {
 
 /// Stored checksums depend on these.
-constexpr int64_t kSampledBlocks = 16, kSampledBlockBytes = 4096, kCheckedAtOnce = 1 << 16;
+constexpr int64_t kSampledBlocks = 16, kSampledColumnarBlocks = 3, kSampledBlockBytes = 4096,
+                  kCheckedAtOnce = 1 << 16;
 
 PinnedFile::PinnedFile(std::string path, const FilePin *pin) : path_(std::move(path)), pin_(pin) {
   open();
   size_ = pin_ != nullptr ? pin_->bytes : seen_.size;
   try {
+    std::array<char, 64> top{};
+    kind_ =
+        kindOfFile({top.data(), readUnchecked(0, top.data(), std::min<size_t>(top.size(), size_))});
     if (pin_ != nullptr && seen_.stamp != pin_->stamp)
       verify(/*checksAll=*/true);
   } catch (const Error &) {
@@ -39,7 +43,9 @@ void PinnedFile::open() {
   const int opened = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (opened < 0)
     throw badInput(path_, "cannot read this file: {}", lastSystemError())
-        .fix("check the path and its permissions");
+        .fix(errno == EMFILE
+                 ? "raise `ulimit -n`, or lower shuffle_lanes, each of which keeps a file open"
+                 : "check the path and its permissions");
   if (descriptor_ >= 0)
     ::close(descriptor_);
   descriptor_ = opened;
@@ -85,9 +91,11 @@ uint64_t PinnedFile::checksumOf(int64_t bytes, bool isSample) const {
     checksum =
         XXH3_64bits_withSeed(block.data(), readUnchecked(offset, block.data(), count), checksum);
   };
-  if (isSample && bytes > kSampledBlocks * kSampledBlockBytes) {
-    for (int64_t index = 0; index < kSampledBlocks; ++index)
-      add((bytes - kSampledBlockBytes) * index / (kSampledBlocks - 1), kSampledBlockBytes);
+  // A footer sums up a columnar file, and a trainer should read little of the others' parts.
+  const int64_t blocks = isColumnar(kind_) ? kSampledColumnarBlocks : kSampledBlocks;
+  if (isSample && bytes > blocks * kSampledBlockBytes) {
+    for (int64_t index = 0; index < blocks; ++index)
+      add((bytes - kSampledBlockBytes) * index / (blocks - 1), kSampledBlockBytes);
     return checksum;
   }
   for (int64_t offset = 0; offset < bytes; offset += kCheckedAtOnce)
@@ -100,7 +108,7 @@ FilePin PinnedFile::pin(int64_t mostChecked) const {
               .bytes = size_,
               .sampleChecksum = checksumOf(size_, /*isSample=*/true),
               .stamp = seen_.stamp};
-  if (size_ <= mostChecked)
+  if (size_ <= mostChecked && !isColumnar(kind_))
     pin.checksum = checksumOf(size_, /*isSample=*/false);
   return pin;
 }

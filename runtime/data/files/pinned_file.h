@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/data/files/data_record.h"
+#include "runtime/data/files/file_kind.h"
 
 namespace shardc::runtime {
 
@@ -19,11 +20,12 @@ public:
   size_t read(int64_t offset, char *into, size_t count);
   /// Up to `most` of the bytes that the file has gained.
   std::string readGrowth(size_t most) const;
+  DataFileKind kind() const { return kind_; }
   int64_t size() const { return size_; }
   const std::string &path() const { return path_; }
 
-  /// Pins the file, leaving `head` and `tail` empty. A file of up to `mostChecked` bytes gets a
-  /// checksum of them all.
+  /// Pins the file, leaving `head` and `tail` empty. A text file of up to `mostChecked` bytes gets
+  /// a checksum of them all.
   FilePin pin(int64_t mostChecked) const;
   /// Whether the file starts with the pinned bytes.
   bool holds(const FilePin &pin) const;
@@ -46,6 +48,7 @@ private:
   const FilePin *pin_;
   int descriptor_ = -1;
   int64_t size_ = 0;
+  DataFileKind kind_ = DataFileKind::Text;
   /// The file's status at the latest check.
   Status seen_;
 };

@@ -91,7 +91,7 @@ private:
       if (status < ARCHIVE_WARN)
         refuse();
       const char *const known = ::archive_entry_pathname(entry);
-      const std::string name = known != nullptr ? known : "?";
+      std::string name = known != nullptr ? known : "?";
       if (::archive_entry_filetype(entry) == AE_IFREG && !name.starts_with("__MACOSX/") &&
           !llvm::sys::path::filename(name).starts_with("."))
         return name;

@@ -1,6 +1,5 @@
 #include "runtime/data/text/byte_source.h"
 
-#include "runtime/data/files/file_kind.h"
 #include "runtime/data/files/inflation.h"
 #include "runtime/data/text/inflaters.h"
 
@@ -9,7 +8,7 @@
 namespace shardc::runtime {
 
 ByteSource::ByteSource(std::string path, const FilePin *pin) : file_(std::move(path), pin) {
-  const DataFileKind kind = kindOf(file_);
+  const DataFileKind kind = file_.kind();
   if (kind == DataFileKind::Gzip)
     inflater_ = openGzip(file_);
   else if (kind == DataFileKind::Archive)

@@ -5,6 +5,7 @@
 #include "runtime/data/text/record_reader.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <simdjson.h>
 
 namespace shardc::runtime {
@@ -26,6 +27,14 @@ static JsonType typeOfToken(std::string_view token) {
   if (token.starts_with('['))
     return JsonType::List;
   return token.starts_with('{') ? JsonType::Object : JsonType::Number;
+}
+
+static bool isBareValue(std::string_view token) {
+  const auto isOfNumber = [](char c) {
+    return llvm::isDigit(c) || c == '.' || c == '-' || c == '+' || c == 'e' || c == 'E';
+  };
+  return (!token.empty() && llvm::isDigit(token.back()) && llvm::all_of(token, isOfNumber)) ||
+         token == "true" || token == "false" || token == "Infinity" || token == "-Infinity";
 }
 
 /// A number stays text, so that it means what it would in CSV however long it is.
@@ -64,6 +73,8 @@ struct JsonTokenizer::Parser {
         addValues(item, columns, wanted, cells, depth + 1);
       return;
     }
+    if (type == JsonType::Number && !isBareValue(text))
+      throw simdjson::simdjson_error(simdjson::NUMBER_ERROR);
     if (type == JsonType::Text)
       text = trimmed(value.get_string());
     for (const size_t column : columns)

@@ -30,7 +30,8 @@ void RecordReader::begin() {
 }
 
 SeekPoint RecordReader::point() const {
-  if (!source_.canSeek() || line_ == 1)
+  // A point must follow a line end, which a file's last line may lack.
+  if (!source_.canSeek() || line_ == 1 || lateBytes_)
     return {};
   return {.offset = bytesRead_ - std::ssize(unread()), .line = line_};
 }
@@ -79,7 +80,8 @@ void RecordReader::refill() {
     throw badInput(fmt::format("{}:{}", source_.path(),
                                line_ + std::ranges::count(unread().substr(0, zero), lineEnd_)),
                    "this file has a NUL byte, so it is binary or UTF-16, not UTF-8 text")
-        .fix(fmt::format("save it as {} in UTF-8, either plain or in gzip, zstd, bzip2, xz or zip",
+        .fix(fmt::format("save it as {} in UTF-8, plain or in gzip, zstd, bzip2, xz or zip; or as "
+                         "a Parquet or Arrow file that is not compressed again",
                          separators_.empty() ? "text" : "CSV"));
 }
 

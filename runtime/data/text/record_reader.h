@@ -43,7 +43,7 @@ public:
   std::optional<Record> nextOrBlank();
   /// Whether `next` would find no more. Invalidates the current record's text.
   bool onlyBlanksFollow();
-  /// The next record's byte and line, if the file is plain. Otherwise the file's start.
+  /// The next record's byte and line, where a plain file allows. Otherwise the file's start.
   SeekPoint point() const;
   /// Goes on from a `point` of a plain file.
   void seek(SeekPoint point);

@@ -1,6 +1,5 @@
 #include "runtime/data/text/text_pins.h"
 
-#include "runtime/data/files/file_kind.h"
 #include "runtime/data/text/byte_source.h"
 #include "runtime/data/text/cells.h"
 
@@ -37,7 +36,7 @@ std::vector<FilePin> pinFiles(const std::vector<std::string> &paths) {
   for (const std::string &path : paths) {
     PinnedFile file(path);
     FilePin &pin = pins.emplace_back(file.pin(kCheckedInAll / std::ssize(paths)));
-    if (isColumnar(kindOf(file)))
+    if (isColumnar(file.kind()))
       continue;
     ByteSource source(path, &pin);
     std::string top(kMarkedBytes, '\0');

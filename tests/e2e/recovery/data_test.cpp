@@ -187,6 +187,27 @@ TEST_F(Visits, OtherFilesAreRefusedInMidEpoch) {
                 HasSubstr("is another, or has lost its end"));
 }
 
+TEST_F(Visits, RowsThatWereReorderedInAnyPartOfTheDataAreRefused) {
+  constexpr int kRows = 8000, kParts = 8;
+  const auto writeRows = [&](int reversedPart) {
+    std::string text = "name,x\n";
+    for (int row = 0; row < kRows; ++row) {
+      const int size = kRows / kParts, inPart = row % size;
+      const bool isMoved = row / size == reversedPart && inPart >= 20 && inPart < size - 20;
+      text += fmt::format("r{},0\n", isMoved ? row - inPart + size - 1 - inPart : row);
+    }
+    dir.write("day_1.csv", text);
+  };
+  writeRows(-1);
+  std::string job = readText(dir.path("job.toml"));
+  dir.write("job.toml", job.replace(job.find("batch = 6"), 9, "batch = 128"));
+  outputOf(run("out") + inMode("sync") + Words{"--steps", "9"});
+  for (int part = 0; part < kParts; ++part) {
+    writeRows(part);
+    EXPECT_THAT(refusalOf(resume("out")), HasSubstr("removed, added or rewritten")) << part;
+  }
+}
+
 TEST_F(Visits, AFileThatWasCutIsRefusedBetweenEpochsToo) {
   writeJob("", /*epochs=*/2);
   // Step 15 ends the first epoch.
@@ -256,6 +277,22 @@ TEST(FirstRelease, ARunWithSkipFinishesItsEpochWithEachRowOnce) {
   std::vector<float> visits = weightsIn(dir.path()).at("visits");
   visits.pop_back();
   EXPECT_EQ(visits, std::vector<float>(39, -2));
+}
+
+// Each stopped after 3 steps. The expected weights are of its own release's whole run, and differ
+// between the two, since a weight follows the latest labels.
+TEST(StoredRuns, FinishTheirEpochInTheOrderInWhichTheyBegan) {
+  for (const std::string name : {"run-v1-shuffled", "run-v3"}) {
+    const TempDir dir;
+    fs::copy(sourcePath("tests/fixtures/formats/" + name), dir.path(), fs::copy_options::recursive);
+    const Words resume{"run", dir.path("job.toml"), "--out", dir.path(), "--resume"};
+    outputOf(resume + Words{"--steps", "7"});
+    outputOf(resume + onCluster(3, 1));
+    EXPECT_LT(
+        largestDifference(weightsIn(dir.path()), readWeights(dir.path("expected.safetensors"))),
+        1e-4)
+        << name;
+  }
 }
 
 } // namespace

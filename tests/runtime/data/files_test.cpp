@@ -66,7 +66,10 @@ TEST(Files, AFolderStandsForItsDataFiles) {
   EXPECT_THAT(readEpoch(job.open({job.dir().path()})).ids, ElementsAre(1, 2, 3));
   EXPECT_THAT(readEpoch(job.open({job.dir().path("*")})).ids, ElementsAre(1, 2, 3));
   job.dir().write("_delta_log/0.json", "{}");
-  EXPECT_THAT(errorOf([&] { job.open({job.dir().path()}); }), HasSubstr("include deleted rows"));
+  job.dir().write("_day=1/a.parquet", "");
+  for (const char *part : {"", "_day=*", "*/*.parquet"})
+    EXPECT_THAT(errorOf([&] { job.open({job.dir().path(part)}); }),
+                HasSubstr("include deleted rows"));
 }
 
 TEST(Files, AKeyValueFolderGivesAColumnThatTheFileLacks) {

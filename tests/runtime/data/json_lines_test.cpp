@@ -43,6 +43,7 @@ TEST(JsonLines, ABadLineIsNamedOrSkipped) {
                                     std::pair(R"({"x":1,"x":2})", "has the key 'x' twice"),
                                     std::pair(R"({"x":1)", "not one whole JSON object"),
                                     std::pair(R"({"x":1}{"x":2})", "not one whole JSON object"),
+                                    std::pair(R"({"x":abc})", "not one whole JSON object"),
                                     std::pair("[1]", "not one whole JSON object"),
                                     std::pair("{\"x\":1,\"a\":\"\xFC\"}", "not UTF-8")}) {
     const std::string text = fmt::format("{{\"x\":5}}\r\n{}\n{{\"x\":6}}\n", line);

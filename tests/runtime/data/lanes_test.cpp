@@ -76,6 +76,8 @@ TEST(Lanes, FilesClusterWorkersAndResumingChangeNoBatch) {
     for (int64_t first = 0, part = 0; first < rows; ++part) {
       const int64_t end = std::min(first + draw(rows / 2 + 2), rows);
       std::string text = numberedRows(std::exchange(first, end), end);
+      if (draw(2) == 0)
+        text.pop_back();
       if (draw(3) == 0)
         std::ranges::replace(text, '\n', '\r');
       parts.dir().write(fmt::format("part-{}", part),
@@ -147,6 +149,16 @@ TEST(Share, AResumedEpochSeeksToItsPlace) {
     EXPECT_LT(bytesReadBy([&] { EXPECT_EQ(readEpoch(dataset, sampling).ids.size(), 10'240); }),
               text.size() / 4);
   }
+}
+
+TEST(Share, AnEpochResumesAfterAFileThatLacksItsLastLineEnd) {
+  const DataJob job(kRowNumber);
+  const Dataset dataset =
+      job.open({job.dir().write("a", "n\n0\n1"), job.dir().write("b", "n\n2\n3\n4")});
+  runtime::BatchReader stopped(dataset, {}, {.batch = 2});
+  stopped.next();
+  stopped.next();
+  EXPECT_THAT(readEpoch(dataset, {.batch = 2, .from = stopped.position()}).ids, ElementsAre(4));
 }
 
 TEST(Workers, ChangeNeitherTheBatchesNorTheFirstError) {

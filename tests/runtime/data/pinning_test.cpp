@@ -206,7 +206,7 @@ TEST(Positions, ARowThatMovedIsNamed) {
   const auto refusal = [&](const std::string &after) {
     return errorOf([&] { readAcrossEdit(first, rows, second, after, {.batch = 5}, 4); });
   };
-  EXPECT_THAT(refusal(withLine(rows, "3", "")), HasSubstr("data.csv:14: error: rows up to this"));
+  EXPECT_THAT(refusal(withLine(rows, "3", "")), HasSubstr("data.csv:17: error: rows up to this"));
   EXPECT_THAT(refusal(withLine(rows, "3", "3\n3\n")), HasSubstr("removed, added or rewritten"));
   EXPECT_THAT(refusal(numberedRows(0, 10)), HasSubstr("has lost rows"));
 }

@@ -30,7 +30,14 @@ private:
     return stream_->schema();
   }
 
-  std::shared_ptr<arrow::Schema> readSchema() override { return openSelected(); }
+  std::shared_ptr<arrow::Schema> readSchema() override {
+    // Arrow would take a stream that stops between two batches for a whole one.
+    constexpr std::string_view kEnd("\xFF\xFF\xFF\xFF\0\0\0\0", 8);
+    const int64_t last = std::max<int64_t>(checked(file()->GetSize()) - std::ssize(kEnd), 0);
+    if (isStream_ && std::string_view(*checked(file()->ReadAt(last, kEnd.size()))) != kEnd)
+      throw Problem("it lacks the mark of a stream's end");
+    return openSelected();
+  }
   void prepareSelected() override { openSelected(); }
 
   void startGroup(int group) override {

@@ -36,6 +36,7 @@ private:
     bytes.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties arrays(/*use_threads=*/false);
     arrays.set_pre_buffer(false);
+    arrays.set_arrow_extensions_enabled(true);
     // Spark's timestamps overflow as nanoseconds outside the years 1677 to 2262.
     arrays.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
 
@@ -101,7 +102,7 @@ private:
     rowsLeft_ -= rows;
     for (size_t column = 0; column < columnReaders_.size() && rows > 0; ++column)
       inColumn(column, [&] {
-        // Freed one at a time, so that malloc uses the memory again and does not give it back.
+        // Freed one at a time, so that the next chunk uses the same memory.
         arrays[column].reset();
         const std::shared_ptr<arrow::RecordBatch> batch = checked(columnReaders_[column]->Next());
         if (!batch || batch->num_rows() != rows)

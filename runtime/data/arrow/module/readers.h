@@ -7,6 +7,16 @@
 
 namespace shardc::runtime::columnar {
 
+/// glibc's malloc fragments without bound on Arrow's aligned blocks, but sanitizers follow no
+/// other.
+inline arrow::MemoryPool *sharedPool() {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  return arrow::system_memory_pool();
+#else
+  return arrow::default_memory_pool();
+#endif
+}
+
 /// What the readers of both formats share. A subclass only decodes.
 class ChunkReader : public Reader {
 public:
@@ -23,13 +33,6 @@ public:
   void open();
 
 protected:
-  virtual std::shared_ptr<arrow::Schema> readSchema() = 0;
-  virtual void prepareSelected() {}
-  virtual void startGroup(int group) = 0;
-  virtual void stopGroup() = 0;
-  /// Replaces the array of each selected column, and gives their rows, or 0 at the group's end.
-  virtual int64_t decodeChunk(arrow::ArrayVector &arrays) = 0;
-
   /// Throws if that is more than the file may decode to.
   void checkDecodedBytes(int64_t bytes) const;
   /// Names the column in a Problem that `work` throws.
@@ -40,10 +43,16 @@ protected:
   const std::vector<int> &selected() const { return selected_; }
 
 private:
+  virtual std::shared_ptr<arrow::Schema> readSchema() = 0;
+  virtual void prepareSelected() {}
+  virtual void startGroup(int group) = 0;
+  virtual void stopGroup() = 0;
+  /// Replaces the array of each selected column, and gives their rows, or 0 at the group's end.
+  virtual int64_t decodeChunk(arrow::ArrayVector &arrays) = 0;
+
   int64_t limit_;
   Callbacks callbacks_;
-  /// On malloc, which gives memory back and which sanitizers can follow.
-  arrow::ProxyMemoryPool counted_{arrow::system_memory_pool()};
+  arrow::ProxyMemoryPool counted_{sharedPool()};
   arrow::CappedMemoryPool pool_{&counted_, limit_};
   std::shared_ptr<InputFile> file_;
   std::vector<Column> columns_;

@@ -45,9 +45,10 @@ static Type typeOfValues(Id::type id) {
     return Type::Integer;
   if (arrow::is_decimal(id))
     return Type::Decimal;
-  const bool isText = arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id) ||
-                      id == Id::FIXED_SIZE_BINARY;
-  return isText ? Type::Text : Type::Unsupported;
+  if (arrow::is_string(id) || id == Id::STRING_VIEW)
+    return Type::Text;
+  const bool isBytes = arrow::is_binary(id) || id == Id::BINARY_VIEW || id == Id::FIXED_SIZE_BINARY;
+  return isBytes ? Type::Bytes : Type::Unsupported;
 }
 
 static arrow::TimeUnit::type unitOf(const arrow::DataType &type) {
@@ -65,9 +66,11 @@ Column describe(const arrow::Field &field) {
   constexpr int64_t kSecondsPerDay = 86'400;
   Column column{.name = field.name(), .typeName = field.type()->ToString()};
   const arrow::DataType *type = field.type().get();
+  bool isUuid = false;
   for (const arrow::DataType *outer = nullptr; outer != type;) {
     outer = type;
     if (const auto *extension = dynamic_cast<const arrow::ExtensionType *>(type)) {
+      isUuid = extension->extension_name() == "arrow.uuid";
       type = extension->storage_type().get();
     } else if (const auto *dictionary = dynamic_cast<const arrow::DictionaryType *>(type)) {
       type = dictionary->value_type().get();
@@ -76,7 +79,7 @@ Column describe(const arrow::Field &field) {
       column.isList = true;
     }
   }
-  column.type = typeOfValues(type->id());
+  column.type = isUuid ? Type::Uuid : typeOfValues(type->id());
   column.ticksPerSecond = kTicksPerSecond.at(unitOf(*type));
   column.secondsPerTick = type->id() == Id::DATE32 ? kSecondsPerDay : 1;
   return column;
@@ -160,6 +163,8 @@ static std::shared_ptr<arrow::DataType> wideTypeOf(Type type) {
   case Type::Decimal:
     return arrow::large_utf8();
   case Type::Text:
+  case Type::Bytes:
+  case Type::Uuid:
     return arrow::large_binary();
   default:
     return arrow::int64();
@@ -181,7 +186,7 @@ Cells WidenedArray::widen(std::shared_ptr<arrow::Array> array, Type type, int64_
   Cells cells{.listOffsets = listOffsets_.empty() ? nullptr : listOffsets_.data(),
               .validity = array_->null_count() > 0 ? array_->null_bitmap_data() : nullptr,
               .firstBit = data.offset};
-  if (type == Type::Text || type == Type::Decimal) {
+  if (arrow::is_large_binary_like(array_->type_id())) {
     cells.textOffsets = data.GetValues<int64_t>(1);
     cells.values = data.GetValues<char>(2, /*absolute_offset=*/0);
   } else {

@@ -74,9 +74,17 @@ Table manyPrices() {
 TEST(Refusals, ACutFileIsNamed) {
   const Table table = manyPrices();
   for (const std::string &file : {parquetOf(table), arrowFileOf(table), arrowStreamOf(table)})
-    for (const size_t size : {size_t{20}, file.size() / 2, file.size() - 20})
+    for (const size_t size : {size_t{20}, file.size() / 2, file.size() - 20, file.size() - 8})
       EXPECT_THAT(twoColumns().refusal(file.substr(0, size)),
                   AllOf(HasSubstr("data.txt"), HasSubstr("is damaged or cut short")));
+}
+
+TEST(Refusals, APartOfNoBytesIsNamed) {
+  const TempDir dir;
+  dir.write("part-0", "");
+  dir.write("part-1", parquetOf(manyPrices()));
+  EXPECT_THAT(errorOf([&] { twoColumns().open(dir.path()); }),
+              HasSubstr("part-0: error: this file is empty"));
 }
 
 TEST(Refusals, ADamagedPageNamesItsRowAndColumn) {

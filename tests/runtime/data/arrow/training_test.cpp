@@ -128,5 +128,40 @@ TEST_P(SameRows, GiveTheLocalWeightsOnACluster) {
   EXPECT_LT(largestDifference(onCluster, trainOn(csv(), 0)), 1e-5);
 }
 
+TEST(RewrittenPart, MayHaveARowCorrectedButNotItsRowsMoved) {
+  constexpr int64_t kParts = 100, kPartRows = 10;
+  const TempDir dir;
+  const auto writePart = [&](int64_t part, bool isReversed, const char *lastClick) {
+    const auto column = [&](const std::function<std::string(int64_t)> &cellOf) {
+      return jsonList(kPartRows,
+                      [&](int64_t row) { return cellOf(isReversed ? kPartRows - 1 - row : row); });
+    };
+    const std::string numbers =
+        column([&](int64_t row) { return std::to_string(part * kPartRows + row); });
+    dir.write(fmt::format("rows/part-{}", part),
+              parquetOf(tableOf({{"user", arrow::int64(), numbers},
+                                 {"city", arrow::int64(), numbers},
+                                 {"seen", arrow::null(), column([](int64_t) { return "null"; })},
+                                 {"price", arrow::int8(), column([](int64_t) { return "1"; })},
+                                 {"click", arrow::int8(), column([&](int64_t row) {
+                                    return row + 1 == kPartRows ? lastClick : "0";
+                                  })}})));
+  };
+  for (int64_t part = 0; part < kParts; ++part)
+    writePart(part, /*isReversed=*/false, part == 70 ? "null" : "1");
+  dir.write("model.ir", kClickModel);
+  const std::string job = dir.write("job.toml", fmt::format(kClickJob, "shuffle = false", "csv"));
+  const auto run = [&](bool resumes) {
+    return tools::train(job, {.checkpoints = {.out = dir.path("out"), .resume = resumes}});
+  };
+  EXPECT_THAT(errorOf([&] { run(false); }),
+              HasSubstr("part-70:10: error: the label in column 'click'"));
+  writePart(70, /*isReversed=*/false, "1");
+  writePart(23, /*isReversed=*/true, "1");
+  EXPECT_THAT(errorOf([&] { run(true); }), HasSubstr("part-23:1: error: this row is not the one"));
+  writePart(23, /*isReversed=*/false, "1");
+  EXPECT_EQ(run(true)->examples, 2 * kParts * kPartRows);
+}
+
 } // namespace
 } // namespace shardc::test

@@ -2,6 +2,9 @@
 #include "tests/runtime/data/arrow/tables.h"
 #include "tests/runtime/data/lists.h"
 
+#include <arrow/array/util.h>
+#include <arrow/extension/uuid.h>
+#include <arrow/scalar.h>
 #include <arrow/type.h>
 
 namespace shardc::test {
@@ -58,6 +61,9 @@ TEST(Types, FractionsAreTheirShortestText) {
                           "[0.1, NaN, 7.0, null, 33.3337, 1e-7]", "0.1\n\n7.0\n\n33.3337\n1e-07");
   expectAsInCsvForEachUse({arrow::decimal128(9, 2), arrow::decimal256(50, 2)},
                           R"(["1.25", null, "7.00", "-0.10"])", "1.25\n\n7.00\n-0.10");
+  expectAsInCsvForEachUse({arrow::decimal128(38, 10)},
+                          R"(["0.0000000000", "7.0000000000", "-0.0000000150"])",
+                          "0\n7\n-0.0000000150");
 }
 
 TEST(Types, TextIsTrimmedAndMayHoldNumbers) {
@@ -68,6 +74,20 @@ TEST(Types, TextIsTrimmedAndMayHoldNumbers) {
   expectAsInCsv("hash = true", ids("id"), types, R"(["Zürich", "a b"])", "Zürich\na b");
   expectAsInCsv("split = '|'", ragged(ids("id")), types, R"(["1|2", null, "[3, 4]"])",
                 "1|2\n\n3|4");
+}
+
+TEST(Types, BytesThatAreNoTextAndUuidsAreHex) {
+  const ListJob job{.inputs = "id = { columns = 'a', hash = true }", .feeds = {ids("id")}};
+  const std::shared_ptr<arrow::Array> bytes =
+      arrow::MakeArrayFromScalar(arrow::FixedSizeBinaryScalar(std::string(15, '\xAB') + '\x01'), 1)
+          .ValueOrDie();
+  const auto read = [&](const std::shared_ptr<arrow::Array> &array) {
+    return job.read(
+        parquetOf(arrow::Table::Make(arrow::schema({arrow::field("a", array->type())}), {array})));
+  };
+  EXPECT_EQ(read(bytes), job.read("a\nababababababababababababababab01\n"));
+  EXPECT_EQ(read(arrow::ExtensionType::WrapArray(arrow::extension::uuid(), bytes)),
+            job.read("a\nabababab-abab-abab-abab-ababababab01\n"));
 }
 
 TEST(Types, BooleansMatchAnySpellingOfPositive) {
