@@ -25,6 +25,7 @@ void ChunkReader::select(std::vector<int> columns) {
 }
 
 void ChunkReader::stop() {
+  cells_.clear();
   std::ranges::fill(chunk_, nullptr);
   std::ranges::for_each(widened_, &WidenedArray::release);
   stopGroup();
@@ -36,17 +37,20 @@ void ChunkReader::start(int group) {
 }
 
 int64_t ChunkReader::next() {
+  cells_.clear();
   std::ranges::for_each(widened_, &WidenedArray::release);
   return callbacks_.guard([&] { return decodeChunk(chunk_); });
 }
 
 Cells ChunkReader::cells(size_t selected) {
-  Cells cells;
-  inColumn(selected, [&] {
-    cells = widened_[selected].widen(chunk_[selected], columns_[selected_[selected]].type,
-                                     limit_ / int64_t{sizeof(int64_t)}, pool());
-  });
-  return cells;
+  // Several inputs may read one column, and widening it again would free what the first was given.
+  if (!cells_.contains(selected))
+    inColumn(selected, [&] {
+      cells_[selected] =
+          widened_[selected].widen(chunk_[selected], columns_[selected_[selected]].type,
+                                   limit_ / int64_t{sizeof(int64_t)}, pool());
+    });
+  return cells_.at(selected);
 }
 
 void ChunkReader::checkDecodedBytes(int64_t bytes) const {

@@ -5,6 +5,8 @@
 
 #include <arrow/memory_pool.h>
 
+#include <map>
+
 namespace shardc::runtime::columnar {
 
 /// glibc's malloc fragments without bound on Arrow's aligned blocks, but sanitizers follow no
@@ -59,6 +61,8 @@ private:
   std::vector<int> selected_;
   arrow::ArrayVector chunk_;
   std::vector<WidenedArray> widened_;
+  /// The current chunk's columns that have been widened.
+  std::map<size_t, Cells> cells_;
 };
 
 std::unique_ptr<ChunkReader> makeParquetReader(Source source);

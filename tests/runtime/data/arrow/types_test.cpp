@@ -16,9 +16,14 @@ using Type = std::shared_ptr<arrow::DataType>;
 /// `cells` are the column's cells in CSV, with a line each.
 void expectAsInCsv(const std::string &keys, const Feed &feed, const std::vector<Type> &types,
                    const std::string &values, const std::string &cells) {
-  const ListJob job{.keys = "separator = ';'",
-                    .inputs = fmt::format("{} = {{ columns = 'a', {} }}", feed.name, keys),
-                    .feeds = {feed}};
+  // Two inputs read the column, since they must not disturb each other.
+  Feed again = feed;
+  again.name = "again";
+  const ListJob job{
+      .keys = "separator = ';'",
+      .inputs = fmt::format("{0} = {{ columns = 'a', {1} }}\nagain = {{ columns = 'a', {1} }}",
+                            feed.name, keys),
+      .feeds = {feed, again}};
   std::string csv = "a;b\n";
   for (const char letter : cells + "\n")
     csv += letter == '\n' ? std::string(";0\n") : std::string(1, letter);
