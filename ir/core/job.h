@@ -70,9 +70,18 @@ struct Schedule {
   bool operator==(const Schedule &) const = default;
 };
 
+struct GroupSpec {
+  std::vector<std::string> match; ///< Globs of parameter names.
+  RuleSpec rule;
+
+  bool operator==(const GroupSpec &) const = default;
+};
+
 struct OptimizerSpec {
   RuleSpec dense;
   std::optional<RuleSpec> tables;
+  /// The first that matches a parameter amends `dense` or `tables` for it.
+  std::vector<GroupSpec> groups;
   std::optional<double> clipGlobalNorm;
   std::optional<Schedule> schedule;
 

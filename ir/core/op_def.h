@@ -49,6 +49,7 @@ enum class JobValues : uint8_t {
   NotNegative,
   Positive,
   Fraction, ///< 0 or more, and below 1.
+  Flag,     ///< true or false, for 1 or 0.
 };
 
 struct AttributeSpec {

@@ -24,7 +24,7 @@ inline constexpr auto kOpNames = std::to_array<std::string_view>({
     "read_rows", "receive", "reduce_sum", "relu", "relu_grad", "reshape", "return_rows", "row_max",
     "row_sparse", "rowwise_adagrad", "scale_gradient", "send", "serve_changes", "serve_next_pull",
     "serve_pull", "serve_rows", "sgd", "sigmoid", "sigmoid_grad", "sin", "skip_unless", "slice",
-    "slice_grad", "softmax", "softmax_cross_entropy", "softmax_cross_entropy_grad", "sqrt",
+    "slice_grad", "softmax", "softmax_cross_entropy", "softmax_cross_entropy_grad", "sparse_adam", "sqrt",
     "step_count", "step_schedule", "stop_gradient", "sub", "sum_ranks", "sum_servers",
     "sum_squares", "take_deltas", "take_push", "tally", "tanh", "tanh_grad", "to_float", "to_int",
     "track", "transpose", "upload", "wait_peers", "when_training", "wrap",

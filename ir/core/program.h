@@ -85,9 +85,11 @@ struct Output {
 };
 
 namespace phase {
-/// These three are the model as imported, and stay so. A model may lack the last two.
+/// These four are the model as imported, and stay so. A model may lack all but the first.
 inline constexpr const char *kForward = "forward";
 inline constexpr const char *kLoss = "loss"; ///< Gives `objective`, and maybe what metrics need.
+/// Stands in for `loss`, or else for `forward`, in a training step.
+inline constexpr const char *kTraining = "training";
 inline constexpr const char *kSchedule = "schedule"; ///< Gives `rate` from a step_count.
 
 inline constexpr const char *kStartup = "startup";
@@ -133,8 +135,8 @@ struct Program {
   const Output *findOutput(std::string_view name) const;
   /// Whether it is one of the programs that an importer makes.
   bool isImported() const {
-    return role == Role::Model &&
-           (phase == phase::kForward || phase == phase::kLoss || phase == phase::kSchedule);
+    return role == Role::Model && (phase == phase::kForward || phase == phase::kLoss ||
+                                   phase == phase::kTraining || phase == phase::kSchedule);
   }
   /// "trainer.step"
   std::string name() const;

@@ -72,8 +72,11 @@ static ModelSummary summarize(const Module &module) {
     for (const Output &output : forward->outputs)
       summary.outputs.push_back(summarize(output.name, forward->typeOf(output.value)));
   }
-  for (const Parameter &parameter : module.parameters)
+  for (const Parameter &parameter : module.parameters) {
     summary.parameters.push_back(summarize(parameter.name, Type::f32(parameter.shape)));
+    if (parameter.isHashed)
+      summary.parameters.back().shape.front() = "any";
+  }
   for (const Program &program : module.programs)
     for (const Op &op : program.ops)
       ++summary.ops[std::string(op.name())];

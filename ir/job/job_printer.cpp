@@ -2,6 +2,7 @@
 // that the parser refuses a job from code just as it would refuse the file.
 #include "ir/core/data_formats.h"
 #include "ir/job/job_file.h"
+#include "ir/job/sections.h"
 #include "ir/job/toml_writer.h"
 
 #include <llvm/ADT/StringRef.h>
@@ -83,8 +84,12 @@ private:
 
   void write(const RuleSpec &rule) {
     out_.keyUnless("rule", rule.rule);
+    std::map<std::string, JobValues> known = job::optimizerSettings();
     for (const auto &[key, value] : rule.settings)
-      out_.key(tomlKey(key), value);
+      if (known[key] == JobValues::Flag)
+        out_.key(key, value != 0);
+      else
+        out_.key(tomlKey(key), value);
   }
 
   void write(const OptimizerSpec &optimizer) {
@@ -94,6 +99,11 @@ private:
       out_.section("[optimizer.schedule]", schedule->place, [&] { write(*schedule); });
     if (const std::optional<RuleSpec> &tables = optimizer.tables)
       out_.section("[optimizer.tables]", tables->place, [&] { write(*tables); });
+    for (const GroupSpec &group : optimizer.groups)
+      out_.section("[[optimizer.group]]", group.rule.place, [&] {
+        out_.key("match", group.match);
+        write(group.rule);
+      });
   }
 
   void write(const Schedule &schedule) {

@@ -5,10 +5,13 @@
 #include "ir/job/toml_value.h"
 
 #include <filesystem>
+#include <map>
 
 /// The job's larger sections, each parsed in a file of its own. Private to this folder.
 namespace shardc::ir::job {
 
+/// The keys that any optimizer takes.
+std::map<std::string, JobValues> optimizerSettings();
 OptimizerSpec parseOptimizer(const TomlValue &value);
 Schedule parseSchedule(const TomlValue &value);
 std::vector<TableSpec> parseTables(const TomlValue &value);

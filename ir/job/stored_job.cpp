@@ -59,6 +59,8 @@ std::vector<std::string *> placesIn(Job &job) {
     places.push_back(&job.optimizer->dense.place);
     addIfAny(job.optimizer->tables);
     addIfAny(job.optimizer->schedule);
+    for (GroupSpec &group : job.optimizer->groups)
+      places.push_back(&group.rule.place);
   }
   return places;
 }

@@ -132,13 +132,18 @@ OpDefs optimizerOps() {
           {.name = "momentum",
            .summary =
                "v = momentum * v + g; w -= lr * v, or with `nesterov` lr * (g + momentum * v).",
-           .attributes = {learningRate(1e-3), jobKey("momentum", 0.9, JobValues::Fraction),
-                          defaulted("nesterov", int64_t{0})},
+           .attributes = {learningRate(1e-3),
+                          jobKey("momentum", 0.9, JobValues::Fraction),
+                          {.name = "nesterov",
+                           .kind = AttributeKind::Int,
+                           .fallback = int64_t{0},
+                           .jobValues = JobValues::Flag}},
            .state = {"velocity"},
            .hasMomentum = true}),
       optimizer({.name = "adagrad",
                  .summary = "s += g * g; w -= lr * g / (sqrt(initial_sum + s) + epsilon).",
-                 .attributes = {learningRate(1e-2), epsilon(1e-10), defaulted("initial_sum", 0.0)},
+                 .attributes = {learningRate(1e-2), epsilon(1e-10),
+                                jobKey("initial_sum", 0, JobValues::NotNegative)},
                  .state = {"sum_squares"}}),
       optimizer({.name = "rowwise_adagrad",
                  .summary = "For each row of an embedding table: s += mean(g * g); w -= lr * g / "
@@ -176,6 +181,13 @@ OpDefs optimizerOps() {
            .hasMomentum = true,
            .countsUpdates = true},
           /*weightDecay=*/0.01),
+      optimizer(
+          {.name = "sparse_adam",
+           .summary = "PyTorch's SparseAdam: Adam, with epsilon added before the bias correction.",
+           .attributes = {learningRate(1e-3), jobKey("beta1", 0.9, JobValues::Fraction),
+                          jobKey("beta2", 0.999, JobValues::Fraction), epsilon(1e-8)},
+           .state = {"moment1", "moment2"},
+           .countsUpdates = true}),
       update({.name = kAccumulate,
               .summary = "w = decay * w + gradient, whatever the learning rate and the scale. With "
                          "`of_means` the gradient is a mean over examples, so those of several "

@@ -13,14 +13,15 @@ namespace shardc::passes {
 using namespace ir;
 
 Program stagedModel(const Module &module) {
+  const Program *training = module.findProgram(Role::Model, phase::kTraining);
   if (const Program *own = module.findProgram(Role::Model, phase::kLoss))
-    return *own;
+    return training != nullptr ? *training : *own;
   const Program *forward = module.findProgram(Role::Model, phase::kForward);
   if (forward == nullptr || !module.job)
     throw badInput(module.file, "this has no {}",
                    forward == nullptr ? "program model.forward, whose values stages name" : "job")
         .fix("give the job file in its place");
-  Program model = *forward;
+  Program model = training != nullptr ? *training : *forward;
   std::erase_if(model.outputs, [&](const Output &output) {
     return llvm::none_of(module.job->losses, [&](const LossSpec &loss) {
       return loss.output.empty() || loss.output == output.name;

@@ -313,6 +313,26 @@ static Loss addOwnLoss(Builder &b) {
   return loss;
 }
 
+/// Outside training, a model may leave out an output, or apply its last sigmoid. Gives whether
+/// `forward` has what the losses need, and changes them only then.
+static bool adaptLossesTo(const Program &forward, const Program &training,
+                          std::vector<LossSpec> &losses) {
+  std::vector<LossSpec> adapted = losses;
+  for (LossSpec &loss : adapted) {
+    const Type &trained = training.typeOf(findOutput(training, loss));
+    if (loss.output.empty())
+      loss.output = training.outputs.front().name;
+    const Output *output = forward.findOutput(loss.output);
+    if (output == nullptr || product(forward.typeOf(output->value).shape) != product(trained.shape))
+      return false;
+    if (loss.kind == LossKind::BceWithLogits &&
+        outputKindOf(forward, output->value) == OutputKind::Probability)
+      loss.kind = LossKind::Bce;
+  }
+  losses = std::move(adapted);
+  return true;
+}
+
 void attachLoss(Module &module) {
   const Job &job = needJob(module);
   const Program &forward = needForward(module);
@@ -327,21 +347,28 @@ void attachLoss(Module &module) {
                    module.file)
         .fix("remove [loss], or name a model that was saved without its loss");
 
-  Program program = own != nullptr ? *own : forward;
-  Builder b(module, program);
-  Loss loss = own != nullptr ? addOwnLoss(b) : addJobsLosses(b, job);
-  b.rename(loss.sum, output::kLoss);
+  const Program &model = own != nullptr ? *own : forward;
+  const Program *training = module.findProgram(Role::Model, phase::kTraining);
+  Program step = training != nullptr ? *training : model, eval = model;
+  Job scored = job;
+  if (training != nullptr && own == nullptr && !adaptLossesTo(forward, *training, scored.losses))
+    eval = *training;
 
-  const auto emit = [&](const char *phase, std::vector<Output> outputs) {
-    Program &copy = module.programs.emplace_back(program);
-    copy.phase = phase;
-    copy.outputs = std::move(outputs);
-    removeDeadCode(copy);
+  const auto addLoss = [&](Program &program, const Job &itsJob) {
+    Builder b(module, program);
+    Loss loss = own != nullptr ? addOwnLoss(b) : addJobsLosses(b, itsJob);
+    b.rename(loss.sum, output::kLoss);
+    return loss;
   };
-  const Output lossOutput{.name = output::kLoss, .value = loss.sum};
-  emit(phase::kStep, {{.name = output::kObjective, .value = loss.objective}, lossOutput});
-  loss.scored.insert(loss.scored.begin(), lossOutput);
-  emit(phase::kEval, loss.scored);
+  const Loss trained = addLoss(step, job), evaluated = addLoss(eval, scored);
+  step.phase = phase::kStep;
+  step.outputs = {{.name = output::kObjective, .value = trained.objective},
+                  {.name = output::kLoss, .value = trained.sum}};
+  eval.phase = phase::kEval;
+  eval.outputs = {{.name = output::kLoss, .value = evaluated.sum}};
+  llvm::append_range(eval.outputs, evaluated.scored);
+  for (Program *program : {&step, &eval})
+    removeDeadCode(module.programs.emplace_back(std::move(*program)));
 }
 
 } // namespace shardc::passes

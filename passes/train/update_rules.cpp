@@ -4,6 +4,7 @@
 #include "ir/ops/optimizer.h"
 #include "ir/support/text.h"
 
+#include <fnmatch.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <set>
@@ -40,6 +41,48 @@ static RuleSpec sectionForTables(const OptimizerSpec &optimizer) {
     rule.settings.insert(optimizer.dense.settings.begin(), optimizer.dense.settings.end());
   }
   return rule;
+}
+
+static bool matches(const std::string &glob, const std::string &name) {
+  return glob == name || ::fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+/// Null if no group matches.
+static const GroupSpec *groupOf(const OptimizerSpec &optimizer, const std::string &name) {
+  const auto found = llvm::find_if(optimizer.groups, [&](const GroupSpec &group) {
+    return llvm::any_of(group.match, [&](const std::string &glob) { return matches(glob, name); });
+  });
+  return found == optimizer.groups.end() ? nullptr : &*found;
+}
+
+/// A group that names another optimizer inherits only the settings which that one has too.
+static RuleSpec amended(const RuleSpec &section, RuleSpec group) {
+  const bool hasOwnRule = !group.rule.empty();
+  for (const auto &[key, value] : section.settings)
+    if (!hasOwnRule || findOp(group.rule)->findAttribute(key) != nullptr)
+      group.settings.try_emplace(key, value);
+  if (!hasOwnRule)
+    group.rule = section.rule;
+  return group;
+}
+
+static void checkGroupsApply(const Module &module, const OptimizerSpec &optimizer) {
+  if (optimizer.groups.empty())
+    return;
+  Strings names;
+  std::set<const GroupSpec *> used;
+  for (const Parameter &parameter : module.parameters)
+    used.insert(groupOf(optimizer, names.emplace_back(parameter.name)));
+  for (const GroupSpec &group : optimizer.groups) {
+    for (const std::string &glob : group.match)
+      if (llvm::none_of(names, [&](const std::string &name) { return matches(glob, name); }))
+        throw badInput(group.rule.place, "`match` has '{}', which matches no parameter of {}", glob,
+                       module.file)
+            .fix(suggest(glob, names));
+    if (!used.contains(&group))
+      throw badInput(group.rule.place, "earlier groups take every parameter that this one matches")
+          .fix("move it above them, since the first group that matches wins");
+  }
 }
 
 static void checkSection(const RuleSpec &section, const OpDef &rule) {
@@ -133,7 +176,7 @@ static bool decaysWeights(const Recipe &rule) {
   });
 }
 
-static void warnIfLazy(const Module &module, const std::string &place,
+static void warnIfLazy(const Module &module, const OptimizerSpec &optimizer,
                        const std::map<std::string, Recipe> &rules) {
   Strings tables;
   std::string cause;
@@ -142,14 +185,18 @@ static void warnIfLazy(const Module &module, const std::string &place,
     const bool coasts = findOp(rule.kind)->hasMomentum && settingOf(rule, kLazy) == 0;
     if (!module.parameter(name).isTable || !(decays || coasts))
       continue;
+    if (const GroupSpec *group = groupOf(optimizer, name);
+        group != nullptr && !group->rule.rule.empty())
+      continue;
     tables.push_back(name);
     cause = rule.kind + (decays ? " with weight decay" : "");
   }
   if (!tables.empty())
-    warn(place, fmt::format("{} changes only the rows of {} that are in a batch, where a dense "
-                            "optimizer would move every row; set `rule` in [optimizer.tables] to "
-                            "accept this",
-                            cause, quotedList(tables)));
+    warn(optimizer.dense.place,
+         fmt::format("{} changes only the rows of {} that are in a batch, where a dense "
+                     "optimizer would move every row; set `rule` in [optimizer.tables] to "
+                     "accept this",
+                     cause, quotedList(tables)));
 }
 
 /// Updates are what admits and evicts rows.
@@ -169,6 +216,7 @@ std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job
       job.optimizer.value_or(OptimizerSpec{.dense = {.place = job.path}});
   const RuleSpec forTables = sectionForTables(optimizer);
   checkLimitsApply(module, job, parameters);
+  checkGroupsApply(module, optimizer);
   // A section is checked even if no parameter falls under it.
   for (const RuleSpec &section : {optimizer.dense, forTables})
     if (!section.rule.empty())
@@ -181,8 +229,10 @@ std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job
     if (!job.optimizer && parameter.update.kind.empty())
       throw badInput(job.path, "the job has no [optimizer], and the model has none of its own")
           .fix("add [optimizer] with `rule` and `lr`");
-    rules[name] =
-        resolve(module, parameter, parameter.isTable ? forTables : optimizer.dense, optimizer);
+    RuleSpec section = parameter.isTable ? forTables : optimizer.dense;
+    if (const GroupSpec *group = groupOf(optimizer, name))
+      section = amended(section, group->rule);
+    rules[name] = resolve(module, parameter, section, optimizer);
     replacesSchedule |=
         settingOf(parameter.update, kScheduled) != settingOf(rules[name], kScheduled);
   }
@@ -194,7 +244,7 @@ std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job
   if (replacesSchedule)
     remark(optimizer.dense.place, "the job's `lr` or `schedule` replaces the model's schedule");
   if (!optimizer.tables || optimizer.tables->rule.empty())
-    warnIfLazy(module, optimizer.dense.place, rules);
+    warnIfLazy(module, optimizer, rules);
   return rules;
 }
 

@@ -97,8 +97,13 @@ public:
   void load(Shard &shard, const OnProgress &onProgress = {}) const;
 
   /// Writes the weights alone, with the model's names and shapes. A hashed table becomes NAME.ids
-  /// and NAME.rows, sorted by id.
-  void exportSafetensors(const std::string &file, IfExists ifExists) const;
+  /// and NAME.rows, sorted by id. An empty `names` stands for all parameters.
+  void exportSafetensors(const std::string &file, IfExists ifExists,
+                         llvm::ArrayRef<std::string> names = {}) const;
+  /// Writes a table's rows for these ids, in their order, as NAME.rows. An id that a hashed table
+  /// lacks gives zeros.
+  void exportRows(const std::string &file, IfExists ifExists, const std::string &name,
+                  llvm::ArrayRef<uint64_t> ids) const;
 
 private:
   explicit Checkpoint(std::shared_ptr<const checkpoint::Contents> contents);

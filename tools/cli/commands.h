@@ -32,12 +32,23 @@ struct OutputFlags {
   bool force = false;
 };
 
+struct ExportFlags {
+  std::vector<std::string> parameters;
+  /// A text file of ids, or empty.
+  std::string ids;
+};
+
+struct ExplainFlags {
+  std::vector<int64_t> distinctIds;
+  bool dot = false, json = false;
+};
+
 void runCommand(const RunFlags &flags);
 void transpileCommand(const std::string &job, const ClusterOptions &cluster,
                       const OutputFlags &output);
 void verifyCommand(const std::string &plan);
-void explainCommand(const std::string &file, const ClusterOptions &cluster, bool dot,
-                    const std::vector<int64_t> &distinctIds);
+void explainCommand(const std::string &file, const ClusterOptions &cluster,
+                    const ExplainFlags &flags);
 void inspectCommand(const std::string &model, bool json);
 /// `dataFile` may be empty.
 void initCommand(const std::string &modelFile, const std::string &dataFile);
@@ -48,6 +59,7 @@ void evalCommand(const std::string &file, const ScoringOptions &options, bool js
 /// With no `output.path`, it prints CSV.
 void predictCommand(const std::string &file, const ScoringOptions &options,
                     const OutputFlags &output);
-void exportCommand(const std::string &dir, const OutputFlags &output);
+void exportCommand(const std::string &dir, const ExportFlags &flags, const OutputFlags &output);
+void encodeCommand(const std::string &file, int64_t rows);
 
 } // namespace shardc::tools

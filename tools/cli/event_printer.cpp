@@ -1,5 +1,7 @@
 #include "tools/cli/event_printer.h"
 
+#include "tools/cli/caller.h"
+
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -16,6 +18,8 @@ EventPrinter::EventPrinter(std::FILE *stream)
     : stream_(stream), isTerminal_(::isatty(::fileno(stream)) != 0) {}
 
 runtime::EventListener EventPrinter::listener() {
+  if (hasCaller())
+    return [this](const runtime::RunEvent &event) { say(toJson(event)); };
   return [this](const runtime::RunEvent &event) {
     std::visit([this](const auto &each) { this->show(each); }, event);
   };

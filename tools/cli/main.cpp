@@ -5,6 +5,7 @@
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 #include "passes/pipeline.h"
+#include "tools/cli/caller.h"
 #include "tools/cli/commands.h"
 #include "tools/driver/driver.h"
 #include "tools/launcher/current_error.h"
@@ -16,7 +17,6 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <cstdio>
 
 using namespace shardc;
 using namespace shardc::tools;
@@ -28,13 +28,15 @@ struct Flags {
   RunFlags run;
   ScoringOptions scoring;
   ContextsFlags contexts;
+  ExplainFlags explain;
+  ExportFlags exported;
   ClusterOptions cluster;
   OutputFlags output;
   std::string file, data;
   std::vector<std::string> passes;
   std::optional<ir::DeviceKind> device;
-  std::vector<int64_t> distinctIds;
-  bool json = false, dot = false;
+  int64_t rows = 5;
+  bool json = false;
 };
 
 } // namespace
@@ -258,16 +260,26 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   CLI::App &explain = addCommand(
       app, "explain", "Show who owns what, what a step costs, and which mode suits the job",
       "job.toml --servers 2 --dot | dot -Tsvg > step.svg",
-      [&] { explainCommand(flags.file, flags.cluster, flags.dot, flags.distinctIds); });
+      [&] { explainCommand(flags.file, flags.cluster, flags.explain); });
   explain.add_option("JOB|PLAN", flags.file, "A job file or a plan")->required();
   addCluster(explain, flags.cluster);
   CLI::Option *dot =
-      explain.add_flag("--dot", flags.dot, "Draw the step's graph for Graphviz instead");
-  addList(explain, "--distinct-ids", flags.distinctIds,
+      explain.add_flag("--dot", flags.explain.dot, "Draw the step's graph for Graphviz instead");
+  addList(explain, "--distinct-ids", flags.explain.distinctIds,
           "The distinct ids in a trainer's local batch: one number, or one for each "
           "list of ids (default: the most that there can be)")
       ->transform(wholeNumber(0, ir::kMaxElements))
       ->excludes(dot);
+  explain.add_flag("--json", flags.explain.json, "Print the main tables as one JSON object")
+      ->excludes(dot);
+
+  CLI::App &encode =
+      addCommand(app, "encode", "Print the model's inputs for the first training rows, as JSON",
+                 "job.toml --rows 2", [&] { encodeCommand(flags.file, flags.rows); });
+  encode.add_option("JOB", flags.file, "A job file")->required();
+  constexpr int kMostEncodedRows = 1 << 16;
+  encode.add_option("--rows", flags.rows, "How many rows (default 5)")
+      ->transform(wholeNumber(1, kMostEncodedRows));
 
   CLI::App &inspect =
       addCommand(app, "inspect", "List a model's inputs, outputs, parameters and ops", "model.onnx",
@@ -343,11 +355,17 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   addThreads(predict, flags.device);
   addDevice(predict, flags.device);
 
-  CLI::App &exporter =
-      addCommand(app, "export", "Write a run's weights, or its model for serving",
-                 "run1 -o weights.safetensors", [&] { exportCommand(all.file, all.output); });
+  CLI::App &exporter = addCommand(app, "export", "Write a run's weights, or its model for serving",
+                                  "run1 -o weights.safetensors",
+                                  [&] { exportCommand(all.file, all.exported, all.output); });
   exporter.add_option("DIR", all.file, "A run's output folder")->required();
   addOutput(exporter, all.output, "FILE.safetensors or FILE.onnx")->required();
+  exporter
+      .add_option("--parameter", all.exported.parameters,
+                  "Write only this parameter; may be repeated")
+      ->allow_extra_args(false);
+  addPath(exporter, "--ids", all.exported.ids,
+          "A text file of ids: write only those rows of the one --parameter");
 }
 
 static Error usageError(CLI::App &app, const CLI::ParseError &problem) {
@@ -368,6 +386,10 @@ static int runCommandLine(int argc, char **argv) {
   CLI::App app("Compiles a model into programs for trainers and parameter servers, and runs them.",
                "shardc");
   app.set_version_flag("--version", "shardc " SHARDC_VERSION);
+  app.add_option_function<pid_t>(
+         "--caller", workForCaller,
+         "The id of a program that starts this one: report in lines of JSON, and stop if it ends")
+      ->trigger_on_parse();
   app.require_subcommand(1);
   addInit(app, flags);
   addRun(app, flags.run);
@@ -385,11 +407,6 @@ static int runCommandLine(int argc, char **argv) {
   return 0;
 }
 
-static int report(const Error &error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return error.exitStatus();
-}
-
 /// The next file to be opened would take a closed stream's number, and be written to in its place.
 /// Writes to the stand-in fail, as they would have.
 static void fillClosedStreams() {
@@ -403,8 +420,11 @@ int main(int argc, char **argv) {
   try {
     serveIfSpawned({argv, argv + argc});
     setUpCommandProcess();
+    const DiagnosticScope scope([](const Diagnostic &diagnostic) { report(diagnostic); });
     return runCommandLine(argc, argv);
   } catch (...) {
-    return report(currentError());
+    const Error error = currentError();
+    report(error);
+    return error.exitStatus();
   }
 }

@@ -1,5 +1,6 @@
 // The commands that train a model and use it. Each is one call of the driver.
 #include "ir/support/text.h"
+#include "tools/cli/caller.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/csv_predictions.h"
@@ -8,6 +9,7 @@
 #include "tools/driver/driver.h"
 #include "tools/launcher/process_setup.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -44,7 +46,7 @@ void runCommand(const RunFlags &flags) {
   std::signal(SIGPIPE, SIG_IGN);
   TrainOptions options = flags.options;
   options.role = roleNamedBy(flags);
-  options.followsLauncher = true;
+  options.followsLauncher = !hasCaller();
   options.executable = ownExecutable();
   options.stop = &stopRequestOfSignals();
   if (const char *token = std::getenv("SHARDC_TOKEN"))
@@ -90,7 +92,25 @@ void predictCommand(const std::string &file, const ScoringOptions &options,
   target.commit();
 }
 
-void exportCommand(const std::string &dir, const OutputFlags &output) {
+/// A negative id stands for the same 64 bits.
+static std::vector<uint64_t> readIds(const std::string &file) {
+  const Bytes content = readFile(file);
+  llvm::SmallVector<llvm::StringRef> words;
+  llvm::SplitString(content.view(), words);
+  std::vector<uint64_t> ids;
+  for (const llvm::StringRef word : words) {
+    if (int64_t negative = 0; !word.getAsInteger(10, negative))
+      ids.push_back(static_cast<uint64_t>(negative));
+    else if (word.getAsInteger(10, ids.emplace_back()))
+      throw badInput(file, "'{}' is not an id", word.take_front(40).str())
+          .fix("list whole numbers of up to 64 bits, one on each line");
+  }
+  if (ids.empty())
+    throw badInput(file, "this file has no ids").fix("list them, one on each line");
+  return ids;
+}
+
+void exportCommand(const std::string &dir, const ExportFlags &flags, const OutputFlags &output) {
   const bool isOnnx = output.path.ends_with(".onnx");
   if (!isOnnx && !output.path.ends_with(".safetensors"))
     throw badInput(output.path, "the name's ending chooses the format, and this one is not known")
@@ -99,7 +119,9 @@ void exportCommand(const std::string &dir, const OutputFlags &output) {
       exportModel(dir,
                   {.path = output.path,
                    .format = isOnnx ? ExportFormat::Onnx : ExportFormat::Safetensors,
-                   .ifExists = output.force ? IfExists::Replace : IfExists::Refuse},
+                   .ifExists = output.force ? IfExists::Replace : IfExists::Refuse,
+                   .parameters = flags.parameters,
+                   .ids = flags.ids.empty() ? std::nullopt : std::optional(readIds(flags.ids))},
                   EventPrinter().listener());
   std::string text = fmt::format("{}: the {} after step {}\n", output.path,
                                  isOnnx ? "model" : "weights", result.step);

@@ -1,11 +1,14 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-install(TARGETS shardc)
+# The component `program` is what the wheel holds.
+install(TARGETS shardc COMPONENT program)
 if(SHARDC_ARROW)
-  install(TARGETS shardc_arrow DESTINATION lib/shardc)
-  install(FILES ${SHARDC_ARROW_LIBRARIES} DESTINATION lib/shardc)
-  install(DIRECTORY ${SHARDC_ARROW_LICENSES}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/arrow)
+  add_dependencies(shardc shardc_arrow)
+  install(TARGETS shardc_arrow DESTINATION lib/shardc COMPONENT program)
+  install(FILES ${SHARDC_ARROW_LIBRARIES} DESTINATION lib/shardc COMPONENT program)
+  install(DIRECTORY ${SHARDC_ARROW_LICENSES}/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/arrow
+          COMPONENT program)
 endif()
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs samples TYPE DOC PATTERN __pycache__ EXCLUDE)

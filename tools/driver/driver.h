@@ -47,6 +47,11 @@ int64_t predict(Source source, const ScoringOptions &options,
                 llvm::function_ref<void(const runtime::Predictions &)> take,
                 const runtime::EventListener &listener = {});
 
+/// The values that a training step would be fed for the first rows of the training files. A ragged
+/// input has its lists end to end, and is followed by their lengths.
+std::vector<runtime::OutputValues> encodeRows(Source source, int64_t rows,
+                                              const runtime::EventListener &listener = {});
+
 struct ExportResult {
   /// The step of the checkpoint that was exported.
   int64_t step = 0;

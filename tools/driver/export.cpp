@@ -56,10 +56,19 @@ static ExportResult exportOnnx(const runtime::Checkpoint &checkpoint, const std:
 ExportResult exportModel(const std::string &run, const ExportOptions &options,
                          const runtime::EventListener &listener) {
   return libraryCall(listener, [&](const runtime::EventListener &) {
+    if (options.ids && options.parameters.size() != 1)
+      throw badInput("--ids", "ids are for one table").fix("name it with one --parameter");
+    if (options.format == ExportFormat::Onnx && !options.parameters.empty())
+      throw badInput("--parameter", "a model needs all its parameters")
+          .fix("export to a .safetensors file");
     const auto checkpoint = runtime::Checkpoint::open(run);
     if (options.format == ExportFormat::Onnx)
       return exportOnnx(checkpoint, options.path, options.ifExists);
-    checkpoint.exportSafetensors(options.path, options.ifExists);
+    if (options.ids)
+      checkpoint.exportRows(options.path, options.ifExists, options.parameters.front(),
+                            *options.ids);
+    else
+      checkpoint.exportSafetensors(options.path, options.ifExists, options.parameters);
     return ExportResult{.step = checkpoint.position().step};
   });
 }

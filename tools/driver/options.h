@@ -134,6 +134,10 @@ struct ExportOptions {
   std::string path;
   ExportFormat format = ExportFormat::Safetensors;
   IfExists ifExists = IfExists::Refuse;
+  /// For safetensors: the parameters to write, or none for all.
+  std::vector<std::string> parameters;
+  /// With one such parameter: the ids of the only rows to write.
+  std::optional<std::vector<uint64_t>> ids;
 };
 
 } // namespace shardc::tools

@@ -22,7 +22,7 @@ bool looksLikePickle(std::string_view content) {
 
 Error foreignFileError(std::string_view content, const std::string &file) {
   const std::string exportIt =
-      "export the model with torch.onnx.export, as docs/guide/onnx.md shows";
+      "export the model with shardc.export_model, as docs/guide/onnx.md shows";
   if (content.empty())
     return badInput(file, "this file is empty").fix("copy or export the model again");
   if (content.starts_with("PK\x03\x04") || looksLikePickle(content))

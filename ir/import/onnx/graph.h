@@ -36,6 +36,8 @@ struct Tensor {
   Bytes data;
   /// The location, offset and length of the elements, if another file holds them.
   std::optional<Metadata> external;
+  /// False for a captured parameter of which the file has only the shape.
+  bool hasValues = true;
 };
 
 /// A size, or its name. An unknown size without a name is "".
@@ -78,7 +80,7 @@ struct Node {
 std::optional<Tensor> constantOf(const Node &node);
 
 struct Graph {
-  std::string attribute; ///< The attribute that holds this graph, if it is a subgraph.
+  std::string attribute; ///< The attribute that holds a subgraph, or else the graph's name.
   std::vector<Node> nodes;
   std::vector<Tensor> initializers;
   /// The inputs without the initializers, which older files list as inputs too.
@@ -95,6 +97,11 @@ struct Model {
   int64_t irVersion = 0;
   int64_t opset = 0; ///< The version of ONNX's own domain; 0 if the model does not import it.
   Graph graph;
+  /// The graphs of `training_info`.
+  std::vector<Graph> trainingGraphs;
+
+  /// Whether shardc's Python package wrote the file, which then states what other exporters lose.
+  bool isCaptured() const { return producer == "shardc.capture"; }
 };
 
 } // namespace shardc::ir::onnx

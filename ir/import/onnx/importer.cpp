@@ -42,13 +42,16 @@ static void checkSupported(const Model &model) {
 
 namespace {
 
+/// Adds one graph to a module as a program, with the parameters that the module lacks.
 class Importer {
 public:
-  Importer(const Model &model, const ImportOptions &options)
+  Importer(const Model &model, const ImportOptions &options, Module &module,
+           const std::string &phase)
       : model_(model), options_(options), inputs_(resolveInputs(model, options)),
-        loader_(model.file), paddingRows_(options) {}
+        loader_(model.file), paddingRows_(options), module_(module),
+        program_{.role = Role::Model, .phase = phase} {}
 
-  Module run() && {
+  void run() && {
     for (const auto [input, type] : llvm::zip(model_.graph.inputs, inputs_.types))
       define(input.name, addInput(input, type));
     const FoundParameters found = findParameters(model_);
@@ -65,7 +68,6 @@ public:
     if (inputs_.fixedBatch)
       checkDivisionsByBatch(model_, module_.programs.back(), *inputs_.fixedBatch, options_);
     checkExportForTraining(model_, found, module_, options_);
-    return std::move(module_);
   }
 
 private:
@@ -117,11 +119,14 @@ private:
         throw badInput(model_.file, "the parameter '{}' is float64, and shardc trains in float32",
                        parameter.name)
             .fix("convert it, with model.float() in PyTorch, and export the model again");
-      const Literal literal = load(*parameter.tensor, parameter.name);
-      module_.parameters.push_back({.name = parameter.name,
-                                    .shape = literal.type.shape,
-                                    .frozen = parameter.isBuffer,
-                                    .initial = literal.data});
+      const Tensor &tensor = *parameter.tensor;
+      types_.declare(parameter.name, tensor);
+      if (program_.phase == phase::kForward || module_.findParameter(parameter.name) == nullptr)
+        module_.parameters.push_back(
+            {.name = parameter.name,
+             .shape = Shape(tensor.dims.begin(), tensor.dims.end()),
+             .frozen = parameter.isBuffer,
+             .initial = tensor.hasValues ? load(tensor, parameter.name).data : Bytes()});
       defineNamed(parameter.name, builder_.add("read", {}, {{"parameter", parameter.name}}));
       used.insert(parameter.tensor);
       aliasNodes_.insert(parameter.aliasNode);
@@ -273,9 +278,10 @@ private:
   TensorLoader loader_;
   ElementTypes types_;
   PaddingRows paddingRows_;
-  bool trainsABatchNorm_ = llvm::any_of(model_.graph.nodes, isTrainingBatchNorm);
-  Module module_{.file = model_.file, .symbols = {{.name = kBatchSymbol, .bound = 1}}};
-  Program program_{.role = Role::Model, .phase = phase::kForward};
+  bool trainsABatchNorm_ =
+      model_.isCaptured() || llvm::any_of(model_.graph.nodes, isTrainingBatchNorm);
+  Module &module_;
+  Program program_;
   Builder builder_{module_, program_};
   llvm::StringMap<Operand> operands_;
   std::map<std::string, Operands> sequences_;
@@ -285,11 +291,36 @@ private:
 
 } // namespace
 
-Module importModel(const Model &model, const ImportOptions &options) {
+static void addProgram(Model model, const ImportOptions &options, Module &module,
+                       const std::string &phase) {
   checkSupported(model);
-  Model withBags = model;
-  withBags.graph = withBagNodes(model.graph);
-  return Importer(withBags, options).run();
+  model.graph = withBagNodes(model.graph);
+  Importer(model, options, module, phase).run();
+}
+
+Module importModel(const Model &model, const ImportOptions &options) {
+  Module module{.file = model.file, .symbols = {{.name = kBatchSymbol, .bound = 1}}};
+  addProgram(model, options, module, phase::kForward);
+  if (!model.isCaptured())
+    return module;
+  const bool hasLoss = llvm::is_contained(
+      llvm::map_range(model.trainingGraphs, std::mem_fn(&Graph::attribute)), phase::kLoss);
+  for (const Graph &graph : model.trainingGraphs) {
+    const std::string &phase = graph.attribute;
+    if ((phase != phase::kLoss && phase != phase::kTraining) ||
+        module.findProgram(Role::Model, phase) != nullptr)
+      throw badInput(model.file, "this model has an unexpected training graph '{}'", phase)
+          .fix("capture the module again");
+    Model part = model;
+    part.graph = graph;
+    addProgram(std::move(part), options, module, phase);
+    if (hasLoss)
+      for (auto [each, name] :
+           llvm::zip(module.programs.back().outputs,
+                     std::array{output::kObjective, output::kPrediction, output::kLabel}))
+        each.name = name;
+  }
+  return module;
 }
 
 } // namespace shardc::ir::onnx

@@ -40,7 +40,8 @@ public:
     const ValueId trained = normalized(centred, variance);
     const ValueId inferred = normalized(centredOn(c_.value(kMean)), c_.value(kVariance));
     Operands results{b_.add("when_training", {trained, inferred}), tracked(kMean, mean),
-                     tracked(kVariance, variance), mean, variance};
+                     tracked(kVariance, c_.model.isCaptured() ? unbiased(variance) : variance),
+                     mean, variance};
     results.resize(std::min(results.size(), c_.node.outputs.size()));
     return results;
   }
@@ -66,6 +67,17 @@ private:
     const ValueId deviation = b_.add("sqrt", {b_.add("add", {variance, epsilon})});
     const ValueId scaled = byChannel("mul", centred, b_.add("div", {c_.value(kScale), deviation}));
     return byChannel("add", scaled, c_.value(kBias));
+  }
+
+  /// PyTorch's running variance has Bessel's correction, and ONNX's does not.
+  ValueId unbiased(ValueId variance) const {
+    const Dim values = c_.require(product(c_.shape(0)), "size");
+    const Dim each(values.factor / channels_.front().factor, values.symbol);
+    if (!each.isStatic() && each.symbol != kBatchSymbol)
+      return variance;
+    const ValueId count = c_.floatOf(Size::of(each)), one = b_.scalar(1);
+    const ValueId freedom = b_.add("max", {b_.add("sub", {count, one}), one});
+    return b_.add("mul", {variance, b_.add("div", {count, freedom})});
   }
 
   /// Makes a running statistic track the batch's, and returns its next value.

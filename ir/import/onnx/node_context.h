@@ -25,7 +25,7 @@ struct GraphContext {
   const ElementTypes &types;
   PaddingRows &paddingRows;
   std::optional<int64_t> fixedBatch;
-  /// Whether any batch norm was exported in training mode.
+  /// Whether the file tells a batch norm that trains from one that does not.
   bool trainsABatchNorm;
   /// The items of each sequence, by its name.
   std::map<std::string, Operands> &sequences;

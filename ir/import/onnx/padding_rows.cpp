@@ -22,7 +22,7 @@ bool PaddingRows::startsAsZeros(const Parameter &table, int64_t row) const {
   const auto given = std::ranges::find(weights_, table.name, &StoredTensor::name);
   if (given != weights_.end() && !given->shape.empty() && row < given->shape.front())
     return isZeroRow(given->data, given->shape.front(), row);
-  return isZeroRow(table.initial, table.rows(), row);
+  return table.initial.empty() || isZeroRow(table.initial, table.rows(), row);
 }
 
 /// Without a record of the call, `padding_idx` shows only in the row of zeros that PyTorch gives

@@ -1,5 +1,7 @@
 #include "ir/import/onnx/parameters.h"
 
+#include "ir/import/onnx/captured.h"
+
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
@@ -43,10 +45,16 @@ Kind kindInStateDict(llvm::StringRef name) {
   return attribute.contains("weight") || attribute.contains("bias") ? Kind::Weight : Kind::Doubtful;
 }
 
+Kind capturedKind(llvm::StringRef mark) {
+  if (mark.empty())
+    return Kind::Constant;
+  return mark == "frozen" ? Kind::Buffer : Kind::Weight;
+}
+
 class Classifier {
 public:
   explicit Classifier(const Model &model)
-      : isPyTorch_(model.producer == "pytorch"),
+      : isCaptured_(model.isCaptured()), isPyTorch_(model.producer == "pytorch"),
         declared_(targetsIn(lookUp(model.graph.metadata, kSignatureKey), "PARAMETER")) {
     for (const ValueInfo &info : model.graph.described)
       metadata_[info.name] = &info.metadata;
@@ -60,7 +68,7 @@ public:
     });
   }
 
-  bool isDynamo() const { return isDynamo_; }
+  bool isDynamo() const { return isDynamo_ || isCaptured_; }
   bool isOptimized() const { return isDynamo_ && isOptimized_; }
   /// The parameters of PyTorch's model, where the file lists them.
   const Strings &declared() const { return declared_; }
@@ -68,6 +76,8 @@ public:
   Kind kindOf(llvm::StringRef name, const Tensor &tensor) const {
     if (!isFloatingPoint(tensor.type))
       return Kind::Constant;
+    if (isCaptured_)
+      return capturedKind(entry(name, kParameterKey));
     if (!declared_.empty())
       return kindByMetadata(name);
     if (isDynamo_)
@@ -111,7 +121,7 @@ private:
     return kind == Kind::Doubtful && isOptimized_ && !name.contains('.') ? Kind::Folded : kind;
   }
 
-  bool isPyTorch_, isDynamo_ = false, isOptimized_ = false;
+  bool isCaptured_, isPyTorch_, isDynamo_ = false, isOptimized_ = false;
   Strings declared_;
   llvm::StringSet<> isDeclared_{declared_};
   llvm::StringMap<const Metadata *> metadata_;

@@ -1,5 +1,6 @@
 #include "ir/import/onnx/reader.h"
 
+#include "ir/import/onnx/captured.h"
 #include "ir/support/error.h"
 
 #include <onnx/onnx_pb.h>
@@ -168,6 +169,15 @@ Model readModel(std::string_view content, const std::string &file) {
               .producer = proto.producer_name(),
               .irVersion = proto.ir_version(),
               .graph = takeGraph(*proto.mutable_graph())};
+  for (auto &info : *proto.mutable_training_info())
+    model.trainingGraphs.emplace_back(takeGraph(*info.mutable_algorithm())).attribute =
+        info.algorithm().name();
+  if (model.isCaptured() && proto.model_version() > kCaptureVersion)
+    throw badInput(file, "this capture has version {}, and this release reads up to {}",
+                   proto.model_version(), kCaptureVersion)
+        .fix("use the release of shardc that wrote it");
+  if (model.isCaptured())
+    shareParameters(model);
   for (const auto &opset : proto.opset_import())
     if (isOwnDomain(opset.domain()))
       model.opset = opset.version();

@@ -2,6 +2,7 @@
 #include "ir/core/placement.h"
 #include "ir/support/diagnostics.h"
 #include "ir/support/enum_names.h"
+#include "ir/support/json.h"
 #include "passes/analysis/memory_cost.h"
 #include "passes/analysis/placements.h"
 #include "passes/analysis/traffic.h"
@@ -229,18 +230,62 @@ static std::string describe(const Module &plan, const std::vector<int64_t> &dist
   return text + "\n" + describeTraffic(plan, passes::trafficOf(plan, lists));
 }
 
-void explainCommand(const std::string &file, const ClusterOptions &cluster, bool dot,
-                    const std::vector<int64_t> &distinctIds) {
+static void writeProcesses(llvm::json::OStream &json, const Module &plan,
+                           const std::vector<DistinctIdList> &lists) {
+  const passes::RowsRead read = passes::rowsRead(plan, lists);
+  StepTraffic traffic = passes::trafficOf(plan, lists);
+  for (const Role role : {Role::Trainer, Role::Server})
+    for (int index = 0; index < plan.cluster.count(role); ++index)
+      json.object([&] {
+        const Process process{.role = role, .index = index};
+        const passes::Footprint memory = passes::footprintOf(plan, read, process);
+        json.attribute("process", rangeOf(role, index, index));
+        json.attribute("memory", memory.total());
+        json.attribute("grows", memory.grows);
+        json.attribute("sends", std::llround(traffic.loads[process].sent));
+        json.attribute("receives", std::llround(traffic.loads[process].received));
+      });
+}
+
+static void writeCosts(llvm::json::OStream &json, const Module &plan,
+                       const std::vector<int64_t> &distinctIds) {
+  const Table parameters = parameterTable(plan);
+  json.attributeArray("parameters", [&] {
+    for (const Strings &row : llvm::drop_begin(parameters))
+      json.object([&] {
+        for (const auto [heading, cell] : llvm::zip(parameters.front(), row))
+          json.attribute(heading, jsonText(cell));
+      });
+  });
+  json.attributeArray("processes",
+                      [&] { writeProcesses(json, plan, passes::idListsOf(plan, distinctIds)); });
+}
+
+void explainCommand(const std::string &file, const ClusterOptions &cluster,
+                    const ExplainFlags &flags) {
   // A plan is made and freed for each mode. Fast bins would scatter the next one over the heap.
   ::mallopt(M_MXFAST, 0);
   const Module plan = loadPlan(file, cluster);
-  printResult(dot ? drawStep(plan) : describe(plan, distinctIds));
   // A plan that was written by hand may have no model.
-  if (dot || plan.findProgram(Role::Model, phase::kForward) == nullptr)
+  const bool hasModel = plan.findProgram(Role::Model, phase::kForward) != nullptr;
+  const auto compareModes = [&] {
+    const Quiet quiet;
+    return passes::compareModes(loadJob(file), plan.cluster, flags.distinctIds);
+  };
+  if (flags.json) {
+    printResult(jsonObject([&](llvm::json::OStream &json) {
+      writeCosts(json, plan, flags.distinctIds);
+      if (hasModel)
+        writeModes(json, compareModes());
+    }));
+    return;
+  }
+  printResult(flags.dot ? drawStep(plan) : describe(plan, flags.distinctIds));
+  if (flags.dot || !hasModel)
     return;
   const Quiet quiet;
   printResult("\n" + describeCutPoints(plan));
-  printResult("\n" + describeModes(passes::compareModes(loadJob(file), plan.cluster, distinctIds)));
+  printResult("\n" + describeModes(compareModes()));
 }
 
 } // namespace shardc::tools

@@ -81,4 +81,22 @@ std::string describeModes(const passes::ModeComparison &comparison) {
                      reasonsFor(comparison.recommendation, comparison.size));
 }
 
+void writeModes(llvm::json::OStream &json, const passes::ModeComparison &comparison) {
+  json.attributeArray("modes", [&] {
+    for (const ModeCost &mode : comparison.modes)
+      json.object([&] {
+        json.attribute("mode", std::string(nameOf(mode.cluster.mode)));
+        if (!mode.refusal.empty()) {
+          json.attribute("refusal", jsonText(mode.refusal));
+          return;
+        }
+        json.attribute("bytes", std::llround(mode.cost.bytes));
+        json.attribute("busiest_link", std::llround(mode.cost.busiestBytes));
+        for (const auto &[role, memory] : mode.cost.memory)
+          json.attribute(fmt::format("{}_memory", nameOf(role)), memory.total());
+      });
+  });
+  json.attribute("recommended", std::string(nameOf(comparison.recommendation.mode)));
+}
+
 } // namespace shardc::tools

@@ -188,6 +188,16 @@ struct AdamW : Adam {
   }
 };
 
+struct SparseAdam : Adam {
+  static constexpr const char *kOp = "sparse_adam";
+
+  template <typename Op> static UpdateStep prepare(const Op &op) {
+    UpdateStep step = stepOfUpdate(op, op.updatesBefore + 1);
+    step.epsilon *= step.rootCorrection;
+    return step;
+  }
+};
+
 /// The linear term is kept times the learning rate, so that a schedule neither rescales the weights
 /// nor divides by zero.
 struct Ftrl : Optimizer<2> {
@@ -223,4 +233,4 @@ struct Ftrl : Optimizer<2> {
 };
 
 using OptimizerFormulas =
-    List<Sgd, Accumulate, Momentum, Adagrad, RowwiseAdagrad, Adam, AdamW, Ftrl>;
+    List<Sgd, Accumulate, Momentum, Adagrad, RowwiseAdagrad, Adam, AdamW, SparseAdam, Ftrl>;
