@@ -7,6 +7,7 @@ case $preset in
   release) build=$root/build ;;
   *) build=$root/build-$preset ;;
 esac
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/shardc
 
 build_packages=(
   g++ cmake ninja-build ccache pkgconf python3-pip
@@ -27,6 +28,18 @@ benchmark_packages=(python3 time iproute2 hostname)
 fail() {
   printf 'error: %s\nfix: %s\n' "$1" "$2" >&2
   exit 1
+}
+
+# Puts a cached virtual environment with these packages at the front of the PATH.
+use_python_packages() {
+  local venv
+  venv=$cache/venv-$(cksum <<<"$*" | cut -d ' ' -f 1)
+  if [[ ! -f $venv/complete ]]; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
+    touch "$venv/complete"
+  fi
+  PATH=$venv/bin:$PATH
 }
 
 is_debian_12() {

@@ -5,7 +5,7 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/shardc
+# Debian 12 has no ruff, and a mypy too old for current libraries' annotations.
 python_linters=(ruff==0.17.8 mypy==2.5.0)
 failed=()
 
@@ -47,18 +47,6 @@ check() {
   "${@:2}" || failed+=("$1")
 }
 
-# Debian 12 has no ruff, and a mypy too old for current libraries' annotations.
-use_python_linters() {
-  local venv
-  venv=$cache/venv-$(cksum <<<"${python_linters[*]}" | cut -d ' ' -f 1)
-  if [[ ! -f $venv/complete ]]; then
-    python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --disable-pip-version-check "${python_linters[@]}"
-    touch "$venv/complete"
-  fi
-  PATH=$venv/bin:$PATH
-}
-
 generate_headers() {
   [[ -f $build/build.ninja ]] || "$root/tools/build.sh" build.ninja
   ninja -C "$build" --quiet build.ninja >/dev/null
@@ -70,7 +58,7 @@ if ((${#shell[@]} > 0)); then
   check shellcheck shellcheck --external-sources --source-path=tools "${shell[@]}"
 fi
 if ((${#python[@]} > 0)); then
-  use_python_linters
+  use_python_packages "${python_linters[@]}"
   check "ruff check" ruff check --quiet "${python[@]}"
   check "ruff format" ruff format --quiet --diff "${python[@]}"
 fi

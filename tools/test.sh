@@ -8,3 +8,5 @@ install_missing "${test_packages[@]}"
 "$root/tools/build.sh"
 cd "$root"
 ctest --preset "$preset" --parallel "${CTEST_PARALLEL_LEVEL:-$(nproc)}" "$@"
+"${PYTHON:-python3}" -c 'import torch' 2>/dev/null ||
+  echo "note: skipped the Python package's tests, which need PyTorch; tools/test_wheel.sh runs them"

@@ -1,0 +1,166 @@
+"""Makes a job's folder from a module and its data, and proves that it trains as the module does."""
+
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shardc import losses, optimizers, tables
+from shardc.capture.feeds import names_in
+from shardc.capture.first_rows import first_rows
+from shardc.capture.graphs import Capture, capture
+from shardc.capture.model import Model
+from shardc.capture.proof import prove, tables_by_row
+from shardc.capture.signature import Inference
+from shardc.errors import Error, quoted
+from shardc.frames import patterns_of, table_of, write_table
+from shardc.job import LOSS_KEYS, Entries, Section, plain, sections_of, write_job
+
+JOB_FILE, MODEL_FILE = "job.toml", "model.onnx"
+
+
+@dataclass
+class Request:
+    """The arguments that `fit` and `save_job` share."""
+
+    module: Any
+    data: dict[str, Any]
+    inputs: Any
+    label: Any
+    loss: Any
+    optimizer: Any
+    example: Mapping[str, Any] | None
+    keywords: Mapping[str, Any]
+
+
+@dataclass
+class Prepared:
+    captured: Capture
+    entries: Entries
+
+    def features(self) -> list[str]:
+        call = self.captured.call
+        return self.entries.columns(names_in((call.positional, call.named)))
+
+
+@contextmanager
+def placed_in_code(captured: Capture) -> Iterator[None]:
+    """Points an error about one of the model's nodes at the line that made the node."""
+    try:
+        yield
+    except Error as error:
+        place = captured.file.place_of(error.cause) if error.place == "the module" else None
+        if place is None:
+            raise
+        raise Error(place, error.cause, error.fix) from None
+
+
+def check_meta_tables(captured: Capture) -> None:
+    model = captured.model
+    for name in captured.file.read & model.originals.keys() - captured.survey.tables:
+        if model.originals[name].is_meta:
+            cause = f"'{name}' is on the meta device, but more than lookups of the inputs read it"
+            raise Error(
+                "module", cause, "read it only by calling its layer, or create it on the CPU"
+            )
+
+
+def _entries_of(request: Request, model: Model) -> tuple[Entries, dict[str, Any], Any]:
+    """Returns the entries, and their names as trees for forward and for the loss function."""
+    if not isinstance(request.inputs, Mapping) or not request.inputs:
+        fix = 'name the columns of each argument of forward, as in {"ids": ["user", "item"]}'
+        raise Error("inputs", "this must be a dict with one or more inputs", fix)
+    entries = Entries(taken=set(model.originals))
+    inputs = {name: entries.add(name, given) for name, given in plain(request.inputs).items()}
+    has_label = model.loss is not None and request.label is not None
+    return entries, inputs, entries.add("label", plain(request.label)) if has_label else None
+
+
+def _loss_sections(
+    request: Request, model: Model, outputs: list[str], entries: Entries
+) -> list[Section]:
+    keys = plain({key: request.keywords.get(key) for key in LOSS_KEYS})
+    if model.loss is None:
+        entries.taken.update(outputs)
+        loss = losses.named_if_standard(request.loss)
+        return losses.sections_of(loss, plain(request.label), keys, outputs, entries)
+    if keys:
+        fix = 'do that in the function; label={"y": "click", "w": "weight"} gives it a dict'
+        raise Error(next(iter(keys)), "this keyword is for a named loss, not for a function", fix)
+    return []
+
+
+def _scored(sections: list[Section], captured: Capture) -> list[str]:
+    named = {section.get("output") for section in sections}
+    scored = [name for name in captured.survey.scorable if name in named or None in named]
+    if sections and not scored:
+        cause = "the loss depends on no parameter that is trained"
+        raise Error("loss", cause, "check requires_grad, detach() and the optimizer's parameters")
+    return scored
+
+
+def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepared:
+    """Frames become files with `suffix`. With `warns`, the compiler's warnings are passed on."""
+    is_keys = isinstance(request.optimizer, Mapping)
+    groups = [] if is_keys else optimizers.groups_of(request.optimizer, request.module)
+    loss = losses.named_if_standard(request.loss)
+    optimized = None if is_keys else [name for _, names in groups for name in names]
+    model = Model(request.module, loss if callable(loss) else None, optimized)
+    if not model.trainable:
+        cause = "no parameter both requires a gradient and is in the optimizer"
+        raise Error("optimizer", cause, "give it module.parameters()")
+    job = sections_of(request.keywords)
+    job["tables"] = tables.sections_of(job.get("tables", {}), model)
+    valueless = tables.hashed_in(job["tables"]) | {
+        name for name, each in model.originals.items() if each.is_meta
+    }
+
+    entries, inputs, label = _entries_of(request, model)
+    frames = {name: data for name, data in request.data.items() if patterns_of(data) is None}
+    sample = table_of(frames["train"], entries.columns(), "train") if "train" in frames else None
+    inference = Inference(model, entries, label, sample, request.example or {})
+    call, result = inference.infer(inputs)
+    job["loss"] = _loss_sections(request, model, list(result.outputs), entries)
+    for name, data in request.data.items():
+        job["data"][name] = patterns_of(data) or [name + suffix]
+    job["data"]["inputs"] = entries.by_name
+    job["model"]["file"] = MODEL_FILE
+
+    # Arrow releases the interpreter's lock, so the frames are written during the capture.
+    with ThreadPoolExecutor(1) as writer:
+        written = []
+        for name, data in frames.items():
+            known = sample if name == "train" else None
+            table = table_of(data, entries.columns(), name, known)
+            if not table.num_rows:
+                raise Error(name, "this frame has no rows", "give one that has, or leave it out")
+            written.append(writer.submit(write_table, table, folder / (name + suffix)))
+        captured = capture(model, call, inference.rows)
+        for each in written:
+            each.result()
+    check_meta_tables(captured)
+    if unused := sorted(
+        plain(request.keywords.get("tables") or {}).keys()
+        & model.originals.keys() - captured.file.read
+    ):
+        raise Error("tables", f"forward never reads {quoted(unused)}", "remove that entry")
+    job["tables"] = {
+        name: each for name, each in job["tables"].items() if name in captured.file.read
+    }
+    captured.file.write(folder / MODEL_FILE, model.weights(), valueless)
+    trained = model.trainable & captured.file.read
+    own = (
+        plain(request.optimizer)
+        if is_keys
+        else optimizers.section_of(groups, trained, captured.survey.tables)
+    )
+    job["optimizer"] = own | job["optimizer"]
+    write_job(job, folder / JOB_FILE)
+
+    with placed_in_code(captured):
+        batch_with = first_rows(folder / JOB_FILE, call, entries, warns)
+        by_row = tables_by_row(captured, tables.staying_in_run(job["tables"]), valueless)
+        prove(captured, batch_with, _scored(job["loss"], captured), by_row, folder)
+    return Prepared(captured, entries)

@@ -1,0 +1,155 @@
+"""A trained model: its checkpoint, and what can be done with it."""
+
+import json
+import operator
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import xxhash
+from safetensors.numpy import load_file
+
+from shardc.checkpoints import plan_in, shapes_in
+from shardc.command import DEVICE_FLAGS, PathLike, call, flags_of, scratch_folder
+from shardc.errors import Error, file_errors
+from shardc.explanation import Explanation, explain
+from shardc.frames import beside, literal_pattern, patterns_of, table_of, write_table
+from shardc.job import without_folder
+
+
+def _spread(predictions: Any) -> dict[str, Any]:
+    """Gives each value of an output a column, as the command's CSV does."""
+    columns = {}
+    for name, column in zip(predictions.column_names, predictions.columns, strict=True):
+        if not pa.types.is_nested(column.type):
+            columns[name] = column
+            continue
+        width = pc.max(pc.list_value_length(column)).as_py() or 0
+        columns |= {f"{name}_{index}": pc.list_element(column, index) for index in range(width)}
+    return columns
+
+
+def _hashed(value: Any, namespace: str) -> int:
+    text = re.sub(r"^([-+]?[0-9]+)\.0+$", r"\1", str(value).strip(" \t"))
+    seed = xxhash.xxh3_64_intdigest(namespace.encode())
+    return int(xxhash.xxh3_64_intdigest(text.encode(), seed=seed))
+
+
+class Run:
+    """What `fit` returns. `Run(folder)` opens an earlier run, whose `metrics` are then empty."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).absolute()
+        self.metrics: dict[str, Any] = {}
+        # The columns that predicting and scoring read, where those are known.
+        self._features: list[str] | None = None
+        self._columns: list[str] | None = None
+        plan_in(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r}, metrics={self.metrics})"
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row for each line of metrics.jsonl, with columns such as `loss` and `valid.auc`."""
+        with file_errors(), (self.folder / "metrics.jsonl").open(encoding="utf-8") as lines:
+            return pd.json_normalize([json.loads(line) for line in lines])
+
+    def plot(self) -> Any:
+        """Draws the losses and each metric over the steps, and returns matplotlib's axes."""
+        from matplotlib import pyplot
+
+        history = self.history
+        panels: dict[str, list[str]] = {"loss": []}
+        for column in history.select_dtypes("number"):
+            metric = column.removeprefix("valid.").removeprefix("test.")
+            if metric == "loss" or (metric != column and not metric.endswith("examples")):
+                panels.setdefault(metric, []).append(column)
+        size = (4 * len(panels), 3)
+        axes = pyplot.subplots(1, len(panels), figsize=size, squeeze=False, layout="tight")[1][0]
+        for panel, (metric, columns) in zip(axes, panels.items(), strict=True):
+            for column in columns:
+                points = history[["step", column]].dropna()
+                label = column.partition(".")[0] if "." in column else "train"
+                colour = {"train": "C0", "valid": "C1", "test": "C2"}[label]
+                panel.plot(points["step"], points[column], ".-", color=colour, label=label)
+            panel.set(xlabel="step", title=metric)
+            panel.legend()
+        return axes
+
+    def _score(
+        self,
+        command: str,
+        flag: str,
+        data: Any,
+        columns: list[str] | None,
+        scratch: Path,
+        *rest: PathLike,
+    ) -> str:
+        patterns = patterns_of(data)
+        if patterns is None:
+            write_table(table_of(data, columns, "data"), scratch / "data.arrow")
+            patterns = [literal_pattern(scratch / "data.arrow")]
+        return call(
+            *(command, plan_in(self.folder), f"--from={self.folder}", *rest, flag, *patterns),
+            rename=lambda text: without_folder(text, scratch),
+        )
+
+    def predict(self, data: Any, keep: str | Sequence[str] = (), **device: Any) -> Any:
+        """Returns the `keep` columns and the outputs, as the kind of frame that `data` is."""
+        keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
+        is_paths = patterns_of(data) is not None
+        if keep and is_paths:
+            raise Error("keep", "columns are kept only from a frame", "read the files into one")
+        with scratch_folder() as scratch:
+            file = scratch / "predictions.parquet"
+            flags = flags_of(device, DEVICE_FLAGS)
+            self._score("predict", "--input", data, self._features, scratch, "-o", file, *flags)
+            results = _spread(pq.read_table(file))
+        return beside({} if is_paths else data, keep, results)
+
+    def evaluate(self, data: Any, **device: Any) -> dict[str, Any]:
+        """Returns the metrics of these rows."""
+        flags = ["--json", *flags_of(device, DEVICE_FLAGS)]
+        with scratch_folder() as scratch:
+            return dict(
+                json.loads(self._score("eval", "--test", data, self._columns, scratch, *flags))
+            )
+
+    def export(self, path: PathLike, force: bool = False) -> None:
+        """Writes the model for serving to FILE.onnx, or its weights to FILE.safetensors."""
+        call("export", self.folder, f"--output={Path(path).absolute()}", *(["--force"] * force))
+
+    def rows(self, table: str, ids: Iterable[Any], namespace: str | None = None) -> Any:
+        """Returns a table's rows as an array. With `namespace`, the ids are values to hash."""
+        shape = shapes_in(self.folder).get(table, ("any",))
+        if isinstance(ids, str) or not isinstance(ids, Iterable):
+            raise Error("ids", f"{ids!r} is not a list of ids", f"give [{ids!r}]")
+        values = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+        if namespace is not None:
+            count = shape[0] if isinstance(shape[0], int) else 1 << 64
+            values = [_hashed(value, namespace) % count for value in values]
+        if not values:
+            return np.zeros((0, *shape[1:]), np.float32)
+        try:
+            text = "\n".join(str(operator.index(value)) for value in values)
+        except TypeError as error:
+            fix = "for values that an input hashes, give its `namespace`, or else its column's name"
+            raise Error("ids", f"an id is not an integer: {error}", fix) from error
+        with scratch_folder() as scratch:
+            (scratch / "ids").write_text(text)
+            file = scratch / "rows.safetensors"
+            call(
+                "export", self.folder, "-o", file, f"--parameter={table}", "--ids", scratch / "ids"
+            )
+            return load_file(file)[f"{table}.rows"]
+
+    def explain(self) -> Explanation:
+        """Shows the placement and the costs on the run's cluster."""
+        return explain(plan_in(self.folder))
