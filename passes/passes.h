@@ -28,7 +28,8 @@ bool repairStoredIds(ir::Module &model);
 void defaultInitializers(ir::Module &module);
 
 /// Makes model.step and model.eval from model.loss, or else from the forward program, a label input
-/// and the job's loss. A mean is a sum over the global batch size, so the trainers' parts add up.
+/// and the job's loss. Any model.training takes their place in the step. A mean is a sum over the
+/// global batch size, so the trainers' parts add up.
 ///
 /// Needs: a job and model.forward.
 void attachLoss(ir::Module &module);

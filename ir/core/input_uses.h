@@ -74,7 +74,7 @@ private:
 std::vector<ValueUses> findValueUses(const Module &module, const Program &program,
                                      const ElementFlow &flow);
 
-/// The uses of each input by name, over model.forward and model.loss. They point into the module.
+/// The uses of each input by name, over the imported programs. They point into the module.
 using InputUses = std::map<std::string, ValueUses>;
 InputUses findInputUses(const Module &module);
 

@@ -45,9 +45,10 @@ static std::set<std::string> labelsOf(const ir::Module &plan, ir::InputUses &use
   for (const ir::ValueId input : forward->inputs)
     if (lastUse[input] >= 0)
       features.insert(forward->nameOf(input));
+  const std::vector<int> lastLossUse = lastUses(*loss);
   for (const ir::ValueId input : fedInputs(*loss))
     if (const std::string &name = loss->nameOf(input);
-        !features.contains(name) && !uses[name].overAll().isId)
+        lastLossUse[input] >= 0 && !features.contains(name) && !uses[name].overAll().isId)
       labels.insert(name);
   return labels;
 }

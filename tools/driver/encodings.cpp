@@ -52,17 +52,21 @@ public:
 private:
   static std::map<std::string, std::set<int64_t>> paddingIdsOf(const ir::Module &plan) {
     std::map<std::string, std::set<int64_t>> ids;
-    const ir::Program *forward = plan.findProgram(ir::Role::Model, ir::phase::kForward);
-    if (forward == nullptr)
-      return ids;
-    const std::vector<const ir::Op *> makers = definingOps(*forward);
-    for (const ir::Op &op : forward->ops)
+    for (const char *phase : {ir::phase::kForward, ir::phase::kTraining})
+      if (const ir::Program *program = plan.findProgram(ir::Role::Model, phase))
+        addPaddingIds(*program, ids);
+    return ids;
+  }
+
+  static void addPaddingIds(const ir::Program &program,
+                            std::map<std::string, std::set<int64_t>> &ids) {
+    const std::vector<const ir::Op *> makers = definingOps(program);
+    for (const ir::Op &op : program.ops)
       if (const ir::Op *table = op.is("lookup") ? makers[op.operands.front()] : nullptr;
           table != nullptr && table->is("read")) {
         const auto &padding = op.get<ir::Ints>("padding");
         ids[table->get<std::string>("parameter")].insert(padding.begin(), padding.end());
       }
-    return ids;
   }
 
   static std::string spell(const std::set<int64_t> &ids) {

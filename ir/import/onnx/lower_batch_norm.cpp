@@ -77,7 +77,10 @@ private:
       return variance;
     const ValueId count = c_.floatOf(Size::of(each)), one = b_.scalar(1);
     const ValueId freedom = b_.add("max", {b_.add("sub", {count, one}), one});
-    return b_.add("mul", {variance, b_.add("div", {count, freedom})});
+    // One value says nothing about the variance, so the running one then stays as it is.
+    const ValueId isLone = b_.add("sub", {b_.add("add", {freedom, one}), count});
+    return b_.add("add", {b_.add("mul", {variance, b_.add("div", {count, freedom})}),
+                          b_.add("mul", {fixed(kVariance), isLone})});
   }
 
   /// Makes a running statistic track the batch's, and returns its next value.

@@ -13,6 +13,25 @@ static bool isZeroRow(const Bytes &values, int64_t rows, int64_t row) {
                       [](char byte) { return byte == 0; });
 }
 
+/// Whether a node can give the row a gradient, as an output layer does that is tied to the table.
+static bool mayMove(const Graph &graph, const std::string &table, int64_t row) {
+  return llvm::any_of(graph.nodes, [&](const Node &node) {
+    const bool padsIt = node.type == "Gather" && paddingIndexOf(node) == row;
+    return (llvm::is_contained(node.inputs, table) && !padsIt && node.type != "Shape") ||
+           llvm::any_of(node.subgraphs,
+                        [&](const Graph &inner) { return mayMove(inner, table, row); });
+  });
+}
+
+bool PaddingRows::staysZeros(const Model &model, const Parameter &table, int64_t row) {
+  const auto [known, isNew] = staysZeros_.try_emplace({table.name, row});
+  const auto moves = [&](const Graph &graph) { return mayMove(graph, table.name, row); };
+  if (isNew)
+    known->second = startsAsZeros(table, row) && !moves(model.graph) &&
+                    llvm::none_of(model.trainingGraphs, moves);
+  return known->second;
+}
+
 PaddingRows::PaddingRows(const ImportOptions &options) : options_(options) {
   if (options.job != nullptr && !options.job->model.weights.empty())
     weights_ = readSafetensors(options.job->model.weights);
@@ -61,7 +80,7 @@ std::optional<Term> PaddingRows::lookUp(const NodeContext &c) {
   Term padded = gathered(c.term(0), c.term(1));
   c.builder.program().ops.back().attributes["padding"] = Ints{*row};
   // An inferred row may hold trained values in a checkpoint.
-  if (recorded && startsAsZeros(table, *row))
+  if (recorded && staysZeros(c.model, table, *row))
     return padded;
   // A padded lookup reads zeros for the row, so a plain one supplies its values.
   return padded + (gathered(c.term(0), c.term(1)) - padded).detached();

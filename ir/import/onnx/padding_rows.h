@@ -2,8 +2,10 @@
 
 #include "ir/forms/safetensors.h"
 #include "ir/import/common/options.h"
+#include "ir/import/onnx/graph.h"
 #include "ir/import/onnx/term.h"
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -22,11 +24,13 @@ public:
 private:
   std::optional<int64_t> inferIndex(const NodeContext &c, const Parameter &table);
   bool startsAsZeros(const Parameter &table, int64_t row) const;
+  bool staysZeros(const Model &model, const Parameter &table, int64_t row);
 
   const ImportOptions &options_;
   /// The job's `weights`, which replace the model's.
   std::vector<StoredTensor> weights_;
   std::set<std::string> notedTables_;
+  std::map<std::pair<std::string, int64_t>, bool> staysZeros_;
 };
 
 } // namespace shardc::ir::onnx

@@ -3,6 +3,8 @@
 #include "ir/import/onnx/lowering.h"
 #include "ir/import/onnx/parameters.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace shardc::ir::onnx {
 
 static std::vector<TensorSummary> summarize(const std::vector<ValueInfo> &values) {
@@ -34,6 +36,13 @@ ModelSummary summarize(const Model &model) {
                                   .shape = {tensor.dims.begin(), tensor.dims.end()}});
   }
   countOps(model.graph, summary.ops);
+  if (model.isCaptured())
+    for (const Graph &graph : model.trainingGraphs) {
+      countOps(graph, summary.ops);
+      for (const std::string &op : unsupportedOps(graph))
+        if (!llvm::is_contained(summary.unsupported, op))
+          summary.unsupported.push_back(op);
+    }
   return summary;
 }
 

@@ -1,12 +1,14 @@
 """What only Python can see in a module trains as in PyTorch, or is refused by name."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 from support import (
     IDS,
+    INPUTS,
     Net,
     arguments,
     assert_predicts_as_pytorch,
@@ -15,6 +17,7 @@ from support import (
     fit,
     frame,
     refusal,
+    trained_by_pytorch,
 )
 from torch import nn
 from torch.nn import functional
@@ -140,7 +143,7 @@ def test_a_sigmoid_that_only_serving_has_is_scored_as_a_probability():
 def test_tied_weights_and_buffers_come_back():
     module = Net(lambda net, x: net.b(net.a(x)) * net.gain, a=nn.Linear(6, 6), b=nn.Linear(6, 6))
     module.b.weight = module.a.weight
-    module.register_buffer("gain", torch.linspace(0.5, 1, 6))
+    module.register_buffer("gain", torch.tensor([0.5]).expand(6))
     assert_trains_as_pytorch(module)
     assert module.b.weight is module.a.weight
 
@@ -159,8 +162,76 @@ def test_dropout_inside_attention_and_recurrent_layers_passes_the_proof():
     assert_predicts_as_pytorch(fit(module), module)
 
 
-def test_len_of_the_batch_is_read_as_the_batch():
-    assert_trains_as_pytorch(Net(lambda net, x: x.reshape(len(x), 2, 3).squeeze(1).flatten(1)))
+def test_len_of_the_batch_is_the_size_of_each_batch():
+    def middle(net, x):
+        own = x.reshape(len(x), 2, 3).squeeze(1)[torch.arange(len(x)), x[:, 0].gt(0).long()]
+        return own.repeat(1, 2) + x / len(x)
+
+    assert_trains_as_pytorch(Net(middle), rows=frame(90), trainers=2)
+
+
+@pytest.mark.parametrize(
+    ("middle", "cause"),
+    [
+        (lambda net, x: x * (2 if x.shape[0] > 40 else 1), "depends on the size of the batch"),
+        (lambda net, x: x * (2 if len(x) % 2 == 0 else 1), "depends on the size of the batch"),
+        (lambda net, x: torch.stack([x[row] for row in range(len(x))]), "a Python number"),
+        (lambda net, x: x + 1e-9 / int(x.size(0)), "a Python number"),
+    ],
+)
+def test_a_batch_size_that_would_be_frozen_is_refused_at_its_line(middle, cause):
+    error = refusal(Net(middle))
+    assert cause in error.cause
+    assert "test_capture.py:" in error.place
+
+
+def test_a_last_batch_of_one_row_leaves_the_running_variance_alone():
+    full, longer = (
+        Net(lambda net, x: net.norm(x) if len(x) > 1 else x, norm=nn.BatchNorm1d(6))
+        for _ in range(2)
+    )
+    with pytest.warns(shardc.ShardcWarning, match="a batch of one row will take the same branch"):
+        fit(full, frame(97)[:96]), fit(longer, frame(97))
+    torch.testing.assert_close(longer.norm.running_var, full.norm.running_var)
+
+
+def test_a_padding_row_that_a_tied_layer_trains_is_read_as_trained():
+    module = Net(
+        lambda net, x: (x[:, :3] @ net.table.weight.T)[:, :6], nn.Embedding(IDS, 3, padding_idx=0)
+    )
+    assert_predicts_as_pytorch(assert_trains_as_pytorch(module), module)
+    assert module.table.weight[0].all()
+
+
+def test_attention_over_no_keys_gives_zeros():
+    class Attending(Net):
+        def forward(self, ids, dense):
+            rows, is_real = self.table(ids)[:, None], (ids > 6)[:, None, None]
+            found = functional.scaled_dot_product_attention(rows, rows, rows, is_real)
+            later = functional.scaled_dot_product_attention(rows, rows, found, is_causal=True)
+            return super().forward(ids, dense) + later.flatten(1).sum(1, keepdim=True)
+
+    module = Attending()
+    assert_predicts_as_pytorch(assert_trains_as_pytorch(module), module)
+
+
+def test_an_encoder_takes_a_causal_mask_that_it_is_not_told_about():
+    layer = nn.TransformerEncoderLayer(2, 1, 4, dropout=0, batch_first=True)
+    module = Net(
+        lambda net, x: (
+            x + net.encoder(x.reshape(-1, 3, 2), torch.ones(3, 3).triu(1) > 0).flatten(1)
+        ),
+        encoder=nn.TransformerEncoder(layer, 1, enable_nested_tensor=False),
+    )
+    assert_predicts_as_pytorch(fit(module), module)
+
+
+def test_fit_works_under_no_grad_and_in_threads():
+    expected, modules = trained_by_pytorch(Net()), [Net(), Net()]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(torch.no_grad()(fit), modules))
+    for module in modules:
+        assert_same_state(module, expected)
 
 
 def test_a_constant_mask_may_select():
@@ -207,7 +278,11 @@ def clamp_unseen(net, x):
         (lambda net, x: functional.dropout(x, 0.5), "dropout in evaluation mode"),
         (lambda net, x: x * random.uniform(1, 2), "`random`"),
         (lambda net, x: x * np.random.rand(), "NumPy"),
+        (lambda net, x: x * net.draws.uniform(1, 2), "NumPy"),
         (count_steps, "'steps'"),
+        (lambda net, x: net.counts.update(n=net.counts["n"] + 1) or x, "counts['n']"),
+        (lambda net, x: x * net.plain.add_(1), "'plain'"),
+        (lambda net, x: x + functional.relu(net.top.bias.detach(), inplace=True), "'top.bias'"),
         (keep_average, "'average'"),
         (hook, "register_hook"),
         (clamp_weight, "'top.weight'"),
@@ -215,10 +290,35 @@ def clamp_unseen(net, x):
     ],
 )
 def test_what_an_export_would_lose_is_refused_by_name(middle, named):
-    module = Net(middle)
+    module = Net(middle, draws=np.random.default_rng(0), counts={"n": 0}, plain=torch.zeros(()))
     module.register_buffer("average", torch.zeros(()))
     assert named in refusal(module).cause
     assert not hasattr(module, "steps")
+    assert module.counts["n"] == module.plain == 0
+
+
+def test_parameters_that_only_share_memory_are_refused():
+    module = Net(lambda net, x: net.b(net.a(x)), a=nn.Linear(6, 6), b=nn.Linear(6, 6))
+    module.b.weight.data = module.a.weight.data
+    assert "'a.weight' and 'b.weight'" in refusal(module).cause
+
+
+def test_weights_outside_the_module_are_never_left_untrained_in_silence():
+    assert "parameter of its own" in refusal(Net(), loss=nn.Bilinear(1, 1, 1)).cause
+    outside = nn.Linear(6, 6)
+    with pytest.warns(shardc.ShardcWarning, match="not among the module's parameters"):
+        fit(Net(lambda net, x: outside(x)))
+    assert outside.weight.grad is None
+
+
+def test_an_input_that_only_training_reads_is_not_needed_to_predict():
+    class Privileged(Net):
+        def forward(self, ids, dense, hint):
+            return super().forward(ids, dense) + (hint if self.training else 0)
+
+    module = Privileged()
+    run = fit(module, inputs=INPUTS | {"hint": ["buy"]})
+    assert len(run.predict(frame().drop(columns="buy"))) == len(frame())
 
 
 @pytest.mark.parametrize("option", ["max_norm", "scale_grad_by_freq"])

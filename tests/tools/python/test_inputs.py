@@ -130,6 +130,12 @@ def test_a_column_may_hold_vectors():
     rows["vector"] = list(rows[["age", "price"]].to_numpy())
     inputs = INPUTS | {"dense": {"columns": "vector", "max_length": 2}}
     assert_trains_as_pytorch(Net(), rows=rows, inputs=inputs)
+    fit(
+        module := Net(),
+        arguments(rows) | {"click": rows.click},
+        inputs={"ids": "ids", "dense": "dense"},
+    )
+    assert_same_state(module, trained_by_pytorch(Net()))
 
 
 class TwoTasks(Net):
@@ -180,10 +186,14 @@ def test_a_loss_function_may_take_several_labels_and_the_parameters():
     assert list(run.predict(frame()[["user", "item", "age", "price"]])) == ["click", "price"]
 
 
-def test_classes_get_integer_labels_and_an_accuracy():
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"label_smoothing": 0.1, "ignore_index": 3, "weight": torch.linspace(1, 2, IDS)}],
+)
+def test_classes_get_integer_labels_and_an_accuracy(options):
     module, rows = Net(), frame(seed=1)
     module.top = nn.Linear(6, IDS)
-    criterion = nn.CrossEntropyLoss()
+    criterion = nn.CrossEntropyLoss(**options)
     run = assert_trains_as_pytorch(
         module,
         loss_of=lambda net, rows: criterion(net(**arguments(rows)), column(rows, "item")),
@@ -257,6 +267,10 @@ def with_cell(name, value):
             "support.py",
             "dense: float32[batch, 1]",
         ),
+        (frame(), {"inputs": INPUTS | {"seen": {"max_length": -1}}}, "inputs", "`max_length` -1"),
+        (frame(), {"example": torch.ones(2, 2)}, "example", "a dict of tensors"),
+        (frame(), {"loss": nn.MSELoss(), "reduction": "sum"}, "reduction", "says otherwise"),
+        (frame(), {"out": 3}, "out", "not a path"),
         (frame(), {"label": None}, "label", "needs a label"),
         (frame(), {"loss": "hinge"}, "loss", "hinge"),
         (frame(), {"loss": lambda out, y: out - y}, "loss", "where one number"),

@@ -100,7 +100,7 @@ def test_a_folder_with_a_checkpoint_is_not_overwritten(trained):
 
 
 def test_a_run_resumes_in_mid_epoch_with_the_same_bits(tmp_path):
-    whole, part = Net(), Net()
+    whole, part = (Net(lambda net, x: net.norm(x), norm=nn.BatchNorm1d(6)) for _ in range(2))
     keywords = {"optimizer": {"rule": "adagrad"}, "shuffle": True, "epochs": 2}
     fit(whole, **keywords)
     fit(part, out=tmp_path, steps=4, **keywords)

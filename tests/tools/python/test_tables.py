@@ -38,6 +38,16 @@ def test_a_hashed_table_is_reachable_by_the_values_that_it_hashes():
     assert_rows_predict(run, module, rows, np.concatenate(vectors))
 
 
+def test_bytes_and_booleans_are_hashed_as_in_training():
+    rows = frame().assign(
+        user=lambda f: [bytes([120 + each * 9]) for each in f.user], item=lambda f: f.item > 5
+    )
+    module = Net(table=nn.Embedding(1000, 3))
+    run = fit(module, rows, inputs=INPUTS | {"ids": {"columns": ["user", "item"], "hash": True}})
+    vectors = [run.rows("table.weight", rows[name], namespace=name) for name in ("user", "item")]
+    assert_rows_predict(run, module, rows, np.concatenate(vectors))
+
+
 def test_hashed_ids_in_a_fixed_table_come_back_into_the_module():
     rows = frame().assign(user=lambda f: "u" + f.user.astype(str))
     module = Net(table=nn.Embedding(50, 3))

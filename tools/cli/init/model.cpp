@@ -194,6 +194,8 @@ ModelNeeds readNeeds(const std::string &file, const ir::ModelSummary &summary, i
     throw badInput(file, "this is a compiled plan, not a model")
         .fix("give the model's file; a plan has its job already, and `shardc run` takes it");
   const ir::Program *loss = needs.module.findProgram(ir::Role::Model, ir::phase::kLoss);
+  if (const ir::Program *training = needs.module.findProgram(ir::Role::Model, ir::phase::kTraining))
+    (loss != nullptr ? loss : forward) = training;
   if (loss == nullptr)
     findLossOutput(*forward, needs);
   if (loss == nullptr && needs.lossOutput.empty())

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from shardc.command import call
+from shardc.command import run_command
 from shardc.errors import Error
 
 # A hashed table has "any" rows.
@@ -23,6 +23,10 @@ def plan_in(folder: Path) -> Path:
     return newest.with_name("model.plan")
 
 
+def newest_step(folder: Path) -> int:
+    return int(plan_in(folder).parent.name.removeprefix("checkpoint-"))
+
+
 def shapes_in(folder: Path) -> dict[str, Shape]:
-    summary = json.loads(call("inspect", plan_in(folder), "--json"))
+    summary = json.loads(run_command("inspect", plan_in(folder), "--json"))
     return {parameter["name"]: tuple(parameter["shape"]) for parameter in summary["parameters"]}

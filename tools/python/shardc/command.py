@@ -24,11 +24,22 @@ def executable() -> str:
     return os.environ.get("SHARDC_EXECUTABLE") or str(Path(__file__).parent / "bin" / "shardc")
 
 
-def flags_of(keywords: Mapping[str, Any], known: tuple[str, ...]) -> list[str]:
-    flags = []
-    for key, value in keywords.items():
+def path_of(given: Any, place: str) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise Error(place, f"{given!r} is not a path", "give a text or a Path")
+    return Path(given).absolute()
+
+
+def check_keywords(keywords: Mapping[str, Any], known: tuple[str, ...]) -> None:
+    for key in keywords:
         if key not in known:
             raise Error(key, "there is no such keyword", suggest(key, known))
+
+
+def flags_of(keywords: Mapping[str, Any], known: tuple[str, ...]) -> list[str]:
+    check_keywords(keywords, known)
+    flags = []
+    for key, value in keywords.items():
         flag = "--" + key.replace("_", "-")
         if value is True:
             flags.append(flag)
@@ -56,7 +67,7 @@ def _stop(process: "subprocess.Popen[str]") -> None:
         raise
 
 
-def call(
+def run_command(
     *arguments: PathLike,
     on_event: Callable[[Event], None] = lambda event: None,
     rename: Callable[[str], str] = lambda text: text,
@@ -104,5 +115,8 @@ def call(
             f"the process ended unexpectedly ({ending})\n{''.join(other_lines[-10:])}".strip(),
             "if the system killed it, give it more memory; with `out`, `resume=True` goes on",
         )
-    notes = "".join(f"\n{note['place']}: note: {note['text']}" for note in failure["notes"])
+    notes = "".join(
+        f"\n{note['place'] + ': ' if note['place'] else ''}note: {note['text']}"
+        for note in failure["notes"]
+    )
     raise Error(*map(rename, (failure["place"], failure["cause"] + notes, failure["fix"])))

@@ -3,12 +3,11 @@
 import html
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from shardc.command import CLUSTER_FLAGS, PathLike, call, flags_of
+from shardc.command import CLUSTER_FLAGS, PathLike, flags_of, path_of, run_command
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,10 +33,10 @@ class Explanation:
 
 def explain(job: PathLike, **cluster: Any) -> Explanation:
     """Shows the placement and the costs of a job file, a plan or a folder from `save_job`."""
-    path = Path(job).absolute()
+    path = path_of(job, "job")
     flags = flags_of(cluster, (*CLUSTER_FLAGS, "distinct_ids"))
     found = json.loads(
-        call("explain", path / "job.toml" if path.is_dir() else path, "--json", *flags)
+        run_command("explain", path / "job.toml" if path.is_dir() else path, "--json", *flags)
     )
     parameters, processes, modes = (
         pd.DataFrame(found.get(name, [])).convert_dtypes()

@@ -1,5 +1,6 @@
 """Hands data frames to the executable as files, and gives results back as the caller's kind."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -70,9 +71,12 @@ def _array_of(column: Any, name: str, place: str) -> Any:
     if _is_polars(column):
         return column.to_arrow()
     try:
-        return pa.array(
-            list(column) if getattr(column, "ndim", 1) > 1 else column, from_pandas=True
-        )
+        column = column.numpy(force=True) if type(column).__module__ == "torch" else column
+        if getattr(column, "ndim", 1) > 1:
+            return pa.FixedSizeListArray.from_arrays(
+                column.reshape(-1), math.prod(column.shape[1:])
+            )
+        return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise Error(
             place,

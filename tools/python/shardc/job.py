@@ -57,12 +57,12 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def sections_of(keywords: Mapping[str, Any]) -> Section:
+def job_of(keywords: Mapping[str, Any]) -> Section:
     given = plain(keywords)
     if isinstance(given.get("weights"), str):
         given["weights"] = str(Path(given["weights"]).absolute())
     if isinstance(given.get("tls"), dict):
-        given["tls"] = {key: str(Path(path).absolute()) for key, path in given["tls"].items()}
+        given["tls"] = {key: str(Path(str(path)).absolute()) for key, path in given["tls"].items()}
     job = {
         name: {key: given[key] for key in keys if key in given}
         for name, keys in SECTION_KEYS.items()
@@ -98,6 +98,10 @@ class Entries:
             entry["columns"] = [str(column) for column in entry["columns"]]
             if not entry["columns"]:
                 raise Error("inputs", f"'{name}' has no columns", "name one or more, or remove it")
+        if not isinstance(length := entry.get("max_length", 1), int) or length < 1:
+            raise Error("inputs", f"'{name}' has the `max_length` {length!r}", "give 1 or more")
+        if not isinstance(of := entry.get("offsets_of", ""), str):
+            raise Error("inputs", f"'{name}' has the `offsets_of` {of!r}", "give an input's name")
         self.by_name[name] = entry
         return name
 
@@ -130,5 +134,5 @@ def without_folder(text: str, folder: Path) -> str:
 
     prefix = re.escape(f"{folder}/")
     text = re.sub(prefix + r"(\w+\.toml)(?::(\d+))?", section_at, text)
-    text = re.sub(prefix + r"\w+\.onnx\b", "the module", text)
+    text = re.sub(prefix + r"(?:model/[^:\n]*|\w+)\.onnx\b", "the module", text)
     return re.sub(prefix + r"(?:first_rows/)?(\w+)\.(?:arrow|parquet)", r"\1", text)

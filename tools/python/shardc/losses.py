@@ -24,7 +24,7 @@ def named_if_standard(loss: Any) -> Any:
     return loss
 
 
-def sections_of(
+def loss_sections(
     loss: Any, label: Any, keys: Mapping[str, Any], outputs: list[str], entries: Entries
 ) -> list[Section]:
     """Adds the labels and sample weights to `entries`. `keys` apply to every loss."""
@@ -32,6 +32,11 @@ def sections_of(
     if not all(isinstance(each, str | dict) for each in given):
         fix = "give a kind's name, a dict of [loss]'s keys, a list of those, or one function"
         raise Error("loss", f"{loss!r} is not a loss", fix)
+    if not given:
+        raise Error("loss", "this list is empty", "give one or more losses")
+    for key in keys:
+        if any(isinstance(each, dict) and each.get(key, keys[key]) != keys[key] for each in given):
+            raise Error(key, "the loss itself says otherwise", "set it in one place")
     losses = [{**keys, **({"kind": each} if isinstance(each, str) else each)} for each in given]
     tasks = _tasks(label, outputs) if len(outputs) > 1 and "output" not in losses[0] else None
     if tasks and len(losses) in (1, len(tasks)):

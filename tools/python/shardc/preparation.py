@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from shardc import losses, optimizers, tables
-from shardc.capture.feeds import names_in
 from shardc.capture.first_rows import first_rows
 from shardc.capture.graphs import Capture, capture
 from shardc.capture.model import Model
 from shardc.capture.proof import prove, tables_by_row
 from shardc.capture.signature import Inference
+from shardc.capture.survey import nothing_to_train
 from shardc.errors import Error, quoted
 from shardc.frames import patterns_of, table_of, write_table
-from shardc.job import LOSS_KEYS, Entries, Section, plain, sections_of, write_job
+from shardc.job import LOSS_KEYS, Entries, Section, job_of, plain, write_job
+from shardc.pytorch import capturing, plain_module, torch
 
 JOB_FILE, MODEL_FILE = "job.toml", "model.onnx"
 
@@ -31,8 +34,27 @@ class Request:
     label: Any
     loss: Any
     optimizer: Any
-    example: Mapping[str, Any] | None
+    example: Any
     keywords: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        self.module, self.loss = plain_module(self.module), losses.named_if_standard(self.loss)
+        if isinstance(self.optimizer, str):
+            self.optimizer = {"rule": self.optimizer}
+        if isinstance(self.loss, type):
+            raise Error("loss", f"{self.loss.__name__} is a class", f"give {self.loss.__name__}()")
+        if hasattr(self.label, "shape") and not isinstance(self.label, pd.Index):
+            raise Error(
+                "label",
+                "these are values, where a column's name is needed",
+                "put them in the frame",
+            )
+        self.example = {} if self.example is None else self.example
+        if not isinstance(self.example, Mapping) or not all(
+            map(torch.is_tensor, self.example.values())
+        ):
+            fix = "give a tensor for each input's name, as in {'user': torch.ones(2, 1).long()}"
+            raise Error("example", "this must be a dict of tensors", fix)
 
 
 @dataclass
@@ -41,8 +63,8 @@ class Prepared:
     entries: Entries
 
     def features(self) -> list[str]:
-        call = self.captured.call
-        return self.entries.columns(names_in((call.positional, call.named)))
+        read = self.captured.file.read_to_predict
+        return self.entries.columns(name for name in self.entries.by_name if name in read)
 
 
 @contextmanager
@@ -58,13 +80,11 @@ def placed_in_code(captured: Capture) -> Iterator[None]:
 
 
 def check_meta_tables(captured: Capture) -> None:
-    model = captured.model
-    for name in captured.file.read & model.originals.keys() - captured.survey.tables:
-        if model.originals[name].is_meta:
-            cause = f"'{name}' is on the meta device, but more than lookups of the inputs read it"
-            raise Error(
-                "module", cause, "read it only by calling its layer, or create it on the CPU"
-            )
+    if misused := captured.model.on_meta & captured.file.read - captured.survey.tables:
+        cause = (
+            f"{quoted(misused)} is on the meta device, but more than lookups of the inputs read it"
+        )
+        raise Error("module", cause, "read it only by calling its layer, or create it on the CPU")
 
 
 def _entries_of(request: Request, model: Model) -> tuple[Entries, dict[str, Any], Any]:
@@ -84,8 +104,7 @@ def _loss_sections(
     keys = plain({key: request.keywords.get(key) for key in LOSS_KEYS})
     if model.loss is None:
         entries.taken.update(outputs)
-        loss = losses.named_if_standard(request.loss)
-        return losses.sections_of(loss, plain(request.label), keys, outputs, entries)
+        return losses.loss_sections(request.loss, plain(request.label), keys, outputs, entries)
     if keys:
         fix = 'do that in the function; label={"y": "click", "w": "weight"} gives it a dict'
         raise Error(next(iter(keys)), "this keyword is for a named loss, not for a function", fix)
@@ -96,31 +115,28 @@ def _scored(sections: list[Section], captured: Capture) -> list[str]:
     named = {section.get("output") for section in sections}
     scored = [name for name in captured.survey.scorable if name in named or None in named]
     if sections and not scored:
-        cause = "the loss depends on no parameter that is trained"
-        raise Error("loss", cause, "check requires_grad, detach() and the optimizer's parameters")
+        raise nothing_to_train()
     return scored
 
 
+@capturing()
 def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepared:
     """Frames become files with `suffix`. With `warns`, the compiler's warnings are passed on."""
     is_keys = isinstance(request.optimizer, Mapping)
     groups = [] if is_keys else optimizers.groups_of(request.optimizer, request.module)
-    loss = losses.named_if_standard(request.loss)
     optimized = None if is_keys else [name for _, names in groups for name in names]
-    model = Model(request.module, loss if callable(loss) else None, optimized)
+    model = Model(request.module, request.loss if callable(request.loss) else None, optimized)
     if not model.trainable:
         cause = "no parameter both requires a gradient and is in the optimizer"
         raise Error("optimizer", cause, "give it module.parameters()")
-    job = sections_of(request.keywords)
-    job["tables"] = tables.sections_of(job.get("tables", {}), model)
-    valueless = tables.hashed_in(job["tables"]) | {
-        name for name, each in model.originals.items() if each.is_meta
-    }
+    job = job_of(request.keywords)
+    job["tables"] = tables.table_sections(job.get("tables", {}), model)
+    valueless = tables.hashed_in(job["tables"]) | model.on_meta
 
     entries, inputs, label = _entries_of(request, model)
     frames = {name: data for name, data in request.data.items() if patterns_of(data) is None}
     sample = table_of(frames["train"], entries.columns(), "train") if "train" in frames else None
-    inference = Inference(model, entries, label, sample, request.example or {})
+    inference = Inference(model, entries, label, sample, request.example)
     call, result = inference.infer(inputs)
     job["loss"] = _loss_sections(request, model, list(result.outputs), entries)
     for name, data in request.data.items():
@@ -150,7 +166,8 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
         name: each for name, each in job["tables"].items() if name in captured.file.read
     }
     captured.file.write(folder / MODEL_FILE, model.weights(), valueless)
-    trained = model.trainable & captured.file.read
+    if not (trained := model.trainable & captured.file.read):
+        raise nothing_to_train()
     own = (
         plain(request.optimizer)
         if is_keys

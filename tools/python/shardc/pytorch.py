@@ -1,5 +1,8 @@
 """The one place that imports PyTorch, which only the calls that take a module need."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from shardc.errors import Error
@@ -14,6 +17,21 @@ except ModuleNotFoundError as error:
     raise Error("shardc", "this call needs PyTorch", "pip install torch") from error
 
 __all__ = ["TorchDispatchMode", "TorchFunctionMode", "functional", "torch", "tree_map_only"]
+
+
+_CAPTURE_LOCK = threading.RLock()
+
+
+@contextmanager
+def capturing() -> Iterator[None]:
+    """PyTorch's exporter has global state, and the caller may have turned gradients off."""
+    with (
+        _CAPTURE_LOCK,
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+    ):
+        yield
 
 
 def tensors_in(tree: Any) -> list[torch.Tensor]:

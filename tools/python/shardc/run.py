@@ -16,8 +16,8 @@ import xxhash
 from safetensors.numpy import load_file
 
 from shardc.checkpoints import plan_in, shapes_in
-from shardc.command import DEVICE_FLAGS, PathLike, call, flags_of, scratch_folder
-from shardc.errors import Error, file_errors
+from shardc.command import DEVICE_FLAGS, PathLike, flags_of, path_of, run_command, scratch_folder
+from shardc.errors import Error, file_errors, warn
 from shardc.explanation import Explanation, explain
 from shardc.frames import beside, literal_pattern, patterns_of, table_of, write_table
 from shardc.job import without_folder
@@ -36,6 +36,19 @@ def _spread(predictions: Any) -> dict[str, Any]:
 
 
 def _hashed(value: Any, namespace: str) -> int:
+    """Spells a value as docs/reference/data.md says a columnar file's is."""
+    if isinstance(value, bytes):
+        text = value.decode(errors="ignore")
+        value = text if text.encode() == value else value.hex()
+    if isinstance(value, bool):
+        value = str(value).lower()
+    elif pd.isna(value) is True:
+        value = ""
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    elif not isinstance(value, str | int | np.integer):
+        fix = "give the text that docs/reference/data.md lists for its type"
+        raise Error("ids", f"{value!r} is neither text nor a whole number", fix)
     text = re.sub(r"^([-+]?[0-9]+)\.0+$", r"\1", str(value).strip(" \t"))
     seed = xxhash.xxh3_64_intdigest(namespace.encode())
     return int(xxhash.xxh3_64_intdigest(text.encode(), seed=seed))
@@ -45,7 +58,7 @@ class Run:
     """What `fit` returns. `Run(folder)` opens an earlier run, whose `metrics` are then empty."""
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder).absolute()
+        self.folder = path_of(folder, "folder")
         self.metrics: dict[str, Any] = {}
         # The columns that predicting and scoring read, where those are known.
         self._features: list[str] | None = None
@@ -96,14 +109,14 @@ class Run:
         if patterns is None:
             write_table(table_of(data, columns, "data"), scratch / "data.arrow")
             patterns = [literal_pattern(scratch / "data.arrow")]
-        return call(
+        return run_command(
             *(command, plan_in(self.folder), f"--from={self.folder}", *rest, flag, *patterns),
             rename=lambda text: without_folder(text, scratch),
         )
 
     def predict(self, data: Any, keep: str | Sequence[str] = (), **device: Any) -> Any:
         """Returns the `keep` columns and the outputs, as the kind of frame that `data` is."""
-        keep = [keep] if isinstance(keep, str) else [str(name) for name in keep]
+        keep = [str(name) for name in (keep if pd.api.types.is_list_like(keep) else [keep])]
         is_paths = patterns_of(data) is not None
         if keep and is_paths:
             raise Error("keep", "columns are kept only from a frame", "read the files into one")
@@ -124,7 +137,14 @@ class Run:
 
     def export(self, path: PathLike, force: bool = False) -> None:
         """Writes the model for serving to FILE.onnx, or its weights to FILE.safetensors."""
-        call("export", self.folder, f"--output={Path(path).absolute()}", *(["--force"] * force))
+        run_command(
+            "export",
+            self.folder,
+            "-o",
+            path_of(path, "path"),
+            *(["--force"] if force else []),
+            rename=lambda text: text.replace("--force", "force=True"),
+        )
 
     def rows(self, table: str, ids: Iterable[Any], namespace: str | None = None) -> Any:
         """Returns a table's rows as an array. With `namespace`, the ids are values to hash."""
@@ -145,10 +165,13 @@ class Run:
         with scratch_folder() as scratch:
             (scratch / "ids").write_text(text)
             file = scratch / "rows.safetensors"
-            call(
+            run_command(
                 "export", self.folder, "-o", file, f"--parameter={table}", "--ids", scratch / "ids"
             )
-            return load_file(file)[f"{table}.rows"]
+            rows = load_file(file)[f"{table}.rows"]
+        if shape[0] == "any" and not rows.any():
+            warn(f"'{table}' has a row for none of these ids, so all are zeros; check `namespace`")
+        return rows
 
     def explain(self) -> Explanation:
         """Shows the placement and the costs on the run's cluster."""

@@ -5,6 +5,7 @@ from typing import Any
 from shardc.capture.model import Model
 from shardc.errors import Error, suggest
 from shardc.job import Section
+from shardc.pytorch import torch
 
 SAMPLED_ROWS = 4096
 
@@ -12,19 +13,17 @@ SAMPLED_ROWS = 4096
 def _initializer_like(table: Any) -> Section:
     if table.is_meta:
         return {"kind": "normal", "std": 1.0}  # What nn.Embedding would have drawn.
-    sample = table.detach()[:SAMPLED_ROWS].double()
+    sample = torch.atleast_1d(table.detach())[:SAMPLED_ROWS].double()
     size = float(sample.square().mean().sqrt())
     return {"kind": "normal", "std": float(f"{size:.3g}")} if size > 0 else {"kind": "zeros"}
 
 
-def sections_of(given: Any, model: Model) -> dict[str, Section]:
+def table_sections(given: Any, model: Model) -> dict[str, Section]:
     """Returns [tables] under the parameters' first names, with `init` wherever rows are drawn."""
     if not isinstance(given, dict) or not all(isinstance(each, dict) for each in given.values()):
         fix = 'write it as {"items.weight": {"kind": "hashed"}}'
         raise Error("tables", "this must be a dict with a dict for each table", fix)
-    sections: dict[str, Section] = {
-        name: {} for name, each in model.originals.items() if each.is_meta
-    }
+    sections: dict[str, Section] = {name: {} for name in sorted(model.on_meta)}
     for name, section in given.items():
         if name not in model.first_names:
             cause = f"the module has no parameter '{name}'"
@@ -32,7 +31,7 @@ def sections_of(given: Any, model: Model) -> dict[str, Section]:
         sections[model.first_names[name]] = dict(section)
     for name, section in sections.items():
         table = model.originals[name]
-        grows = isinstance(section.get("rows"), int) and section["rows"] > len(table)
+        grows = isinstance(section.get("rows"), int) and (section["rows"],) > table.shape[:1]
         if table.is_meta or grows or section.get("kind") == "hashed":
             section.setdefault("init", _initializer_like(table))
     return sections

@@ -13,8 +13,8 @@ from shardc.capture.graphs import capture
 from shardc.capture.model import Model
 from shardc.capture.proof import prove, tables_by_row
 from shardc.capture.signature import unusual_rows
-from shardc.checkpoints import has_checkpoint
-from shardc.command import PathLike, call, flags_of, scratch_folder
+from shardc.checkpoints import has_checkpoint, newest_step
+from shardc.command import PathLike, check_keywords, flags_of, path_of, run_command, scratch_folder
 from shardc.errors import Error, file_errors, warn
 from shardc.job import JOB_KEYS, RUN_FLAGS, without_folder
 from shardc.preparation import (
@@ -27,7 +27,7 @@ from shardc.preparation import (
     prepare,
 )
 from shardc.progress import progress_bar
-from shardc.pytorch import plain_module
+from shardc.pytorch import capturing, plain_module
 from shardc.run import Run
 from shardc.weights import copy_weights, warn_of_tables_left
 
@@ -40,36 +40,32 @@ def _data_sets(train: Any, valid: Any, test: Any) -> dict[str, Any]:
     return {"train": train} | others
 
 
-def _take_weights(module: Any, folder: Path, prepared: Prepared, steps: int) -> None:
-    _, left = copy_weights(module, folder)
+def _take_weights(request: Request, folder: Path, prepared: Prepared, steps: int) -> None:
+    _, left = copy_weights(request.module, folder)
     for name, count in prepared.captured.survey.counters.items():
-        module.get_buffer(name).add_(count * steps)
+        counter = request.module.get_buffer(name)
+        # A resumed run's steps count from its first start.
+        counter.fill_(count * steps + (0 if request.keywords.get("resume") else int(counter)))
     warn_of_tables_left(left)
 
 
 def _train(request: Request, folder: Path, flags: list[str], shows_progress: bool) -> Run:
     with scratch_folder() as scratch:
         prepared = prepare(request, scratch, ".arrow", warns=False)
-        steps = [0]
         try:
             with progress_bar(shows_progress) as show:
-
-                def on_event(event: dict[str, Any]) -> None:
-                    steps[0] = event["step"]
-                    show(event)
-
-                text = call(
+                text = run_command(
                     "run",
                     scratch / JOB_FILE,
                     f"--out={folder}",
                     "--json",
                     *flags,
-                    on_event=on_event,
+                    on_event=show,
                     rename=lambda text: without_folder(text, scratch),
                 )
         except KeyboardInterrupt:
-            if steps[0] and has_checkpoint(folder):
-                _take_weights(request.module, folder, prepared, steps[0])
+            if has_checkpoint(folder):
+                _take_weights(request, folder, prepared, newest_step(folder))
                 warn(
                     f"the module has the saved weights; go on with out={str(folder)!r}, resume=True"
                 )
@@ -78,7 +74,7 @@ def _train(request: Request, folder: Path, flags: list[str], shows_progress: boo
     run.metrics = json.loads(text)
     run._features, run._columns = prepared.features(), prepared.entries.columns()
     best_step = (run.metrics.get("early_stop") or {}).get("best_step")
-    _take_weights(request.module, folder, prepared, best_step or run.metrics["steps"])
+    _take_weights(request, folder, prepared, best_step or run.metrics["steps"])
     return run
 
 
@@ -111,7 +107,7 @@ def fit(
         progress: Whether to draw a progress bar.
         keywords: Any other key of a job or flag of `shardc run`, such as batch or trainers.
     """
-    flags_of(dict.fromkeys(keywords), (*JOB_KEYS, *RUN_FLAGS))
+    check_keywords(keywords, (*JOB_KEYS, *RUN_FLAGS))
     flags = flags_of(
         {key: value for key, value in keywords.items() if key in RUN_FLAGS and key != "init_from"},
         RUN_FLAGS,
@@ -119,12 +115,13 @@ def fit(
     if (start := keywords.get("init_from")) is not None:
         flags.append(f"--init-from={start.folder if isinstance(start, Run) else start}")
     data = _data_sets(train, valid, test)
-    request = Request(plain_module(module), data, inputs, label, loss, optimizer, example, keywords)
+    request = Request(module, data, inputs, label, loss, optimizer, example, keywords)
     if out is not None:
-        if has_checkpoint(Path(out)) and not keywords.get("resume"):
+        out = path_of(out, "out")
+        if has_checkpoint(out) and not keywords.get("resume"):
             fix = "name another folder, or go on with resume=True"
             raise Error(str(out), "this folder already holds a checkpoint", fix)
-        return _train(request, Path(out).absolute(), flags, progress)
+        return _train(request, out, flags, progress)
 
     with file_errors():
         folder = Path(tempfile.mkdtemp(prefix="shardc-run-"))
@@ -172,9 +169,9 @@ def save_job(
     if flags := [key for key in keywords if key in (*RUN_FLAGS, "out")]:
         fix = f"give it to `shardc run`, as --{flags[0].replace('_', '-')}"
         raise Error(flags[0], "this belongs to a run, and a job does not hold it", fix)
-    flags_of(dict.fromkeys(keywords), JOB_KEYS)
-    target, data = Path(folder), _data_sets(train, valid, test)
-    request = Request(plain_module(module), data, inputs, label, loss, optimizer, example, keywords)
+    check_keywords(keywords, JOB_KEYS)
+    target, data = path_of(folder, "folder"), _data_sets(train, valid, test)
+    request = Request(module, data, inputs, label, loss, optimizer, example, keywords)
     with scratch_folder() as scratch:
         if target.exists() and any(target.iterdir()):
             raise Error(str(folder), "this folder is not empty", "name a new one, or remove it")
@@ -184,12 +181,13 @@ def save_job(
     return target / JOB_FILE
 
 
+@capturing()
 def export_model(module: Any, example: Any, path: PathLike, force: bool = False) -> None:
     """Writes a module as an ONNX file for a job to name, once `example` has proved the file.
 
     `example` is one batch: a tensor, a tuple of forward's arguments, or a dict of them by name.
     """
-    target = Path(path)
+    target = path_of(path, "path")
     names = [f"{target.name}.data", target.name]
     if not force and (taken := [name for name in names if target.with_name(name).exists()]):
         raise Error(str(target.with_name(taken[-1])), "this file exists", "pass force=True")
@@ -198,13 +196,12 @@ def export_model(module: Any, example: Any, path: PathLike, force: bool = False)
     rows = unusual_rows(model, {size for each in batch.tensors.values() for size in each.shape})
     captured = capture(model, arguments, rows)
     check_meta_tables(captured)
-    valueless = {name for name, each in model.originals.items() if each.is_meta}
     if not captured.survey.scorable:
         cause = "no output both depends on a trained parameter and has values for each row"
         raise Error("module", cause, "check requires_grad and detach(), or return the loss itself")
     with scratch_folder() as scratch, placed_in_code(captured):
         (scratch / "model").mkdir()
-        captured.file.write(scratch / "model" / target.name, model.weights(), valueless)
-        by_row = tables_by_row(captured, valueless, valueless)
-        prove(captured, lambda _: batch, list(captured.survey.scorable), by_row, scratch / "model")
+        captured.file.write(scratch / "model" / target.name, model.weights(), model.on_meta)
+        by_row = tables_by_row(captured, model.on_meta, model.on_meta)
+        prove(captured, lambda _: batch, list(captured.survey.scorable), by_row, scratch)
         _move_files([scratch / "model" / name for name in names], target.parent)

@@ -7,7 +7,7 @@ from typing import Any
 from safetensors import safe_open
 
 from shardc.checkpoints import shapes_in
-from shardc.command import PathLike, call, scratch_folder
+from shardc.command import PathLike, path_of, run_command, scratch_folder
 from shardc.errors import Error, quoted, suggest, warn
 from shardc.pytorch import plain_module, torch
 from shardc.run import Run
@@ -50,9 +50,19 @@ def copy_weights(module: Any, folder: Path) -> tuple[Collection[str], list[str]]
         with scratch_folder() as scratch:
             file = scratch / "weights.safetensors"
             chosen = [f"--parameter={name}" for name in copied] if left else []
-            call("export", folder, "-o", file, *chosen)
+            run_command("export", folder, "-o", file, *chosen)
             with safe_open(file, "pt") as stored, torch.no_grad():
-                for name in copied:
+                # An expanded tensor cannot be written, which matters only if it would change.
+                expanded = {
+                    name
+                    for name in copied
+                    if 0 in tensors[name].stride() and tensors[name].numel() > 1
+                }
+                for name in expanded:
+                    if not torch.equal(tensors[name].cpu(), stored.get_tensor(name)):
+                        cause = f"'{name}' is an expanded tensor, which cannot take its weights"
+                        raise Error("module", cause, "give it memory of its own, with clone()")
+                for name in set(copied) - expanded:
                     tensors[name].copy_(stored.get_tensor(name))
     return shapes.keys(), left
 
@@ -68,7 +78,7 @@ def warn_of_tables_left(names: list[str]) -> None:
 def load_weights(module: Any, run: Run | PathLike) -> None:
     """Copies the best or newest weights of a run into the module: all that fit, or none."""
     module = plain_module(module)
-    folder = run.folder if isinstance(run, Run) else Path(run).absolute()
+    folder = run.folder if isinstance(run, Run) else path_of(run, "run")
     stored, left = copy_weights(module, folder)
     warn_of_tables_left(left)
     tensors = _tensors_of(module)

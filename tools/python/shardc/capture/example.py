@@ -14,12 +14,12 @@ from shardc.errors import Error
 from shardc.pytorch import torch
 
 
-def _named(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
+def _with_names(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
     """Returns the tree with names in place of its tensors, which it adds to `tensors`."""
     if isinstance(value, Mapping):
-        return {key: _named(item, f"{name}.{key}", tensors) for key, item in value.items()}
+        return {key: _with_names(item, f"{name}.{key}", tensors) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_named(item, f"{name}.{index}", tensors) for index, item in enumerate(value)]
+        return [_with_names(item, f"{name}.{index}", tensors) for index, item in enumerate(value)]
     if not isinstance(value, torch.Tensor) or value.dim() == 0:
         cause = f"'{name}' is not a tensor with the batch as its first axis"
         raise Error("example", cause, "give the argument a default, and leave it out")
@@ -48,7 +48,7 @@ def call_of(model: Model, example: Any) -> tuple[Call, Batch]:
         is_one_dict = len(values) == 1 and isinstance(values[0], Mapping)
         example = values[0] if is_one_dict else dict(zip(names, values, strict=False))
     tensors: dict[str, torch.Tensor] = {}
-    inputs = {name: _named(value, name, tensors) for name, value in example.items()}
+    inputs = {name: _with_names(value, name, tensors) for name, value in example.items()}
     if clashes := tensors.keys() & model.originals.keys():
         raise Error("example", f"'{min(clashes)}' also names a parameter", "rename the argument")
     # A dict that names no argument of forward is itself the argument.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from shardc.capture.feeds import Batch, Call, batch_of
-from shardc.command import call
+from shardc.command import run_command
 from shardc.job import Entries, without_folder
 from shardc.pytorch import torch
 
@@ -16,7 +16,7 @@ LEAST_HASH = 1 << 32
 
 def first_rows(job: Path, arguments: Call, entries: Entries, warns: bool) -> Callable[[int], Batch]:
     """Returns a maker of batches, which replaces each hash by an id below a count."""
-    text = call(
+    text = run_command(
         *("encode", job, f"--rows={ROWS}"),
         rename=lambda text: without_folder(text, job.parent),
         warns=warns,

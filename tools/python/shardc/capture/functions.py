@@ -26,14 +26,22 @@ class Scaling:
 Scalings = dict[Any, list[Scaling | None]]
 
 
-def functions_behind(tensors: Iterable[torch.Tensor]) -> set[Any]:
+def _nodes_behind(tensors: Iterable[torch.Tensor]) -> set[Any]:
     nodes = [tensor.grad_fn for tensor in tensors]
     seen = set()
     while nodes:
         if (node := nodes.pop()) is not None and node not in seen:
             seen.add(node)
             nodes += [earlier for earlier, _ in node.next_functions]
-    return {node._forward_cls for node in seen if hasattr(node, "_forward_cls")}
+    return seen
+
+
+def functions_behind(tensors: Iterable[torch.Tensor]) -> set[Any]:
+    return {node._forward_cls for node in _nodes_behind(tensors) if hasattr(node, "_forward_cls")}
+
+
+def leaves_behind(tensors: Iterable[torch.Tensor]) -> list[torch.Tensor]:
+    return [node.variable for node in _nodes_behind(tensors) if hasattr(node, "variable")]
 
 
 @contextmanager

@@ -4,19 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from shardc.capture.feeds import Batch, Call, batch_of, names_in
+from shardc.capture.feeds import Call, batch_of, names_in
 from shardc.capture.model import Model
 from shardc.capture.onnx_file import OnnxFile, name_inputs, part_of, take_rows_from
 from shardc.capture.survey import Survey, survey_of
 from shardc.capture.tracing import Trace, to_onnx, trace
 from shardc.errors import Error, quoted, warn
-from shardc.pytorch import torch
-
-MODE_DEPENDENT = (
-    torch.nn.modules.dropout._DropoutNd,
-    torch.nn.modules.batchnorm._BatchNorm,
-    torch.nn.MultiheadAttention,
-)
 
 
 @dataclass
@@ -25,32 +18,6 @@ class Capture:
     call: Call
     survey: Survey
     file: OnnxFile
-
-
-def _trace_both(model: Model, call: Call, batch: Batch, survey: Survey) -> tuple[Trace, Trace]:
-    def both(is_fixed: bool) -> tuple[Trace, Trace]:
-        with_loss = survey.scores_evaluation
-        return (
-            trace(
-                model,
-                call,
-                batch,
-                survey.scalings,
-                training=True,
-                with_loss=True,
-                is_fixed=is_fixed,
-            ),
-            trace(model, call, batch, {}, training=False, with_loss=with_loss, is_fixed=is_fixed),
-        )
-
-    try:
-        return both(is_fixed=False)
-    except Error as error:
-        # len(x) fixes the batch size. The importer reads a fixed size as the batch, and the proof,
-        # whose batch has another, shows whether that is right.
-        if "specialized" not in str(error.__cause__):
-            raise
-        return both(is_fixed=True)
 
 
 class _Joiner:
@@ -90,13 +57,21 @@ def capture(model: Model, call: Call, rows: int) -> Capture:
     """Traces on a made-up batch of `rows` rows."""
     batch = batch_of(call.feeds, rows)
     survey = survey_of(model, call, batch)
-    if pinned := [
-        name
-        for name, layer in model.kept_in_evaluation.items()
-        if isinstance(layer, MODE_DEPENDENT)
-    ]:
+    kept = model.kept_in_evaluation
+    if pinned := [name for name in kept if name.rpartition(".")[0] not in kept]:
         warn(f"{quoted(pinned)} will train in evaluation mode, as left; module.train() undoes that")
-    training, evaluation = _trace_both(model, call, batch, survey)
+    if survey.strays:
+        warn(
+            f"tensors of the shapes {survey.strays[:4]} require a gradient, but stay as they are, "
+            "because they are not among the module's parameters"
+        )
+    training = trace(model, call, batch, survey.scalings, training=True, with_loss=True)
+    evaluation = trace(model, call, batch, {}, training=False, with_loss=survey.scores_evaluation)
+    for place in sorted(training.lone_row_branches | evaluation.lone_row_branches):
+        warn(
+            f"{place}: a batch of one row will take the same branch as any other; "
+            "drop_last=True trains on none"
+        )
     joiner = _Joiner(model, call, {*training.outputs, *evaluation.outputs})
     exported, outputs = joiner.convert(evaluation)
     is_one_graph = training.is_like(evaluation)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from shardc.pytorch import tensors_in, torch, tree_map_only
 
 Weights = Mapping[str, torch.Tensor]
 MOST_MASK_VALUES = 1 << 20
+# A longer list or dict on a layer is a vocabulary or the like, and no state.
+MOST_ITEMS = 1000
 
 
 @dataclass
@@ -22,7 +25,7 @@ class Result:
     objective: torch.Tensor | None = None
 
 
-def _named(value: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
+def _outputs_in(value: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
     if isinstance(value, torch.Tensor):
         yield name or "output", value
         return
@@ -32,10 +35,10 @@ def _named(value: Any, name: str = "") -> Iterator[tuple[str, torch.Tensor]]:
         value = vars(value)
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _named(item, f"{name}.{key}" if name else str(key))
+            yield from _outputs_in(item, f"{name}.{key}" if name else str(key))
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
-            yield from _named(item, f"{name or 'output'}_{index}")
+            yield from _outputs_in(item, f"{name or 'output'}_{index}")
 
 
 def _check_usable(name: str, tensor: torch.Tensor) -> None:
@@ -47,6 +50,25 @@ def _check_usable(name: str, tensor: torch.Tensor) -> None:
     if tensor._backward_hooks or getattr(tensor, "_post_accumulate_grad_hooks", None):
         cause = f"'{name}' has a gradient hook, which shardc cannot call"
         raise Error("module", cause, "remove the hook; `clip_global_norm` clips gradients")
+
+
+def _check_apart(tensors: Weights) -> None:
+    """Tensors that share memory move together in PyTorch, but would be two parameters here."""
+    spans = sorted(
+        (
+            each.data_ptr(),
+            sum((size - 1) * step for size, step in zip(each.shape, each.stride(), strict=True))
+            + 1,
+            name,
+        )
+        for name, each in tensors.items()
+        if each.numel() and not each.is_meta and not each.is_sparse
+    )
+    for (start, count, one), (later, _, other) in itertools.pairwise(spans):
+        is_trained = tensors[one].requires_grad or tensors[other].requires_grad
+        if is_trained and later < start + count * tensors[one].element_size():
+            fix = "tie them, as in b.weight = a.weight, or give each a clone()"
+            raise Error("module", f"'{one}' and '{other}' are two tensors in the same memory", fix)
 
 
 def _stand_in(tensor: torch.Tensor) -> torch.Tensor:
@@ -73,6 +95,8 @@ class Model:
             for listing in (module.named_parameters, module.named_buffers)
             for name, tensor in listing(remove_duplicate=False)
         }
+        self.buffer_names = dict(module.named_buffers(remove_duplicate=False)).keys()
+        self.on_meta = {name for name, tensor in self.originals.items() if tensor.is_meta}
         self._check()
         self._stand_ins = {name: _stand_in(tensor) for name, tensor in self.originals.items()}
         self._installed: Weights = {}
@@ -101,6 +125,12 @@ class Model:
             if tensor.is_meta and id(tensor) not in tables:
                 cause = f"'{name}' is on the meta device, where only an embedding table may be"
                 raise Error("module", cause, "create that layer on the CPU")
+        _check_apart(self.originals)
+        if isinstance(self.loss, torch.nn.Module):
+            for name, each in self.loss.named_parameters():
+                if each.requires_grad and id(each) not in self._names:
+                    cause = f"the loss has a parameter of its own, '{name}', which would not train"
+                    raise Error("loss", cause, "make the loss an attribute of the module")
         for name, layer in self.module.named_modules():
             where = f"'{name}'" if name else "the module"
             if layer._backward_hooks or layer._backward_pre_hooks:
@@ -162,7 +192,7 @@ class Model:
             for layer in layers:
                 for tensors in (layer._parameters, layer._buffers):
                     tensors.update(self.substituted(dict(tensors)))
-            with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng([]):
+            with torch.random.fork_rng([]):
                 yield
         finally:
             self._installed = {}
@@ -180,6 +210,18 @@ class Model:
             tree,
         )
 
+    def attributes(self) -> Iterator[tuple[str, Any]]:
+        """Yields all that the layers keep besides parameters and layers, and its items."""
+        for prefix, layer in self.module.named_modules():
+            for key, value in (vars(layer) | layer._buffers).items():
+                if key in ("_parameters", "_buffers", "_modules"):
+                    continue
+                name = f"{prefix}.{key}" if prefix else key
+                yield name, value
+                if isinstance(value, list | dict) and len(value) <= MOST_ITEMS:
+                    items = value.items() if isinstance(value, dict) else enumerate(value)
+                    yield from ((f"{name}[{at!r}]", item) for at, item in items)
+
     def set_mode(self, training: bool) -> None:
         self.module.train(training)
         for layer in self.kept_in_evaluation.values():
@@ -187,7 +229,7 @@ class Model:
 
     def forward(self, call: Call, tensors: Weights, with_loss: bool) -> Result:
         value = self.module(*filled(call.positional, tensors), **filled(call.named, tensors))
-        result = Result(dict(_named(value)))
+        result = Result(dict(_outputs_in(value)))
         if not result.outputs:
             cause = f"forward returns a {type(value).__name__} with no tensor in it"
             raise Error("module", cause, "return a tensor, or a tuple or a dict of tensors")

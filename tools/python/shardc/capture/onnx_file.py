@@ -99,6 +99,8 @@ class OnnxFile:
         # Where the user's code made each node, and the first node of each type.
         self._places: dict[str, str] = {}
         self.read: set[str] = set()
+        self.read_to_predict = {name for node in _nodes_in(forward) for name in node.input}
+        self._path = Path()
         for node in (node for graph in self._graphs(self._proto) for node in _nodes_in(graph)):
             self.read.update(node.input)
             metadata = {entry.key: entry.value for entry in node.metadata_props}
@@ -119,6 +121,7 @@ class OnnxFile:
 
     def write(self, path: Path, weights: Weights, without_values: Collection[str]) -> None:
         """Large weights go to PATH.data, straight from the module's memory."""
+        self._path = path
         graph, data = self._proto.graph, path.with_name(f"{path.name}.data")
         for name, weight in weights.items():
             if name not in self.read:
@@ -135,15 +138,17 @@ class OnnxFile:
                 )
         path.write_bytes(self._proto.SerializeToString())
 
-    def write_with_still_dropout(self, path: Path) -> None:
-        """Writes the file again, in the same folder, with dropout that scales but drops nothing."""
+    def write_with_still_dropout(self) -> Path:
+        """Writes the file again, beside itself, with dropout that scales but drops nothing."""
         proto = onnx.ModelProto()
         proto.CopyFrom(self._proto)
         for graph in [inner for each in self._graphs(proto) for inner in _graphs_in(each)]:
             nodes = [part for node in graph.node for part in _held_still(node)]
             del graph.node[:]
             graph.node.extend(nodes)
+        path = self._path.with_name(f"still_{self._path.name}")
         path.write_bytes(proto.SerializeToString())
+        return path
 
 
 def _tensor_of(name: str, values: Any, data: Path) -> Any:

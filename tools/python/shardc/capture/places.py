@@ -1,5 +1,6 @@
 """Finds the line of the user's code that a failure belongs to."""
 
+import functools
 import re
 import traceback
 from collections.abc import Iterable
@@ -13,14 +14,17 @@ LIBRARIES = tuple(
 STANDARD_LIBRARY = Path(re.__file__).parents[1]
 
 
+@functools.cache
+def is_users(file: str) -> bool:
+    return not (
+        file.startswith((*LIBRARIES, "torch/", "<eval_with_key", "<frozen"))
+        or (file.startswith(f"{STANDARD_LIBRARY}/") and "-packages/" not in file)
+        or re.search(r"-packages/(onnx|sympy)", file)
+    )
+
+
 def _innermost(frames: Iterable[tuple[str, object]]) -> str:
-    own = [
-        f"{file}:{line}"
-        for file, line in frames
-        if not file.startswith((*LIBRARIES, "torch/", "<eval_with_key"))
-        and STANDARD_LIBRARY not in Path(file).parents[:2]
-        and "/onnx" not in file
-    ]
+    own = [f"{file}:{line}" for file, line in frames if is_users(file)]
     return own[-1] if own else "module"
 
 

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from shardc.capture.feeds import Batch
 from shardc.capture.graphs import Capture
 from shardc.capture.reference import Reference, Step
-from shardc.command import call
+from shardc.command import run_command
 from shardc.errors import Error
 from shardc.frames import write_table
 from shardc.job import Section, without_folder, write_job
@@ -22,7 +22,7 @@ from shardc.pytorch import torch
 # One step of SGD reveals the gradient. So large a rate keeps it clear of the weights' rounding.
 LEARNING_RATE = 2.0**16
 # The most that a tensor may be off, relative to its largest value, and to that of all its kind.
-TOLERANCE, FLOOR = 1e-3, 1e-6
+TOLERANCE, FLOOR = 1e-4, 1e-6
 MOST_BYTES_COPIED = 1 << 24
 
 
@@ -86,9 +86,8 @@ def _write_job(
     captured: Capture, batch: Batch, scored: Collection[str], reference: Reference, folder: Path
 ) -> Path:
     (folder / "first_rows").mkdir()
-    captured.file.write_with_still_dropout(folder / "proof.onnx")
     job: Section = {
-        "model": {"file": "proof.onnx"},
+        "model": {"file": str(captured.file.write_with_still_dropout())},
         "loss": [
             {"kind": "mse", "output": name, "label": f"target:{name}"}
             if name in reference.targets
@@ -121,7 +120,7 @@ def _step_in_shardc(captured: Capture, reference: Reference, job: Path) -> Step:
     folder, step = job.parent, Step()
 
     def command(*arguments: Any) -> None:
-        call(*arguments, rename=lambda text: without_folder(text, folder), warns=False)
+        run_command(*arguments, rename=lambda text: without_folder(text, folder), warns=False)
 
     if captured.survey.predicted:
         rows, file = folder / "first_rows/train.arrow", folder / "proof.parquet"
@@ -177,8 +176,8 @@ def _differences(expected: Step, found: Step, others: list[Step]) -> Iterator[tu
 def _likely_cause(kind: str, expected: torch.Tensor, found: torch.Tensor) -> str:
     if kind != "gradients":
         return (
-            "forward probably turns a size into a Python number, as int(x.size(0)) or a loop over "
-            "the rows does, or acts otherwise while it is exported"
+            "PyTorch's exporter probably drops an option of some op, "
+            "or forward acts otherwise while it is exported"
         )
     if not found.isfinite().all():
         return "shardc's is not finite, probably from a branch of torch.where that is not taken"
@@ -187,8 +186,8 @@ def _likely_cause(kind: str, expected: torch.Tensor, found: torch.Tensor) -> str
     if _largest(expected) == 0:
         return "PyTorch gives it none, so something that the export lacks probably detaches it"
     return (
-        "forward probably changes a tensor through .data or detach(), or meets a tie in max, min "
-        "or clamp, where either gradient is valid"
+        "PyTorch's exporter probably drops an option of some op, or forward changes a tensor "
+        "through .data, or meets a tie in max, min or clamp"
     )
 
 
@@ -206,7 +205,7 @@ def _refusal(differences: list[tuple[str, str]], expected: Step, found: Step) ->
         f"on the first rows, {what} '{name}' differs from PyTorch's by "
         f"{_distance(theirs, mine):.3g} in values of up to {_largest(theirs):.3g}{more}; "
         + _likely_cause(kind, theirs, mine),
-        "write that part with ordinary tensor ops; if it has only those, please report it as a bug",
+        "write the part that reads it with simpler ops, and please report which one it was",
     )
 
 

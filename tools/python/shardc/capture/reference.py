@@ -120,7 +120,11 @@ class Reference:
             outputs = self._forward(training=False).outputs
             self.step.outputs = {name: outputs[name].detach().double() for name in survey.predicted}
         with model.installed(self._weights):
-            self._objective_of(self._forward(training=True)).backward()
+            objective = self._objective_of(self._forward(training=True))
+            rows = [row for table in self.tables.values() for row in table.rows.values()]
+            objective.backward(
+                inputs=[each for each in (*self._weights.values(), *rows) if each.requires_grad]
+            )
         for name, weight in self._weights.items():
             if name in self.tables and self.tables[name].rows:
                 self.step.gradients[name] = self.tables[name].gradient()

@@ -151,10 +151,12 @@ class Inference:
         is_label = name in self._labels
         dtype = torch.float32 if is_label else _first_type(entry, columns)
         if example is not None:
-            example = torch.as_tensor(example)
             dtype = torch.float32 if example.is_floating_point() else example.dtype
         with_offsets = {each.get("offsets_of") for each in self._entries.values()} - {None}
         is_list = "split" in entry or any(pa.types.is_nested(column.type) for column in columns)
+        sizes = {getattr(column.type, "list_size", None) for column in columns}
+        if len(sizes) == 1 and None not in sizes and name not in with_offsets:
+            entry.setdefault("max_length", sizes.pop())
         length = entry.get("max_length")
         if name in with_offsets or (with_offsets and is_list and not length):
             return Feed(name, dtype, is_flat=True)
@@ -166,8 +168,6 @@ class Inference:
             raise Error(
                 "inputs", cause, "set `max_length`, or give another input their `offsets_of`"
             )
-        if length and not isinstance(length, int):
-            raise Error("inputs", f"'{name}' has the `max_length` {length!r}", "give an integer")
         shape = ((count, length) if count > 1 else (length,)) if length else (count,)
         return Feed(name, dtype, shape, is_label=is_label, columns=tuple(entry["columns"]))
 
@@ -188,7 +188,7 @@ class Inference:
         trial = _Trial(call, Watcher(self._model, weights, batch))
         with self._model.installed(weights), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            torch.manual_seed(0)
+            torch.default_generator.manual_seed(0)
             try:
                 with KeepEverything(), trial.watcher:
                     self._model.set_mode(training=True)

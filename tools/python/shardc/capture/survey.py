@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from shardc.capture.feeds import Batch, Call
-from shardc.capture.functions import Scalings, functions_behind, scaling_of, wrapped
+from shardc.capture.functions import Scalings, functions_behind, leaves_behind, scaling_of, wrapped
 from shardc.capture.model import Model, Result
 from shardc.capture.places import place_of, summary_of
-from shardc.capture.watcher import Bag, KeepEverything, Watcher
+from shardc.capture.watcher import KeepEverything, Watcher
 from shardc.errors import Error, quoted
 from shardc.pytorch import torch
 
@@ -25,7 +25,8 @@ class Survey:
     scalings: Scalings = field(default_factory=dict)
     # What a step adds to each batch norm's `num_batches_tracked`.
     counters: dict[str, int] = field(default_factory=dict)
-    bags: list[Bag] = field(default_factory=list)
+    # The shapes of the tensors that want a gradient, but are not among the module's parameters.
+    strays: list[list[int]] = field(default_factory=list)
     # The float outputs of training mode, and whether each has values for each row.
     scorable: dict[str, bool] = field(default_factory=dict)
     # The outputs of evaluation mode that have values for each row, or one for the whole batch.
@@ -34,29 +35,33 @@ class Survey:
     scores_evaluation: bool = True
 
 
-def _state_of(model: Model) -> dict[str, Any]:
-    """Returns the numbers and tensors that the layers keep, apart from their parameters."""
+def _state_of(model: Model) -> dict[str, torch.Tensor]:
     state = {}
-    for prefix, layer in model.module.named_modules():
-        for key, value in (vars(layer) | layer._buffers).items():
-            name = f"{prefix}.{key}" if prefix else key
-            if isinstance(value, torch.Tensor):
-                state[name] = value.detach().clone()
-            elif isinstance(value, int | float | np.number):
-                state[name] = torch.tensor(float(value), dtype=torch.float64)
+    for name, value in model.attributes():
+        if isinstance(value, torch.Tensor):
+            state[name] = value.detach().clone()
+        elif isinstance(value, int | float | np.number):
+            state[name] = torch.tensor(float(value), dtype=torch.float64)
     return state
 
 
+def _generators_of(model: Model) -> bytes:
+    kinds = (random.Random, np.random.Generator, np.random.RandomState)
+    own = [value for _, value in model.attributes() if isinstance(value, kinds)]
+    return pickle.dumps((random.getstate(), np.random.get_state(), own))
+
+
 def _is_same(one: Any, other: Any) -> bool:
-    return (
-        one is not None
-        and one.shape == other.shape
-        and bool(((one == other) | other.isnan()).all())
-    )
+    return one.shape == other.shape and bool(((one == other) | other.isnan()).all())
 
 
 def is_by_row(output: torch.Tensor, rows: int) -> bool:
     return output.shape[:1] == (rows,) and all(size % rows for size in output.shape[1:])
+
+
+def nothing_to_train() -> Error:
+    cause = "the loss depends on no parameter that is trained"
+    return Error("loss", cause, "check requires_grad, detach() and the optimizer's parameters")
 
 
 def _check_objective(objective: Any) -> None:
@@ -65,8 +70,7 @@ def _check_objective(objective: Any) -> None:
         cause = f"the loss function returns {given}, where one number in a tensor is needed"
         raise Error("loss", cause, "end it with mean() or sum()")
     if not objective.requires_grad:
-        cause = "the loss depends on no parameter that is trained"
-        raise Error("loss", cause, "check requires_grad, detach() and the optimizer's parameters")
+        raise nothing_to_train()
 
 
 class _Surveyor:
@@ -76,13 +80,13 @@ class _Surveyor:
         self.watcher = Watcher(model, self.weights, batch)
 
     def run(self, training: bool, with_loss: bool) -> Result:
-        torch.manual_seed(0)
-        generators = pickle.dumps((random.getstate(), np.random.get_state()))
+        torch.default_generator.manual_seed(0)
+        generators = _generators_of(self.model)
         with KeepEverything() as dropout, self.watcher:
             self.model.set_mode(training)
             tensors = {name: tensor.clone() for name, tensor in self.batch.tensors.items()}
             result = self.model.forward(self.call, tensors, with_loss)
-        if generators != pickle.dumps((random.getstate(), np.random.get_state())):
+        if generators != _generators_of(self.model):
             cause = (
                 "forward draws from `random` or NumPy, and an export would keep one draw for good"
             )
@@ -113,13 +117,18 @@ class _Surveyor:
         for kind, args in calls:
             self.survey.scalings.setdefault(kind, []).append(scaling_of(kind, args))
         self.check_state(before, after, training)
+        own = {id(weight) for weight in self.weights.values()}
+        if training and (
+            strays := [each for each in leaves_behind(results) if id(each) not in own]
+        ):
+            self.survey.strays = [list(each.shape) for each in strays]
         return first
 
     def check_state(self, before: dict[str, Any], after: dict[str, Any], training: bool) -> None:
         changed = {
             self.model.first_names.get(name, name): name
             for name, value in after.items()
-            if not _is_same(before.get(name), value)
+            if name in before and not _is_same(before[name], value)
         }
         for name in self.statistics if training else ():
             if (own := changed.pop(name, None)) and not after[own].is_floating_point():
@@ -148,7 +157,6 @@ class _Surveyor:
             except Exception:
                 self.survey.scores_evaluation = False
         self.survey.tables = self.watcher.looked_up - self.watcher.read_whole
-        self.survey.bags = self.watcher.bags
         return self.survey
 
 

@@ -63,10 +63,15 @@ class Watcher(Interceptor):
         super().__init__(model)
         self._rows, self._row_sources = batch.rows, sources or {}
         self._weights = {id(tensor): name for name, tensor in weights.items()}
-        self._parameters = {
+        # The tensors whose memory is the user's own.
+        shared = [*model.attributes(), *model.module.named_parameters()]
+        self._shared = {
             tensor.untyped_storage().data_ptr(): name
-            for name, tensor in weights.items()
-            if isinstance(model.originals[name], torch.nn.Parameter) and tensor.numel()
+            for name, tensor in shared
+            if isinstance(tensor, torch.Tensor)
+            and tensor.numel()
+            and not tensor.is_sparse
+            and name not in model.buffer_names
         }
         # The feeds that each tensor was computed from, with no weight involved. Holding the tensor
         # keeps its id from being used again.
@@ -110,15 +115,21 @@ class Watcher(Interceptor):
         return result
 
     def _check(self, name: str, tensors: list[torch.Tensor], kwargs: Any) -> None:
+        if name == "_pack_padded_sequence":
+            cause = "the size of a packed sequence depends on the data, so it cannot be exported"
+            raise Error(
+                place_of(), cause, "run the layer on the padded rows, and gather each last step"
+            )
         if name == "register_hook":
             fix = "remove it; to scale a gradient by c, write c * x + (1 - c) * x.detach()"
             raise Error(place_of(), "shardc cannot call a hook from `register_hook`", fix)
         is_in_place = name in IN_PLACE or (name.endswith("_") and not name.endswith("__"))
+        is_in_place |= bool(kwargs.get("inplace"))
         target = kwargs.get("out", tensors[0] if is_in_place and tensors else None)
         if not isinstance(target, torch.Tensor) or name == "requires_grad_" or target.is_sparse:
             return
-        if parameter := self._parameters.get(target.untyped_storage().data_ptr()):
-            cause = f"`{name}` changes the parameter '{parameter}', which only the optimizer may"
+        if own := self._shared.get(target.untyped_storage().data_ptr()):
+            cause = f"`{name}` changes '{own}' in place, which shardc would not do"
             raise Error(place_of(), cause, "compute a new tensor from it instead")
         if target.requires_grad and not torch.is_grad_enabled():
             cause = f"`{name}` changes a tensor under no_grad, which hides it from the gradient"
