@@ -25,6 +25,8 @@ from support import (
 from torch import nn
 from torch.nn import functional
 
+from shardc.frames import write_table
+
 bce = functional.binary_cross_entropy_with_logits
 
 
@@ -50,6 +52,15 @@ def test_every_kind_of_data_gives_the_same_weights(tmp_path):
         assert_same_state(module, expected)
         assert isinstance(run.predict(data), kind)
         assert len(run.predict(data)) == len(rows)
+
+
+def test_a_frames_values_reach_the_file_as_they_are(tmp_path):
+    edges = [0, 127, 128, -128, -129, 2**15, 2**31 - 1, 2**31, -(2**63), None]
+    columns = {str(edge): pa.array([edge, 1], pa.int64()) for edge in edges}
+    columns["chunks"] = pa.chunked_array([pa.array([each]).dictionary_encode() for each in "ab"])
+    write_table(pa.table(columns), tmp_path / "rows.arrow")
+    found = pa.ipc.open_file(tmp_path / "rows.arrow").read_all()
+    assert found.to_pydict() == pa.table(columns).to_pydict()
 
 
 def test_forward_may_take_a_dict_and_gets_the_types_and_shapes_that_it_needs():

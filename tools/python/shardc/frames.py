@@ -7,14 +7,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shardc.errors import Error, suggest
 
 # A trainer holds a record batch whole, and reads only its own.
 BATCH_ROWS = 1 << 14
+# Each cast waits for the interpreter's lock, which a capture holds, so casts are few and large.
+CAST_ROWS = 1 << 20
 
 
 def _is_polars(data: Any) -> bool:
@@ -76,7 +80,11 @@ def _array_of(column: Any, name: str, place: str) -> Any:
             return pa.FixedSizeListArray.from_arrays(
                 column.reshape(-1), math.prod(column.shape[1:])
             )
-        return pa.array(column, from_pandas=True)
+        # NaN is an empty cell as it is, so plain numbers need no search for it, and no copy.
+        is_plain = (
+            isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype.kind in "iuf"
+        )
+        return pa.array(np.asarray(column)) if is_plain else pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise Error(
             place,
@@ -102,13 +110,26 @@ def table_of(data: Any, wanted: Iterable[str] | None, place: str, known: Any = N
     return pa.table(arrays)
 
 
+def _narrowest_type(column: Any) -> Any:
+    """The time to write a frame goes with its bytes, and most ids need half of theirs."""
+    if column.type != pa.int64():
+        return column.type
+    size = max(abs(each or 0) for each in pc.min_max(column).as_py().values())
+    return next(
+        (each for each in (pa.int8(), pa.int16(), pa.int32()) if size < 1 << (each.bit_width - 1)),
+        column.type,
+    )
+
+
 def write_table(table: Any, path: Path) -> None:
     if path.suffix == ".parquet":
         pq.write_table(table, path, row_group_size=4 * BATCH_ROWS)
         return
-    options = pa.ipc.IpcWriteOptions(unify_dictionaries=True)
-    with pa.ipc.new_file(path, table.schema, options=options) as writer:
-        writer.write_table(table, max_chunksize=BATCH_ROWS)
+    schema = pa.schema(zip(table.column_names, map(_narrowest_type, table.columns), strict=True))
+    whole = table.unify_dictionaries()
+    with pa.ipc.new_file(path, schema) as writer:
+        for first in range(0, len(whole), CAST_ROWS):
+            writer.write_table(whole.slice(first, CAST_ROWS).cast(schema, safe=False), BATCH_ROWS)
 
 
 def beside(data: Any, keep: list[str], results: Mapping[str, Any]) -> Any:
