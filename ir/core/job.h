@@ -20,6 +20,8 @@ struct ModelSpec {
   std::string startup; ///< A Paddle program with the initializers, or empty.
   std::string weights; ///< Safetensors or Paddle's saved variables, or empty.
   std::vector<std::string> frozen;
+  /// Parameters that `--init-from` leaves to their initial values.
+  std::vector<std::string> fresh;
 
   bool operator==(const ModelSpec &) const = default;
 };
@@ -93,7 +95,7 @@ struct TableSpec {
   std::string place;
   std::string name;
   std::optional<bool> isHashed;
-  std::optional<int64_t> rows, maxRows, admitAfter, paddingId;
+  std::optional<int64_t> rows, maxRows, admitAfter, expireAfter, paddingId;
   /// Overrides the mode's default.
   std::optional<Placement> placement;
   /// As in Parameter::initializer. An empty kind leaves the model's.
@@ -128,7 +130,14 @@ struct InputSpec {
   PadSide padSide = PadSide::Right;
   /// If not empty, names the entry of a flat list; this input holds each example's offset in it.
   std::string offsetsOf;
+  /// If not empty, names an input of the item tower; this one holds it for each sampled negative.
+  std::string negativesOf;
+  /// If not empty, names an input of the item tower or of negatives; this one holds the logarithm
+  /// of the probability with which those items are sampled.
+  std::string logProbabilityOf;
 
+  /// Whether the sampler of negatives fills the input.
+  bool isSampled() const { return !negativesOf.empty() || !logProbabilityOf.empty(); }
   bool operator==(const InputSpec &) const = default;
 };
 
@@ -191,6 +200,43 @@ struct TrainSpec {
   bool operator==(const TrainSpec &) const = default;
 };
 
+struct EvalSpec {
+  std::string place;
+  /// The column whose values are the groups of `gauc`, or empty.
+  std::string groupBy;
+
+  bool operator==(const EvalSpec &) const = default;
+};
+
+enum class SampleBy : uint8_t { Uniform, Frequency };
+constexpr auto namesOf(SampleBy) { return std::array{"uniform", "frequency"}; }
+
+struct NegativesSpec {
+  std::string place;
+  int64_t count = 1; ///< For each example.
+  SampleBy by = SampleBy::Uniform;
+  /// The exponent of a candidate's count in the training files.
+  double power = 1;
+
+  bool operator==(const NegativesSpec &) const = default;
+};
+
+struct RetrievalSpec {
+  std::string place;
+  /// Outputs of the model, whose dot product is a score. Both are empty if the candidates only
+  /// serve as negatives.
+  std::string query, item;
+  /// The candidates' files, as patterns like those of DataSpec.
+  std::vector<std::string> items;
+  /// Columns. Without `groupBy`, each row is a query.
+  std::string key, groupBy;
+  bool excludeSeen = false;
+  std::vector<int64_t> k{10}; ///< Ascending.
+  std::optional<NegativesSpec> negatives;
+
+  bool operator==(const RetrievalSpec &) const = default;
+};
+
 enum class WireType : uint8_t { F32, F16, Bf16 };
 constexpr auto namesOf(WireType) { return std::array{"f32", "f16", "bf16"}; }
 
@@ -231,8 +277,13 @@ struct Job {
   std::vector<TableSpec> tables; ///< In name order.
   DataSpec data;
   TrainSpec train;
+  EvalSpec eval;
+  std::optional<RetrievalSpec> retrieval;
   CommSpec comm;
   std::vector<StageSpec> stages; ///< In the file's order.
+
+  /// Whether evaluation ranks the candidates.
+  bool ranksCandidates() const { return retrieval && !retrieval->query.empty(); }
 
   /// Null unless the job's schedule is of this kind.
   const Schedule *findSchedule(ScheduleKind kind) const {

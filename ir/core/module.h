@@ -45,6 +45,8 @@ struct Parameter {
   int64_t maxRows = 0;
   /// How often an id must occur before a hashed table gives it a row.
   int64_t admitAfter = 1;
+  /// The steps after which a hashed table drops a row that none of them has used, or 0 for never.
+  int64_t expireAfter = 0;
   /// The initial values. Empty where only the graph is kept, as in a checkpoint.
   Bytes initial;
   /// The ascending u64 ids of a hashed table's rows in `initial`.

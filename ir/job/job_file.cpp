@@ -17,7 +17,7 @@ constexpr int64_t kMostEpochs = 1'000'000'000;
 constexpr size_t kMostGapsShown = 10;
 
 ModelSpec parseModel(const TomlValue &value, const fs::path &folder) {
-  const TomlTable section = value.section({"file", "startup", "weights", "frozen"});
+  const TomlTable section = value.section({"file", "startup", "weights", "frozen", "fresh"});
   ModelSpec model{.place = section.place(),
                   .file = folder / section.require("file", "\"model.onnx\"").word()};
   if (const auto startup = section.find("startup"))
@@ -25,6 +25,7 @@ ModelSpec parseModel(const TomlValue &value, const fs::path &folder) {
   if (const auto weights = section.find("weights"))
     model.weights = folder / weights->word();
   section.read("frozen", model.frozen);
+  section.read("fresh", model.fresh);
   return model;
 }
 

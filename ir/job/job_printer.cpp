@@ -70,6 +70,7 @@ private:
     writePath("startup", model.startup);
     writePath("weights", model.weights);
     out_.keyUnless("frozen", model.frozen);
+    out_.keyUnless("fresh", model.fresh);
   }
 
   void write(const LossSpec &loss) {
@@ -129,6 +130,7 @@ private:
     out_.key("rows", table.rows);
     out_.key("max_rows", table.maxRows);
     out_.key("admit_after", table.admitAfter);
+    out_.key("expire_after", table.expireAfter);
     out_.key("padding_id", table.paddingId);
     out_.key("placement", table.placement);
     if (table.initKind == "constant" &&

@@ -43,14 +43,15 @@ void checkNameIsWhole(const std::string &name, const TomlValue &value) {
 
 TableSpec parseTable(const std::string &name, const TomlValue &value) {
   checkNameIsWhole(name, value);
-  const TomlTable section =
-      value.section({"kind", "rows", "max_rows", "admit_after", "padding_id", "placement", "init"});
+  const TomlTable section = value.section({"kind", "rows", "max_rows", "admit_after",
+                                           "expire_after", "padding_id", "placement", "init"});
   TableSpec table{.place = section.place(), .name = name};
   if (const auto kind = section.find("kind"))
     table.isHashed = kind->oneOf({"fixed", "hashed"}) == "hashed";
   section.read("rows", table.rows, 1);
   section.read("max_rows", table.maxRows, 1);
   section.read("admit_after", table.admitAfter, 1, std::numeric_limits<int32_t>::max());
+  section.read("expire_after", table.expireAfter, 1);
   if (const auto padding = section.find("padding_id")) {
     if (!padding->isInteger())
       throw padding->mustBe("an integer");

@@ -61,8 +61,7 @@ std::vector<CommItem> itemsOf(const OpView &op, Direction direction) {
 WireType wireOf(const OpView &op, const std::vector<CommItem> &items) {
   const auto values =
       llvm::find_if(items, [](const CommItem &item) { return item.parameter != nullptr; });
-  return values == items.end() || op.program.phase == phase::kEval ? WireType::F32
-                                                                   : values->context->wire;
+  return values == items.end() || op.program.infers() ? WireType::F32 : values->context->wire;
 }
 
 int countIdSets(const std::vector<CommItem> &items) {

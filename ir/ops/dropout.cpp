@@ -52,6 +52,7 @@ OpDefs dropoutOps() {
        .linearity = Linearity::First,
        .type = dropoutType,
        .gradient = dropoutGradient},
+      {.name = "random", .summary = "Random numbers.", .operands = {"keys"}, .type = dropoutType},
   };
 }
 

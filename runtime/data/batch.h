@@ -16,6 +16,8 @@ struct Batch {
   int64_t rows = 0; ///< May be 0.
   int64_t globalRows = 0;
   int64_t firstRow = 0; ///< Where the local batch starts in the global batch.
+  /// Numbers the local batch's rows within the epoch, whichever trainer reads them.
+  int64_t firstPosition = 0;
   /// An array of values for each feed. A ragged feed's array is followed by one of its `rows`
   /// lengths.
   std::vector<const void *> inputs;

@@ -49,8 +49,7 @@ private:
 
 /// Only programs that train may add rows to a table.
 inline RowAccess rowAccessOf(const ir::Program &program) {
-  const bool infers = program.phase == ir::phase::kEval || program.phase == ir::phase::kPredict;
-  return infers ? RowAccess::Peek : RowAccess::Train;
+  return program.infers() ? RowAccess::Peek : RowAccess::Train;
 }
 
 /// The shard that a `read` gives whole.

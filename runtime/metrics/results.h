@@ -10,10 +10,16 @@
 
 namespace shardc::runtime {
 
+struct RetrievalResult {
+  int64_t k = 0;
+  double recall = 0, ndcg = 0;
+};
+
 struct TestResult {
   int64_t examples = 0;
   double loss = 0;
-  std::optional<double> auc, accuracy, rmse;
+  std::optional<double> auc, gauc, accuracy, calibration, normalizedEntropy, rmse;
+  std::vector<RetrievalResult> retrieval;
   /// Where there are several losses, a result for each, with the name of its output.
   std::vector<TestResult> outputs;
   /// A result for each column of an output of several binary tasks.

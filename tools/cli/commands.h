@@ -33,9 +33,9 @@ struct OutputFlags {
 };
 
 struct ExportFlags {
-  std::vector<std::string> parameters;
-  /// A text file of ids, or empty.
-  std::string ids;
+  std::vector<std::string> parameters, outputs;
+  /// A text file of ids, and an earlier checkpoint. Each may be empty.
+  std::string ids, since;
 };
 
 struct ExplainFlags {

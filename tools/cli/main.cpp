@@ -366,6 +366,10 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
       ->allow_extra_args(false);
   addPath(exporter, "--ids", all.exported.ids,
           "A text file of ids: write only those rows of the one --parameter");
+  exporter.add_option("--outputs", all.exported.outputs,
+                      "Keep only these outputs, and what they need, such as one tower");
+  addPath(exporter, "--since", all.exported.since,
+          "An earlier checkpoint: of each table, write only the rows that have changed");
 }
 
 static Error usageError(CLI::App &app, const CLI::ParseError &problem) {

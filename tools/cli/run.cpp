@@ -121,7 +121,9 @@ void exportCommand(const std::string &dir, const ExportFlags &flags, const Outpu
                    .format = isOnnx ? ExportFormat::Onnx : ExportFormat::Safetensors,
                    .ifExists = output.force ? IfExists::Replace : IfExists::Refuse,
                    .parameters = flags.parameters,
-                   .ids = flags.ids.empty() ? std::nullopt : std::optional(readIds(flags.ids))},
+                   .ids = flags.ids.empty() ? std::nullopt : std::optional(readIds(flags.ids)),
+                   .outputs = flags.outputs,
+                   .since = flags.since},
                   EventPrinter().listener());
   std::string text = fmt::format("{}: the {} after step {}\n", output.path,
                                  isOnnx ? "model" : "weights", result.step);

@@ -123,6 +123,8 @@ struct ScoringOptions {
   std::string from;
   /// Glob patterns of the rows to score. `evaluate` defaults to the job's test files.
   std::vector<std::string> inputs;
+  /// For `predict`: the model's outputs to give, or none for all, and the columns to copy.
+  std::vector<std::string> outputs, keep;
   /// Whether inputs may be encoded otherwise than in the checkpoint.
   bool takesNewFeatures = false;
   DeviceOptions device;
@@ -138,6 +140,10 @@ struct ExportOptions {
   std::vector<std::string> parameters;
   /// With one such parameter: the ids of the only rows to write.
   std::optional<std::vector<uint64_t>> ids;
+  /// The model's outputs to keep, with the inputs and parameters that they need, or none for all.
+  std::vector<std::string> outputs;
+  /// For safetensors: an earlier checkpoint of the same model, to write only what has changed.
+  std::string since;
 };
 
 } // namespace shardc::tools

@@ -55,8 +55,9 @@ SHARDC_PACKED_FIELDS(tools::CheckpointOptions, out, everySteps, everyPeriod, kee
                      takesNewFeatures);
 SHARDC_PACKED_FIELDS(Diagnostic, severity, place, text);
 SHARDC_PACKED_FIELDS(runtime::Validated, step, result);
-SHARDC_PACKED_FIELDS(runtime::TestResult, examples, loss, auc, accuracy, rmse, outputs, columns,
-                     name);
+SHARDC_PACKED_FIELDS(runtime::RetrievalResult, k, recall, ndcg);
+SHARDC_PACKED_FIELDS(runtime::TestResult, examples, loss, auc, gauc, accuracy, calibration,
+                     normalizedEntropy, rmse, retrieval, outputs, columns, name);
 SHARDC_PACKED_FIELDS(runtime::RunResult, steps, examples, seconds, trainLoss, restarts, test, valid,
                      best);
 
