@@ -96,7 +96,9 @@ inline constexpr const char *kStartup = "startup";
 inline constexpr const char *kStep = "step";
 inline constexpr const char *kEval = "eval";
 inline constexpr const char *kPredict = "predict";
-inline constexpr const char *kCandidates = "candidates"; ///< The item tower of [retrieval].
+/// The two towers of [retrieval], each with one output.
+inline constexpr const char *kQueries = "queries";
+inline constexpr const char *kCandidates = "candidates";
 inline constexpr const char *kExchange =
     "exchange";                                  ///< Runs every `geoSteps` steps, and at the end.
 inline constexpr const char *kFinish = "finish"; ///< Runs after a trainer's last step.
@@ -110,9 +112,7 @@ inline constexpr const char *kLoss = "loss";           ///< Summed over this tra
 inline constexpr const char *kPrediction = "prediction";
 inline constexpr const char *kLabel = "label";
 inline constexpr const char *kRate = "rate";
-/// The vectors of [retrieval], from the eval program and from the candidates program.
-inline constexpr const char *kQuery = "query";
-inline constexpr const char *kItem = "item";
+inline constexpr const char *kVector = "vector"; ///< Of a tower.
 /// Of several losses, each has an eval output "loss:NAME", and likewise its prediction and label.
 inline constexpr char kOfOneLoss = ':';
 } // namespace output
@@ -144,7 +144,8 @@ struct Program {
   }
   /// Whether it scores rows with the weights as they are.
   bool infers() const {
-    return phase == phase::kEval || phase == phase::kPredict || phase == phase::kCandidates;
+    return phase == phase::kEval || phase == phase::kPredict || phase == phase::kQueries ||
+           phase == phase::kCandidates;
   }
   /// "trainer.step"
   std::string name() const;
