@@ -34,6 +34,12 @@ void defaultInitializers(ir::Module &module);
 /// Needs: a job and model.forward.
 void attachLoss(ir::Module &module);
 
+/// Makes model.queries and model.candidates, the parts of model.forward that give the two vectors
+/// of [retrieval].
+///
+/// Needs: a job and model.forward. Declines: a job that ranks no candidates.
+void attachTowers(ir::Module &module);
+
 /// Leaves each `when_training` its training branch in model.step, and the other in any other
 /// program, where no `track` stays either.
 ///

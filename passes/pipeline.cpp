@@ -4,6 +4,7 @@
 #include "ir/core/verifier.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
+#include "passes/analysis/chosen_outputs.h"
 #include "passes/passes.h"
 
 #include <array>
@@ -17,6 +18,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "bind-job", .run = bindJob},
       {.name = "default-initializers", .run = defaultInitializers},
       {.name = "attach-loss", .run = attachLoss},
+      {.name = "attach-towers", .run = attachTowers},
       {.name = "choose-branches", .run = chooseBranches},
       {.name = "dedup-ids", .run = dedupIds},
       {.name = "cut-stages", .run = cutStages},
@@ -88,8 +90,8 @@ static void emitRoles(Module &module, Runner runAll = run) {
 static void emitTraining(Module &module, Runner runAll) {
   // The job may resize a table or give it an initializer, so the defaults come second.
   runAll(module, {"bind-job", "default-initializers"});
-  // model.step and model.eval get their final forward ops, which the next passes analyse.
-  runAll(module, {"attach-loss", "choose-branches"});
+  // The programs that will run get their final forward ops, which the next passes analyse.
+  runAll(module, {"attach-loss", "attach-towers", "choose-branches"});
   // Both rewrite the forward pass, so that differentiation gives row-sparse gradients and the
   // backward transfers between stages. A table's lookups must be whole before a stage gets them.
   runAll(module, {"dedup-ids", "cut-stages"});
@@ -117,27 +119,27 @@ Module lowerForDevice(Module plan, DeviceKind device) {
 }
 
 void compileForEvaluation(Module &module) {
-  run(module, {"bind-job", "attach-loss", "choose-branches", "dedup-ids"});
+  run(module, {"bind-job", "attach-loss", "attach-towers", "choose-branches", "dedup-ids"});
   std::erase_if(module.programs,
                 [](const Program &program) { return program.phase == phase::kStep; });
   emitRoles(module);
 }
 
-Program predictionProgram(const Module &module) {
+Program predictionProgram(const Module &module, const Strings &outputs) {
   const Program *forward = module.findProgram(Role::Model, phase::kForward);
   if (forward == nullptr)
     throw badInput(module.file, "this has parameters but no model: it lacks @model.forward")
         .fix("to get the weights alone, export them to a .safetensors file");
-  Program predict = *forward;
+  Program predict = outputs.empty() ? *forward : withOutputs(*forward, outputs, "--outputs");
   predict.phase = phase::kPredict;
   chooseBranchesIn(predict);
   removeDeadCode(predict);
   return predict;
 }
 
-void compileForPrediction(Module &module) {
+void compileForPrediction(Module &module, const Strings &outputs) {
   run(module, {"bind-job"});
-  module.programs.push_back(predictionProgram(module));
+  module.programs.push_back(predictionProgram(module, outputs));
   run(module, {"dedup-ids"});
   emitRoles(module);
 }

@@ -24,7 +24,7 @@ void runPasses(ir::Module &module, llvm::ArrayRef<Pass> passes);
 /// Each turns a model with its job and cluster into a plan.
 void compileForTraining(ir::Module &module);
 void compileForEvaluation(ir::Module &module);
-void compileForPrediction(ir::Module &module);
+void compileForPrediction(ir::Module &module, const ir::Strings &outputs = {});
 /// The training plan, for estimating its costs. Skipping the verifier after each pass halves the
 /// time. This pipeline still refuses what `compileForTraining` would.
 void compileForEstimate(ir::Module &module);
@@ -34,7 +34,8 @@ void compileForEstimate(ir::Module &module);
 /// result has none, so that it does not keep them in memory.
 ir::Module lowerForDevice(ir::Module plan, ir::DeviceKind device);
 
-/// What model.forward computes outside training. The job must be bound.
-ir::Program predictionProgram(const ir::Module &module);
+/// What model.forward computes outside training, for these outputs or else for all. The job must be
+/// bound.
+ir::Program predictionProgram(const ir::Module &module, const ir::Strings &outputs = {});
 
 } // namespace shardc::passes

@@ -177,6 +177,19 @@ static std::string fixForKeys(const DataSpec &data, const std::string &input, st
                            kOtherInputs, input);
 }
 
+static void checkSampled(const InputSpec &entry, const Type &type) {
+  const int64_t values = std::ssize(entry.columns) * entry.maxLength.value_or(1);
+  if (!entry.logProbabilityOf.empty() && type.dtype != DType::F32)
+    throw badInput(entry.place, "'{}' holds log probabilities, but its type is {}", entry.name,
+                   toString(type))
+        .fix("export the model with a float input for them");
+  if (isRagged(type) || staticProduct(type.shape) != values)
+    throw badInput(entry.place, "sampling gives '{}' {} for each example, but its type is {}",
+                   entry.name, counted(values, "value"), toString(type))
+        .fix("make the input's second size the `count` of [retrieval.negatives]; the log "
+             "probability of a row's own item is one value");
+}
+
 InputSpec entryFor(const Job &job, const std::string &name, const Type &type) {
   const std::optional<InputSpec> entry = findEntry(job.data, name);
   if (!entry)
@@ -192,6 +205,10 @@ InputSpec entryFor(const Job &job, const std::string &name, const Type &type) {
           .fix("give `offsets_of` to the input that takes each example's start");
     return *entry;
   }
+  if (entry->isSampled())
+    checkSampled(*entry, type);
+  if (!entry->logProbabilityOf.empty())
+    return *entry;
   checkFormatColumns(job.data, *entry, type);
   checkColumnCount(*entry, type, job.data.format);
   checkPad(*entry, type);

@@ -9,14 +9,6 @@
 namespace shardc::ir::job {
 namespace {
 
-std::vector<std::string> parsePatterns(const TomlValue &value,
-                                       const std::filesystem::path &folder) {
-  std::vector<std::string> patterns = value.words();
-  for (std::string &pattern : patterns)
-    pattern = patternIn(folder, pattern);
-  return patterns;
-}
-
 std::vector<TomlValue> someItems(const TomlValue &value) {
   std::vector<TomlValue> items = value.items();
   if (items.empty())
@@ -73,12 +65,26 @@ void checkFormat(const TomlValue &value, bool suits, DataFormat format) {
         .fix("remove it, or set `format` under [data] to that of the files");
 }
 
-InputSpec parseOffsets(const std::string &name, const TomlValue &value, const TomlValue &list) {
-  for (const auto &[key, other] : value.entries())
-    if (key != "offsets_of")
-      throw badInput(other.place(), "'{}' does nothing beside 'offsets_of'", other.name())
-          .fix(fmt::format("move it to the entry of the list, '{}'", list.word()));
-  return {.place = value.place(), .name = name, .offsetsOf = list.word()};
+/// Each of these keys derives an input from another, and is then the entry's only key.
+constexpr std::array kDerivingKeys{std::pair("offsets_of", &InputSpec::offsetsOf),
+                                   std::pair("negatives_of", &InputSpec::negativesOf),
+                                   std::pair("log_probability_of", &InputSpec::logProbabilityOf)};
+
+std::optional<InputSpec> parseDerived(const std::string &name, const TomlValue &value,
+                                      const TomlTable &section) {
+  for (const auto &[deriving, field] : kDerivingKeys) {
+    const std::optional<TomlValue> source = section.find(deriving);
+    if (!source)
+      continue;
+    for (const auto &[key, other] : value.entries())
+      if (key != deriving)
+        throw badInput(other.place(), "'{}' does nothing beside '{}'", other.name(), deriving)
+            .fix(fmt::format("move it to the entry of '{}'", source->word()));
+    InputSpec input{.place = value.place(), .name = name};
+    input.*field = source->word();
+    return input;
+  }
+  return std::nullopt;
 }
 
 std::vector<std::string> parseColumns(const std::string &name, const TomlTable &section,
@@ -118,19 +124,19 @@ void parseListKeys(const TomlTable &section, DataFormat format, InputSpec &input
 }
 
 InputSpec parseInput(const std::string &name, const TomlValue &value, DataFormat format) {
-  const TomlTable section =
-      value.section({"columns", "hash", "namespace", "missing", "clip", "transform", "positive",
-                     "split", "max_length", "pad", "pad_side", "offsets_of"});
+  const TomlTable section = value.section(
+      {"columns", "hash", "namespace", "missing", "clip", "transform", "positive", "split",
+       "max_length", "pad", "pad_side", "offsets_of", "negatives_of", "log_probability_of"});
   if (name == "*") {
     checkFormat(value, !isTabular(format), format);
-    for (const char *key : {"columns", "offsets_of"})
+    for (const char *key : {"columns", "offsets_of", "negatives_of", "log_probability_of"})
       if (section.find(key))
         throw badInput(section.place(), "'*' stands for several inputs, so it can have no '{}'",
                        key)
             .fix(fmt::format("remove '{}', or give those inputs entries of their own", key));
   }
-  if (const auto list = section.find("offsets_of"))
-    return parseOffsets(name, value, *list);
+  if (std::optional<InputSpec> derived = parseDerived(name, value, section))
+    return std::move(*derived);
   InputSpec input{
       .place = section.place(), .name = name, .columns = parseColumns(name, section, format)};
   section.read("hash", input.hash);
@@ -212,6 +218,14 @@ void parseFormatKeys(const TomlTable &section, DataSpec &data) {
 }
 
 } // namespace
+
+std::vector<std::string> parsePatterns(const TomlValue &value,
+                                       const std::filesystem::path &folder) {
+  std::vector<std::string> patterns = value.words();
+  for (std::string &pattern : patterns)
+    pattern = patternIn(folder, pattern);
+  return patterns;
+}
 
 DataSpec parseData(const TomlValue &value, const std::filesystem::path &folder) {
   const TomlTable section = value.section(

@@ -1,6 +1,7 @@
 #include "ir/job/job_file.h"
 
 #include "ir/core/cluster.h"
+#include "ir/job/overrides.h"
 #include "ir/job/sections.h"
 #include "ir/job/text_limits.h"
 #include "ir/support/files.h"
@@ -128,17 +129,19 @@ void refuseGaps(const toml::table &document) {
 
 } // namespace
 
-Job parseJob(std::string_view text, std::string path) {
-  const toml::table document = parseToml(text, path);
+Job parseJob(std::string_view text, std::string path, const Overrides &overrides) {
+  toml::table document = parseToml(text, path);
+  for (const std::string &assignment : overrides)
+    job::applyOverride(document, assignment);
   refuseGaps(document);
-  const TomlTable top =
-      job::TomlValue(document, "")
-          .section({"model", "loss", "optimizer", "tables", "data", "train", "comm", "stage"});
+  const TomlTable top = job::TomlValue(document, "")
+                            .section({"model", "loss", "optimizer", "tables", "data", "train",
+                                      "eval", "retrieval", "comm", "stage"});
   const fs::path folder = fs::path(path).parent_path();
 
   // A section that is absent is placed at the file, for the error that asks for it.
   Job job{.path = std::move(path)};
-  job.model.place = job.data.place = job.comm.place = job.path;
+  job.model.place = job.data.place = job.eval.place = job.comm.place = job.path;
   if (const auto model = top.find("model"))
     job.model = parseModel(*model, folder);
   if (const auto loss = top.find("loss"))
@@ -152,10 +155,17 @@ Job parseJob(std::string_view text, std::string path) {
     job.data = job::parseData(*data, folder);
   if (const auto train = top.find("train"))
     job.train = parseTrain(*train);
+  if (const auto eval = top.find("eval")) {
+    job.eval.place = eval->place();
+    eval->section({"group_by"}).read("group_by", job.eval.groupBy);
+  }
+  if (const auto retrieval = top.find("retrieval"))
+    job.retrieval = job::parseRetrieval(*retrieval, folder);
   if (const auto comm = top.find("comm"))
     job.comm = job::parseComm(*comm, folder);
   if (const auto stages = top.find("stage"))
     job.stages = job::parseStages(*stages);
+  job::completeSampledEntries(job);
   checkHasValidFiles(job);
   return job;
 }
@@ -170,11 +180,12 @@ std::string patternIn(const std::string &folder, const std::string &pattern) {
   return fs::path(escaped) / pattern;
 }
 
-Job readJob(const std::string &path) {
+Job readJob(const std::string &path, const Overrides &overrides) {
   const Bytes text = readFile(path);
   // Only the folder is resolved: a job that is a link reads the files beside the link.
   const fs::path absolute = fs::absolute(path);
-  return parseJob(text.view(), fs::weakly_canonical(absolute.parent_path()) / absolute.filename());
+  return parseJob(text.view(), fs::weakly_canonical(absolute.parent_path()) / absolute.filename(),
+                  overrides);
 }
 
 } // namespace shardc::ir

@@ -48,6 +48,10 @@ public:
                    [&] { write(table); });
     out_.optionalSection("[data]", job_.data.place, [&] { write(job_.data); });
     out_.optionalSection("[train]", "", [&] { write(job_.train); });
+    out_.optionalSection("[eval]", job_.eval.place,
+                         [&] { out_.keyUnless("group_by", job_.eval.groupBy); });
+    if (job_.retrieval)
+      out_.section("[retrieval]", job_.retrieval->place, [&] { write(*job_.retrieval); });
     out_.optionalSection("[comm]", job_.comm.place, [&] { write(job_.comm); });
     for (const StageSpec &stage : job_.stages)
       out_.section("[[stage]]", stage.place, [&] { write(stage); });
@@ -166,6 +170,11 @@ private:
   }
 
   void write(const InputSpec &input, DataFormat format) {
+    out_.keyUnless("negatives_of", input.negativesOf);
+    out_.keyUnless("log_probability_of", input.logProbabilityOf);
+    // The parser derives the other keys of such an entry.
+    if (input.isSampled())
+      return;
     if (isTabular(format) || input.columns != std::vector{defaultColumn(format, input.name)})
       out_.keyUnless("columns", input.columns);
     out_.keyUnless("hash", input.hash);
@@ -200,6 +209,22 @@ private:
       out_.section("[train.early_stop]", stop->place, [&] {
         out_.key("metric", stop->metric);
         out_.key("patience", stop->patience);
+      });
+  }
+
+  void write(const RetrievalSpec &retrieval) {
+    out_.keyUnless("query", retrieval.query);
+    out_.keyUnless("item", retrieval.item);
+    writePatterns("items", retrieval.items);
+    out_.keyUnless("key", retrieval.key);
+    out_.keyUnless("group_by", retrieval.groupBy);
+    out_.keyUnless("exclude_seen", retrieval.excludeSeen);
+    out_.keyUnless("k", retrieval.k, RetrievalSpec().k);
+    if (const std::optional<NegativesSpec> &negatives = retrieval.negatives)
+      out_.section("[retrieval.negatives]", negatives->place, [&] {
+        out_.key("count", negatives->count);
+        out_.keyUnless("by", negatives->by);
+        out_.keyUnless("power", negatives->power, NegativesSpec().power);
       });
   }
 

@@ -17,6 +17,11 @@ Schedule parseSchedule(const TomlValue &value);
 std::vector<TableSpec> parseTables(const TomlValue &value);
 CommSpec parseComm(const TomlValue &value, const std::filesystem::path &folder);
 std::vector<StageSpec> parseStages(const TomlValue &value);
+std::vector<std::string> parsePatterns(const TomlValue &value, const std::filesystem::path &folder);
+RetrievalSpec parseRetrieval(const TomlValue &value, const std::filesystem::path &folder);
+/// Gives each entry that the sampler of negatives fills the keys and the size of what it stands
+/// for.
+void completeSampledEntries(Job &job);
 DataSpec parseData(const TomlValue &value, const std::filesystem::path &folder);
 
 } // namespace shardc::ir::job

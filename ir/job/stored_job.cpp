@@ -40,7 +40,8 @@ private:
 };
 
 std::vector<std::string *> placesIn(Job &job) {
-  std::vector<std::string *> places{&job.model.place, &job.data.place, &job.comm.place};
+  std::vector<std::string *> places{&job.model.place, &job.data.place, &job.eval.place,
+                                    &job.comm.place};
   const auto addAll = [&](auto &sections) {
     for (auto &section : sections)
       places.push_back(&section.place);
@@ -55,6 +56,9 @@ std::vector<std::string *> placesIn(Job &job) {
   addAll(job.stages);
   addIfAny(job.train.earlyStop);
   addIfAny(job.comm.tls);
+  addIfAny(job.retrieval);
+  if (job.retrieval)
+    addIfAny(job.retrieval->negatives);
   if (job.optimizer) {
     places.push_back(&job.optimizer->dense.place);
     addIfAny(job.optimizer->tables);
@@ -67,10 +71,10 @@ std::vector<std::string *> placesIn(Job &job) {
 
 } // namespace
 
-Job parseStoredJob(std::string_view text, std::string path) {
+Job parseStoredJob(std::string_view text, std::string path, const Overrides &overrides) {
   const OriginalPlaces original(text, path);
   try {
-    Job job = parseJob(text, std::move(path));
+    Job job = parseJob(text, std::move(path), overrides);
     for (std::string *place : placesIn(job))
       *place = original.of(*place);
     return job;

@@ -1,10 +1,14 @@
 #include "ir/job/toml_value.h"
 
+#include "ir/job/overrides.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 namespace shardc::ir::job {
 
 static std::string placeOf(const toml::source_region &region) {
+  if (region.path && *region.path == kOverridePlace)
+    return *region.path;
   return fmt::format("{}:{}", region.path ? *region.path : "", region.begin.line);
 }
 

@@ -31,7 +31,12 @@ static void freeze(Module &module, const ModelSpec &spec) {
 
 static void checkEntries(const Module &module, const Job &job) {
   const Strings known = inputNames(module, job);
-  const std::set<std::string_view> isKnown(known.begin(), known.end());
+  std::set<std::string> isKnown(known.begin(), known.end());
+  for (const InputSpec &entry : job.data.inputs)
+    isKnown.insert(entry.negativesOf);
+  // It says which scored rows name a right item, whatever the loss reads.
+  if (job.ranksCandidates())
+    isKnown.insert(LossSpec().label);
   for (const InputSpec &entry : job.data.inputs)
     if (!entry.offsetsOf.empty())
       checkOffsets(module, entry);

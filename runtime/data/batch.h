@@ -10,6 +10,7 @@
 namespace shardc::runtime {
 
 class BatchWork;
+class NegativeSampler;
 
 /// One trainer's local batch, valid until the reader's next call.
 struct Batch {
@@ -34,7 +35,7 @@ public:
   virtual void run(const Batch &batch) = 0;
 };
 
-/// How a reader works. None of it changes a batch or an error.
+/// How a reader works. The workers and the folder change no batch and no error.
 struct InputOptions {
   /// Threads that read ahead. With none, the caller reads each batch when it asks for it.
   int workers = 0;
@@ -42,6 +43,8 @@ struct InputOptions {
   std::string scratchFolder;
   /// Called on the caller's thread while a long read makes progress.
   std::function<void()> onProgress = [] {};
+  /// Needed if the dataset has sampled feeds, and must outlive the reader.
+  const NegativeSampler *negatives = nullptr;
   /// May be empty. The caller's thread calls it once for each batch that can be in flight.
   std::function<std::unique_ptr<BatchWork>()> makeWork;
 };

@@ -1,5 +1,7 @@
 #include "runtime/data/batch_ring.h"
 
+#include "runtime/data/negative_sampler.h"
+
 #include <utility>
 
 namespace shardc::runtime {
@@ -23,6 +25,9 @@ static size_t depthFor(const Sampling &sampling, int workers) {
 BatchRing::BatchRing(const Dataset &dataset, const Statistics &statistics, const Sampling &sampling,
                      InputOptions options)
     : dataset_(dataset), statistics_(statistics), options_(std::move(options)),
+      draws_{.what = Draw::Negatives,
+             .epoch = static_cast<uint64_t>(sampling.epoch),
+             .reader = static_cast<uint64_t>(sampling.firstFile)},
       depth_(depthFor(sampling, options_.workers)),
       batcher_(dataset, sampling,
                {.statistics = &statistics, .tracksEveryRow = sampling.tracksEveryRow},
@@ -82,7 +87,7 @@ void BatchRing::read(Lock &lock, Slot &slot) {
   slot.state = hasReadAll_ ? State::Ready : State::Read;
 }
 
-void BatchRing::parse(Lock &lock, Slot &slot) {
+void BatchRing::parse(Lock &lock, Slot &slot) const {
   slot.state = State::Parsing;
   lock.unlock();
   const UnparsedBatch &rows = slot.rows;
@@ -91,9 +96,12 @@ void BatchRing::parse(Lock &lock, Slot &slot) {
     batch.rows = std::ssize(rows.own);
     batch.globalRows = rows.globalRows;
     batch.firstRow = rows.firstRow;
+    batch.firstPosition = rows.firstPosition;
     if (!rows.positions.empty())
       batch.positions = std::span(rows.positions).subspan(rows.firstRow, rows.own.size());
     batch.inputs = slot.parser.parse(rows.buffer, rows.own);
+    if (options_.negatives != nullptr)
+      options_.negatives->fill(dataset_, batch, draws_, slot.parser.arrays());
     if (slot.work)
       slot.work->run(batch);
     batch.work = slot.work.get();

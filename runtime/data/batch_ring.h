@@ -3,6 +3,7 @@
 #include "runtime/data/batch.h"
 #include "runtime/data/batcher.h"
 #include "runtime/data/row_parser.h"
+#include "runtime/data/shuffle.h"
 
 #include <condition_variable>
 #include <mutex>
@@ -50,7 +51,7 @@ private:
   /// Does one piece of work, without the lock. False if there is none.
   bool work(Lock &lock);
   void read(Lock &lock, Slot &slot);
-  static void parse(Lock &lock, Slot &slot);
+  void parse(Lock &lock, Slot &slot) const;
   void workOrWait(Lock &lock);
   /// Wakes the threads that wait for work. Needs the lock.
   void announce();
@@ -59,6 +60,7 @@ private:
   const Dataset &dataset_;
   const Statistics &statistics_;
   InputOptions options_;
+  DrawKey draws_;
   size_t depth_, popped_ = 0;
   const std::thread::id caller_ = std::this_thread::get_id();
 

@@ -43,9 +43,11 @@ std::unique_ptr<RowOrder> Batcher::chooseOrder(const OrderSetup &setup) {
   const int64_t fullBatches = files_.rows() / sampling_.batch;
   const RowRange full = localPart(sampling_.batch, sampling_.rank);
   const RowRange last = localPart(files_.rows() % sampling_.batch, sampling_.rank);
-  if (!isInLanes_)
-    return makeRunOrder(setup, {.first = fullBatches * full.first + last.first,
-                                .count = fullBatches * full.count + last.count});
+  if (!isInLanes_) {
+    nextInRun_ = fullBatches * full.first + last.first;
+    return makeRunOrder(setup,
+                        {.first = *nextInRun_, .count = fullBatches * full.count + last.count});
+  }
   return makeOrder(setup, std::array{fullBatches > 0 ? full : RowRange(),
                                      RowRange{.first = fullBatches * sampling_.batch + last.first,
                                               .count = last.count}});
@@ -80,6 +82,7 @@ int64_t Batcher::readOwnRows(UnparsedBatch &batch) {
     throw lostRows(dataset_);
   batch.own = batch.buffer.rows();
   batch.firstRow = part.first;
+  batch.firstPosition = nextInRun_ ? std::exchange(*nextInRun_, *nextInRun_ + part.count) : first;
   batch.globalRows = size;
   mark(batch, position_.rows, part.first);
   position_.rows += size;
@@ -133,6 +136,7 @@ int64_t Batcher::readFilledUp(UnparsedBatch &batch) {
   const RowRange part = localPart(batch.globalRows, sampling_.rank);
   batch.own = batch.buffer.rows().subspan(part.first, part.count);
   batch.firstRow = part.first;
+  batch.firstPosition = first + part.first;
   return batch.globalRows;
 }
 
@@ -148,6 +152,7 @@ int64_t Batcher::readWithHoles(UnparsedBatch &batch) {
     return std::ranges::lower_bound(batch.positions, first + place) - batch.positions.begin();
   };
   batch.firstRow = rowsBefore(part.first);
+  batch.firstPosition = first + batch.firstRow;
   batch.own = batch.buffer.rows().subspan(batch.firstRow, rowsBefore(part.end()) - batch.firstRow);
   batch.globalRows = std::ssize(batch.buffer.rows());
   mark(batch, first);

@@ -13,7 +13,7 @@ struct UnparsedBatch {
   std::span<const Row> own;
   /// The positions in the epoch of the buffer's rows, if they can have gaps.
   std::vector<int64_t> positions;
-  int64_t globalRows = 0, firstRow = 0;
+  int64_t globalRows = 0, firstRow = 0, firstPosition = 0;
   /// Then there are no rows.
   bool endsEpoch = false;
 
@@ -56,6 +56,8 @@ private:
   bool isInLanes_, readsOnlyOwnRows_ = false, hasBegun_;
   std::function<void()> onProgress_;
   ReadPosition position_;
+  /// Where this trainer's run of rows goes on, if it reads one.
+  std::optional<int64_t> nextInRun_;
   std::unique_ptr<RowOrder> order_;
   /// Set if bad rows are skipped.
   std::optional<RowFilter> filter_;

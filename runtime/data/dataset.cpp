@@ -23,6 +23,16 @@ const ir::InputSpec &Dataset::inputOf(const Feed &feed) const {
   return *input;
 }
 
+std::optional<size_t> Dataset::arrayOf(std::string_view feed) const {
+  size_t array = 0;
+  for (const Feed &each : feeds) {
+    if (each.name == feed)
+      return array;
+    array += each.isRagged ? 2 : 1;
+  }
+  return std::nullopt;
+}
+
 std::string Dataset::placeOf(size_t file, int64_t line) const {
   return fmt::format("{}:{}", files[file], line);
 }
@@ -58,15 +68,20 @@ static std::vector<WantedColumn> wantedColumns(const Dataset &dataset) {
     for (size_t column = 0; column < input.columns.size(); ++column)
       wanted.push_back(wantedColumn(dataset, feed, input, column));
   }
+  for (const std::string &column : dataset.kept)
+    wanted.push_back({.name = column, .place = "--keep", .takesList = true, .isVerbatim = true});
   return wanted;
 }
 
 Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &patterns,
-                    std::vector<Feed> feeds) {
+                    std::vector<Feed> feeds, std::vector<std::string> kept) {
   if (patterns.empty())
     throw badInput(spec.place, "no data files are named")
         .fix("list them under [data], as in train = [\"train.csv\"]");
-  Dataset dataset{.spec = spec, .files = expandPatterns(patterns), .feeds = std::move(feeds)};
+  Dataset dataset{.spec = spec,
+                  .files = expandPatterns(patterns),
+                  .feeds = std::move(feeds),
+                  .kept = std::move(kept)};
   dataset.wanted = wantedColumns(dataset);
   dataset.warnings = std::make_shared<WarningLog>();
   dataset.pins = pinFiles(dataset.files);
@@ -74,6 +89,21 @@ Dataset openDataset(const ir::DataSpec &spec, const std::vector<std::string> &pa
   if (!dataset.skipsBadRows())
     refuseTotalsEarly(dataset);
   return dataset;
+}
+
+Dataset withOtherFeeds(const Dataset &dataset, const ir::DataSpec &spec, std::vector<Feed> feeds,
+                       std::vector<std::string> kept) {
+  Dataset other = dataset;
+  other.spec = spec;
+  other.feeds = std::move(feeds);
+  other.kept = std::move(kept);
+  for (Feed &feed : other.feeds)
+    feed.compatibility =
+        dataset.feeds.empty() ? Compatibility::None : dataset.feeds.front().compatibility;
+  other.wanted = wantedColumns(other);
+  const Quiet quiet;
+  readLayouts(other);
+  return other;
 }
 
 DatasetSnapshot snapshotOf(const Dataset &dataset) {

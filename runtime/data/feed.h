@@ -39,6 +39,8 @@ struct Feed {
   /// Another ragged feed whose lists must be as long as this one's, or empty.
   std::string pairedWith;
   bool isLabel = false;
+  /// Whether a metric or the sampler of negatives reads it, and no program. Such feeds come last.
+  bool isSide = false;
   /// A rule for each of the `width` values, or none if the entry's keys apply to them all.
   std::vector<ir::CellRule> rules;
   /// A range for each of the `width` values, or none. Only `on_bad_row = "skip"` needs them, since

@@ -50,6 +50,9 @@ FeedSets::FeedSets(const Dataset &dataset, const Statistics &statistics) {
     std::vector<ColumnStatistics> fitted = fittedFor(feed, input, statistics);
     if (!input.offsetsOf.empty()) {
       offsets.push_back({.input = inputs});
+    } else if (input.isSampled()) {
+      sampled.push_back(
+          {.input = inputs, .rowBytes = static_cast<size_t>(feed.width * ir::sizeOf(feed.dtype))});
     } else if (dataset.wanted[firstColumn].takesList) {
       listed.push_back({.feed = ListFeed(dataset, feed, firstColumn, std::move(fitted)),
                         .input = inputs,

@@ -28,6 +28,11 @@ struct OffsetsFeed {
   size_t list = 0; ///< An index into `FeedSets::listed`.
 };
 
+/// An input that the sampler of negatives fills. Its entry has no columns.
+struct SampledFeed {
+  size_t input = 0, rowBytes = 0;
+};
+
 /// A dataset's feeds, sorted by how they are filled.
 struct FeedSets {
   FeedSets(const Dataset &dataset, const Statistics &statistics);
@@ -35,6 +40,7 @@ struct FeedSets {
   std::vector<FixedFeed> fixed;
   std::vector<ListedFeed> listed;
   std::vector<OffsetsFeed> offsets;
+  std::vector<SampledFeed> sampled;
   /// Indices in `listed` of feeds whose lists must be equally long.
   std::vector<std::pair<size_t, size_t>> pairs;
   /// The arrays in a Batch.

@@ -22,6 +22,8 @@ struct ColumnEvidence {
   std::optional<Feature> feature;
   /// Whether a row has the slot or, with `positive`, one of its texts.
   bool isFound = false;
+  /// Whether the column is kept or read beside the model, so that no default can stand in for it.
+  bool isRequired = false;
   /// The first few values that are not positive.
   std::vector<std::string> others;
 };
@@ -33,13 +35,20 @@ std::vector<ColumnEvidence> whatToLookFor(const Dataset &dataset) {
     const ir::InputSpec &input = dataset.inputOf(feed);
     const bool matchesText = !input.positive.empty() && input.split.empty();
     for (size_t own = 0; own < input.columns.size(); ++own, ++column) {
-      if (!matchesText && dataset.spec.format != ir::DataFormat::Slots)
+      const bool isRequired = feed.isSide && !matchesText && ir::hasSlots(dataset.spec.format);
+      if (!matchesText && !isRequired && dataset.spec.format != ir::DataFormat::Slots)
         continue;
-      allEvidence.push_back({.input = &input, .column = column, .name = input.columns[own]});
+      allEvidence.push_back({.input = &input,
+                             .column = column,
+                             .name = input.columns[own],
+                             .isRequired = isRequired});
       if (matchesText)
         allEvidence.back().feature.emplace(input, own, feed);
     }
   }
+  for (; column < dataset.wanted.size() && ir::hasSlots(dataset.spec.format); ++column)
+    allEvidence.push_back(
+        {.column = column, .name = dataset.wanted[column].name, .isRequired = true});
   return allEvidence;
 }
 
@@ -73,6 +82,11 @@ public:
     while (!llvm::all_of(evidence_, std::mem_fn(&ColumnEvidence::isFound)) &&
            rows.visit(1, std::bind_front(&ColumnScanner::noteRow, this)) > 0) {
     }
+    for (const ColumnEvidence &evidence : evidence_)
+      if (evidence.isRequired && !evidence.isFound)
+        throw badInput(dataset_.wanted[evidence.column].place, "no row of {} has '{}'",
+                       quotedList(dataset_.files, "or"), evidence.name)
+            .fix("spell the name as the files do");
     return std::move(evidence_);
   }
 

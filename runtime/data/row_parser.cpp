@@ -28,6 +28,8 @@ void RowParser::reserve(size_t rows) {
     resize(fixed.input, fixed.rowBytes());
   for (const OffsetsFeed &offsets : feeds_.offsets)
     resize(offsets.input, sizeof(int64_t));
+  for (const SampledFeed &sampled : feeds_.sampled)
+    resize(sampled.input, sampled.rowBytes);
 }
 
 /// Stores `count` cells at once if each is one to eight digits, as most ids are.

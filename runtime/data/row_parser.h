@@ -14,6 +14,8 @@ public:
 
   /// The arrays are valid until the next call.
   const std::vector<const void *> &parse(const RowBuffer &buffer, std::span<const Row> rows);
+  /// Those of sampled feeds have room for the rows, and are the caller's to fill.
+  std::span<std::vector<char>> arrays() { return arrays_; }
 
 private:
   void reserve(size_t rows);

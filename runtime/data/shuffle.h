@@ -9,16 +9,17 @@ namespace shardc::runtime {
 
 /// What is drawn. The values are words in ASCII, which keep draws from one seed apart.
 enum class Draw : uint64_t {
-  Rows = 0x73687566666C65, ///< "shuffle"
-  Blocks = 0x626C6F636B73, ///< "blocks"
-  Start = 0x7374617274,    ///< "start"
+  Rows = 0x73687566666C65,        ///< "shuffle"
+  Blocks = 0x626C6F636B73,        ///< "blocks"
+  Start = 0x7374617274,           ///< "start"
+  Negatives = 0x6E65676174697665, ///< "negative"
 };
 
 /// Names one sequence of random numbers.
 struct DrawKey {
   Draw what = Draw::Rows;
   uint64_t seed = 0, epoch = 0;
-  /// A window or a section.
+  /// A window, a section or a row.
   uint64_t part = 0;
   /// A set of files, plus 2^32 times a lane.
   uint64_t reader = 0;

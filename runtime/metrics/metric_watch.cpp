@@ -18,16 +18,23 @@ static std::string prefixOfColumn(const std::string &output, size_t column) {
 }
 
 /// With those of each head's first `mostColumns` columns.
-static std::vector<std::string> metricsOf(llvm::ArrayRef<Head> heads, int64_t mostColumns) {
+static std::vector<std::string> metricsOf(llvm::ArrayRef<Head> heads, llvm::ArrayRef<int64_t> ranks,
+                                          int64_t mostColumns) {
   std::vector<std::string> known;
+  for (const int64_t k : ranks)
+    for (const char *metric : {"recall", "ndcg"})
+      known.push_back(fmt::format("{}@{}", metric, k));
   for (const Head &head : heads) {
     const auto addUnder = [&](const std::string &prefix) {
-      known.push_back(qualified(prefix, "loss"));
-      if (head.isBinary)
-        known.push_back(qualified(prefix, "auc"));
-      if (head.scoring)
-        known.push_back(
-            qualified(prefix, head.scoring == ir::Scoring::Regression ? "rmse" : "accuracy"));
+      const bool isRegression = head.scoring == ir::Scoring::Regression;
+      for (const auto &[metric, isGiven] :
+           {std::pair("loss", true), std::pair("auc", head.isBinary),
+            std::pair("gauc", head.hasGroups), std::pair("accuracy", head.scoring && !isRegression),
+            std::pair("rmse", isRegression),
+            std::pair("calibration", head.isBinary || isRegression),
+            std::pair("normalized_entropy", head.isBinary)})
+        if (isGiven)
+          known.push_back(qualified(prefix, metric));
     };
     addUnder(head.name);
     for (int64_t column = 0; head.tasks > 1 && column < std::min(head.tasks, mostColumns); ++column)
@@ -36,12 +43,13 @@ static std::vector<std::string> metricsOf(llvm::ArrayRef<Head> heads, int64_t mo
   return known;
 }
 
-MetricName::MetricName(std::string name, std::string place, llvm::ArrayRef<Head> heads)
+MetricName::MetricName(std::string name, std::string place, llvm::ArrayRef<Head> heads,
+                       llvm::ArrayRef<int64_t> ranks)
     : name_(std::move(name)), place_(std::move(place)) {
   constexpr int64_t kColumnsShown = 3;
-  if (!llvm::is_contained(metricsOf(heads, ir::kMaxElements), name_))
+  if (!llvm::is_contained(metricsOf(heads, ranks, ir::kMaxElements), name_))
     throw badInput(place_, "this job has no metric '{}'", name_)
-        .fix("set `metric` to " + quotedList(metricsOf(heads, kColumnsShown), "or"));
+        .fix("set `metric` to " + quotedList(metricsOf(heads, ranks, kColumnsShown), "or"));
 }
 
 static std::optional<double> findMetric(const TestResult &result, const std::string &prefix,
@@ -63,7 +71,10 @@ static std::optional<double> findMetric(const TestResult &result, const std::str
 double MetricName::valueIn(const TestResult &result) const {
   if (const std::optional<double> value = findMetric(result, "", name_))
     return *value;
-  if (name_.ends_with("auc"))
+  if (name_.ends_with("gauc"))
+    throw badInput(place_, "no validation group has both classes, so '{}' has no value", name_)
+        .fix("give `valid` several rows for each group, or watch `auc`");
+  if (name_.ends_with("auc") || name_.ends_with("calibration") || name_.ends_with("entropy"))
     throw badInput(place_, "the validation labels are all on one side of 0.5, so '{}' has no value",
                    name_)
         .fix("give `valid` rows of both classes, or watch the loss");
@@ -71,9 +82,21 @@ double MetricName::valueIn(const TestResult &result) const {
       .fix("give `valid` rows that have a weight");
 }
 
-void MetricWatch::add(int64_t step, double value, bool isHigherBetter, double margin) {
-  const double gain = isHigherBetter ? value - best : best - value;
-  if (bestStep == 0 || gain > margin * std::abs(best))
+Goal MetricName::goal() const {
+  const std::string_view metric = std::string_view(name_).substr(name_.rfind('.') + 1);
+  if (metric == "calibration")
+    return Goal::NearestToOne;
+  const bool isError = metric == "loss" || metric == "rmse" || metric == "normalized_entropy";
+  return isError ? Goal::Lowest : Goal::Highest;
+}
+
+void MetricWatch::add(int64_t step, double value, Goal goal, double margin) {
+  const auto costOf = [goal](double each) {
+    if (goal == Goal::NearestToOne)
+      return std::abs(each - 1);
+    return goal == Goal::Lowest ? each : -each;
+  };
+  if (bestStep == 0 || costOf(best) - costOf(value) > margin * std::abs(costOf(best)))
     *this = {.bestStep = step, .best = value};
   else
     ++misses;

@@ -7,17 +7,20 @@
 
 namespace shardc::runtime {
 
+enum class Goal : uint8_t { Lowest, Highest, NearestToOne };
+
 /// A metric as a job names it: "auc", "OUTPUT.auc" for one of several losses, and
 /// "columns.0.auc" or "OUTPUT.columns.0.auc" for one of several tasks in an output.
 class MetricName {
 public:
-  /// Throws, at `place`, unless the heads have such a metric.
-  MetricName(std::string name, std::string place, llvm::ArrayRef<Head> heads);
+  /// Throws, at `place`, unless the heads have such a metric. `ranks` are the K of [retrieval].
+  MetricName(std::string name, std::string place, llvm::ArrayRef<Head> heads,
+             llvm::ArrayRef<int64_t> ranks = {});
 
   const std::string &name() const { return name_; }
   /// Throws if the labels gave it no value.
   double valueIn(const TestResult &result) const;
-  bool isHigherBetter() const { return name_.ends_with("auc") || name_.ends_with("accuracy"); }
+  Goal goal() const;
 
 private:
   std::string name_, place_;
@@ -31,7 +34,7 @@ struct MetricWatch {
   int64_t misses = 0;
 
   /// To improve, a value must beat the best by the fraction `margin` of it.
-  void add(int64_t step, double value, bool isHigherBetter, double margin);
+  void add(int64_t step, double value, Goal goal, double margin);
 };
 
 } // namespace shardc::runtime

@@ -12,11 +12,12 @@ namespace shardc::runtime {
 struct TaskTotals {
   /// Each term is multiplied by its example's weight.
   struct Sums {
-    double weight = 0, correct = 0, squaredError = 0, logLoss = 0;
+    double weight = 0, correct = 0, squaredError = 0, logLoss = 0, prediction = 0, label = 0;
   };
 
   Sums sums;
   RankedScores positives, negatives;
+  std::vector<GroupedScore> groupedPositives, groupedNegatives;
 
   void merge(const Sums &other);
 };
@@ -34,9 +35,9 @@ struct Metrics {
   Totals totals;
   std::vector<TaskTotals> tasks;
 
-  /// `weights` has one for each example, or is empty.
+  /// `weights` has one for each example, or is empty. So has `groups`, if the head has any.
   void add(llvm::ArrayRef<float> predictions, llvm::ArrayRef<float> labels,
-           llvm::ArrayRef<float> weights = {});
+           llvm::ArrayRef<float> weights = {}, llvm::ArrayRef<uint64_t> groups = {});
 
   TestResult result();
 };

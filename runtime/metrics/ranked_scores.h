@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
+#include <compare>
 #include <optional>
 #include <vector>
 
@@ -26,8 +27,21 @@ private:
   size_t sortedCount_ = 0;
 };
 
+/// An example's score within its group.
+struct GroupedScore {
+  uint64_t group = 0;
+  float score = 0, weight = 0;
+
+  friend auto operator<=>(const GroupedScore &, const GroupedScore &) = default;
+};
+
 /// The weighted fraction of the pairs of a positive and a negative in which the positive scores
 /// higher. A tie counts as a half. Empty unless both classes have some weight.
 std::optional<double> areaUnderCurve(RankedScores &positives, RankedScores &negatives);
+
+/// The mean of the groups' AUCs, where a group counts by its examples. Empty if no group has an
+/// AUC. Sorts the arguments.
+std::optional<double> meanAreaOfGroups(llvm::MutableArrayRef<GroupedScore> positives,
+                                       llvm::MutableArrayRef<GroupedScore> negatives);
 
 } // namespace shardc::runtime

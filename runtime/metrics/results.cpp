@@ -14,10 +14,15 @@ using llvm::json::OStream;
 void forEachMetric(const TestResult &result, llvm::function_ref<void(const char *, double)> visit) {
   visit("loss", result.loss);
   for (const auto &[name, value] :
-       {std::pair("auc", result.auc), std::pair("accuracy", result.accuracy),
-        std::pair("rmse", result.rmse)})
+       {std::pair("auc", result.auc), std::pair("gauc", result.gauc),
+        std::pair("accuracy", result.accuracy), std::pair("calibration", result.calibration),
+        std::pair("normalized_entropy", result.normalizedEntropy), std::pair("rmse", result.rmse)})
     if (value)
       visit(name, *value);
+  for (const RetrievalResult &top : result.retrieval) {
+    visit(fmt::format("recall@{}", top.k).c_str(), top.recall);
+    visit(fmt::format("ndcg@{}", top.k).c_str(), top.ndcg);
+  }
 }
 
 static void writeFields(OStream &json, const TestResult &result) {

@@ -86,6 +86,7 @@ inline constexpr Order<Empty> kRelease{"control.release", Party::Trainers};
 
 // Validating. The values are the metrics of the early stop and of the plateau schedule.
 inline constexpr Notice<Payload> kMetrics{"control.metrics", Party::Trainers};
+inline constexpr Order<Payload> kOwnQueries{"control.own_queries", Party::Trainers};
 inline constexpr Order<std::array<double, 2>> kValidated{"control.validated", Party::Trainers};
 inline constexpr Order<double> kRateFactor{"control.rate", Party::Servers};
 

@@ -70,7 +70,7 @@ static void shareEncoding(TrainingSetup &setup, const Checkpoint &source, Peer s
   if (!isKept)
     return;
   keepOldEncoding(setup.train);
-  for (std::optional<Dataset> *scored : {&setup.valid, &setup.test})
+  for (std::optional<Dataset> *scored : {&setup.valid, &setup.test, &setup.candidates})
     if (*scored)
       keepOldEncoding(**scored);
 }
@@ -119,6 +119,8 @@ TrainingSetup agreeOnData(TrainingSetup setup, Start &start, Peer self, Channel 
   for (std::optional<Dataset> *scored : {&setup.valid, &setup.test})
     if (*scored)
       sharePins(**scored, scored == &setup.valid ? "validation" : "test", self, link);
+  if (setup.candidates)
+    sharePins(*setup.candidates, "candidate", self, link);
   for (Dataset *dataset : datasetsToIndex(setup, start.source ? &*start.source : nullptr))
     shareIndex(*dataset, setup, start, self, link);
   if (start.resumes)

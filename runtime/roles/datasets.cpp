@@ -4,6 +4,8 @@
 #include "ir/core/feeds.h"
 #include "ir/core/input_uses.h"
 #include "ir/core/ragged.h"
+#include "runtime/data/candidate_keys.h"
+#include "runtime/metrics/heads.h"
 #include "runtime/roles/role_process.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -17,7 +19,8 @@ static ir::Strings slotsInModelOrder(const ir::Module &plan) {
   ir::Strings slots;
   std::set<std::string> seen;
   for (const std::string &input : inputNames(plan, jobOf(plan)))
-    if (const std::optional<ir::InputSpec> entry = findEntry(jobOf(plan).data, input))
+    if (const std::optional<ir::InputSpec> entry = findEntry(jobOf(plan).data, input);
+        entry && !entry->isSampled())
       for (const std::string &slot : entry->columns)
         if (seen.insert(slot).second)
           slots.push_back(slot);
@@ -104,14 +107,16 @@ static void addValueRanges(const ir::Module &plan, const ir::InputUses &uses,
   }
 }
 
-/// The job's [data] with an entry for each input of the program, and the feeds of those inputs.
-static std::pair<ir::DataSpec, std::vector<Feed>> feedsOfPhase(const ir::Module &plan,
-                                                               const std::string &phase) {
-  const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
+Reading emptyReading(const ir::Module &plan) {
   ir::DataSpec spec = jobOf(plan).data;
   if (spec.format == ir::DataFormat::Multislot && spec.columns.empty())
     spec.columns = slotsInModelOrder(plan);
   spec.inputs.clear();
+  return {.spec = std::move(spec)};
+}
+
+Reading inputsOf(const ir::Module &plan, const ir::Program &program) {
+  ir::DataSpec spec = emptyReading(plan).spec;
   ir::InputUses uses = findInputUses(plan);
   const std::set<std::string> labels = labelsOf(plan, uses);
   std::map<ir::ValueId, std::string> partners = partnersIn(program);
@@ -137,18 +142,84 @@ static std::pair<ir::DataSpec, std::vector<Feed>> feedsOfPhase(const ir::Module 
   }
   if (spec.onBadRow == ir::OnBadRow::Skip)
     addValueRanges(plan, uses, feeds);
-  return {std::move(spec), std::move(feeds)};
+  return {.spec = std::move(spec), .feeds = std::move(feeds)};
+}
+
+bool weighsOwnItem(const ir::Job &job, const ir::InputSpec &entry) {
+  return !entry.logProbabilityOf.empty() &&
+         !findEntry(job.data, entry.logProbabilityOf)->isSampled();
+}
+
+/// A sampled input reads none of the row's columns.
+static void leaveToSampler(const ir::Job &job, Reading &reading) {
+  bool needsKeys = false;
+  for (auto [entry, feed] : llvm::zip_equal(reading.spec.inputs, reading.feeds)) {
+    if (!entry.isSampled())
+      continue;
+    const bool isOwn = weighsOwnItem(job, entry);
+    needsKeys = needsKeys || isOwn;
+    entry = {.place = entry.place,
+             .name = entry.name,
+             .negativesOf = entry.negativesOf,
+             .logProbabilityOf = isOwn ? kKeyFeed : entry.logProbabilityOf};
+    feed.rules.clear();
+    feed.ranges.clear();
+  }
+  if (needsKeys)
+    reading.addKeys(job, /*takesLists=*/false);
+}
+
+/// The label whose 0 says that a row's item is not a right one. The number of a class does not.
+static std::optional<ir::InputSpec> relevanceOf(const ir::Module &plan) {
+  const ir::Job &job = jobOf(plan);
+  const auto loss = llvm::find_if(
+      job.losses, [](const ir::LossSpec &each) { return each.kind != ir::LossKind::Model; });
+  const std::string name = loss != job.losses.end() ? loss->label : ir::LossSpec().label;
+  const bool isRead = findOwnEntry(job.data, name) != nullptr ||
+                      (llvm::is_contained(inputNames(plan, job), name) && !job.losses.empty());
+  std::optional<ir::InputSpec> entry = isRead ? findEntry(job.data, name) : std::nullopt;
+  if (!entry || entry->columns.empty() || entry->columns.front() == job.retrieval->key ||
+      entry->hash || entry->maxLength || !entry->split.empty())
+    return std::nullopt;
+  std::map<std::string, ValueRange> ranges;
+  for (const ir::Program &program : plan.programs)
+    addLabelRanges(program, ranges);
+  const bool choosesAmongNegatives = job.retrieval->negatives && loss != job.losses.end() &&
+                                     loss->kind == ir::LossKind::SoftmaxCrossEntropy;
+  if (choosesAmongNegatives || (ranges.contains(name) && ranges[name].high > 1))
+    return std::nullopt;
+  entry->columns.resize(1);
+  return entry;
+}
+
+Reading readingOf(const ir::Module &plan, const std::string &phase) {
+  const ir::Job &job = jobOf(plan);
+  const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
+  Reading reading = inputsOf(plan, program);
+  leaveToSampler(job, reading);
+  if (phase == ir::phase::kEval && !job.eval.groupBy.empty()) {
+    [[maybe_unused]] const std::vector<Head> checksTheGroups = headsOf(plan, program);
+    reading.addHashed(kGroupFeed, job.eval.groupBy, job.eval.place);
+  }
+  if (phase != ir::phase::kQueries)
+    return reading;
+  reading.addKeys(job, /*takesLists=*/true);
+  if (!job.retrieval->groupBy.empty())
+    reading.addHashed(kQueryFeed, job.retrieval->groupBy, job.retrieval->place);
+  if (std::optional<ir::InputSpec> label = relevanceOf(plan))
+    reading.addRelevance(std::move(*label));
+  return reading;
 }
 
 Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
-                       const std::vector<std::string> &patterns) {
-  auto [spec, feeds] = feedsOfPhase(plan, phase);
-  return openDataset(spec, patterns, std::move(feeds));
+                       const std::vector<std::string> &patterns, std::vector<std::string> kept) {
+  auto [spec, feeds] = readingOf(plan, phase);
+  return openDataset(spec, patterns, std::move(feeds), std::move(kept));
 }
 
 Dataset reopenDatasetFor(const ir::Module &plan, const std::string &phase,
                          const DatasetSnapshot &snapshot) {
-  auto [spec, feeds] = feedsOfPhase(plan, phase);
+  auto [spec, feeds] = readingOf(plan, phase);
   return reopenDataset(spec, snapshot, std::move(feeds));
 }
 

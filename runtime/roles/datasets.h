@@ -4,6 +4,7 @@
 #include "runtime/data/dataset.h"
 #include "runtime/data/sampling.h"
 #include "runtime/executor/role_state.h"
+#include "runtime/roles/side_feeds.h"
 
 #include <string>
 #include <vector>
@@ -11,9 +12,20 @@
 /// What a plan asks of its data files.
 namespace shardc::runtime {
 
+/// The job's way of reading files, with no feed.
+Reading emptyReading(const ir::Module &plan);
+/// A feed for each input of a trainer's program. A sampled input has the entry that the job gave
+/// it.
+Reading inputsOf(const ir::Module &plan, const ir::Program &program);
+/// What a trainer reads from the rows on which it runs that program, side feeds included.
+Reading readingOf(const ir::Module &plan, const std::string &phase);
+/// Whether the entry holds the log probability of a row's own item, and not of its negatives.
+bool weighsOwnItem(const ir::Job &job, const ir::InputSpec &entry);
+
 /// The files, checked against the inputs of a trainer's program.
 Dataset openDatasetFor(const ir::Module &plan, const std::string &phase,
-                       const std::vector<std::string> &patterns);
+                       const std::vector<std::string> &patterns,
+                       std::vector<std::string> kept = {});
 /// The dataset that another process has opened for the same plan and phase.
 Dataset reopenDatasetFor(const ir::Module &plan, const std::string &phase,
                          const DatasetSnapshot &snapshot);

@@ -3,7 +3,9 @@
 #include "runtime/metrics/metrics.h"
 #include "runtime/roles/control.h"
 #include "runtime/roles/inference.h"
+#include "runtime/roles/retrieval.h"
 #include "runtime/roles/sampler.h"
+#include "runtime/roles/side_feeds.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -28,16 +30,13 @@ static const ir::LossSpec *lossOfHead(const ir::Job &job, size_t head) {
   return head > 0 && head <= job.losses.size() ? &job.losses[head - 1] : nullptr;
 }
 
-/// Empty unless the loss has a `sample_weight`.
-static llvm::ArrayRef<float> weightsIn(const Batch &batch, const Dataset &dataset,
-                                       const ir::LossSpec *loss) {
-  size_t input = 0;
-  for (const Feed &feed : dataset.feeds) {
-    if (loss != nullptr && feed.name == loss->sampleWeight)
-      return {static_cast<const float *>(batch.inputs[input]), static_cast<size_t>(batch.rows)};
-    input += feed.isRagged ? 2 : 1;
-  }
-  return {};
+/// One value for each row, or none if there is no such feed.
+template <typename T>
+static llvm::ArrayRef<T> columnOf(const Batch &batch, const Dataset &dataset,
+                                  std::string_view feed) {
+  const std::optional<size_t> array = dataset.arrayOf(feed);
+  return array ? llvm::ArrayRef(static_cast<const T *>(batch.inputs[*array]), batch.rows)
+               : llvm::ArrayRef<T>();
 }
 
 /// Gives the metrics of each head.
@@ -59,8 +58,10 @@ static std::vector<Metrics> measureLocalRows(RoleProcess &process, llvm::ArrayRe
       metrics.totals.loss += process.fetchLoss(eval, head.loss);
       if (head.scoring) {
         eval.fetch(head.prediction, predictions);
+        const ir::LossSpec *loss = lossOfHead(job, index);
         metrics.add(predictions, fetchLabels(eval, head.label),
-                    weightsIn(*batch, dataset, lossOfHead(job, index)));
+                    columnOf<float>(*batch, dataset, loss != nullptr ? loss->sampleWeight : ""),
+                    columnOf<uint64_t>(*batch, dataset, kGroupFeed));
       }
     }
   }
@@ -73,7 +74,14 @@ static void sendMetrics(const Control &link, Metrics &metrics) {
     link.notifyBytes(control::kMetrics, pack(task.sums));
     for (RankedScores *scores : {&task.positives, &task.negatives})
       link.notifyBytes(control::kMetrics, bytesOf(scores->sorted()));
+    for (std::vector<GroupedScore> *scores : {&task.groupedPositives, &task.groupedNegatives})
+      if (metrics.head.hasGroups)
+        link.notifyBytes(control::kMetrics, bytesOf(llvm::ArrayRef(*scores)));
   }
+}
+
+template <typename T> static llvm::ArrayRef<T> arrayIn(const Payload &message) {
+  return {reinterpret_cast<const T *>(message.data()), message.size() / sizeof(T)};
 }
 
 static void mergeMetricsFrom(const Control &link, Peer from, Metrics &metrics) {
@@ -82,11 +90,11 @@ static void mergeMetricsFrom(const Control &link, Peer from, Metrics &metrics) {
   metrics.totals.loss += totals.loss;
   for (TaskTotals &task : metrics.tasks) {
     task.merge(unpack<TaskTotals::Sums>(link.receive(control::kMetrics, from).text()));
-    for (RankedScores *scores : {&task.positives, &task.negatives}) {
-      const Payload entries = link.receive(control::kMetrics, from);
-      scores->add({reinterpret_cast<const RankedScores::Entry *>(entries.data()),
-                   entries.size() / sizeof(RankedScores::Entry)});
-    }
+    for (RankedScores *scores : {&task.positives, &task.negatives})
+      scores->add(arrayIn<RankedScores::Entry>(link.receive(control::kMetrics, from)));
+    for (std::vector<GroupedScore> *scores : {&task.groupedPositives, &task.groupedNegatives})
+      if (metrics.head.hasGroups)
+        llvm::append_range(*scores, arrayIn<GroupedScore>(link.receive(control::kMetrics, from)));
   }
 }
 
@@ -100,6 +108,8 @@ static void nameColumns(TestResult &result, const ir::Job &job, const ir::LossSp
 
 /// One warning is enough for an output of many columns.
 static void warnOfMissingAuc(const Dataset &dataset, Metrics &metrics, const TestResult &result) {
+  if (metrics.head.hasGroups && result.auc && !result.gauc)
+    warn(dataset.files.front(), "there is no `gauc`, since no group has rows of both classes");
   const auto lacking = llvm::find_if(result.columns, [](const auto &each) { return !each.auc; });
   if (!metrics.head.isBinary || (result.auc && lacking == result.columns.end()))
     return;
@@ -119,8 +129,11 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   const RoleState &state = process.state();
   const ir::Job &job = jobOf(state.plan);
   const std::vector<Head> heads =
-      headsOf(programOf(state.plan, ir::Role::Trainer, ir::phase::kEval));
+      headsOf(state.plan, programOf(state.plan, ir::Role::Trainer, ir::phase::kEval));
   std::vector<Metrics> all = measureLocalRows(process, heads, dataset, statistics);
+  std::vector<RetrievalResult> retrieval;
+  if (job.ranksCandidates())
+    retrieval = measureRetrieval(process, dataset, statistics);
   if (state.self != kChief) {
     for (Metrics &metrics : all)
       sendMetrics(controlOf(state), metrics);
@@ -136,6 +149,7 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   }
   TestResult whole = results.front();
   whole.outputs.assign(results.begin() + 1, results.end());
+  whole.retrieval = std::move(retrieval);
   return whole;
 }
 

@@ -1,3 +1,4 @@
+#include "runtime/data/kept_reader.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
 
@@ -34,6 +35,7 @@ int64_t predict(RoleProcess &process, const Dataset &dataset, const Statistics &
   Sampling sampling = samplingFor(process.state());
   sampling.tracksEveryRow = true;
   BatchReader reader(dataset, statistics, sampling, process.inputFor(ir::phase::kPredict));
+  KeptReader kept(dataset, sampling.tracksEveryRow);
   while (const Batch *batch = reader.next()) {
     process.run(executor, reader, *batch);
     for (OutputValues &output : predictions.outputs) {
@@ -43,6 +45,7 @@ int64_t predict(RoleProcess &process, const Dataset &dataset, const Statistics &
         fetchRows(executor, output, batch->rows, output.integers);
     }
     predictions.rows = batch->positions.first(batch->rows);
+    predictions.kept = kept.read(predictions.rows);
     take(predictions);
   }
   return reader.position().rows;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/type.h"
+#include "runtime/data/kept_column.h"
 
 #include <span>
 #include <string>
@@ -22,6 +23,7 @@ struct OutputValues {
 
 /// One batch of predictions, valid until the next.
 struct Predictions {
+  std::span<const KeptColumn> kept;
   std::vector<OutputValues> outputs;
   /// Each row's index among all input rows. Skipped rows leave gaps.
   std::span<const int64_t> rows;

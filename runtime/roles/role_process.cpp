@@ -44,12 +44,14 @@ Executor &RoleProcess::executor(const std::string &phase) {
 InputOptions RoleProcess::inputFor(const std::string &phase) {
   InputOptions input = input_;
   input.onProgress = [this] { state_.channel.noteProgress(); };
+  const ir::Program &program = programOf(state_.plan, state_.self.role, phase, state_.self.index);
+  if (catalog_)
+    input.negatives = catalog_->negativesFor(program, input);
   if (input.workers == 0)
     return input;
   const auto [entry, isNew] = idPrograms_.try_emplace(phase);
   if (isNew)
-    entry->second =
-        IdProgram::of(programOf(state_.plan, state_.self.role, phase, state_.self.index));
+    entry->second = IdProgram::of(program);
   if (entry->second)
     input.makeWork = [this, &ids = *entry->second] {
       return std::make_unique<IdsAhead>(ids, state_);
@@ -60,6 +62,8 @@ InputOptions RoleProcess::inputFor(const std::string &phase) {
 void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch &batch) {
   state_.batch.globalRows = batch.globalRows;
   state_.batch.ownRows = batch.rows;
+  if (executor.program().infers())
+    state_.batch.firstExample = batch.firstPosition;
   state_.batch.placeOfExample = [&reader](int64_t row) { return reader.placeOf(row); };
   WaitCheck::run();
   std::optional<WaitCheck> none;
@@ -69,7 +73,8 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   }
   unfinished_ = &executor;
   const auto *const ahead = dynamic_cast<const IdsAhead *>(batch.work);
-  executor.run(batch.inputs, batch.rows, [ahead](const ir::Op &op, Workspace &workspace) {
+  const auto inputs = llvm::ArrayRef(batch.inputs).take_front(executor.program().inputs.size());
+  executor.run(inputs, batch.rows, [ahead](const ir::Op &op, Workspace &workspace) {
     return ahead != nullptr && ahead->ids().give(op, workspace);
   });
   unfinished_ = nullptr;
@@ -77,7 +82,7 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
   // the trainers that have finished their own local batches, while they wait for a slower one's.
   const ir::Cluster &cluster = state_.plan.cluster;
   const std::string &phase = executor.program().phase;
-  if (cluster.isAsynchronous() || ((cluster.servers > 0 || phase == ir::phase::kEval) &&
+  if (cluster.isAsynchronous() || ((cluster.servers > 0 || executor.program().infers()) &&
                                    state_.plan.findProgram(ir::Role::Server, phase) == nullptr))
     state_.channel.noteProgress();
 }

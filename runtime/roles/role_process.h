@@ -2,6 +2,7 @@
 
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/early_ids.h"
+#include "runtime/roles/catalog.h"
 #include "runtime/roles/control.h"
 
 #include <map>
@@ -33,6 +34,9 @@ public:
   /// Of the training files.
   FileMarks &fileMarks() { return fileMarks_; }
   Device &device() { return device_; }
+  /// A plan that ranks or samples candidates needs this before it reads a batch.
+  void useCatalog(Catalog catalog) { catalog_.emplace(std::move(catalog)); }
+  Catalog &catalog() { return *catalog_; }
   Executor &executor(const std::string &phase);
   /// How to read the batches of a program.
   InputOptions inputFor(const std::string &phase);
@@ -59,6 +63,7 @@ private:
   Device &device_;
   InputOptions input_;
   FileMarks fileMarks_;
+  std::optional<Catalog> catalog_;
   std::map<std::string, std::optional<IdProgram>> idPrograms_;
   std::map<std::string, Executor> executors_;
   std::vector<float> loss_;

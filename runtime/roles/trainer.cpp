@@ -33,9 +33,13 @@ TrainingSetup prepareTraining(const ir::Module &plan) {
   for (const auto [path, pin] : llvm::zip_equal(setup.train.files, setup.train.pins))
     awaitLastLine(path, pin);
   checkTrainingRows(setup.train);
-  for (const std::optional<Dataset> *scored : {&setup.valid, &setup.test})
-    if (*scored)
-      checkScoredRows(**scored);
+  std::vector<const Dataset *> scored;
+  for (const std::optional<Dataset> *rows : {&setup.valid, &setup.test})
+    if (*rows)
+      checkScoredRows(*scored.emplace_back(&**rows));
+  setup.candidates = openCandidates(plan);
+  if (setup.candidates)
+    Catalog(plan, *setup.candidates, setup.train, {}).check(scored);
   return setup;
 }
 
@@ -54,6 +58,8 @@ public:
         reports_(channel, self, cluster_, start_.position.step, log_, *start_.keepAlive),
         position_(start_.position), checkpointer_(setup, start_, process_, position_),
         validation_(setup.plan) {
+    if (setup.candidates)
+      process_.useCatalog({setup.plan, *setup.candidates, setup.train, start_.statistics});
     start_.keepAlive->during(
         [&] { log_.rollBack(position_.step, position_.examples, start_.numbers); });
     validation_.restore(start_.numbers, process_.state(), log_);

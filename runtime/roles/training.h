@@ -16,6 +16,8 @@ struct TrainingSetup {
   const ir::Module &plan;
   Dataset train;
   std::optional<Dataset> valid, test;
+  /// Of [retrieval].
+  std::optional<Dataset> candidates;
   /// Empty until they are fitted.
   std::optional<Statistics> statistics;
   std::optional<int64_t> stepLimit;

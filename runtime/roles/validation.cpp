@@ -10,8 +10,11 @@ namespace shardc::runtime {
 Validation::Validation(const ir::Module &plan)
     : job_(jobOf(plan)), schedule_(job_.findSchedule(ir::ScheduleKind::Plateau)) {
   const auto watched = [&](const auto &spec) {
-    const std::vector<Head> heads = headsOf(programOf(plan, ir::Role::Trainer, ir::phase::kEval));
-    return Watched{.metric = MetricName(spec.metric, spec.place, heads), .patience = spec.patience};
+    const std::vector<Head> heads =
+        headsOf(plan, programOf(plan, ir::Role::Trainer, ir::phase::kEval));
+    const ir::Ints ranks = job_.ranksCandidates() ? job_.retrieval->k : ir::Ints();
+    return Watched{.metric = MetricName(spec.metric, spec.place, heads, ranks),
+                   .patience = spec.patience};
   };
   if (job_.train.earlyStop)
     stop_ = watched(*job_.train.earlyStop);
@@ -39,7 +42,7 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
   lastStep_ = state.progress.stepsDone;
   hasRun_ = true;
   if (stop_)
-    stop_->watch.add(lastStep_, values[0], stop_->metric.isHigherBetter(), /*margin=*/0);
+    stop_->watch.add(lastStep_, values[0], stop_->metric.goal(), /*margin=*/0);
   if (plateau_)
     followPlateau(lastStep_, values[1]);
   // The servers hear of a new learning rate before any trainer goes on.
@@ -52,7 +55,7 @@ bool Validation::rankLast(int64_t step, const TestResult &result, TrainingLog &l
   if (bestStep() == 0 || bestStep() == step)
     return false;
   MetricWatch watch = stop_->watch;
-  watch.add(step, stop_->metric.valueIn(result), stop_->metric.isHigherBetter(), /*margin=*/0);
+  watch.add(step, stop_->metric.valueIn(result), stop_->metric.goal(), /*margin=*/0);
   if (watch.bestStep == step)
     log.setBest({.step = step, .value = watch.best, .endedTraining = endsTraining()});
   return watch.bestStep == step;
@@ -60,7 +63,7 @@ bool Validation::rankLast(int64_t step, const TestResult &result, TrainingLog &l
 
 void Validation::followPlateau(int64_t step, double value) {
   constexpr double kMargin = 1e-4;
-  plateau_->watch.add(step, value, plateau_->metric.isHigherBetter(), kMargin);
+  plateau_->watch.add(step, value, plateau_->metric.goal(), kMargin);
   if (plateau_->watch.misses <= plateau_->patience)
     return;
   plateau_->watch.misses = 0;

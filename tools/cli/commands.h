@@ -12,7 +12,6 @@
 namespace shardc::tools {
 
 struct RunFlags {
-  std::string file;
   TrainOptions options;
   std::optional<std::string> role;
   std::optional<int> index;
@@ -43,23 +42,21 @@ struct ExplainFlags {
   bool dot = false, json = false;
 };
 
-void runCommand(const RunFlags &flags);
-void transpileCommand(const std::string &job, const ClusterOptions &cluster,
+void runCommand(const Source &source, const RunFlags &flags);
+void transpileCommand(const Source &source, const ClusterOptions &cluster,
                       const OutputFlags &output);
 void verifyCommand(const std::string &plan);
-void explainCommand(const std::string &file, const ClusterOptions &cluster,
-                    const ExplainFlags &flags);
+void explainCommand(const Source &source, const ClusterOptions &cluster, const ExplainFlags &flags);
 void inspectCommand(const std::string &model, bool json);
 /// `dataFile` may be empty.
 void initCommand(const std::string &modelFile, const std::string &dataFile);
 void contextsCommand(const ContextsFlags &flags);
-void optCommand(const std::string &file, const ClusterOptions &cluster,
+void optCommand(const Source &source, const ClusterOptions &cluster,
                 const std::vector<std::string> &passes, std::optional<ir::DeviceKind> device);
-void evalCommand(const std::string &file, const ScoringOptions &options, bool json);
+void evalCommand(const Source &source, const ScoringOptions &options, bool json);
 /// With no `output.path`, it prints CSV.
-void predictCommand(const std::string &file, const ScoringOptions &options,
-                    const OutputFlags &output);
+void predictCommand(const Source &source, const ScoringOptions &options, const OutputFlags &output);
 void exportCommand(const std::string &dir, const ExportFlags &flags, const OutputFlags &output);
-void encodeCommand(const std::string &file, int64_t rows);
+void encodeCommand(const Source &source, int64_t rows);
 
 } // namespace shardc::tools

@@ -15,9 +15,9 @@
 
 namespace shardc::tools {
 
-void transpileCommand(const std::string &job, const ClusterOptions &cluster,
+void transpileCommand(const Source &source, const ClusterOptions &cluster,
                       const OutputFlags &output) {
-  const ir::Module plan = compile(job, cluster, EventPrinter().listener());
+  const ir::Module plan = compile(source, cluster, EventPrinter().listener());
   writeBinary(plan, output.path, output.force ? IfExists::Replace : IfExists::Refuse);
   printResult(fmt::format("{}: {}\n", output.path, describeCluster(plan.cluster)));
 }
@@ -30,17 +30,17 @@ void verifyCommand(const std::string &plan) {
   printResult(fmt::format("{}: ok ({})\n", plan, describeCluster(module.cluster)));
 }
 
-void optCommand(const std::string &file, const ClusterOptions &cluster,
+void optCommand(const Source &source, const ClusterOptions &cluster,
                 const std::vector<std::string> &passes, std::optional<ir::DeviceKind> device) {
   if (device && passes.empty()) {
-    printResult(printText(passes::lowerForDevice(loadPlan(file, cluster), *device)));
+    printResult(printText(passes::lowerForDevice(loadPlan(source, cluster), *device)));
     return;
   }
   const std::vector<passes::Pass> pipeline = passes::passesNamed(passes);
-  ir::Module module = loadAny(file);
+  ir::Module module = loadAny(source);
   applyCluster(module, cluster);
   if (device == ir::DeviceKind::Cpu && module.device != ir::DeviceKind::Cpu)
-    throw badInput(file, "this module is already lowered for a GPU")
+    throw badInput(pathOf(source), "this module is already lowered for a GPU")
         .fix("leave out --device, or give the job or the plan from `shardc transpile`");
   module.device = device.value_or(module.device);
   passes::runPasses(module, pipeline);

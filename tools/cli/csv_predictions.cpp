@@ -1,6 +1,12 @@
 #include "tools/cli/csv_predictions.h"
 
+#include "ir/support/diagnostics.h"
+#include "ir/support/error.h"
+#include "runtime/data/text/csv_fields.h"
+
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <utility>
 
@@ -8,9 +14,19 @@ namespace shardc::tools {
 
 using runtime::OutputValues;
 
-/// A name stays one cell, and a spreadsheet does not take it for a formula.
-static std::string csvCell(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0)
+/// A sign or an @ also starts negative numbers, handles and random ids, which can call nothing.
+static bool looksLikeFormula(std::string_view text) {
+  const auto isOfId = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '-' || c == '.'; };
+  const std::string_view start = runtime::trimmed(text);
+  double number = 0;
+  if (start.find_first_of("+-@") == 0)
+    return !llvm::all_of(start.substr(1), isOfId) && llvm::StringRef(start).getAsDouble(number);
+  return start.starts_with('=');
+}
+
+/// Text stays one cell, and a spreadsheet does not take it for a formula.
+static std::string csvCell(std::string text, bool isFormula) {
+  if (isFormula)
     text = fmt::format("'{}", text);
   if (text.find_first_of(",\"\r\n") == std::string::npos)
     return text;
@@ -20,13 +36,30 @@ static std::string csvCell(std::string text) {
   return quoted + '"';
 }
 
-static std::string headerOf(const std::vector<OutputValues> &outputs) {
-  std::vector<std::string> cells;
-  for (const OutputValues &output : outputs)
+static std::string headerOf(const runtime::Predictions &batch) {
+  std::vector<std::string> names;
+  for (const runtime::KeptColumn &column : batch.kept)
+    names.push_back(column.name);
+  for (const OutputValues &output : batch.outputs)
     for (int64_t index = 0; index < output.width; ++index)
-      cells.push_back(
-          csvCell(output.width == 1 ? output.name : fmt::format("{}_{}", output.name, index)));
-  return fmt::format("{}\n", fmt::join(cells, ","));
+      names.push_back(output.width == 1 ? output.name : fmt::format("{}_{}", output.name, index));
+  for (const runtime::KeptColumn &column : batch.kept)
+    if (llvm::count(names, column.name) > 1)
+      throw badInput("--keep", "a column of the outputs is also named '{}'", column.name)
+          .fix("rename that column, or write Parquet");
+  for (std::string &name : names)
+    name = csvCell(name, name.find_first_of("=+-@\t\r") == 0);
+  return fmt::format("{}\n", fmt::join(names, ","));
+}
+
+void CsvPredictions::appendKept(const runtime::KeptColumn &column, int64_t row, std::string &text) {
+  const std::string cell = column.textOf(row);
+  const bool isFormula = looksLikeFormula(cell);
+  if (isFormula && !std::exchange(hasWarned_, true))
+    warn("--keep", fmt::format("a spreadsheet would run {} in column '{}' as a formula, so such "
+                               "cells get a leading apostrophe; Parquet needs none",
+                               runtime::excerpt(cell), column.name));
+  text.append(csvCell(cell, isFormula)).push_back(',');
 }
 
 static void appendRow(const std::vector<OutputValues> &outputs, int64_t row, std::string &text) {
@@ -43,10 +76,12 @@ static void appendRow(const std::vector<OutputValues> &outputs, int64_t row, std
 }
 
 std::string CsvPredictions::format(const runtime::Predictions &batch) {
-  std::string text = std::exchange(hasHeader_, true) ? "" : headerOf(batch.outputs);
+  std::string text = std::exchange(hasHeader_, true) ? "" : headerOf(batch);
   for (int64_t row = 0; row < std::ssize(batch.rows); ++row) {
     text.append(batch.rows[row] - lines_, '\n');
     lines_ = batch.rows[row] + 1;
+    for (const runtime::KeptColumn &column : batch.kept)
+      appendKept(column, row, text);
     appendRow(batch.outputs, row, text);
   }
   return text;

@@ -14,7 +14,9 @@ public:
   std::string finish(int64_t inputRows) const;
 
 private:
-  bool hasHeader_ = false;
+  void appendKept(const runtime::KeptColumn &column, int64_t row, std::string &text);
+
+  bool hasHeader_ = false, hasWarned_ = false;
   int64_t lines_ = 0;
 };
 

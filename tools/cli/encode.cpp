@@ -11,8 +11,8 @@ static void writeRows(llvm::json::OStream &json, const auto &values, size_t widt
     json.value(llvm::json::Array(llvm::ArrayRef(values).slice(first, width)));
 }
 
-void encodeCommand(const std::string &file, int64_t rows) {
-  const auto inputs = encodeRows(file, rows, EventPrinter().listener());
+void encodeCommand(const Source &source, int64_t rows) {
+  const auto inputs = encodeRows(source, rows, EventPrinter().listener());
   printResult(jsonObject([&](llvm::json::OStream &json) {
     for (const runtime::OutputValues &input : inputs)
       json.attributeArray(jsonText(input.name), [&] {

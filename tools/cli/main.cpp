@@ -33,10 +33,12 @@ struct Flags {
   ClusterOptions cluster;
   OutputFlags output;
   std::string file, data;
-  std::vector<std::string> passes;
+  std::vector<std::string> overrides, passes;
   std::optional<ir::DeviceKind> device;
   int64_t rows = 5;
   bool json = false;
+
+  Source source() const { return withOverrides(file, overrides); }
 };
 
 } // namespace
@@ -74,6 +76,14 @@ static CLI::Option *addPath(CLI::App &command, const char *flag, std::string &pa
 static CLI::Option *addList(CLI::App &command, const char *flag, auto &items,
                             const std::string &help) {
   return command.add_option(flag, items, help)->delimiter(',')->allow_extra_args(false);
+}
+
+static void addJob(CLI::App &command, Flags &flags, const char *name, const char *help) {
+  command.add_option(name, flags.file, help)->required();
+  command
+      .add_option("--set", flags.overrides,
+                  "KEY=VALUE overrides a key of the job, as in optimizer.lr=0.01; may be repeated")
+      ->allow_extra_args(false);
 }
 
 template <typename Enum>
@@ -214,11 +224,12 @@ static void addMembership(CLI::App &command, RunFlags &flags) {
       ->check(CLI::IsMember({"auto", "tcp"}));
 }
 
-static void addRun(CLI::App &app, RunFlags &flags) {
-  CLI::App &command =
-      addCommand(app, "run", "Train a job or a plan, starting every role here",
-                 "job.toml --trainers 3 --servers 2 --out run1", [&] { runCommand(flags); });
-  command.add_option("JOB|PLAN", flags.file, "A job file, or what transpile wrote")->required();
+static void addRun(CLI::App &app, Flags &all) {
+  RunFlags &flags = all.run;
+  CLI::App &command = addCommand(app, "run", "Train a job or a plan, starting every role here",
+                                 "job.toml --trainers 3 --servers 2 --out run1",
+                                 [&] { runCommand(all.source(), flags); });
+  addJob(command, all, "JOB|PLAN", "A job file, or what transpile wrote");
   TrainOptions &options = flags.options;
   addCluster(command, options.cluster);
   addThreads(command, options.device);
@@ -246,9 +257,9 @@ static void addRun(CLI::App &app, RunFlags &flags) {
 static void addCompilerCommands(CLI::App &app, Flags &flags) {
   CLI::App &transpile = addCommand(app, "transpile", "Compile a job into a plan for a cluster",
                                    "job.toml --trainers 3 --servers 2 -o job.plan", [&] {
-                                     transpileCommand(flags.file, flags.cluster, flags.output);
+                                     transpileCommand(flags.source(), flags.cluster, flags.output);
                                    });
-  transpile.add_option("JOB", flags.file, "A job file")->required();
+  addJob(transpile, flags, "JOB", "A job file");
   addCluster(transpile, flags.cluster);
   addOutput(transpile, flags.output, "The plan to write")->required();
 
@@ -260,8 +271,8 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   CLI::App &explain = addCommand(
       app, "explain", "Show who owns what, what a step costs, and which mode suits the job",
       "job.toml --servers 2 --dot | dot -Tsvg > step.svg",
-      [&] { explainCommand(flags.file, flags.cluster, flags.explain); });
-  explain.add_option("JOB|PLAN", flags.file, "A job file or a plan")->required();
+      [&] { explainCommand(flags.source(), flags.cluster, flags.explain); });
+  addJob(explain, flags, "JOB|PLAN", "A job file or a plan");
   addCluster(explain, flags.cluster);
   CLI::Option *dot =
       explain.add_flag("--dot", flags.explain.dot, "Draw the step's graph for Graphviz instead");
@@ -275,8 +286,8 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
 
   CLI::App &encode =
       addCommand(app, "encode", "Print the model's inputs for the first training rows, as JSON",
-                 "job.toml --rows 2", [&] { encodeCommand(flags.file, flags.rows); });
-  encode.add_option("JOB", flags.file, "A job file")->required();
+                 "job.toml --rows 2", [&] { encodeCommand(flags.source(), flags.rows); });
+  addJob(encode, flags, "JOB", "A job file");
   constexpr int kMostEncodedRows = 1 << 16;
   encode.add_option("--rows", flags.rows, "How many rows (default 5)")
       ->transform(wholeNumber(1, kMostEncodedRows));
@@ -290,8 +301,8 @@ static void addCompilerCommands(CLI::App &app, Flags &flags) {
   CLI::App &opt =
       addCommand(app, "opt", "Run some passes, and print the text form",
                  "job.toml --passes bind-job,attach-loss,dedup-ids,derive-backward",
-                 [&] { optCommand(flags.file, flags.cluster, flags.passes, flags.device); });
-  opt.add_option("FILE", flags.file, "A job file, a model or a plan")->required();
+                 [&] { optCommand(flags.source(), flags.cluster, flags.passes, flags.device); });
+  addJob(opt, flags, "FILE", "A job file, a model or a plan");
   std::string names;
   for (const passes::Pass &pass : passes::allPasses())
     names += fmt::format("\n  {}", pass.name);
@@ -335,8 +346,8 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
   ScoringOptions &flags = all.scoring;
   CLI::App &eval =
       addCommand(app, "eval", "Measure a trained model on the test files", "job.toml --from run1",
-                 [&] { evalCommand(all.file, flags, all.json); });
-  eval.add_option("JOB", all.file, "A job file")->required();
+                 [&] { evalCommand(all.source(), flags, all.json); });
+  addJob(eval, all, "JOB", "A job file");
   addPath(eval, "--from", flags.from, "A run's output folder")->required();
   eval.add_option("--test", flags.inputs, "Test files, in place of the job's");
   addNewFeatures(eval, flags.takesNewFeatures);
@@ -346,10 +357,13 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
 
   CLI::App &predict = addCommand(app, "predict", "Give every output's values for each row",
                                  "job.toml --from run1 --input new.csv > scores.csv",
-                                 [&] { predictCommand(all.file, flags, all.output); });
-  predict.add_option("JOB", all.file, "A job file")->required();
+                                 [&] { predictCommand(all.source(), flags, all.output); });
+  addJob(predict, all, "JOB", "A job file");
   addPath(predict, "--from", flags.from, "A run's output folder (default: the model's weights)");
   predict.add_option("--input", flags.inputs, "The rows to score")->required();
+  predict.add_option("--keep", flags.keep, "Input columns to copy in front of the outputs");
+  predict.add_option("--outputs", flags.outputs,
+                     "Give only these outputs, and read only the inputs that they need");
   addOutput(predict, all.output, "FILE.csv or FILE.parquet, in place of standard output");
   addNewFeatures(predict, flags.takesNewFeatures);
   addThreads(predict, flags.device);
@@ -396,7 +410,7 @@ static int runCommandLine(int argc, char **argv) {
       ->trigger_on_parse();
   app.require_subcommand(1);
   addInit(app, flags);
-  addRun(app, flags.run);
+  addRun(app, flags);
   addCompilerCommands(app, flags);
   addContexts(app, flags.contexts);
   addTrainedModelCommands(app, flags);

@@ -6,8 +6,8 @@
 
 namespace shardc::tools {
 
-/// Writes predictions as Parquet, with a column for each output and a row for each input row. An
-/// output of several values is a list, and a skipped row is null.
+/// Writes predictions as Parquet, with the kept columns, a column for each output and a row for
+/// each input row. An output of several values is a list, and a skipped row is null.
 class ParquetPredictions {
 public:
   /// Throws if there is no Arrow module. `file` must outlive this object.

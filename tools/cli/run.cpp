@@ -41,7 +41,7 @@ static std::string ownExecutable() {
   return ::getauxval(AT_BASE) != 0 && ::access(kLink, X_OK) == 0 ? kLink : program_invocation_name;
 }
 
-void runCommand(const RunFlags &flags) {
+void runCommand(const Source &source, const RunFlags &flags) {
   // A reader of the progress lines that goes away must not cost the run.
   std::signal(SIGPIPE, SIG_IGN);
   TrainOptions options = flags.options;
@@ -51,29 +51,29 @@ void runCommand(const RunFlags &flags) {
   options.stop = &stopRequestOfSignals();
   if (const char *token = std::getenv("SHARDC_TOKEN"))
     options.network.token = token;
-  const auto result = train(flags.file, std::move(options), EventPrinter().listener());
+  const auto result = train(source, std::move(options), EventPrinter().listener());
   if (result)
     printResult(flags.json ? toJson(*result) : describe(*result));
 }
 
-void evalCommand(const std::string &file, const ScoringOptions &options, bool json) {
-  const runtime::TestResult result = evaluate(file, options, EventPrinter().listener());
+void evalCommand(const Source &source, const ScoringOptions &options, bool json) {
+  const runtime::TestResult result = evaluate(source, options, EventPrinter().listener());
   printResult(json ? toJson(result) : describe(result));
 }
 
-static void predictAsCsv(const std::string &file, const ScoringOptions &options,
+static void predictAsCsv(const Source &source, const ScoringOptions &options,
                          llvm::function_ref<void(std::string_view)> write) {
   CsvPredictions csv;
   const int64_t rows = predict(
-      file, options, [&](const runtime::Predictions &batch) { write(csv.format(batch)); },
+      source, options, [&](const runtime::Predictions &batch) { write(csv.format(batch)); },
       EventPrinter().listener());
   write(csv.finish(rows));
 }
 
-void predictCommand(const std::string &file, const ScoringOptions &options,
+void predictCommand(const Source &source, const ScoringOptions &options,
                     const OutputFlags &output) {
   if (output.path.empty()) {
-    predictAsCsv(file, options, printResult);
+    predictAsCsv(source, options, printResult);
     return;
   }
   const bool isParquet = output.path.ends_with(".parquet");
@@ -84,10 +84,10 @@ void predictCommand(const std::string &file, const ScoringOptions &options,
   if (isParquet) {
     ParquetPredictions parquet(output.path, target);
     parquet.finish(predict(
-        file, options, [&](const runtime::Predictions &batch) { parquet.add(batch); },
+        source, options, [&](const runtime::Predictions &batch) { parquet.add(batch); },
         EventPrinter().listener()));
   } else {
-    predictAsCsv(file, options, [&](std::string_view text) { target.write(text); });
+    predictAsCsv(source, options, [&](std::string_view text) { target.write(text); });
   }
   target.commit();
 }

@@ -14,6 +14,10 @@
 /// listener may be empty, and must not throw.
 namespace shardc::tools {
 
+/// A job file or a plan with some keys replaced, each as "KEY=VALUE" with a value in TOML. Of a
+/// plan, only the keys that name data files can change.
+Source withOverrides(const std::string &file, const std::vector<std::string> &overrides);
+
 /// Compiles a job for a cluster. Given a plan, verifies it and that `cluster` agrees with it.
 ir::Module compile(Source source, const ClusterOptions &cluster = {},
                    const runtime::EventListener &listener = {});

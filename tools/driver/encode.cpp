@@ -26,9 +26,11 @@ static OutputValues copyOf(std::string name, ir::DType dtype, int64_t width, con
   return values;
 }
 
-static std::vector<OutputValues> inputsOf(const Dataset &dataset, const Batch &batch) {
+static std::vector<OutputValues> valuesIn(const Dataset &dataset, const Batch &batch) {
   std::vector<OutputValues> inputs;
   for (const Feed &feed : dataset.feeds) {
+    if (feed.isSide)
+      break;
     const void *const values = batch.inputs[inputs.size()];
     if (!feed.isRagged) {
       inputs.push_back(copyOf(feed.name, feed.dtype, feed.width, values, batch.rows));
@@ -51,12 +53,18 @@ std::vector<OutputValues> encodeRows(Source source, int64_t rows, const EventLis
       throw badInput(job.data.place, "the job names no training files")
           .fix("set `train` under [data]");
     const Dataset dataset = openDatasetFor(plan, ir::phase::kStep, job.data.train);
-    BatchReader reader(dataset, fitStatistics(dataset), {.batch = rows});
+    const Statistics statistics = fitStatistics(dataset);
+    std::optional<Catalog> catalog;
+    InputOptions input;
+    if (std::optional<Dataset> candidates = openCandidates(plan))
+      input.negatives = catalog.emplace(plan, std::move(*candidates), dataset, statistics)
+                            .negativesFor(programOf(plan, ir::Role::Trainer, ir::phase::kStep), {});
+    BatchReader reader(dataset, statistics, {.batch = rows}, input);
     const Batch *batch = reader.next();
     if (batch == nullptr)
       throw badInput(dataset.files.front(), "the training files have no rows")
           .fix("give files that have data");
-    return inputsOf(dataset, *batch);
+    return valuesIn(dataset, *batch);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "ir/export/onnx_export.h"
 #include "ir/support/error.h"
+#include "passes/analysis/chosen_outputs.h"
+#include "passes/analysis/embedding_tables.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 #include "runtime/checkpoint/checkpoint.h"
@@ -13,6 +15,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 
 namespace shardc::tools {
 
@@ -21,15 +24,30 @@ namespace fs = std::filesystem;
 /// Larger weights stay in a file of their own, and so never pass through memory.
 static constexpr size_t kMostBytesInModel = size_t{64} << 20;
 
-static ExportResult exportOnnx(const runtime::Checkpoint &checkpoint, const std::string &path,
-                               IfExists ifExists) {
+/// The parameters that these outputs need. Empty, which stands for all, if there are no outputs.
+static ir::Strings parametersFor(const ir::Module &plan, const ir::Strings &outputs) {
+  if (outputs.empty())
+    return {};
+  const ir::Strings read = passes::parametersRead(passes::predictionProgram(plan, outputs));
+  std::set<std::string> names(read.begin(), read.end());
+  names.erase("");
+  return {names.begin(), names.end()};
+}
+
+static ExportResult exportOnnx(const runtime::Checkpoint &checkpoint,
+                               const ExportOptions &options) {
+  const std::string &path = options.path;
+  const IfExists ifExists = options.ifExists;
   const std::string dataPath = path + ".data";
   const std::string featuresPath = fs::path(path).replace_extension(".features.json");
   ir::Module plan = checkpoint.plan();
   // A checkpoint of 0.1.0 has the model as it was imported.
   if (plan.job)
     passes::repairStoredIds(plan);
-  const ir::Program program = passes::predictionProgram(plan);
+  const ir::Program program = passes::predictionProgram(plan, options.outputs);
+  if (const auto input = plan.job ? passes::findSampledInput(program, *plan.job) : std::nullopt)
+    throw badInput(checkpoint.folder(), "an output needs '{}', which only training samples", *input)
+        .fix("choose the outputs to serve with --outputs, such as one tower's vector");
   OutputFile model(path, ifExists), features(featuresPath, ifExists);
   // Only a trial: the draft below is renamed to that path, if the weights need a file.
   const OutputFile trial(dataPath, ifExists);
@@ -38,7 +56,7 @@ static ExportResult exportOnnx(const runtime::Checkpoint &checkpoint, const std:
 
   const std::string draft = fmt::format("{}.{}.partial", dataPath, ::gettid());
   const auto cleanUp = llvm::make_scope_exit([&] { ::unlink(draft.c_str()); });
-  checkpoint.exportSafetensors(draft, IfExists::Replace);
+  checkpoint.exportSafetensors(draft, IfExists::Replace, parametersFor(plan, options.outputs));
   ir::ExportedWeights weights{.safetensors = readFile(draft)};
   if (weights.safetensors.size() > kMostBytesInModel)
     weights.location = fs::path(dataPath).filename();
@@ -61,14 +79,20 @@ ExportResult exportModel(const std::string &run, const ExportOptions &options,
     if (options.format == ExportFormat::Onnx && !options.parameters.empty())
       throw badInput("--parameter", "a model needs all its parameters")
           .fix("export to a .safetensors file");
+    if (!options.outputs.empty() && !options.parameters.empty())
+      throw badInput("--outputs", "this chooses the parameters, and so does --parameter")
+          .fix("give one of them");
     const auto checkpoint = runtime::Checkpoint::open(run);
     if (options.format == ExportFormat::Onnx)
-      return exportOnnx(checkpoint, options.path, options.ifExists);
+      return exportOnnx(checkpoint, options);
+    const ir::Strings parameters = options.outputs.empty()
+                                       ? options.parameters
+                                       : parametersFor(checkpoint.plan(), options.outputs);
     if (options.ids)
       checkpoint.exportRows(options.path, options.ifExists, options.parameters.front(),
                             *options.ids);
     else
-      checkpoint.exportSafetensors(options.path, options.ifExists, options.parameters);
+      checkpoint.exportSafetensors(options.path, options.ifExists, parameters);
     return ExportResult{.step = checkpoint.position().step};
   });
 }

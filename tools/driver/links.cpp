@@ -55,9 +55,9 @@ void addRunOptions(Fingerprint &fingerprint, const runtime::TrainingSetup &setup
 
 void addJob(Fingerprint &fingerprint, const ir::Job &job) {
   // Each machine may keep its files somewhere else.
-  constexpr std::array<std::string_view, 9> kPaths{
-      "model.file", "model.startup", "model.weights", "data.train", "data.valid",
-      "data.test",  "comm.tls.cert", "comm.tls.key",  "comm.tls.ca"};
+  constexpr std::array<std::string_view, 10> kPaths{
+      "model.file", "model.startup",   "model.weights", "data.train",   "data.valid",
+      "data.test",  "retrieval.items", "comm.tls.cert", "comm.tls.key", "comm.tls.ca"};
   Fingerprint keys;
   for (const auto &[name, value] : ir::settingsOf(job))
     if (!llvm::is_contained(kPaths, name))

@@ -95,9 +95,13 @@ static Module loadModelOf(Job job, bool startsTraining) {
   return module;
 }
 
+static bool isJobFile(const std::string &file) {
+  return sniffFile(file) == FileKind::Other && !looksLikePaddleJson(readFile(file).view());
+}
+
 /// Gives the job in a job file, or the module in any other file.
 static Source readSource(const std::string &file) {
-  if (sniffFile(file) == FileKind::Other && !looksLikePaddleJson(readFile(file).view()))
+  if (isJobFile(file))
     return readJob(file);
   return loadModel(file);
 }
@@ -108,8 +112,36 @@ static Module moduleOf(Source source, bool startsTraining) {
   return std::get<Module>(std::move(source));
 }
 
-Module loadAny(const std::string &file) {
-  return moduleOf(readSource(file), /*startsTraining=*/false);
+Module loadAny(Source source) {
+  if (const std::string *file = std::get_if<std::string>(&source))
+    source = readSource(std::string(*file));
+  return moduleOf(std::move(source), /*startsTraining=*/false);
+}
+
+/// All other keys have gone into the plan's programs.
+static Job withFilesOf(Job job, const Job &other) {
+  job.data.train = other.data.train;
+  job.data.valid = other.data.valid;
+  job.data.test = other.data.test;
+  if (job.retrieval && other.retrieval)
+    job.retrieval->items = other.retrieval->items;
+  return job;
+}
+
+Source withOverrides(const std::string &file, const std::vector<std::string> &overrides) {
+  if (overrides.empty())
+    return file;
+  if (isJobFile(file))
+    return readJob(file, overrides);
+  Module module = loadModel(file);
+  if (!module.job)
+    throw badInput("--set", "{} is only a model, and has no keys", file).fix("give a job file");
+  const Job changed = parseStoredJob(printStoredJob(*module.job), module.job->path, overrides);
+  module.job = withFilesOf(std::move(*module.job), changed);
+  if (printJob(*module.job) != printJob(changed))
+    throw badInput("--set", "{} is compiled already, so only its data files can change", file)
+        .fix("give the job file, or give --set to `shardc transpile`");
+  return module;
 }
 
 /// Gives a job, or a module that has one. A value from code gets the checks that its file would.

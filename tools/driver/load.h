@@ -9,7 +9,7 @@
 namespace shardc::tools {
 
 /// A job file gives its model with the job attached. Any other file gives the module in it.
-ir::Module loadAny(const std::string &file);
+ir::Module loadAny(Source source);
 
 /// The job and its model, which may come out of a plan.
 ir::Module loadJob(Source source);

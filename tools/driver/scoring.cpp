@@ -28,7 +28,9 @@ static Statistics statisticsFor(const ir::Module &plan, const Dataset &dataset,
     throw badInput(jobOf(plan).path, "`standardize` needs statistics, and there is no training "
                                      "data to fit them on")
         .fix("pass --from DIR with a trained run");
-  return fitStatistics(openDataset(dataset.spec, dataset.spec.train, dataset.feeds), stored);
+  std::vector<Feed> inputs = dataset.feeds;
+  std::erase_if(inputs, std::mem_fn(&Feed::isSide));
+  return fitStatistics(openDataset(dataset.spec, dataset.spec.train, std::move(inputs)), stored);
 }
 
 /// Values that are drawn, or a hashed table that was given no rows, would answer nothing learnt.
@@ -64,6 +66,7 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
   const ir::Module lowered = passes::lowerForDevice(plan, device->kind());
   RoleState state{.plan = plan, .self = kChief, .channel = *channel, .lowered = lowered};
   Statistics statistics;
+  std::optional<Dataset> candidates = openCandidates(plan);
   if (options.from.empty()) {
     if (options.takesNewFeatures)
       throw badInput("--new-features", "there is no checkpoint whose features could differ")
@@ -74,19 +77,29 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
     const Checkpoint checkpoint = Checkpoint::open(options.from);
     if (!options.takesNewFeatures)
       checkSameEncoding(plan, dataset, checkpoint);
-    if (!options.takesNewFeatures && hasOldEncoding(checkpoint))
+    if (!options.takesNewFeatures && hasOldEncoding(checkpoint)) {
       keepOldEncoding(dataset);
+      if (candidates)
+        keepOldEncoding(*candidates);
+    }
     statistics = statisticsFor(plan, dataset, checkpoint.statistics());
     state.restore = [checkpoint](Shard &shard) { checkpoint.load(shard); };
   }
   checkScoredRows(dataset);
+  std::optional<Catalog> catalog;
+  if (candidates)
+    catalog.emplace(plan, std::move(*candidates), std::nullopt, statistics).check(&dataset);
   RoleProcess process(std::move(state), *device,
                       {.workers = inputWorkersFor(options.device, plan.cluster)});
+  if (catalog)
+    process.useCatalog(std::move(*catalog));
   return use(process, dataset, statistics);
 }
 
 TestResult evaluate(Source source, const ScoringOptions &options, const EventListener &listener) {
   return libraryCall(listener, [&](const EventListener &) {
+    if (!options.outputs.empty() || !options.keep.empty())
+      throw badInput("eval", "`outputs` and `keep` are for predictions").fix("leave them empty");
     const std::string place = pathOf(source);
     ir::Module plan = loadJob(std::move(source));
     overrideFiles(plan.job->data.test, options.inputs);
@@ -102,15 +115,30 @@ TestResult evaluate(Source source, const ScoringOptions &options, const EventLis
   });
 }
 
+/// Without repetitions.
+static ir::Strings keptColumns(const ir::Module &plan, const ir::Strings &keep) {
+  ir::Strings columns;
+  for (const std::string &column : keep) {
+    if (programOf(plan, ir::Role::Trainer, ir::phase::kPredict).findOutput(column) != nullptr)
+      throw badInput("--keep", "an output is also named '{}'", column)
+          .fix("rename that column, or choose other outputs with --outputs");
+    if (!llvm::is_contained(columns, column))
+      columns.push_back(column);
+  }
+  return columns;
+}
+
 int64_t predict(Source source, const ScoringOptions &options,
                 llvm::function_ref<void(const Predictions &)> take, const EventListener &listener) {
   return libraryCall(listener, [&](const EventListener &) {
     ir::Module plan = loadJob(std::move(source));
-    passes::compileForPrediction(plan);
-    return withModel(plan, options, openDatasetFor(plan, ir::phase::kPredict, options.inputs),
-                     [&](RoleProcess &process, const Dataset &rows, const Statistics &statistics) {
-                       return runtime::predict(process, rows, statistics, take);
-                     });
+    passes::compileForPrediction(plan, options.outputs);
+    return withModel(
+        plan, options,
+        openDatasetFor(plan, ir::phase::kPredict, options.inputs, keptColumns(plan, options.keep)),
+        [&](RoleProcess &process, const Dataset &rows, const Statistics &statistics) {
+          return runtime::predict(process, rows, statistics, take);
+        });
   });
 }
 

@@ -1,6 +1,7 @@
 // Roles that run in processes of their own: first the launcher's side, then the role's.
 #include "ir/forms/binary_form.h"
 #include "ir/support/packing.h"
+#include "runtime/roles/catalog.h"
 #include "runtime/roles/control_messages.h"
 #include "runtime/roles/datasets.h"
 #include "tools/driver/driver.h"
@@ -26,7 +27,7 @@ struct RoleTask {
   std::string planFile;
   ValueDirectory values;
   DatasetSnapshot train;
-  std::optional<DatasetSnapshot> valid, test;
+  std::optional<DatasetSnapshot> valid, test, candidates;
   std::optional<Statistics> statistics;
   std::string options;
 };
@@ -41,8 +42,8 @@ auto optionsOfRoles(auto &options) {
 
 } // namespace tools
 
-SHARDC_PACKED_FIELDS(tools::RoleTask, plan, planFile, values, train, valid, test, statistics,
-                     options);
+SHARDC_PACKED_FIELDS(tools::RoleTask, plan, planFile, values, train, valid, test, candidates,
+                     statistics, options);
 SHARDC_PACKED_FIELDS(tools::ValueDirectory, files, extents);
 SHARDC_PACKED_FIELDS(runtime::DatasetSnapshot, files, pins, kinds, layouts, warnedPlaces);
 SHARDC_PACKED_FIELDS(runtime::CsvLayout, separator, isDoubled, quote, escape, decimalMark, header,
@@ -75,6 +76,7 @@ static RoleTask taskOf(const PreparedRun &run, const ValueDirectory &values) {
           .train = snapshotOf(run.setup.train),
           .valid = snapshotIfAny(run.setup.valid),
           .test = snapshotIfAny(run.setup.test),
+          .candidates = snapshotIfAny(run.setup.candidates),
           .statistics = run.setup.statistics,
           .options = pack(optionsOfRoles(run.options))};
 }
@@ -107,6 +109,8 @@ static TrainingSetup reopenData(const ir::Module &plan, const RoleTask &task) {
           .train = reopenDatasetFor(plan, ir::phase::kStep, task.train),
           .valid = reopenScored(task.valid),
           .test = reopenScored(task.test),
+          .candidates = task.candidates ? std::optional(reopenCandidates(plan, *task.candidates))
+                                        : std::nullopt,
           .statistics = task.statistics};
 }
 

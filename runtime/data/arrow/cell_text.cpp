@@ -104,7 +104,8 @@ std::string_view TypedCells::textOf(int64_t value, std::string &scratch) const {
     const char *const bytes = static_cast<const char *>(cells.values);
     const std::string_view text(bytes + cells.textOffsets[value],
                                 bytes + cells.textOffsets[value + 1]);
-    return spelled(text, column->type, scratch);
+    const bool isText = column->type == Type::Text || column->type == Type::Bytes;
+    return isText && wanted->isVerbatim ? text : spelled(text, column->type, scratch);
   }
   case Type::Boolean:
     return wanted->booleans[at(int64_t{})];
@@ -135,6 +136,9 @@ std::string_view TypedCells::textOf(int64_t value, std::string &scratch) const {
 void TypedCells::addRow(int64_t row, size_t index, CellLists &lists, std::string &scratch) const {
   if (column == nullptr && constant == nullptr)
     return;
+  if (wanted->isVerbatim && column != nullptr && cells.listOffsets == nullptr &&
+      (column->type == Type::Null || cells.isNull(row)))
+    return;
   // A writer that has seen only nulls cannot know that they stand for lists.
   const bool isNullList = column != nullptr && column->type == Type::Null && wanted->takesList;
   if (cells.listOffsets == nullptr && !isNullList) {
@@ -147,7 +151,7 @@ void TypedCells::addRow(int64_t row, size_t index, CellLists &lists, std::string
   for (int64_t value = cells.listOffsets[row]; value < cells.listOffsets[row + 1]; ++value)
     // As in CSV, an empty text is no item.
     if (const std::string_view text = textOf(value, scratch);
-        !text.empty() || cells.textOffsets == nullptr || cells.isNull(value))
+        !text.empty() || wanted->isVerbatim || cells.textOffsets == nullptr || cells.isNull(value))
       lists.addCopy(index, text);
 }
 

@@ -45,6 +45,8 @@ struct Column {
   bool isList = false;
   /// The unit of a time is `secondsPerTick / ticksPerSecond` seconds.
   int64_t ticksPerSecond = 1, secondsPerTick = 1;
+  /// Arrow's own type of the innermost values, which only the module can use.
+  std::shared_ptr<const void> valueType;
 };
 
 /// One column of a chunk of rows.
@@ -107,18 +109,26 @@ public:
   virtual Cells cells(size_t selected) = 0;
 };
 
+/// A cell of an input file, as text. A null has no value, and is no list.
+struct CopiedCell {
+  std::vector<std::string> values;
+  bool isList = false;
+};
+
 /// A column to write. A `width` above 1 makes it a list.
 struct OutputColumn {
   std::string name;
   bool isFloat = true;
   int64_t width = 1;
+  /// Set for a column of copied cells, whose texts become values of this type again.
+  std::optional<Column> copyOf;
 };
 
 class Writer {
 public:
   virtual ~Writer() = default;
 
-  /// Appends rows. Each column's array holds floats or int64_t, row after row.
+  /// Appends rows. Each column's array holds floats, int64_t or CopiedCells, row after row.
   virtual void addRows(std::span<const void *const> arrays, int64_t rows) = 0;
   virtual void addNullRows(int64_t rows) = 0;
   virtual void finish() = 0;
@@ -136,6 +146,6 @@ public:
 
 /// The module's one symbol, a function that gives a `const Module *`. Its number changes with this
 /// header.
-inline constexpr const char *kEntryPoint = "shardcArrowModule1";
+inline constexpr const char *kEntryPoint = "shardcArrowModule2";
 
 } // namespace shardc::runtime::columnar

@@ -14,7 +14,7 @@ static void checkSuits(const std::string &place, const columnar::Column &column,
   if (column.type == Type::Unsupported)
     throw badInput(place, "column '{}' has the type {}, which shardc does not read", column.name,
                    excerpt(column.typeName))
-        .note(wanted.place, fmt::format("input '{}' reads that column", wanted.input))
+        .note(wanted.place, wanted.whoReads())
         .fix("save what the model reads as columns of numbers, texts, times or lists of them");
   if (column.isList && !wanted.takesList)
     throw listForOneValue(place, wanted);
@@ -35,7 +35,7 @@ std::vector<ColumnSource> matchSchema(const ColumnarFile &file,
           .fix("rename or remove one of them");
     if (found.empty() && !cell)
       throw badInput(place, "this file has no column '{}'", column.name)
-          .note(column.place, fmt::format("input '{}' reads that column", column.input))
+          .note(column.place, column.whoReads())
           .fix(suggest(column.name, names));
     if (found.empty()) {
       sources.emplace_back(*cell);

@@ -49,7 +49,8 @@ static Field quotedField(std::string_view rest, CsvDialect dialect, std::string 
     const std::string_view here = rest.substr(i);
     const bool isQuote = here.front() == dialect.quote;
     if (isQuote ? here.substr(1).starts_with(dialect.quote)
-                : here.starts_with("\r\n") || startsWithEscape(here, dialect)) {
+                : (here.starts_with("\r\n") && !dialect.isVerbatim) ||
+                      startsWithEscape(here, dialect)) {
       scratch += rest[++i];
     } else if (!isQuote) {
       scratch += here.front();
@@ -57,7 +58,8 @@ static Field quotedField(std::string_view rest, CsvDialect dialect, std::string 
       const std::string_view after = skipSpaces(here.substr(1), dialect.separator);
       if (!after.empty() && !startsWithSeparator(after, dialect))
         break;
-      return {.text = trimmed(scratch), .end = std::to_address(after.begin())};
+      return {.text = dialect.isVerbatim ? scratch : trimmed(scratch),
+              .end = std::to_address(after.begin())};
     }
   }
   return {};
@@ -71,17 +73,22 @@ static Field unescapedField(std::string_view rest, CsvDialect dialect, std::stri
       rest.remove_prefix(1);
     scratch += rest.front();
   }
-  return {.text = dropTrailingSpaces(scratch), .end = std::to_address(rest.begin())};
+  return {.text = scratch, .end = std::to_address(rest.begin())};
 }
 
 Field firstField(std::string_view rest, CsvDialect dialect, std::string &scratch) {
-  rest = skipSpaces(rest, dialect.separator);
-  if (rest.starts_with(dialect.quote))
-    return quotedField(rest, dialect, scratch);
-  if (dialect.isDoubled || dialect.escape != '\0')
-    return unescapedField(rest, dialect, scratch);
+  const std::string_view start = skipSpaces(rest, dialect.separator);
+  if (start.starts_with(dialect.quote))
+    return quotedField(start, dialect, scratch);
+  if (!dialect.isVerbatim)
+    rest = start;
   const std::string_view text = rest.substr(0, rest.find(dialect.separator));
-  return {.text = dropTrailingSpaces(text), .end = text.data() + text.size()};
+  Field field = dialect.isDoubled || dialect.escape != '\0'
+                    ? unescapedField(rest, dialect, scratch)
+                    : Field{.text = text, .end = text.data() + text.size()};
+  if (!dialect.isVerbatim || field.text.ends_with('\r'))
+    field.text = dropTrailingSpaces(field.text);
+  return field;
 }
 
 std::optional<std::vector<std::string>> splitFields(std::string_view record, CsvDialect dialect) {

@@ -14,6 +14,8 @@ struct CsvDialect {
   bool isDoubled = false;
   /// NUL, which no text holds, stands for none.
   char quote = '"', escape = '\0';
+  /// Whether a field keeps the spaces around it and the carriage returns inside it.
+  bool isVerbatim = false;
 
   size_t separatorSize() const { return isDoubled ? 2 : 1; }
 };

@@ -93,9 +93,8 @@ bool looksLikeHeader(const std::vector<std::string> &fields,
 
 static Error missingColumn(const std::vector<std::string> &names, const WantedColumn &column,
                            const std::string &place) {
-  const Error error =
-      badInput(place, "the header has no column '{}'", column.name)
-          .note(column.place, fmt::format("input '{}' reads that column", column.input));
+  const Error error = badInput(place, "the header has no column '{}'", column.name)
+                          .note(column.place, column.whoReads());
   if (std::ranges::any_of(names, isNumber))
     return error.fix("this line looks like a row: add a header, or list the file's columns under "
                      "[data] as columns = [...]");
@@ -132,6 +131,9 @@ std::vector<size_t> findInColumns(const std::vector<std::string> &columns,
   std::vector<size_t> fields;
   for (const WantedColumn &column : wanted) {
     const llvm::ArrayRef<size_t> found = index.matches(column.name);
+    if (found.size() != 1 && column.isVerbatim)
+      throw badInput(column.place, "column '{}' is not in data.columns", column.name)
+          .fix(suggest(column.name, columns));
     if (found.size() != 1)
       throw badInput(column.place, "input '{}' reads column '{}', which is not in data.columns",
                      column.input, column.name)

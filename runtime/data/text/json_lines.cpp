@@ -75,10 +75,12 @@ struct JsonTokenizer::Parser {
     }
     if (type == JsonType::Number && !isBareValue(text))
       throw simdjson::simdjson_error(simdjson::NUMBER_ERROR);
-    if (type == JsonType::Text)
-      text = trimmed(value.get_string());
+    const std::string_view whole = type == JsonType::Text ? value.get_string().value() : text;
+    text = trimmed(whole);
     for (const size_t column : columns)
-      if (type == JsonType::Null)
+      if (type == JsonType::Text && wanted[column].isVerbatim)
+        cells.addCopy(column, whole);
+      else if (type == JsonType::Null)
         cells.addCopy(column, "");
       else if (type == JsonType::Number && (text == "true" || text == "false"))
         cells.addCopy(column, wanted[column].booleans[text == "true" ? 1 : 0]);
@@ -124,7 +126,7 @@ void JsonTokenizer::tokenize(std::string_view line, const CsvLayout &layout, Cel
       cells.addCopy(column, cell);
     }
   for (size_t column = 0; column < wanted_.size(); ++column) {
-    if (isFound_[column])
+    if (isFound_[column] || wanted_[column].isVerbatim)
       continue;
     if (wanted_[column].takesList && !std::ranges::binary_search(layout.scalars, column))
       cells.markAsList(column);
@@ -200,7 +202,7 @@ CsvLayout readJsonLayout(const std::string &path, const std::vector<WantedColumn
     if (!types.contains(column.name) && !column.hasMissing)
       throw badInput(fmt::format("{}:{}", path, layout.firstLine),
                      "neither this line nor any other has the key '{}'", column.name)
-          .note(column.place, fmt::format("input '{}' reads that column", column.input))
+          .note(column.place, column.whoReads())
           .fix(suggest(column.name, names));
     if (const JsonType type = types.lookup(column.name);
         type == JsonType::Number || type == JsonType::Text)

@@ -84,6 +84,25 @@ TEST(Metrics, EachBinaryColumnHasItsOwnAndAJobCanWatchThem) {
               HasSubstr("'columns.0.auc'"));
 }
 
+TEST(Metrics, TwoProbabilitiesAreCalibratedAsTheyAre) {
+  Head head = binary(Scoring::Classes);
+  head.isDistribution = true;
+  const TestResult result = scored(head, {0.75, 0.25, 0.5, 0.5}, {0, 1});
+  EXPECT_THAT(result.calibration, isAbout(0.75));
+  EXPECT_THAT(result.normalizedEntropy, isAbout(std::log(0.75 * 0.5) / std::log(0.5 * 0.5)));
+}
+
+TEST(MetricWatch, CalibrationIsBestNearOne) {
+  const Goal goal = MetricName("calibration", "", binary(Scoring::Logit)).goal();
+  MetricWatch watch;
+  for (const auto &[step, value] : {std::pair(1, 0.7), {2, 1.2}, {3, 1.4}, {4, 0.5}})
+    watch.add(step, value, goal, /*margin=*/0);
+  EXPECT_EQ(watch.bestStep, 2);
+  EXPECT_EQ(watch.misses, 2);
+  EXPECT_EQ(MetricName("normalized_entropy", "", binary(Scoring::Logit)).goal(), Goal::Lowest);
+  EXPECT_EQ(MetricName("recall@5", "", {}, {5}).goal(), Goal::Highest);
+}
+
 TEST(RankedScores, CrowdedScoresAmongManyOthersKeepTheirOrderHoweverTheyAreDealt) {
   // Each positive lies one bit above a negative, and far below these are many more negatives.
   constexpr int kPairs = 1000, kOthers = 100'000;

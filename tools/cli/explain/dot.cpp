@@ -33,8 +33,7 @@ public:
     text_ = "digraph step {\n  node [shape=box, style=rounded, fontname=Helvetica, fontsize=11];\n"
             "  edge [fontname=Helvetica, fontsize=9];\n";
     for (const Program &program : plan_.programs)
-      if (program.role != Role::Model && program.phase != phase::kStartup &&
-          program.phase != phase::kEval)
+      if (program.role != Role::Model && program.phase != phase::kStartup && !program.infers())
         drawProgram(program);
     for (const auto &[edge, ends] : messages_)
       text_ += fmt::format("  {} -> {} [label=\"{}\", style=dashed, color=blue];\n", ends.sender,

@@ -261,16 +261,16 @@ static void writeCosts(llvm::json::OStream &json, const Module &plan,
                       [&] { writeProcesses(json, plan, passes::idListsOf(plan, distinctIds)); });
 }
 
-void explainCommand(const std::string &file, const ClusterOptions &cluster,
+void explainCommand(const Source &source, const ClusterOptions &cluster,
                     const ExplainFlags &flags) {
   // A plan is made and freed for each mode. Fast bins would scatter the next one over the heap.
   ::mallopt(M_MXFAST, 0);
-  const Module plan = loadPlan(file, cluster);
+  const Module plan = loadPlan(source, cluster);
   // A plan that was written by hand may have no model.
   const bool hasModel = plan.findProgram(Role::Model, phase::kForward) != nullptr;
   const auto compareModes = [&] {
     const Quiet quiet;
-    return passes::compareModes(loadJob(file), plan.cluster, flags.distinctIds);
+    return passes::compareModes(loadJob(source), plan.cluster, flags.distinctIds);
   };
   if (flags.json) {
     printResult(jsonObject([&](llvm::json::OStream &json) {

@@ -69,6 +69,11 @@ def _find(wanted: str, columns: list[Any], place: str) -> Any:
     return found[0]
 
 
+def those_in(data: Any, wanted: Iterable[str], place: str) -> list[str]:
+    present = {str(column).lower() for column in _columns_of(data, place)}
+    return [name for name in wanted if name.lower() in present]
+
+
 def _array_of(column: Any, name: str, place: str) -> Any:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column

@@ -10,12 +10,12 @@ from typing import Any
 import tomli_w
 
 from shardc.command import CLUSTER_FLAGS, DEVICE_FLAGS
-from shardc.errors import Error
+from shardc.errors import Error, suggest
 
 Section = dict[str, Any]
 
 SECTION_KEYS = {
-    "model": ("frozen", "weights"),
+    "model": ("frozen", "fresh", "weights"),
     "optimizer": ("clip_global_norm", "schedule"),
     "data": (
         *("format", "columns", "separator", "quote", "escape", "decimal", "first_index"),
@@ -25,11 +25,15 @@ SECTION_KEYS = {
         *("batch", "epochs", "seed", "shuffle", "shuffle_window", "shuffle_lanes", "drop_last"),
         *("eval_every", "early_stop"),
     ),
+    "eval": ("group_by",),
     "comm": ("push_dtype", "pull_dtype", "bucket_mb", "tls"),
 }
-SECTION_ORDER = ("model", "loss", "optimizer", "tables", "data", "train", "comm", "stage")
+SECTION_ORDER = (
+    *("model", "loss", "optimizer", "tables", "data", "train", "eval", "retrieval", "comm"),
+    "stage",
+)
 LOSS_KEYS = ("output", "reduction", "sample_weight")
-WHOLE_SECTIONS = ("tables", "stage")
+WHOLE_SECTIONS = ("tables", "retrieval", "stage")
 JOB_KEYS = (*(key for keys in SECTION_KEYS.values() for key in keys), *LOSS_KEYS, *WHOLE_SECTIONS)
 RUN_FLAGS = (
     *CLUSTER_FLAGS,
@@ -38,9 +42,11 @@ RUN_FLAGS = (
     *("new_features", "timeout", "startup_timeout", "transport", "trust_network", "no_token"),
     *("server_endpoints", "trainer_endpoints", "trace"),
 )
+# Each derives an input from the one that it names.
+DERIVING_KEYS = ("offsets_of", "negatives_of", "log_probability_of")
 ENTRY_KEYS = frozenset(
     (
-        *("columns", "split", "max_length", "pad", "pad_side", "offsets_of", "hash", "namespace"),
+        *("columns", "split", "max_length", "pad", "pad_side", "hash", "namespace"),
         *("positive", "missing", "clip", "transform"),
     )
 )
@@ -79,10 +85,12 @@ class Entries:
     by_name: dict[str, Section] = field(default_factory=dict)
     # Inputs that were given as a column's name, which makes one number for each example.
     scalars: set[str] = field(default_factory=set)
+    # The negatives that are sampled for each example.
+    negatives: int = 0
 
     def add(self, name: str, given: Any) -> Any:
         """Returns the entry's name, or a dict or a list of names where `given` nests entries."""
-        if isinstance(given, dict) and not {"columns", "offsets_of"} & given.keys():
+        if isinstance(given, dict) and not {"columns", *DERIVING_KEYS} & given.keys():
             if given and given.keys() <= ENTRY_KEYS:
                 return self.add(name, given | {"columns": name.rpartition(".")[2]})
             return {key: self.add(f"{name}.{key}", item) for key, item in given.items()}
@@ -100,10 +108,26 @@ class Entries:
                 raise Error("inputs", f"'{name}' has no columns", "name one or more, or remove it")
         if not isinstance(length := entry.get("max_length", 1), int) or length < 1:
             raise Error("inputs", f"'{name}' has the `max_length` {length!r}", "give 1 or more")
-        if not isinstance(of := entry.get("offsets_of", ""), str):
-            raise Error("inputs", f"'{name}' has the `offsets_of` {of!r}", "give an input's name")
+        for key in DERIVING_KEYS:
+            if not isinstance(of := entry.get(key, ""), str):
+                raise Error("inputs", f"'{name}' has the `{key}` {of!r}", "give an input's name")
         self.by_name[name] = entry
         return name
+
+    def sampled_from(self, name: str) -> str | None:
+        """Returns the input that a sampled input goes with."""
+        entry = self.by_name[name]
+        source = entry.get("negatives_of", entry.get("log_probability_of"))
+        if source is not None and (source not in self.by_name or source == name):
+            cause = f"'{name}' goes with '{source}', which is no other input"
+            raise Error("inputs", cause, suggest(source, self.by_name))
+        if source is not None and not self.negatives:
+            fix = "give retrieval={'items': items, 'key': 'item', 'negatives': {'count': 64}}"
+            raise Error("inputs", f"'{name}' is filled by sampling, but nothing is sampled", fix)
+        return None if source is None else str(source)
+
+    def is_hashed(self, name: str) -> bool:
+        return bool(self.by_name[self.by_name[name].get("negatives_of", name)].get("hash"))
 
     def columns(self, names: Any = None) -> list[str]:
         entries = [self.by_name[name] for name in (self.by_name if names is None else names)]

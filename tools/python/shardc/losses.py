@@ -57,9 +57,6 @@ def loss_sections(
             each["label"] = _one_entry("label", own, entries)
         if "sample_weight" in each:
             each["sample_weight"] = _one_entry("sample_weight", each["sample_weight"], entries)
-    if label is not None and all(each.get("kind") == "model" for each in losses):
-        fix = "remove it, and list the label under `inputs` if forward takes it"
-        raise Error("label", "a module that computes its own loss takes no `label`", fix)
     return losses
 
 

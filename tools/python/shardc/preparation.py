@@ -17,9 +17,10 @@ from shardc.capture.proof import prove, tables_by_row
 from shardc.capture.signature import Inference
 from shardc.capture.survey import nothing_to_train
 from shardc.errors import Error, quoted
-from shardc.frames import patterns_of, table_of, write_table
+from shardc.frames import patterns_of, table_of, those_in, write_table
 from shardc.job import LOSS_KEYS, Entries, Section, job_of, plain, write_job
 from shardc.pytorch import capturing, plain_module, torch
+from shardc.retrieval import Retrieval
 
 JOB_FILE, MODEL_FILE = "job.toml", "model.onnx"
 
@@ -39,6 +40,7 @@ class Request:
 
     def __post_init__(self) -> None:
         self.module, self.loss = plain_module(self.module), losses.named_if_standard(self.loss)
+        self.retrieval = Retrieval.of(self.keywords.get("retrieval"))
         if isinstance(self.optimizer, str):
             self.optimizer = {"rule": self.optimizer}
         if isinstance(self.loss, type):
@@ -61,6 +63,8 @@ class Request:
 class Prepared:
     captured: Capture
     entries: Entries
+    # All that scoring reads.
+    columns: list[str]
 
     def features(self) -> list[str]:
         read = self.captured.file.read_to_predict
@@ -92,10 +96,18 @@ def _entries_of(request: Request, model: Model) -> tuple[Entries, dict[str, Any]
     if not isinstance(request.inputs, Mapping) or not request.inputs:
         fix = 'name the columns of each argument of forward, as in {"ids": ["user", "item"]}'
         raise Error("inputs", "this must be a dict with one or more inputs", fix)
-    entries = Entries(taken=set(model.originals))
+    entries = Entries(taken=set(model.originals), negatives=request.retrieval.negatives())
     inputs = {name: entries.add(name, given) for name, given in plain(request.inputs).items()}
     has_label = model.loss is not None and request.label is not None
     return entries, inputs, entries.add("label", plain(request.label)) if has_label else None
+
+
+def _add_relevance(request: Request, label: Any, entries: Entries) -> None:
+    """Beside a module's own loss, a label can only say which scored rows name a right item."""
+    if "query" not in request.retrieval.keys or "label" in entries.by_name:
+        fix = "remove it, and list the label under `inputs` if forward takes it"
+        raise Error("label", "a module that computes its own loss takes no `label`", fix)
+    entries.add("label", label)
 
 
 def _loss_sections(
@@ -104,7 +116,11 @@ def _loss_sections(
     keys = plain({key: request.keywords.get(key) for key in LOSS_KEYS})
     if model.loss is None:
         entries.taken.update(outputs)
-        return losses.loss_sections(request.loss, plain(request.label), keys, outputs, entries)
+        label = plain(request.label)
+        sections = losses.loss_sections(request.loss, label, keys, outputs, entries)
+        if label is not None and all(each.get("kind") == "model" for each in sections):
+            _add_relevance(request, label, entries)
+        return sections
     if keys:
         fix = 'do that in the function; label={"y": "click", "w": "weight"} gives it a dict'
         raise Error(next(iter(keys)), "this keyword is for a named loss, not for a function", fix)
@@ -129,7 +145,7 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
     if not model.trainable:
         cause = "no parameter both requires a gradient and is in the optimizer"
         raise Error("optimizer", cause, "give it module.parameters()")
-    job = job_of(request.keywords)
+    job = job_of({**request.keywords, "retrieval": request.retrieval.keys})
     job["tables"] = tables.table_sections(job.get("tables", {}), model)
     valueless = tables.hashed_in(job["tables"]) | model.on_meta
 
@@ -143,13 +159,18 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
         job["data"][name] = patterns_of(data) or [name + suffix]
     job["data"]["inputs"] = entries.by_name
     job["model"]["file"] = MODEL_FILE
+    if request.retrieval.items is not None:
+        items = folder / f"items{suffix}"
+        job["retrieval"]["items"] = request.retrieval.write_items(items, entries.columns())
+    groups_and_keys = [*map(str, job["eval"].values()), *request.retrieval.columns()]
 
     # Arrow releases the interpreter's lock, so the frames are written during the capture.
     with ThreadPoolExecutor(1) as writer:
         written = []
         for name, data in frames.items():
             known = sample if name == "train" else None
-            table = table_of(data, entries.columns(), name, known)
+            wanted = [*entries.columns(), *those_in(data, groups_and_keys, name)]
+            table = table_of(data, wanted, name, known)
             if not table.num_rows:
                 raise Error(name, "this frame has no rows", "give one that has, or leave it out")
             written.append(writer.submit(write_table, table, folder / (name + suffix)))
@@ -180,4 +201,4 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
         batch_with = first_rows(folder / JOB_FILE, call, entries, warns)
         by_row = tables_by_row(captured, tables.staying_in_run(job["tables"]), valueless)
         prove(captured, batch_with, _scored(job["loss"], captured), by_row, folder)
-    return Prepared(captured, entries)
+    return Prepared(captured, entries, [*entries.columns(), *groups_and_keys])

@@ -19,8 +19,22 @@ from shardc.checkpoints import plan_in, shapes_in
 from shardc.command import DEVICE_FLAGS, PathLike, flags_of, path_of, run_command, scratch_folder
 from shardc.errors import Error, file_errors, warn
 from shardc.explanation import Explanation, explain
-from shardc.frames import beside, literal_pattern, patterns_of, table_of, write_table
+from shardc.frames import beside, literal_pattern, patterns_of, table_of, those_in, write_table
 from shardc.job import without_folder
+from shardc.retrieval import override, overrides_in
+
+
+def _names(given: str | Sequence[str]) -> list[str]:
+    return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
+
+
+def _patterns_for(data: Any, columns: list[str] | None, file: Path) -> list[str]:
+    """A frame becomes `file`. The command says which of the columns it cannot do without."""
+    if patterns := patterns_of(data):
+        return patterns
+    wanted = those_in(data, columns, file.stem) if columns else None
+    write_table(table_of(data, wanted or None, file.stem), file)
+    return [literal_pattern(file)]
 
 
 def _spread(predictions: Any) -> dict[str, Any]:
@@ -105,44 +119,65 @@ class Run:
         scratch: Path,
         *rest: PathLike,
     ) -> str:
-        patterns = patterns_of(data)
-        if patterns is None:
-            write_table(table_of(data, columns, "data"), scratch / "data.arrow")
-            patterns = [literal_pattern(scratch / "data.arrow")]
         return run_command(
-            *(command, plan_in(self.folder), f"--from={self.folder}", *rest, flag, *patterns),
+            *(command, plan_in(self.folder), f"--from={self.folder}", *overrides_in(self.folder)),
+            *(*rest, flag, *_patterns_for(data, columns, scratch / "data.arrow")),
             rename=lambda text: without_folder(text, scratch),
         )
 
-    def predict(self, data: Any, keep: str | Sequence[str] = (), **device: Any) -> Any:
-        """Returns the `keep` columns and the outputs, as the kind of frame that `data` is."""
-        keep = [str(name) for name in (keep if pd.api.types.is_list_like(keep) else [keep])]
-        is_paths = patterns_of(data) is not None
-        if keep and is_paths:
-            raise Error("keep", "columns are kept only from a frame", "read the files into one")
+    def predict(
+        self,
+        data: Any,
+        keep: str | Sequence[str] = (),
+        outputs: str | Sequence[str] = (),
+        **device: Any,
+    ) -> Any:
+        """Returns the `keep` columns and the outputs, as the kind of frame that `data` is.
+
+        With `outputs`, such as one tower's vector, only the columns that those need are read.
+        """
+        copied = list(dict.fromkeys(_names(keep))) if patterns_of(data) else []
+        flags = [
+            *(f"--keep={name}" for name in copied),
+            *(f"--outputs={name}" for name in _names(outputs)),
+            *flags_of(device, DEVICE_FLAGS),
+        ]
         with scratch_folder() as scratch:
             file = scratch / "predictions.parquet"
-            flags = flags_of(device, DEVICE_FLAGS)
             self._score("predict", "--input", data, self._features, scratch, "-o", file, *flags)
-            results = _spread(pq.read_table(file))
-        return beside({} if is_paths else data, keep, results)
+            table = pq.read_table(file)
+        results = _spread(table.drop_columns(copied))
+        if patterns_of(data):
+            return beside({name: table[name] for name in copied}, copied, results)
+        return beside(data, _names(keep), results)
 
-    def evaluate(self, data: Any, **device: Any) -> dict[str, Any]:
-        """Returns the metrics of these rows."""
+    def evaluate(self, data: Any, items: Any = None, **device: Any) -> dict[str, Any]:
+        """Returns the metrics of these rows. `items` replaces the candidates of `retrieval`."""
         flags = ["--json", *flags_of(device, DEVICE_FLAGS)]
         with scratch_folder() as scratch:
-            return dict(
-                json.loads(self._score("eval", "--test", data, self._columns, scratch, *flags))
-            )
+            if items is not None:
+                files = _patterns_for(items, self._columns, scratch / "items.arrow")
+                flags.append(override("retrieval.items", files))
+            text = self._score("eval", "--test", data, self._columns, scratch, *flags)
+        return dict(json.loads(text))
 
-    def export(self, path: PathLike, force: bool = False) -> None:
-        """Writes the model for serving to FILE.onnx, or its weights to FILE.safetensors."""
+    def export(
+        self,
+        path: PathLike,
+        force: bool = False,
+        outputs: str | Sequence[str] = (),
+        since: "Run | PathLike | None" = None,
+    ) -> None:
+        """Writes the model for serving to FILE.onnx, or its weights to FILE.safetensors.
+
+        `outputs` keeps only what those need. `since` writes the delta from an earlier run.
+        """
+        flags = [f"--outputs={name}" for name in _names(outputs)] + ["--force"] * force
+        if since is not None:
+            earlier = since.folder if isinstance(since, Run) else path_of(since, "since")
+            flags.append(f"--since={earlier}")
         run_command(
-            "export",
-            self.folder,
-            "-o",
-            path_of(path, "path"),
-            *(["--force"] if force else []),
+            *("export", self.folder, "-o", path_of(path, "path"), *flags),
             rename=lambda text: text.replace("--force", "force=True"),
         )
 

@@ -72,7 +72,9 @@ def _train(request: Request, folder: Path, flags: list[str], shows_progress: boo
             raise
     run = Run(folder)
     run.metrics = json.loads(text)
-    run._features, run._columns = prepared.features(), prepared.entries.columns()
+    run._features, run._columns = [*prepared.features(), *request.retrieval.columns()], prepared.columns
+    with file_errors():
+        request.retrieval.keep(folder, request.data["train"], prepared.entries.columns())
     best_step = (run.metrics.get("early_stop") or {}).get("best_step")
     _take_weights(request, folder, prepared, best_step or run.metrics["steps"])
     return run
@@ -106,6 +108,7 @@ def fit(
         out: The run's folder. Without it, the folder lasts as long as the returned Run.
         progress: Whether to draw a progress bar.
         keywords: Any other key of a job or flag of `shardc run`, such as batch or trainers.
+            `retrieval` is a dict of that section's keys, whose `items` may be a frame.
     """
     check_keywords(keywords, (*JOB_KEYS, *RUN_FLAGS))
     flags = flags_of(
@@ -176,7 +179,8 @@ def save_job(
         if target.exists() and any(target.iterdir()):
             raise Error(str(folder), "this folder is not empty", "name a new one, or remove it")
         prepare(request, scratch, ".parquet", warns=True)
-        names = [MODEL_FILE, f"{MODEL_FILE}.data", *(f"{name}.parquet" for name in data), JOB_FILE]
+        frames = [f"{name}.parquet" for name in (*data, "items")]
+        names = [MODEL_FILE, f"{MODEL_FILE}.data", *frames, JOB_FILE]
         _move_files([scratch / name for name in names], target)
     return target / JOB_FILE
 

@@ -22,7 +22,7 @@ public:
 
 } // namespace
 
-extern "C" [[gnu::visibility("default")]] const Module *shardcArrowModule1() {
+extern "C" [[gnu::visibility("default")]] const Module *shardcArrowModule2() {
   static const ArrowModule module;
   return &module;
 }

@@ -82,6 +82,7 @@ Column describe(const arrow::Field &field) {
   column.type = isUuid ? Type::Uuid : typeOfValues(type->id());
   column.ticksPerSecond = kTicksPerSecond.at(unitOf(*type));
   column.secondsPerTick = type->id() == Id::DATE32 ? kSecondsPerDay : 1;
+  column.valueType = type->GetSharedPtr();
   return column;
 }
 

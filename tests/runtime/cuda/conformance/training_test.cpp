@@ -3,6 +3,7 @@
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/small_jobs.h"
 #include "tests/support/harness/stateful_jobs.h"
+#include "tests/support/harness/two_towers.h"
 #include "tests/support/harness/zoo.h"
 #include "tools/driver/load.h"
 
@@ -60,6 +61,19 @@ TEST(Training, DropoutDrawsWhatTheCpuDraws) {
   const TempDir dir;
   const ZooCase attention{.model = "attention", .exporter = "script"};
   expectTheCpusWeights(attention.writeJob(dir, attention.file("dropout.onnx")), allreduceOnGpus());
+}
+
+TEST(Training, SampledNegativesAndRankedCandidatesAreThoseOfTheCpu) {
+  const TempDir dir;
+  const std::string job =
+      TwoTowers{.data = "test = 'train.csv'", .retrieval = "query = 'u'\nitem = 'v'\nk = 3"}.write(
+          dir);
+  const Outcome expected = train(job);
+  for (const ir::Cluster &cluster : {ir::Cluster(), hybridOnGpus()}) {
+    const Outcome actual = trainOnBackEnd(job, cluster);
+    EXPECT_LE(largestDifference(actual.weights, expected.weights), kRounding);
+    EXPECT_EQ(actual.result.test->retrieval.at(0).ndcg, expected.result.test->retrieval.at(0).ndcg);
+  }
 }
 
 // Its slots are ragged, and it has a loss and an optimizer of its own.

@@ -33,7 +33,7 @@ def first_rows(job: Path, arguments: Call, entries: Entries, warns: bool) -> Cal
         def values_of(name: str, entry_name: str) -> torch.Tensor:
             is_float = any(isinstance(each, float) for row in encoded[name] for each in row)
             values = torch.tensor(encoded[name], dtype=torch.float64 if is_float else torch.int64)
-            if is_float or not entries.by_name[entry_name].get("hash"):
+            if is_float or not entries.is_hashed(entry_name):
                 return values
             return torch.where(values.abs() < LEAST_HASH, values, 1 + values % (count - 1))
 

@@ -122,7 +122,14 @@ class Inference:
             raise Error("example", f"'{name}' is not an input", suggest(name, self._entries))
         self._stated = set(example)
         by_name = {name.lower(): name for name in table.column_names} if table is not None else {}
+        self._negatives = entries.negatives
+        self._sampled = {name: of for name in self._entries if (of := entries.sampled_from(name))}
         for name, entry in self._entries.items():
+            if name in self._sampled and name not in example:
+                self._feeds[name] = Feed(name, torch.float32)
+                self._stated.add(name)
+                continue
+            self._sampled.pop(name, None)
             columns = [
                 table[column if column in table.column_names else by_name[column.lower()]]
                 for column in entry.get("columns", [])
@@ -160,7 +167,7 @@ class Inference:
         length = entry.get("max_length")
         if name in with_offsets or (with_offsets and is_list and not length):
             return Feed(name, dtype, is_flat=True)
-        count = len(entry["columns"])
+        count = len(entry.get("columns", ()))
         if example is not None:
             return Feed(name, dtype, tuple(example.shape[1:]), is_label=is_label)
         if is_list and not length:
@@ -172,15 +179,23 @@ class Inference:
         return Feed(name, dtype, shape, is_label=is_label, columns=tuple(entry["columns"]))
 
     def _feeds_of(self, guess: _Guess) -> tuple[Feed, ...]:
-        feeds = []
+        feeds = {}
         for name, feed in self._feeds.items():
             dtype = guess.types[name]
             usual = guess.as_matrix[2 if feed.is_label else int(dtype.is_floating_point)]
             shape = (
                 (1,) * (usual != (name in guess.exceptions)) if name in self._open else feed.shape
             )
-            feeds.append(replace(feed, dtype=dtype, shape=shape))
-        return tuple(feeds)
+            feeds[name] = replace(feed, dtype=dtype, shape=shape)
+        for name, source in self._sampled.items():
+            feeds[name] = self._sampled_like(name, feeds[source])
+        return tuple(feeds.values())
+
+    def _sampled_like(self, name: str, source: Feed) -> Feed:
+        if "negatives_of" in self._entries[name]:
+            return Feed(name, source.dtype, (self._negatives, *source.shape))
+        is_of_negatives = "negatives_of" in self._entries[source.name]
+        return Feed(name, torch.float32, (self._negatives,) * is_of_negatives)
 
     def _try(self, call: Call, guess: _Guess) -> _Trial:
         call = replace(call, feeds=self._feeds_of(guess), label=self._label)
