@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import tomli_w
 
 from shardc.errors import Error
@@ -40,6 +41,21 @@ class Retrieval:
 
     def columns(self) -> list[str]:
         return [str(self.keys[key]) for key in ("key", "group_by") if key in self.keys]
+
+    def columns_beyond(self, train: Any, inputs: list[str]) -> list[str]:
+        """Returns the inputs' columns that the frame of candidates has, and `train` lacks."""
+        if train is None or self.items is None or patterns_of(self.items):
+            return []
+        present = those_in(train, inputs, "train")
+        return [name for name in those_in(self.items, inputs, "items") if name not in present]
+
+    def with_types_of(self, table: Any, columns: list[str]) -> Any:
+        """Returns a table that also has the types of these columns of the candidates."""
+        if not columns:
+            return table
+        return pa.schema(
+            [*table.schema, *table_of(self.items, columns, "items").schema]
+        ).empty_table()
 
     def write_items(self, path: Path, inputs: list[str]) -> list[str]:
         """Returns the candidates' files. A frame becomes `path`."""

@@ -119,9 +119,15 @@ class Run:
         scratch: Path,
         *rest: PathLike,
     ) -> str:
+        flags = [f"--from={self.folder}", *overrides_in(self.folder)]
+        files = _patterns_for(data, columns, scratch / "data.arrow")
         return run_command(
-            *(command, plan_in(self.folder), f"--from={self.folder}", *overrides_in(self.folder)),
-            *(*rest, flag, *_patterns_for(data, columns, scratch / "data.arrow")),
+            command,
+            plan_in(self.folder),
+            *flags,
+            *rest,
+            flag,
+            *files,
             rename=lambda text: without_folder(text, scratch),
         )
 
@@ -177,7 +183,10 @@ class Run:
             earlier = since.folder if isinstance(since, Run) else path_of(since, "since")
             flags.append(f"--since={earlier}")
         run_command(
-            *("export", self.folder, "-o", path_of(path, "path"), *flags),
+            "export",
+            self.folder,
+            f"--output={path_of(path, 'path')}",
+            *flags,
             rename=lambda text: text.replace("--force", "force=True"),
         )
 

@@ -72,7 +72,10 @@ def _train(request: Request, folder: Path, flags: list[str], shows_progress: boo
             raise
     run = Run(folder)
     run.metrics = json.loads(text)
-    run._features, run._columns = [*prepared.features(), *request.retrieval.columns()], prepared.columns
+    run._features, run._columns = (
+        [*prepared.features(), *request.retrieval.columns()],
+        prepared.columns,
+    )
     with file_errors():
         request.retrieval.keep(folder, request.data["train"], prepared.entries.columns())
     best_step = (run.metrics.get("early_stop") or {}).get("best_step")
