@@ -1,7 +1,10 @@
-"""Usage: serve.py MODEL.onnx ROWS.csv
+"""Usage: serve.py MODEL.onnx ROWS.csv [DELTA.safetensors...]
 
 Scores plain CSV with a model from `shardc export`, and prints each row's outputs. It needs
 onnxruntime and xxhash, but nothing of shardc: copy it into your server.
+
+Deltas from `shardc export --since` are applied first, in order, which also needs onnx. A server
+that keeps the weights itself needs only `apply_delta`.
 """
 
 import ast
@@ -18,6 +21,7 @@ import onnxruntime
 import xxhash
 
 Spec = dict[str, Any]
+Tensors = dict[str, Any]
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-"}
 BOOLEANS = {"true": 1, "false": 0}
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -159,7 +163,136 @@ def inputs_of(features: Spec, rows: list[dict[str, str]]) -> dict[str, Any]:
     return inputs
 
 
-def main(model: str, rows_file: str) -> None:
+def read_delta(file: str | Path) -> tuple[Tensors, Spec]:
+    """Returns a delta's tensors, and what its metadata says of them."""
+    content = Path(file).read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:start])
+    about = json.loads(header.pop("__metadata__", {}).get("shardc.delta", "{}"))
+    if about.get("version") != 1:
+        raise ValueError(f"{file} is no delta of version 1: write one with `shardc export --since`")
+    tensors = {}
+    for name, entry in header.items():
+        dtype, offset = {"F32": "<f4", "U64": "<u8"}[entry["dtype"]], entry["data_offsets"][0]
+        flat = np.frombuffer(content, dtype, math.prod(entry["shape"]), start + offset)
+        tensors[name] = flat.reshape(entry["shape"])
+    return tensors, about
+
+
+def checksum(tensor: Any) -> str:
+    return str(xxhash.xxh3_64_hexdigest(np.ravel(tensor).view(np.uint8).data))
+
+
+def apply_delta(weights: Tensors, file: str | Path) -> Tensors:
+    """Returns the later export's tensors, given the earlier one's, which stay as they are.
+
+    `weights` may leave out the tables that are not served. Any other weights are refused.
+    """
+    result, about = read_delta(file)
+    for name, tensor in weights.items():
+        if checksum(tensor) != about["base"].get(name):
+            raise ValueError(
+                f"{file} does not start from these weights, since '{name}' differs: apply each "
+                "delta once and in order, or take a full export"
+            )
+    for table in about["tables"]:
+        ids, rows, removed = (result.pop(f"{table}.{part}") for part in ("ids", "rows", "removed"))
+        old_rows = weights.get(table, weights.get(f"{table}.rows"))
+        if old_rows is None and {table, f"{table}.rows"} & about["base"].keys():
+            continue
+        if old_rows is not None and old_rows.ndim and old_rows.shape[1:] == rows.shape[1:]:
+            old_ids = weights.get(f"{table}.ids", np.arange(len(old_rows))).astype(np.uint64)
+            stays = ~np.isin(old_ids, np.concatenate([ids, removed]))
+            places = np.searchsorted(old_ids[stays], ids)
+            ids = np.insert(old_ids[stays], places, ids)
+            rows = np.insert(old_rows[stays], places, rows, axis=0)
+        is_fixed = table in about["result"]
+        result |= {table: rows} if is_fixed else {f"{table}.ids": ids, f"{table}.rows": rows}
+    if any(checksum(tensor) != about["result"][name] for name, tensor in result.items()):
+        raise ValueError(f"{file} is damaged: copy or export it again")
+    return result
+
+
+def search_nodes(keys: str, count: int, ids: str, found: str) -> list[Any]:
+    """A binary search for the last of `count` ascending unsigned keys that is not above each id."""
+    import onnx
+
+    nodes: list[Any] = []
+
+    def add(op: str, *inputs: str, **attributes: Any) -> str:
+        output = f"{found}/{len(nodes)}"
+        nodes.append(onnx.helper.make_node(op, inputs, [output], **attributes))
+        return output
+
+    zero, last = add("Constant", value_int=0), add("Constant", value_int=count - 1)
+    position, is_id_high = add("Mul", ids, zero), add("Less", ids, zero)
+    for bit in reversed(range(count.bit_length())):
+        ahead = add("Add", position, add("Constant", value_int=1 << bit))
+        probe = add("Where", add("Less", last, ahead), last, ahead)
+        key = add("Gather", keys, probe)
+        signs_differ = add("Xor", is_id_high, add("Less", key, zero))
+        position = add("Where", add("Xor", add("Less", ids, key), signs_differ), position, probe)
+    nodes[-1].output[0] = found
+    return nodes
+
+
+def resize_lookups(graph: Any, old: Tensors, new: Tensors) -> None:
+    """Changes the nodes that depend on the number of a table's rows."""
+    import onnx
+
+    makers = {node.output[0]: node for node in graph.node}
+    searches = {}
+    for node in graph.node:
+        first = makers.get(node.input[0]) if node.input else None
+        # A hashed table's lookup compares each id with the key that its search has found.
+        if node.op_type == "Equal" and first and first.op_type == "Gather":
+            keys, found = first.input
+            if keys in old and old[keys].dtype == np.int64:
+                searches[found] = search_nodes(keys, len(new[keys]), node.input[1], found)
+        # A fixed table's lookup refuses a negative id by sending it past the last row.
+        if node.op_type == "Gather" and node.input[0] in old:
+            table, guard = node.input[0], makers.get(node.input[1])
+            end = makers.get(guard.input[1]) if guard and guard.op_type == "Where" else None
+            if end and end.op_type == "Constant":
+                value = end.attribute[0].t
+                if onnx.numpy_helper.to_array(value).tolist() == len(old[table]):
+                    value.CopyFrom(onnx.numpy_helper.from_array(np.array(len(new[table]))))
+    nodes = [each for node in graph.node for each in searches.get(node.output[0], [node])]
+    needed, kept = {port.name for port in graph.output}, []
+    for node in reversed(nodes):
+        if node.output[0] in needed:
+            needed.update(node.input)
+            kept.append(node)
+    del graph.node[:]
+    graph.node.extend(reversed(kept))
+
+
+def updated_session(model_file: str, deltas: tuple[str, ...]) -> Any:
+    import onnx
+
+    model = onnx.load(model_file)
+    weights = old = {
+        each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer
+    }
+    for delta in deltas:
+        if not read_delta(delta)[1]["same_model"]:
+            raise ValueError(f"more than weights has changed in {delta}: export the .onnx again")
+        weights = apply_delta(weights, delta)
+    weights = {name: weights[name].astype(old[name].dtype, copy=False) for name in old}
+    resize_lookups(model.graph, old, weights)
+    # The weights go to the runtime beside the model, which could hold only 2 GiB of them.
+    for each in model.graph.initializer:
+        each.ClearField("raw_data")
+        each.dims[:] = weights[each.name].shape
+        each.data_location = onnx.TensorProto.EXTERNAL
+        each.external_data.add(key="location", value="memory")
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(tensor) for tensor in weights.values()]
+    options = onnxruntime.SessionOptions()
+    options.add_external_initializers(list(weights), values)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def main(model: str, rows_file: str, *deltas: str) -> None:
     features = json.loads(Path(model).with_suffix(".features.json").read_text(encoding="utf-8"))
     if features["version"] > 2:
         raise ValueError("features.json is of a newer version than this script")
@@ -168,7 +301,7 @@ def main(model: str, rows_file: str) -> None:
     with Path(rows_file).open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
 
-    session = onnxruntime.InferenceSession(model)
+    session = updated_session(model, deltas) if deltas else onnxruntime.InferenceSession(model)
     inputs = inputs_of(features, rows)
     outputs = session.run(None, {port.name: inputs[port.name] for port in session.get_inputs()})
     table = np.hstack(

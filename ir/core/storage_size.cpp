@@ -36,7 +36,8 @@ int64_t bookkeepingBytes(const Parameter &table, int64_t rows, int64_t counters)
                                             row_index::kCellBytes);
   const int64_t counting =
       table.admitAfter == 1 ? 0 : bytesToFind(counters, /*evicts=*/true) + counters * kNumberBytes;
-  return bytesToFind(rows, table.maxRows > 0) + counting + rows * kNumberBytes + sorting;
+  return bytesToFind(rows, table.maxRows > 0 || table.expireAfter > 0) + counting +
+         rows * kNumberBytes + sorting;
 }
 
 } // namespace shardc::ir

@@ -107,6 +107,9 @@ private:
         (!parameter.isHashed && (parameter.maxRows != 0 || parameter.admitAfter != 1)))
       throw error("the parameter '{}' cannot have max_rows {} and admit_after {}", parameter.name,
                   parameter.maxRows, parameter.admitAfter);
+    if (parameter.expireAfter < 0 || (!parameter.isHashed && parameter.expireAfter != 0))
+      throw error("the parameter '{}' cannot have expire_after {}", parameter.name,
+                  parameter.expireAfter);
     checkRecipes(parameter);
     if (parameter.isHashed)
       checkHashed(parameter);

@@ -89,7 +89,8 @@ private:
             .state = copyAll(in.state()),
             .rowState = copyAll(in.row_state()),
             .maxRows = in.max_rows(),
-            .admitAfter = in.has_admit_after() ? in.admit_after() : 1};
+            .admitAfter = in.has_admit_after() ? in.admit_after() : 1,
+            .expireAfter = in.expire_after()};
   }
 
   static Section read(const stored::Section &in) {

@@ -135,6 +135,7 @@ static void store(const Parameter &parameter, stored::Parameter *out) {
   out->set_max_rows(parameter.maxRows);
   if (parameter.admitAfter != 1)
     out->set_admit_after(parameter.admitAfter);
+  out->set_expire_after(parameter.expireAfter);
 }
 
 static void store(const Section &section, stored::Section *out) {

@@ -120,7 +120,8 @@ std::vector<StoredTensor> readSafetensors(const std::string &file) {
 }
 
 SafetensorsWriter::SafetensorsWriter(const std::string &path, IfExists ifExists,
-                                     llvm::ArrayRef<TensorInfo> tensors)
+                                     llvm::ArrayRef<TensorInfo> tensors,
+                                     const std::map<std::string, std::string> &metadata)
     : file_(path, ifExists) {
   namespace json = llvm::json;
   json::Object entries;
@@ -136,6 +137,11 @@ SafetensorsWriter::SafetensorsWriter(const std::string &path, IfExists ifExists,
                                         {"data_offsets", {expectedSize_, expectedSize_ + *size}}};
     expectedSize_ += *size;
   }
+  json::Object texts;
+  for (const auto &[key, text] : metadata)
+    texts[key] = text;
+  if (!texts.empty())
+    entries[llvm::StringRef(kMetadataKey)] = std::move(texts);
   std::string header;
   llvm::raw_string_ostream(header) << json::Value(std::move(entries));
   // The format allows spaces after the header, which put the data on a multiple of 8.

@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,7 +32,8 @@ std::vector<StoredTensor> readSafetensors(const std::string &file);
 class SafetensorsWriter {
 public:
   /// List tensors with wider elements first, so that readers find each one aligned.
-  SafetensorsWriter(const std::string &path, IfExists ifExists, llvm::ArrayRef<TensorInfo> tensors);
+  SafetensorsWriter(const std::string &path, IfExists ifExists, llvm::ArrayRef<TensorInfo> tensors,
+                    const std::map<std::string, std::string> &metadata = {});
 
   /// Takes the tensors' data, end to end in the order listed, in parts of any size.
   void write(std::string_view bytes);

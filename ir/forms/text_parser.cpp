@@ -133,7 +133,8 @@ private:
   }
 
   void parseParameterOptions(Parameter &parameter) {
-    Strings known{"state", "row_state", "init", "update", "max_rows", "admit_after"};
+    Strings known{"state",    "row_state",   "init",        "update",
+                  "max_rows", "admit_after", "expire_after"};
     for (const auto &[word, flag] : text::kParameterFlags)
       known.emplace_back(word);
     for (std::string option; !(option = nextOption(known)).empty();) {
@@ -142,6 +143,8 @@ private:
             in_.names("the name of a state");
       if (option == "max_rows" || option == "admit_after")
         (option == "max_rows" ? parameter.maxRows : parameter.admitAfter) = in_.number<int64_t>();
+      if (option == "expire_after")
+        parameter.expireAfter = in_.number<int64_t>();
       if (option == "init" || option == "update")
         (option == "init" ? parameter.initializer : parameter.update) = parseRecipe();
       for (const auto &[word, flag] : text::kParameterFlags)

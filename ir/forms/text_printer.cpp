@@ -128,6 +128,8 @@ static std::string printParameter(const Parameter &parameter) {
     out += " max_rows " + spell(parameter.maxRows);
   if (parameter.admitAfter != 1)
     out += " admit_after " + spell(parameter.admitAfter);
+  if (parameter.expireAfter != 0)
+    out += " expire_after " + spell(parameter.expireAfter);
   return out + (parameter.initial.empty() ? "\n" : " = below\n");
 }
 

@@ -52,6 +52,7 @@ static void makeFixed(Parameter &table, const TableSpec &spec) {
   table.isHashed = false;
   table.maxRows = 0;
   table.admitAfter = 1;
+  table.expireAfter = 0;
 }
 
 static void makeHashed(Parameter &table, bool hasWeights) {
@@ -63,12 +64,15 @@ static void makeHashed(Parameter &table, bool hasWeights) {
 }
 
 static void setLimits(Parameter &table, const TableSpec &spec) {
-  if (!table.isHashed && (spec.maxRows || spec.admitAfter))
-    throw badInput(spec.place, "`{}` is for a hashed table, and '{}' is fixed",
-                   spec.maxRows ? "max_rows" : "admit_after", table.name)
-        .fix("remove it, or set kind = \"hashed\"");
+  for (const auto &[key, value] :
+       {std::pair("max_rows", spec.maxRows), std::pair("admit_after", spec.admitAfter),
+        std::pair("expire_after", spec.expireAfter)})
+    if (value && !table.isHashed)
+      throw badInput(spec.place, "`{}` is for a hashed table, and '{}' is fixed", key, table.name)
+          .fix("remove it, or set kind = \"hashed\"");
   table.maxRows = spec.maxRows.value_or(table.maxRows);
   table.admitAfter = spec.admitAfter.value_or(table.admitAfter);
+  table.expireAfter = spec.expireAfter.value_or(table.expireAfter);
 }
 
 using SpecsByTable = std::map<std::string, const TableSpec *>;

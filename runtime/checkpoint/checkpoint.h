@@ -37,9 +37,12 @@ std::string writeShards(const std::string &dir, int64_t step, const std::string 
                         llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress = {});
 
 /// Writes the manifest, provided that the reported slices cover each parameter exactly once.
-void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
-                      const Statistics &statistics, llvm::ArrayRef<std::string> reports,
-                      const NamedNumbers &numbers = {}, const std::optional<DataRecord> &data = {});
+/// Returns the checkpoint's lineage, which is a new one unless `lineage` is given.
+uint64_t commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
+                          const Statistics &statistics, llvm::ArrayRef<std::string> reports,
+                          const NamedNumbers &numbers = {},
+                          const std::optional<DataRecord> &data = {},
+                          std::optional<uint64_t> lineage = {});
 
 /// Replaces or adds these numbers in a committed checkpoint, all at once.
 void amendCheckpoint(const std::string &dir, int64_t step, const NamedNumbers &numbers);
@@ -82,6 +85,8 @@ public:
   const NamedNumbers &numbers() const;
   /// Empty in a checkpoint of release 0.1.0.
   const std::optional<DataRecord> &data() const;
+  /// Names a first checkpoint and all that descend from it, by `--resume` or `--init-from`.
+  uint64_t lineage() const;
   /// The plan that was trained, without its initial values.
   const ir::Module &plan() const;
 
@@ -96,6 +101,15 @@ public:
   /// shard must be empty.
   void load(Shard &shard, const OnProgress &onProgress = {}) const;
 
+  /// Whether a warm start, which is a run of `plan` with `--init-from`, takes this parameter from
+  /// here. It does if the parameter is saved, and the job does not list it as `fresh`.
+  bool givesWarmStart(const ir::Module &plan, const std::string &parameter) const;
+  /// Throws what `loadWarmStart` would, warns as `checkFits` does, and notes what does not match.
+  void checkWarmStart(const ir::Module &plan) const;
+  /// Like `load`, but a parameter that is not taken, and the rows that a table has gained, get
+  /// their initial values. The shard must hold zeros.
+  void loadWarmStart(const ir::Module &plan, Shard &shard, const OnProgress &onProgress = {}) const;
+
   /// Writes the weights alone, with the model's names and shapes. A hashed table becomes NAME.ids
   /// and NAME.rows, sorted by id. An empty `names` stands for all parameters.
   void exportSafetensors(const std::string &file, IfExists ifExists,
@@ -104,9 +118,17 @@ public:
   /// lacks gives zeros.
   void exportRows(const std::string &file, IfExists ifExists, const std::string &name,
                   llvm::ArrayRef<uint64_t> ids) const;
+  /// Writes what turns the `exportSafetensors` of `earlier` into this checkpoint's, for the same
+  /// `names`. Refuses an `earlier` of another lineage.
+  void exportDelta(const std::string &file, IfExists ifExists, const Checkpoint &earlier,
+                   llvm::ArrayRef<std::string> names = {}) const;
 
 private:
   explicit Checkpoint(std::shared_ptr<const checkpoint::Contents> contents);
+
+  void warnOfWhatIsLost(llvm::ArrayRef<const ir::Parameter *> loaded) const;
+  /// `saved` may lack the last rows of the shard's table.
+  void loadFrom(const ir::Parameter &saved, Shard &shard, const OnProgress &onProgress) const;
 
   std::shared_ptr<const checkpoint::Contents> contents_;
 };

@@ -45,6 +45,7 @@ TrainingPosition Checkpoint::position() const { return contents_->manifest.posit
 const Statistics &Checkpoint::statistics() const { return contents_->manifest.statistics; }
 const NamedNumbers &Checkpoint::numbers() const { return contents_->manifest.numbers; }
 const std::optional<DataRecord> &Checkpoint::data() const { return contents_->manifest.data; }
+uint64_t Checkpoint::lineage() const { return lineageOf(contents_->manifest); }
 const ir::Module &Checkpoint::plan() const { return contents_->plan; }
 
 void Checkpoint::verify(const OnProgress &onProgress) const {
@@ -69,7 +70,8 @@ static const ir::Parameter &savedTwinOf(const ir::Parameter &wanted, const Check
                  wanted.name, ir::toString(wanted.shape),
                  saved == nullptr ? "has no parameter of that name"
                                   : "holds it as " + ir::toString(saved->shape))
-      .fix("use a checkpoint that was trained with this model");
+      .fix("use a checkpoint that was trained with this model, or train the changed model in a new "
+           "run, with --init-from");
 }
 
 static bool holdsAll(const ir::Strings &saved, const ir::Strings &wanted) {
@@ -78,9 +80,18 @@ static bool holdsAll(const ir::Strings &saved, const ir::Strings &wanted) {
 }
 
 void Checkpoint::checkFits(const ir::Module &plan) const {
-  ir::Strings withoutState;
+  std::vector<const ir::Parameter *> loaded;
   for (const ir::Parameter &wanted : plan.parameters) {
-    const ir::Parameter &saved = savedTwinOf(wanted, *this);
+    savedTwinOf(wanted, *this);
+    loaded.push_back(&wanted);
+  }
+  warnOfWhatIsLost(loaded);
+}
+
+void Checkpoint::warnOfWhatIsLost(llvm::ArrayRef<const ir::Parameter *> loaded) const {
+  ir::Strings withoutState;
+  for (const ir::Parameter &wanted : llvm::make_pointee_range(loaded)) {
+    const ir::Parameter &saved = plan().parameter(wanted.name);
     if (!holdsAll(saved.state, wanted.state) || !holdsAll(saved.rowState, wanted.rowState))
       withoutState.push_back(wanted.name);
     if (wanted.maxRows > 0 && wanted.maxRows != saved.maxRows &&
@@ -103,13 +114,16 @@ static void loadSlot(const Contents &contents, const ir::Parameter &saved, const
   std::optional<SlotReader> reader;
   if (state == nullptr || llvm::is_contained(saved.state, *state))
     reader.emplace(contents.slotReader(saved.name, state, meter));
-  shard.forEachRun([&](int64_t first, int64_t count, int64_t row, int64_t column) {
-    if (reader)
-      reader->copy(first, count, shard.row(row, slot) + column);
-    else
-      std::fill_n(shard.row(row, slot) + column, count, 0.0F);
-    meter.add(count * ir::sizeOf(ir::DType::F32));
-  });
+  shard.forEachRun(
+      [&, end = saved.elements()](int64_t first, int64_t count, int64_t row, int64_t column) {
+        if (first >= end)
+          return;
+        if (reader)
+          reader->copy(first, count, shard.row(row, slot) + column);
+        else
+          std::fill_n(shard.row(row, slot) + column, count, 0.0F);
+        meter.add(count * ir::sizeOf(ir::DType::F32));
+      });
 }
 
 static void loadRowState(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
@@ -121,7 +135,8 @@ static void loadRowState(const Contents &contents, const ir::Parameter &saved, c
     for (const SavedSlice *slice : map.slices())
       tensors.push_back(contents.reader<float>(*slice, slice->rowState.at(state), meter));
   const ir::Slice slice = shard.slice();
-  for (int64_t row = 0; row < slice.count; ++row) {
+  for (int64_t row = 0; row < slice.count && slice.first + row * slice.stride < saved.rows();
+       ++row) {
     const SliceMap::Run run = map.runFrom((slice.first + row * slice.stride) * shard.width());
     *shard.rowState(row, kind) =
         tensors.empty() ? 0 : tensors[run.slice].at(run.offset / shard.width());
@@ -130,7 +145,12 @@ static void loadRowState(const Contents &contents, const ir::Parameter &saved, c
 }
 
 void Checkpoint::load(Shard &shard, const OnProgress &onProgress) const {
-  const ir::Parameter &parameter = shard.parameter(), &saved = savedTwinOf(parameter, *this);
+  loadFrom(savedTwinOf(shard.parameter(), *this), shard, onProgress);
+}
+
+void Checkpoint::loadFrom(const ir::Parameter &saved, Shard &shard,
+                          const OnProgress &onProgress) const {
+  const ir::Parameter &parameter = shard.parameter();
   ProgressMeter meter(onProgress);
   if (parameter.isHashed) {
     loadHashedRows(*contents_, saved, shard, meter);

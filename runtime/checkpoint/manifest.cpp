@@ -17,7 +17,7 @@ static constexpr int64_t kVersion = 3;
 /// The manifest's last key, whose value covers every byte before this.
 static constexpr std::string_view kSealStart = ",\n  \"checksum\": \"";
 
-static std::string hex(uint64_t checksum) { return fmt::format("{:016x}", checksum); }
+std::string hex(uint64_t checksum) { return fmt::format("{:016x}", checksum); }
 
 static std::string sealed(std::string_view body) {
   return fmt::format("{}{}{}\"\n}}\n", body, kSealStart, hex(ir::checksumOf(body)));
@@ -116,12 +116,18 @@ static void writeIdentity(OStream &out, const SavedFile &file) {
   out.attribute("checksum", hex(file.digest.checksum));
 }
 
+static uint64_t readHex(const JsonView &json) {
+  uint64_t number = 0;
+  if (!llvm::to_integer(json.text(), number, 16))
+    throw json.mustBe("16 hex digits");
+  return number;
+}
+
 static SavedFile readIdentity(const JsonView &json) {
   SavedFile file{.name = decodeName(json["file"]), .digest = {.size = json["size"].count()}};
   if (file.name.find('/') != std::string::npos)
     throw json["file"].mustBe("a file in the checkpoint's own folder");
-  if (!llvm::to_integer(json["checksum"].text(), file.digest.checksum, 16))
-    throw json["checksum"].mustBe("16 hex digits");
+  file.digest.checksum = readHex(json["checksum"]);
   return file;
 }
 
@@ -186,6 +192,15 @@ static TrainingPosition readPosition(const JsonView &json) {
           .batchInEpoch = json["batch_in_epoch"].count()};
 }
 
+uint64_t lineageOf(const Manifest &manifest) {
+  if (manifest.lineage)
+    return *manifest.lineage;
+  std::string checksums;
+  for (const SavedFile &file : manifest.shards)
+    checksums += hex(file.digest.checksum);
+  return ir::checksumOf(checksums);
+}
+
 std::string printManifest(const Manifest &manifest) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -193,6 +208,8 @@ std::string printManifest(const Manifest &manifest) {
   out.object([&] {
     out.attribute("format", kFormat);
     out.attribute("version", kVersion);
+    if (manifest.lineage)
+      out.attribute("lineage", hex(*manifest.lineage));
     out.attributeObject("position", [&] { writePosition(out, manifest.position); });
     writeObjects(out, "statistics", manifest.statistics, writeInput);
     writeObjects(out, "numbers", manifest.numbers, writeNumber);
@@ -214,6 +231,8 @@ Manifest parseManifest(std::string_view text, const std::string &file) {
   Manifest manifest{.position = readPosition(json["position"]),
                     .statistics = readStatistics(json["statistics"]),
                     .plan = readIdentity(json["plan"])};
+  if (hasKey(json, "lineage"))
+    manifest.lineage = readHex(json["lineage"]);
   if (hasKey(json, "numbers"))
     for (const JsonView &number : json["numbers"].items())
       manifest.numbers[decodeName(number["name"])] = readDouble(number["value"]);

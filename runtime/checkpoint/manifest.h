@@ -30,7 +30,7 @@ struct SavedSlice {
   std::map<std::string, std::string> state, rowState;
   /// The tensor of a hashed table's ids, and else empty. Shard::slice says what `slice` then means.
   std::string ids;
-  /// The tensors of a table that evicts and of one that counts occurrences, and else empty.
+  /// The tensors of a table whose rows age and of one that counts occurrences, and else empty.
   std::string stamps, counters;
   int64_t counterCount = 0, updates = 0;
 };
@@ -46,9 +46,15 @@ struct Manifest {
   Statistics statistics;
   NamedNumbers numbers;
   std::optional<DataRecord> data;
+  /// Empty in a checkpoint of a release that recorded none.
+  std::optional<uint64_t> lineage;
   SavedFile plan;
   std::vector<SavedFile> shards;
 };
+
+/// The recorded lineage, or else the one that begins with this checkpoint. That one follows from
+/// the saved files, so identical reruns write identical manifests.
+uint64_t lineageOf(const Manifest &manifest);
 
 std::string printManifest(const Manifest &manifest);
 Manifest parseManifest(std::string_view text, const std::string &file);
@@ -65,6 +71,9 @@ SaveReport parseSaveReport(std::string_view text, const std::string &place);
 /// JSON holds only UTF-8 and a name may be any bytes, so `%` and all but printable ASCII are %XX.
 std::string encodeName(std::string_view name);
 std::string decodeName(const ir::JsonView &json);
+
+/// A checksum as 16 hex digits.
+std::string hex(uint64_t checksum);
 
 bool hasKey(const ir::JsonView &json, const char *key);
 

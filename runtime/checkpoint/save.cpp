@@ -90,17 +90,20 @@ static SavedFile writePlan(ir::Module plan, const std::string &folder) {
       .digest = {.size = std::ssize(written.view()), .checksum = ir::checksumOf(written.view())}};
 }
 
-void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
-                      const Statistics &statistics, llvm::ArrayRef<std::string> reports,
-                      const NamedNumbers &numbers, const std::optional<DataRecord> &data) {
+uint64_t commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
+                          const Statistics &statistics, llvm::ArrayRef<std::string> reports,
+                          const NamedNumbers &numbers, const std::optional<DataRecord> &data,
+                          std::optional<uint64_t> lineage) {
   const std::string folder = prepareFolder(dir, position.step);
   Manifest manifest{.position = position,
                     .statistics = statistics,
                     .numbers = numbers,
                     .data = data,
+                    .lineage = lineage,
                     .shards = filesOf(reports, folder, position.step)};
   mapSlices(plan, manifest.shards,
             [&](const std::string &problem) { return cannotCommit(folder, problem); });
+  manifest.lineage = lineageOf(manifest);
   manifest.plan = writePlan(plan, folder);
   removePartialFiles(folder);
   // The manifest's name must not reach the disk before the names that it lists.
@@ -108,6 +111,7 @@ void commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPo
   writeFile(pathIn(folder, kManifestName), printManifest(manifest), IfExists::Refuse);
   syncFolder(folder);
   syncFolder(pathIn(folder, ".."));
+  return *manifest.lineage;
 }
 
 void amendCheckpoint(const std::string &dir, int64_t step, const NamedNumbers &numbers) {

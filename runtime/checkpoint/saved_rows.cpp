@@ -5,37 +5,12 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
-#include <functional>
-#include <queue>
 
 namespace shardc::runtime::checkpoint {
 
-static Error idsInDisorder(const Contents &contents, const std::string &table) {
+Error idsInDisorder(const Contents &contents, const std::string &table) {
   return ir::damaged(contents.folder, "the ids of '{}' are out of order, or one is saved twice",
                      table);
-}
-
-void forEachSavedRow(const Contents &contents, const std::string &table, ProgressMeter &meter,
-                     llvm::function_ref<void(const SavedRow &)> visit) {
-  const std::vector<const SavedSlice *> &slices = contents.maps.at(table).slices();
-  std::vector<TensorReader<uint64_t>> ids;
-  std::priority_queue<SavedRow, std::vector<SavedRow>, std::greater<>> heads;
-  const auto enter = [&](size_t slice, int64_t position) {
-    if (position < slices[slice]->slice.count)
-      heads.push({.id = ids[slice].at(position), .slice = slice, .position = position});
-  };
-  for (const SavedSlice *saved : slices) {
-    ids.push_back(contents.reader<uint64_t>(*saved, saved->ids, meter));
-    enter(ids.size() - 1, 0);
-  }
-  while (!heads.empty()) {
-    const SavedRow row = heads.top();
-    heads.pop();
-    enter(row.slice, row.position + 1);
-    if (!heads.empty() && heads.top().id <= row.id)
-      throw idsInDisorder(contents, table);
-    visit(row);
-  }
 }
 
 namespace {
@@ -114,7 +89,9 @@ private:
       for (const auto [id, position, twin] : llvm::zip(owned, positions, known)) {
         if (twin != RowIndex::kAbsent)
           throw idsInDisorder(contents_, saved_.name);
-        float *row = shard_.row(table_.add(id, stampFrom(stamps ? stamps->at(position) : 0)));
+        // A row of unknown age counts as just used, or it could expire at once.
+        float *row = shard_.row(table_.add(id, stamps ? stampFrom(stamps->at(position))
+                                                      : HashedRows::lastStampOf(table_.updates())));
         for (Column &column : columns)
           std::ranges::copy(column.values.read(position * column.width, column.width),
                             row + column.offset);

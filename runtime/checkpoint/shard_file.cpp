@@ -24,7 +24,7 @@ public:
       return;
     saved_.updates = table_->updates();
     saved_.ids = list(tensors, "#ids", "U64", {saved_.slice.count});
-    if (table_->rows().isLimited())
+    if (table_->rows().keepsStamps())
       saved_.stamps = list(tensors, "#stamps", "U64", {saved_.slice.count});
     if (const IdSlots *counters = table_->counters()) {
       saved_.counterCount = counters->index().size();
@@ -57,7 +57,7 @@ public:
         order_.push_back(static_cast<uint32_t>(row.index()));
       }
     });
-    if (table_->rows().isLimited())
+    if (table_->rows().keepsStamps())
       for (const uint32_t index : order_)
         write(table_->rows().stampAt(index));
     if (const IdSlots *counters = table_->counters())

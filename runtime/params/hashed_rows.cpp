@@ -33,10 +33,11 @@ static auto growing(const IdSlots &slots, const ir::Parameter &table, Grow grow)
 HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
                        uint64_t seed)
     : table_(table), placement_(ir::rowPartitionOf(table)), rowStride_(rowStride), server_(server),
-      servers_(servers), seed_(seed), rows_(placement_, table.maxRows),
+      servers_(servers), seed_(seed),
+      rows_(placement_, table.maxRows, /*expires=*/table.expireAfter > 0),
       memory_(rowStride * sizeof(float)) {
   if (table.admitAfter > 1)
-    counters_.emplace(placement_, ir::mostAdmissionCounters(table));
+    counters_.emplace(placement_, ir::mostAdmissionCounters(table), /*expires=*/false);
 }
 
 void HashedRows::checkOwned(int64_t id) const {
@@ -136,7 +137,7 @@ void HashedRows::markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const {
   // The stamps that the update will leave.
   std::vector<IdSlots::Stamp> stamps(ids.size(), stampOfNewRow());
   for (size_t position = 0; position < ids.size(); ++position)
-    if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
+    if (indices[position] != RowIndex::kAbsent && rows_.keepsStamps())
       markUse(stamps[position] = rows_.stampAt(indices[position]));
     else if (indices[position] == RowIndex::kAbsent && !isDue(ids[position]))
       stamps[position] = IdSlots::kForgotten;
@@ -148,20 +149,21 @@ void HashedRows::markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const {
 
 void HashedRows::update(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
   read(ids, indices);
-  if (!counters_ && !rows_.isLimited())
+  if (!counters_ && !rows_.keepsStamps())
     return;
   for (size_t position = 0; position < ids.size(); ++position)
-    if (indices[position] != RowIndex::kAbsent && rows_.isLimited())
+    if (indices[position] != RowIndex::kAbsent && rows_.keepsStamps())
       markUse(rows_.stampAt(indices[position]));
     else if (indices[position] == RowIndex::kAbsent && counters_)
       countOccurrence(ids[position]);
-  const IdSlots::Stamp latest = stampOfNewRow() + 1;
-  ++updates_;
+  const IdSlots::Stamp latest = lastStampOf(++updates_);
 
   if (counters_)
     counters_->trim(latest);
-  if (!rows_.isLimited())
+  if (!rows_.keepsStamps())
     return;
+  if (table_.expireAfter > 0 && updates_ >= table_.expireAfter)
+    rows_.expire(lastStampOf(updates_ - table_.expireAfter), latest);
   rows_.trim(latest);
   // A step may bring more ids than a virtual shard has room for.
   for (int64_t &index : llvm::MutableArrayRef(indices, ids.size()))

@@ -11,11 +11,11 @@ namespace shardc::runtime {
 /// One server's rows of a hashed embedding table. Before them lies a row of zeros, at the index
 /// RowIndex::kAbsent, so that reading an unknown id needs no branch.
 ///
-/// Only updates count occurrences, mark use and evict. A read makes just the rows that the step's
-/// update would make, so it does not matter who reads which ids, or in what order.
+/// Only updates count occurrences, mark use, evict and expire. A read makes just the rows that the
+/// step's update would make, so it does not matter who reads which ids, or in what order.
 class HashedRows {
 public:
-  /// The stamp of a row that came from a file with no stamps.
+  /// The stamp of a row that came from the table's initial values.
   static constexpr IdSlots::Stamp kBeforeTraining = 1;
 
   HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers, uint64_t seed);
@@ -51,6 +51,10 @@ public:
   /// The stamp of a row that is created for the next update. It ranks below the update's other
   /// rows, which have been seen before. Each update thus takes two stamps, above all earlier ones.
   IdSlots::Stamp stampOfNewRow() const { return 2 * static_cast<uint64_t>(updates_) + 2; }
+  /// The stamp of the rows that this update reuses, counting updates from 1.
+  static IdSlots::Stamp lastStampOf(int64_t update) {
+    return 2 * static_cast<uint64_t>(update) + 1;
+  }
 
 private:
   void markUse(IdSlots::Stamp &stamp) const;

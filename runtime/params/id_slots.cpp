@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <limits>
 
 namespace shardc::runtime {
 
@@ -27,8 +28,12 @@ struct Age {
 using ir::eviction::kSortedAhead;
 using ir::eviction::kSpareMembers;
 
-IdSlots::IdSlots(ir::RowPartition placement, int64_t limit)
-    : placement_(placement), limit_(limit), members_(limit > 0 ? placement.virtualShards : 0) {}
+static constexpr IdSlots::Stamp kLeastOfNoIds = std::numeric_limits<IdSlots::Stamp>::max();
+
+IdSlots::IdSlots(ir::RowPartition placement, int64_t limit, bool expires)
+    : placement_(placement), limit_(limit),
+      members_(limit > 0 || expires ? placement.virtualShards : 0),
+      leastStamps_(expires ? placement.virtualShards : 0, kLeastOfNoIds) {}
 
 int64_t IdSlots::limitOf(int shard) const {
   return limit_ / placement_.virtualShards + (shard < limit_ % placement_.virtualShards ? 1 : 0);
@@ -43,15 +48,17 @@ int64_t IdSlots::add(int64_t id, Stamp stamp) {
     freed_.pop_back();
   }
   index_.insert(id, index);
-  if (!isLimited())
+  if (!keepsStamps())
     return index;
 
   stamps_.reserve(extent_ * sizeof(Stamp));
   stampAt(index) = stamp;
   const int shard = placement_.virtualShardOf(id);
   Members &members = members_[shard];
-  if (members.size() == limitOf(shard))
+  if (limit_ > 0 && members.size() == limitOf(shard))
     overfull_.push_back(shard);
+  if (!leastStamps_.empty())
+    leastStamps_[shard] = std::min(leastStamps_[shard], stamp);
   // Doubling beyond the limit would waste up to 8 bytes for each id.
   if (const int64_t size = std::ssize(members.others);
       members.others.size() == members.others.capacity()) {
@@ -63,7 +70,7 @@ int64_t IdSlots::add(int64_t id, Stamp stamp) {
   return index;
 }
 
-void IdSlots::sortOutOldest(Members &members, int64_t count) {
+void IdSlots::sortOutOldest(Members &members, int64_t count, Stamp now) {
   std::vector<int64_t> indices(members.others.size());
   index_.find(members.others, indices.data());
   std::vector<Age> ages;
@@ -76,6 +83,7 @@ void IdSlots::sortOutOldest(Members &members, int64_t count) {
   std::sort(firstOld, ages.end(), std::greater<>());
   members.others.clear();
   members.oldest.reserve(count);
+  members.sortedAt = now;
   for (auto age = ages.begin(); age != ages.end(); ++age)
     (age < firstOld ? members.others : members.oldest).push_back(age->id);
 }
@@ -98,18 +106,34 @@ void IdSlots::trim(Stamp now) {
     Members &members = members_[shard];
     const int64_t limit = limitOf(shard);
     while (members.size() > limit) {
-      if (members.oldest.empty()) {
-        sortOutOldest(members, members.size() - limit + limit / kSortedAhead);
-        members.sortedAt = now;
-      }
+      if (members.oldest.empty())
+        sortOutOldest(members, members.size() - limit + limit / kSortedAhead, now);
       forgetOldest(members);
     }
   }
   overfull_.clear();
 }
 
+IdSlots::Stamp IdSlots::expireAmong(Members &members, Stamp last, Stamp now) {
+  while (members.size() > 0) {
+    if (members.oldest.empty())
+      sortOutOldest(members, 1 + members.size() / kSortedAhead, now);
+    if (const Stamp stamp = stampAt(index_.find(members.oldest.back()));
+        stamp > last && stamp <= members.sortedAt)
+      return stamp;
+    forgetOldest(members);
+  }
+  return kLeastOfNoIds;
+}
+
+void IdSlots::expire(Stamp last, Stamp now) {
+  for (size_t shard = 0; shard < leastStamps_.size(); ++shard)
+    if (leastStamps_[shard] <= last)
+      leastStamps_[shard] = expireAmong(members_[shard], last, now);
+}
+
 void IdSlots::predictTrim(llvm::ArrayRef<int64_t> ids, llvm::MutableArrayRef<Stamp> stamps) const {
-  if (!isLimited() || std::ssize(ids) <= limit_ / placement_.virtualShards)
+  if (limit_ == 0 || std::ssize(ids) <= limit_ / placement_.virtualShards)
     return;
   std::vector<int64_t> counts(placement_.virtualShards);
   for (const auto [id, stamp] : llvm::zip(ids, stamps))

@@ -100,7 +100,7 @@ static void loadKeyedRows(const Shard &shard, ProgressMeter &meter) {
   }
 }
 
-static void loadOrDraw(const Shard &shard, uint64_t seed, ProgressMeter &meter) {
+static void loadOrDraw(const Shard &shard, uint64_t seed, int64_t fromRow, ProgressMeter &meter) {
   const ir::Parameter &parameter = shard.parameter();
   const llvm::ArrayRef<float> given = parameter.initial.as<float>();
   std::optional<Initializer> initializer;
@@ -108,6 +108,8 @@ static void loadOrDraw(const Shard &shard, uint64_t seed, ProgressMeter &meter) 
     initializer.emplace(parameter, seed);
   PageReleaser pages(given);
   shard.forEachRun([&](int64_t first, int64_t count, int64_t row, int64_t column) {
+    if (first < fromRow * shard.width())
+      return;
     float *out = shard.row(row) + column;
     const int64_t copied = std::clamp<int64_t>(std::ssize(given) - first, 0, count);
     if (copied > 0) {
@@ -129,12 +131,12 @@ void Shard::forEachRun(VisitRun visit) const {
             std::min(kLongest, width_ - column), index, column);
 }
 
-void Shard::initialize(uint64_t seed, const OnProgress &onProgress) {
+void Shard::initialize(uint64_t seed, const OnProgress &onProgress, int64_t fromRow) {
   ProgressMeter meter(onProgress);
   if (hashed_)
     loadKeyedRows(*this, meter);
   else
-    loadOrDraw(*this, seed, meter);
+    loadOrDraw(*this, seed, fromRow, meter);
 }
 
 } // namespace shardc::runtime

@@ -13,8 +13,8 @@ namespace shardc::runtime {
 enum class RowAccess : uint8_t {
   Peek,  ///< The table stays as it is.
   Train, ///< An id gets a row if this occurrence admits it and the table is not frozen.
-  /// Like Train, but also counts occurrences and evicts. Use it once for each update, with the
-  /// merged gradient's distinct ids, even if there are none.
+  /// Like Train, but also counts occurrences, evicts and expires. Use it once for each update, with
+  /// the merged gradient's distinct ids, even if there are none.
   Update,
 };
 
@@ -36,7 +36,7 @@ public:
   /// For a hashed table, the fields are the server, the number of servers, and the current row
   /// count.
   ir::Slice slice() const;
-  /// One past the highest index. A hashed table that evicts has unused rows among them.
+  /// One past the highest index. A hashed table that evicts or expires has unused rows among them.
   int64_t rows() const;
   /// Null unless the parameter is a hashed table, and this is no cache of it.
   HashedRows *hashed() const { return hashed_.get(); }
@@ -76,7 +76,8 @@ public:
   void forEachRun(VisitRun visit) const;
 
   /// Takes this slice's weights from the parameter's initial values, and draws those they lack.
-  void initialize(uint64_t seed, const OnProgress &onProgress = {});
+  /// A fixed table's rows before `fromRow` stay as they are.
+  void initialize(uint64_t seed, const OnProgress &onProgress = {}, int64_t fromRow = 0);
 
 private:
   float *firstRow() const {

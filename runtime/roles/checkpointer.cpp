@@ -45,7 +45,7 @@ void Checkpointer::commit(const TrainingPosition &position, Account account, boo
     return;
   }
   control_.broadcast(control::kSaveTrainer, position);
-  saveAsTrainer(process_, setup_, start_, position, own_, std::move(numbers));
+  saveAsTrainer(process_, setup_, start_, position, own_, std::move(numbers), lineage_);
   if (prunes)
     start_.keepAlive->during(
         [&] { keepNewestCheckpoints(start_.outDir, policy_.kept, account.bestStep); });
@@ -107,7 +107,8 @@ void Checkpointer::follow(std::string_view edge) {
   for (std::string_view order; (order = channel.next(kChief, isOrder).edge) != edge;) {
     const WaitCheck none;
     if (order == control::kSaveTrainer.edge)
-      saveAsTrainer(process_, setup_, start_, control_.receive(control::kSaveTrainer), own_, {});
+      saveAsTrainer(process_, setup_, start_, control_.receive(control::kSaveTrainer), own_, {},
+                    lineage_);
     else if (order == control::kCopyWeights.edge)
       best_.copyAsAsked();
     else

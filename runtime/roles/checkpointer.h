@@ -53,6 +53,7 @@ private:
   Leads leads_;
   BestWeights best_;
   int64_t savedStep_;
+  std::optional<uint64_t> lineage_ = start_.lineage;
 };
 
 } // namespace shardc::runtime

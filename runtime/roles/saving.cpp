@@ -83,7 +83,8 @@ void saveAsServer(RoleState &state, const Start &start) {
 }
 
 void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
-                   TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers) {
+                   TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers,
+                   std::optional<uint64_t> &lineage) {
   RoleState &state = process.state();
   const Control link = controlOf(state);
   const Trace::Span span(state.trace, "checkpoint", position.step);
@@ -109,7 +110,8 @@ void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start
 
   saveUpdateCounts(state, updates < 0 ? position.step : updates, numbers);
   start.keepAlive->during([&] {
-    commitCheckpoint(start.outDir, state.plan, position, start.statistics, records, numbers, data);
+    lineage = commitCheckpoint(start.outDir, state.plan, position, start.statistics, records,
+                               numbers, data, lineage);
   });
 }
 

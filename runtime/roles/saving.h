@@ -8,9 +8,10 @@
 namespace shardc::runtime {
 
 /// Every trainer calls it. Trainer 0 has the servers write, and commits; only its `numbers` count.
-/// `own` is the caller's position.
+/// `own` is the caller's position. A run's first checkpoint sets an empty `lineage`.
 void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
-                   TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers);
+                   TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers,
+                   std::optional<uint64_t> &lineage);
 
 /// A server's answers to trainer 0's `kOptimizerState` and `kSaveServer`.
 void takeOptimizerState(RoleState &state);

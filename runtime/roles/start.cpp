@@ -70,6 +70,8 @@ Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
   Start start = self == kChief ? keepAlive->during([&] { return decideStart(setup, link); })
                                : followStart(setup, link, *keepAlive);
   start.keepAlive = std::move(keepAlive);
+  if (start.source)
+    start.lineage = start.source->lineage();
   if (start.resumes) {
     start.position = start.source->position();
     start.numbers = start.source->numbers();
@@ -117,8 +119,15 @@ RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &
   if (start.source) {
     restoreUpdateCounts(*start.source, start.resumes, state);
     state.restore = [source = *std::exchange(start.source, std::nullopt), &channel,
+                     &plan = setup.plan, resumes = start.resumes,
                      &keepAlive = *start.keepAlive](Shard &shard) {
-      keepAlive.during([&] { source.load(shard, [&] { channel.noteProgress(); }); });
+      const OnProgress onProgress = [&] { channel.noteProgress(); };
+      keepAlive.during([&] {
+        if (resumes)
+          source.load(shard, onProgress);
+        else
+          source.loadWarmStart(plan, shard, onProgress);
+      });
     };
   }
   return state;

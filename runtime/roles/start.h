@@ -16,6 +16,8 @@ struct Start {
   std::optional<Checkpoint> source;
   /// Whether `source` is this run's own, and gave the position and the numbers.
   bool resumes = false;
+  /// The lineage of `source`, which the run's checkpoints continue.
+  std::optional<uint64_t> lineage;
   TrainingPosition position;
   NamedNumbers numbers;
   Statistics statistics;

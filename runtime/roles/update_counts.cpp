@@ -29,7 +29,8 @@ void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &stat
   for (const ir::Parameter &parameter : state.plan.parameters) {
     if (!hasMoments(&parameter))
       continue;
-    const double seen = hasMoments(source.plan().findParameter(parameter.name))
+    const bool isLoaded = resumes || source.givesWarmStart(state.plan, parameter.name);
+    const double seen = isLoaded && hasMoments(source.plan().findParameter(parameter.name))
                             ? saved + numberOr(numbers, earlierUpdatesOf(parameter.name), shared)
                             : 0;
     if (const int64_t earlier = static_cast<int64_t>(seen) - counter; earlier != 0)

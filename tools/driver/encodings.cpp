@@ -5,6 +5,7 @@
 #include "ir/core/feeds.h"
 #include "ir/support/enum_names.h"
 #include "ir/support/text.h"
+#include "runtime/checkpoint/model_changes.h"
 
 #include <fmt/ranges.h>
 #include <llvm/ADT/STLExtras.h>
@@ -19,17 +20,73 @@ namespace {
 
 class EncodingCheck {
 public:
-  EncodingCheck(const ir::Module &plan, const Checkpoint &checkpoint)
+  EncodingCheck(const ir::Module &plan, const Checkpoint &checkpoint, bool isWarmStart)
       : plan_(plan), checkpoint_(checkpoint), now_(plan.job->data),
-        then_(checkpoint.plan().job->data) {
+        then_(checkpoint.plan().job->data), isWarmStart_(isWarmStart) {
     for (const ir::InputSpec &entry : then_.inputs)
       trainedColumns_.insert(entry.columns.begin(), entry.columns.end());
   }
 
+  void run(const Dataset &dataset) const {
+    std::set<std::string> inputs;
+    for (const Feed &feed : dataset.feeds)
+      inputs.insert(ir::floatTwinOf(feed.name).value_or(feed.name));
+    for (const std::string &input : inputs)
+      checkInput(input);
+    checkFirstIndex();
+    checkPaddingIds();
+    if (isWarmStart_)
+      checkGrownTables();
+  }
+
+private:
+  bool isLoaded(const std::string &parameter) const {
+    return !isWarmStart_ || checkpoint_.givesWarmStart(plan_, parameter);
+  }
+
+  bool wereWeightsTrainedOn(const std::string &input) const {
+    // In a format with slots, even an input that the model lacked has an entry.
+    if (findOwnEntry(then_, input) == nullptr && !takesInput(checkpoint_.plan(), input))
+      return false;
+    const std::set<std::string> readers = firstReadersOf(plan_, input);
+    return readers.empty() ||
+           llvm::any_of(readers, [&](const std::string &name) { return isLoaded(name); });
+  }
+
+  void checkGrownTables() const {
+    for (const ir::Parameter &table : plan_.parameters)
+      if (table.isTable && !table.isHashed && isLoaded(table.name) &&
+          table.rows() != checkpoint_.plan().parameter(table.name).rows() &&
+          !computesIdsAlike(checkpoint_.plan(), plan_, table.name))
+        throw badInput(checkpoint_.folder(),
+                       "'{}' has grown, and the model now computes its ids with other offsets or "
+                       "another modulus, so an id would find another's row",
+                       table.name)
+            .fix("keep those numbers and add rows only at the end, list the table in `fresh` under "
+                 "[model], or "
+                 "pass --new-features if every id does keep its row");
+  }
+
+  static void dropAddedColumns(ir::InputSpec &now, const ir::InputSpec &then) {
+    const llvm::ArrayRef<std::string> columns = now.columns;
+    const size_t before = then.columns.size();
+    if (columns.size() <= before || !columns.take_front(before).equals(then.columns))
+      return;
+    remark(now.place,
+           fmt::format("'{}' now also reads {}", now.name, quotedList(columns.drop_front(before))));
+    now.columns.resize(before);
+  }
+
   void checkInput(const std::string &input) const {
-    const std::optional<ir::InputSpec> now = findEntry(now_, input), then = findEntry(then_, input);
+    std::optional<ir::InputSpec> now = findEntry(now_, input), then = findEntry(then_, input);
     if (!now || !then)
       return;
+    if (isWarmStart_) {
+      then->place = now->place;
+      if (now == then || !wereWeightsTrainedOn(input))
+        return;
+      dropAddedColumns(*now, *then);
+    }
     checkCells(*now, *then);
     checkLists(*now, *then);
     checkColumns(*now, *then);
@@ -44,12 +101,11 @@ public:
   void checkPaddingIds() const {
     const auto before = paddingIdsOf(checkpoint_.plan());
     for (const auto &[table, ids] : paddingIdsOf(plan_))
-      if (const auto then = before.find(table); then != before.end())
+      if (const auto then = before.find(table); then != before.end() && isLoaded(table))
         expectSame(plan_.job->path, fmt::format("'{}'", table), "padding_id", spell(ids),
                    spell(then->second));
   }
 
-private:
   static std::map<std::string, std::set<int64_t>> paddingIdsOf(const ir::Module &plan) {
     std::map<std::string, std::set<int64_t>> ids;
     for (const char *phase : {ir::phase::kForward, ir::phase::kTraining})
@@ -145,6 +201,7 @@ private:
   const ir::Module &plan_;
   const Checkpoint &checkpoint_;
   const ir::DataSpec &now_, &then_;
+  bool isWarmStart_;
   std::set<std::string> trainedColumns_;
 };
 
@@ -152,16 +209,14 @@ private:
 
 void checkSameEncoding(const ir::Module &plan, const Dataset &dataset,
                        const Checkpoint &checkpoint) {
-  if (!checkpoint.plan().job)
-    return;
-  const EncodingCheck check(plan, checkpoint);
-  std::set<std::string> inputs;
-  for (const Feed &feed : dataset.feeds)
-    inputs.insert(ir::floatTwinOf(feed.name).value_or(feed.name));
-  for (const std::string &input : inputs)
-    check.checkInput(input);
-  check.checkFirstIndex();
-  check.checkPaddingIds();
+  if (checkpoint.plan().job)
+    EncodingCheck(plan, checkpoint, /*isWarmStart=*/false).run(dataset);
+}
+
+void checkEncodingForWarmStart(const ir::Module &plan, const Dataset &dataset,
+                               const Checkpoint &checkpoint) {
+  if (checkpoint.plan().job)
+    EncodingCheck(plan, checkpoint, /*isWarmStart=*/true).run(dataset);
 }
 
 } // namespace shardc::tools

@@ -10,4 +10,9 @@ namespace shardc::tools {
 void checkSameEncoding(const ir::Module &plan, const runtime::Dataset &dataset,
                        const runtime::Checkpoint &checkpoint);
 
+/// Like `checkSameEncoding`, but for the weights that `--init-from` takes. An input may be new, may
+/// gain columns at its end, and may change in any way if only new or fresh parameters read it.
+void checkEncodingForWarmStart(const ir::Module &plan, const runtime::Dataset &dataset,
+                               const runtime::Checkpoint &checkpoint);
+
 } // namespace shardc::tools

@@ -61,12 +61,21 @@ ExportResult exportModel(const std::string &run, const ExportOptions &options,
     if (options.format == ExportFormat::Onnx && !options.parameters.empty())
       throw badInput("--parameter", "a model needs all its parameters")
           .fix("export to a .safetensors file");
+    if (!options.since.empty() && options.format == ExportFormat::Onnx)
+      throw badInput("--since", "a delta holds weights, and is no model")
+          .fix("export to a .safetensors file, or leave out --since");
+    if (!options.since.empty() && options.ids)
+      throw badInput("--since", "a delta holds the rows that changed, so --ids cannot choose them")
+          .fix("leave out one of the two");
     const auto checkpoint = runtime::Checkpoint::open(run);
     if (options.format == ExportFormat::Onnx)
       return exportOnnx(checkpoint, options.path, options.ifExists);
     if (options.ids)
       checkpoint.exportRows(options.path, options.ifExists, options.parameters.front(),
                             *options.ids);
+    else if (!options.since.empty())
+      checkpoint.exportDelta(options.path, options.ifExists,
+                             runtime::Checkpoint::open(options.since), options.parameters);
     else
       checkpoint.exportSafetensors(options.path, options.ifExists, options.parameters);
     return ExportResult{.step = checkpoint.position().step};

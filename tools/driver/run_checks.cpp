@@ -82,11 +82,33 @@ static void checkLosesNothing(const Checkpoint &source, const ir::Module &plan) 
                                         : fmt::format("max_rows = {}", saved.maxRows),
                      wanted->maxRows)
           .fix(fmt::format("resume with the limit as it was, {}", otherWay));
+    if (saved.isHashed && wanted->expireAfter > 0 &&
+        (saved.expireAfter == 0 || wanted->expireAfter < saved.expireAfter))
+      throw badInput(source.folder(),
+                     "'{}' was trained with {}, and expire_after = {} would drop its rows",
+                     saved.name,
+                     saved.expireAfter == 0 ? "no expire_after"
+                                            : fmt::format("expire_after = {}", saved.expireAfter),
+                     wanted->expireAfter)
+          .fix(fmt::format("resume with `expire_after` as it was, {}", otherWay));
   }
   Leads::checkResumable(source, plan);
 }
 
+static void checkFreshNames(const ir::Module &plan) {
+  const ir::ModelSpec &model = plan.job->model;
+  ir::Strings known;
+  for (const ir::Parameter &parameter : plan.parameters)
+    known.push_back(parameter.name);
+  for (const std::string &name : model.fresh)
+    if (plan.findParameter(name) == nullptr)
+      throw badInput(model.place, "`fresh` names '{}', which is no parameter of {}", name,
+                     plan.file)
+          .fix(suggest(name, known));
+}
+
 std::optional<Checkpoint> checkStartingPoint(TrainingSetup &setup) {
+  checkFreshNames(setup.plan);
   if (std::error_code ignored; std::filesystem::exists(setup.traceFile, ignored))
     throw badInput(setup.traceFile, "this file already exists").fix("give --trace another name");
   // Found out now, and not when the run is over.
@@ -94,18 +116,25 @@ std::optional<Checkpoint> checkStartingPoint(TrainingSetup &setup) {
     const OutputFile trial(setup.traceFile, IfExists::Refuse);
 
   const bool resumes = !setup.outDir.empty() && hasCheckpoint(setup.outDir);
-  if (!resumes && setup.initFrom.empty())
+  if (!resumes && setup.initFrom.empty()) {
+    if (const ir::ModelSpec &model = setup.plan.job->model; !model.fresh.empty())
+      remark(model.place,
+             "without --init-from every parameter starts afresh, and not only those in `fresh`");
     return std::nullopt;
-  Checkpoint source =
-      resumes ? Checkpoint::openNewest(setup.outDir) : Checkpoint::open(setup.initFrom);
-  if (resumes)
-    checkLosesNothing(source, setup.plan);
+  }
+  if (!resumes) {
+    Checkpoint source = Checkpoint::open(setup.initFrom);
+    source.checkWarmStart(setup.plan);
+    if (!setup.takesNewFeatures)
+      checkEncodingForWarmStart(setup.plan, setup.train, source);
+    return source;
+  }
+
+  Checkpoint source = Checkpoint::openNewest(setup.outDir);
+  checkLosesNothing(source, setup.plan);
   source.checkFits(setup.plan);
   if (!setup.takesNewFeatures)
     checkSameEncoding(setup.plan, setup.train, source);
-  if (!resumes)
-    return source;
-
   const TrainingPosition position = source.position();
   if (setup.stepLimit && *setup.stepLimit < position.step)
     throw badInput("--steps", "the run is at step {} already, which is past {}", position.step,

@@ -106,12 +106,13 @@ private:
     lacking.clear();
     held.clear();
     table.shard->locate(ids, RowAccess::Peek, table.indices);
-    // A table that evicts must hear of every use, or its busiest rows would look the oldest.
-    const bool evicts = table.shard->parameter().maxRows > 0;
+    // A table whose rows age must hear of every use, or its busiest rows would look the oldest.
+    const ir::Parameter &parameter = table.shard->parameter();
+    const bool ages = parameter.maxRows > 0 || parameter.expireAfter > 0;
     for (const auto [id, row] : llvm::zip(ids, table.indices))
       if (row == RowIndex::kAbsent)
         lacking.push_back(id);
-      else if (evicts)
+      else if (ages)
         held.push_back(id);
     for (const size_t list : {2 * index, 2 * index + 1})
       partitioned_[list].partition(lists_[list], table.placement, route_.servers);

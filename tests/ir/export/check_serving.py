@@ -21,7 +21,8 @@ try:
     import onnx
 
     ROOT = Path(__file__).resolve().parents[3]
-    serve = runpy.run_path(str(ROOT / "tools/serve.py"))["main"]
+    script = runpy.run_path(str(ROOT / "tools/serve.py"))
+    serve, apply_delta = script["main"], script["apply_delta"]
 except ImportError as missing:
     print(f"skipped: {missing}")
     sys.exit(77)
@@ -65,8 +66,11 @@ class Serving(unittest.TestCase):
         model = self.folder / "served.onnx"
         shardc("export", run, "-o", model, "--force")
         onnx.checker.check_model(model, full_check=True)
+        self.compare_served(job, run, rows, model)
+
+    def compare_served(self, job, run, rows, model, *deltas):
         with contextlib.redirect_stdout(io.StringIO()) as served:
-            serve(str(model), rows)
+            serve(str(model), rows, *deltas)
         predicted = shardc("predict", job, "--from", run, "--input", rows)
         np.testing.assert_allclose(
             np.loadtxt(io.StringIO(served.getvalue()), delimiter=","),
@@ -92,6 +96,60 @@ class Serving(unittest.TestCase):
         shardc("run", shop / "job.toml", "--servers", 2, "--out", first)
         flags = "--servers", 3, "--train", shop / "day_2.csv", "--init-from", first
         self.train_and_compare(shop / "job.toml", shop / "new.csv", *flags)
+
+    def train_days(self, *days):
+        """Trains each day from the one before. Gives the first's model, and the others' deltas."""
+        job, model, deltas = self.folder / "job.toml", self.folder / "served.onnx", []
+        for day, (kind, rows, table, ids) in enumerate(days):
+            (self.folder / "model.ir").write_text(POOLING.format(kind=kind, rows=rows))
+            job.write_text(POOLING_JOB.format(table=table, hash="false"))
+            (self.folder / "rows.csv").write_text(
+                "ids,label\n" + "".join(f"{each},1\n" for each in ids)
+            )
+            run, earlier = self.folder / str(day), self.folder / str(day - 1)
+            shardc("run", job, "--out", run, *(["--init-from", earlier] if day else []))
+            if day:
+                deltas.append(self.folder / f"{day}.safetensors")
+                shardc("export", run, "-o", deltas[-1], "--since", earlier)
+            else:
+                shardc("export", run, "-o", model)
+        return model, deltas
+
+    def compare_last_day(self, ids, model, deltas):
+        rows = self.folder / "new.csv"
+        rows.write_text("ids\n" + "".join(f"{each}\n" for each in ids))
+        run = self.folder / str(len(deltas))
+        self.compare_served(self.folder / "job.toml", run, rows, model, *deltas)
+
+    def test_deltas_of_a_hashed_table_that_grows_and_expires(self):
+        table = "kind = 'hashed', expire_after = 2"
+        model, deltas = self.train_days(
+            *(("sum", 1, table, ids) for ids in ([1, 2, 3], range(-9, 2), range(20, 40)))
+        )
+        self.compare_last_day(range(-12, 45), model, deltas[:1])
+        self.compare_last_day(range(-12, 45), model, deltas)
+        with self.assertRaisesRegex(ValueError, "does not start from these weights"):
+            serve(str(model), self.folder / "new.csv", deltas[1])
+
+    def test_a_delta_of_a_fixed_table_that_grows(self):
+        model, deltas = self.train_days(("sum", 4, "", [1, 2]), ("sum", 9, "", [2, 7]))
+        self.compare_last_day(range(9), model, deltas)
+        with self.assertRaisesRegex(Exception, "out of data bounds"):
+            self.compare_last_day([-1], model, deltas)
+
+    def test_a_delta_of_another_graph_fits_the_weights_but_not_the_model(self):
+        model, (delta,) = self.train_days(("sum", 4, "", [1, 2]), ("max", 4, "", [2]))
+        with self.assertRaisesRegex(ValueError, "export the .onnx again"):
+            serve(str(model), self.folder / "rows.csv", delta)
+        shardc("export", self.folder / "1", "-o", later := self.folder / "later.onnx")
+        before, after = (
+            {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+            for graph in (onnx.load(model).graph, onnx.load(later).graph)
+        )
+        np.testing.assert_equal(apply_delta(before, delta), after)
+        delta.write_bytes(delta.read_bytes()[:-4] + b"junk")
+        with self.assertRaisesRegex(ValueError, "damaged"):
+            apply_delta(before, delta)
 
     def test_paddle_samples(self):
         for sample in ROOT / "samples/deepfm", ROOT / "samples/mmoe":

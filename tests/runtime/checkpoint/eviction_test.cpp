@@ -114,6 +114,32 @@ TEST_F(Eviction, GoesOnAlikeAfterALoadOnOtherServers) {
   EXPECT_TRUE(moving.rows() == undisturbed.rows());
 }
 
+TEST_F(Eviction, ExpiryLeavesTheIdsOfTheLastStepsAndReusesTheirMemory) {
+  // With the limit, which is never reached, ids share few virtual shards.
+  for (const int64_t maxRows : {0, 8000}) {
+    run = dir.path(std::to_string(maxRows));
+    table().maxRows = maxRows;
+    table().expireAfter = 5;
+    SpreadTable spread(table(), 2);
+    std::map<int64_t, int> lastSeen;
+    std::map<int64_t, std::pair<float, float>> expected;
+    for (int step = 1; step <= 40; ++step) {
+      const std::set<int64_t> ids = step % 7 == 0 ? std::set<int64_t>() : nextIds();
+      spread.update(ids);
+      for (const int64_t id : ids) {
+        lastSeen[id] = step;
+        expected[id].first += 1;
+        expected[id].second += 2;
+      }
+      std::erase_if(expected, [&](const auto &row) { return lastSeen[row.first] <= step - 5; });
+      ASSERT_TRUE(spread.rows() == expected) << step;
+      if (step == 13)
+        spread = moved(spread, 1, step);
+    }
+    EXPECT_LE(spread.shards.front().rows(), 6 * 700);
+  }
+}
+
 TEST_F(Eviction, ALowerLimitHoldsFromTheFirstUpdateAfterALoad) {
   table().maxRows = 0;
   SpreadTable unlimited(table(), 2);

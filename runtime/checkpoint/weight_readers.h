@@ -1,0 +1,60 @@
+#pragma once
+
+#include "runtime/checkpoint/contents.h"
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include <functional>
+#include <queue>
+#include <string>
+#include <vector>
+
+/// Streams a checkpoint's weights in the order of an export, however they were partitioned.
+namespace shardc::runtime::checkpoint {
+
+/// The named parameters in the plan's order, or all if there are no names. Throws for an unknown
+/// name.
+std::vector<const ir::Parameter *> parametersNamed(const Contents &contents,
+                                                   llvm::ArrayRef<std::string> names);
+
+/// The parameter's shape, in which a hashed table has as many rows as were saved.
+ir::Ints exportedShapeOf(const Contents &contents, const ir::Parameter &parameter);
+
+/// A cursor over a parameter's rows by ascending id. Unless the parameter is a hashed table, a
+/// row's id is its position.
+class RowReader {
+public:
+  RowReader(const Contents &contents, const ir::Parameter &parameter);
+
+  bool isAtEnd() const { return heads_.empty(); }
+  uint64_t id() const { return heads_.top().id; }
+  /// Valid until the next `advance`.
+  llvm::ArrayRef<float> weights();
+  void advance();
+
+private:
+  /// The next row of a hashed table's slice, or of any other parameter as a whole.
+  struct Head {
+    uint64_t id = 0;
+    size_t slice = 0;
+    int64_t position = 0;
+
+    auto operator<=>(const Head &) const = default;
+  };
+
+  void enter(size_t slice, int64_t position);
+
+  const Contents &contents_;
+  const ir::Parameter &parameter_;
+  int64_t rows_, width_;
+  SlotReader weights_;
+  std::vector<TensorReader<uint64_t>> ids_;
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads_;
+  std::vector<float> row_;
+};
+
+/// Visits all of a parameter's weights, in parts of a bounded size.
+void forEachChunk(const Contents &contents, const ir::Parameter &parameter,
+                  llvm::function_ref<void(llvm::ArrayRef<float>)> visit);
+
+} // namespace shardc::runtime::checkpoint
