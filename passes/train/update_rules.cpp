@@ -203,11 +203,11 @@ static void warnIfLazy(const Module &module, const OptimizerSpec &optimizer,
 static void checkLimitsApply(const Module &module, const Job &job, const Strings &parameters) {
   const std::set<std::string> updated(parameters.begin(), parameters.end());
   for (const Parameter &table : module.parameters)
-    if ((table.maxRows > 0 || table.admitAfter > 1) && !table.frozen &&
+    if ((table.maxRows > 0 || table.admitAfter > 1 || table.expireAfter > 0) && !table.frozen &&
         !updated.contains(table.name))
       throw badInput(job.path, "'{}' gets no gradient, so nothing would admit or evict its rows",
                      table.name)
-          .fix("list it in `frozen` under [model], or remove `max_rows` and `admit_after`");
+          .fix("list it in `frozen` under [model], or remove `max_rows`, `admit_after` and `expire_after`");
 }
 
 std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job &job,

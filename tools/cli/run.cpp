@@ -125,8 +125,9 @@ void exportCommand(const std::string &dir, const ExportFlags &flags, const Outpu
                    .outputs = flags.outputs,
                    .since = flags.since},
                   EventPrinter().listener());
-  std::string text = fmt::format("{}: the {} after step {}\n", output.path,
-                                 isOnnx ? "model" : "weights", result.step);
+  const char *const weights = flags.since.empty() ? "weights after" : "changes up to";
+  std::string text = fmt::format("{}: the {} step {}\n", output.path,
+                                 isOnnx ? "model after" : weights, result.step);
   if (result.weightsFile)
     text += *result.weightsFile + ": its weights\n";
   if (result.featuresFile)

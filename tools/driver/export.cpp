@@ -82,6 +82,12 @@ ExportResult exportModel(const std::string &run, const ExportOptions &options,
     if (!options.outputs.empty() && !options.parameters.empty())
       throw badInput("--outputs", "this chooses the parameters, and so does --parameter")
           .fix("give one of them");
+    if (!options.since.empty() && options.format == ExportFormat::Onnx)
+      throw badInput("--since", "a delta holds weights, and is no model")
+          .fix("export to a .safetensors file, or leave out --since");
+    if (!options.since.empty() && options.ids)
+      throw badInput("--since", "a delta holds the rows that changed, so --ids cannot choose them")
+          .fix("leave out one of the two");
     const auto checkpoint = runtime::Checkpoint::open(run);
     if (options.format == ExportFormat::Onnx)
       return exportOnnx(checkpoint, options);
@@ -91,6 +97,9 @@ ExportResult exportModel(const std::string &run, const ExportOptions &options,
     if (options.ids)
       checkpoint.exportRows(options.path, options.ifExists, options.parameters.front(),
                             *options.ids);
+    else if (!options.since.empty())
+      checkpoint.exportDelta(options.path, options.ifExists,
+                             runtime::Checkpoint::open(options.since), parameters);
     else
       checkpoint.exportSafetensors(options.path, options.ifExists, parameters);
     return ExportResult{.step = checkpoint.position().step};
