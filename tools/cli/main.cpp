@@ -238,7 +238,7 @@ static void addRun(CLI::App &app, Flags &all) {
   command.add_option("--train", options.train, "Training files, in place of the job's");
   command.add_option("--test", options.test, "Test files, in place of the job's");
   addPath(command, "--out", options.checkpoints.out,
-          "A folder for the checkpoint and metrics.jsonl");
+          "A folder for checkpoints, metrics.jsonl and TensorBoard's events");
   addSeconds(command, "--timeout", options.network.timeout,
              "Seconds that a role waits for another (default 60)");
   addList(command, "--server-endpoints", options.network.serverEndpoints,

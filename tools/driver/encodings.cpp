@@ -29,8 +29,21 @@ public:
 
   void run(const Dataset &dataset) const {
     std::set<std::string> inputs;
+    const auto add = [&](const std::string &name) {
+      const std::string input = ir::floatTwinOf(name).value_or(name);
+      const ir::InputSpec *own = findOwnEntry(now_, input);
+      if (own == nullptr || !own->isSampled())
+        inputs.insert(input);
+      else if (!own->negativesOf.empty())
+        inputs.insert(own->negativesOf);
+    };
     for (const Feed &feed : dataset.feeds)
-      inputs.insert(ir::floatTwinOf(feed.name).value_or(feed.name));
+      if (!feed.isSide)
+        add(feed.name);
+    for (const char *phase : {ir::phase::kQueries, ir::phase::kCandidates})
+      if (const ir::Program *tower = plan_.findProgram(ir::Role::Trainer, phase))
+        for (const ir::ValueId input : fedInputs(*tower))
+          add(tower->nameOf(input));
     for (const std::string &input : inputs)
       checkInput(input);
     checkFirstIndex();
@@ -62,9 +75,7 @@ private:
                        "'{}' has grown, and the model now computes its ids with other offsets or "
                        "another modulus, so an id would find another's row",
                        table.name)
-            .fix("keep those numbers and add rows only at the end, list the table in `fresh` under "
-                 "[model], or "
-                 "pass --new-features if every id does keep its row");
+            .fix("keep those numbers and add rows only at the end, list the table in `fresh` under [model], or pass --new-features if every id does keep its row");
   }
 
   static void dropAddedColumns(ir::InputSpec &now, const ir::InputSpec &then) {
