@@ -1,1 +1,6 @@
-shardc_library(shardc_metrics FOLDERS . PUBLIC shardc_ir)
+add_library(shardc_tensorboard_proto STATIC)
+protobuf_generate(TARGET shardc_tensorboard_proto PROTOS tensorboard.proto)
+target_include_directories(shardc_tensorboard_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(shardc_tensorboard_proto PUBLIC protobuf::libprotobuf)
+
+shardc_library(shardc_metrics FOLDERS . PUBLIC shardc_ir PRIVATE shardc_tensorboard_proto)

@@ -73,9 +73,12 @@ void TrainingLog::rollBack(int64_t step, int64_t examples, const NamedNumbers &n
     result_.trainLoss = saved("log.train_loss");
   sinceEpoch_ = {saved("log.epoch_loss"), static_cast<int64_t>(saved("log.epoch_examples"))};
   sinceLine_ = {saved("log.line_loss"), static_cast<int64_t>(saved("log.line_examples"))};
-  if (std::error_code ignored;
-      !dir_.empty() && std::filesystem::is_regular_file(metricsFileIn(dir_), ignored))
+  if (dir_.empty())
+    return;
+  if (std::error_code ignored; std::filesystem::is_regular_file(metricsFileIn(dir_), ignored))
     dropLinesAfter(step);
+  tensorBoard_.emplace(dir_, step);
+  recentLines_ = {{.examples = examples, .seconds = earlierSeconds_}};
 }
 
 void TrainingLog::MeanLoss::add(const Interval &interval) {
@@ -84,7 +87,6 @@ void TrainingLog::MeanLoss::add(const Interval &interval) {
 }
 
 void TrainingLog::add(const Interval &interval) {
-  constexpr int64_t kStepsBetweenLines = 100;
   const bool isLineDue = interval.endsEpoch || interval.endsRun ||
                          interval.step / kStepsBetweenLines > result_.steps / kStepsBetweenLines;
   result_.steps = interval.step;
@@ -106,7 +108,7 @@ void TrainingLog::add(const Interval &interval) {
                .epochs = epochs_,
                .fractionDone = std::clamp(interval.fractionDone, 0.0, 1.0)});
     if (isLineDue) {
-      append(toJson(now));
+      writeTraining(now, interval.learningRates);
       sinceLine_ = {};
     }
   }
@@ -116,21 +118,78 @@ void TrainingLog::add(const Interval &interval) {
 
 void TrainingLog::add(const TestResult &test) {
   result_.test = test;
-  append(toJson(result_.steps, "test", test));
+  writeScores(result_.steps, "test", test);
 }
 
 void TrainingLog::addValidation(int64_t step, const TestResult &valid) {
   result_.valid = valid;
-  append(toJson(step, "valid", valid));
+  writeScores(step, "valid", valid);
   emit(Validated{.step = step, .result = valid});
 }
 
-void TrainingLog::append(const std::string &line) {
-  if (dir_.empty() || failure_ || linesOfStart_.contains(line))
+void TrainingLog::addTableRows(int64_t step, const NamedNumbers &rows) {
+  NamedNumbers scalars;
+  for (const auto &[table, count] : rows)
+    scalars["rows/" + table] = count;
+  appendScalars(step, scalars);
+}
+
+// Lines that waited for another trainer's loss come at once, and would show as a huge rate.
+std::optional<double> TrainingLog::examplesPerSecondAt(const Milestone &now) {
+  constexpr double kLeastSeconds = 1;
+  recentLines_.push_back(now);
+  while (recentLines_.size() > 1 && now.seconds - recentLines_[1].seconds >= kLeastSeconds)
+    recentLines_.pop_front();
+  const Milestone &since = recentLines_.front();
+  if (now.examples == since.examples)
+    return std::nullopt;
+  return static_cast<double>(now.examples - since.examples) / (now.seconds - since.seconds);
+}
+
+void TrainingLog::writeTraining(const Milestone &now, const NamedNumbers &learningRates) {
+  appendLine(toJson(now));
+  NamedNumbers scalars{{"train/loss", now.loss}};
+  if (const std::optional<double> rate = examplesPerSecondAt(now))
+    scalars["train/examples_per_second"] = *rate;
+  for (const auto &[name, rate] : learningRates)
+    scalars[name.empty() ? "train/learning_rate" : "train/learning_rate/" + name] = rate;
+  appendScalars(now.step, scalars);
+}
+
+/// After the prefix, a tag is the name by which a job watches the metric.
+static void addMetrics(NamedNumbers &scalars, const std::string &prefix, const TestResult &result) {
+  forEachMetric(result, [&](std::string_view name, double value) {
+    scalars[prefix + std::string(name)] = value;
+  });
+  for (const TestResult &output : result.outputs)
+    addMetrics(scalars, fmt::format("{}{}.", prefix, output.name), output);
+  for (size_t index = 0; index < result.columns.size(); ++index)
+    addMetrics(scalars, fmt::format("{}columns.{}.", prefix, index), result.columns[index]);
+}
+
+void TrainingLog::writeScores(int64_t step, const char *set, const TestResult &result) {
+  appendLine(toJson(step, set, result));
+  NamedNumbers scalars;
+  addMetrics(scalars, fmt::format("{}/", set), result);
+  appendScalars(step, scalars);
+}
+
+void TrainingLog::appendLine(const std::string &line) {
+  if (!dir_.empty() && !linesOfStart_.contains(line))
+    append(metricsFileIn(dir_), line);
+}
+
+void TrainingLog::appendScalars(int64_t step, const NamedNumbers &scalars) {
+  if (tensorBoard_ && !scalars.empty())
+    append(tensorBoard_->path(), tensorBoard_->recordsOf(step, scalars));
+}
+
+void TrainingLog::append(const std::string &path, const std::string &bytes) {
+  if (failure_)
     return;
-  std::ofstream file(metricsFileIn(dir_), std::ios::app);
-  if (!(file << line << std::flush))
-    failure_ = shardc::failure(metricsFileIn(dir_), "cannot write this file: {}", lastSystemError())
+  std::ofstream file(path, std::ios::app);
+  if (!(file << bytes << std::flush))
+    failure_ = shardc::failure(path, "cannot write this file: {}", lastSystemError())
                    .fix("check the free space and the folder's permissions");
 }
 

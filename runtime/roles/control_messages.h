@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/support/packing.h"
+#include "runtime/checkpoint/named_numbers.h"
 #include "runtime/data/file_marks.h"
 #include "runtime/net/payload.h"
 #include "runtime/roles/ending.h"
@@ -83,6 +84,8 @@ inline constexpr Notice<Empty> kMeet{"control.meet", Party::Trainers};
 inline constexpr Order<Empty> kMet{"control.met", Party::Trainers};
 inline constexpr Notice<Empty> kPaused{"control.paused", Party::Trainers};
 inline constexpr Order<Empty> kRelease{"control.release", Party::Trainers};
+/// The reply counts each hashed table's rows. A trainer knows when it is due, and replies unasked.
+inline constexpr Order<Empty, NamedNumbers> kCountRows{"control.count_rows", Party::All};
 
 // Validating. The values are the metrics of the early stop and of the plateau schedule.
 inline constexpr Notice<Payload> kMetrics{"control.metrics", Party::Trainers};

@@ -6,6 +6,7 @@
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/saving.h"
 #include "runtime/roles/stop_agreement.h"
+#include "runtime/roles/table_rows.h"
 #include "runtime/roles/training.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -171,6 +172,8 @@ private:
       takeOptimizerState(state_);
     else if (edge == control::kSaveServer.edge)
       saveAsServer(state_, start_);
+    else if (edge == control::kCountRows.edge)
+      countRowsAsAsked(state_);
     else if (edge == control::kHalt.edge)
       takeHalt();
     else if (edge == control::kWeightsSaved.edge)

@@ -8,10 +8,12 @@
 #include "runtime/roles/data_agreement.h"
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
+#include "runtime/roles/learning_rates.h"
 #include "runtime/roles/reports.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/step_losses.h"
 #include "runtime/roles/stop_agreement.h"
+#include "runtime/roles/table_rows.h"
 #include "runtime/roles/training.h"
 #include "runtime/roles/validation.h"
 
@@ -57,12 +59,17 @@ public:
     start_.keepAlive->during(
         [&] { log_.rollBack(position_.step, position_.examples, start_.numbers); });
     validation_.restore(start_.numbers, process_.state(), log_);
+    if (!start_.outDir.empty())
+      tableRows_.emplace(process_.state(), log_, *start_.keepAlive);
+    if (!start_.outDir.empty() && isChief_)
+      learningRates_.emplace(process_.state());
   }
 
   std::optional<RunResult> run() {
     setup_.onStarted();
     // The weights are saved before the test, so that a bad test row cannot cost them.
     const Ending ending = train();
+    logLastRows(ending);
     if (!ending.isEarly())
       scoreTrained();
     close(ending);
@@ -184,6 +191,7 @@ private:
     if (const StopRequest *request = setup_.stopRequest;
         start_.outDir.empty() && request != nullptr && request->signal != 0)
       throw stoppedUnsaved(request->signal);
+    logRowsIfDue();
     if (log_.failure())
       giveUp(*log_.failure());
     const bool isBest =
@@ -198,9 +206,35 @@ private:
     }
   }
 
+  void logRowsIfDue() {
+    if (!tableRows_)
+      return;
+    if (position_.step > start_.position.step &&
+        (position_.step % TrainingLog::kStepsBetweenLines == 0 || position_.batchInEpoch == 0))
+      tableRows_->count(position_.step);
+    tableRows_->poll();
+  }
+
+  /// After an early ending the trainers may be at different steps, so none is waited for.
+  void logLastRows(const Ending &ending) {
+    if (!tableRows_)
+      return;
+    if (ending.isEarly()) {
+      tableRows_->poll();
+      return;
+    }
+    tableRows_->count(position_.step);
+    tableRows_->flush();
+  }
+
   void save() {
     report();
-    pause([&] { checkpointer_.save(position_, account()); });
+    pause([&] {
+      // A run that resumes from this checkpoint does not count the earlier steps' rows again.
+      if (tableRows_)
+        tableRows_->flush();
+      checkpointer_.save(position_, account());
+    });
   }
 
   Checkpointer::Account account() const {
@@ -240,6 +274,8 @@ private:
     if (batch.rows > 0)
       reader.markFiles(process_.fileMarks());
     losses_.add();
+    if (learningRates_)
+      learningRates_->noteStep(state.progress, position_.examples);
     unreported_.examples += batch.globalRows;
     unreported_.lossExamples += step_.program().outputs.empty() ? 0 : state.batch.ownRows;
     position_.examples += batch.globalRows;
@@ -290,6 +326,8 @@ private:
   void report(bool endsEpoch = false, bool isCutShort = false) {
     TrainingLog::Interval interval = std::exchange(unreported_, {});
     interval.loss = losses_.take();
+    if (learningRates_)
+      interval.learningRates = learningRates_->ofLastStep();
     interval.step = position_.step;
     interval.epoch = position_.epoch;
     interval.endsEpoch = endsEpoch;
@@ -393,6 +431,9 @@ private:
   TrainingPosition position_;
   Checkpointer checkpointer_;
   Validation validation_;
+  /// Both are only for TensorBoard, and so empty without a folder.
+  std::optional<TableRows> tableRows_;
+  std::optional<LearningRates> learningRates_;
   TrainingLog::Interval unreported_;
   double fractionOfEpoch_ = 0;
   /// Since the last exchange.

@@ -1,0 +1,1 @@
+shardc_test(shardc_harness protobuf::libprotobuf)
