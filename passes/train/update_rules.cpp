@@ -207,7 +207,8 @@ static void checkLimitsApply(const Module &module, const Job &job, const Strings
         !updated.contains(table.name))
       throw badInput(job.path, "'{}' gets no gradient, so nothing would admit or evict its rows",
                      table.name)
-          .fix("list it in `frozen` under [model], or remove `max_rows`, `admit_after` and `expire_after`");
+          .fix("list it in `frozen` under [model], or remove `max_rows`, `admit_after` and "
+               "`expire_after`");
 }
 
 std::map<std::string, Recipe> resolveUpdateRules(const Module &module, const Job &job,

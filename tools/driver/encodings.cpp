@@ -75,7 +75,8 @@ private:
                        "'{}' has grown, and the model now computes its ids with other offsets or "
                        "another modulus, so an id would find another's row",
                        table.name)
-            .fix("keep those numbers and add rows only at the end, list the table in `fresh` under [model], or pass --new-features if every id does keep its row");
+            .fix("keep those numbers and add rows only at the end, list the table in `fresh` under "
+                 "[model], or pass --new-features if every id does keep its row");
   }
 
   static void dropAddedColumns(ir::InputSpec &now, const ir::InputSpec &then) {
