@@ -1,6 +1,7 @@
 // ONNX for the ops that work on whole tensors.
 #include "ir/core/axes.h"
 #include "ir/export/graph_writer.h"
+#include "ir/ops/random.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -112,7 +113,7 @@ std::string batchSize(GraphWriter &g, const OpView &) {
   return g.cast(g.sizeOf(Dim::batch()), ElementType::Float32);
 }
 
-/// Keys of dropout, which is off.
+/// An export applies no dropout, and leaves other draws to the runtime's own generator.
 std::string unusedKeys(GraphWriter &g, const OpView &) { return g.integer(0); }
 
 std::string iota(GraphWriter &g, const OpView &op) {
@@ -125,6 +126,19 @@ std::string pick(GraphWriter &g, const OpView &op) {
 
 std::string zeros(GraphWriter &g, DType dtype, const Shape &shape) {
   return g.add("Expand", {dtype == DType::F32 ? g.real(0) : g.integer(0), g.sizesOf(shape)});
+}
+
+std::string randomNumbers(GraphWriter &g, const OpView &op) {
+  const std::string like = zeros(g, DType::F32, op.result().shape);
+  const Distribution kind = distributionOf(op);
+  if (kind != Distribution::Integer)
+    return g.add(kind == Distribution::Normal ? "RandomNormalLike" : "RandomUniformLike", {like});
+  // A float32 has too few values for a large range, and any float may round up to the count.
+  const std::string &count = operandOf(g, op, 1);
+  const std::string fraction =
+      g.add("RandomUniformLike", {like}, {{"dtype", static_cast<int64_t>(ElementType::Float64)}});
+  const std::string scaled = g.add("Mul", {fraction, g.cast(count, ElementType::Float64)});
+  return g.add("Min", {g.cast(scaled, ElementType::Int64), g.add("Sub", {count, g.integer(1)})});
 }
 
 std::string scatter(GraphWriter &g, const OpView &op) {
@@ -195,6 +209,7 @@ Rules denseRules() {
               {"matmul", matmul},
               {"pick", pick},
               {"pick_grad", scatter},
+              {"random", randomNumbers},
               {"slice_grad", spread},
               {"reduce_sum", reduceSum},
               {"reshape", reshape},

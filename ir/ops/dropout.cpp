@@ -52,7 +52,6 @@ OpDefs dropoutOps() {
        .linearity = Linearity::First,
        .type = dropoutType,
        .gradient = dropoutGradient},
-      {.name = "random", .summary = "Random numbers.", .operands = {"keys"}, .type = dropoutType},
   };
 }
 

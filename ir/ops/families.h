@@ -24,6 +24,7 @@ OpDefs lossOps();
 OpDefs matmulOps();
 OpDefs optimizerOps();
 OpDefs pickOps();
+OpDefs randomOps();
 OpDefs segmentOps();
 OpDefs shapeOps();
 OpDefs stageOps();

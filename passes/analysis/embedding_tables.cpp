@@ -1,6 +1,7 @@
 #include "passes/analysis/embedding_tables.h"
 
 #include "ir/core/element_flow.h"
+#include "ir/core/id_reading.h"
 #include "ir/core/op_def.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -44,6 +45,45 @@ static void addWholeReader(const Module &module, const std::string &name, const 
   readers.whole.insert(name);
 }
 
+/// For each value, whether it may hold integers that the model drew.
+static std::vector<bool> drawnIdsIn(const Program &program) {
+  std::vector<bool> isDrawn(program.values.size());
+  for (const Op &op : program.ops) {
+    bool passesDraws = op.is("random");
+    // The second factor of a product is taken for a mask.
+    for (const auto [index, operand] : llvm::enumerate(op.operands))
+      passesDraws |= isDrawn[operand] && (copiesElements(op, index) || op.isOneOf({"add", "min"}) ||
+                                          (op.is("mul") && index == 0));
+    for (const ValueId result : op.results)
+      isDrawn[result] = passesDraws && program.typeOf(result).dtype == DType::I64;
+  }
+  return isDrawn;
+}
+
+/// A small number is never the hash of an item, so it would silently get a row of its own.
+static void checkDrawnIds(const Module &module, const Program &program) {
+  const Strings read = parametersRead(program);
+  const std::vector<bool> isDrawn = drawnIdsIn(program);
+  std::set<std::string> takeHashes, takeDraws;
+  for (const Op &op : program.ops) {
+    if (!op.is("lookup") || read[op.operands[0]].empty())
+      continue;
+    if (idReadingOf({.module = module, .program = program, .op = op}).rule == IdRule::Hashed)
+      takeHashes.insert(read[op.operands[0]]);
+    if (llvm::any_of(op.operands, [&](ValueId ids) -> bool { return isDrawn[ids]; }))
+      takeDraws.insert(read[op.operands[0]]);
+  }
+  for (const std::string &name : takeDraws)
+    if (takeHashes.contains(name) && module.parameter(name).isHashed)
+      throw badInput(module.file,
+                     "the model looks up random integers in '{}', whose rows belong to hashes, so "
+                     "no draw would find an item",
+                     name)
+          .fix(fmt::format("set kind = \"fixed\" under [tables.\"{}\"], or feed the sampled ids "
+                           "as an input",
+                           name));
+}
+
 static void addReaders(const Module &module, const Program &program, Readers &readers) {
   const Strings read = parametersRead(program);
   const ElementFlow flow(program);
@@ -67,8 +107,10 @@ static void addReaders(const Module &module, const Program &program, Readers &re
 
 std::set<std::string> findEmbeddingTables(const Module &module) {
   Readers readers;
-  for (const Program &program : module.programs)
+  for (const Program &program : module.programs) {
     addReaders(module, program, readers);
+    checkDrawnIds(module, program);
+  }
   std::set<std::string> tables;
   for (const Parameter &parameter : module.parameters) {
     const bool isReadByRow =

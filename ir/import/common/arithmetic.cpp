@@ -1,6 +1,7 @@
 #include "ir/core/axes.h"
 #include "ir/core/ragged.h"
 #include "ir/import/common/lowering.h"
+#include "ir/support/enum_names.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -179,6 +180,28 @@ ValueId dropout(const NodeBuilder &c, ValueId value, double rate, const std::str
   const ValueId rows = builder.reshape(examplesFirst, {count, staticProduct(shape)});
   const ValueId kept = builder.add("dropout", {rows, keysFor(builder, count)}, attributes);
   return swapAxes(builder, builder.reshape(kept, builder.shapeOf(examplesFirst)), 0, axis);
+}
+
+ValueId randomNumbers(const NodeBuilder &c, const Shape &shape, Distribution kind,
+                      const std::string &name, const Values &count) {
+  if (!product(shape))
+    throw c.error("draws {}, which pairs the examples of a batch", toString(shape))
+        .fix("draw before the examples are paired");
+  Builder &builder = c.builder;
+  const auto varying = llvm::find_if(shape, [](const Dim &dim) { return !dim.isStatic(); });
+  const bool isShared = varying == shape.end();
+  Values operands{isShared ? builder.add("step_count", {})
+                           : keysFor(builder, {1, varying->symbol})};
+  llvm::append_range(operands, count);
+  const ValueId rows = builder.add(
+      "random", operands,
+      {{"kind", std::string(nameOf(kind))}, {"width", staticProduct(shape)}, {"name", name}});
+  if (isShared)
+    return builder.reshape(rows, shape);
+  const size_t axis = varying - shape.begin();
+  Shape examplesFirst = shape;
+  std::swap(examplesFirst.front(), examplesFirst[axis]);
+  return swapAxes(builder, builder.reshape(rows, examplesFirst), 0, axis);
 }
 
 } // namespace shardc::ir

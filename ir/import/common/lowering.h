@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/import/common/node_builder.h"
+#include "ir/ops/random.h"
 
 namespace shardc::ir {
 
@@ -44,6 +45,9 @@ ValueId meanOver(const NodeBuilder &c, ValueId value, const Ints &axes);
 
 /// Drops elements at random in training. Ops with different names draw independently.
 ValueId dropout(const NodeBuilder &c, ValueId value, double rate, const std::string &name);
+/// Draws for each example, or once a step for a shape without the batch. Integers need a `count`.
+ValueId randomNumbers(const NodeBuilder &c, const Shape &shape, Distribution kind,
+                      const std::string &name, const Values &count = {});
 /// The lengths of the ragged input that has this many elements; empty if there is none.
 std::optional<ValueId> lengthsFor(const Program &program, const Dim &count);
 

@@ -1,6 +1,8 @@
 #include "ir/import/onnx/graph.h"
 
 #include <fmt/core.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <utility>
@@ -39,6 +41,10 @@ int64_t bitsOf(ElementType type) {
   default:
     return 0;
   }
+}
+
+bool Node::isOneOf(std::string_view types) const {
+  return llvm::is_contained(llvm::split(types, ' '), llvm::StringRef(type));
 }
 
 const Graph *Node::findSubgraph(std::string_view attribute) const {

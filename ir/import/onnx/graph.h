@@ -68,6 +68,8 @@ struct Node {
   std::vector<Graph> subgraphs;
   Metadata metadata;
 
+  /// `types` has a space between its names.
+  bool isOneOf(std::string_view types) const;
   /// Both return null if the node has no attribute of that name and kind.
   const Graph *findSubgraph(std::string_view attribute) const;
   template <typename T> const T *findAttribute(std::string_view attribute) const {

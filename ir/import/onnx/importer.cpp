@@ -8,6 +8,7 @@
 #include "ir/import/onnx/lossy_export.h"
 #include "ir/import/onnx/lowering.h"
 #include "ir/import/onnx/parameters.h"
+#include "ir/import/onnx/selected_node.h"
 #include "ir/import/onnx/torch_call.h"
 #include "ir/support/text.h"
 
@@ -171,6 +172,14 @@ private:
     }
   }
 
+  Operands lowerTyped(const NodeContext &context) {
+    Operands results = lower(context);
+    if (results.empty() || results.size() != context.node.outputs.size())
+      throw context.error("gives {}, but lists {}", counted(std::ssize(results), "output"),
+                          context.node.outputs.size());
+    return types_.settle(context, std::move(results));
+  }
+
   /// A sound model fails where the job's sizes are not those that it was exported with.
   std::string withLikelyCauses(std::string advice) const {
     if (inputs_.fixedBatch)
@@ -199,6 +208,9 @@ private:
                                .loader = loader_,
                                .types = types_,
                                .paddingRows = paddingRows_,
+                               .selections = selections_,
+                               .operands = operands_,
+                               .makers = makers_,
                                .fixedBatch = inputs_.fixedBatch,
                                .trainsABatchNorm = trainsABatchNorm_,
                                .sequences = sequences_,
@@ -208,12 +220,8 @@ private:
     builder_.origin = node.name;
     const size_t firstOp = program_.ops.size();
     const auto firstValue = static_cast<ValueId>(program_.values.size());
-    Operands results = lower(context);
-    if (results.empty() || results.size() != node.outputs.size())
-      throw context.error("gives {}, but lists {}", counted(std::ssize(results), "output"),
-                          node.outputs.size());
-
-    results = types_.settle(context, std::move(results));
+    const Operands results = lowerWithSelections(
+        context, [this](const NodeContext &plain) { return lowerTyped(plain); });
     // Helper values give up the builder's names: "add" and "mul" are also tensors' names.
     for (const Op &op : llvm::drop_begin(program_.ops, firstOp))
       for (const ValueId value : op.results)
@@ -221,6 +229,7 @@ private:
     for (const auto [name, result] : llvm::zip(node.outputs, results)) {
       if (name.empty())
         continue;
+      makers_[name] = &node;
       // A node that changes nothing leaves its input's name alone.
       if (const auto *value = std::get_if<ValueId>(&result);
           value != nullptr && *value < firstValue)
@@ -242,8 +251,10 @@ private:
     for (const Tensor &tensor : graph.initializers)
       operands_.erase(tensor.name);
     for (const Node &node : graph.nodes)
-      for (const std::string &name : node.outputs)
+      for (const std::string &name : node.outputs) {
         operands_.erase(name);
+        makers_.erase(name);
+      }
     return results;
   }
 
@@ -258,6 +269,12 @@ private:
     const Operand &operand = operandFor(name);
     if (std::ranges::count(program_.outputs, name, &Output::name) > 0)
       throw badInput(model_.file, "the output '{}' is listed twice", name).fix(kExportAgain);
+    if (selections_.find(operand) != nullptr || selections_.holdsCount(operand))
+      throw badInput(model_.file,
+                     "the output '{}' comes from rows that a mask selected, and their number "
+                     "depends on the data",
+                     name)
+          .fix(kSelectionAdvice);
     if (const auto *value = std::get_if<ValueId>(&operand)) {
       program_.outputs.push_back({.name = name, .value = *value});
       return;
@@ -284,6 +301,8 @@ private:
   Program program_;
   Builder builder_{module_, program_};
   llvm::StringMap<Operand> operands_;
+  llvm::StringMap<const Node *> makers_;
+  Selections selections_;
   std::map<std::string, Operands> sequences_;
   std::map<std::string, RaggedInput> lists_;
   std::set<const Node *> aliasNodes_;

@@ -1,4 +1,5 @@
 // Ops that give constants and sizes, choose by them, and change a tensor's type.
+#include "ir/import/onnx/integer_draws.h"
 #include "ir/import/onnx/lowering.h"
 #include "ir/import/onnx/torch_call.h"
 
@@ -62,13 +63,13 @@ Term converted(const Term &x, ElementType to) {
 }
 
 static Operands lowerCast(const NodeContext &c) {
-  return {converted(c.term(0), elementTypeOf(c.require<int64_t>("to")))};
+  return {converted(drawnIntegers(c).value_or(c.term(0)), elementTypeOf(c.require<int64_t>("to")))};
 }
 
 static Operands lowerCastLike(const NodeContext &c) {
   if (!c.has(1))
     throw c.error("lacks its input number 2");
-  return {converted(c.term(0), c.types.typeOf(c.node.inputs[1]))};
+  return {converted(drawnIntegers(c).value_or(c.term(0)), c.types.typeOf(c.node.inputs[1]))};
 }
 
 static Operands lowerIf(const NodeContext &c) {

@@ -1,5 +1,6 @@
 // Arithmetic on each element.
 #include "ir/core/op_def.h"
+#include "ir/import/onnx/integer_draws.h"
 #include "ir/import/onnx/lowering.h"
 
 #include <llvm/ADT/StringRef.h>
@@ -120,6 +121,11 @@ static Term logarithmOf(const Term &x) {
   return x.apply("log");
 }
 
+static Operands lowerFloor(const NodeContext &c) {
+  const std::optional<Term> drawn = drawnIntegers(c);
+  return {drawn ? drawn->floats() : c.term(0).apply("floor")};
+}
+
 static Term negated(const Term &x) { return -x; }
 static Term positivePart(const Term &x) {
   return x.isFloat() ? x.apply("relu") : larger(x, x.like(0));
@@ -155,6 +161,7 @@ Lowerings elementwiseLowerings() {
       {.type = "Clip", .lower = lowerClip, .maxInputs = 3, .attributes = {"min", "max"}},
       {.type = "Abs", .lower = lowerAs<magnitude>},
       {.type = "Ceil", .lower = lowerAs<ceilingOf>},
+      {.type = "Floor", .lower = lowerFloor},
       {.type = "Log", .lower = lowerAs<logarithmOf>},
       {.type = "Neg", .lower = lowerAs<negated>},
       {.type = "Reciprocal", .lower = lowerAs<reciprocalOf>},
@@ -163,7 +170,7 @@ Lowerings elementwiseLowerings() {
       {.type = "Sign", .lower = lowerAs<signOf>},
       {.type = "Tan", .lower = lowerAs<tangentOf>},
   };
-  for (const char *type : {"Cos", "Erf", "Exp", "Floor", "Sigmoid", "Sin", "Sqrt", "Tanh"})
+  for (const char *type : {"Cos", "Erf", "Exp", "Sigmoid", "Sin", "Sqrt", "Tanh"})
     all.push_back({.type = type, .lower = lowerUnary});
   return all;
 }

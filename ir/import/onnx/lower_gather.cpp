@@ -134,19 +134,35 @@ static Operands lowerGatherND(const NodeContext &c) {
   return {gatheredWithin(flat.data, flat.positions, depth)};
 }
 
-/// Scatters along the last axis. Where several updates replace one element, it gets their mean.
+static bool addsUpdates(const NodeContext &c) {
+  return c.choice("reduction", {"none", "add"}) == "add";
+}
+
+/// Floats would round large integers, so each position looks for its own updates. The last one
+/// wins.
+static Term scatteredIntegers(const NodeContext &c, const Term &rows, const Term &positions,
+                              const Term &updates) {
+  const Term all = Term::positions(c, rows.extent(-1));
+  const Term hits = isEqual(gathered(all, positions).unsqueezed(-2), all.unsqueezed(-1));
+  if (addsUpdates(c))
+    return rows + (updates.unsqueezed(-2) * hits).folded("add", -1).squeezed(-1);
+  const Term numbers = Term::positions(c, updates.extent(-1)) + 1;
+  const Term last = (hits * numbers).folded("max", -1).squeezed(-1);
+  return select(isZero(last), rows, updates.picked(last + -1));
+}
+
+/// Scatters along the last axis. Where several floats replace one element, it gets their mean.
 static Term scattered(const NodeContext &c, const Term &rows, const Term &positions,
                       const Term &updates) {
-  const bool adds = c.choice("reduction", {"none", "add"}) == "add";
   if (!updates.isFloat() && !updates.isBoolean())
-    throw c.error("scatters integers other than 0 and 1").fix("cast them to float32 first");
+    return scatteredIntegers(c, rows, positions, updates);
   const auto sumsOf = [&](const Term &terms) {
     const Term sums(c, c.builder.add("pick_grad", {terms.floats().value(), positions.value()},
                                      {{"shape", rows.shape()}}));
     return rows.isFloat() ? sums : sums.integers();
   };
   const Term sums = sumsOf(updates);
-  if (adds)
+  if (addsUpdates(c))
     return rows + sums;
   const Term counts = sumsOf(updates.like(1).broadcast(updates.shape())), isMissed = isZero(counts);
   return select(isMissed, rows, sums / (counts + isMissed));
@@ -159,14 +175,65 @@ static Operands lowerScatterElements(const NodeContext &c) {
 }
 
 static Operands lowerScatterND(const NodeContext &c) {
-  const Flattened flat = flattened(c.term(0), coordinatesOf(c.term(1)), 0);
+  const Term data = c.term(0), given = c.term(2);
+  Terms coordinates = coordinatesOf(c.term(1));
+  const Term examples = coordinates.front();
+  // Both exporters write x[:, 1:] = y with the numbers of all examples as its first indices.
+  const bool isByExample =
+      data.rank() > 0 && data.dim(0) == Dim::batch() && numbersExamples(examples);
+  if (isByExample && coordinates.size() == 1 && product(examples.shape()) == Dim::batch())
+    return {addsUpdates(c) ? data + given.reshaped(data.shape()) : given.reshaped(data.shape())};
+  const int64_t depth = isByExample && coordinates.size() > 1 ? 1 : 0;
+  const Flattened flat = flattened(data, llvm::ArrayRef(coordinates).drop_front(depth), depth);
   const int64_t listAxes = flat.positions.rank();
-  if (listAxes > c.term(2).rank())
+  if (listAxes > given.rank())
     throw c.error("has fewer updates than indices");
-  const Term updates = c.term(2).reshaped(mergeAxes(c, c.shape(2), 0, listAxes)).moved(0, -1);
-  const Term positions = flat.positions.reshaped({updates.dim(-1)}).broadcast(updates.shape());
-  return {
-      scattered(c, flat.data.moved(0, -1), positions, updates).moved(-1, 0).reshaped(c.shape(0))};
+  const Term updates =
+      given.reshaped(mergeAxes(c, given.shape(), depth, listAxes)).moved(depth, -1);
+  Shape spread = mergeAxes(c, flat.positions.shape(), depth, listAxes);
+  spread.insert(spread.end() - 1, updates.rank() - depth - 1, Dim(1));
+  const Term positions = flat.positions.reshaped(spread).broadcast(updates.shape());
+  const Term rows = scattered(c, flat.data.moved(depth, -1), positions, updates);
+  return {rows.moved(-1, depth).reshaped(data.shape())};
+}
+
+/// NonZero's result for a constant mask. Empty for any other, and if the mask selects nothing.
+static std::optional<Literal> constantPositionsIn(const Term &mask) {
+  const Op *constant = mask.node().makerOf(mask.value(), "constant");
+  if (constant == nullptr)
+    return std::nullopt;
+  const llvm::ArrayRef<int64_t> flags = constant->get<Literal>("value").data.as<int64_t>();
+  Ints positions;
+  int64_t stride = std::ssize(flags);
+  for (const Dim &dim : mask.shape()) {
+    stride /= dim.factor;
+    for (int64_t at = 0; at < std::ssize(flags); ++at)
+      if (flags[at] != 0)
+        positions.push_back(at / stride % dim.factor);
+  }
+  if (positions.empty())
+    return std::nullopt;
+  const Type type = Type::i64({mask.rank(), std::ssize(positions) / mask.rank()});
+  return Literal{.type = type, .data = Bytes::own(std::move(positions))};
+}
+
+static Operands lowerNonZero(const NodeContext &c) {
+  const Term x = c.term(0);
+  if (x.rank() == 0)
+    throw c.error("needs a tensor with at least one axis");
+  if (const std::optional<Literal> positions = x.isFloat() ? std::nullopt : constantPositionsIn(x))
+    return {constantOperand(c.builder, *positions)};
+  const bool isFlags = c.types.typeOf(c.node.inputs.front()) == ElementType::Bool;
+  Term mask(c, (isFlags ? x : converted(x, ElementType::Bool)).value());
+  if (const std::optional<Dim> elements = product(x.shape()))
+    mask = mask.reshaped({*elements});
+  Shape shape = mask.shape();
+  shape.emplace_back(x.rank());
+  const ValueId standIn = Term::integer(c, 0).broadcast(shape).value();
+  c.selections.mark(
+      standIn,
+      {.form = Selection::Form::PositionsByAxis, .mask = mask.value(), .maskShape = x.shape()});
+  return {standIn};
 }
 
 Lowerings gatherLowerings() {
@@ -177,6 +244,7 @@ Lowerings gatherLowerings() {
        .maxInputs = 2,
        .attributes = {"axis"}},
       {.type = "GatherND", .lower = lowerGatherND, .maxInputs = 2, .attributes = {"batch_dims"}},
+      {.type = "NonZero", .lower = lowerNonZero},
       {.type = "ScatterElements",
        .lower = lowerScatterElements,
        .maxInputs = 3,

@@ -53,13 +53,18 @@ static Operands lowerFlatten(const NodeContext &c) {
 static Operands lowerSqueeze(const NodeContext &c) {
   const Shape shape = c.shape(0);
   const Ints axes = c.axes(c.intsFrom(1, "axes").value_or(Ints{}), std::ssize(shape));
+  // PyTorch leaves an axis alone unless its size is 1, but its exporters write the Squeeze anyway.
+  const auto isLeftAlone = [&](const Dim &dim) {
+    return c.model.producer == "pytorch" && (dim != Dim::batch() || c.fixedBatch != 1);
+  };
   Shape kept;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     const bool isOne = shape[axis] == Dim(1);
-    if (axes.empty() ? !isOne : !llvm::is_contained(axes, axis))
-      kept.push_back(shape[axis]);
-    else if (!isOne)
+    const bool isListed = llvm::is_contained(axes, axis);
+    if (isListed && !isOne && !isLeftAlone(shape[axis]))
       throw c.error("drops axis {} of {}, whose size is not 1", axis, ir::toString(shape));
+    if (!isOne || (!isListed && !axes.empty()))
+      kept.push_back(shape[axis]);
   }
   return {c.reshaped(kept)};
 }

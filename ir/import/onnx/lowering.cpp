@@ -14,7 +14,7 @@ const Lowering *findLowering(std::string_view type) {
     for (const auto family :
          {activationLowerings, bagLowerings, batchNormLowerings, constantLowerings, einsumLowerings,
           elementwiseLowerings, fillLowerings, gatherLowerings, indexingLowerings, logicLowerings,
-          lossLowerings, matmulLowerings, normalizationLowerings, orderLowerings,
+          lossLowerings, matmulLowerings, normalizationLowerings, orderLowerings, randomLowerings,
           recurrentLowerings, reductionLowerings, reshapeLowerings, windowLowerings})
       for (const Lowering &lowering : family())
         byType.emplace(lowering.type, lowering);

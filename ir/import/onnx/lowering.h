@@ -39,6 +39,7 @@ Lowerings lossLowerings();
 Lowerings matmulLowerings();
 Lowerings normalizationLowerings();
 Lowerings orderLowerings();
+Lowerings randomLowerings();
 Lowerings recurrentLowerings();
 Lowerings reductionLowerings();
 Lowerings reshapeLowerings();

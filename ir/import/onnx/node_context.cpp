@@ -43,6 +43,12 @@ double NodeContext::constant(size_t index) const {
   throw error("needs '{}' to be one constant number", node.inputs[index]);
 }
 
+bool NodeContext::castsToIntegers() const {
+  if (node.type == "CastLike")
+    return has(1) && bitsOf(types.typeOf(node.inputs[1])) > 0;
+  return node.type == "Cast" && bitsOf(elementTypeOf(get<int64_t>("to", 0))) > 0;
+}
+
 std::string NodeContext::choice(std::string_view attribute, const Strings &options) const {
   std::string chosen = get(attribute, options.front());
   if (!llvm::is_contained(options, chosen))

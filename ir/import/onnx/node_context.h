@@ -4,6 +4,7 @@
 #include "ir/import/onnx/element_types.h"
 #include "ir/import/onnx/graph.h"
 #include "ir/import/onnx/padding_rows.h"
+#include "ir/import/onnx/selections.h"
 #include "ir/import/onnx/tensor_loader.h"
 #include "ir/import/onnx/term.h"
 #include "ir/support/error.h"
@@ -24,6 +25,10 @@ struct GraphContext {
   TensorLoader &loader;
   const ElementTypes &types;
   PaddingRows &paddingRows;
+  Selections &selections;
+  /// What the tensors before the node have become, and the node of each that has one.
+  const llvm::StringMap<Operand> &operands;
+  const llvm::StringMap<const Node *> &makers;
   std::optional<int64_t> fixedBatch;
   /// Whether the file tells a batch norm that trains from one that does not.
   bool trainsABatchNorm;
@@ -55,6 +60,9 @@ public:
   std::optional<double> number(size_t index) const { return numberOf(input(index)); }
   /// Like `number`, but throws unless the input is such a constant.
   double constant(size_t index) const;
+
+  /// Whether the node is a Cast or a CastLike that gives integers.
+  bool castsToIntegers() const;
 
   /// An input that must be known at import.
   const std::vector<Size> &sizes(size_t index) const;

@@ -55,7 +55,14 @@ static Bytes takeData(::onnx::TensorProto &proto) {
     return Bytes::own(toVector<int64_t>(proto.int64_data()));
   case ElementType::Int32:
     return Bytes::own(toVector<int32_t>(proto.int32_data()));
+  case ElementType::Uint32:
+    return Bytes::own(toVector<uint32_t>(proto.uint64_data()));
+  case ElementType::Int16:
+  case ElementType::Uint16:
+    return Bytes::own(toVector<uint16_t>(proto.int32_data()));
   case ElementType::Bool:
+  case ElementType::Int8:
+  case ElementType::Uint8:
     return Bytes::own(toVector<uint8_t>(proto.int32_data()));
   default:
     return {};

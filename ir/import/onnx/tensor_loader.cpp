@@ -17,20 +17,40 @@ constexpr const char *kExportWeightsAgain = "export the model again";
 static size_t elementSize(ElementType type) {
   switch (type) {
   case ElementType::Float32:
-  case ElementType::Int32:
     return 4;
-  case ElementType::Int64:
   case ElementType::Float64:
     return 8;
   case ElementType::Bool:
     return 1;
   default:
-    return 0;
+    return static_cast<size_t>(bitsOf(type) / 8);
   }
 }
 
 template <typename From, typename To> static Bytes convertedData(const Bytes &data) {
   return Bytes::own(std::vector<To>(data.as<From>().begin(), data.as<From>().end()));
+}
+
+static Bytes asFloat32OrInt64(const Bytes &data, ElementType type) {
+  switch (type) {
+  case ElementType::Bool:
+  case ElementType::Uint8:
+    return convertedData<uint8_t, int64_t>(data);
+  case ElementType::Int8:
+    return convertedData<int8_t, int64_t>(data);
+  case ElementType::Uint16:
+    return convertedData<uint16_t, int64_t>(data);
+  case ElementType::Int16:
+    return convertedData<int16_t, int64_t>(data);
+  case ElementType::Uint32:
+    return convertedData<uint32_t, int64_t>(data);
+  case ElementType::Int32:
+    return convertedData<int32_t, int64_t>(data);
+  case ElementType::Float64:
+    return convertedData<double, float>(data);
+  default:
+    return data;
+  }
 }
 
 Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
@@ -54,14 +74,8 @@ Literal TensorLoader::load(const Tensor &tensor, const std::string &what) {
     throw badInput(modelFile_, "{} has {} bytes of values, but {} {} needs {}", what, data.size(),
                    toString(tensor.type), ir::toString(shape), expected)
         .fix(kExportWeightsAgain);
-  data = aligned(data, size);
-  if (tensor.type == ElementType::Int32)
-    data = convertedData<int32_t, int64_t>(data);
-  else if (tensor.type == ElementType::Bool)
-    data = convertedData<uint8_t, int64_t>(data);
-  else if (tensor.type == ElementType::Float64)
-    data = convertedData<double, float>(data);
-  return {.type = isFloat ? Type::f32(shape) : Type::i64(shape), .data = std::move(data)};
+  return {.type = isFloat ? Type::f32(shape) : Type::i64(shape),
+          .data = asFloat32OrInt64(aligned(data, size), tensor.type)};
 }
 
 Bytes TensorLoader::externalData(const Metadata &entries, size_t expectedSize,

@@ -9,9 +9,10 @@ namespace shardc::runtime {
 const cpu::Kernels &cpu::allKernels() {
   static const Kernels all = [] {
     Kernels kernels;
-    for (const auto family : {deltaKernels, dropoutKernels, elementwiseKernels, pickKernels,
-                              lookupKernels, lossKernels, matmulKernels, optimizerKernels,
-                              segmentKernels, shapeKernels, stateKernels, tileKernels, viewKernels})
+    for (const auto family :
+         {deltaKernels, dropoutKernels, elementwiseKernels, pickKernels, lookupKernels, lossKernels,
+          matmulKernels, optimizerKernels, randomKernels, segmentKernels, shapeKernels,
+          stateKernels, tileKernels, viewKernels})
       kernels.merge(family());
     return kernels;
   }();

@@ -23,6 +23,7 @@ Kernels lossKernels();
 Kernels matmulKernels();
 Kernels optimizerKernels();
 Kernels pickKernels();
+Kernels randomKernels();
 Kernels segmentKernels();
 Kernels shapeKernels();
 Kernels stateKernels();

@@ -1,4 +1,4 @@
-#include "runtime/kernels/common/dropout_setup.h"
+#include "runtime/kernels/common/draws_setup.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 
 #include <llvm/ADT/STLExtras.h>

@@ -27,12 +27,14 @@ constexpr const char *kRefusedCases =
     "shape_clip_end_negative|shape_start_greater|constant_pad_negative_pads|"
     "(causal_conv|groupedmatmul|rotary_embedding).*_expanded|"
     // Shapes that are computed as data.
-    "(affine_grid|center_crop_pad).*_expanded|"
+    "(affine_grid|center_crop_pad).*_expanded|nonzero|"
     // Forms of an op.
     "pow_types_(int|float)|with_argmax|peepholes|scatter.*_(mul|min|max|mean)|negative_pad_|"
     "gemm_(high_rank|linear)|dilations_large_count_include_pad_is_1_ceil_mode_is_True";
 /// A run decides for itself whether it trains, so a node that asks for training does not.
 constexpr const char *kTrainingCases = "training_dropout|training_mode";
+/// These cases expect the draws of NumPy's generator.
+constexpr const char *kRandomCases = "^test_(bernoulli|random)";
 
 template <typename Message> Message parsed(const std::filesystem::path &file) {
   Message message;
@@ -193,7 +195,8 @@ TEST(OnnxNodeCases, PassForEverySupportedOpAndType) {
   if (!std::filesystem::exists(folder))
     GTEST_SKIP() << "needs " << folder;
   const TempDir dir;
-  const llvm::Regex mayBeRefused(kRefusedCases), asksForTraining(kTrainingCases);
+  const llvm::Regex mayBeRefused(kRefusedCases), asksForTraining(kTrainingCases),
+      isRandom(kRandomCases);
   std::map<std::string, int> counts;
   for (const auto &entry : std::filesystem::directory_iterator(folder)) {
     const std::string name = entry.path().filename();
@@ -203,6 +206,8 @@ TEST(OnnxNodeCases, PassForEverySupportedOpAndType) {
       ++counts["have other ops or types"];
     } else if (asksForTraining.match(name)) {
       ++counts["ask for training mode"];
+    } else if (isRandom.match(name)) {
+      ++counts["are random"];
     } else {
       try {
         nodeCase.check(dir.path(name), /*asConstants=*/false);

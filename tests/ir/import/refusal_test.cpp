@@ -11,8 +11,8 @@ constexpr const char *kScales = "(float[N,2] x) => (float y) { y = Mul(x, w) }";
 
 TEST(OnnxRefusal, ListsAllUnsupportedOpsAtOnce) {
   EXPECT_THAT(importError(R"((float[N,2] x) => (float y) {
-                  a = Det(x) b = com.acme.Relu(a) c = Det(b) d = NonZero(c) y = Cosh(c) })"),
-              HasSubstr("4 unsupported ops: Cosh, Det, NonZero, com.acme.Relu"));
+                  a = Det(x) b = com.acme.Relu(a) c = Det(b) d = Unique(c) y = Cosh(c) })"),
+              HasSubstr("4 unsupported ops: Cosh, Det, Unique, com.acme.Relu"));
 }
 
 TEST(OnnxRefusal, NamesTheNodeAndTheCause) {

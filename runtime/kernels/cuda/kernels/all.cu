@@ -1,5 +1,5 @@
 // Compiled as one, since most of nvcc's time goes on the headers.
-#include "runtime/kernels/cuda/kernels/dropout.cu"
+#include "runtime/kernels/cuda/kernels/draws.cu"
 #include "runtime/kernels/cuda/kernels/map.cu"
 #include "runtime/kernels/cuda/kernels/reduce.cu"
 #include "runtime/kernels/cuda/kernels/rows.cu"

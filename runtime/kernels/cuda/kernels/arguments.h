@@ -195,6 +195,17 @@ struct Dropout {
   float *out;
 };
 
+/// `width` normal or uniform floats for each key, with the draws of RandomDraws.
+struct DrawFloats {
+  uint64_t seed, nameHash;
+  int64_t isNormal;
+  const int64_t *keys;
+  Count count;
+  int64_t width;
+  float *out;
+};
+
+cudaError_t launch(const DrawFloats &arguments, cudaStream_t stream);
 cudaError_t launch(const Dropout &arguments, cudaStream_t stream);
 cudaError_t launch(const CopyWords &arguments, cudaStream_t stream);
 cudaError_t launch(const Map &arguments, cudaStream_t stream);

@@ -1,4 +1,5 @@
-#include "runtime/kernels/common/dropout_setup.h"
+#include "ir/ops/random.h"
+#include "runtime/kernels/common/draws_setup.h"
 #include "runtime/kernels/cuda/ops/fused_consumers.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
@@ -61,11 +62,27 @@ static GpuKernel dropout(const GpuSite &site) {
   };
 }
 
+// Integers are drawn on the host, where all integers are computed.
+static GpuKernel randomFloats(const GpuSite &site) {
+  return [draws = randomDrawsOf(site.op),
+          isNormal = ir::distributionOf(site.op) == ir::Distribution::Normal](const GpuCall &call) {
+    if (const int64_t keys = call.operand(0).elements(); keys > 0)
+      call.queue.add(DrawFloats{.seed = draws.seed,
+                                .nameHash = draws.nameHash,
+                                .isNormal = isNormal ? 1 : 0,
+                                .keys = call.operand(0).i64(),
+                                .count = call.queue.stageCount(keys),
+                                .width = call.result().shape.back(),
+                                .out = call.result().f32()});
+  };
+}
+
 GpuKernels elementwiseOps() {
   GpuKernels kernels{{"row_max", alongLastAxis<RowFunction::Max>},
                      {"softmax", alongLastAxis<RowFunction::Softmax>},
                      {"scale_gradient", scaleGradient},
-                     {"dropout", dropout}};
+                     {"dropout", dropout},
+                     {"random", randomFloats}};
   forEach(formula::ElementwiseFormulas(), [&]<typename Formula>(Formula) {
     if constexpr (!Formula::kIsLoss)
       kernels[Formula::kOp] = mapping<Formula>;

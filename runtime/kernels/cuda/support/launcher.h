@@ -13,8 +13,9 @@
 
 namespace shardc::runtime::cuda {
 
-using Command = std::variant<CopyWords, Map, SumMiddle, MapRows, AddSquares, ClipScale, MoveRows,
-                             Pool, Unpool, SumSegments, UpdateDense, UpdateRows, Dropout, Matmul>;
+using Command =
+    std::variant<CopyWords, Map, SumMiddle, MapRows, AddSquares, ClipScale, MoveRows, Pool, Unpool,
+                 SumSegments, UpdateDense, UpdateRows, Dropout, DrawFloats, Matmul>;
 
 /// Launches lists of commands. A list that comes again, byte for byte, is replayed as a CUDA graph.
 class Launcher {

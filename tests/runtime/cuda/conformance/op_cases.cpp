@@ -96,6 +96,14 @@ void addElementwiseCases(OpCases &cases) {
   cases["dropout"] = {[](Parts &p) {
     return p.add("dropout", {p.x(), p.add("example_keys", {})}, {{"rate", 0.4}, {"name", "d"}});
   }};
+  for (const std::string kind : {"uniform", "normal"})
+    cases["random_" + kind] = {[=](Parts &p) {
+      const auto drawn = [&](ir::OpName keys) {
+        return p.add("random", {p.add(keys, {})},
+                     {{"kind", kind}, {"width", p.width}, {"name", std::string(keys)}});
+      };
+      return p.add("mul", {p.x(), p.add("add", {drawn("example_keys"), drawn("step_count")})});
+    }};
 }
 
 void addShapeCases(OpCases &cases) {

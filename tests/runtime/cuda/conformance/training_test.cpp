@@ -62,6 +62,46 @@ TEST(Training, DropoutDrawsWhatTheCpuDraws) {
   expectTheCpusWeights(attention.writeJob(dir, attention.file("dropout.onnx")), allreduceOnGpus());
 }
 
+/// Noise, a negative for each example, and negatives that the batch shares.
+SmallJob samplingJob() {
+  SmallJob job = lookupJob("strict");
+  job.model = R"(
+parameter items : f32[5] = [0.1, -0.2, 0.3, 0.4, -0.5]
+parameter shared : f32[5] = [0.5, 0.1, -0.3, 0.2, 0.4]
+program @model.forward(%id: i64[B]) {
+  %items = read {parameter = items} : f32[5]
+  %shared = read {parameter = shared} : f32[5]
+  %keys = example_keys : i64[B]
+  %step = step_count : i64[]
+  %five = constant {value = i64[] 5} : i64[]
+  %own = random %keys, %five {kind = integer, width = 3, name = own} : i64[B,3]
+  %all = random %step, %five {kind = integer, width = 3, name = all} : i64[3]
+  %noise = random %keys {kind = normal, width = 3, name = noise} : f32[B,3]
+  %gain = random %step {kind = uniform, width = 3, name = gain} : f32[3]
+  %a = lookup %items, %own : f32[B,3]
+  %b = lookup %shared, %all : f32[3]
+  %c = lookup %items, %id : f32[B]
+  %noisy = mul %a, %noise : f32[B,3]
+  %scaled = mul %b, %gain : f32[3]
+  %both = add %noisy, %scaled : f32[B,3]
+  %sum = reduce_sum %both {axes = [1]} : f32[B]
+  %y = add %sum, %c : f32[B]
+  return %y
+})";
+  for (int row = 0; row < 12; ++row)
+    job.rows += fmt::format("{},{}\n", row % 5, row % 2);
+  return job;
+}
+
+TEST(Training, RandomOpsGiveTheWeightsOfLocalOnTheCpu) {
+  const TempDir dir;
+  const std::string job = samplingJob().write(dir);
+  const Weights expected = train(job).weights;
+  for (const char *mode : {"local", "sync", "hybrid"})
+    EXPECT_LE(largestDifference(trainOnBackEnd(job, clusterNamed(mode)).weights, expected), 1e-5)
+        << mode;
+}
+
 // Its slots are ragged, and it has a loss and an optimizer of its own.
 TEST(Training, APaddleModelGivesTheCpusWeights) {
   expectTheCpusWeights(sourcePath("samples/wide_deep/job.toml"), {});

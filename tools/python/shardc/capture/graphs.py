@@ -19,6 +19,11 @@ class Capture:
     survey: Survey
     file: OnnxFile
 
+    @property
+    def numbers_draws(self) -> bool:
+        """Whether shardc can number a draw's elements, as it cannot if the data decide how many."""
+        return not self.file.selects and not any(feed.is_flat for feed in self.call.feeds)
+
 
 class _Joiner:
     def __init__(self, model: Model, call: Call, outputs: Collection[str]) -> None:

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 from shardc.capture.model import Weights
 from shardc.capture.places import place_in_trace
+from shardc.capture.stillness import held_still
 
 PRODUCER, VERSION = "shardc.capture", 1
 PARAMETER_KEY = "shardc.parameter"
@@ -114,6 +115,11 @@ class OnnxFile:
     def _graphs(proto: Any) -> list[Any]:
         return [proto.graph, *(info.algorithm for info in proto.training_info)]
 
+    @property
+    def selects(self) -> bool:
+        """Whether a mask selects elements somewhere, as in x[mask]."""
+        return "NonZero" in self._places
+
     def place_of(self, cause: str) -> str | None:
         """Returns the user's line for a node or an op that the executable's message names."""
         names = re.findall(r"'[^']+'", cause) + re.findall(r"\b[A-Z]\w+", cause)
@@ -138,12 +144,12 @@ class OnnxFile:
                 )
         path.write_bytes(self._proto.SerializeToString())
 
-    def write_with_still_dropout(self) -> Path:
-        """Writes the file again, beside itself, with dropout that scales but drops nothing."""
+    def write_held_still(self, varies: bool) -> Path:
+        """Writes the file again, beside itself, with its randomness held still."""
         proto = onnx.ModelProto()
         proto.CopyFrom(self._proto)
         for graph in [inner for each in self._graphs(proto) for inner in _graphs_in(each)]:
-            nodes = [part for node in graph.node for part in _held_still(node)]
+            nodes = [part for node in graph.node for part in held_still(node, varies)]
             del graph.node[:]
             graph.node.extend(nodes)
         path = self._path.with_name(f"still_{self._path.name}")
@@ -163,17 +169,3 @@ def _tensor_of(name: str, values: Any, data: Path) -> Any:
     for key, value in where.items():
         tensor.external_data.add(key=key, value=str(value))
     return tensor
-
-
-def _held_still(node: Any) -> list[Any]:
-    if node.op_type != "Dropout":
-        return [node]
-    result = node.output[0]
-    zero, one, kept, same = (f"{result}:{part}" for part in ("zero", "one", "kept", "same"))
-    return [
-        helper.make_node("Constant", [], [zero], value_float=0.0),
-        helper.make_node("Constant", [], [one], value_float=1.0),
-        helper.make_node("Dropout", [node.input[0], zero], [same, *node.output[1:]], node.name),
-        helper.make_node("Sub", [one, node.input[1]], [kept]),
-        helper.make_node("Div", [same, kept], [result]),
-    ]

@@ -87,7 +87,7 @@ def _write_job(
 ) -> Path:
     (folder / "first_rows").mkdir()
     job: Section = {
-        "model": {"file": str(captured.file.write_with_still_dropout())},
+        "model": {"file": str(captured.file.write_held_still(captured.numbers_draws))},
         "loss": [
             {"kind": "mse", "output": name, "label": f"target:{name}"}
             if name in reference.targets

@@ -8,7 +8,8 @@ from shardc.capture.feeds import Batch
 from shardc.capture.graphs import Capture
 from shardc.capture.model import Result
 from shardc.capture.places import place_of, summary_of
-from shardc.capture.watcher import KeepEverything, Watcher
+from shardc.capture.stillness import HeldStill
+from shardc.capture.watcher import Watcher
 from shardc.errors import Error
 from shardc.pytorch import functional, torch
 
@@ -97,7 +98,10 @@ class Reference:
 
     def _forward(self, training: bool) -> Result:
         model = self._captured.model
-        with KeepEverything(), self._watcher:
+        with (
+            HeldStill(lambda: self._watcher.last_name, self._captured.numbers_draws),
+            self._watcher,
+        ):
             model.set_mode(training)
             tensors = {name: tensor.clone() for name, tensor in self._batch.tensors.items()}
             return model.forward(self._captured.call, tensors, with_loss=training)

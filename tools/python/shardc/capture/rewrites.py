@@ -127,6 +127,21 @@ def _squeeze(function: Function, x: torch.Tensor, *args: Any, **kwargs: Any) -> 
     return x if result.dim() == x.dim() else result
 
 
+def _uniform(x: torch.Tensor, *args: float, **kwargs: Any) -> torch.Tensor:
+    given = dict(zip(("from", "to"), args, strict=False)) | kwargs
+    low, high = given.get("from", 0.0), given.get("to", 1.0)
+    return x.copy_(torch.rand_like(x) * (high - low) + low)
+
+
+def _masked_select(
+    masks: Mapping[int, list[int]], input: torch.Tensor, mask: torch.Tensor
+) -> torch.Tensor:
+    if id(mask) in masks and input.shape[input.dim() - mask.dim() :] == mask.shape:
+        return input.flatten(-mask.dim())[..., torch.tensor(masks[id(mask)])].flatten()
+    x, mask = torch.broadcast_tensors(input, mask)
+    return x[mask]
+
+
 BY_ARGUMENTS = {
     functional.batch_norm: _batch_norm,
     functional.binary_cross_entropy: _binary_cross_entropy,
@@ -135,6 +150,7 @@ BY_ARGUMENTS = {
 }
 AS_CALLED: dict[Any, Function] = {
     functional.scaled_dot_product_attention: _attention,
+    torch.Tensor.uniform_: _uniform,
     **{function: functools.partial(_recurrent, function) for function in RECURRENT},
     **{each: functools.partial(_squeeze, each) for each in (torch.squeeze, torch.Tensor.squeeze)},
 }
@@ -148,8 +164,6 @@ def exportable(function: Function, args: Any, kwargs: Any, masks: Mapping[int, l
         return AS_CALLED[function](*args, **kwargs)
     if name_of(function) == "data.__get__":
         return args[0].detach()
-    if name_of(function) == "masked_select" and len(args) == 2 and id(args[1]) in masks:
-        x, mask = args
-        if x.shape[x.dim() - mask.dim() :] == mask.shape:
-            return x.flatten(-mask.dim())[..., torch.tensor(masks[id(mask)])].flatten()
+    if name_of(function) == "masked_select":
+        return _masked_select(masks, *args, **kwargs)
     return function(*args, **kwargs)

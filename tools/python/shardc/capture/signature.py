@@ -12,7 +12,8 @@ import pyarrow as pa
 from shardc.capture.feeds import Call, Feed, batch_of, names_in
 from shardc.capture.model import Model, Result
 from shardc.capture.places import place_of, summary_of
-from shardc.capture.watcher import KeepEverything, Watcher
+from shardc.capture.stillness import HeldStill
+from shardc.capture.watcher import Watcher
 from shardc.errors import Error, quoted, suggest
 from shardc.job import Entries, Section
 from shardc.pytorch import torch
@@ -190,7 +191,7 @@ class Inference:
             warnings.simplefilter("ignore")
             torch.default_generator.manual_seed(0)
             try:
-                with KeepEverything(), trial.watcher:
+                with HeldStill(lambda: trial.watcher.last_name), trial.watcher:
                     self._model.set_mode(training=True)
                     trial.result = self._model.forward(call, batch.tensors, with_loss=True)
             except Error:

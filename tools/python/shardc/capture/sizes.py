@@ -2,7 +2,7 @@
 
 import builtins
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -20,6 +20,24 @@ def _callers_place() -> str | None:
     frame = sys._getframe(2)
     file = frame.f_code.co_filename
     return f"{file}:{frame.f_lineno}" if is_users(file) else None
+
+
+def _follows_values(size: Any) -> bool:
+    """Whether a size or a condition comes from a tensor's values, as that of x[mask] does."""
+    if not isinstance(size, torch.SymInt | torch.SymBool):
+        return False
+    return any(map(size.node.shape_env.is_unbacked_symint, size.node.expr.free_symbols))
+
+
+def assume_selections_fit(tensors: Iterable[torch.Tensor]) -> None:
+    """The exporter must know that one call's selections are as long as each other, and not empty.
+
+    shardc checks that they have one mask, and computes the same ops for any length.
+    """
+    lengths = [each.size(0) for each in tensors if each.dim() and _follows_values(each.size(0))]
+    for length in lengths:
+        torch._check(length > 0)
+        torch._check(length == lengths[0])
 
 
 def _outcome_at(condition: Any, traced_rows: int, rows: int) -> bool:
@@ -42,8 +60,12 @@ def symbolic_sizes(rows: int, lone_row_branches: set[str]) -> Iterator[None]:
         return value.size(0) if is_batch else own_len(value)
 
     def truth(condition: Any) -> bool:
+        place = _callers_place()
+        if place and _follows_values(condition):
+            cause = "this branch depends on a tensor's values, so it cannot be exported"
+            raise Error(place, cause, "remove it; a sum or a mean of no elements is 0 in shardc")
         outcome: bool = own_bool(condition)
-        if place := _callers_place():
+        if place:
             if any(_outcome_at(condition, rows, size) != outcome for size in TRIED_SIZES):
                 raise Error(place, "this branch depends on the size of the batch", KEEP_IT_A_SYMBOL)
             if _outcome_at(condition, rows, 1) != outcome:

@@ -13,14 +13,15 @@ from shardc.capture.feeds import Batch, Call
 from shardc.capture.functions import Scalings, functions_behind, leaves_behind, scaling_of, wrapped
 from shardc.capture.model import Model, Result
 from shardc.capture.places import place_of, summary_of
-from shardc.capture.watcher import KeepEverything, Watcher
+from shardc.capture.stillness import HeldStill
+from shardc.capture.watcher import Watcher
 from shardc.errors import Error, quoted
 from shardc.pytorch import torch
 
 
 @dataclass
 class Survey:
-    # The parameters that only lookups of the examples' ids read.
+    # The parameters that only lookups of the examples' ids, given or drawn, read.
     tables: set[str] = field(default_factory=set)
     scalings: Scalings = field(default_factory=dict)
     # What a step adds to each batch norm's `num_batches_tracked`.
@@ -82,7 +83,7 @@ class _Surveyor:
     def run(self, training: bool, with_loss: bool) -> Result:
         torch.default_generator.manual_seed(0)
         generators = _generators_of(self.model)
-        with KeepEverything() as dropout, self.watcher:
+        with HeldStill(lambda: self.watcher.last_name) as dropout, self.watcher:
             self.model.set_mode(training)
             tensors = {name: tensor.clone() for name, tensor in self.batch.tensors.items()}
             result = self.model.forward(self.call, tensors, with_loss)

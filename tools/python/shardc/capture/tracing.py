@@ -16,7 +16,7 @@ from shardc.capture.interception import Function, Interceptor
 from shardc.capture.model import Model, Result
 from shardc.capture.places import place_in_trace, place_of, summary_of
 from shardc.capture.rewrites import OPSET, exportable
-from shardc.capture.sizes import KEEP_IT_A_SYMBOL, symbolic_sizes
+from shardc.capture.sizes import KEEP_IT_A_SYMBOL, assume_selections_fit, symbolic_sizes
 from shardc.errors import Error
 from shardc.pytorch import tensors_in, torch, tree_map_only
 
@@ -29,6 +29,7 @@ class _Tracer(Interceptor):
         self._obeys_no_grad = True
 
     def intercept(self, function: Function, args: Any, kwargs: Any) -> Any:
+        assume_selections_fit(tensors_in((args, kwargs)))
         result = exportable(function, args, kwargs, self._places)
         if torch.is_grad_enabled() or not self._obeys_no_grad:
             return result

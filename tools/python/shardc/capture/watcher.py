@@ -9,13 +9,15 @@ from shardc.capture.interception import Function, Interceptor, arguments_of, nam
 from shardc.capture.model import Model, Weights
 from shardc.capture.places import place_of
 from shardc.errors import Error
-from shardc.pytorch import TorchDispatchMode, functional, tensors_in, torch
+from shardc.pytorch import functional, tensors_in, torch
 
 LOOKUPS = (functional.embedding, functional.embedding_bag)
 IN_PLACE = {f"__i{op}__" for op in ("add", "sub", "mul", "truediv", "pow")}
 IN_PLACE |= {"__setitem__", "data.__set__"}
 # These take a tensor only for its type or its size.
 IGNORE_VALUES = ("new_zeros", "new_ones", "new_full", "new_empty", "new_tensor", "type_as", "to")
+DRAWS = {f"{op}{form}" for op in ("rand", "randn", "randint") for form in ("", "_like")}
+DRAWS |= {"uniform_", "normal_", "bernoulli_"}
 BROADCASTING_LOSSES = (
     "mse_loss",
     "l1_loss",
@@ -29,19 +31,10 @@ BROADCASTING_LOSSES = (
 RowSource = Callable[[torch.Tensor, int | None], torch.Tensor]
 
 
-class KeepEverything(TorchDispatchMode):
-    """Holds dropout still: it drops nothing, but scales as ever."""
-
-    has_dropped = False
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if op is torch.ops.aten.bernoulli_.float:
-            self.has_dropped = True
-            return args[0].fill_(1)
-        if op is torch.ops.aten.native_dropout.default and args[2] is not False:
-            self.has_dropped = True
-            return args[0] / (1 - args[1]), torch.ones_like(args[0], dtype=torch.bool)
-        return op(*args, **(kwargs or {}))
+def _is_mean_of_nothing(name: str, tensors: list[torch.Tensor]) -> bool:
+    """PyTorch gives NaN where a mask selects no element to average, and shardc 0."""
+    is_mean = name in ("mean", "kl_div") or name.endswith("_loss") or "cross_entropy" in name
+    return is_mean and tensors[0].numel() == 0
 
 
 @dataclass(frozen=True)
@@ -76,7 +69,9 @@ class Watcher(Interceptor):
         # The feeds that each tensor was computed from, with no weight involved. Holding the tensor
         # keeps its id from being used again.
         self._feeds = {id(each): (each, frozenset([name])) for name, each in batch.tensors.items()}
-        self.calls = 0
+        # The tensors that follow from draws for each example, with no weight involved.
+        self._drawn: dict[int, torch.Tensor] = {}
+        self.calls, self.last_name = 0, ""
         # The feeds in each argument of the last call.
         self.last_arguments: list[frozenset[str]] = []
         self.looked_up: set[str] = set()
@@ -93,12 +88,15 @@ class Watcher(Interceptor):
     def intercept(self, function: Function, args: Any, kwargs: Any) -> Any:
         name, tensors = name_of(function), tensors_in((args, kwargs))
         self._check(name, tensors, kwargs)
-        self.calls += 1
+        self.calls, self.last_name = self.calls + 1, name
         self.last_arguments = [self._feeds_of(each) for each in (*args, *kwargs.values())]
         if function in LOOKUPS:
             return self._look_up(function, arguments_of(function, args, kwargs))
         result = function(*args, **kwargs)
+        if _is_mean_of_nothing(name, tensors):
+            result = result.nan_to_num(0)
         made = tensors_in(result)
+        self._follow_draws(name, tensors, made)
         read = [self._weights[id(each)] for each in tensors if id(each) in self._weights]
         if made and name not in IGNORE_VALUES:
             self.read_whole.update(read)
@@ -113,6 +111,13 @@ class Watcher(Interceptor):
         if any(list(shape).count(self._rows) > 1 for shape in shapes):
             self.pairings, self.pairing = self.pairings + 1, self.pairing | feeds
         return result
+
+    def _follow_draws(self, name: str, given: list[torch.Tensor], made: list[torch.Tensor]) -> None:
+        takes_draws = any(id(each) in self._drawn for each in given)
+        for tensor in made:
+            is_by_row = self._rows > 0 and any(size % self._rows == 0 for size in tensor.shape)
+            if is_by_row and (takes_draws or name in DRAWS) and not tensor.requires_grad:
+                self._drawn[id(tensor)] = tensor
 
     def _check(self, name: str, tensors: list[torch.Tensor], kwargs: Any) -> None:
         if name == "_pack_padded_sequence":
@@ -146,7 +151,8 @@ class Watcher(Interceptor):
                 )
                 raise Error(place_of(), cause, fix)
         if name is not None:
-            (self.looked_up if self._feeds_of(ids) else self.read_whole).add(name)
+            is_by_example = self._feeds_of(ids) or id(ids) in self._drawn
+            (self.looked_up if is_by_example else self.read_whole).add(name)
         if arguments.get("offsets") is not None:
             lists = self._feeds_of([ids, arguments["per_sample_weights"]])
             self.bags.append(Bag(self._feeds_of(arguments["offsets"]), lists))

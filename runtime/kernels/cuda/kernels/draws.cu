@@ -1,4 +1,5 @@
 #include "runtime/kernels/common/dropout_draws.h"
+#include "runtime/kernels/common/random_draws.h"
 #include "runtime/kernels/cuda/kernels/grid.cuh"
 
 namespace shardc::runtime::cuda {
@@ -18,6 +19,23 @@ cudaError_t launch(const Dropout &arguments, cudaStream_t stream) {
   return launchOver(dropOut, arguments,
                     arguments.count.most * divideUp(arguments.width, DropoutDraws::kBlockSize),
                     stream);
+}
+
+template <typename NumberOf> static __global__ void drawFloats(const DrawFloats floats) {
+  const RandomDraws draws{floats.seed, floats.nameHash};
+  const int64_t blocks = divideUp(floats.width, RandomDraws::kBlockSize);
+  const int64_t count = sizeOf(floats.count) * blocks;
+  for (int64_t index = threadRank(); index < count; index += threadCount()) {
+    const int64_t row = index / blocks;
+    draws.fill(floats.keys[row], index - row * blocks, floats.width,
+               floats.out + row * floats.width, NumberOf());
+  }
+}
+
+cudaError_t launch(const DrawFloats &arguments, cudaStream_t stream) {
+  return launchOver(
+      arguments.isNormal != 0 ? drawFloats<NormalFromBits> : drawFloats<UniformFromBits>, arguments,
+      arguments.count.most * divideUp(arguments.width, RandomDraws::kBlockSize), stream);
 }
 
 } // namespace shardc::runtime::cuda
