@@ -177,13 +177,16 @@ static std::string fixForKeys(const DataSpec &data, const std::string &input, st
                            kOtherInputs, input);
 }
 
-static void checkSampled(const InputSpec &entry, const Type &type) {
+static void checkSampled(const InputSpec &entry, const Type &type, int64_t count) {
   const int64_t values = std::ssize(entry.columns) * entry.maxLength.value_or(1);
   if (!entry.logProbabilityOf.empty() && type.dtype != DType::F32)
     throw badInput(entry.place, "'{}' holds log probabilities, but its type is {}", entry.name,
                    toString(type))
         .fix("export the model with a float input for them");
-  if (isRagged(type) || staticProduct(type.shape) != values)
+  // The values of one negative lie together.
+  const bool isAcross = !entry.negativesOf.empty() && type.rank() > 2 && type.shape[1] != Dim(1) &&
+                        type.shape[1].factor % count != 0;
+  if (isRagged(type) || staticProduct(type.shape) != values || isAcross)
     throw badInput(entry.place, "sampling gives '{}' {} for each example, but its type is {}",
                    entry.name, counted(values, "value"), toString(type))
         .fix("make the input's second size the `count` of [retrieval.negatives]; the log "
@@ -206,7 +209,7 @@ InputSpec entryFor(const Job &job, const std::string &name, const Type &type) {
     return *entry;
   }
   if (entry->isSampled())
-    checkSampled(*entry, type);
+    checkSampled(*entry, type, job.retrieval->negatives->count);
   if (!entry->logProbabilityOf.empty())
     return *entry;
   checkFormatColumns(job.data, *entry, type);

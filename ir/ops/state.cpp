@@ -99,7 +99,7 @@ OpDefs stateOps() {
        .role = Role::Trainer,
        .affinity = Affinity::Host},
       {.name = "step_count",
-       .summary = "The number of steps before this one.",
+       .summary = "The number of steps before this one, or 0 outside training.",
        .type = [](const OpView &) { return Types{Type::i64({})}; },
        .role = Role::Trainer,
        .affinity = Affinity::Host},

@@ -31,7 +31,7 @@ void forEachBatch(const Dataset &dataset, const Statistics &statistics, const In
   }
 }
 
-/// A batch has only the key's hash, so a message must read the row again.
+/// A batch has only a number for the key, so a message must read the row again.
 static std::string keyCellOf(const Dataset &dataset, const Batch &batch, int64_t row) {
   const Dataset withText = withOtherFeeds(dataset, dataset.spec, dataset.feeds,
                                           dataset.inputOf(keyFeedOf(dataset)).columns);
@@ -62,10 +62,10 @@ static std::string keyCellOf(const Dataset &dataset, const Batch &batch, int64_t
 CandidateKeys::CandidateKeys(const Dataset &items, const InputOptions &input)
     : files_(items.files) {
   const ir::InputSpec &entry = items.inputOf(keyFeedOf(items));
-  const uint64_t empty = hashText("", hashSeed(*entry.hashNamespace));
+  const uint64_t empty = hashText("", hashSeed(entry.hashNamespace.value_or("")));
   forEachBatch(items, neutralStatistics(items), input, [&](const auto &reader, const auto &batch) {
     forEachKey(items, batch, [&](int64_t row, uint64_t key) {
-      if (key == empty)
+      if (entry.hash && key == empty)
         throw badInput(reader.placeOf(row), "this candidate's '{}' is empty", entry.columns.front())
             .fix("fill the cell, or remove the row");
       sorted_.emplace_back(key, size());

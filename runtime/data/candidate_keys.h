@@ -2,12 +2,22 @@
 
 #include "runtime/data/batch_reader.h"
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
 
 namespace shardc::runtime {
 
-/// The side feed with the hashes of a row's items. It is ragged where a row may name several.
+/// The side feed with a number for each of a row's items. It is ragged where a row may name
+/// several.
 inline constexpr const char *kKeyFeed = "retrieval.key";
+
+/// A feed's value for each row, or none if there is no such feed.
+template <typename T>
+llvm::ArrayRef<T> columnOf(const Dataset &dataset, const Batch &batch, std::string_view feed) {
+  const std::optional<size_t> array = dataset.arrayOf(feed);
+  return array ? llvm::ArrayRef(static_cast<const T *>(batch.inputs[*array]), batch.rows)
+               : llvm::ArrayRef<T>();
+}
 
 /// The dataset must have the key feed.
 void forEachKey(const Dataset &dataset, const Batch &batch,

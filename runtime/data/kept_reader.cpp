@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
 
 namespace shardc::runtime {
@@ -30,7 +31,11 @@ std::string KeptColumn::textOf(size_t row) const {
   const columnar::CopiedCell &cell = cells[row];
   if (cell.isList)
     return printedList(cell.values, type.type == columnar::Type::Text || holdsText(cell));
-  return cell.values.empty() ? "" : cell.values.front();
+  if (cell.values.empty())
+    return "";
+  const std::string &text = cell.values.front();
+  const bool isBinary = type.type == columnar::Type::Bytes && !llvm::json::isUTF8(text);
+  return isBinary ? llvm::toHex(text, /*LowerCase=*/true) : text;
 }
 
 static size_t firstKeptColumn(const Dataset &dataset) {

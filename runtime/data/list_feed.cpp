@@ -37,7 +37,9 @@ ListFeed::ListFeed(const Dataset &dataset, const Feed &feed, size_t firstColumn,
                     !(feed.hasLegacyEncoding() && input_->hash)),
       needsPrinted_(ir::isTabular(dataset.spec.format) && input_->maxLength &&
                     input_->split.empty()) {
-  readsPrinted_ = readsPrinted_ || needsPrinted_;
+  // An item's name may be in brackets, unless the job says that its column holds lists.
+  const bool isName = feed.isSide && !input_->maxLength;
+  readsPrinted_ = (readsPrinted_ && !isName) || needsPrinted_;
   for (size_t column = 0; column < input_->columns.size(); ++column)
     features_.emplace_back(*input_, column, feed);
   takesOneCell_ = width_ == 1 && !isRagged_ && features_.size() == 1 && input_->split.empty() &&

@@ -29,8 +29,7 @@ void NegativeSampler::countFrequencies(const Sources &sources, const InputOption
   std::vector<double> weights(keys_.size());
   forEachBatch(train, {}, input, [&](const BatchReader &reader, const Batch &batch) {
     forEachKey(train, batch, [&](int64_t row, uint64_t key) {
-      // The correction of an item that is never drawn would be infinite.
-      if (sources.weighsOwnItems)
+      if (sources.refusesUnknownItems)
         ++weights[keys_.require(key, train, reader, batch, row)];
       else if (const std::optional<int64_t> candidate = keys_.find(key))
         ++weights[*candidate];

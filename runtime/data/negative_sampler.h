@@ -18,14 +18,13 @@ public:
     const Statistics &statistics;
     /// Has the key feed. Null unless the sampling is by frequency.
     const Dataset *train = nullptr;
-    /// Whether an input takes the log probability of each row's own item.
-    bool weighsOwnItems = false;
+    /// Whether each training item must be a candidate, since its log probability is needed.
+    bool refusesUnknownItems = false;
   };
 
   NegativeSampler(const ir::Job &job, const Sources &sources, const InputOptions &input);
 
-  /// Writes the arrays of the dataset's sampled feeds. Of `key`, the seed and the part do not
-  /// count.
+  /// Writes the arrays of the dataset's sampled feeds. `key` names the epoch and the set of files.
   void fill(const Dataset &dataset, const Batch &batch, DrawKey key,
             std::span<std::vector<char>> arrays) const;
 

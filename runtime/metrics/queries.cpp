@@ -69,11 +69,12 @@ QueryList QueryCollector::all() && {
 std::vector<QueryList> QueryCollector::split(size_t parts) && {
   rightItems_.sort();
   std::vector<QueryList> lists(parts, {.hasDisagreement = list_.hasDisagreement});
+  size_t dealt = 0;
   for (const auto [query, group] : llvm::enumerate(list_.groups)) {
     const llvm::ArrayRef<GroupItems::Pair> right = rightItems_.of(group);
     if (right.empty())
       continue;
-    QueryList &list = lists[group % parts];
+    QueryList &list = lists[dealt++ % parts];
     list.groups.push_back(group);
     llvm::append_range(list.vectors, llvm::ArrayRef(list_.vectors).slice(query * width_, width_));
     llvm::append_range(list.rightItems, right);

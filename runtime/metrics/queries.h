@@ -52,7 +52,7 @@ public:
   void add(const QueryList &list);
 
   QueryList all() &&;
-  /// Partitions the queries that have a right item, by their group.
+  /// Partitions the queries that have a right item evenly.
   std::vector<QueryList> split(size_t parts) &&;
 
 private:

@@ -21,7 +21,7 @@ public:
         statistics_(std::move(statistics)) {}
 
   /// Finds what would fail later: a missing column, a bad or duplicate candidate, and a scored row
-  /// whose item is no candidate.
+  /// whose right item is no candidate.
   void check(llvm::ArrayRef<const Dataset *> scored);
 
   /// With the feeds of the candidates program, and the key feed.
@@ -35,6 +35,8 @@ public:
 
 private:
   Dataset negativeRows() const;
+  CandidateKeys checkedKeys(Dataset items) const;
+  void warnIfNoneIsSeen(const CandidateKeys &keys);
   Dataset trainingKeys(bool withGroups, bool takesLists);
 
   const ir::Module &plan_;

@@ -85,10 +85,8 @@ static void addLabelRanges(const ir::Program &program, std::map<std::string, Val
   }
 }
 
-/// Gives the feeds the ranges of their ids and labels, where those reach a lookup or a loss as they
-/// are. `skip` can then leave out a row that would end the step with an error.
-static void addValueRanges(const ir::Module &plan, const ir::InputUses &uses,
-                           std::vector<Feed> &feeds) {
+void addValueRanges(const ir::Module &plan, std::vector<Feed> &feeds) {
+  const ir::InputUses uses = findInputUses(plan);
   std::map<std::string, ValueRange> labels;
   for (const ir::Program &program : plan.programs)
     addLabelRanges(program, labels);
@@ -111,25 +109,24 @@ Reading emptyReading(const ir::Module &plan) {
   ir::DataSpec spec = jobOf(plan).data;
   if (spec.format == ir::DataFormat::Multislot && spec.columns.empty())
     spec.columns = slotsInModelOrder(plan);
-  spec.inputs.clear();
   return {.spec = std::move(spec)};
 }
 
 Reading inputsOf(const ir::Module &plan, const ir::Program &program) {
-  ir::DataSpec spec = emptyReading(plan).spec;
+  Reading reading = emptyReading(plan);
   ir::InputUses uses = findInputUses(plan);
   const std::set<std::string> labels = labelsOf(plan, uses);
   std::map<ir::ValueId, std::string> partners = partnersIn(program);
-  std::vector<Feed> feeds;
+  std::vector<ir::InputSpec> entries;
   for (const ir::ValueId input : fedInputs(program)) {
     const std::string &name = program.nameOf(input);
     const ir::Type &type = program.typeOf(input);
-    ir::InputSpec &entry = spec.inputs.emplace_back(entryFor(jobOf(plan), name, type));
+    ir::InputSpec &entry = entries.emplace_back(entryFor(jobOf(plan), name, type));
     const bool isLabel = labels.contains(name);
     // What "*" says of the features' empty cells must not make up labels.
     if (isLabel && findOwnEntry(jobOf(plan).data, name) == nullptr)
       entry.missing.reset();
-    feeds.push_back(
+    reading.feeds.push_back(
         {.name = name,
          .dtype = type.dtype,
          .width = staticProduct(type.shape),
@@ -140,9 +137,10 @@ Reading inputsOf(const ir::Module &plan, const ir::Program &program) {
          .isLabel = isLabel,
          .rules = cellRulesOf(uses, entry, type)});
   }
-  if (spec.onBadRow == ir::OnBadRow::Skip)
-    addValueRanges(plan, uses, feeds);
-  return {.spec = std::move(spec), .feeds = std::move(feeds)};
+  reading.spec.inputs.insert(reading.spec.inputs.begin(), entries.begin(), entries.end());
+  if (reading.spec.onBadRow == ir::OnBadRow::Skip)
+    addValueRanges(plan, reading.feeds);
+  return reading;
 }
 
 bool weighsOwnItem(const ir::Job &job, const ir::InputSpec &entry) {
@@ -151,12 +149,12 @@ bool weighsOwnItem(const ir::Job &job, const ir::InputSpec &entry) {
 }
 
 /// A sampled input reads none of the row's columns.
-static void leaveToSampler(const ir::Job &job, Reading &reading) {
+static void leaveToSampler(const ir::Module &plan, Reading &reading) {
   bool needsKeys = false;
-  for (auto [entry, feed] : llvm::zip_equal(reading.spec.inputs, reading.feeds)) {
+  for (auto [entry, feed] : llvm::zip(reading.spec.inputs, reading.feeds)) {
     if (!entry.isSampled())
       continue;
-    const bool isOwn = weighsOwnItem(job, entry);
+    const bool isOwn = weighsOwnItem(jobOf(plan), entry);
     needsKeys = needsKeys || isOwn;
     entry = {.place = entry.place,
              .name = entry.name,
@@ -166,10 +164,11 @@ static void leaveToSampler(const ir::Job &job, Reading &reading) {
     feed.ranges.clear();
   }
   if (needsKeys)
-    reading.addKeys(job, /*takesLists=*/false);
+    reading.addKeys(plan, /*takesLists=*/false);
 }
 
-/// The label whose 0 says that a row's item is not a right one. The number of a class does not.
+/// The label whose 0 says that a row's item is not a right one. Empty if there is no label, or if
+/// it holds class numbers, among which 0 is an item like any other.
 static std::optional<ir::InputSpec> relevanceOf(const ir::Module &plan) {
   const ir::Job &job = jobOf(plan);
   const auto loss = llvm::find_if(
@@ -196,18 +195,25 @@ Reading readingOf(const ir::Module &plan, const std::string &phase) {
   const ir::Job &job = jobOf(plan);
   const ir::Program &program = programOf(plan, ir::Role::Trainer, phase);
   Reading reading = inputsOf(plan, program);
-  leaveToSampler(job, reading);
+  leaveToSampler(plan, reading);
   if (phase == ir::phase::kEval && !job.eval.groupBy.empty()) {
     [[maybe_unused]] const std::vector<Head> checksTheGroups = headsOf(plan, program);
-    reading.addHashed(kGroupFeed, job.eval.groupBy, job.eval.place);
+    reading.addIdentity(plan, kGroupFeed, job.eval.groupBy, job.eval.place);
   }
   if (phase != ir::phase::kQueries)
     return reading;
-  reading.addKeys(job, /*takesLists=*/true);
+  reading.addKeys(plan, /*takesLists=*/true);
   if (!job.retrieval->groupBy.empty())
-    reading.addHashed(kQueryFeed, job.retrieval->groupBy, job.retrieval->place);
+    reading.addIdentity(plan, kQueryFeed, job.retrieval->groupBy, job.retrieval->place);
   if (std::optional<ir::InputSpec> label = relevanceOf(plan))
     reading.addRelevance(std::move(*label));
+  // The rows that the loss skips must be no queries either, so all of its cells are read.
+  if (job.data.onBadRow == ir::OnBadRow::Skip) {
+    const Reading scored = inputsOf(plan, programOf(plan, ir::Role::Trainer, ir::phase::kEval));
+    for (const auto [entry, feed] : llvm::zip(scored.spec.inputs, scored.feeds))
+      if (!entry.isSampled() && std::ranges::count(reading.feeds, feed.name, &Feed::name) == 0)
+        reading.add(entry, feed);
+  }
   return reading;
 }
 

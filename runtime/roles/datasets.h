@@ -17,6 +17,9 @@ Reading emptyReading(const ir::Module &plan);
 /// A feed for each input of a trainer's program. A sampled input has the entry that the job gave
 /// it.
 Reading inputsOf(const ir::Module &plan, const ir::Program &program);
+/// Gives the feeds the ranges of their ids and labels, where those reach a lookup or a loss as they
+/// are. A RowFilter can then find a row that would end a program with an error.
+void addValueRanges(const ir::Module &plan, std::vector<Feed> &feeds);
 /// What a trainer reads from the rows on which it runs that program, side feeds included.
 Reading readingOf(const ir::Module &plan, const std::string &phase);
 /// Whether the entry holds the log probability of a row's own item, and not of its negatives.

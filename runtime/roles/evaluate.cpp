@@ -30,15 +30,6 @@ static const ir::LossSpec *lossOfHead(const ir::Job &job, size_t head) {
   return head > 0 && head <= job.losses.size() ? &job.losses[head - 1] : nullptr;
 }
 
-/// One value for each row, or none if there is no such feed.
-template <typename T>
-static llvm::ArrayRef<T> columnOf(const Batch &batch, const Dataset &dataset,
-                                  std::string_view feed) {
-  const std::optional<size_t> array = dataset.arrayOf(feed);
-  return array ? llvm::ArrayRef(static_cast<const T *>(batch.inputs[*array]), batch.rows)
-               : llvm::ArrayRef<T>();
-}
-
 /// Gives the metrics of each head.
 static std::vector<Metrics> measureLocalRows(RoleProcess &process, llvm::ArrayRef<Head> heads,
                                              const Dataset &dataset, const Statistics &statistics) {
@@ -60,8 +51,8 @@ static std::vector<Metrics> measureLocalRows(RoleProcess &process, llvm::ArrayRe
         eval.fetch(head.prediction, predictions);
         const ir::LossSpec *loss = lossOfHead(job, index);
         metrics.add(predictions, fetchLabels(eval, head.label),
-                    columnOf<float>(*batch, dataset, loss != nullptr ? loss->sampleWeight : ""),
-                    columnOf<uint64_t>(*batch, dataset, kGroupFeed));
+                    columnOf<float>(dataset, *batch, loss != nullptr ? loss->sampleWeight : ""),
+                    columnOf<uint64_t>(dataset, *batch, kGroupFeed));
       }
     }
   }
@@ -125,7 +116,7 @@ static void warnOfMissingAuc(const Dataset &dataset, Metrics &metrics, const Tes
 }
 
 std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
-                                   const Statistics &statistics) {
+                                   const Statistics &statistics, KeepAlive *keepAlive) {
   const RoleState &state = process.state();
   const ir::Job &job = jobOf(state.plan);
   const std::vector<Head> heads =
@@ -143,7 +134,10 @@ std::optional<TestResult> evaluate(RoleProcess &process, const Dataset &dataset,
   for (const auto [index, metrics] : llvm::enumerate(all)) {
     for (int trainer = 1; trainer < state.plan.cluster.trainers; ++trainer)
       mergeMetricsFrom(controlOf(state), Peer::trainer(trainer), metrics);
-    TestResult &result = results.emplace_back(metrics.result());
+    // Sorting the scores of a large set can outlast the other roles' timeout.
+    const auto finish = [&own = metrics] { return own.result(); };
+    TestResult &result =
+        results.emplace_back(keepAlive != nullptr ? keepAlive->during(finish) : finish());
     nameColumns(result, job, lossOfHead(job, index));
     warnOfMissingAuc(dataset, metrics, result);
   }

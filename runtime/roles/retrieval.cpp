@@ -10,12 +10,6 @@
 namespace shardc::runtime {
 namespace {
 
-template <typename T>
-const T *sideValues(const Dataset &rows, const Batch &batch, const char *feed) {
-  const std::optional<size_t> array = rows.arrayOf(feed);
-  return array ? static_cast<const T *>(batch.inputs[*array]) : nullptr;
-}
-
 class RetrievalRun {
 public:
   RetrievalRun(RoleProcess &process, const Dataset &scored, const Statistics &statistics)
@@ -73,16 +67,14 @@ private:
     while (const Batch *batch = sampler.next()) {
       if (!runTower(ir::phase::kQueries, sampler.reader(), *batch))
         continue;
-      const auto *const groups = sideValues<uint64_t>(rows, *batch, kQueryFeed);
-      const auto *const labels = sideValues<float>(rows, *batch, kRelevanceFeed);
+      const auto groups = columnOf<uint64_t>(rows, *batch, kQueryFeed);
       const auto groupOf = [&](int64_t row) -> uint64_t {
-        return groups != nullptr ? groups[row] : batch->firstPosition + row;
+        return groups.empty() ? batch->firstPosition + row : groups[row];
       };
       for (int64_t row = 0; row < batch->rows; ++row)
         queries.addRow(groupOf(row), batch->firstPosition + row, vectorOf(row));
-      forEachKey(rows, *batch, [&](int64_t row, uint64_t key) {
-        if (labels == nullptr || labels[row] != 0)
-          queries.addRightItem({.group = groupOf(row), .key = key});
+      forEachRightItem(rows, *batch, [&](int64_t row, uint64_t key) {
+        queries.addRightItem({.group = groupOf(row), .key = key});
       });
     }
     return queries;
@@ -95,9 +87,11 @@ private:
       return unpack<QueryList>(control_.receive(control::kOwnQueries).text());
     }
     const ir::Cluster &cluster = state_.plan.cluster;
-    for (int rank = 1; rank < cluster.trainers; ++rank)
+    for (int rank = 1; rank < cluster.trainers; ++rank) {
       queries.add(
           unpack<QueryList>(control_.receive(control::kMetrics, Peer::trainer(rank)).text()));
+      state_.channel.noteProgress();
+    }
     std::vector<QueryList> parts = std::move(queries).split(cluster.localBatches());
     parts.resize(cluster.trainers);
     for (int rank = 1; rank < cluster.trainers; ++rank)

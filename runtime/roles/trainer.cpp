@@ -1,3 +1,4 @@
+#include "runtime/data/fitting.h"
 #include "runtime/data/row_checks.h"
 #include "runtime/data/text/text_pins.h"
 #include "runtime/metrics/training_log.h"
@@ -41,7 +42,7 @@ TrainingSetup prepareTraining(const ir::Module &plan) {
       checkScoredRows(*scored.emplace_back(&**rows));
   setup.candidates = openCandidates(plan);
   if (setup.candidates)
-    Catalog(plan, *setup.candidates, setup.train, {}).check(scored);
+    Catalog(plan, *setup.candidates, setup.train, neutralStatistics(setup.train)).check(scored);
   return setup;
 }
 
@@ -398,7 +399,7 @@ private:
 
   void score(const Dataset &dataset, llvm::function_ref<void(const TestResult &)> record) {
     try {
-      if (const auto result = evaluate(process_, dataset, start_.statistics))
+      if (const auto result = evaluate(process_, dataset, start_.statistics, &*start_.keepAlive))
         start_.keepAlive->during([&] { record(*result); });
     } catch (const Error &error) {
       if (start_.outDir.empty())

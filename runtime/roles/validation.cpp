@@ -31,7 +31,7 @@ void Validation::run(RoleProcess &process, const Dataset &rows, const Statistics
                      TrainingLog &log, KeepAlive &keepAlive) {
   RoleState &state = process.state();
   std::array<double, 2> values{};
-  if (const std::optional<TestResult> result = evaluate(process, rows, statistics)) {
+  if (const std::optional<TestResult> result = evaluate(process, rows, statistics, &keepAlive)) {
     keepAlive.during([&] { log.addValidation(state.progress.stepsDone, *result); });
     values = {stop_ ? stop_->metric.valueIn(*result) : 0,
               plateau_ ? plateau_->metric.valueIn(*result) : 0};

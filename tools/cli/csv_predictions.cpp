@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <utility>
 
@@ -14,13 +14,14 @@ namespace shardc::tools {
 
 using runtime::OutputValues;
 
-/// A sign or an @ also starts negative numbers, handles and random ids, which can call nothing.
+/// A sign or an @ also starts numbers, phone numbers, handles and random ids, which compute
+/// nothing.
 static bool looksLikeFormula(std::string_view text) {
-  const auto isOfId = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '-' || c == '.'; };
   const std::string_view start = runtime::trimmed(text);
   double number = 0;
   if (start.find_first_of("+-@") == 0)
-    return !llvm::all_of(start.substr(1), isOfId) && llvm::StringRef(start).getAsDouble(number);
+    return start.find_first_of("(|!=&+*/^", 1) != std::string_view::npos &&
+           llvm::StringRef(start).getAsDouble(number);
   return start.starts_with('=');
 }
 

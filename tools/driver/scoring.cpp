@@ -15,6 +15,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <filesystem>
+
 namespace shardc::tools {
 
 using namespace runtime;
@@ -52,6 +54,21 @@ static void checkHasWeights(const ir::Module &plan) {
         .fix("pass --from DIR with a trained run, or name `weights` under [model]");
 }
 
+/// The job may list other files on purpose, such as those of all days, so it has the last word.
+static void warnOfOtherTrainingFiles(const ir::Module &plan, const Checkpoint &checkpoint) {
+  const ir::Job &job = jobOf(plan);
+  const std::optional<ir::Job> &trained = checkpoint.plan().job;
+  const bool excludes = plan.findProgram(ir::Role::Trainer, ir::phase::kQueries) != nullptr &&
+                        job.retrieval->excludeSeen;
+  const auto isStillThere = [](const std::string &file) { return std::filesystem::exists(file); };
+  if (excludes && trained && trained->data.train != job.data.train &&
+      llvm::any_of(trained->data.train, isStillThere))
+    warn(job.retrieval->place,
+         fmt::format("`exclude_seen` leaves out the items of {}, but the run trained on {}; --set "
+                     "data.train=[...] chooses the files",
+                     quotedList(job.data.train), quotedList(trained->data.train)));
+}
+
 /// Runs `use` in one process that has the weights of `from`, or else the model's own.
 template <typename Use>
 static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dataset dataset,
@@ -75,6 +92,7 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
     statistics = statisticsFor(plan, dataset, {});
   } else {
     const Checkpoint checkpoint = Checkpoint::open(options.from);
+    warnOfOtherTrainingFiles(plan, checkpoint);
     if (!options.takesNewFeatures)
       checkSameEncoding(plan, dataset, checkpoint);
     if (!options.takesNewFeatures && hasOldEncoding(checkpoint)) {

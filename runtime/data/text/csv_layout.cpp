@@ -209,20 +209,44 @@ size_t rowWidth(const Guess &top, const std::vector<std::string> &names) {
   return allAgree && isEmptyFrom(names, width) ? width : names.size();
 }
 
-DecimalMark findDecimalMark(const Guess &top, const CsvLayout &layout,
-                            const std::vector<WantedColumn> &wanted) {
-  bool showsComma = false;
+std::optional<DecimalMark> markShownIn(const Guess &top, size_t width,
+                                       llvm::ArrayRef<size_t> fields) {
+  std::optional<DecimalMark> mark;
   for (const Line &row : top.rows()) {
-    for (size_t i = 0; i < wanted.size() && row.fields.size() == layout.width; ++i) {
-      const std::string &cell = row.fields[layout.fieldOf[i]];
-      if (!wanted[i].numeric || couldGroupThousands(cell) || !parseNumber(cell, DecimalMark::Point))
+    for (size_t i = 0; i < fields.size() && row.fields.size() == width; ++i) {
+      const std::string &cell = row.fields[fields[i]];
+      if (couldGroupThousands(cell) || !parseNumber(cell, DecimalMark::Point))
         continue;
       if (cell.find('.') != std::string::npos)
         return DecimalMark::Point;
-      showsComma |= cell.find(',') != std::string::npos;
+      if (cell.find(',') != std::string::npos)
+        mark = DecimalMark::Comma;
     }
   }
-  return showsComma ? DecimalMark::Comma : DecimalMark::Point;
+  return mark;
+}
+
+/// The mark changes the hash of an id such as "2,0", so a reader of a few columns must find the one
+/// that all of the job's columns show.
+DecimalMark findDecimalMark(const Guess &top, const CsvLayout &layout, const ir::DataSpec &spec,
+                            const std::vector<std::string> &names,
+                            const std::vector<WantedColumn> &wanted) {
+  std::vector<size_t> fields;
+  for (const auto [column, field] : llvm::zip_equal(wanted, layout.fieldOf))
+    if (column.numeric)
+      fields.push_back(field);
+  if (const std::optional<DecimalMark> mark = markShownIn(top, layout.width, fields))
+    return *mark;
+  std::vector<WantedColumn> numbers;
+  for (const ir::InputSpec &entry : spec.inputs)
+    if (!entry.hash && entry.positive.empty() && entry.split.empty() && !entry.isSampled())
+      for (const std::string &column : entry.columns)
+        numbers.push_back({.name = column});
+  fields.clear();
+  for (const std::vector<size_t> &found : matchColumns(names, numbers))
+    if (!found.empty() && found.front() < layout.width)
+      fields.push_back(found.front());
+  return markShownIn(top, layout.width, fields).value_or(DecimalMark::Point);
 }
 
 std::string placeOf(const std::string &path, const Line &line) {
@@ -314,7 +338,7 @@ CsvLayout readCsvLayout(const std::string &path, const ir::DataSpec &spec,
   const std::vector<std::string> &names = top.hasHeader ? top.first().fields : columns;
   layout.width = rowWidth(top, names);
   layout.unreadNumbers = findUnreadNumbers(spec, names, layout);
-  layout.decimalMark = spec.decimal.empty() ? findDecimalMark(top, layout, wanted)
+  layout.decimalMark = spec.decimal.empty() ? findDecimalMark(top, layout, spec, names, wanted)
                                             : static_cast<DecimalMark>(spec.decimal.front());
   if (!top.rows().empty()) {
     const Line &row = top.rows().front();

@@ -65,8 +65,8 @@ static Kernel exampleCount(const Site &site) {
 }
 
 static Kernel stepCount(const Site &site) {
-  return [&progress = site.state.progress](const Call &call) {
-    *call.result().i64() = progress.stepsDone;
+  return [&progress = site.state.progress, infers = site.op.program.infers()](const Call &call) {
+    *call.result().i64() = infers ? 0 : progress.stepsDone;
   };
 }
 

@@ -1,4 +1,4 @@
-// --keep and --set.
+// What `predict` and `eval` give, and the flags --keep, --outputs and --set.
 #include "ir/job/job_file.h"
 #include "tests/support/command/command.h"
 #include "tests/support/harness/small_jobs.h"
@@ -18,8 +18,8 @@ TEST(Keep, AFormulaStaysText) {
   const TempDir dir;
   const Finished predict =
       shardc({"predict", SmallJob().write(dir), "--keep", "id", "--input",
-              dir.write("in.csv", "id,x\n=1+1,1\n@SUM(A1),1\n-2+3,1\n-1.5e+3,1\n")});
-  EXPECT_EQ(predict.out, "id,y\n'=1+1,0\n'@SUM(A1),0\n'-2+3,0\n-1.5e+3,0\n");
+              dir.write("in.csv", "id,x\n=1+1,1\n@SUM(A1),1\n-2+3,1\n-1.5e+3,1\n+49 30 1,1\n")});
+  EXPECT_EQ(predict.out, "id,y\n'=1+1,0\n'@SUM(A1),0\n'-2+3,0\n-1.5e+3,0\n+49 30 1,0\n");
   EXPECT_THAT(predict.err, HasSubstr("leading apostrophe"));
 }
 
@@ -49,6 +49,36 @@ TEST(Keep, AColumnThatIsMissingOrClashesIsRefused) {
   EXPECT_THAT(refusalOf(predict + Words{dir.write("in.txt", "x:1 user:2\n"), "--keep", "usr",
                                         "--set", "data.format='slots'"}),
               HasSubstr("has 'usr'"));
+}
+
+TEST(Outputs, ColumnsThatAreNotReadStillShowTheDecimalMark) {
+  const TempDir dir;
+  const SmallJob job{.model = R"(
+program @model.forward(%id: i64[B], %x: f32[B]) {
+  return %id, %x
+})",
+                     .inputs = "id = { columns = 'id', hash = true }\nx.columns = 'x'"};
+  const Words predict{"predict", job.write(dir), "--outputs", "id", "--input"};
+  EXPECT_EQ(outputOf(predict + Words{dir.write("comma.csv", "id;x\n2,0;0,5\n")}),
+            outputOf(predict + Words{dir.write("plain.csv", "id\n2\n")}));
+}
+
+TEST(Draws, ThoseThatABatchSharesAreTheSameInTheTestAndInEval) {
+  const TempDir dir;
+  const Words job{SmallJob{.model = R"(
+parameter w : f32[] = [1]
+program @model.forward(%x: f32[B]) {
+  %w = read {parameter = w} : f32[]
+  %step = step_count : i64[]
+  %gain = random %step {kind = uniform, width = 1, name = gain} : f32[1]
+  %wx = mul %x, %w : f32[B]
+  %y = mul %wx, %gain : f32[B]
+  return %y
+})"}
+                      .write(dir),
+                  "--test", dir.path("rows.csv")};
+  const std::string run = outputOf(Words{"run"} + job + Words{"--out", dir.path("run")});
+  EXPECT_THAT(run, HasSubstr(outputOf(Words{"eval"} + job + Words{"--from", dir.path("run")})));
 }
 
 TEST(Set, ReplacesOrAddsAKeyAtAnyDepth) {

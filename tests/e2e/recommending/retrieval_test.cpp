@@ -155,11 +155,37 @@ TEST_F(Retrieval, EvalGivesWhatTheRunGaveAndRecallCanStopIt) {
                          HasSubstr(eval.substr(eval.find("recall@1\""), 60))));
 }
 
+TEST_F(Retrieval, SkippedRowsAndOtherSpellingsOfAnIdChangeNothing) {
+  const Words run{"run", jobWith("group_by = 'user'\nexclude_seen = true"), "--json"};
+  const auto metricsOf = [](const std::string &json) { return json.substr(json.find("\"test\"")); };
+  const std::string clean = metricsOf(outputOf(run));
+  std::string padded = "user,item,label\n";
+  for (const Row &row : seen)
+    padded += fmt::format("{:03},{:05},1\n", row.user, row.item);
+  dir.write("train.csv", padded);
+  dir.write("test.csv", readText(dir.path("test.csv")) + "1,5000,1\n1,x,1\n");
+  EXPECT_EQ(metricsOf(outputOf(run + Words{"--set", "data.on_bad_row='skip'"})), clean);
+}
+
+TEST_F(Retrieval, ATowerThatMixesExamplesIsRefusedInOneProcessToo) {
+  std::string model = readText(dir.path("model.ir"));
+  model.replace(model.find("return"), std::string::npos,
+                R"(%all = reduce_sum %v {axes = [0]} : f32[2]
+  %mixed = mul %v, %all : f32[B,2]
+  return %score, %u, v = %mixed
+})");
+  dir.write("model.ir", model);
+  EXPECT_THAT(errorOf([&] { train(jobWith("")); }), HasSubstr("other examples of its batch"));
+}
+
 TEST_F(Retrieval, BadCandidatesAreRefusedBeforeTraining) {
   const Words run{"run", jobWith("group_by = 'user'"), "--set"};
   dir.write("twice.csv", "item\n4\n7\n4.0\n");
   EXPECT_THAT(refusalOf(run + Words{"retrieval.items='twice.csv'"}),
               AllOf(HasSubstr("twice.csv:4"), HasSubstr("listed twice"), HasSubstr("twice.csv:2")));
+  dir.write("beyond.csv", "item\n4\n1100\n");
+  EXPECT_THAT(refusalOf(run + Words{"retrieval.items='beyond.csv'"}),
+              AllOf(HasSubstr("beyond.csv:3"), HasSubstr("its table ends at 1099")));
   write("odd.csv", {{.user = 1, .item = 3}, {.user = 1, .item = 1234}});
   EXPECT_THAT(refusalOf(run + Words{"data.test='odd.csv'"}),
               AllOf(HasSubstr("odd.csv:3"), HasSubstr("'1234', which names an unknown candidate")));

@@ -26,7 +26,7 @@ TEST(JobErrors, ATypingErrorGetsTheNearestName) {
       {"[loss]\nkind = 'bce_with_logit'", "did you mean 'bce_with_logits'?"},
       {"[data.inputs]\nx = { column = ['a'] }", "did you mean 'columns'?"},
       {"[data.inputs]\nx = { columns = 'a', transform = 'standardise' }", "'standardize'?"},
-      {"[model]\ncheckpoint = 'c'", "use 'file', 'startup', 'weights' or 'frozen'"},
+      {"[model]\ncheckpoint = 'c'", "use 'file', 'startup', 'weights', 'frozen' or 'fresh'"},
   });
 }
 

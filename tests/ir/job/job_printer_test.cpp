@@ -21,6 +21,7 @@ public:
     job.model = {.place = place(), .file = path(), .frozen = several(&JobDraws::word)};
     job.model.startup = maybe(path()).value_or("");
     job.model.weights = maybe(path()).value_or("");
+    job.model.fresh = several(&JobDraws::word);
     job.losses = several(&JobDraws::loss);
     job.optimizer = maybe(OptimizerSpec{.dense = rule(),
                                         .tables = maybe(rule()),
@@ -29,6 +30,15 @@ public:
     job.tables = several(&JobDraws::table);
     job.data = data();
     job.train = train();
+    job.eval = {.place = place(), .groupBy = maybe(word()).value_or("")};
+    job.retrieval = maybe(RetrievalSpec{.place = place(),
+                                        .query = word(),
+                                        .item = word(),
+                                        .items = {pattern()},
+                                        .key = word(),
+                                        .groupBy = word(),
+                                        .excludeSeen = below(2) == 0,
+                                        .k = {count(), 1001}});
     job.comm = {.place = place(),
                 .pushType = anyOf<WireType>(),
                 .pullType = anyOf<WireType>(),
@@ -117,6 +127,7 @@ private:
             .rows = maybe(count()),
             .maxRows = maybe(count()),
             .admitAfter = maybe(count()),
+            .expireAfter = maybe(count()),
             .paddingId = maybe(static_cast<int64_t>(random_())),
             .placement = maybe(anyOf<Placement>()),
             .initKind = init.first,

@@ -43,7 +43,8 @@ TEST(ValidatedRun, ResumingWhatHasFinishedRepeatsNoLineOfTheMetrics) {
   // Other test files are news. With an input of 0, the model predicts 0.
   outputOf(run + Words{"--resume", "--test", dir.write("other.csv", "x,label\n0,3\n")});
   EXPECT_EQ(readText(dir.path("run/metrics.jsonl")),
-            metrics + R"({"step":1,"test":{"examples":1,"loss":9,"rmse":3}})" + "\n");
+            metrics + R"({"step":1,"test":{"examples":1,"loss":9,"calibration":0,"rmse":3}})" +
+                "\n");
 }
 
 TEST(ValidatedRun, AnEarlyStopInMidEpochLogsItsLastSteps) {

@@ -152,8 +152,11 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
     entries, inputs, label = _entries_of(request, model)
     frames = {name: data for name, data in request.data.items() if patterns_of(data) is None}
     of_items = request.retrieval.columns_beyond(frames.get("train"), entries.columns())
-    of_rows = [column for column in entries.columns() if column not in of_items]
-    sample = table_of(frames["train"], of_rows, "train") if "train" in frames else None
+
+    def of_rows() -> list[str]:
+        return [column for column in entries.columns() if column not in of_items]
+
+    sample = table_of(frames["train"], of_rows(), "train") if "train" in frames else None
     types = request.retrieval.with_types_of(sample, of_items)
     inference = Inference(model, entries, label, types, request.example)
     call, result = inference.infer(inputs)
@@ -172,7 +175,7 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
         written = []
         for name, data in frames.items():
             known = sample if name == "train" else None
-            wanted = [*of_rows, *those_in(data, groups_and_keys, name)]
+            wanted = [*of_rows(), *those_in(data, groups_and_keys, name)]
             table = table_of(data, wanted, name, known)
             if not table.num_rows:
                 raise Error(name, "this frame has no rows", "give one that has, or leave it out")

@@ -13,7 +13,7 @@ from shardc.frames import literal_pattern, patterns_of, table_of, those_in, writ
 from shardc.job import Section, plain
 
 # The job's key for each file that a run's folder may hold.
-KEPT_FILES = {"retrieval.items": "items.parquet", "data.train": "train_keys.parquet"}
+KEPT_FILES = {"retrieval.items": "shardc.items.parquet", "data.train": "shardc.train_keys.parquet"}
 
 
 @dataclass
@@ -67,6 +67,8 @@ class Retrieval:
 
     def keep(self, folder: Path, train: Any, inputs: list[str]) -> None:
         """The job that the run stores names temporary files in place of frames."""
+        for name in KEPT_FILES.values():
+            (folder / name).unlink(missing_ok=True)
         if self.items is None:
             return
         self.write_items(folder / KEPT_FILES["retrieval.items"], inputs)
