@@ -112,9 +112,11 @@ TEST(OnnxRandom, BoundsThatAFloatMayHaveRoundedAreNeverReached) {
 }
 
 TEST(OnnxRandom, DrawsFollowTheExampleOrElseTheStep) {
-  ProgramRunner runner(importGraph(R"((float[N,3] x) => (float own, float shared)
+  ir::Module model = importGraph(R"((float[N,3] x) => (float own, float shared)
       { t = Transpose(x) r = RandomUniformLike(t) own = Transpose(r)
-        shared = RandomUniform<shape = [3]>() })"));
+        shared = RandomUniform<shape = [3]>() })");
+  model.programs.back().phase = ir::phase::kStep;
+  ProgramRunner runner(std::move(model));
   const std::vector<float> zeros(6);
   runner.run({zeros.data()}, 2);
   const std::vector<float> own = runner.output("own"), shared = runner.output("shared");
