@@ -13,6 +13,7 @@ Example = dict[str, Sequence[float]]
 MakeExample = Callable[[random.Random], Example]
 Format = Callable[[list[Example]], list[str]]
 
+IS_PADDLE_3 = int(paddle.version.major) >= 3
 ROWS = {"train": 1200, "test": 290}
 
 
@@ -45,8 +46,11 @@ def write_sample(
     folder: Path, build: Callable[[], object], make: MakeExample, lines: Format, suffix: str
 ) -> None:
     main, startup = programs(build)
-    save_program(main, folder / "main.pdmodel")
-    save_program(startup, folder / "startup.pdmodel")
+    for name, program in (("main", main), ("startup", startup)):
+        if IS_PADDLE_3:
+            paddle.save(program, str(folder / f"{name}.json"))
+        else:
+            save_program(program, folder / f"{name}.pdmodel")
     for part in ROWS:
         (folder / (part + suffix)).write_text("\n".join(lines(examples(make, part))) + "\n")
 

@@ -45,6 +45,9 @@ write_seeds() {
       for startup in "$data"/paddle_training/*.startup.pdmodel; do
         join_files "${startup/.startup./.}" "$startup" >"${startup##*/}"
       done
+      for startup in "$data"/paddle/pir/optimizers/*.startup.json.gz; do
+        join_files <(gzip -dc "${startup/.startup./.}") <(gzip -dc "$startup") >"${startup##*/}"
+      done
       ;;
     data)
       printf '0a,b,c,d,e,label\n1,NA,"x ""y""",z,1|2,yes\r\n2.5,3,x,,7,no\n' >named

@@ -27,6 +27,7 @@ public:
   std::string text() const;
   /// An integer that is not negative.
   int64_t count() const;
+  const llvm::json::Value &value() const { return *value_; }
 
   /// "... is damaged: PATH must be WHAT".
   Error mustBe(std::string_view what) const;

@@ -16,6 +16,10 @@ WIDTH = 6
 DENSE = 3
 
 
+def table_attributes() -> paddle.ParamAttr:
+    return paddle.ParamAttr("embedding", initializer=nn.initializer.Uniform(-0.1, 0.1))
+
+
 def build(
     hidden: Sequence[int] = (32, 16),
     embedding: Callable[..., paddle.Tensor] = static.nn.sparse_embedding,
@@ -25,12 +29,19 @@ def build(
     slots = [static.data(name, [None, 1], "int64") for name in ID_SLOTS]
     tags = static.data("tags", [None, 1], "int64", lod_level=1)
 
-    def embed(ids: paddle.Tensor) -> paddle.Tensor:
-        table = paddle.ParamAttr("embedding", initializer=nn.initializer.Uniform(-0.1, 0.1))
-        return embedding(input=ids, size=[ROWS, WIDTH], param_attr=table)
+    if sample.IS_PADDLE_3:
+        # Paddle 3 refuses static.nn.sparse_embedding and static.nn.sequence_pool.
+        table = nn.Embedding(ROWS, WIDTH, sparse=True, weight_attr=table_attributes())
+        table.weight.is_distributed = True
+        fields = [paddle.reshape(table(ids), [-1, WIDTH]) for ids in slots]
+        pooled = paddle.squeeze(paddle._C_ops.sequence_pool(table(tags), False, "SUM", 0.0), 1)
+    else:
 
-    fields = [paddle.reshape(embed(ids), [-1, WIDTH]) for ids in slots]
-    pooled = static.nn.sequence_pool(embed(tags), "sum")
+        def embed(ids: paddle.Tensor) -> paddle.Tensor:
+            return embedding(input=ids, size=[ROWS, WIDTH], param_attr=table_attributes())
+
+        fields = [paddle.reshape(embed(ids), [-1, WIDTH]) for ids in slots]
+        pooled = static.nn.sequence_pool(embed(tags), "sum")
     x = paddle.concat([*fields, pooled, dense], axis=1)
     for size in hidden:
         x = nn.functional.relu(nn.Linear(x.shape[1], size)(x))

@@ -96,7 +96,7 @@ static Module loadModelOf(Job job, bool startsTraining) {
 }
 
 static bool isJobFile(const std::string &file) {
-  return sniffFile(file) == FileKind::Other && !looksLikePaddleJson(readFile(file).view());
+  return sniffFile(file) == FileKind::Other && !looksLikeJson(readFile(file).view());
 }
 
 /// Gives the job in a job file, or the module in any other file.

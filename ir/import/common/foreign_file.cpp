@@ -10,10 +10,9 @@ bool looksLikeSafetensors(std::string_view content) {
   return content.size() > 8 && content.substr(4).starts_with("\0\0\0\0{"sv);
 }
 
-// The writer sorts its keys, but a file that went through another tool may not.
-bool looksLikePaddleJson(std::string_view content) {
-  return llvm::StringRef(content).ltrim().starts_with("{") &&
-         content.find(R"("base_code")") != std::string_view::npos;
+bool looksLikeJson(std::string_view content) {
+  llvm::StringRef rest = llvm::StringRef(content).ltrim();
+  return rest.consume_front("{") && rest.ltrim().starts_with("\"");
 }
 
 bool looksLikePickle(std::string_view content) {
@@ -38,10 +37,9 @@ Error foreignFileError(std::string_view content, const std::string &file) {
         .fix("fetch the model with `git lfs pull`");
   if (content.starts_with("\x1f\x8b"))
     return badInput(file, "this file is compressed with gzip").fix("unpack it with gunzip");
-  if (looksLikePaddleJson(content))
-    return badInput(file,
-                    "this is a Paddle 3 program in the PIR format, which shardc does not read")
-        .fix("export it again with FLAGS_enable_pir_api=0 in the environment, or from Paddle 2.6");
+  if (looksLikeJson(content))
+    return badInput(file, "this is JSON, but not a Paddle 3 program, which has a \"base_code\"")
+        .fix("name the .json that paddle.save(program, ...) or paddle.jit.save wrote");
   if (content.starts_with("{ // block"))
     return badInput(file, "this is a printout of a Paddle program, which leaves too much out")
         .fix("save the bytes of program.desc.serialize_to_string() instead");

@@ -1,6 +1,7 @@
 #include "ir/import/paddle/reader.h"
 
 #include "ir/import/common/foreign_file.h"
+#include "ir/import/paddle/pir_program.h"
 #include "ir/support/error.h"
 
 #include <google/protobuf/io/tokenizer.h>
@@ -42,8 +43,13 @@ static bool looksLikeTextForm(std::string_view content) {
   return rest.consume_front("blocks") && rest.ltrim(": \t\r\n").starts_with("{");
 }
 
+// Paddle sorts the keys, but a file that went through another tool may not.
+static bool looksLikePir(std::string_view content) {
+  return looksLikeJson(content) && content.find(R"("base_code")") != std::string_view::npos;
+}
+
 bool looksLikePaddle(std::string_view content) {
-  return looksLikeBinaryForm(content) || looksLikeTextForm(content);
+  return looksLikeBinaryForm(content) || looksLikeTextForm(content) || looksLikePir(content);
 }
 
 std::string dtypeName(VarType dtype) {
@@ -89,7 +95,7 @@ static wire::Program parse(std::string_view content, const std::string &file) {
         .fix("give large initial values as saved variables, not through the Assign initializer");
   if (looksLikeTextForm(content))
     return parseText(content, file);
-  if (looksLikePaddleJson(content))
+  if (looksLikeJson(content))
     throw foreignFileError(content, file);
   if (!looksLikeBinaryForm(content))
     throw badInput(file, "this is not a Paddle program")
@@ -248,6 +254,8 @@ static void checkSubBlocks(const wire::Op &op, const Node &node, size_t block, s
 }
 
 Program readProgram(std::string_view content, const std::string &file) {
+  if (looksLikePir(content))
+    return pir::toProgram(pir::readGraph(content, file));
   const wire::Program proto = parse(content, file);
   Program program{.file = file};
   for (const auto &[number, source] : llvm::enumerate(proto.blocks())) {

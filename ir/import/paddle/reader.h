@@ -7,11 +7,13 @@
 
 namespace shardc::ir::paddle {
 
-/// Whether this starts as a ProgramDesc does, in the binary or the text form.
+/// Whether this starts as a ProgramDesc does, in the binary or the text form, or is Paddle 3's
+/// JSON.
 bool looksLikePaddle(std::string_view content);
 
-/// Decodes either form, and skips the fields that it does not know. Every block number in an
-/// attribute names a later block, so a walk into sub-blocks ends.
+/// Translates Paddle 3's JSON. Decodes either form of a ProgramDesc, and skips the fields that it
+/// does not know. Every block number in an attribute names a later block, so a walk into sub-blocks
+/// ends.
 ///
 /// An attribute that a variable supplies at run time holds that variable's name or names, and is
 /// also an input slot of the attribute's name.

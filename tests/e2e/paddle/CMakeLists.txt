@@ -1,1 +1,1 @@
-shardc_test(shardc_harness shardc_command)
+shardc_test(shardc_harness shardc_command ZLIB::ZLIB)

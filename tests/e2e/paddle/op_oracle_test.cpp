@@ -1,7 +1,9 @@
 // Each tests/fixtures/paddle/ops/NAME.json holds inputs and weights for NAME.pdmodel, and the
-// outputs and gradients that Paddle gives for them.
+// outputs and gradients that Paddle gives for them. A case named pir_NAME is Paddle 3's, in
+// pir/ops.
 #include "ir/import/model.h"
 #include "passes/passes.h"
+#include "tests/e2e/paddle/pir_files.h"
 #include "tests/support/harness/program_runner.h"
 #include "tests/support/testing.h"
 
@@ -22,6 +24,9 @@ std::vector<std::string> allCases() {
        std::filesystem::directory_iterator(sourcePath("tests/fixtures/paddle/ops")))
     if (entry.path().extension() == ".json")
       names.push_back(entry.path().stem());
+  for (const auto &entry : std::filesystem::directory_iterator(pirFile("ops")))
+    if (entry.path().extension() == ".json")
+      names.push_back("pir_" + entry.path().stem().string());
   std::ranges::sort(names);
   return names;
 }
@@ -46,7 +51,9 @@ protected:
 
   /// With Paddle's weights, and only this one of its programs.
   Module modelWith(std::string_view phase) const {
-    Module module = loadModel(stem_ + ".pdmodel");
+    const TempDir dir;
+    Module module = loadModel(isPir_ ? dir.write("main.json", inflated(stem_ + ".program.json.gz"))
+                                     : stem_ + ".pdmodel");
     std::erase_if(module.programs, [&](const Program &program) { return program.phase != phase; });
     for (Parameter &parameter : module.parameters)
       parameter.initial = Bytes::own(numbers<float>(*section("parameters").get(parameter.name)));
@@ -67,7 +74,9 @@ protected:
   }
 
 private:
-  std::string stem_ = sourcePath("tests/fixtures/paddle/ops/" + GetParam());
+  bool isPir_ = GetParam().starts_with("pir_");
+  std::string stem_ = isPir_ ? pirFile("ops/" + GetParam().substr(4))
+                             : sourcePath("tests/fixtures/paddle/ops/" + GetParam());
   llvm::json::Value json_ = llvm::cantFail(llvm::json::parse(readText(stem_ + ".json")));
 };
 

@@ -168,13 +168,5 @@ TEST(TwinPaddle, ListsAllUnknownOpsAndStillGivesContexts) {
   expectUnknownOps(twinPath("convolution/model"), {"conv2d", "pool2d"});
 }
 
-TEST(Paddle3, JsonProgramGetsAdviceOnExportingAgain) {
-  const TempDir dir;
-  const std::string model = dir.write(
-      "model.json", R"({"base_code":{"magic":"pir","trainable":true,"version":1},"program":{}})");
-  for (const Words &command : {Words{"inspect", model}, predictCommand(dir, model, dir.path())})
-    EXPECT_THAT(refusalOf(command), AllOf(HasSubstr(model), HasSubstr("FLAGS_enable_pir_api=0")));
-}
-
 } // namespace
 } // namespace shardc::test

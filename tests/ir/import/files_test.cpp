@@ -41,7 +41,7 @@ TEST(ModelFiles, SayWhatAForeignFileIs) {
       {"\x08\x01\x12\0\0\0\0\0{}"sv, "safetensors"},
       {"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"},
       {"\x1f\x8b\x08", "gzip"},
-      {R"({"base_code":{"magic":"pir","trainable":true,"version":1}})", "FLAGS_enable_pir_api=0"},
+      {R"({"architectures":["Bert"]})", "JSON, but not a Paddle 3 program"},
       {"{ // block 0\n", "serialize_to_string"},
       {"\n[model]\n", "neither"},
   };

@@ -18,12 +18,11 @@ protected:
                     onnx = referenceFile("deepfm", "model.onnx");
 };
 
-TEST_F(PaddleInput, PirJsonGetsAdviceAsAModelAndAsAJob) {
-  const std::string json =
-      dir.write("m.json", R"({"base_code":{"magic":"pir","version":1},"program":{}})");
+TEST_F(PaddleInput, ForeignJsonIsNamedAsAModelAndAsAJob) {
+  const std::string json = dir.write("m.json", R"({"architectures":["Bert"]})");
   for (const Words &words : {Words{"inspect", json}, Words{"run", json},
                              open(json, "weights", housing), open(program, "startup", json)})
-    EXPECT_THAT(refusalOf(words), AllOf(HasSubstr(json), HasSubstr("FLAGS_enable_pir_api=0")));
+    EXPECT_THAT(refusalOf(words), AllOf(HasSubstr(json), HasSubstr("not a Paddle 3 program")));
 }
 
 TEST_F(PaddleInput, PaddlesFilesNeedAPaddleModel) {
