@@ -79,7 +79,13 @@ static Operands lowerFloorDiv(const NodeContext &c) {
 
 static Operands lowerMinOrMax(const NodeContext &c) {
   const Pair pair = operandsOf(c);
-  return {addBinary(c, findOp(ourName(c))->name, pair)};
+  const OpName op = findOp(ourName(c))->name;
+  const ValueId tiesToY = addBinary(c, op, pair);
+  if (!c.graph.program.isPir || !c.holdsFloats(tiesToY))
+    return {tiesToY};
+  // Paddle 3 gives each side half of a tie's gradient.
+  const ValueId tiesToX = addBinary(c, op, {.x = pair.y, .y = pair.x});
+  return {c.add("add", {c.times(tiesToX, 0.5), c.times(tiesToY, 0.5)})};
 }
 
 static ValueId power(const NodeContext &c, ValueId base, const Operand &exponent) {
@@ -134,6 +140,11 @@ static Operands lowerSum(const NodeContext &c) {
 
 static Operands lowerClip(const NodeContext &c) {
   constexpr double kMost = std::numeric_limits<float>::max();
+  // Paddle 3 passes the gradient at the bounds too, and a tie goes to the second operand.
+  if (c.graph.program.isPir) {
+    const ValueId raised = c.add("max", {setting(c, "min", -kMost, "Min"), c.value()});
+    return {c.add("min", {setting(c, "max", kMost, "Max"), raised})};
+  }
   if (!c.has("Min") && !c.has("Max"))
     return {c.add("clip", {c.value()},
                   {{"low", c.number("min", -kMost)}, {"high", c.number("max", kMost)}})};

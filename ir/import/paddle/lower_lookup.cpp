@@ -50,7 +50,7 @@ static void markTable(const NodeContext &c, Parameter &table) {
 /// Paddle's row-sparse gradient has the padding row too. Nothing reads that row, so it matters only
 /// where a clip takes the gradient's norm.
 static bool clipCountsPadding(const NodeContext &c) {
-  return c.node.type == "lookup_table_v2" && c.flag("is_sparse") && !c.flag("has_dense_gradient") &&
+  return c.node.type == "lookup_table_v2" && c.flag("is_sparse") && !c.graph.program.isPir &&
          llvm::any_of(c.graph.program.nodes(), [](const Node &node) {
            return !node.isForward() && (node.type == "clip_by_norm" || node.type == "square" ||
                                         node.type == "squared_l2_norm");

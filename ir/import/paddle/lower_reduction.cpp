@@ -58,6 +58,18 @@ static Operands lowerReduceMean(const NodeContext &c) {
   return {withKeptAxes(c, meanOver(c, c.value(), axes), axes)};
 }
 
+/// In Paddle 3, the elements that tie for the maximum share its gradient.
+static ValueId rowMaxima(const NodeContext &c, ValueId rows) {
+  const ValueId most = c.add("row_max", {rows});
+  if (!c.graph.program.isPir)
+    return most;
+  const ValueId plain = c.fixed(most), ties = c.rowSums(c.add("equal", {rows, plain}));
+  const ValueId zeros = c.add("sub", {most, plain});
+  // An infinite maximum would turn that difference into a NaN.
+  const ValueId isFinite = c.add("equal", {c.fixed(zeros), c.scalar(0)});
+  return c.add("add", {plain, c.add("keep", {c.add("div", {zeros, ties}), isFinite})});
+}
+
 static Operands lowerReduceMaxOrMin(const NodeContext &c) {
   const Ints axes = reducedAxes(c);
   Ints order = allAxes(c);
@@ -70,7 +82,7 @@ static Operands lowerReduceMaxOrMin(const NodeContext &c) {
     x = c.add("transpose", {x}, {{"order", order}});
   Shape shape = mergeAxes(c, c.shapeOf(x), c.rank() - std::ssize(axes), c.rank());
   const double sign = c.node.type == "reduce_max" ? 1 : -1;
-  x = c.times(c.add("row_max", {c.times(c.builder.reshape(x, shape), sign)}), sign);
+  x = c.times(rowMaxima(c, c.times(c.builder.reshape(x, shape), sign)), sign);
   shape.pop_back();
   return {withKeptAxes(c, c.builder.reshape(x, shape), axes)};
 }

@@ -85,16 +85,14 @@ private:
     const Operation &op = graph_.ops[current_ = index];
     Ids gradients = presentIn(op.operands);
     std::erase_if(gradients, [&](Id id) { return !isGradient(id); });
-    if (gradients.empty()) {
-      if (isGradientOp(op))
-        throw notTheGradient(graph_, op, "takes no gradient of the loss");
+    if (gradients.empty() && !isGradientOp(op))
       return false;
-    }
     if (addsTerms(op))
       return true;
     for (const Id gradient : gradients)
       uses_.emplace_back(gradient, index);
-    const size_t forward = graph_.values[primalOf(gradients.front())].producer;
+    const size_t forward =
+        graph_.values[gradients.empty() ? zeroedResult(op) : primalOf(gradients.front())].producer;
     // What happens to a parameter's gradient is the optimizer's part.
     if (graph_.ops[forward].operands.empty() && !isGradientOp(op))
       return false;
@@ -106,6 +104,16 @@ private:
       throw notTheGradient(graph_, op, "passes a gradient on for the second time");
     backward_.forwardOps[index] = forward;
     return true;
+  }
+
+  /// A gradient op takes zeros for a result that the loss does not use.
+  Id zeroedResult(const Operation &op) const {
+    const Ids operands = presentIn(op.operands);
+    for (const Id id : llvm::reverse(operands))
+      if (const Operation &fill = graph_.producerOf(id);
+          fillsWithZeros(graph_, fill) && fill.operand(0) != kAbsent)
+        return fill.operand(0);
+    throw notTheGradient(graph_, op, "takes no gradient of the loss");
   }
 
   bool addsTerms(const Operation &op) {
@@ -215,9 +223,10 @@ private:
     const auto isReachedFloat = [&](Id id) {
       return isReached(id) && graph_.values[id].variable.dtype == VarType::Float32;
     };
+    const Ids operands = op.name == "expand_as" ? Ids{op.operand(0)} : presentIn(op.operands);
     return !op.name.starts_with("full") && !op.name.starts_with("share_data") &&
            llvm::any_of(presentIn(op.results), isReachedFloat) &&
-           llvm::any_of(presentIn(op.operands), isReachedFloat);
+           llvm::any_of(operands, isReachedFloat);
   }
 
   void checkNothingIsDropped() const {

@@ -204,6 +204,8 @@ private:
     for (const auto [position, result] : llvm::enumerate(results)) {
       if (!regroups)
         op.results.push_back(addValues(result["TT"]));
+      else if (result["TT"]["#"].text() == "NULL")
+        dropGradient(op.result(position));
       define(result, op.results[position]);
     }
     if (hasKey(json, "OA") && (!regroups || op.name == "builtin.split"))
@@ -212,6 +214,14 @@ private:
       nameData(json, op);
     if (!regroups)
       graph_.ops.push_back(std::move(op));
+  }
+
+  /// A list of gradients has a type for each. Only its unpacking shows which are not computed.
+  void dropGradient(Id id) {
+    if (id == kAbsent || !graph_.producerOf(id).name.ends_with("_grad"))
+      return;
+    for (Ids &list : graph_.ops[graph_.values[id].producer].results)
+      std::ranges::replace(list, id, kAbsent);
   }
 
   /// Gives the op its results if it only packs or unpacks a list.

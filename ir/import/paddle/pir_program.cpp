@@ -30,7 +30,7 @@ namespace {
 class Translator {
 public:
   explicit Translator(const Graph &graph)
-      : graph_(graph), program_{.file = graph.file, .blocks = {{}}}, names_(graph.values.size()) {
+      : graph_(graph), program_{.file = graph.file, .blocks = {{}}, .isPir = true}, names_(graph.values.size()) {
     twins_.reserve(graph.ops.size());
     for (const Operation &op : graph.ops)
       twins_.push_back(twinOf(graph, op));
@@ -42,13 +42,24 @@ public:
     nameValues();
     for (size_t index = 0; index < graph_.ops.size(); ++index)
       translate(index);
-    // 2.x updates the parameters in the order of their names, and send contexts follow that order.
-    std::ranges::stable_sort(updates_, {}, [](const Node &node) { return node.input("Param"); });
-    llvm::append_range(program_.blocks[0].nodes, updates_);
+    addUpdates();
     return std::move(program_);
   }
 
 private:
+  /// Send contexts follow 2.x's order: by name, and first the parameters with a regulariser.
+  void addUpdates() {
+    std::vector<Node> &nodes = program_.blocks[0].nodes;
+    std::set<std::string> regularised;
+    for (const Node &node : nodes)
+      if (node.type == "sum" && node.role() == role::kOptimize)
+        regularised.insert(node.output("Out"));
+    std::ranges::stable_sort(updates_, {}, [&](const Node &node) {
+      return std::pair(!regularised.contains(node.input("Grad")), node.input("Param"));
+    });
+    llvm::append_range(nodes, updates_);
+  }
+
   bool hasBackward() const { return backward_.loss != kAbsent; }
 
   /// After the seed, these are the ops that an update needs, and those that take a gradient.

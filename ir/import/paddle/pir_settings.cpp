@@ -15,7 +15,6 @@ void markLookup(const Graph &graph, const Operation &op, Node &node) {
       isSparse && op.operand(1) != kAbsent && graph.values[op.operand(1)].isDistributed;
   node.attributes["remote_prefetch"] = int64_t{isSparse ? 1 : 0};
   node.attributes["is_distributed"] = int64_t{isDistributed ? 1 : 0};
-  node.attributes["has_dense_gradient"] = int64_t{1};
 }
 
 void chooseTriangle(const Graph &, const Operation &op, Node &node) {

@@ -85,6 +85,8 @@ struct Block {
 struct Program {
   std::string file;
   std::vector<Block> blocks; ///< At least one.
+  /// Whether Paddle 3 wrote the program. A few of its ops have other gradients than in 2.x.
+  bool isPir = false;
   /// For each name, its block and its index among that block's variables.
   std::map<std::string, std::pair<size_t, size_t>, std::less<>> index;
 

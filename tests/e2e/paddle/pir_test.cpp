@@ -200,8 +200,8 @@ TEST_F(Pir, ExportsPredictAsInPaddleAndCanBeTrained) {
     const Words run{
         "run",
         dir.write("job.toml", model + "label = { columns = ['label'] }\n[loss]\nkind = 'mse'\n"
-                                      "[optimizer]\nrule = 'sgd'\nlr = 0.1\n"),
-        "--json", "--epochs"};
+                                      "[optimizer]\nrule = 'sgd'\nlr = 0.1\n[train]\nbatch = 37\nepochs = 9\n"),
+        "--json", "--steps"};
     EXPECT_LT(numberAt(parseJson(outputOf(run + Words{"9"})), "train_loss"),
               numberAt(parseJson(outputOf(run + Words{"1"})), "train_loss"));
   }
@@ -218,7 +218,7 @@ TEST_F(Pir, InitWritesAJobThatRuns) {
 TEST_F(Pir, UnknownOpsAreListedAndContextsStillWork) {
   const std::string model = dir.write("main.json", programText("exports/lacking"));
   EXPECT_THAT(ir::summarizeModel(model).unsupported, ElementsAre("pd_op.lgamma", "pd_op.rmsprop_"));
-  EXPECT_THAT(outputOf({"contexts", model, "--builder", "the-one-send"}),
+  EXPECT_THAT(outputOf({"contexts", model, "--builder", "the-one-send", "--mode", "sync"}),
               HasSubstr("linear_0.w_0@GRAD"));
 }
 
