@@ -46,10 +46,10 @@ static ValueId extraForWeight(const NodeContext &c) {
       "mul", {excess, c.add("add", {c.fixed(tail), zerosWithSlope(c, x, c.add("sigmoid", {x}))})});
 }
 
-/// In Paddle 3, `pos_weight` multiplies the loss of the positives.
-static ValueId extraForPositives(const NodeContext &c, ValueId labels) {
+/// Paddle 3 weighs the loss of a positive. Its Python has already mixed the label into the weight.
+static ValueId extraForPositives(const NodeContext &c) {
   const ValueId ones = c.builder.broadcast(c.scalar(1), c.shape());
-  const ValueId excess = c.add("mul", {labels, c.plus(c.fixed(c.input("pos_weight")), -1)});
+  const ValueId excess = c.plus(c.fixed(c.input("pos_weight")), -1);
   return c.add("mul", {excess, c.add("bce_with_logits", {c.value(), ones})});
 }
 
@@ -58,7 +58,7 @@ static Operands lowerSigmoidCrossEntropy(const NodeContext &c) {
   const ValueId counts = countedLabels(c, c.add("to_int", {labels}));
   ValueId loss = c.add("bce_with_logits", {c.value(), c.add("keep", {labels, counts})});
   if (c.has("pos_weight"))
-    loss = c.add("add", {loss, c.graph.program.isPir ? extraForPositives(c, labels) : extraForWeight(c)});
+    loss = c.add("add", {loss, c.graph.program.isPir ? extraForPositives(c) : extraForWeight(c)});
   loss = c.add("keep", {loss, counts});
   if (c.flag("normalize"))
     loss = c.add("div", {loss, c.add("max", {c.builder.sumTo(counts, {}), c.scalar(1e-5)})});

@@ -292,7 +292,7 @@ std::optional<Backward> findBackward(const Graph &graph, const std::vector<Twin>
     BackwardChecker(graph, backward).run();
     return backward;
   }
-  const auto last = std::find_if(graph.ops.rbegin(), graph.ops.rend(), isGradientOp);
+  const auto last = llvm::find_if(llvm::reverse(graph.ops), isGradientOp);
   for (size_t index = backward.seed; std::cmp_less(index, graph.ops.rend() - last); ++index)
     backward.ops.insert(index);
   return backward;

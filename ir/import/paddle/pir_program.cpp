@@ -30,7 +30,8 @@ namespace {
 class Translator {
 public:
   explicit Translator(const Graph &graph)
-      : graph_(graph), program_{.file = graph.file, .blocks = {{}}, .isPir = true}, names_(graph.values.size()) {
+      : graph_(graph), program_{.file = graph.file, .blocks = {{}}, .isPir = true},
+        names_(graph.values.size()) {
     twins_.reserve(graph.ops.size());
     for (const Operation &op : graph.ops)
       twins_.push_back(twinOf(graph, op));

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-/// A Paddle ProgramDesc, without its protobuf classes.
+/// A Paddle ProgramDesc, without its protobuf classes. Paddle 3's programs are translated into it.
 namespace shardc::ir::paddle {
 
 /// Paddle's own numbers for the element types and the kinds of variable that we tell apart.

@@ -45,7 +45,7 @@ protected:
 
   std::string refusalOfText(const std::string &text) const {
     const std::string path = dir.write("changed.json", text);
-    const std::string error = errorOf([&] { ir::loadModel(path); });
+    std::string error = errorOf([&] { ir::loadModel(path); });
     EXPECT_THAT(error, HasSubstr(path));
     return error;
   }
@@ -199,8 +199,9 @@ TEST_F(Pir, ExportsPredictAsInPaddleAndCanBeTrained) {
     }
     const Words run{
         "run",
-        dir.write("job.toml", model + "label = { columns = ['label'] }\n[loss]\nkind = 'mse'\n"
-                                      "[optimizer]\nrule = 'sgd'\nlr = 0.1\n[train]\nbatch = 37\nepochs = 9\n"),
+        dir.write("job.toml",
+                  model + "label = { columns = ['label'] }\n[loss]\nkind = 'mse'\n"
+                          "[optimizer]\nrule = 'sgd'\nlr = 0.1\n[train]\nbatch = 37\nepochs = 9\n"),
         "--json", "--steps"};
     EXPECT_LT(numberAt(parseJson(outputOf(run + Words{"9"})), "train_loss"),
               numberAt(parseJson(outputOf(run + Words{"1"})), "train_loss"));
@@ -218,7 +219,8 @@ TEST_F(Pir, InitWritesAJobThatRuns) {
 TEST_F(Pir, UnknownOpsAreListedAndContextsStillWork) {
   const std::string model = dir.write("main.json", programText("exports/lacking"));
   EXPECT_THAT(ir::summarizeModel(model).unsupported, ElementsAre("pd_op.lgamma", "pd_op.rmsprop_"));
-  EXPECT_THAT(outputOf({"contexts", model, "--builder", "the-one-send", "--mode", "sync"}),
+  EXPECT_THAT(outputOf({"contexts", model, "--builder", "the-one-send", "--mode", "sync",
+                        "--endpoints", "ps0:1"}),
               HasSubstr("linear_0.w_0@GRAD"));
 }
 
