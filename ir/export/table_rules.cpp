@@ -105,18 +105,32 @@ std::string lookUp(GraphWriter &g, const OpView &op) {
   return "";
 }
 
+std::string positionsInLongest(GraphWriter &g, const std::string &lengths) {
+  const std::string longest = g.add("ReduceMax", {lengths}, {{"keepdims", int64_t{0}}});
+  return g.add("Range", {g.integer(0), g.add("Max", {longest, g.integer(1)}), g.integer(1)});
+}
+
 /// Lays the lists out as [examples, longest list, ...], with `filler` after each one's end.
 std::string padLists(GraphWriter &g, const OpView &op, const std::string &values,
                      const std::string &starts, const std::string &filler) {
   const std::string &lengths = operandOf(g, op, 1);
-  const std::string longest = g.add("ReduceMax", {lengths}, {{"keepdims", int64_t{0}}});
-  const std::string positions =
-      g.add("Range", {g.integer(0), g.add("Max", {longest, g.integer(1)}), g.integer(1)});
+  const std::string positions = positionsInLongest(g, lengths);
   const std::string isInside = g.add("Less", {positions, g.widen(lengths, 1, 2)});
   const std::string rows =
       g.add("Where", {isInside, g.add("Add", {g.widen(starts, 1, 2), positions}), g.integer(0)});
   return g.add("Where", {g.widen(isInside, 2, op.result().rank() + 1),
                          g.add("Gather", {values, rows}), filler});
+}
+
+/// In a forward pass, pool_segments_grad only repeats each example's row for its list.
+std::string repeatForLists(GraphWriter &g, const OpView &op) {
+  if (poolingOf(op) != Pooling::Sum)
+    throw op.error("cannot be exported for another kind than sum");
+  const std::string &lengths = operandOf(g, op, 1);
+  const std::string isInside =
+      g.add("Less", {positionsInLongest(g, lengths), g.widen(lengths, 1, 2)});
+  const std::string examples = g.add("Gather", {g.add("NonZero", {isInside}), g.integer(0)});
+  return g.add("Gather", {operandOf(g, op), examples});
 }
 
 std::string poolLists(GraphWriter &g, const OpView &op) {
@@ -155,7 +169,10 @@ std::string poolLists(GraphWriter &g, const OpView &op) {
 } // namespace
 
 Rules tableRules() {
-  return {{"lookup", lookUp}, {"pool_segments", poolLists}, {"read", readParameter}};
+  return {{"lookup", lookUp},
+          {"pool_segments", poolLists},
+          {"pool_segments_grad", repeatForLists},
+          {"read", readParameter}};
 }
 
 } // namespace shardc::ir::serving

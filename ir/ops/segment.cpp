@@ -32,6 +32,15 @@ static void poolGradient(GradBuilder &b) {
                         {{"kind", kind}, {"shape", b.shapeOf(b.operand(0))}}));
 }
 
+/// As a forward op, `sum` repeats each example's row for its list.
+static void poolGradGradient(GradBuilder &b) {
+  const auto kind = b.op().get<std::string>("kind");
+  if (kind == nameOf(Pooling::Max))
+    throw badInput(b.op().origin, "pool_segments_grad has no gradient for max")
+        .fix("pool in another way");
+  b.accumulate(0, b.add("pool_segments", {b.resultGradient(), b.operand(1)}, {{"kind", kind}}));
+}
+
 static Types poolGradType(const OpView &op) {
   const Type lists = Type::f32(op.get<Shape>("shape"));
   if (const Type expected = pooledType(op, lists); op.operand(0) != expected)
@@ -59,6 +68,7 @@ OpDefs segmentOps() {
        .operands = {"gradient", "lengths", "values..."},
        .attributes = {kind, required("shape", AttributeKind::Shape)},
        .type = poolGradType,
+       .gradient = poolGradGradient,
        .readsOnHost = isSecondOperand},
   };
 }

@@ -39,6 +39,8 @@ static std::string toJson(const ir::ModelSummary &model) {
         json.attribute(jsonText(op), count);
     });
     writeTexts(json, "unsupported", model.unsupported);
+    if (model.problems)
+      writeTexts(json, "problems", *model.problems);
   });
 }
 
@@ -62,9 +64,12 @@ static std::string describe(const ir::ModelSummary &model) {
   rows.reserve(model.ops.size());
   for (const auto &[op, count] : model.ops)
     rows.push_back({op, std::to_string(count)});
-  return fmt::format(
-      "{}ops\n{}unsupported\n  {}\n", text, formatTable(rows),
+  text += fmt::format(
+      "ops\n{}unsupported\n  {}\n", formatTable(rows),
       model.unsupported.empty() ? "none" : fmt::to_string(fmt::join(model.unsupported, ", ")));
+  if (model.problems && !model.problems->empty())
+    text += fmt::format("problems\n  {}\n", fmt::join(*model.problems, "\n  "));
+  return text;
 }
 
 void inspectCommand(const std::string &model, bool json) {

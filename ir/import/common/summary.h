@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,6 +21,8 @@ struct ModelSummary {
   std::vector<TensorSummary> parameters;
   std::map<std::string, int64_t> ops; ///< By the file's own op types, subgraphs included.
   std::vector<std::string> unsupported;
+  /// For a Paddle program, what else would stop a run. Empty for other models, which are not tried.
+  std::optional<std::vector<std::string>> problems;
 };
 
 } // namespace shardc::ir

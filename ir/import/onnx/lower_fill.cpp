@@ -1,5 +1,6 @@
 // Ops that make patterns from positions, and that surround or repeat a tensor.
 #include "ir/core/axes.h"
+#include "ir/import/common/positions.h"
 #include "ir/import/onnx/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -8,43 +9,13 @@
 
 namespace shardc::ir::onnx {
 
-static Dim rangeLength(const NodeContext &c) {
-  const double step = c.constant(2);
-  if (step == 0)
-    throw c.error("has a step of 0");
-  const Term span = c.term(1) - c.term(0);
-  if (span.known() != nullptr && span.known()->values.size() == 1 && !span.number())
-    return c.dim((span / c.term(2)).known()->values.front());
-  // Integers are subtracted first, since a double would round large ones.
-  const double length =
-      !span.isFloat() && span.number() ? *span.number() : c.constant(1) - c.constant(0);
-  const double count = std::ceil(length / step);
-  if (!(count <= static_cast<double>(kMaxElements)))
-    throw c.error("has more than {} elements", kMaxElements);
-  return static_cast<int64_t>(std::max(count, 0.0));
-}
-
 static Operands lowerRange(const NodeContext &c) {
-  Term range = Term::positions(c, rangeLength(c));
-  if (c.isFloat(0))
-    range = range.floats();
-  if (c.number(2) != 1)
-    range = range * c.term(2);
-  return {c.number(0) == 0 ? range : range + c.term(0)};
-}
-
-/// For each element of a matrix with the last two sizes of `x`, its column less its row.
-static Term diagonalsOf(const Term &x) {
-  const Term rows = Term::positions(x.node(), x.dim(-2)).unsqueezed(1);
-  return Term::positions(x.node(), x.dim(-1)) - rows;
+  return {arange(c.term(0), c.term(1), c.term(2))};
 }
 
 static Operands lowerTrilu(const NodeContext &c) {
-  const Term x = c.term(0), diagonals = diagonalsOf(x);
-  const Term edge = c.has(1) ? c.term(1) : Term::integer(c, 0);
-  const Term isCut =
-      c.get<int64_t>("upper", 1) != 0 ? isLess(diagonals, edge) : isLess(edge, diagonals);
-  return {select(isZero(isCut), x, x.like(0))};
+  return {triangleOf(c.term(0), c.has(1) ? c.term(1) : Term::integer(c, 0),
+                     c.get<int64_t>("upper", 1) != 0)};
 }
 
 static Operands lowerEyeLike(const NodeContext &c) {

@@ -1,3 +1,4 @@
+#include "ir/import/common/einsum.h"
 #include "ir/import/onnx/lowering.h"
 
 namespace shardc::ir::onnx {
@@ -46,8 +47,16 @@ static Operands lowerGemm(const NodeContext &c) {
   return {result.reshaped(shape)};
 }
 
+static Operands lowerEinsum(const NodeContext &c) {
+  Terms operands{c.term(0)};
+  for (size_t index = 1; index < c.inputCount(); ++index)
+    operands.push_back(c.term(index));
+  return {einsum(c.require<std::string>("equation"), operands)};
+}
+
 Lowerings matmulLowerings() {
   return {
+      {.type = "Einsum", .lower = lowerEinsum, .maxInputs = kAnyNumber, .attributes = {"equation"}},
       {.type = "MatMul", .lower = lowerMatMul, .maxInputs = 2},
       {.type = "Gemm",
        .lower = lowerGemm,

@@ -12,7 +12,7 @@ const Lowering *findLowering(std::string_view type) {
   static const auto table = [] {
     std::map<std::string_view, Lowering> byType;
     for (const auto family :
-         {activationLowerings, bagLowerings, batchNormLowerings, constantLowerings, einsumLowerings,
+         {activationLowerings, bagLowerings, batchNormLowerings, constantLowerings,
           elementwiseLowerings, fillLowerings, gatherLowerings, indexingLowerings, logicLowerings,
           lossLowerings, matmulLowerings, normalizationLowerings, orderLowerings, randomLowerings,
           recurrentLowerings, reductionLowerings, reshapeLowerings, windowLowerings})

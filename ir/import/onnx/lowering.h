@@ -29,7 +29,6 @@ Lowerings activationLowerings();
 Lowerings bagLowerings();
 Lowerings batchNormLowerings();
 Lowerings constantLowerings();
-Lowerings einsumLowerings();
 Lowerings elementwiseLowerings();
 Lowerings fillLowerings();
 Lowerings gatherLowerings();

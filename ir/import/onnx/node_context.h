@@ -1,12 +1,12 @@
 #pragma once
 
 #include "ir/import/common/lowering.h"
+#include "ir/import/common/term.h"
 #include "ir/import/onnx/element_types.h"
 #include "ir/import/onnx/graph.h"
 #include "ir/import/onnx/padding_rows.h"
 #include "ir/import/onnx/selections.h"
 #include "ir/import/onnx/tensor_loader.h"
-#include "ir/import/onnx/term.h"
 #include "ir/support/error.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>

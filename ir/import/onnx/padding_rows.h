@@ -2,8 +2,8 @@
 
 #include "ir/forms/safetensors.h"
 #include "ir/import/common/options.h"
+#include "ir/import/common/term.h"
 #include "ir/import/onnx/graph.h"
-#include "ir/import/onnx/term.h"
 
 #include <map>
 #include <optional>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/import/onnx/term.h"
+#include "ir/import/common/masks.h"
 
 #include <map>
 #include <optional>
@@ -51,12 +51,5 @@ private:
 /// The fix for any use of a selection that is refused.
 inline constexpr const char *kSelectionAdvice =
     "end the selection with sum(), mean() or a loss, or keep the shape and use torch.where";
-
-/// Whether two masks are computed by the same ops from the same values.
-bool areSameMask(const Term &a, const Term &b);
-/// How many rows the mask selects in the global batch, as a float.
-Term selectedCount(const Term &mask);
-/// `x` with `fill` in the rows that the mask leaves out, which also get no gradient.
-Term withRowsFilled(const Term &x, const Term &mask, const Term &fill);
 
 } // namespace shardc::ir::onnx

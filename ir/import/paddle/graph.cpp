@@ -17,26 +17,38 @@ static bool takesOnlyShapes(const Node &node) {
   return node.type == "shape" || node.type == "size" || node.type.ends_with("_like");
 }
 
-static std::vector<std::string> namesWritten(const Node &node) {
+std::vector<std::string> namesWritten(const Node &node) {
   if (suppliesData(node))
     return {};
   // 2.x also lists the statistics, which the op only reads.
   if (node.type == "data_norm")
     return {node.output("Y"), node.output("Means"), node.output("Scales")};
+  // The running statistics move when the step ends, so no later node sees them change.
+  if (node.type.ends_with("batch_norm"))
+    return {node.output("Y"), node.output("SavedMean"), node.output("SavedVariance")};
   return namesIn(node.outputs);
 }
 
-ForwardGraph::ForwardGraph(const Program &program) : program(program) {
-  for (const Node &node : program.nodes()) {
+std::vector<std::string> namesRead(const Node &node) {
+  std::vector<std::string> names = namesIn(node.inputs);
+  // A write to an array keeps the other items, and a loop may leave its outputs as they were.
+  if (node.type == "write_to_array" || node.type == "while")
+    llvm::append_range(names, namesIn(node.outputs));
+  return names;
+}
+
+ForwardGraph::ForwardGraph(const Program &program, size_t block) : program(program), block(block) {
+  for (const Node &node : program.blocks[block].nodes) {
     if (!node.isForward())
       continue;
     const size_t index = nodes.size();
     nodes.push_back(node);
-    dependsOnState_.push_back(llvm::any_of(namesIn(nodes.back().inputs), [&](const auto &name) {
+    dependsOnState_.push_back(llvm::any_of(namesRead(node), [&](const auto &name) {
       return !suppliesData(node) && !takesOnlyShapes(node) && dependsOnState({name, index});
     }));
     for (const std::string &name : namesWritten(node))
-      writers_[name].push_back(index);
+      if (!name.empty())
+        writers_[name].push_back(index);
   }
 }
 
@@ -56,6 +68,12 @@ VariableVersion ForwardGraph::outputOf(size_t node, std::string_view slot) const
   return {.name = nodes[node].output(slot), .before = node + 1};
 }
 
+std::optional<size_t> ForwardGraph::bodyOf(const Node &node) const {
+  const auto body = static_cast<size_t>(node.get<int64_t>("sub_block"));
+  return node.type == "while" && body > block && body < program.blocks.size() ? std::optional(body)
+                                                                              : std::nullopt;
+}
+
 std::vector<bool> ForwardGraph::neededBy(const std::vector<VariableVersion> &versions) const {
   std::vector<bool> needed(nodes.size());
   const auto need = [&](const VariableVersion &version) {
@@ -65,7 +83,7 @@ std::vector<bool> ForwardGraph::neededBy(const std::vector<VariableVersion> &ver
   llvm::for_each(versions, need);
   for (size_t index = nodes.size(); index-- > 0;)
     if (needed[index])
-      for (const std::string &name : namesIn(nodes[index].inputs))
+      for (const std::string &name : namesRead(nodes[index]))
         need({name, index});
   return needed;
 }

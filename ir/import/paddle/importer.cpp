@@ -2,11 +2,14 @@
 
 #include "ir/core/dataflow.h"
 #include "ir/core/verifier.h"
-#include "ir/import/paddle/lowering.h"
+#include "ir/import/common/masks.h"
+#include "ir/import/paddle/counters.h"
+#include "ir/import/paddle/node_importer.h"
 #include "ir/import/paddle/parameters.h"
 #include "ir/import/paddle/reader.h"
 #include "ir/import/paddle/results.h"
 #include "ir/import/paddle/saved_variables.h"
+#include "ir/import/paddle/selections.h"
 #include "ir/import/paddle/startup.h"
 #include "ir/import/paddle/training.h"
 #include "ir/support/files.h"
@@ -17,7 +20,28 @@
 
 namespace shardc::ir::paddle {
 
-constexpr const char *kSaveProgramAgain = "check that Paddle runs the program, and save it again";
+/// Adds the node's type if that has no lowering, and those in the body of a loop.
+static void addUnsupportedOps(const ForwardGraph &graph, const Node &node,
+                              std::set<std::string> &types) {
+  if (findLowering(node.type) == nullptr)
+    types.insert(node.type);
+  std::set<size_t> open;
+  if (const std::optional<size_t> body = graph.bodyOf(node))
+    open.insert(*body);
+  while (!open.empty()) {
+    const ForwardGraph body(graph.program, open.extract(open.begin()).value());
+    for (const Node &inner : body.nodes)
+      if (const std::optional<size_t> nested = body.bodyOf(inner))
+        open.insert(*nested);
+      else if (findLowering(inner.type) == nullptr)
+        types.insert(inner.type);
+  }
+}
+
+static std::string describe(const Error &error) {
+  return error.advice().empty() ? error.cause()
+                                : fmt::format("{}; fix: {}", error.cause(), error.advice());
+}
 
 namespace {
 
@@ -31,134 +55,111 @@ public:
         inputs_(addInputs(module_, builder_, graph_, needed_, options)) {}
 
   Module run() && {
+    addState();
+    for (size_t index = 0; index < needed_.size(); ++index)
+      if (needed_[index])
+        addNode(index);
+    return finish();
+  }
+
+  /// Goes on after a node that fails, without the nodes that depend on it. Gives the module only if
+  /// none has failed.
+  std::optional<Module> tryAll(Strings &problems) && {
+    addState();
+    std::vector<bool> isLost(needed_.size());
+    const auto isLostBefore = [&](const std::string &name, size_t index) {
+      const std::optional<size_t> writer = graph_.writerOf({name, index});
+      return writer && isLost[*writer];
+    };
+    for (const auto [index, node] : llvm::enumerate(graph_.nodes)) {
+      if (!needed_[index])
+        continue;
+      std::set<std::string> unknown;
+      addUnsupportedOps(graph_, node, unknown);
+      isLost[index] =
+          !unknown.empty() || llvm::any_of(namesRead(node), [&](const std::string &name) {
+            return isLostBefore(name, index);
+          });
+      try {
+        if (!isLost[index])
+          addNode(index);
+      } catch (const Error &error) {
+        problems.push_back(describe(error));
+        isLost[index] = true;
+      }
+    }
+    return llvm::is_contained(isLost, true) ? std::nullopt : std::optional(finish());
+  }
+
+private:
+  void addState() {
     if (results_.outputs.empty())
       throw badInput(module_.file, "this program has no fetch target and no loss")
           .fix("save it with save_inference_model, or after minimize");
     addParameters(module_, graph_, needed_, gradients_);
-    for (const auto &[name, value] : inputs_.values) {
-      operands_[{name, kNoWriter}] = value;
-      if (builder_.typeOf(value).dtype == DType::I64 && options_.feedsWideIds(name))
-        wideIds_.insert(name);
-    }
+    for (const auto &[name, value] : inputs_.values)
+      nodes_.addInput(name, value);
     for (const Parameter &parameter : module_.parameters) {
       const ValueId value = builder_.add("read", {}, {{"parameter", parameter.name}});
       builder_.rename(value, parameter.name);
-      operands_[{parameter.name, kNoWriter}] = value;
+      nodes_.addInput(parameter.name, value);
     }
-    const std::vector<bool> obeysStops =
-        results_.loss && gradients_.isFromBackward() ? graph_.neededBy({*results_.loss}) : needed_;
-    for (size_t index = 0; index < needed_.size(); ++index)
-      if (needed_[index])
-        addNode(index, obeysStops[index]);
+    if (results_.loss)
+      addCounterTables(module_, graph_, needed_);
+    keepResultsOf(std::nullopt);
+  }
 
+  void addNode(size_t index) {
+    nodes_.addNode(index, obeysStops_[index]);
+    keepResultsOf(index);
+  }
+
+  /// A later node may overwrite a variable that is a result.
+  void keepResultsOf(std::optional<size_t> writer) {
+    for (const VariableVersion &version : results_.all())
+      if (const Binding *binding = nodes_.find(version.name);
+          binding != nullptr && graph_.writerOf(version) == writer)
+        kept_[{version.name, writer}] = *binding;
+  }
+
+  Module finish() {
     builder_.origin.clear();
     addForward();
     if (results_.loss)
       addLoss();
+    else if (!effects_.lossTerms.empty() && options_.startsTraining)
+      warn(module_.file,
+           "this program has no loss of its own, so the counters of its cvm ops stay as they are");
     return std::move(module_);
   }
 
-private:
-  static constexpr size_t kNoWriter = std::numeric_limits<size_t>::max();
-
-  const Operand &operandOf(const VariableVersion &version, std::string_view reader) const {
-    const std::optional<size_t> writer = graph_.writerOf(version);
-    const auto found = operands_.find({version.name, writer.value_or(kNoWriter)});
-    if (found != operands_.end())
-      return found->second;
-    if (writer)
-      throw badInput(module_.file,
-                     "{} reads '{}', a side output of {} that shardc does not compute", reader,
-                     version.name, graph_.nodes[*writer].label)
-          .fix("compute that value with the ops that docs/reference/paddle-ops.md lists");
-    throw badInput(module_.file, "{} reads '{}', which nothing defines", reader, version.name)
-        .fix(kSaveProgramAgain);
+  const Binding &bindingOf(const VariableVersion &version) const {
+    const auto found = kept_.find({version.name, graph_.writerOf(version)});
+    const Binding *binding = found == kept_.end() ? nullptr : &found->second;
+    nodes_.operandOf(binding, version.name, "the program");
+    return *binding;
   }
 
-  NodeContext::Arguments argumentsOf(size_t index, const Lowering &lowering) const {
-    const Node &node = graph_.nodes[index];
-    NodeContext::Arguments arguments;
-    for (const auto &[slot, names] : node.inputs) {
-      if (!llvm::is_contained(lowering.inputs, slot) && !node.attributes.contains(slot))
-        throw badInput(module_.file, "{} has the input '{}', which shardc does not support",
-                       node.label, slot)
-            .fix("build the op without it");
-      for (const std::string &name : names)
-        arguments[slot].push_back(operandOf({name, index}, node.label));
-    }
-    return arguments;
-  }
-
-  /// One name for each operand that the lowering gives; empty where the node does not want it.
-  static Strings outputNames(const Node &node, const Lowering &lowering) {
-    if (const auto slot = node.outputs.find(lowering.outputs.front());
-        lowering.outputs.size() == 1 && slot != node.outputs.end())
-      return slot->second;
-    Strings names;
-    for (const std::string_view slot : lowering.outputs)
-      names.push_back(node.output(slot));
-    return names;
-  }
-
-  /// Whether the node's result is an int32 that may not fit. Hashes keep all their 64 bits.
-  bool mayOverflow(const NodeContext &c, const Variable *declared) const {
-    static const std::set<std::string_view> arithmetic{
-        "cast",       "elementwise_add", "elementwise_mul", "elementwise_sub",
-        "reduce_sum", "scale",           "square",          "sum"};
-    return declared != nullptr && declared->dtype == VarType::Int32 &&
-           arithmetic.contains(c.node.type) && !c.holdsFloats(c.all("X").front()) &&
-           !readsWideIds(c.index);
-  }
-
-  bool readsWideIds(size_t index) const {
-    return llvm::any_of(namesIn(graph_.nodes[index].inputs),
-                        [&](const std::string &name) { return wideIds_.contains(name); });
-  }
-
-  void addNode(size_t index, bool obeysStops) {
-    const Lowering &lowering = *findLowering(graph_.nodes[index].type);
-    const NodeContext c(
-        builder_, {.graph = graph_, .inputs = inputs_, .module = module_, .options = options_},
-        index, argumentsOf(index, lowering));
-    const Strings names = outputNames(c.node, lowering);
-    builder_.origin = names.front();
-    const auto firstValue = static_cast<ValueId>(program_.values.size());
-    Operands results = lowering.lower(c);
-    if (results.size() != names.size())
-      throw c.error("gives {}, but lists {}", counted(std::ssize(results), "output"), names.size());
-
-    for (auto [name, result] : llvm::zip(names, results)) {
-      // Before 2.5 Paddle had no tensors of rank 0.
-      const Variable *declared = graph_.program.find(name);
-      if (declared != nullptr && declared->dims == Ints{1} && c.shapeOf(result).empty())
-        result = c.reshape(result, {1});
-      if (mayOverflow(c, declared))
-        result = wrapped(c, result, 32, /*isSigned=*/true);
-      if (readsWideIds(index) && !c.holdsFloats(result))
-        wideIds_.insert(name);
-      if (obeysStops && !gradients_.reaches(name) && c.holdsFloats(result) &&
-          graph_.dependsOnState({name, index + 1}))
-        result = c.fixed(result);
-      operands_[{name, index}] = result;
-    }
-    nameValues(firstValue, names, results);
-  }
-
-  /// A node that changes nothing leaves its input's name alone.
-  void nameValues(ValueId firstValue, const Strings &names, const Operands &results) {
-    for (const Op &op : llvm::reverse(program_.ops)) {
-      if (op.results.front() < firstValue)
-        break;
-      builder_.rename(op.results.front(), fmt::format("{}:{}", names.front(), op.name()));
-    }
-    for (const auto [name, result] : llvm::zip(names, results))
-      if (const auto *value = std::get_if<ValueId>(&result);
-          value != nullptr && *value >= firstValue && !name.empty())
-        builder_.rename(*value, name);
+  /// A loss op's prediction may be a selection, and then has all elements, selected or not.
+  ValueId predictionOf(const VariableVersion &version) {
+    const Binding &binding = bindingOf(version);
+    const auto isFetch = [](const Node &node) { return node.type == "fetch"; };
+    if (!binding.mask || !results_.loss || llvm::any_of(graph_.nodes, isFetch))
+      return valueOf(version);
+    const NodeContext c(builder_, context_, *graph_.writerOf(version), {});
+    const Term all(c, *binding.operand);
+    return (c.node.type == "masked_select" ? all
+                                           : withRowsFilled(all, {c, *binding.mask}, all.like(0)))
+        .value();
   }
 
   ValueId valueOf(const VariableVersion &version) {
-    const Operand &operand = operandOf(version, "the program");
+    if (bindingOf(version).mask)
+      throw badInput(module_.file,
+                     "the output '{}' is a masked_select, whose size depends on the data",
+                     version.name)
+          .fix(kEndTheSelection);
+    const Operand &operand = *bindingOf(version).operand;
     const auto *known = std::get_if<KnownInts>(&operand);
     if (known == nullptr)
       return std::get<ValueId>(operand);
@@ -181,7 +182,7 @@ private:
     std::vector<Output> outputs;
     outputs.reserve(results_.outputs.size());
     for (const VariableVersion &version : results_.outputs)
-      outputs.push_back({.name = version.name, .value = valueOf(version)});
+      outputs.push_back({.name = version.name, .value = predictionOf(version)});
     ir::Program &forward = emit(phase::kForward, std::move(outputs));
     // The labels, and whatever else only the loss needs, stay inputs of model.loss alone.
     if (results_.loss)
@@ -200,8 +201,9 @@ private:
   /// Metrics take one label for each prediction, or one class for each row of them.
   bool isComparable(const Comparison &comparison) const {
     const auto byExample = [&](const VariableVersion &version) -> int64_t {
-      const auto *value = std::get_if<ValueId>(&operandOf(version, "a metric"));
-      const Shape shape = value == nullptr ? Shape{} : builder_.shapeOf(*value);
+      const auto *value = std::get_if<ValueId>(&*bindingOf(version).operand);
+      const Shape shape =
+          value == nullptr || bindingOf(version).mask ? Shape{} : builder_.shapeOf(*value);
       const bool fits = !shape.empty() && shape[0] == Dim::batch() && product(shape);
       return fits ? staticProduct(shape) : 0;
     };
@@ -212,8 +214,10 @@ private:
 
   void addLoss() {
     // Paddle starts the gradient of a loss with several elements at 1 for each.
-    const ValueId loss = valueOf(*results_.loss);
-    std::vector<Output> outputs{{.name = output::kObjective, .value = builder_.sumTo(loss, {})}};
+    ValueId loss = builder_.sumTo(valueOf(*results_.loss), {});
+    for (const ValueId term : effects_.lossTerms)
+      loss = builder_.add("add", {loss, term});
+    std::vector<Output> outputs{{.name = output::kObjective, .value = loss}};
     if (const auto &comparison = results_.comparison; comparison && isComparable(*comparison)) {
       outputs.push_back(
           {.name = output::kPrediction,
@@ -232,9 +236,17 @@ private:
   ir::Program program_{.role = Role::Model};
   Builder builder_{module_, program_};
   Inputs inputs_;
-  std::set<std::string> wideIds_;
-  /// By a variable's name and the node that wrote it.
-  std::map<std::pair<std::string, size_t>, Operand> operands_;
+  std::vector<bool> obeysStops_ =
+      results_.loss && gradients_.isFromBackward() ? graph_.neededBy({*results_.loss}) : needed_;
+  SideEffects effects_;
+  ProgramContext context_{.graph = graph_,
+                          .inputs = inputs_,
+                          .module = module_,
+                          .options = options_,
+                          .effects = effects_};
+  NodeImporter nodes_{builder_, context_, gradients_};
+  /// The results, by their names and the nodes that wrote them.
+  std::map<std::pair<std::string, std::optional<size_t>>, Binding> kept_;
 };
 
 } // namespace
@@ -245,8 +257,8 @@ Strings unsupportedOps(const Program &program) {
   const ForwardGraph graph(program);
   const std::vector<bool> needed = graph.neededBy(findResults(graph).all());
   for (const auto [node, isNeeded] : llvm::zip(graph.nodes, needed))
-    if (isNeeded && findLowering(node.type) == nullptr)
-      types.insert(node.type);
+    if (isNeeded)
+      addUnsupportedOps(graph, node, types);
   return {types.begin(), types.end()};
 }
 
@@ -261,10 +273,8 @@ static void checkSupported(const Program &program) {
         .fix("add them up, and call minimize once");
 }
 
-Module importProgram(const Program &program, const ImportOptions &options) {
-  checkSupported(program);
-  Module module = Importer(program, options).run();
-
+/// Adds the initial values and the optimizer.
+static Module completed(Module module, const Program &program, const ImportOptions &options) {
   std::optional<Program> startup;
   if (!options.startup.empty()) {
     startup = readProgram(readFile(options.startup).view(), options.startup);
@@ -276,6 +286,30 @@ Module importProgram(const Program &program, const ImportOptions &options) {
   readTraining(module, program, startup ? &*startup : nullptr, saved, options);
   verify(module);
   return module;
+}
+
+Module importProgram(const Program &program, const ImportOptions &options) {
+  checkSupported(program);
+  return completed(Importer(program, options).run(), program, options);
+}
+
+Strings importProblems(const Program &program) {
+  Strings problems;
+  const ImportOptions options{.inputWidths = trialWidths(program), .startsTraining = true};
+  try {
+    std::optional<Module> module = Importer(program, options).tryAll(problems);
+    if (module && unsupportedOps(program).empty()) {
+      checkSupported(program);
+      completed(std::move(*module), program, options);
+    }
+  } catch (const Error &error) {
+    problems.push_back(describe(error));
+  }
+  if (!problems.empty() && !options.inputWidths.empty())
+    problems.push_back(fmt::format(
+        "these were found with {} as each input's open size, which a job may set otherwise",
+        kTrialSize));
+  return problems;
 }
 
 } // namespace shardc::ir::paddle

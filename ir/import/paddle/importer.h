@@ -12,4 +12,8 @@ Module importProgram(const Program &program, const ImportOptions &options);
 /// The types of the ops for which `importProgram` refuses the program, in name order.
 std::vector<std::string> unsupportedOps(const Program &program);
 
+/// Each other reason for which the program would not train, with its fix. The ops behind one that
+/// fails are not tried.
+std::vector<std::string> importProblems(const Program &program);
+
 } // namespace shardc::ir::paddle

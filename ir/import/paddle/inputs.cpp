@@ -41,18 +41,22 @@ static std::vector<const Variable *> dataVariables(const ForwardGraph &graph,
   return {variables.begin(), variables.end()};
 }
 
-/// The variables whose rows reach a pooling. Paddle takes the others' rows as the examples,
-/// whatever their `lod_level`.
+/// The variables whose rows reach a pooling or a recurrent layer of 1.x. Paddle takes the others'
+/// rows as the examples, whatever their `lod_level`.
 static std::set<std::string> pooledVariables(const ForwardGraph &graph,
                                              const std::vector<bool> &needed) {
   std::set<std::string> pooled;
   for (size_t index = graph.nodes.size(); index-- > 0;) {
     const Node &node = graph.nodes[index];
     const auto isPooled = [&](const std::string &name) { return pooled.contains(name); };
-    if (needed[index] &&
-        (node.type == "sequence_pool" || llvm::any_of(namesIn(node.outputs), isPooled)))
-      for (const std::string &name : namesIn(node.inputs))
-        pooled.insert(name);
+    const bool takesLists =
+        node.type == "sequence_pool" || node.type == "lstm" || node.type == "gru";
+    if (!needed[index] || (!takesLists && llvm::none_of(namesIn(node.outputs), isPooled)))
+      continue;
+    for (const auto &[slot, names] : node.inputs)
+      // These have a row for each example, even beside ragged rows.
+      if (slot != "CVM" && slot != "H0" && slot != "C0")
+        pooled.insert(names.begin(), names.end());
   }
   return pooled;
 }
@@ -99,6 +103,21 @@ static Shape shapeOf(const std::string &file, const Variable &variable,
         .fix("correct its columns in [data.inputs]");
   shape[open.front()] = width->second / unit;
   return shape;
+}
+
+std::map<std::string, int64_t> trialWidths(const Program &program) {
+  const ForwardGraph graph(program);
+  std::map<std::string, int64_t> widths;
+  for (const Variable *variable : dataVariables(graph, std::vector<bool>(graph.nodes.size()))) {
+    const auto sizes = llvm::ArrayRef(variable->dims).drop_front();
+    Shape shape;
+    shape.reserve(sizes.size());
+    for (const int64_t size : sizes)
+      shape.emplace_back(size < 0 ? kTrialSize : size);
+    if (llvm::any_of(sizes, [](int64_t size) { return size < 0; }) && !shapeProblem(shape))
+      widths[variable->name] = staticProduct(shape);
+  }
+  return widths;
 }
 
 Inputs addInputs(Module &module, Builder &builder, const ForwardGraph &graph,

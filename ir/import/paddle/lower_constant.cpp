@@ -8,20 +8,9 @@
 
 namespace shardc::ir::paddle {
 
-static VarType dtypeOf(const NodeContext &c, std::string_view attribute) {
-  const int64_t number = c.integer(attribute, static_cast<int64_t>(VarType::Float32));
-  for (const VarType dtype : {VarType::Bool, VarType::Int32, VarType::Int64, VarType::Float32})
-    if (number == static_cast<int64_t>(dtype))
-      return dtype;
-  throw c.error("gives a type other than float32, int32, int64 and bool")
-      .fix("build the model in float32");
-}
-
-static bool isInteger(VarType dtype) { return dtype == VarType::Int32 || dtype == VarType::Int64; }
-
 static Operand convert(const NodeContext &c, const Operand &operand, VarType dtype) {
-  if (isInteger(dtype))
-    return c.holdsFloats(operand) ? c.add("to_int", {c.valueOf(operand)}) : operand;
+  if (holdsIntegers(dtype))
+    return Term(c, operand).integers();
   const ValueId floats = c.floats(operand);
   return dtype == VarType::Bool ? c.differs(floats, c.scalar(0)) : floats;
 }
@@ -35,12 +24,12 @@ static Operand fillValue(const NodeContext &c, VarType dtype) {
   if (c.has("ValueTensor"))
     return convert(c, c.reshape(c.input("ValueTensor"), {}), dtype);
   const auto text = c.node.get<std::string>("str_value");
-  if (int64_t whole = 0; isInteger(dtype) && !llvm::StringRef(text).getAsInteger(10, whole))
+  if (int64_t whole = 0; holdsIntegers(dtype) && !llvm::StringRef(text).getAsInteger(10, whole))
     return KnownInts{.values = {{.fixed = whole}}};
   double number = 0;
   if (text.empty() || llvm::StringRef(text).getAsDouble(number))
     number = c.number("value", 0);
-  if (!isInteger(dtype))
+  if (!holdsIntegers(dtype))
     return c.scalar(dtype == VarType::Bool && number != 0 ? 1 : number);
   if (std::isnan(number) || std::abs(number) >= 0x1p63)
     throw c.error("cannot make an integer of {}", number);
@@ -97,11 +86,11 @@ static Operands lowerAssignValue(const NodeContext &c) {
   const VarType dtype = dtypeOf(c, "dtype");
   if (dtype == VarType::Bool)
     reals.assign(wholes.begin(), wholes.end());
-  const int64_t count = isInteger(dtype) ? std::ssize(wholes) : std::ssize(reals);
+  const int64_t count = holdsIntegers(dtype) ? std::ssize(wholes) : std::ssize(reals);
   if (shapeProblem(shape) || count != staticProduct(shape))
     throw c.error("has {} values for the shape {}", count, toString(shape));
   const Literal literal =
-      isInteger(dtype)
+      holdsIntegers(dtype)
           ? Literal{.type = Type::i64(shape), .data = Bytes::own(std::move(wholes))}
           : Literal{.type = Type::f32(shape),
                     .data = Bytes::own(std::vector<float>(reals.begin(), reals.end()))};
@@ -146,7 +135,7 @@ static Operands lowerDropout(const NodeContext &c) {
   const double probability = c.number("dropout_prob", 0.5);
   const bool upscales = c.node.get<std::string>("dropout_implementation") == "upscale_in_train";
   const ValueId kept =
-      c.flag("is_test") ? c.value() : dropout(c, c.value(), probability, std::to_string(c.index));
+      c.flag("is_test") ? c.value() : dropout(c, c.value(), probability, c.drawName());
   return {c.times(kept, upscales ? 1 : 1 - probability)};
 }
 

@@ -18,10 +18,24 @@ struct Pair {
 
 } // namespace
 
+/// Models often fill a constant with the batch size that they train with as its first size. One row
+/// of it serves a batch of any size.
+static Operand fittedToBatch(const NodeContext &c, const Operand &operand, const Shape &other) {
+  const Term x(c, operand);
+  if (other.empty() || other[0].symbol != kBatchSymbol || x.rank() != std::ssize(other) ||
+      !x.dim(0).isStatic())
+    return operand;
+  const std::optional<Term> repeated = x.source("broadcast");
+  const bool isFilled =
+      x.known() != nullptr ? llvm::all_equal(x.known()->values) : repeated && repeated->number();
+  return isFilled ? x.sliced(0, 0, 1) : x;
+}
+
 /// X and Y in shapes that NumPy's rule combines as `axis` asks: it says where the sizes of the
 /// operand of lower rank start.
 static Pair operandsOf(const NodeContext &c) {
-  Operands both = c.aligned({c.input("X"), c.input("Y")});
+  Operands both = c.aligned(
+      {fittedToBatch(c, c.input("X"), c.shape("Y")), fittedToBatch(c, c.input("Y"), c.shape("X"))});
   const Shape x = c.shapeOf(both[0]), y = c.shapeOf(both[1]);
   const int64_t axis = c.integer("axis", -1);
   if (axis >= 0 && (x.size() != y.size() || !broadcastShapes(x, y))) {
@@ -141,31 +155,53 @@ static Operands lowerClip(const NodeContext &c) {
   return {c.add("min", {raised, setting(c, "max", kMost, "Max")})};
 }
 
+// Terms work out a comparison of constants at once, as a loop's condition needs.
 template <bool Negates> static Operands lowerEqual(const NodeContext &c) {
   const Pair pair = operandsOf(c);
-  const ValueId isEqual = c.floats(addBinary(c, "equal", pair));
-  return {Negates ? c.oneMinus(isEqual) : isEqual};
+  const Term same = isEqual({c, pair.x}, {c, pair.y}).floats();
+  return {Negates ? 1 - same : same};
 }
 
 template <bool Swaps, bool OrEqual> static Operands lowerLess(const NodeContext &c) {
-  Pair pair = operandsOf(c);
-  if (Swaps)
-    std::swap(pair.x, pair.y);
-  const ValueId isLess = addBinary(c, "less", pair);
-  return {c.floats(OrEqual ? c.add("max", {isLess, addBinary(c, "equal", pair)}) : isLess)};
+  const Pair pair = operandsOf(c);
+  const Term x(c, Swaps ? pair.y : pair.x), y(c, Swaps ? pair.x : pair.y), below = isLess(x, y);
+  return {(OrEqual ? larger(below, isEqual(x, y)) : below).floats()};
 }
 
-static ValueId truthOf(const NodeContext &c, const Operand &operand) {
-  return c.differs(c.floats(operand), c.scalar(0));
+static Term truthOf(const NodeContext &c, const Operand &operand) {
+  return {c, c.differs(c.floats(operand), c.scalar(0))};
 }
 
 static Operands lowerLogical(const NodeContext &c) {
   const Pair pair = operandsOf(c);
-  return {c.add(c.node.type == "logical_and" ? OpName("min") : OpName("max"),
-                {truthOf(c, pair.x), truthOf(c, pair.y)})};
+  const Term x = truthOf(c, pair.x), y = truthOf(c, pair.y);
+  return {c.node.type.ends_with("_and") ? smaller(x, y) : larger(x, y)};
 }
 
-static Operands lowerNot(const NodeContext &c) { return {c.oneMinus(truthOf(c, c.input()))}; }
+static Operands lowerNot(const NodeContext &c) { return {1 - truthOf(c, c.input())}; }
+
+static Operands lowerBitwise(const NodeContext &c) {
+  if (c.holdsFloats(c.input()))
+    return lowerLogical(c);
+  const Pair pair = operandsOf(c);
+  Ints powers(64);
+  for (size_t bit = 0; bit < powers.size(); ++bit)
+    powers[bit] = static_cast<int64_t>(uint64_t{1} << bit);
+  // These are values and not known integers, since their products must wrap around.
+  const Term worth(c, c.valueOf(KnownInts::of(powers)));
+  std::ranges::reverse(powers);
+  const Term toSign(c, c.valueOf(KnownInts::of(powers)));
+  const auto bitsOf = [&](const Operand &operand) {
+    return isLess(Term(c, operand).unsqueezed(-1) * toSign, toSign.like(0));
+  };
+  const Term x = bitsOf(pair.x), y = bitsOf(pair.y);
+  const Term bits = c.node.type == "bitwise_and" ? smaller(x, y) : larger(x, y);
+  return {(bits * worth).folded("add", -1).squeezed(-1)};
+}
+
+static Operands lowerBitwiseNot(const NodeContext &c) {
+  return c.holdsFloats(c.input()) ? lowerNot(c) : Operands{-1 - c.term()};
+}
 
 static Operands lowerWhere(const NodeContext &c) {
   const Operands all = c.aligned({c.input("Condition"), c.input("X"), c.input("Y")});
@@ -193,6 +229,9 @@ Lowerings elementwiseLowerings() {
       binary("less_equal", lowerLess<false, true>),
       binary("logical_and", lowerLogical),
       binary("logical_or", lowerLogical),
+      binary("bitwise_and", lowerBitwise),
+      binary("bitwise_or", lowerBitwise),
+      {.type = "bitwise_not", .lower = lowerBitwiseNot},
       {.type = "logical_not", .lower = lowerNot},
       {.type = "where", .lower = lowerWhere, .inputs = {"Condition", "X", "Y"}},
       {.type = "pow", .lower = lowerPow, .inputs = {"X", "FactorTensor"}},

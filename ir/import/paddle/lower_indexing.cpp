@@ -91,6 +91,14 @@ static Operands lowerSlice(const NodeContext &c) {
   return {c.reshape(result, kept)};
 }
 
+/// Gives all elements, beside which lowerWithSelections keeps the mask.
+static Operands lowerMaskedSelect(const NodeContext &c) {
+  const std::optional<Shape> shape = broadcastShapes(c.shape(), c.shape("Mask"));
+  if (!shape)
+    throw c.error("cannot broadcast {} with {}", toString(c.shape()), toString(c.shape("Mask")));
+  return {c.term().broadcast(*shape)};
+}
+
 Lowerings indexingLowerings() {
   const std::vector<std::string_view> sliceInputs{
       "Input",          "StartsTensor",  "StartsTensorList", "EndsTensor",
@@ -101,6 +109,10 @@ Lowerings indexingLowerings() {
       {.type = "split", .lower = lowerSplit, .inputs = {"X", "AxisTensor", "SectionsTensorList"}},
       {.type = "unbind", .lower = lowerUnstack},
       {.type = "unstack", .lower = lowerUnstack, .outputs = {"Y"}},
+      {.type = "masked_select",
+       .lower = lowerMaskedSelect,
+       .inputs = {"X", "Mask"},
+       .outputs = {"Y"}},
       {.type = "slice", .lower = lowerSlice, .inputs = sliceInputs},
       {.type = "strided_slice", .lower = lowerSlice, .inputs = sliceInputs},
   };

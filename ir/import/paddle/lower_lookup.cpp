@@ -1,4 +1,5 @@
 // Ops that choose rows by their numbers.
+#include "ir/import/paddle/counters.h"
 #include "ir/import/paddle/lowering.h"
 
 namespace shardc::ir::paddle {
@@ -57,6 +58,21 @@ static bool clipCountsPadding(const NodeContext &c) {
          });
 }
 
+/// Adds what training has counted to the first columns of the rows, if their table has counters.
+static Term withCounters(const NodeContext &c, const Term &rows, ValueId ids,
+                         const Attributes &attributes) {
+  Parameter *counters = c.module.findParameter(countersNameOf(c.node.input("W")));
+  if (counters == nullptr)
+    return rows;
+  const Parameter &table = c.parameter("W");
+  counters->isHashed = table.isHashed;
+  counters->admitAfter = table.admitAfter;
+  const ValueId all = c.add("read", {}, {{"parameter", counters->name}});
+  const Term added(c, c.add("lookup", {all, ids}, attributes));
+  const Term counts = rows.sliced(-1, 0, kCounters).detached() + added;
+  return joined({counts, rows.sliced(-1, kCounters, rows.extent(-1) - kCounters)}, -1);
+}
+
 static Operands lowerLookupTable(const NodeContext &c) {
   if (c.makerOf(c.input("W"), "read") != nullptr)
     markTable(c, c.parameter("W"));
@@ -65,11 +81,12 @@ static Operands lowerLookupTable(const NodeContext &c) {
   if (const int64_t padding = c.integer("padding_idx", -1); padding != -1)
     attributes["padding"] = Ints{padding};
   const ValueId rows = c.valueOf(c.node.type == "lookup_table" ? withoutLastOne(c, ids) : ids);
-  const ValueId padded = c.add("lookup", {c.value("W"), rows}, attributes);
-  if (attributes.empty() || !clipCountsPadding(c))
-    return {padded};
-  const ValueId plain = c.add("lookup", {c.value("W"), rows});
-  return {c.add("add", {c.fixed(padded), c.add("sub", {plain, c.fixed(plain)})})};
+  Term found(c, c.add("lookup", {c.value("W"), rows}, attributes));
+  if (!attributes.empty() && clipCountsPadding(c)) {
+    const Term plain(c, c.add("lookup", {c.value("W"), rows}));
+    found = found.detached() + (plain - plain.detached());
+  }
+  return {withCounters(c, found, rows, attributes)};
 }
 
 static Operands lowerGather(const NodeContext &c) {

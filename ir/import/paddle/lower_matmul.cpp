@@ -1,3 +1,4 @@
+#include "ir/import/common/einsum.h"
 #include "ir/import/paddle/lowering.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -46,6 +47,13 @@ static Operands lowerDot(const NodeContext &c) {
   return {sumOver(c, products, {c.rank() - 1})};
 }
 
+static Operands lowerEinsum(const NodeContext &c) {
+  Terms operands;
+  for (const Operand &operand : c.aligned(c.all("Operands")))
+    operands.emplace_back(c, operand);
+  return {einsum(c.node.get<std::string>("equation"), operands)};
+}
+
 Lowerings matmulLowerings() {
   const std::vector<std::string_view> inputs{"X", "Y"};
   return {
@@ -53,6 +61,7 @@ Lowerings matmulLowerings() {
       {.type = "matmul_v2", .lower = lowerMatmul, .inputs = inputs},
       {.type = "bmm", .lower = lowerMatmul, .inputs = inputs},
       {.type = "mul", .lower = lowerMul, .inputs = inputs},
+      {.type = "einsum", .lower = lowerEinsum, .inputs = {"Operands"}},
       {.type = "dot", .lower = lowerDot, .inputs = inputs},
   };
 }

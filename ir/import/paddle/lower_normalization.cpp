@@ -1,14 +1,21 @@
+#include "ir/import/common/batch_norm.h"
+#include "ir/import/paddle/counters.h"
 #include "ir/import/paddle/lowering.h"
+#include "ir/import/paddle/ragged_rows.h"
 #include "ir/ops/optimizer.h"
 
 namespace shardc::ir::paddle {
 
+/// Gives a parameter Paddle's default, for want of a startup program.
+static void startAt(const NodeContext &c, std::string_view slot, double value) {
+  if (c.makerOf(c.input(slot), "read") != nullptr)
+    c.parameter(slot).initializer = {.kind = "constant", .settings = {{"value", value}}};
+}
+
 static ValueId scaledAndShifted(const NodeContext &c, ValueId x, std::string_view scale,
                                 std::string_view shift) {
   if (c.has(scale)) {
-    // Paddle's default. Without a startup program it would start at zero, as a bias does.
-    if (c.makerOf(c.input(scale), "read") != nullptr)
-      c.parameter(scale).initializer = {.kind = "constant", .settings = {{"value", 1}}};
+    startAt(c, scale, 1);
     x = c.add("mul", {x, c.value(scale)});
   }
   return c.has(shift) ? c.add("add", {x, c.value(shift)}) : x;
@@ -49,6 +56,42 @@ static Operands lowerLayerNorm(const NodeContext &c) {
   return {c.builder.reshape(y, c.shape())};
 }
 
+static Operands lowerBatchNorm(const NodeContext &c) {
+  const int64_t channels = c.node.get<std::string>("data_layout") == "NHWC" ? -1 : 1;
+  const auto weight = [&](std::string_view slot, double fallback) {
+    if (!c.has(slot))
+      return c.builder.broadcast(c.scalar(fallback), c.shape("Mean"));
+    startAt(c, slot, fallback);
+    return c.value(slot);
+  };
+  const bool isInference = c.flag("is_test") && !c.flag("trainable_statistics");
+  const Operands results =
+      batchNormalized(c, {.x = c.term().moved(channels, 1).value(),
+                          .scale = weight("Scale", 1),
+                          .bias = weight("Bias", 0),
+                          .mean = weight("Mean", 0),
+                          .variance = weight("Variance", 1),
+                          .epsilon = c.number("epsilon", 1e-5),
+                          .momentum = c.number("momentum", 0.9, {"MomentumTensor"}),
+                          .keepsStatistics = isInference || c.flag("use_global_stats")});
+  return {Term(c, results.front()).moved(1, channels)};
+}
+
+/// The gradient of the two counters is the example's show and click, whatever the loss.
+static Operands lowerCvm(const NodeContext &c) {
+  const Term x = c.term(), counters = x.sliced(1, 0, kCounters);
+  const Term rest = x.sliced(1, kCounters, x.extent(1) - kCounters);
+  Term counted = c.term("CVM").floats().detached();
+  if (c.lengthsOf(x))
+    counted = RaggedRows(c, "X").spread(counted);
+  const Term term = (counters - counters.detached()) * counted;
+  c.effects.lossTerms.push_back(c.builder.sumTo(term.value(), {}));
+  if (!c.flag("use_cvm", true))
+    return {rest};
+  const Term logs = (counters.detached() + 1).apply("log"), shows = logs.sliced(1, 0, 1);
+  return {joined({shows, logs.sliced(1, 1, 1) - shows, rest}, 1)};
+}
+
 /// 1.x's l2_normalize.
 static Operands lowerNorm(const NodeContext &c) {
   Shape kept = c.shape();
@@ -58,7 +101,16 @@ static Operands lowerNorm(const NodeContext &c) {
 }
 
 Lowerings normalizationLowerings() {
+  const auto batchNorm = [](std::string_view type) {
+    return Lowering{.type = type,
+                    .lower = lowerBatchNorm,
+                    .inputs = {"X", "Scale", "Bias", "Mean", "Variance", "MomentumTensor"},
+                    .outputs = {"Y"}};
+  };
   return {
+      batchNorm("batch_norm"),
+      batchNorm("sync_batch_norm"),
+      {.type = "cvm", .lower = lowerCvm, .inputs = {"X", "CVM"}, .outputs = {"Y"}},
       {.type = "data_norm",
        .lower = lowerDataNorm,
        .inputs = {"X", "BatchSize", "BatchSum", "BatchSquareSum", "scale_w", "bias"},

@@ -75,6 +75,14 @@ static Operands lowerReduceMaxOrMin(const NodeContext &c) {
   return {withKeptAxes(c, c.builder.reshape(x, shape), axes)};
 }
 
+static Operands lowerReduceProduct(const NodeContext &c) {
+  const Ints axes = reducedAxes(c);
+  Term x = c.term();
+  for (const int64_t axis : llvm::reverse(axes))
+    x = x.folded("mul", axis).squeezed(axis);
+  return {c.flag("keep_dim") ? Operand(withKeptAxes(c, x.value(), axes)) : Operand(x)};
+}
+
 static Operands lowerSquaredNorm(const NodeContext &c) {
   return {sumOver(c, c.add("mul", {c.value(), c.value()}), allAxes(c))};
 }
@@ -126,6 +134,7 @@ Lowerings reductionLowerings() {
       {.type = "reduce_mean", .lower = lowerReduceMean},
       {.type = "reduce_max", .lower = lowerReduceMaxOrMin},
       {.type = "reduce_min", .lower = lowerReduceMaxOrMin},
+      {.type = "reduce_prod", .lower = lowerReduceProduct},
       {.type = "mean", .lower = lowerReduceMean},
       {.type = "squared_l2_norm", .lower = lowerSquaredNorm},
       {.type = "p_norm", .lower = lowerPNorm},

@@ -5,8 +5,42 @@
 
 namespace shardc::ir::paddle {
 
+/// Models often write the batch size that they train with into a target's first size. Gives that
+/// batch size, or nothing if the target means what it says.
+static std::optional<int64_t> writtenBatch(const NodeContext &c, const std::vector<Size> &sizes) {
+  const Shape from = c.shape();
+  if (from.empty() || from[0].symbol != kBatchSymbol || !product(from) || sizes.empty() ||
+      sizes[0].fixed < 1 || !llvm::all_of(sizes, [](const Size &size) { return size.isFixed(); }))
+    return std::nullopt;
+  Shape rest;
+  for (size_t axis = 1; axis < sizes.size(); ++axis)
+    if (sizes[axis].fixed != -1)
+      rest.push_back(sizes[axis].fixed == 0 && axis < from.size() ? from[axis]
+                                                                  : Dim(sizes[axis].fixed));
+  if (shapeProblem(rest) || staticProduct(from) % staticProduct(rest) != 0)
+    return std::nullopt;
+  // An example has `room` elements for the first size and the open one.
+  const int64_t first = sizes[0].fixed, room = staticProduct(from) / staticProduct(rest);
+  if (rest.size() + 1 == sizes.size())
+    return first % room == 0 ? std::optional(first / room) : std::nullopt;
+  const int64_t batch = c.options.job == nullptr ? 0 : c.options.job->train.batch;
+  if (batch > 0 && first % batch == 0 && room % (first / batch) == 0)
+    return batch;
+  if (room % first == 0)
+    return std::nullopt;
+  if (from.size() > 2 && from[1].factor > 1 && first % from[1].factor == 0)
+    throw c
+        .error("reshapes {} to a first size of {}, which may be the batch size or {} times that",
+               toString(from), first, from[1].factor)
+        .fix("write -1 there, or set `batch` under [train] to the size that the program was built "
+             "for");
+  return first;
+}
+
 static Operands lowerReshape(const NodeContext &c) {
-  const std::vector<Size> sizes = c.sizes("shape", {"ShapeTensor", "Shape"});
+  std::vector<Size> sizes = c.sizes("shape", {"ShapeTensor", "Shape"});
+  if (const std::optional<int64_t> batch = writtenBatch(c, sizes))
+    sizes[0] = {.perExample = sizes[0].fixed / *batch};
   return {c.reshape(c.input(), resolveTarget(c, c.shape(), sizes, /*zeroCopies=*/true))};
 }
 

@@ -5,9 +5,11 @@ namespace shardc::ir::paddle {
 const std::map<std::string_view, Lowering> &allLowerings() {
   static const auto table = [] {
     std::map<std::string_view, Lowering> byType;
-    for (const auto family : {activationLowerings, constantLowerings, elementwiseLowerings,
-                              indexingLowerings, lookupLowerings, lossLowerings, matmulLowerings,
-                              normalizationLowerings, reductionLowerings, reshapeLowerings})
+    for (const auto family :
+         {activationLowerings, arrayLowerings, constantLowerings, elementwiseLowerings,
+          indexingLowerings, lookupLowerings, lossLowerings, matmulLowerings,
+          normalizationLowerings, positionLowerings, recurrentLowerings, reductionLowerings,
+          reshapeLowerings, windowLowerings})
       for (const Lowering &lowering : family())
         byType.emplace(lowering.type, lowering);
     return byType;

@@ -7,8 +7,7 @@ namespace shardc::ir::paddle {
 /// How one Paddle op becomes ours.
 struct Lowering {
   std::string_view type;
-  /// Gives an operand for each slot of `outputs` or, if that is one slot, for each of its
-  /// variables.
+  /// Gives an operand for each variable in the slots of `outputs`, arrays aside.
   Operands (*lower)(const NodeContext &) = nullptr;
   /// The input slots. Any other is refused, since it might change what the op means.
   std::vector<std::string_view> inputs{"X"};
@@ -21,6 +20,7 @@ using Lowerings = std::vector<Lowering>;
 
 /// Each family has a file, lower_FAMILY.cpp.
 Lowerings activationLowerings();
+Lowerings arrayLowerings();
 Lowerings constantLowerings();
 Lowerings elementwiseLowerings();
 Lowerings indexingLowerings();
@@ -28,8 +28,11 @@ Lowerings lookupLowerings();
 Lowerings lossLowerings();
 Lowerings matmulLowerings();
 Lowerings normalizationLowerings();
+Lowerings positionLowerings();
+Lowerings recurrentLowerings();
 Lowerings reductionLowerings();
 Lowerings reshapeLowerings();
+Lowerings windowLowerings();
 
 /// Every lowering, by op type.
 const std::map<std::string_view, Lowering> &allLowerings();

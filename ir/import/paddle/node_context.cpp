@@ -109,7 +109,7 @@ ValueId NodeContext::floats(const Operand &operand) const {
 }
 
 ValueId NodeContext::differs(ValueId a, ValueId b) const {
-  return oneMinus(floats(add("equal", {a, b})));
+  return isZero(isEqual({*this, a}, {*this, b}).floats()).value();
 }
 
 ValueId NodeContext::select(ValueId condition, ValueId a, ValueId b) const {
@@ -172,6 +172,15 @@ Operands NodeContext::aligned(Operands operands) const {
                     {{"count", shapeOf(*first)[0].symbol}});
   }
   return operands;
+}
+
+VarType dtypeOf(const NodeContext &c, std::string_view attribute) {
+  const int64_t number = c.integer(attribute, static_cast<int64_t>(VarType::Float32));
+  for (const VarType dtype : {VarType::Bool, VarType::Int32, VarType::Int64, VarType::Float32})
+    if (number == static_cast<int64_t>(dtype))
+      return dtype;
+  throw c.error("gives a type other than float32, int32, int64 and bool")
+      .fix("build the model in float32");
 }
 
 Error NodeContext::errorFrom(const std::string &cause) const {

@@ -1,9 +1,17 @@
 #pragma once
 
-#include "ir/import/common/lowering.h"
+#include "ir/import/common/term.h"
 #include "ir/import/paddle/inputs.h"
 
 namespace shardc::ir::paddle {
+
+/// What nodes leave behind, other than their results.
+struct SideEffects {
+  /// The items of each tensor array, by its name.
+  std::map<std::string, Operands> arrays;
+  /// Scalars of 0 that the loss takes in for the sake of their gradients.
+  Values lossTerms;
+};
 
 /// What all nodes of a program are lowered with.
 struct ProgramContext {
@@ -11,6 +19,9 @@ struct ProgramContext {
   const Inputs &inputs;
   Module &module;
   const ImportOptions &options;
+  SideEffects &effects;
+  /// Tells the rounds of a loop apart.
+  std::string drawPrefix;
 };
 
 using Slots = std::initializer_list<std::string_view>;
@@ -34,6 +45,9 @@ public:
   Shape shape(std::string_view slot = "X") const { return shapeOf(input(slot)); }
   int64_t rank(std::string_view slot = "X") const { return std::ssize(shape(slot)); }
   ValueId value(std::string_view slot = "X") const { return valueOf(input(slot)); }
+  Term term(std::string_view slot = "X") const { return {*this, input(slot)}; }
+  /// Nodes with different names draw their random numbers independently.
+  std::string drawName() const { return drawPrefix + std::to_string(index); }
   /// The parameter that the slot names, which no node has overwritten.
   Parameter &parameter(std::string_view slot) const;
   /// The declaration of the slot's first variable, or null if the file has none.
@@ -90,5 +104,11 @@ private:
 
   Arguments arguments_;
 };
+
+/// An attribute that names one of the types that shardc computes with.
+VarType dtypeOf(const NodeContext &c, std::string_view attribute);
+inline bool holdsIntegers(VarType dtype) {
+  return dtype == VarType::Int32 || dtype == VarType::Int64;
+}
 
 } // namespace shardc::ir::paddle

@@ -136,9 +136,11 @@ private:
       values_[node.output("Out")] = std::move(*result);
   }
 
-  /// A collective job's ranks copy the first one's values, and ours all draw the same.
+  /// A collective job's ranks copy the first one's values, and ours all draw the same. A recurrent
+  /// layer moves its weights into one buffer, and keeps their values.
   static bool hasNoEffect(const Node &node) {
-    return node.type == "c_broadcast" || node.type.starts_with("c_sync_");
+    return node.type == "c_broadcast" || node.type.starts_with("c_sync_") ||
+           (node.type == "coalesce_tensor" && node.get<int64_t>("copy_data") != 0);
   }
 
   Result operand(const Node &node, std::string_view slot) const {

@@ -65,7 +65,8 @@ ModelSummary summarize(const Program &program) {
   ModelSummary summary{.inputs = summarize(program, fed.empty() ? unwritten(program) : fed),
                        .outputs = summarize(program, fetched.empty() ? losses(program) : fetched),
                        .parameters = summarize(program, parameterNames(program)),
-                       .unsupported = unsupportedOps(program)};
+                       .unsupported = unsupportedOps(program),
+                       .problems = importProblems(program)};
   for (const Block &block : program.blocks)
     for (const Node &node : block.nodes)
       ++summary.ops[node.type];

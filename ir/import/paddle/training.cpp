@@ -1,5 +1,6 @@
 #include "ir/import/paddle/training.h"
 
+#include "ir/core/dataflow.h"
 #include "ir/core/grad_builder.h"
 #include "ir/import/paddle/training_parts.h"
 #include "ir/ops/optimizer.h"
@@ -43,6 +44,9 @@ static void checkDerivedPairs(const Module &module, const Program &main,
   if (loss == nullptr)
     return;
   ir::Program scratch = *loss;
+  for (const Op &op : scratch.ops)
+    if (op.is("when_training"))
+      replaceUses(scratch, {{op.results.front(), op.operands.front()}});
   const std::map<std::string, ValueId> derived =
       GradBuilder(module, scratch).differentiate(loss->findOutput(output::kObjective)->value);
   Strings missing;

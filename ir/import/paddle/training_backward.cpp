@@ -6,15 +6,17 @@
 namespace shardc::ir::paddle {
 
 /// Forward ops whose gradient op is not named after them, each with that op's type.
-static constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kMirrors{{
+static constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kMirrors{{
     {"assign", "assign"},
     {"cast", "cast"},
     {"increment", "assign"},
+    {"read_from_array", "write_to_array"},
     {"scale", "scale"},
     {"sign", "scale"},
     {"split", "concat"},
     {"sum", "scale"},
     {"unbind", "stack"},
+    {"write_to_array", "read_from_array"},
 }};
 
 /// The variable of which this is the gradient or a term of it; empty for any other name.

@@ -188,11 +188,102 @@ TEST_F(Sketch, RefusesListsOfLists) {
 }
 
 TEST_F(Sketch, ListsAllUnknownOpsAtOnce) {
-  add("lstm", {{"X", {"x"}}}, "a");
-  add("conv2d", {{"X", {"a"}}}, "b");
-  add("lstm", {{"X", {"b"}}}, "c");
+  add("lstmp", {{"X", {"x"}}}, "a");
+  add("conv3d", {{"X", {"a"}}}, "b");
+  add("lstmp", {{"X", {"b"}}}, "c");
   fetch("c");
-  EXPECT_THAT(refusal(), HasSubstr("2 unsupported ops: conv2d, lstm"));
+  EXPECT_THAT(refusal(), HasSubstr("2 unsupported ops: conv3d, lstmp"));
+}
+
+TEST_F(Sketch, ListsTheProblemsOfAllBranchesButNotTheirConsequences) {
+  add("sequence_mask", {{"X", {"x"}}}, "a", "Y");
+  add("reshape2", {{"X", {"a"}}}, "b").attributes["shape"] = Ints{-1, 7};
+  add("conv3d", {{"X", {"x"}}}, "c");
+  add("pool2d", {{"X", {"x"}}}, "d").attributes["pooling_type"] = "max";
+  for (const char *name : {"b", "c", "d"})
+    fetch(name);
+  EXPECT_THAT(
+      paddle::importProblems(program),
+      ElementsAre(HasSubstr("has no fixed maxlen"), HasSubstr("needs an input of four axes")));
+}
+
+TEST_F(Sketch, AWrittenBatchSizeIsTheBatchUnlessItIsInDoubt) {
+  declare({.name = "cube", .dims = {-1, 2, 3}});
+  add("reshape2", {{"X", {"cube"}}}, "y").attributes["shape"] = Ints{7, -1};
+  fetch("y");
+  const auto shape = [&] {
+    const Module module = import();
+    const Program &forward = module.programs.at(0);
+    return toString(forward.typeOf(forward.outputs.at(0).value));
+  };
+  EXPECT_EQ(shape(), "f32[B,6]");
+  program.blocks[0].nodes.front().attributes["shape"] = Ints{14, -1};
+  EXPECT_THAT(refusal(), HasSubstr("may be the batch size or 2 times that"));
+  const Job job = parseJob("train.batch = 7", "job.toml");
+  options.job = &job;
+  EXPECT_EQ(shape(), "f32[2*B,3]");
+}
+
+TEST_F(Sketch, ASelectionMustEndAndFillItsRows) {
+  add("masked_select", {{"X", {"x"}}, {"Mask", {"x"}}}, "some", "Y");
+  add("softmax", {{"X", {"some"}}}, "out").attributes["shape"] = Ints{-1, 1};
+  fetch("out");
+  EXPECT_THAT(refusal(), HasSubstr("reads a masked_select, whose size depends on the data"));
+  program.blocks[0].nodes[1].type = "tanh";
+  EXPECT_THAT(refusal(), HasSubstr("the output 'out' is a masked_select"));
+
+  program.blocks[0].nodes[1].type = "reshape2";
+  ProgramRunner runner(import());
+  const auto runOn = [&](std::array<float, 4> x) { runner.run({x.data()}, 2); };
+  runOn({0, 1, 1, 0});
+  EXPECT_THAT(runner.output(), ElementsAre(1, 1));
+  EXPECT_THROW(runOn({1, 1, 1, 0}), Error);
+  EXPECT_THROW(runOn({0, 1, 0, 0}), Error);
+}
+
+TEST_F(Sketch, ALoopMustEndWhateverTheData) {
+  add("mean", {{"X", {"x"}}}, "goes");
+  add("while", {{"Condition", {"goes"}}}, "x").attributes["sub_block"] = int64_t{1};
+  fetch("x");
+  program.blocks.emplace_back();
+  EXPECT_THAT(refusal(), HasSubstr("has a condition that depends on the data"));
+  program.blocks[0].nodes.front() = {
+      .type = "fill_constant", .outputs = {{"Out", {"goes"}}}, .attributes = {{"value", 1.0}}};
+  EXPECT_THAT(refusal(), HasSubstr("unrolls to more than"));
+  program.blocks[1].nodes.push_back({.type = "conv3d"});
+  EXPECT_THAT(paddle::unsupportedOps(program), ElementsAre("conv3d"));
+}
+
+TEST_F(Sketch, ARaggedLayerNeedsTheLongestList) {
+  declare({.name = "list", .dims = {-1, 3}, .lodLevel = 1});
+  declare({.name = "gates", .dims = {1, 3}, .persistable = true});
+  add("gru", {{"Input", {"list"}}, {"Weight", {"gates"}}}, "y", "Hidden");
+  fetch("y");
+  EXPECT_THAT(refusal(), HasSubstr("give \"list\" a `max_length`"));
+}
+
+TEST_F(Sketch, MultinomialDrawsInProportionToTheWeights) {
+  constexpr int64_t kRows = 4000;
+  declare({.name = "weights", .dims = {-1, 4}});
+  add("multinomial", {{"X", {"weights"}}}, "out");
+  fetch("out");
+  const std::vector<std::array<float, 4>> weights(kRows, {1, 0, 6, 3});
+  for (const int64_t replaces : {0, 1}) {
+    program.blocks[0].nodes.front().attributes = {{"num_samples", int64_t{2}},
+                                                  {"replacement", replaces}};
+    ProgramRunner runner(import());
+    runner.run({weights.data()}, kRows);
+    const Ints drawn = runner.output<int64_t>();
+    std::array<double, 4> shares{};
+    double repeats = 0;
+    for (int64_t row = 0; row < kRows; ++row) {
+      shares.at(drawn[2 * row]) += 1.0 / kRows;
+      repeats += drawn[2 * row] == drawn[2 * row + 1] ? 1.0 / kRows : 0;
+    }
+    EXPECT_THAT(shares, testing::Pointwise(testing::DoubleNear(0.03), {0.1, 0.0, 0.6, 0.3}));
+    EXPECT_EQ(std::ranges::count(drawn, 1), 0);
+    EXPECT_NEAR(repeats, replaces == 1 ? 0.46 : 0, replaces == 1 ? 0.03 : 0);
+  }
 }
 
 TEST_F(Sketch, RefusesASecondLoss) {

@@ -161,11 +161,11 @@ void expectUnknownOps(const std::string &prefix, const Words &ops) {
 }
 
 TEST_F(PublicPaddle, ListsAllUnknownOpsAndStillGivesContexts) {
-  expectUnknownOps(publicPath("custom_gap") + "/custom_gap", {"conv2d", "gap"});
+  expectUnknownOps(publicPath("custom_gap") + "/custom_gap", {"gap"});
 }
 
 TEST(TwinPaddle, ListsAllUnknownOpsAndStillGivesContexts) {
-  expectUnknownOps(twinPath("convolution/model"), {"conv2d", "pool2d"});
+  expectUnknownOps(twinPath("convolution/model"), {"cumsum", "flip"});
 }
 
 TEST(Paddle3, JsonProgramGetsAdviceOnExportingAgain) {

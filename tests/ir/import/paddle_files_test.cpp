@@ -76,7 +76,7 @@ TEST(PaddleFiles, AnExportShowsItsFeedsAndUnknownOps) {
   EXPECT_EQ(slots.inputs.at(0).dtype, "int64");
   EXPECT_EQ(slots.outputs.at(0).dtype, "float32");
   EXPECT_THAT(summarizeModel(twin("convolution/model.pdmodel")).unsupported,
-              ElementsAre("conv2d", "pool2d"));
+              ElementsAre("cumsum", "flip"));
 }
 
 TEST(PaddleFiles, OptimizerStateIsNoParameter) {

@@ -182,6 +182,16 @@ const std::map<std::string, Build> &cases() {
       {"lookup_in_dense_value",
        [](ModelBuilder &m) { return lookup(m, on("tanh", {{6, 2}})(m), idsInput(m)); }},
       {"pool_sum", pooled("sum")},
+      {"repeat_for_lists",
+       [](ModelBuilder &m) {
+         const auto [ids, lengths] = m.raggedInput("lists", Type::i64({}));
+         const ValueId rows = lookup(m, m.parameter({6, 2}), ids);
+         const ValueId means = m->add("pool_segments", {rows, lengths}, {{"kind", "mean"}});
+         const ValueId repeated = m->add("pool_segments_grad", {means, lengths},
+                                         {{"kind", "sum"}, {"shape", m->shapeOf(rows)}});
+         return m->add("pool_segments", {m->add("mul", {rows, repeated}), lengths},
+                       {{"kind", "sum"}});
+       }},
       {"pool_mean", pooled("mean")},
       {"pool_sqrt", pooled("sqrt")},
       {"pool_max", pooled("max")},

@@ -1,5 +1,4 @@
-// Einsum, as one multiplication for each operand after the first.
-#include "ir/import/onnx/lowering.h"
+#include "ir/import/common/einsum.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -7,7 +6,7 @@
 #include <functional>
 #include <map>
 
-namespace shardc::ir::onnx {
+namespace shardc::ir {
 
 namespace {
 
@@ -30,16 +29,17 @@ template <typename Test> std::string lettersWhere(const std::string &letters, co
 
 class Einsum {
 public:
-  explicit Einsum(const NodeContext &c) : c_(c), equation_(c.require<std::string>("equation")) {
+  Einsum(std::string equation, const Terms &terms)
+      : c_(terms.front().node()), equation_(std::move(equation)) {
     const std::string text = lettersWhere(equation_, [](char letter) { return letter != ' '; });
     const auto [left, right] = llvm::StringRef(text).split("->");
     llvm::SmallVector<llvm::StringRef> operands;
     left.split(operands, ',');
-    if (operands.size() != c.inputCount())
+    if (operands.size() != terms.size())
       throw mismatch();
     std::string all;
     for (const auto [index, letters] : llvm::enumerate(operands)) {
-      const Term term = c.term(index);
+      const Term &term = terms[index];
       addFactor(
           {.term = term, .letters = spelledOut(letters, term.rank() + 3 - std::ssize(letters))});
       all += letters;
@@ -182,7 +182,7 @@ private:
             .letters = kept};
   }
 
-  const NodeContext &c_;
+  const NodeBuilder &c_;
   std::string equation_, output_;
   std::vector<Factor> factors_;
   std::map<char, Dim> sizes_;
@@ -190,13 +190,8 @@ private:
 
 } // namespace
 
-static Operands lowerEinsum(const NodeContext &c) { return {Einsum(c).run()}; }
-
-Lowerings einsumLowerings() {
-  return {{.type = "Einsum",
-           .lower = lowerEinsum,
-           .maxInputs = kAnyNumber,
-           .attributes = {"equation"}}};
+Term einsum(const std::string &equation, const Terms &operands) {
+  return Einsum(equation, operands).run();
 }
 
-} // namespace shardc::ir::onnx
+} // namespace shardc::ir

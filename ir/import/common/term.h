@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace shardc::ir::onnx {
+namespace shardc::ir {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -120,4 +120,4 @@ Term logSoftmax(const Term &x);
 /// The root of a sum of squares, with PyTorch's gradient of 0 where that sum is 0.
 Term normFromSquares(const Term &sum);
 
-} // namespace shardc::ir::onnx
+} // namespace shardc::ir

@@ -1,4 +1,4 @@
-#include "ir/import/onnx/term.h"
+#include "ir/import/common/term.h"
 
 #include "ir/core/axes.h"
 
@@ -9,7 +9,7 @@
 #include <numeric>
 #include <utility>
 
-namespace shardc::ir::onnx {
+namespace shardc::ir {
 
 namespace {
 
@@ -315,4 +315,4 @@ Term normFromSquares(const Term &sum) {
   return (sum + zero).apply("sqrt") - zero;
 }
 
-} // namespace shardc::ir::onnx
+} // namespace shardc::ir
