@@ -1,8 +1,8 @@
 // Programs of Paddle 3, against what Paddle 3 computes for them. op_oracle_test.cpp has their ops.
 #include "ir/import/model.h"
-#include "tests/support/harness/pir_files.h"
 #include "tests/e2e/paddle/training_cases.h"
 #include "tests/support/command/command.h"
+#include "tests/support/harness/pir_files.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/threaded_cluster.h"
 

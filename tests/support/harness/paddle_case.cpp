@@ -33,7 +33,9 @@ MATCHER(isClose, "") {
 class StoredCase {
 public:
   explicit StoredCase(const std::string &name)
-      : isPir_(name.starts_with("pir_")), stem_(isPir_ ? pirFile("ops/" + name.substr(4)) : sourcePath("tests/fixtures/paddle/ops/" + name)) {}
+      : isPir_(name.starts_with("pir_")),
+        stem_(isPir_ ? pirFile("ops/" + name.substr(4))
+                     : sourcePath("tests/fixtures/paddle/ops/" + name)) {}
 
   /// Empty if the case has no such section.
   const llvm::json::Object &section(const char *name) const {
@@ -49,7 +51,8 @@ public:
         "data = { format = 'slots', train = 'rows', inputs = { '*' = { max_length = 8 } } }",
         "job.toml");
     const TempDir dir;
-    const std::string file = isPir_ ? dir.write("main.json", inflated(stem_ + ".program.json.gz")) : stem_ + ".pdmodel";
+    const std::string file =
+        isPir_ ? dir.write("main.json", inflated(stem_ + ".program.json.gz")) : stem_ + ".pdmodel";
     Module module = loadModel(file, {.job = &job});
     std::erase_if(module.programs, [&](const Program &program) { return program.phase != phase; });
     for (Parameter &parameter : module.parameters)
