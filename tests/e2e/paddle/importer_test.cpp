@@ -243,8 +243,8 @@ TEST_F(Sketch, ASelectionMustEndAndFillItsRows) {
 
 TEST_F(Sketch, ALoopMustEndWhateverTheData) {
   add("mean", {{"X", {"x"}}}, "goes");
-  add("while", {{"Condition", {"goes"}}}, "x").attributes["sub_block"] = int64_t{1};
-  fetch("x");
+  add("while", {{"Condition", {"goes"}}, {"X", {"x"}}}, "y").attributes["sub_block"] = int64_t{1};
+  fetch("y");
   program.blocks.emplace_back();
   EXPECT_THAT(refusal(), HasSubstr("has a condition that depends on the data"));
   program.blocks[0].nodes.front() = {
