@@ -177,7 +177,7 @@ static Operands lowerScatterElements(const NodeContext &c) {
 static Operands lowerScatterND(const NodeContext &c) {
   const Term data = c.term(0), given = c.term(2);
   Terms coordinates = coordinatesOf(c.term(1));
-  const Term examples = coordinates.front();
+  const Term &examples = coordinates.front();
   // Both exporters write x[:, 1:] = y with the numbers of all examples as its first indices.
   const bool isByExample =
       data.rank() > 0 && data.dim(0) == Dim::batch() && numbersExamples(examples);

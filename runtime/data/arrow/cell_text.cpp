@@ -54,9 +54,9 @@ static void appendTime(int64_t ticks, const columnar::Column &column, CellUse us
 }
 
 /// Arrow writes a small decimal as 1.5E-7, and a zero as 0E-10.
-static std::string_view withoutExponent(llvm::StringRef decimal, std::string &text) {
+static std::string_view withoutExponent(std::string_view decimal, std::string &text) {
   constexpr int kMostDigits = 100;
-  auto [mantissa, power] = decimal.split('E');
+  auto [mantissa, power] = llvm::StringRef(decimal).split('E');
   power.consume_front("+");
   int exponent = 0;
   if (power.getAsInteger(10, exponent) || std::abs(exponent) > kMostDigits)

@@ -120,6 +120,10 @@ void JsonTokenizer::tokenize(std::string_view line, const CsvLayout &layout, Cel
     }
     Parser::addValues(value, found->second, wanted_, cells, 0);
   });
+  addAbsentCells(layout, cells);
+}
+
+void JsonTokenizer::addAbsentCells(const CsvLayout &layout, CellLists &cells) {
   for (const auto &[column, cell] : layout.partitionCells)
     if (!isFound_[column]) {
       isFound_[column] = true;

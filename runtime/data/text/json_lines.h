@@ -33,6 +33,8 @@ public:
 private:
   struct Parser;
 
+  void addAbsentCells(const CsvLayout &layout, CellLists &cells);
+
   const std::vector<WantedColumn> &wanted_;
   llvm::StringMap<llvm::SmallVector<size_t, 1>> columnsByKey_;
   std::unique_ptr<Parser> parser_;

@@ -80,8 +80,10 @@ k = [20, 1, 2000]
   std::vector<int> rankedFor(int user, const std::vector<Row> &excluded) const {
     std::vector<int> ranked(kItems);
     std::iota(ranked.begin(), ranked.end(), 0);
-    std::ranges::stable_sort(ranked, std::greater(), [&](size_t item) {
-      return users[2UL * user] * items[2 * item] + users[2UL * user + 1] * items[2 * item + 1];
+    std::ranges::sort(ranked, {}, [&](size_t item) {
+      const int score =
+          users[2UL * user] * items[2 * item] + users[2UL * user + 1] * items[2 * item + 1];
+      return std::pair(-score, item);
     });
     for (const Row &row : excluded)
       if (row.user == user)
