@@ -16,7 +16,7 @@ void keyByPosition(Parameter &table) {
 }
 
 bool hasAllValues(const Parameter &parameter) {
-  return !parameter.isHashed && std::ssize(parameter.initial.as<float>()) == parameter.elements();
+  return !parameter.isHashed && std::ssize(parameter.initial.as<float>()) >= parameter.elements();
 }
 
 bool areFirstRows(const Module &module, const Parameter &table, int64_t count) {

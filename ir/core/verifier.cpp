@@ -1,5 +1,6 @@
 #include "ir/core/verifier.h"
 
+#include "ir/core/initial_state.h"
 #include "ir/core/initializer.h"
 #include "ir/core/keyed_rows.h"
 #include "ir/core/op_def.h"
@@ -141,7 +142,8 @@ private:
     const auto bytes = static_cast<size_t>(parameter.elements() * sizeOf(DType::F32));
     if (!parameter.initial.empty() && parameter.initial.size() != bytes &&
         (parameter.initial.size() % sizeof(float) != 0 ||
-         !areFirstRows(module_, parameter, std::ssize(parameter.initial.as<float>()))))
+         (!areFirstRows(module_, parameter, std::ssize(parameter.initial.as<float>())) &&
+          !hasInitialState(parameter))))
       throw error("the parameter '{}' has {} bytes of values, but its shape {} needs {}",
                   parameter.name, parameter.initial.size(), toString(parameter.shape), bytes);
   }

@@ -86,6 +86,8 @@ public:
     return true;
   }
 
+  void skip(const std::string &name) { untaken_.erase(name); }
+
   void expectAllTaken() const {
     if (untaken_.empty())
       return;
@@ -137,12 +139,14 @@ private:
 
 } // namespace
 
-void loadWeights(Module &module, const std::string &safetensorsFile) {
+void loadWeights(Module &module, const std::string &safetensorsFile, const Strings &unread) {
   WeightsFile file(module, safetensorsFile);
   Strings lacking;
   for (Parameter &parameter : module.parameters)
     if (!file.fill(parameter))
       lacking.push_back(parameter.name);
+  for (const std::string &name : unread)
+    file.skip(name);
   file.expectAllTaken();
   checkPartialWeights(module, lacking, safetensorsFile);
 }

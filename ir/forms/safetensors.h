@@ -53,6 +53,7 @@ private:
 
 /// Replaces the parameters' initial values, by name. Warns once about those that the file lacks.
 /// A hashed table takes NAME.ids and NAME.rows, or a plain tensor whose row i has the id i.
-void loadWeights(Module &module, const std::string &safetensorsFile);
+/// The file may also hold the `unread` names, which the model's file declares to no effect.
+void loadWeights(Module &module, const std::string &safetensorsFile, const Strings &unread = {});
 
 } // namespace shardc::ir

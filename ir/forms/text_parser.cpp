@@ -1,3 +1,4 @@
+#include "ir/core/initial_state.h"
 #include "ir/core/keyed_rows.h"
 #include "ir/core/verifier.h"
 #include "ir/forms/migration.h"
@@ -199,7 +200,8 @@ private:
     }
     std::vector<float> values = in_.numbers<float>();
     if (!shapeProblem(parameter.shape) && std::ssize(values) != parameter.elements() &&
-        !areFirstRows(module_, parameter, std::ssize(values)))
+        !areFirstRows(module_, parameter, std::ssize(values)) &&
+        !areWeightsAndState(parameter, std::ssize(values)))
       throw badInput(start_, "the parameter '{}' has {}, but its shape {} needs {}", parameter.name,
                      counted(std::ssize(values), "value"), toString(parameter.shape),
                      parameter.elements())

@@ -1,6 +1,7 @@
 #include "passes/prepare/bind_tables.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/initial_state.h"
 #include "ir/core/keyed_rows.h"
 #include "ir/core/op_def.h"
 #include "ir/support/error.h"
@@ -53,6 +54,16 @@ static void makeFixed(Parameter &table, const TableSpec &spec) {
   table.maxRows = 0;
   table.admitAfter = 1;
   table.expireAfter = 0;
+}
+
+/// Initial state fits only the table for which it was saved.
+static void dropInitialState(Parameter &table, const TableSpec &spec) {
+  if (!hasInitialState(table))
+    return;
+  warn(spec.place, fmt::format("the job hashes or resizes '{}', so its optimizer starts afresh, "
+                               "without the saved state",
+                               table.name));
+  table.initial = table.initial.slice(0, table.elements() * sizeof(float));
 }
 
 static void makeHashed(Parameter &table, bool hasWeights) {
@@ -132,6 +143,8 @@ void bindTables(Module &module, const Job &job, bool hasWeights) {
     if (!lookups.contains(spec.name))
       throw notATable(module, lookups, spec);
     Parameter &table = *module.findParameter(spec.name);
+    if (spec.isHashed == true || spec.rows.value_or(table.rows()) != table.rows())
+      dropInitialState(table, spec);
     if (spec.isHashed == true && !table.isHashed)
       makeHashed(table, hasWeights);
     else if (spec.isHashed == false && table.isHashed)

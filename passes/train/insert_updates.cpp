@@ -1,4 +1,5 @@
 #include "ir/core/builder.h"
+#include "ir/core/initial_state.h"
 #include "ir/core/op_def.h"
 #include "ir/ops/optimizer.h"
 #include "ir/support/enum_names.h"
@@ -126,6 +127,9 @@ private:
       parameter.state.assign(update.def->state.begin(), update.def->state.end());
       parameter.rowState.assign(update.def->rowState.begin(), update.def->rowState.end());
       update.operands.push_back(gradients_.at(name));
+      if (hasInitialState(parameter) && !startsFromInitialState(parameter))
+        warn(job_.path, fmt::format("'{}' is trained by {}, which cannot use the saved state of {}",
+                                    name, update.def->name, parameter.update.kind));
     }
     update.attributes["parameters"] = update.parameters;
     b_.addOp(update.def->name, update.operands, update.attributes);

@@ -1,5 +1,6 @@
 #include "passes/train/update_rules.h"
 
+#include "ir/core/initial_state.h"
 #include "ir/core/op_def.h"
 #include "ir/ops/optimizer.h"
 #include "ir/support/text.h"
@@ -20,8 +21,8 @@ static constexpr std::array<std::string_view, 3> kDecayKeys{"weight_decay", "l1_
                                                             "decoupled_decay"};
 static constexpr std::array<std::string_view, 4> kClipKeys{"clip_low", "clip_high", kClipNorm,
                                                            kClipGroup};
-static constexpr std::array<std::string_view, 6> kKeysOfNoOp{
-    kRateFactor, kScheduled, kLazy, kClipNorm, kClipGlobalNorm, kClipGroup};
+static constexpr std::array<std::string_view, 7> kKeysOfNoOp{
+    kRateFactor, kScheduled, kLazy, kClipNorm, kClipGlobalNorm, kClipGroup, kInitialUpdates};
 
 double settingOf(const Recipe &rule, const std::string &key) {
   const auto found = rule.settings.find(key);

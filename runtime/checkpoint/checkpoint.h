@@ -114,6 +114,9 @@ public:
   /// and NAME.rows, sorted by id. An empty `names` stands for all parameters.
   void exportSafetensors(const std::string &file, IfExists ifExists,
                          llvm::ArrayRef<std::string> names = {}) const;
+  /// Writes the weights as Paddle's `.pdparams`. Refuses a hashed table.
+  void exportPdparams(const std::string &file, IfExists ifExists,
+                      llvm::ArrayRef<std::string> names = {}) const;
   /// Writes a table's rows for these ids, in their order, as NAME.rows. An id that a hashed table
   /// lacks gives zeros.
   void exportRows(const std::string &file, IfExists ifExists, const std::string &name,

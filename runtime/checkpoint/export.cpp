@@ -1,4 +1,5 @@
 #include "ir/core/keyed_rows.h"
+#include "ir/forms/pickled_arrays.h"
 #include "ir/forms/safetensors.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/weight_readers.h"
@@ -33,6 +34,22 @@ void Checkpoint::exportSafetensors(const std::string &file, IfExists ifExists,
   for (const ir::Parameter &parameter : chosen)
     forEachChunk(*contents_, parameter,
                  [&](llvm::ArrayRef<float> chunk) { writer.writeValues(chunk); });
+  writer.commit();
+}
+
+void Checkpoint::exportPdparams(const std::string &file, IfExists ifExists,
+                                llvm::ArrayRef<std::string> names) const {
+  const std::vector<const ir::Parameter *> parameters = parametersNamed(*contents_, names);
+  for (const ir::Parameter *table : parameters)
+    if (table->isHashed)
+      throw badInput(file, "'{}' is a hashed table, and a .pdparams file has no place for its ids",
+                     table->name)
+          .fix("export to a .safetensors file, or choose the other parameters with --parameter");
+  ir::PickledArraysWriter writer(file, ifExists);
+  for (const ir::Parameter *parameter : parameters) {
+    writer.begin(parameter->name, exportedShapeOf(*contents_, *parameter));
+    forEachChunk(*contents_, *parameter, [&](llvm::ArrayRef<float> chunk) { writer.write(chunk); });
+  }
   writer.commit();
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/params/shard.h"
 
+#include "ir/core/initial_state.h"
 #include "ir/core/keyed_rows.h"
 #include "ir/support/error.h"
 #include "ir/support/mapped_pages.h"
@@ -122,6 +123,22 @@ static void loadOrDraw(const Shard &shard, uint64_t seed, int64_t fromRow, Progr
   });
 }
 
+static void loadInitialState(const Shard &shard, int64_t fromRow, ProgressMeter &meter) {
+  const ir::Parameter &parameter = shard.parameter();
+  for (int64_t slot = 1; slot < slotsOf(parameter); ++slot) {
+    const llvm::ArrayRef<float> given =
+        parameter.initial.as<float>().slice(slot * parameter.elements(), parameter.elements());
+    PageReleaser pages(given);
+    shard.forEachRun([&](int64_t first, int64_t count, int64_t row, int64_t column) {
+      if (first < fromRow * shard.width())
+        return;
+      std::copy_n(&given[first], count, shard.row(row, slot) + column);
+      pages.reached(&given[first]);
+      meter.add(count * ir::sizeOf(ir::DType::F32));
+    });
+  }
+}
+
 void Shard::forEachRun(VisitRun visit) const {
   constexpr int64_t kLongest = int64_t{1} << 18;
   const int64_t unit = parameter_->isTable ? width_ : 1;
@@ -137,6 +154,8 @@ void Shard::initialize(uint64_t seed, const OnProgress &onProgress, int64_t from
     loadKeyedRows(*this, meter);
   else
     loadOrDraw(*this, seed, fromRow, meter);
+  if (ir::startsFromInitialState(*parameter_))
+    loadInitialState(*this, fromRow, meter);
 }
 
 } // namespace shardc::runtime

@@ -129,6 +129,8 @@ RoleState stateAt(Start &start, const TrainingSetup &setup, Peer self, Channel &
           source.loadWarmStart(plan, shard, onProgress);
       });
     };
+  } else {
+    startUpdateCounts(state);
   }
   return state;
 }

@@ -1,5 +1,6 @@
 #include "runtime/roles/update_counts.h"
 
+#include "ir/core/initial_state.h"
 #include "ir/ops/optimizer.h"
 
 namespace shardc::runtime {
@@ -13,6 +14,19 @@ static std::string earlierUpdatesOf(const std::string &parameter) {
 
 static bool hasMoments(const ir::Parameter *parameter) {
   return parameter != nullptr && ir::countsUpdates(*parameter);
+}
+
+static double initialUpdatesOf(const ir::Parameter &parameter) {
+  const auto found = parameter.update.settings.find(ir::kInitialUpdates);
+  return found != parameter.update.settings.end() && ir::startsFromInitialState(parameter)
+             ? found->second
+             : 0;
+}
+
+void startUpdateCounts(RoleState &state) {
+  for (const ir::Parameter &parameter : state.plan.parameters)
+    if (const auto earlier = static_cast<int64_t>(initialUpdatesOf(parameter)); earlier != 0)
+      state.progress.earlierUpdates[parameter.name] = earlier;
 }
 
 void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &state) {
@@ -30,9 +44,9 @@ void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &stat
     if (!hasMoments(&parameter))
       continue;
     const bool isLoaded = resumes || source.givesWarmStart(state.plan, parameter.name);
-    const double seen = isLoaded && hasMoments(source.plan().findParameter(parameter.name))
-                            ? saved + numberOr(numbers, earlierUpdatesOf(parameter.name), shared)
-                            : 0;
+    double seen = isLoaded ? 0 : initialUpdatesOf(parameter);
+    if (isLoaded && hasMoments(source.plan().findParameter(parameter.name)))
+      seen = saved + numberOr(numbers, earlierUpdatesOf(parameter.name), shared);
     if (const int64_t earlier = static_cast<int64_t>(seen) - counter; earlier != 0)
       state.progress.earlierUpdates[parameter.name] = earlier;
   }

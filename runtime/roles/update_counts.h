@@ -10,6 +10,9 @@ namespace shardc::runtime {
 /// The name of the run's counter in a checkpoint, and of its tally where trainers train apart.
 inline constexpr const char *kUpdateCounter = "updates";
 
+/// Sets the counts of a role that starts from the plan's initial values.
+void startUpdateCounts(RoleState &state);
+
 /// Sets the role's counts so that they go on from the checkpoint's. Its `stepsDone` must be set.
 void restoreUpdateCounts(const Checkpoint &source, bool resumes, RoleState &state);
 

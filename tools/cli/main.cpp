@@ -373,7 +373,7 @@ static void addTrainedModelCommands(CLI::App &app, Flags &all) {
                                   "run1 -o weights.safetensors",
                                   [&] { exportCommand(all.file, all.exported, all.output); });
   exporter.add_option("DIR", all.file, "A run's output folder")->required();
-  addOutput(exporter, all.output, "FILE.safetensors or FILE.onnx")->required();
+  addOutput(exporter, all.output, "FILE.safetensors, FILE.onnx or FILE.pdparams")->required();
   exporter
       .add_option("--parameter", all.exported.parameters,
                   "Write only this parameter; may be repeated")

@@ -110,15 +110,23 @@ static std::vector<uint64_t> readIds(const std::string &file) {
   return ids;
 }
 
+static ExportFormat exportFormatOf(const std::string &path) {
+  for (const auto &[ending, format] :
+       {std::pair(".safetensors", ExportFormat::Safetensors),
+        std::pair(".onnx", ExportFormat::Onnx), std::pair(".pdparams", ExportFormat::Pdparams)})
+    if (path.ends_with(ending))
+      return format;
+  throw badInput(path, "the name's ending chooses the format, and this one is not known")
+      .fix("end the name in .safetensors or .onnx, or in .pdparams for Paddle");
+}
+
 void exportCommand(const std::string &dir, const ExportFlags &flags, const OutputFlags &output) {
-  const bool isOnnx = output.path.ends_with(".onnx");
-  if (!isOnnx && !output.path.ends_with(".safetensors"))
-    throw badInput(output.path, "the name's ending chooses the format, and this one is not known")
-        .fix("end the name in .safetensors or .onnx");
+  const ExportFormat format = exportFormatOf(output.path);
+  const bool isOnnx = format == ExportFormat::Onnx;
   const ExportResult result =
       exportModel(dir,
                   {.path = output.path,
-                   .format = isOnnx ? ExportFormat::Onnx : ExportFormat::Safetensors,
+                   .format = format,
                    .ifExists = output.force ? IfExists::Replace : IfExists::Refuse,
                    .parameters = flags.parameters,
                    .ids = flags.ids.empty() ? std::nullopt : std::optional(readIds(flags.ids)),

@@ -71,30 +71,40 @@ static ExportResult exportOnnx(const runtime::Checkpoint &checkpoint,
           .featuresFile = featuresPath};
 }
 
+static void checkExportOptions(const ExportOptions &options) {
+  if (options.ids && options.parameters.size() != 1)
+    throw badInput("--ids", "ids are for one table").fix("name it with one --parameter");
+  if (options.format == ExportFormat::Onnx && !options.parameters.empty())
+    throw badInput("--parameter", "a model needs all its parameters")
+        .fix("export to a .safetensors file");
+  if (!options.outputs.empty() && !options.parameters.empty())
+    throw badInput("--outputs", "this chooses the parameters, and so does --parameter")
+        .fix("give one of them");
+  if (!options.since.empty() && options.format == ExportFormat::Onnx)
+    throw badInput("--since", "a delta holds weights, and is no model")
+        .fix("export to a .safetensors file, or leave out --since");
+  if (!options.since.empty() && options.ids)
+    throw badInput("--since", "a delta holds the rows that changed, so --ids cannot choose them")
+        .fix("leave out one of the two");
+  if (options.format == ExportFormat::Pdparams && (options.ids || !options.since.empty()))
+    throw badInput(options.ids ? "--ids" : "--since",
+                   "a .pdparams file holds only whole parameters")
+        .fix("export to a .safetensors file");
+}
+
 ExportResult exportModel(const std::string &run, const ExportOptions &options,
                          const runtime::EventListener &listener) {
   return libraryCall(listener, [&](const runtime::EventListener &) {
-    if (options.ids && options.parameters.size() != 1)
-      throw badInput("--ids", "ids are for one table").fix("name it with one --parameter");
-    if (options.format == ExportFormat::Onnx && !options.parameters.empty())
-      throw badInput("--parameter", "a model needs all its parameters")
-          .fix("export to a .safetensors file");
-    if (!options.outputs.empty() && !options.parameters.empty())
-      throw badInput("--outputs", "this chooses the parameters, and so does --parameter")
-          .fix("give one of them");
-    if (!options.since.empty() && options.format == ExportFormat::Onnx)
-      throw badInput("--since", "a delta holds weights, and is no model")
-          .fix("export to a .safetensors file, or leave out --since");
-    if (!options.since.empty() && options.ids)
-      throw badInput("--since", "a delta holds the rows that changed, so --ids cannot choose them")
-          .fix("leave out one of the two");
+    checkExportOptions(options);
     const auto checkpoint = runtime::Checkpoint::open(run);
     if (options.format == ExportFormat::Onnx)
       return exportOnnx(checkpoint, options);
     const ir::Strings parameters = options.outputs.empty()
                                        ? options.parameters
                                        : parametersFor(checkpoint.plan(), options.outputs);
-    if (options.ids)
+    if (options.format == ExportFormat::Pdparams)
+      checkpoint.exportPdparams(options.path, options.ifExists, parameters);
+    else if (options.ids)
       checkpoint.exportRows(options.path, options.ifExists, options.parameters.front(),
                             *options.ids);
     else if (!options.since.empty())

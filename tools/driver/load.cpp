@@ -5,6 +5,8 @@
 #include "ir/forms/safetensors.h"
 #include "ir/import/common/foreign_file.h"
 #include "ir/import/model.h"
+#include "ir/import/paddle/reader.h"
+#include "ir/import/paddle/saved_variables.h"
 #include "ir/job/job_file.h"
 #include "ir/support/files.h"
 #include "passes/passes.h"
@@ -78,6 +80,12 @@ static ImportOptions importOptionsOf(const Job &job) {
   return options;
 }
 
+static Strings unreadParametersIn(const std::string &model) {
+  if (sniffFile(model) != FileKind::Paddle)
+    return {};
+  return paddle::unreadParameters(paddle::readProgram(readFile(model).view(), model));
+}
+
 static Module loadModelOf(Job job, bool startsTraining) {
   if (job.model.file.empty())
     throw badInput(job.path, "the job names no model")
@@ -91,7 +99,7 @@ static Module loadModelOf(Job job, bool startsTraining) {
     return module;
   passes::prepareForWeights(module, /*hasWeights=*/!options.savedVariables.empty());
   if (options.savedVariables.empty())
-    loadWeights(module, weights);
+    loadWeights(module, weights, unreadParametersIn(module.job->model.file));
   return module;
 }
 

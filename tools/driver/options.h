@@ -130,15 +130,15 @@ struct ScoringOptions {
   DeviceOptions device;
 };
 
-enum class ExportFormat : uint8_t { Safetensors, Onnx };
+enum class ExportFormat : uint8_t { Safetensors, Onnx, Pdparams };
 
 struct ExportOptions {
   std::string path;
   ExportFormat format = ExportFormat::Safetensors;
   IfExists ifExists = IfExists::Refuse;
-  /// For safetensors: the parameters to write, or none for all.
+  /// Except for ONNX: the parameters to write, or none for all.
   std::vector<std::string> parameters;
-  /// With one such parameter: the ids of the only rows to write.
+  /// For safetensors, with one such parameter: the ids of the only rows to write.
   std::optional<std::vector<uint64_t>> ids;
   /// The model's outputs to keep, with the inputs and parameters that they need, or none for all.
   std::vector<std::string> outputs;

@@ -11,6 +11,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <filesystem>
+#include <functional>
 #include <set>
 
 namespace shardc::ir::paddle {
@@ -113,6 +114,11 @@ static std::vector<Variables> possibleContents(const Program &program, const Var
   narrow([&](const Variable &variable) {
     return std::ranges::binary_search(parameters, variable.name);
   });
+  // all_parameters() also lists those that no op reads.
+  Variables declared;
+  llvm::copy_if(all, std::back_inserter(declared), std::mem_fn(&Variable::isParameter));
+  if (!declared.empty())
+    choices.push_back(std::move(declared));
   return choices;
 }
 
@@ -150,6 +156,19 @@ static void setInitial(Parameter &parameter, const SavedRecord &record, const st
   if (record.rows && std::ssize(*record.rows) < record.dims.front())
     warn(path, fmt::format("only {} of the {} rows of '{}' are saved, so the others start at zero",
                            record.rows->size(), record.dims.front(), parameter.name));
+}
+
+Strings unreadParameters(const Program &program) {
+  std::set<std::string> read;
+  for (const Block &block : program.blocks)
+    for (const Node &node : block.nodes)
+      for (const Strings &names : llvm::make_second_range(node.inputs))
+        read.insert(names.begin(), names.end());
+  Strings unread;
+  for (const std::string &name : llvm::make_first_range(program.index))
+    if (program.find(name)->persistable && !read.contains(name))
+      unread.push_back(name);
+  return unread;
 }
 
 std::map<std::string, std::vector<float>> loadSavedVariables(Module &module, const Program &program,

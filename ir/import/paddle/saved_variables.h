@@ -15,4 +15,7 @@ namespace shardc::ir::paddle {
 std::map<std::string, std::vector<float>> loadSavedVariables(Module &module, const Program &program,
                                                              const std::string &path);
 
+/// The persistable variables that the program declares, and that none of its ops reads.
+Strings unreadParameters(const Program &program);
+
 } // namespace shardc::ir::paddle

@@ -90,7 +90,7 @@ void readTraining(Module &module, const Program &main, const Program *startup,
                   const SavedValues &saved, const ImportOptions &options) {
   TrainingGraph graph(main, startup, saved);
   explainBackward(graph);
-  Updates updates = readOptimizers(graph, options);
+  Updates updates = readOptimizers(graph);
   readGradientChanges(graph, updates);
   readLearningRates(graph, updates, module);
   for (const Node &node : main.nodes())
@@ -108,6 +108,7 @@ void readTraining(Module &module, const Program &main, const Program *startup,
   if (trained.empty())
     return;
   setOptimizers(module, trained, updates);
+  loadOptimizerState(graph, updates, module, options);
   checkDerivedPairs(module, main, trained);
 }
 

@@ -20,9 +20,8 @@ using Updates = std::map<std::string, Update>;
 void explainBackward(TrainingGraph &graph);
 bool mayBeBackward(std::string_view type);
 
-/// The update ops, with each optimizer's own settings. Saved state is refused, since it cannot be
-/// loaded.
-Updates readOptimizers(TrainingGraph &graph, const ImportOptions &options);
+/// The update ops, with each optimizer's own settings.
+Updates readOptimizers(TrainingGraph &graph);
 bool mayBeOptimizer(std::string_view type);
 
 /// Adds what happens to each gradient before its optimizer: a clip, and then a regulariser.
@@ -32,5 +31,11 @@ bool mayChangeGradient(std::string_view type);
 /// Adds each optimizer's learning rate, and gives the module model.schedule if that rate changes.
 void readLearningRates(TrainingGraph &graph, Updates &updates, Module &module);
 bool mayBeSchedule(std::string_view type);
+
+/// Gives each parameter the saved state of its optimizer, unless the job names another `rule`.
+///
+/// Needs: the parameters' `update`.
+void loadOptimizerState(const TrainingGraph &graph, const Updates &updates, Module &module,
+                        const ImportOptions &options);
 
 } // namespace shardc::ir::paddle

@@ -1,6 +1,5 @@
 #include "ir/import/paddle/training_parts.h"
 #include "ir/ops/optimizer.h"
-#include "ir/support/text.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -10,8 +9,7 @@ namespace {
 
 class OptimizerReader {
 public:
-  OptimizerReader(TrainingGraph &graph, const Node &node, Strings &savedState)
-      : graph_(graph), node_(node), savedState_(savedState) {}
+  OptimizerReader(TrainingGraph &graph, const Node &node) : graph_(graph), node_(node) {}
 
   Recipe read() {
     optimizer_.kind = node_.type == "adamw" ? "adam" : node_.type;
@@ -44,14 +42,7 @@ private:
   /// The value that the state in this slot starts from, which is `usual` without a startup program.
   double startOf(const std::string &slot, double usual) {
     knownSlots_.insert(slot);
-    const std::string name = node_.input(slot);
-    const double start = graph_.startupValue(name).value_or(usual);
-    const auto saved = graph_.saved().find(name);
-    if (saved != graph_.saved().end() && llvm::any_of(saved->second, [&](float value) {
-          return value != static_cast<float>(start);
-        }))
-      savedState_.push_back(name);
-    return start;
+    return graph_.startupValue(node_.input(slot)).value_or(usual);
   }
 
   void expectStart(const std::string &slot, double usual) {
@@ -93,7 +84,6 @@ private:
 
   TrainingGraph &graph_;
   const Node &node_;
-  Strings &savedState_;
   std::set<std::string> knownSlots_{"Param", "Grad", "LearningRate"};
   Recipe optimizer_;
 };
@@ -117,28 +107,17 @@ static void explainBetaPowers(TrainingGraph &graph, const Updates &updates) {
     }
 }
 
-Updates readOptimizers(TrainingGraph &graph, const ImportOptions &options) {
+Updates readOptimizers(TrainingGraph &graph) {
   Updates updates;
-  Strings savedState;
   for (const Node &node : graph.program().nodes()) {
     if (!mayBeOptimizer(node.type))
       continue;
-    const Update update{.node = &node,
-                        .optimizer = OptimizerReader(graph, node, savedState).read()};
+    const Update update{.node = &node, .optimizer = OptimizerReader(graph, node).read()};
     if (!updates.emplace(node.input("Param"), update).second)
       throw graph.refusal(node, fmt::format("updates '{}' a second time", node.input("Param")));
     graph.explain(node);
   }
   explainBetaPowers(graph, updates);
-  const bool hasOwnOptimizer = options.job != nullptr && options.job->optimizer &&
-                               !options.job->optimizer->dense.rule.empty();
-  if (!savedState.empty() && !hasOwnOptimizer)
-    options.refuseToTrain(
-        badInput(graph.program().file,
-                 "shardc does not load an optimizer's state, and would go on without the saved {}",
-                 quotedList(savedState))
-            .fix("to start the optimizer afresh, save only main.all_parameters() as the `weights`, "
-                 "or name a `rule` under [optimizer]"));
   return updates;
 }
 

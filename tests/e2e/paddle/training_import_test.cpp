@@ -7,6 +7,8 @@
 #include "tests/e2e/paddle/training_cases.h"
 #include "tests/support/harness/program_runner.h"
 
+#include <cmath>
+
 namespace shardc::test {
 namespace {
 
@@ -108,24 +110,49 @@ TEST(Paddle1, AdamsPowersAdvanceByScaleOps) {
   EXPECT_THAT(edited.error(), HasSubstr("added scale is no gradient"));
 }
 
-TEST(SavedVariables, GiveTheLearningRateButNotTheMoments) {
+TEST(SavedVariables, GiveTheLearningRateEvenIfTheMomentsAreIncomplete) {
   Case resumed("adam");
   resumed.saved = {
       {"learning_rate_0", {0.25}}, {"b_moment1_0", {0, 1, 0}}, {"b_moment2_0", {0, 0, 0}}};
   ir::Module module;
   EXPECT_THAT(warningsOf([&] { module = resumed.read(); }),
-              AllOf(HasSubstr("without the saved 'b_moment1_0'"), Not(HasSubstr("moment2"))));
+              AllOf(HasSubstr("state for 'b', but lack"), Not(HasSubstr("'w'"))));
   EXPECT_THAT(module.parameter("w").update.settings, Contains(Pair("lr", 0.25)));
 }
 
-TEST(SavedVariables, WithMomentsDoNotStartTrainingUnlessTheJobNamesAnOptimizer) {
+TEST(SavedVariables, WithSomeMomentsDoNotStartTrainingUnlessTheJobNamesAnOptimizer) {
   Case resumed("adam");
   resumed.saved = {{"b_moment1_0", {0, 1, 0}}};
   resumed.options.startsTraining = true;
-  EXPECT_THAT(resumed.error(), HasSubstr("without the saved 'b_moment1_0'"));
+  EXPECT_THAT(resumed.error(),
+              AllOf(HasSubstr("state for 'b', but lack"), HasSubstr("'b_moment2_0'")));
   const ir::Job job = ir::parseJob("optimizer.rule = 'adam'", "job.toml");
   resumed.options.job = &job;
   EXPECT_EQ(warningsOf([&] { resumed.read(); }), "");
+}
+
+/// Reads `adam`, whose betas are 0.8 and 0.9, with these saved powers for a `b` of one element.
+ir::Module withPowers(float first, float second) {
+  Case resumed("adam");
+  resumed.saved = {{"b_moment1_0", {1}},
+                   {"b_moment2_0", {1}},
+                   {"b_beta1_pow_acc_0", {first}},
+                   {"b_beta2_pow_acc_0", {second}}};
+  ir::Module module;
+  for (const std::string &name : parameterNames(resumed.main))
+    module.parameters.push_back({.name = name, .initial = Bytes::own(std::vector<float>{0})});
+  readTraining(module, resumed.main, &resumed.startup, resumed.saved, {.startsTraining = true});
+  return module;
+}
+
+TEST(SavedVariables, CountAdamsUpdatesFromItsPowers) {
+  const auto count = [](float first, float second) {
+    return withPowers(first, second).parameter("b").update.settings.at("initial_updates");
+  };
+  EXPECT_EQ(count(0.512F, 0.729F), 2);
+  EXPECT_EQ(count(0, std::pow(0.9F, 601.0F)), 600);
+  EXPECT_GT(count(0, 0), 800);
+  EXPECT_THAT(errorOf([] { withPowers(0.8F, 0.729F); }), HasSubstr("are not the same power"));
 }
 
 TEST(Refusal, NamesAnUnknownOptimizer) {

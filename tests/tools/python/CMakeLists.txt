@@ -1,6 +1,6 @@
 # tools/test_wheel.sh runs the same tests on an installed wheel.
 add_test(NAME Python.ThePackageTrainsAsPyTorchDoes
-         COMMAND sh -c [["${PYTHON:-python3}" -c 'import onnxruntime, polars, pytest, shardc.training' || exit 77
+         COMMAND sh -c [["${PYTHON:-python3}" -c 'import onnxruntime, polars, pytest, shardc.modules' || exit 77
                          exec "${PYTHON:-python3}" -B -m pytest -q]]
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(Python.ThePackageTrainsAsPyTorchDoes PROPERTIES

@@ -1,4 +1,4 @@
-"""Trains a PyTorch module on parameter servers. docs/reference/python.md describes each call."""
+"""Trains PyTorch modules and Paddle programs. docs/reference/python.md describes each call."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,8 +7,9 @@ from shardc.errors import Error, ShardcWarning
 
 if TYPE_CHECKING:
     from shardc.explanation import Explanation, explain
+    from shardc.modules import export_model
     from shardc.run import Run
-    from shardc.training import export_model, fit, save_job
+    from shardc.training import fit, save_job
     from shardc.weights import load_weights
 
 __all__ = [
@@ -28,7 +29,7 @@ _HOMES = {
     "Explanation": "explanation",
     "Run": "run",
     "explain": "explanation",
-    "export_model": "training",
+    "export_model": "modules",
     "fit": "training",
     "load_weights": "weights",
     "save_job": "training",

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -54,6 +55,13 @@ def flags_of(keywords: Mapping[str, Any], known: tuple[str, ...]) -> list[str]:
 def scratch_folder() -> Iterator[Path]:
     with file_errors(), tempfile.TemporaryDirectory(prefix="shardc-") as folder:
         yield Path(folder)
+
+
+def move_files(files: list[Path], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        if file.exists():
+            shutil.move(file, folder / file.name)
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:

@@ -115,6 +115,14 @@ def table_of(data: Any, wanted: Iterable[str] | None, place: str, known: Any = N
     return pa.table(arrays)
 
 
+def rows_of(data: Any, wanted: Iterable[str], place: str, known: Any = None) -> Any:
+    """Like `table_of`, for data that must have rows."""
+    table = table_of(data, wanted, place, known)
+    if not table.num_rows:
+        raise Error(place, "this frame has no rows", "give one that has, or leave it out")
+    return table
+
+
 def _narrowest_type(column: Any) -> Any:
     """The time to write a frame goes with its bytes, and most ids need half of theirs."""
     if column.type != pa.int64():

@@ -14,6 +14,7 @@ from shardc.errors import Error, suggest
 
 Section = dict[str, Any]
 
+JOB_FILE = "job.toml"
 SECTION_KEYS = {
     "model": ("frozen", "fresh", "weights"),
     "optimizer": ("clip_global_norm", "schedule"),
@@ -159,4 +160,6 @@ def without_folder(text: str, folder: Path) -> str:
     prefix = re.escape(f"{folder}/")
     text = re.sub(prefix + r"(\w+\.toml)(?::(\d+))?", section_at, text)
     text = re.sub(prefix + r"(?:model/[^:\n]*|\w+)\.onnx\b", "the module", text)
+    text = re.sub(prefix + r"(main|startup)\.(?:pdmodel|json)\b", r"the \1 program", text)
+    text = re.sub(prefix + r"weights\b[^:\s]*", "Paddle's scope", text)
     return re.sub(prefix + r"(?:first_rows/)?(\w+)\.(?:arrow|parquet)", r"\1", text)

@@ -5,23 +5,6 @@ from typing import Any
 
 from shardc.errors import Error, quoted
 from shardc.job import Entries, Section, plain
-from shardc.pytorch import functional, torch
-
-STANDARD = (
-    ("bce_with_logits", torch.nn.BCEWithLogitsLoss, functional.binary_cross_entropy_with_logits),
-    ("bce", torch.nn.BCELoss, functional.binary_cross_entropy),
-    ("mse", torch.nn.MSELoss, functional.mse_loss),
-)
-
-
-def named_if_standard(loss: Any) -> Any:
-    """The job's own losses are fused, and check their labels."""
-    for kind, criterion, function in STANDARD:
-        if loss is function:
-            return kind
-        if type(loss) is criterion and not any(True for _ in loss.buffers()):
-            return {"kind": kind, "reduction": loss.reduction}
-    return loss
 
 
 def loss_sections(

@@ -17,12 +17,12 @@ from shardc.capture.proof import prove, tables_by_row
 from shardc.capture.signature import Inference
 from shardc.capture.survey import nothing_to_train
 from shardc.errors import Error, quoted
-from shardc.frames import patterns_of, table_of, those_in, write_table
-from shardc.job import LOSS_KEYS, Entries, Section, job_of, plain, write_job
-from shardc.pytorch import capturing, plain_module, torch
+from shardc.frames import patterns_of, rows_of, table_of, those_in, write_table
+from shardc.job import JOB_FILE, LOSS_KEYS, Entries, Section, job_of, plain, write_job
+from shardc.pytorch import capturing, named_if_standard, plain_module, torch
 from shardc.retrieval import Retrieval
 
-JOB_FILE, MODEL_FILE = "job.toml", "model.onnx"
+MODEL_FILE = "model.onnx"
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Request:
     keywords: Mapping[str, Any]
 
     def __post_init__(self) -> None:
-        self.module, self.loss = plain_module(self.module), losses.named_if_standard(self.loss)
+        self.module, self.loss = plain_module(self.module), named_if_standard(self.loss)
         self.retrieval = Retrieval.of(self.keywords.get("retrieval"))
         if isinstance(self.optimizer, str):
             self.optimizer = {"rule": self.optimizer}
@@ -176,9 +176,7 @@ def prepare(request: Request, folder: Path, suffix: str, warns: bool) -> Prepare
         for name, data in frames.items():
             known = sample if name == "train" else None
             wanted = [*of_rows(), *those_in(data, groups_and_keys, name)]
-            table = table_of(data, wanted, name, known)
-            if not table.num_rows:
-                raise Error(name, "this frame has no rows", "give one that has, or leave it out")
+            table = rows_of(data, wanted, name, known)
             written.append(writer.submit(write_table, table, folder / (name + suffix)))
         captured = capture(model, call, inference.rows)
         for each in written:

@@ -47,3 +47,20 @@ def plain_module(module: Any) -> torch.nn.Module:
     if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
         return plain_module(module.module)
     return plain_module(module._orig_mod) if "_orig_mod" in module._modules else module
+
+
+STANDARD_LOSSES = (
+    ("bce_with_logits", torch.nn.BCEWithLogitsLoss, functional.binary_cross_entropy_with_logits),
+    ("bce", torch.nn.BCELoss, functional.binary_cross_entropy),
+    ("mse", torch.nn.MSELoss, functional.mse_loss),
+)
+
+
+def named_if_standard(loss: Any) -> Any:
+    """The job's own losses are fused, and check their labels."""
+    for kind, criterion, function in STANDARD_LOSSES:
+        if loss is function:
+            return kind
+        if type(loss) is criterion and not any(True for _ in loss.buffers()):
+            return {"kind": kind, "reduction": loss.reduction}
+    return loss

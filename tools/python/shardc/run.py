@@ -174,7 +174,7 @@ class Run:
         outputs: str | Sequence[str] = (),
         since: "Run | PathLike | None" = None,
     ) -> None:
-        """Writes the model for serving to FILE.onnx, or its weights to FILE.safetensors.
+        """Writes the model for serving to FILE.onnx, or its weights to .safetensors or .pdparams.
 
         `outputs` keeps only what those need. `since` writes the delta from an earlier run.
         """
