@@ -70,7 +70,7 @@ TEST(Paddle1, ResNetHasMomentumL2WarmUpAndSteps) {
 
   // From 0.1 to 0.05 over 50,050 steps, and then a tenth at each of four boundaries.
   module.parameters.clear();
-  module.programs.front().phase = ir::phase::kPredict;
+  module.programs.front().phase = ir::phase::kStep;
   ProgramRunner schedule(module);
   for (const auto &[step, rate] : std::map<int64_t, double>{{0, 0.1},
                                                             {10'010, 0.09},

@@ -101,7 +101,7 @@ def test_a_run_opens_without_pytorch(tmp_path):
 import sys; sys.modules["torch"] = None
 import shardc
 print(len(shardc.Run({str(tmp_path)!r}).predict(dict(user=[1], item=[2], age=[0.5], price=[1.0]))))
-try: shardc.fit
+try: shardc.fit(object(), "rows.csv")
 except shardc.Error as error: print(error.fix)
 """
     printed = subprocess.run(
