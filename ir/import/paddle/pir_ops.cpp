@@ -146,6 +146,7 @@ static constexpr auto kTranslations = std::to_array<Translation>({
     {"uniform>uniform_random", ".shape .min .max", "dtype seed"},
     {"gaussian>gaussian_random", ".shape", "mean std seed dtype"},
     {"truncated_gaussian_random", "", "shape mean std seed a b dtype", "Out", applyCutoffs},
+    {"scatter", "X Ids Updates", "overwrite"},
     {"qr", "X", "mode", "Q R"},
     {"diag>diag_v2", "X", "offset padding_value"},
 

@@ -177,6 +177,7 @@ TEST_F(Pir, InitializersKeepTheirDistributions) {
               AllOf(testing::Each(AllOf(testing::Ge(0), testing::Le(1.5))),
                     testing::Contains(testing::Lt(0.5)), testing::Contains(testing::Gt(1))));
   EXPECT_EQ(valuesOf("assigned").at(7), 7);
+  EXPECT_THAT(valuesOf("dirac"), ElementsAre(1, 0, 0, 1));
   const std::vector<float> matrix = valuesOf("orthogonal");
   EXPECT_NEAR(std::inner_product(matrix.begin(), matrix.end(), matrix.begin(), 0.0), 4, 1e-5);
 }
