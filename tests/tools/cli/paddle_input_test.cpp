@@ -26,6 +26,13 @@ TEST_F(PaddleInput, PirJsonGetsAdviceAsAModelAndAsAJob) {
     EXPECT_THAT(refusalOf(words), AllOf(HasSubstr(json), HasSubstr("FLAGS_enable_pir_api=0")));
 }
 
+TEST_F(PaddleInput, InspectListsWhatWouldStopARunThoughAllOpsAreKnown) {
+  const std::string ragged = sourcePath("tests/fixtures/paddle/ops/ragged_recurrent.pdmodel");
+  EXPECT_THAT(outputOf({"inspect", ragged}),
+              AllOf(HasSubstr("unsupported\n  none\nproblems\n"), HasSubstr("a `max_length`")));
+  EXPECT_THAT(outputOf({"inspect", program, "--json"}), HasSubstr(R"("problems":[])"));
+}
+
 TEST_F(PaddleInput, PaddlesFilesNeedAPaddleModel) {
   for (const auto &[key, path] : {std::pair("startup", program), std::pair("weights", housing),
                                   std::pair("weights", housing + "/model.pdiparams")})
