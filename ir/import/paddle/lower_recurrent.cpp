@@ -90,6 +90,7 @@ static Operands unrolledOverRows(const NodeContext &c, const CellStep &step, con
   const RaggedRows ragged(c, "Input");
   const Terms marks = ragged.marksOfPositions();
   Terms inputs, states;
+  inputs.reserve(marks.size());
   for (const Term &mark : marks)
     inputs.push_back(ragged.marked(rows, mark).unsqueezed(0));
   for (const std::string_view slot : firstStates)
