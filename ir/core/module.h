@@ -37,7 +37,7 @@ struct Parameter {
   Recipe initializer;
   /// The model's own optimizer, as an op's name and settings, which the job's keys override.
   Recipe update;
-  /// The optimizer's state for each element, such as Adam's moments. All state starts at zero.
+  /// The optimizer's state for each element, such as Adam's moments. See also initial_state.h.
   Strings state;
   /// The optimizer's state with one value for each row of a table.
   Strings rowState;
