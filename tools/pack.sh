@@ -57,7 +57,7 @@ for library in "$top"/lib/*; do
 done
 
 tar -C "$root" --exclude=__pycache__ -c LICENSE docs/guide/gpu.md samples \
-  tests/fixtures/{reference,zoo} \
+  tests/fixtures/{reference,zoo,paddle/ops,paddle/pir/ops} \
   tools/{benchmark,common.sh,gpu_{steps,test,benchmark}.sh} | tar -C "$top" -x
 tar -C "$staging" -czf "$staging/archive" shardc-gpu
 mv "$staging/archive" "$1"

@@ -109,7 +109,26 @@ private:
     keepResultsOf(std::nullopt);
   }
 
+  /// Paddle moves running statistics at once, and shardc when the step ends. Only a batch norm that
+  /// trains cannot tell.
+  void checkReadsNoMovedStatistic(const Node &node) {
+    const bool isInference =
+        node.get<int64_t>("is_test") != 0 && node.get<int64_t>("trainable_statistics") == 0;
+    if (node.type.ends_with("batch_norm") && !isInference &&
+        node.get<int64_t>("use_global_stats") == 0) {
+      movedStatistics_.insert({node.input("Mean"), node.input("Variance")});
+      return;
+    }
+    for (const std::string &name : namesRead(node))
+      if (movedStatistics_.contains(name))
+        throw badInput(module_.file,
+                       "{} reads '{}' after a batch norm has moved it in the same step", node.label,
+                       name)
+            .fix("read it before that layer trains, or give this branch a layer of its own");
+  }
+
   void addNode(size_t index) {
+    checkReadsNoMovedStatistic(graph_.nodes[index]);
     nodes_.addNode(index, obeysStops_[index]);
     keepResultsOf(index);
   }
@@ -247,6 +266,7 @@ private:
   NodeImporter nodes_{builder_, context_, gradients_};
   /// The results, by their names and the nodes that wrote them.
   std::map<std::pair<std::string, std::optional<size_t>>, Binding> kept_;
+  std::set<std::string> movedStatistics_;
 };
 
 } // namespace

@@ -154,6 +154,14 @@ static Operands lowerSum(const NodeContext &c) {
 
 static Operands lowerClip(const NodeContext &c) {
   constexpr double kMost = std::numeric_limits<float>::max();
+  if (!c.holdsFloats(c.value())) {
+    constexpr double kMostWhole = 0x1p62;
+    const auto bound = [&](double number) {
+      return c.term().like(std::trunc(std::clamp(number, -kMostWhole, kMostWhole)));
+    };
+    const Term raised = larger(c.term(), bound(c.number("min", -kMost, {"Min"})));
+    return {smaller(raised, bound(c.number("max", kMost, {"Max"})))};
+  }
   // Paddle 3 passes the gradient at the bounds too, and a tie goes to the second operand.
   if (c.graph.program.isPir) {
     const ValueId raised = c.add("max", {setting(c, "min", -kMost, "Min"), c.value()});

@@ -28,6 +28,12 @@ static std::optional<int64_t> writtenBatch(const NodeContext &c, const std::vect
     return batch;
   if (room % first == 0)
     return std::nullopt;
+  if (batch > 0)
+    throw c
+        .error("reshapes {} to a first size of {}, which does not go with the job's batch of {}",
+               toString(from), first, batch)
+        .fix("if that is the program's batch size, write -1 there or set `batch` under [train] to "
+             "it; if it groups examples, give each group one row");
   if (from.size() > 2 && from[1].factor > 1 && first % from[1].factor == 0)
     throw c
         .error("reshapes {} to a first size of {}, which may be the batch size or {} times that",

@@ -26,6 +26,8 @@ static bool isGradientOp(const Operation &op) { return op.name.ends_with("_grad"
 static size_t operandBehind(const Operation &forward, size_t result) {
   if (forward.name == "embedding" || forward.name == "where")
     return result + 1;
+  if (forward.name == "masked_fill")
+    return 2 * result;
   return forward.name == "batch_norm_" && result > 0 ? result + 2 : result;
 }
 
@@ -219,22 +221,40 @@ private:
     return addend;
   }
 
-  bool passesGradients(const Operation &op) const {
-    const auto isReachedFloat = [&](Id id) {
-      return isReached(id) && graph_.values[id].variable.dtype == VarType::Float32;
-    };
-    const Ids operands = op.name == "expand_as" ? Ids{op.operand(0)} : presentIn(op.operands);
-    return !op.name.starts_with("full") && !op.name.starts_with("share_data") &&
-           llvm::any_of(presentIn(op.results), isReachedFloat) &&
-           llvm::any_of(operands, isReachedFloat);
+  static Ids differentiableOperands(const Operation &op) {
+    if (op.name.starts_with("full") || op.name.starts_with("share_data"))
+      return {};
+    return op.name == "expand_as" ? Ids{op.operand(0)} : presentIn(op.operands);
+  }
+
+  /// The floats that come from a trained parameter. Paddle prunes the gradients of all others, such
+  /// as those of the constants with which `where` broadcasts.
+  std::set<Id> learntValues() const {
+    std::set<Id> learnt;
+    for (const Operation &op : llvm::ArrayRef(graph_.ops).take_front(backward_.seed)) {
+      const bool passesOn =
+          llvm::any_of(differentiableOperands(op), [&](Id id) { return learnt.contains(id); });
+      for (const Id id : presentIn(op.results))
+        if (const Variable &value = graph_.values[id].variable;
+            value.dtype == VarType::Float32 && !value.stopGradient &&
+            (passesOn || (op.operands.empty() && value.persistable)))
+          learnt.insert(id);
+    }
+    return learnt;
   }
 
   void checkNothingIsDropped() const {
+    const std::set<Id> learnt = learntValues();
+    const auto needsGradient = [&](Id id) { return isReached(id) && learnt.contains(id); };
+    const auto passesGradients = [&](const Operation &op) {
+      return llvm::any_of(presentIn(op.results), needsGradient) &&
+             llvm::any_of(differentiableOperands(op), needsGradient);
+    };
     for (const auto &[gradient, user] : uses_)
       if (summed_.at(gradient) != terms_.at(primalOf(gradient)))
         throw notTheGradient(graph_, graph_.ops[user], "takes only some of a gradient's terms");
     for (const auto &[primal, op] : omitted_)
-      if (isReached(primal))
+      if (needsGradient(primal))
         throw notTheGradient(graph_, graph_.ops[op], "leaves out a term of a gradient");
     for (size_t index = 0; index < backward_.seed; ++index)
       if (!differentiated_.contains(index) && passesGradients(graph_.ops[index]))

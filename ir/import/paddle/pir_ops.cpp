@@ -62,6 +62,7 @@ static constexpr auto kTranslations = std::to_array<Translation>({
     {"pow", "X", "y>factor"},
     {"clip", "X .min/Min .max/Max"},
     {"where", "Condition X Y"},
+    {"masked_fill>where", "Y Condition X"},
     {"leaky_relu", "X", "negative_slope>alpha"},
     {"prelu", "X Alpha", "data_format mode"},
     {"elu", "X", "alpha"},

@@ -222,6 +222,23 @@ TEST_F(Sketch, AWrittenBatchSizeIsTheBatchUnlessItIsInDoubt) {
   const Job job = parseJob("train.batch = 7", "job.toml");
   options.job = &job;
   EXPECT_EQ(shape(), "f32[2*B,3]");
+  program.blocks[0].nodes.front().attributes["shape"] = Ints{5, -1};
+  EXPECT_THAT(refusal(), HasSubstr("does not go with the job's batch of 7"));
+}
+
+TEST_F(Sketch, AStatisticThatHasMovedInThisStepCannotBeRead) {
+  for (const char *name : {"scale", "bias", "mean", "variance"})
+    declare({.name = name, .dims = {2}, .persistable = true});
+  add("batch_norm",
+      {{"X", {"x"}},
+       {"Scale", {"scale"}},
+       {"Bias", {"bias"}},
+       {"Mean", {"mean"}},
+       {"Variance", {"variance"}}},
+      "y", "Y");
+  add("elementwise_add", {{"X", {"y"}}, {"Y", {"mean"}}}, "out");
+  fetch("out");
+  EXPECT_THAT(refusal(), HasSubstr("reads 'mean' after a batch norm has moved it"));
 }
 
 TEST_F(Sketch, ASelectionMustEndAndFillItsRows) {

@@ -130,6 +130,7 @@ TEST_P(SavingFirstInMode, AndByTheClock) {
   {
     const Command killed(run("out") + cluster() +
                          Words{"--checkpoint-every", "0.05s", "--keep-checkpoints", "1000"});
+    ASSERT_TRUE(eventually([&] { return fs::exists(dir.path("out")); }));
     ASSERT_TRUE(eventually([&] { return runtime::checkpointSteps(dir.path("out")).size() > 2; }));
   }
   expectToGoOnUndisturbed(GetParam());

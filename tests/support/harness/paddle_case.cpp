@@ -47,9 +47,10 @@ public:
   /// With Paddle's weights, and only this one of its programs.
   Module modelWith(std::string_view phase) const {
     // A recurrent layer over ragged rows needs a bound on their number.
-    const Job job = parseJob(
+    Job job = parseJob(
         "data = { format = 'slots', train = 'rows', inputs = { '*' = { max_length = 8 } } }",
         "job.toml");
+    job.train.batch = kCaseRows;
     const TempDir dir;
     const std::string file =
         isPir_ ? dir.write("main.json", inflated(stem_ + ".program.json.gz")) : stem_ + ".pdmodel";
