@@ -18,8 +18,8 @@ struct Binding {
 /// Lowers nodes in their order, and keeps what each variable holds by then.
 class NodeImporter {
 public:
-  NodeImporter(Builder &builder, const ProgramContext &program, const GradientReach &gradients)
-      : builder_(builder), program_(program), gradients_(gradients) {}
+  NodeImporter(Builder &builder, ProgramContext program, const GradientReach &gradients)
+      : builder_(builder), program_(std::move(program)), gradients_(gradients) {}
 
   void addInput(const std::string &name, ValueId value);
   /// With `obeysStops`, no gradient passes a variable that the program lets none reach.

@@ -3,6 +3,7 @@
 #include "ir/core/comm_context.h"
 #include "ir/import/paddle/pir_backward.h"
 #include "ir/support/error.h"
+#include "ir/support/stable_sort.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -55,7 +56,7 @@ private:
     for (const Node &node : nodes)
       if (node.type == "sum" && node.role() == role::kOptimize)
         regularised.insert(node.output("Out"));
-    std::ranges::stable_sort(updates_, {}, [&](const Node &node) {
+    stableSortBy(updates_, [&](const Node &node) {
       return std::pair(!regularised.contains(node.input("Grad")), node.input("Param"));
     });
     llvm::append_range(nodes, updates_);

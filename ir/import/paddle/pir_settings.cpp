@@ -59,7 +59,7 @@ void applyCutoffs(const Graph &graph, const Operation &op, Node &node) {
   // Fewer than one normal value in a million lies further out.
   constexpr double kFar = 5;
   constexpr int64_t kMostDrawn = int64_t{1} << 22;
-  const double mean = op.get<double>("mean"), deviation = op.get<double>("std", 1);
+  const auto mean = op.get<double>("mean"), deviation = op.get<double>("std", 1);
   const double low = std::max((op.get<double>("a", -2) - mean) / deviation, -kFar);
   const double high = std::min((op.get<double>("b", 2) - mean) / deviation, kFar);
   if (std::abs(low + 2) < 1e-5 && std::abs(high - 2) < 1e-5)
