@@ -60,6 +60,8 @@ def once_training(folder, act):
 
 
 def test_an_interrupt_saves_and_the_run_goes_on_from_there(tmp_path):
+    # A shell's background job starts with SIGINT ignored, and Python then sets no handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     module = Net()
     processes = once_training(tmp_path, lambda _: os.kill(os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt), pytest.warns(shardc.ShardcWarning, match="resume=True"):
