@@ -21,14 +21,18 @@ std::vector<std::string> swapTexts(const CollectiveSetup &setup, std::string_vie
     return texts;
   }
   std::vector<std::vector<std::string>> bySender{std::move(texts)};
-  for (int from = 1; from < setup.size; ++from)
+  // The messages grow with the square of the trainers, and the servers hear of none of them.
+  for (int from = 1; from < setup.size; ++from) {
     for (std::string &text : bySender.emplace_back(setup.size))
       text = channel.receive(Peer::trainer(from), edge).text();
+    channel.noteProgress();
+  }
   std::vector<std::string> own;
   for (const std::vector<std::string> &sent : bySender) {
     own.push_back(sent.front());
     for (int to = 1; to < setup.size; ++to)
       post(channel, to, edge, sent[to]);
+    channel.noteProgress();
   }
   return own;
 }
