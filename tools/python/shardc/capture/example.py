@@ -1,13 +1,12 @@
 """Reads the feeds of a module from one batch of its arguments."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from shardc.capture.feeds import Batch, Call, Feed
 from shardc.capture.model import Model
-from shardc.capture.places import place_of, summary_of
+from shardc.capture.places import running_users_code
 from shardc.capture.signature import argument_names, conventions
 from shardc.capture.watcher import Bag, Watcher
 from shardc.errors import Error
@@ -29,15 +28,13 @@ def _with_names(value: Any, name: str, tensors: dict[str, torch.Tensor]) -> Any:
 
 def _bags_in(model: Model, call: Call, batch: Batch) -> list[Bag]:
     watcher = Watcher(model, weights := model.weights(), batch)
-    try:
-        with model.installed(weights), warnings.catch_warnings(action="ignore"), watcher:
-            model.set_mode(training=False)
-            model.forward(call, {name: each.clone() for name, each in batch.tensors.items()}, False)
-    except Error:
-        raise
-    except Exception as error:
-        cause = f"the module fails on the example. {summary_of(error)}"
-        raise Error(place_of(error), cause, "give arguments that forward takes") from error
+    with (
+        running_users_code("the module fails on the example", "give arguments that forward takes"),
+        model.installed(weights),
+        watcher,
+    ):
+        model.set_mode(training=False)
+        model.forward(call, {name: each.clone() for name, each in batch.tensors.items()}, False)
     return [bag for bag in watcher.bags if len(bag.offsets) == 1 and not bag.offsets & bag.lists]
 
 

@@ -3,9 +3,12 @@
 import functools
 import re
 import traceback
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from shardc.errors import Error
 from shardc.pytorch import torch
 
 LIBRARIES = tuple(
@@ -44,3 +47,15 @@ def summary_of(error: BaseException) -> str:
         error = error.__cause__
     first = next(iter(str(error).strip().splitlines()), "")
     return f"{type(error).__name__}: {first[:400]}"
+
+
+@contextmanager
+def running_users_code(cause: str, fix: str) -> Iterator[None]:
+    """Silences its warnings, and turns its failure into an Error at the line that failed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except Error:
+        raise
+    except Exception as error:
+        raise Error(place_of(error), f"{cause}. {summary_of(error)}", fix) from error

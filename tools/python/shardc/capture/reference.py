@@ -1,16 +1,14 @@
 """PyTorch's side of the proof: one batch's outputs, gradients and running statistics."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from shardc.capture.feeds import Batch
 from shardc.capture.graphs import Capture
 from shardc.capture.model import Result
-from shardc.capture.places import place_of, summary_of
+from shardc.capture.places import running_users_code
 from shardc.capture.stillness import HeldStill
 from shardc.capture.watcher import Watcher
-from shardc.errors import Error
 from shardc.pytorch import functional, torch
 
 
@@ -76,17 +74,9 @@ class Reference:
         self._watcher = Watcher(model, self._weights, batch, self.tables)
         self.targets: dict[str, torch.Tensor] = {}
         self.step = Step()
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._run()
-        except Error:
-            raise
-        except Exception as error:
-            cause = f"the module or its loss fails on the first rows. {summary_of(error)}"
-            raise Error(
-                place_of(error), cause, "check those rows against what it expects"
-            ) from error
+        cause = "the module or its loss fails on the first rows"
+        with running_users_code(cause, "check those rows against what it expects"):
+            self._run()
         self.has_id_out_of_range = self._watcher.has_id_out_of_range
 
     def _disturb(self, generator: torch.Generator) -> None:

@@ -2,7 +2,6 @@
 
 import pickle
 import random
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 from shardc.capture.feeds import Batch, Call
 from shardc.capture.functions import Scalings, functions_behind, leaves_behind, scaling_of, wrapped
 from shardc.capture.model import Model, Result
-from shardc.capture.places import place_of, summary_of
+from shardc.capture.places import running_users_code
 from shardc.capture.stillness import HeldStill
 from shardc.capture.watcher import Watcher
 from shardc.errors import Error, quoted
@@ -162,13 +161,6 @@ class _Surveyor:
 
 
 def survey_of(model: Model, call: Call, batch: Batch) -> Survey:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            survey = _Surveyor(model, call, batch).finish()
-        except Error:
-            raise
-        except Exception as error:
-            fix = "check that it runs on one batch, after module.train() and after module.eval()"
-            raise Error(place_of(error), f"the module fails. {summary_of(error)}", fix) from error
-    return survey
+    fix = "check that it runs on one batch, after module.train() and after module.eval()"
+    with running_users_code("the module fails", fix):
+        return _Surveyor(model, call, batch).finish()
