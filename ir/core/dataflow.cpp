@@ -137,4 +137,12 @@ std::vector<bool> valuesInArena(const Program &program) {
   return inArena;
 }
 
+void giveEachValueABuffer(Program &program) {
+  const std::vector<bool> inArena = valuesInArena(program);
+  int buffers = 0;
+  for (size_t value = 0; value < inArena.size(); ++value)
+    program.values[value].buffer = inArena[value] ? buffers++ : kNoBuffer;
+  program.buffers.assign(buffers, {});
+}
+
 } // namespace shardc::ir

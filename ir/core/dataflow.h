@@ -34,4 +34,7 @@ std::vector<int> lastUses(const Program &program);
 /// For each value, whether it has memory of its own in the arena.
 std::vector<bool> valuesInArena(const Program &program);
 
+/// Stands in for a memory plan: each such value gets a buffer of its own, which grows to fit it.
+void giveEachValueABuffer(Program &program);
+
 } // namespace shardc::ir

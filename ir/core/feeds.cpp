@@ -77,6 +77,13 @@ std::optional<InputSpec> findEntry(const DataSpec &data, const std::string &name
   return withFormatDefaults(data, entry);
 }
 
+std::optional<std::string> findSampledInput(const Program &program, const Job &job) {
+  for (const ValueId input : program.inputs)
+    if (const auto entry = findEntry(job.data, program.nameOf(input)); entry && entry->isSampled())
+      return program.nameOf(input);
+  return std::nullopt;
+}
+
 Strings namespacesOf(const InputSpec &entry) {
   return entry.hashNamespace ? Strings(entry.columns.size(), *entry.hashNamespace) : entry.columns;
 }

@@ -29,6 +29,9 @@ InputSpec entryFor(const Job &job, const std::string &name, const Type &type);
 /// Throws if the entry hashes a float input, unless the model takes ids from that.
 void checkHashesIds(const DataSpec &data, const InputSpec &entry, const Type &type, bool hasIds);
 
+/// The name of an input that the sampler of negatives fills, if the program has one.
+std::optional<std::string> findSampledInput(const Program &program, const Job &job);
+
 /// The namespace in which each of the entry's columns is hashed.
 Strings namespacesOf(const InputSpec &entry);
 

@@ -1,6 +1,5 @@
 #include "passes/analysis/chosen_outputs.h"
 
-#include "ir/core/feeds.h"
 #include "ir/support/error.h"
 #include "ir/support/text.h"
 
@@ -22,13 +21,6 @@ Program withOutputs(Program forward, const Strings &names, const std::string &pl
       forward.outputs.push_back(*found);
   }
   return forward;
-}
-
-std::optional<std::string> findSampledInput(const Program &program, const Job &job) {
-  for (const ValueId input : program.inputs)
-    if (const auto entry = findEntry(job.data, program.nameOf(input)); entry && entry->isSampled())
-      return program.nameOf(input);
-  return std::nullopt;
 }
 
 } // namespace shardc::passes

@@ -8,7 +8,4 @@ namespace shardc::passes {
 /// that is no output.
 ir::Program withOutputs(ir::Program forward, const ir::Strings &names, const std::string &place);
 
-/// The name of an input that the sampler of negatives fills, if the program has one.
-std::optional<std::string> findSampledInput(const ir::Program &program, const ir::Job &job);
-
 } // namespace shardc::passes

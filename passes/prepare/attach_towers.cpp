@@ -1,4 +1,5 @@
 #include "ir/core/dataflow.h"
+#include "ir/core/feeds.h"
 #include "passes/analysis/chosen_outputs.h"
 #include "passes/needs.h"
 #include "passes/passes.h"

@@ -35,14 +35,8 @@ std::optional<IdProgram> IdProgram::of(const ir::Program &whole) {
   if (program.outputs.empty())
     return std::nullopt;
   keepNeeded(program, [](const ir::Op &) { return false; });
+  giveEachValueABuffer(program);
 
-  // Each value gets a buffer of its own, which grows to fit it.
-  program.buffers.clear();
-  for (const auto [value, isInArena] : llvm::enumerate(valuesInArena(program))) {
-    program.values[value].buffer =
-        isInArena ? static_cast<int>(program.buffers.size()) : ir::kNoBuffer;
-    program.buffers.resize(program.buffers.size() + (isInArena ? 1 : 0));
-  }
   for (size_t index = 0; index < whole.inputs.size() && ids.inputs.size() < program.inputs.size();
        ++index)
     if (whole.nameOf(whole.inputs[index]) == program.nameOf(program.inputs[ids.inputs.size()]))

@@ -15,16 +15,8 @@
 
 namespace shardc::runtime {
 
-static bool hasInput(const ir::Module &plan, const ir::Program &program,
-                     llvm::function_ref<bool(const ir::InputSpec &)> isWanted) {
-  return program.role == ir::Role::Trainer && llvm::any_of(program.inputs, [&](ir::ValueId input) {
-           const auto entry = findEntry(jobOf(plan).data, program.nameOf(input));
-           return entry && isWanted(*entry);
-         });
-}
-
 static bool hasSampledInput(const ir::Module &plan, const ir::Program &program) {
-  return hasInput(plan, program, std::mem_fn(&ir::InputSpec::isSampled));
+  return program.role == ir::Role::Trainer && findSampledInput(program, jobOf(plan)).has_value();
 }
 
 static bool samplesNegatives(const ir::Module &plan) {

@@ -104,10 +104,7 @@ LearningRates::LearningRates(const RoleState &role)
   for (const auto &[rate, parameters] : sharers)
     rates_[hasAll && sharers.size() == 1 ? "" : nameOfSharers(parameters)] = rate;
 
-  // Each value gets a buffer of its own, which grows to fit it.
-  factors_.buffers.resize(factors_.values.size());
-  for (const auto [value, isInArena] : llvm::enumerate(valuesInArena(factors_)))
-    factors_.values[value].buffer = isInArena ? static_cast<int>(value) : ir::kNoBuffer;
+  giveEachValueABuffer(factors_);
   executor_.emplace(factors_, state_, *cpu_);
 }
 

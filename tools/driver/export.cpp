@@ -1,6 +1,6 @@
+#include "ir/core/feeds.h"
 #include "ir/export/onnx_export.h"
 #include "ir/support/error.h"
-#include "passes/analysis/chosen_outputs.h"
 #include "passes/analysis/embedding_tables.h"
 #include "passes/passes.h"
 #include "passes/pipeline.h"
@@ -45,7 +45,7 @@ static ExportResult exportOnnx(const runtime::Checkpoint &checkpoint,
   if (plan.job)
     passes::repairStoredIds(plan);
   const ir::Program program = passes::predictionProgram(plan, options.outputs);
-  if (const auto input = plan.job ? passes::findSampledInput(program, *plan.job) : std::nullopt)
+  if (const auto input = plan.job ? ir::findSampledInput(program, *plan.job) : std::nullopt)
     throw badInput(checkpoint.folder(), "an output needs '{}', which only training samples", *input)
         .fix("choose the outputs to serve with --outputs, such as one tower's vector");
   OutputFile model(path, ifExists), features(featuresPath, ifExists);

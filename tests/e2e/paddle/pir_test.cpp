@@ -110,12 +110,7 @@ TEST_P(PirSample, LandsOnPaddlesWeightsWithItsOwnOptimizer) {
 }
 
 TEST_P(PirSample, LearnsFromItsStartupProgramInAsyncAndGeo) {
-  const Words run = {"run", job("", "epochs = 6\n"), "--json"};
-  const double untrained = numberAt(parseJson(outputOf(run + Words{"--steps", "1"})), "test.loss");
-  for (const Words &mode : {Words{"--mode", "async", "--max-staleness", "2"},
-                            Words{"--mode", "geo", "--geo-steps", "4"}})
-    EXPECT_LT(numberAt(parseJson(outputOf(run + mode + onCluster(2, 2))), "test.loss"), untrained)
-        << mode[1];
+  expectLearnsInAsyncAndGeo(job("", "epochs = 6\n"));
 }
 
 TEST_P(PirSample, HasTheContextsOfItsTwin) {

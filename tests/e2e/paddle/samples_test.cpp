@@ -1,4 +1,5 @@
 // The samples, against what Paddle reaches from the same weights and batches.
+#include "tests/e2e/paddle/training_cases.h"
 #include "tests/support/command/command.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/threaded_cluster.h"
@@ -75,14 +76,7 @@ TEST_P(Sample, LearnsFromItsStartupProgramWithoutAWarning) {
             0.85 * numberAt(parseJson(untrained), "test.loss"));
 }
 
-TEST_P(Sample, LearnsInAsyncAndGeo) {
-  const Words run = {"run", ownJob(), "--json"};
-  const double untrained = numberAt(parseJson(outputOf(run + Words{"--steps", "1"})), "test.loss");
-  for (const Words &mode : {Words{"--mode", "async", "--max-staleness", "2"},
-                            Words{"--mode", "geo", "--geo-steps", "4"}})
-    EXPECT_LT(numberAt(parseJson(outputOf(run + mode + onCluster(2, 2))), "test.loss"), untrained)
-        << mode[1];
-}
+TEST_P(Sample, LearnsInAsyncAndGeo) { expectLearnsInAsyncAndGeo(ownJob()); }
 
 TEST_P(Sample, StartupProgramGivesTheSameWeightsOnAnyCluster) {
   EXPECT_LE(largestDifference(train(ownJob()).weights, train(ownJob(), syncCluster(1, 3)).weights),
