@@ -54,6 +54,15 @@ void chooseBranchesIn(ir::Program &program);
 /// Keeps: model.forward as it is.
 void dedupIds(ir::Module &module);
 
+/// Rewrites the programs that will run into cheaper ones that compute the same, up to rounding. It
+/// puts the batch on the first axis, composes reshapes, transposes and slices, computes equal ops
+/// once, and replaces the spelled-out forms of layer norm, GELU and log-softmax by single ops. In a
+/// backward pass it also joins the gradients of a value's slices, and the terms of a weight that
+/// is used many times.
+///
+/// Keeps: model.forward as it is, and each op's stage.
+void simplify(ir::Module &module);
+
 /// Gives each op to one of the job's stages, and puts a `cross` op wherever a value goes to another
 /// rank.
 ///

@@ -7,6 +7,8 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <bit>
+
 namespace shardc::ir {
 
 llvm::ArrayRef<Op> opsFusedBy(const Program &program, const Op &op) {
@@ -14,6 +16,23 @@ llvm::ArrayRef<Op> opsFusedBy(const Program &program, const Op &op) {
     return {};
   const llvm::ArrayRef<Op> later = llvm::ArrayRef(program.ops).slice(&op - program.ops.data() + 1);
   return later.take_front(op.get<int64_t>("ops"));
+}
+
+int64_t examplesInGroup(const Program &program, const Op &op) {
+  // A group has enough terms to repay its own sum, which must be no larger than its operands.
+  constexpr int64_t kLeastTermsOfAnExample = 8, kTerms = 512, kMostExamples = 32;
+  if (!op.is("outer_sum"))
+    return 0;
+  const llvm::ArrayRef<Dim> a = program.typeOf(op.operands.front()).shape;
+  const Shape &result = program.typeOf(op.results.front()).shape;
+  const int64_t terms = staticProduct(a.drop_back());
+  if (a.front().symbol != kBatchSymbol || !isStatic(a.drop_front()) || !isStatic(result) ||
+      terms < kLeastTermsOfAnExample)
+    return 0;
+  const auto examples = std::clamp<int64_t>(
+      static_cast<int64_t>(std::bit_ceil<uint64_t>(kTerms / terms)), 2, kMostExamples);
+  const int64_t mostTerms = staticProduct(result) / (result[0].factor + result[1].factor + 1);
+  return mostTerms <= examples * terms ? examples : 0;
 }
 
 TilingRules::TilingRules(const Module &module, const Program &program)
@@ -55,6 +74,8 @@ Tiling TilingRules::tilingOf(const Op &op) const {
       def.binds != nullptr || op.operands.empty() || op.results.empty())
     return Tiling::None;
   const auto sliced = [&](ValueId value) { return isSliced(value); };
+  if (examplesInGroup(program_, op) > 0)
+    return Tiling::GroupedSum;
   // With more lists of ids, lookup_grad finishes one before it starts the next.
   if (op.is("lookup_grad") && op.operands.size() == 2 && llvm::all_of(op.operands, sliced) &&
       isShared(op.results.front()))
@@ -97,11 +118,19 @@ bool Epilogue::absorb(const Program &program, const Op &op) {
 
 // Each `misfitIn` gives the first op that does not belong in its kind of fusion, or null.
 static const Op *misfitInTiles(const TilingRules &rules, llvm::ArrayRef<Op> ops) {
-  const auto has = [&](Tiling tiling) {
-    return [&rules, tiling](const Op &op) { return rules.tilingOf(op) == tiling; };
-  };
-  ops = ops.drop_while(has(Tiling::PerExample)).drop_while(has(Tiling::Sum));
-  return ops.empty() ? nullptr : &ops.front();
+  llvm::DenseSet<ValueId> unfinished;
+  bool hasBegunSums = false;
+  for (const Op &op : ops) {
+    const Tiling tiling = op.is(kFuseMatmul) ? Tiling::PerExample : rules.tilingOf(op);
+    const bool reachesOut = op.is(kFuseMatmul) && op.get<int64_t>("ops") >= ops.end() - &op;
+    if (tiling == Tiling::None || reachesOut || (hasBegunSums && tiling != Tiling::Sum) ||
+        llvm::any_of(op.operands, [&](ValueId value) { return unfinished.contains(value); }))
+      return &op;
+    hasBegunSums = tiling == Tiling::Sum;
+    if (tiling != Tiling::PerExample)
+      unfinished.insert(op.results.front());
+  }
+  return nullptr;
 }
 
 static const Op *misfitInMatmul(const Program &program, llvm::ArrayRef<Op> ops,

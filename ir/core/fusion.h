@@ -28,7 +28,14 @@ enum class Tiling : uint8_t {
   PerExample,
   /// The op adds the tile's terms to one result, in the same order as for a whole batch.
   Sum,
+  /// The op adds the tile's terms to the sums of their groups of examples. The result is complete
+  /// only after the last tile.
+  GroupedSum,
 };
+
+/// An `outer_sum` with many terms from each example sums each group of so many examples apart,
+/// fused or not. That is a power of two, or 0 for any other op.
+int64_t examplesInGroup(const Program &program, const Op &op);
 
 class TilingRules {
 public:

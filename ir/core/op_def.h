@@ -170,6 +170,9 @@ struct OpDef {
   /// Whether each element of the result follows from the operands' elements at the same position,
   /// after broadcasting.
   bool isElementwise = false;
+  /// Whether the operands have one shape, and each row of the result's last axis follows from the
+  /// same row of each.
+  bool isRowwise = false;
   /// How the first operand's elements, or with `copiesAllOperands` every operand's, reach the
   /// result.
   Copying copying = Copying::None;

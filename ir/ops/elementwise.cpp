@@ -13,8 +13,6 @@ Types sameFloatType(const OpView &op) {
   return {op.operand(0)};
 }
 
-bool lastAxisMixes(const OpView &op) { return !op.operand(0).shape.back().isStatic(); }
-
 static Types broadcastType(const OpView &op) {
   const Type &a = op.dense(0), &b = op.dense(1, a.dtype);
   const std::optional<Shape> shape = broadcastShapes(a.shape, b.shape);
@@ -43,19 +41,6 @@ static Types wrapType(const OpView &op) {
   if (const auto bits = op.get<int64_t>("bits"); bits != 8 && bits != 16 && bits != 32)
     throw op.error("needs 8, 16 or 32 `bits`, but has {}", bits);
   return {op.dense(0, DType::I64)};
-}
-
-static Types softmaxType(const OpView &op) {
-  const Type &x = op.dense(0, DType::F32);
-  if (x.shape.empty())
-    throw op.error("needs a last axis, but has {}", toString(x));
-  return {x};
-}
-
-static Types rowMaxType(const OpView &op) {
-  Types types = softmaxType(op);
-  types.front().shape.back() = 1;
-  return types;
 }
 
 static void addGradient(GradBuilder &b) {
@@ -153,19 +138,8 @@ static void erfGradient(GradBuilder &b) {
   accumulateSlope(b, 0, b.add("mul", {bell, b.scalar(2 * std::numbers::inv_sqrtpi_v<float>)}));
 }
 
-static void rowMaxGradient(GradBuilder &b) {
-  const ValueId isMax = b.add("sub", {b.scalar(1), b.add("less", {b.operand(0), b.result()})});
-  ValueId each = b.resultGradient();
-  if (b.op().get<int64_t>("share_ties") != 0)
-    each = b.add("div", {each, b.sumTo(isMax, b.shapeOf(b.result()))});
-  b.accumulate(0, b.add("keep", {each, isMax}));
-}
-
-static void softmaxGradient(GradBuilder &b) {
-  Shape column = b.shapeOf(b.result());
-  column.back() = 1;
-  const ValueId mean = b.sumTo(b.add("mul", {b.resultGradient(), b.result()}), column);
-  b.accumulate(0, b.add("mul", {b.add("sub", {b.resultGradient(), mean}), b.result()}));
+static void geluGradient(GradBuilder &b) {
+  b.accumulate(0, b.add("gelu_grad", {b.resultGradient(), b.operand(0)}));
 }
 
 static void negGradient(GradBuilder &b) { b.accumulate(0, b.add("neg", {b.resultGradient()})); }
@@ -180,8 +154,7 @@ static void sqrtGradient(GradBuilder &b) {
   b.accumulate(0, b.add("div", {b.resultGradient(), b.add("add", {b.result(), b.result()})}));
 }
 
-// From the result, so that the forward op can overwrite its operand.
-static void activationGradient(GradBuilder &b) {
+void gradientFromResult(GradBuilder &b) {
   b.accumulate(0, b.add(findOp(fmt::format("{}_grad", b.op().name()))->name,
                         {b.resultGradient(), b.result()}));
 }
@@ -298,18 +271,24 @@ OpDefs elementwiseOps() {
              .onnxName = "Erf"}),
       unary({.name = "relu",
              .summary = "max(x, 0).",
-             .gradient = activationGradient,
+             .gradient = gradientFromResult,
              .onnxName = "Relu"}),
       unary({.name = "sigmoid",
              .summary = "1 / (1 + exp(-x)).",
-             .gradient = activationGradient,
+             .gradient = gradientFromResult,
              .bounds = {0, 1},
              .onnxName = "Sigmoid"}),
       unary({.name = "tanh",
              .summary = "The hyperbolic tangent.",
-             .gradient = activationGradient,
+             .gradient = gradientFromResult,
              .bounds = {-1, 1},
              .onnxName = "Tanh"}),
+      unary(
+          {.name = "gelu", .summary = "x * (1 + erf(x / sqrt(2))) / 2.", .gradient = geluGradient}),
+      elementwise({.name = "gelu_grad",
+                   .summary = "`gradient` times the slope of gelu at x.",
+                   .linearity = Linearity::First},
+                  {"gradient", "x"}, sameFloatType),
       activationGrad("relu_grad", "`gradient` where y > 0, and else 0."),
       activationGrad("sigmoid_grad", "gradient * y * (1 - y)."),
       activationGrad("tanh_grad", "gradient * (1 - y * y)."),
@@ -322,22 +301,6 @@ OpDefs elementwiseOps() {
        .type = clipType,
        .gradient = clipGradient,
        .isElementwise = true},
-      {.name = "softmax",
-       .summary = "exp(x), divided by its sum over the last axis.",
-       .operands = {"x"},
-       .storage = Storage::InPlace,
-       .type = softmaxType,
-       .gradient = softmaxGradient,
-       .mixesExamples = lastAxisMixes,
-       .onnxName = "Softmax"},
-      {.name = "row_max",
-       .summary = "The largest element along the last axis, which stays with a size of 1. Elements "
-                  "that tie each get the whole gradient, unless they `share_ties`.",
-       .operands = {"x"},
-       .attributes = {defaulted("share_ties", int64_t{0})},
-       .type = rowMaxType,
-       .gradient = rowMaxGradient,
-       .mixesExamples = lastAxisMixes},
       {.name = "to_float",
        .summary = "The f32 nearest to each i64.",
        .operands = {"x"},

@@ -25,6 +25,7 @@ OpDefs matmulOps();
 OpDefs optimizerOps();
 OpDefs pickOps();
 OpDefs randomOps();
+OpDefs rowwiseOps();
 OpDefs segmentOps();
 OpDefs shapeOps();
 OpDefs stageOps();
@@ -33,6 +34,9 @@ OpDefs trainingOps();
 
 /// The `type` function of an op whose operands and result are all f32 of one shape.
 Types sameFloatType(const OpView &op);
+/// The `gradient` function of an op NAME for which an op NAME_grad takes the result, so that the
+/// forward op can overwrite its operand.
+void gradientFromResult(GradBuilder &b);
 /// Whether an op that works along its first operand's last axis mixes examples.
 bool lastAxisMixes(const OpView &op);
 /// The `readsOnHost` of an op whose second operand holds its labels, indices or lengths.

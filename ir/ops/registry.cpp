@@ -10,8 +10,9 @@ const std::vector<OpDef> &allOps() {
     for (const auto family : {collectiveOps, communicationOps, copyOps,    pacedCommunicationOps,
                               pacingOps,     deltaOps,         dropoutOps, elementwiseOps,
                               fusionOps,     pickOps,          lookupOps,  lossOps,
-                              matmulOps,     optimizerOps,     randomOps,  segmentOps,
-                              shapeOps,      stageOps,         stateOps,   trainingOps})
+                              matmulOps,     optimizerOps,     randomOps,  rowwiseOps,
+                              segmentOps,    shapeOps,         stageOps,   stateOps,
+                              trainingOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     if (!std::ranges::equal(all, kOpNames, {}, [](const OpDef &def) { return def.name.text(); }))

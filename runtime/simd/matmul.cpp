@@ -10,31 +10,42 @@
 #define HWY_TARGET_INCLUDE "runtime/simd/matmul.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "runtime/simd/lanes-inl.h"
-#include "runtime/simd/packing-inl.h"
+#include "runtime/simd/patch-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
 namespace {
 
-using Tag = hn::CappedTag<float, 16>;
-constexpr int64_t kLanes = hn::MaxLanes(Tag());
-
-// A patch of the result is summed in registers: a strip of a's rows times a panel of b's columns.
-// It takes three quarters of them, of which AVX-512 has 32 and the older sets 16.
-constexpr int64_t kStripRows = kLanes == 16 ? 8 : 4, kPanelVectors = 3;
-constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 // A block of b stays in the second-level cache while all of a passes by.
 constexpr int64_t kBlockDepth = 512, kBlockColumns = 5 * kPanelColumns;
-// So many rows of a transposed a are packed at once: a cache line of them.
+// So many rows of a are converted or gathered at once: a cache line of a transposed a.
 constexpr int64_t kBlockRows = 16;
-constexpr int64_t kFloatsAheadInPanel = 8 * kPanelColumns;
+// An operand whose rows lie within so many floats is read where it is.
+constexpr int64_t kMostFloatsInPlace = 32 << 10;
 
 /// The length of each of the fewest equal parts that are at most `most` long.
 int64_t evenPart(int64_t count, int64_t most, int64_t unit) {
-  const int64_t parts = std::max<int64_t>(roundedUp(count, most) / most, 1);
+  if (count <= most)
+    return most;
+  const int64_t parts = roundedUp(count, most) / most;
   return roundedUp(roundedUp(count, parts) / parts, unit);
+}
+
+/// Calls `visit(first, count)`, at least once. The cuts are even, so that none parts a bf16 pair.
+template <typename Visit> void forEachDepthBlock(int64_t depth, const Visit &visit) {
+  const int64_t step = evenPart(depth, kBlockDepth, 2);
+  int64_t first = 0;
+  do {
+    visit(first, std::min(step, depth - first));
+    first += step;
+  } while (first < depth);
+}
+
+template <typename Visit> void forEachColumnBlock(int64_t columns, const Visit &visit) {
+  const int64_t step = evenPart(columns, kBlockColumns, kPanelColumns);
+  for (int64_t first = 0; first < columns; first += step)
+    visit(first, std::min(step, columns - first));
 }
 
 /// A target for the sums over one block of the depth.
@@ -45,212 +56,186 @@ struct Landing {
   Landing from(int64_t row, int64_t column) const {
     return {.target = target.from(row, column), .addsToEarlier = addsToEarlier};
   }
-
-  template <typename D, typename V>
-  HWY_INLINE void store(D tag, V sum, int64_t row, int64_t column) const {
-    const int64_t offset = row * target.stride + column;
-    if (addsToEarlier)
-      sum = hn::Add(sum, hn::LoadU(tag, target.data + offset));
-    if (target.bias != nullptr)
-      sum = hn::Add(sum, hn::LoadU(tag, target.bias + column));
-    if (target.hasRelu)
-      sum = hn::IfThenZeroElse(hn::Lt(sum, hn::Zero(tag)), sum);
-    if (target.gates != nullptr)
-      sum = hn::IfThenElseZero(hn::Gt(hn::LoadU(tag, target.gates + offset), hn::Zero(tag)), sum);
-    hn::StoreU(sum, tag, target.data + offset);
-  }
-
-  HWY_NOINLINE void storeAll(const float *sums, int64_t stride, int64_t rows,
-                             int64_t columns) const {
-    const Landing own = *this;
-    for (int64_t row = 0; row < rows; ++row, sums += stride)
-      forEachVector(columns, [&](auto tag, int64_t i)
-                                 HWY_ATTR { own.store(tag, hn::LoadU(tag, sums + i), row, i); });
+  /// For one row.
+  template <typename Span> HWY_INLINE void store(Vector sums, Span span) const {
+    finishSums(target, addsToEarlier, [&](const auto &step) HWY_ATTR { step(sums, span, 0, 0); });
   }
 };
 
-template <int64_t Count, typename Body> HWY_INLINE void unrolled(const Body &body) {
-#pragma GCC unroll 8
-  for (int64_t index = 0; index < Count; ++index)
-    body(index);
-}
+struct Scratch {
+  HWY_ALIGN std::array<float, kBlockDepth * kBlockColumns> panels;
+  HWY_ALIGN std::array<float, kBlockDepth / 2 * kBlockColumns> pairs;
+  HWY_ALIGN std::array<float, kBlockDepth * kBlockRows> strips;
 
-/// Some of a's rows: as they are stored or, if a is transposed, packed.
-struct Strip {
-  const float *data;
-  int64_t stride;
-  /// A later strip, which is fetched meanwhile: a cache line for each step along the depth.
-  const float *later;
-  int64_t laterStep;
+  static Scratch &ofThisThread() {
+    thread_local const auto memory = hwy::AllocateAligned<float>(sizeof(Scratch) / sizeof(float));
+    return *reinterpret_cast<Scratch *>(memory.get());
+  }
 };
 
-template <int64_t Vectors, bool IsPacked>
-HWY_NOINLINE void multiplyPatch(const Strip &strip, const float *panel, const Landing &landing,
-                                MatmulShape shape) {
-  const Tag tag;
-  std::array<const float *, kStripRows> rows;
-  std::array<std::array<hn::Vec<Tag>, Vectors>, kStripRows> sums;
-  unrolled<kStripRows>([&](int64_t row) HWY_ATTR {
-    // A short strip repeats its last row.
-    const int64_t own = std::min(row, shape.rows - 1);
-    rows[row] = strip.data + (IsPacked ? row : own * strip.stride);
-    unrolled<Vectors>([&](int64_t vector) HWY_ATTR {
-      sums[row][vector] = hn::Zero(tag);
-      const int64_t offset = own * landing.target.stride + vector * kLanes;
-      __builtin_prefetch(landing.target.data + offset, /*rw=*/1, /*locality=*/2);
-      if (landing.target.gates != nullptr)
-        __builtin_prefetch(landing.target.gates + offset, /*rw=*/0, /*locality=*/2);
-    });
-  });
-  const float *later = strip.later;
-  const int64_t laterStep = strip.laterStep;
-#pragma GCC unroll 2
-  for (int64_t index = 0; index < shape.depth; ++index, panel += Vectors * kLanes) {
-    __builtin_prefetch(later + index * laterStep, /*rw=*/0, /*locality=*/2);
-    std::array<hn::Vec<Tag>, Vectors> columns;
-    unrolled<Vectors>([&](int64_t vector) HWY_ATTR {
-      columns[vector] = hn::Load(tag, panel + vector * kLanes);
-      __builtin_prefetch(panel + vector * kLanes + kFloatsAheadInPanel);
-    });
-    unrolled<kStripRows>([&](int64_t row) HWY_ATTR {
-      const auto factor = hn::Set(tag, rows[row][IsPacked ? index * kStripRows : index]);
-      unrolled<Vectors>([&](int64_t vector) HWY_ATTR {
-        sums[row][vector] = hn::MulAdd(factor, columns[vector], sums[row][vector]);
-      });
-    });
-  }
-  HWY_ALIGN std::array<float, kStripRows * Vectors * kLanes> patch;
-  unrolled<kStripRows>([&](int64_t row) HWY_ATTR {
-    unrolled<Vectors>([&](int64_t vector) HWY_ATTR {
-      hn::Store(sums[row][vector], tag, &patch[(row * Vectors + vector) * kLanes]);
-    });
-  });
-  if (shape.columns < Vectors * kLanes) {
-    landing.storeAll(patch.data(), Vectors * kLanes, shape.rows, shape.columns);
-    return;
-  }
-  const Landing own = landing;
-  for (int64_t row = 0; row < shape.rows; ++row)
-    unrolled<Vectors>([&](int64_t vector) HWY_ATTR {
-      own.store(tag, hn::Load(tag, &patch[(row * Vectors + vector) * kLanes]), row,
-                vector * kLanes);
-    });
+/// The steps of the innermost loop.
+template <bool InBf16> int64_t stepsFor(int64_t depth) { return InBf16 ? (depth + 1) / 2 : depth; }
+
+/// `b` as the innermost loop takes it.
+template <bool InBf16> Matrix wordsOf(const Matrix &b, int64_t depth, int64_t columns) {
+  if constexpr (InBf16)
+    return pairedUp(b, depth, columns, Scratch::ofThisThread().pairs.data());
+  else
+    return b;
 }
 
-template <bool IsPacked>
-void multiplyStrip(const Strip &strip, const float *panels, const Landing &landing,
-                   MatmulShape shape) {
-  constexpr std::array kByVectors{multiplyPatch<1, IsPacked>, multiplyPatch<2, IsPacked>,
-                                  multiplyPatch<kPanelVectors, IsPacked>};
-  for (int64_t first = 0; first < shape.columns; first += kPanelColumns) {
-    const int64_t columns = std::min(kPanelColumns, shape.columns - first);
-    kByVectors[(columns - 1) / kLanes](
-        strip, panels + first * shape.depth, landing.from(0, first),
-        {.rows = shape.rows, .columns = columns, .depth = shape.depth});
-  }
+/// A block of b. Its first `columnsInPlace` columns are read where they are, and the rest from
+/// panels.
+struct Block {
+  Matrix matrix;
+  int64_t columnsInPlace = 0;
+  const float *panels = nullptr;
+};
+
+template <bool InBf16> Block blockOf(const Matrix &b, MatmulShape shape) {
+  if (b.packed != nullptr)
+    return {.panels = b.packed};
+  const int64_t steps = stepsFor<InBf16>(shape.depth);
+  float *panels = Scratch::ofThisThread().panels.data();
+  Block block{.matrix = wordsOf<InBf16>(b, shape.depth, shape.columns), .panels = panels};
+  int64_t &first = block.columnsInPlace;
+  if (!b.transposed &&
+      (steps * block.matrix.stride <= kMostFloatsInPlace || shape.rows <= kStripRows))
+    while (first < shape.columns &&
+           first + vectorsOfPanel(shape.columns - first) * kLanes <= shape.columns)
+      first += vectorsOfPanel(shape.columns - first) * kLanes;
+  packPanels(block.matrix.from(0, first), steps, shape.columns - first, panels + first * steps);
+  return block;
 }
 
+/// At most `kBlockRows` rows of a, as the innermost loop takes them.
+template <bool InBf16> Matrix stripsOf(const Matrix &a, MatmulShape shape) {
+  if constexpr (InBf16) {
+    const Matrix depthFirst{.data = a.data, .stride = a.stride, .transposed = !a.transposed};
+    const Matrix pairs =
+        pairedUp(depthFirst, shape.depth, shape.rows, Scratch::ofThisThread().strips.data());
+    return {.data = pairs.data, .stride = pairs.stride, .transposed = a.transposed};
+  }
+  if (!a.transposed || shape.depth * a.stride <= kMostFloatsInPlace)
+    return a;
+  float *strips = Scratch::ofThisThread().strips.data();
+  packPanel({.data = a.data, .stride = a.stride}, shape.depth, shape.rows, strips);
+  return {.data = strips, .stride = roundedUp(shape.rows, kLanes), .transposed = true};
+}
+
+template <bool InBf16>
 void multiplyBlock(const Matrix &a, const Matrix &b, const Landing &landing, MatmulShape shape) {
-  thread_local const auto panels = hwy::AllocateAligned<float>(kBlockDepth * kBlockColumns);
-  thread_local const auto strips = hwy::AllocateAligned<float>(kBlockDepth * kBlockRows);
-  pack<kPanelColumns, kLanes>(b, shape.depth, shape.columns, panels.get());
+  const Block block = blockOf<InBf16>(b, shape);
+  const int64_t steps = stepsFor<InBf16>(shape.depth);
+  constexpr int64_t kTermsInAStep = InBf16 ? 2 : 1;
+  Matrix strips;
+  Patch patch{.laterStep = (a.transposed ? a.stride : kStripRows) * kTermsInAStep,
+              .addsToEarlier = landing.addsToEarlier};
   for (int64_t row = 0; row < shape.rows; row += kStripRows) {
-    const Landing part = landing.from(row, 0);
-    MatmulShape strip = shape;
-    strip.rows = std::min(kStripRows, shape.rows - row);
-    const float *own = a.from(row, 0).data;
-    if (a.transposed) {
-      if (row % kBlockRows == 0)
-        pack<kStripRows, kStripRows>({.data = own, .stride = a.stride}, shape.depth,
-                                     std::min(kBlockRows, shape.rows - row), strips.get());
-      multiplyStrip<true>({.data = &strips[row % kBlockRows * shape.depth],
-                           .later = own + kBlockRows + kStripRows - 1,
-                           .laterStep = a.stride},
-                          panels.get(), part, strip);
-    } else {
-      multiplyStrip<false>({.data = own,
-                            .stride = a.stride,
-                            .later = own + kStripRows * a.stride,
-                            .laterStep = kStripRows},
-                           panels.get(), part, strip);
+    const int64_t rowsLeft = shape.rows - row;
+    if (row % kBlockRows == 0)
+      strips = stripsOf<InBf16>(a.from(row, 0),
+                                {.rows = std::min(kBlockRows, rowsLeft), .depth = shape.depth});
+    patch.a = strips.from(row % kBlockRows, 0).data;
+    patch.aRowStride = a.transposed ? 1 : strips.stride;
+    patch.aDepthStride = a.transposed ? strips.stride : 1;
+    patch.later = a.from(row + kBlockRows + (a.transposed ? kStripRows - 1 : 0), 0).data;
+    for (int64_t column = 0; column < shape.columns;) {
+      const int64_t width = vectorsOfPanel(shape.columns - column) * kLanes;
+      const bool isInPlace = column < block.columnsInPlace;
+      patch.b = isInPlace ? block.matrix.data + column : block.panels + column * steps;
+      patch.bStride = isInPlace ? block.matrix.stride : width;
+      patch.shape = {.rows = std::min(kStripRows, rowsLeft),
+                     .columns = std::min(width, shape.columns - column),
+                     .depth = steps};
+      patch.target = landing.target.from(row, column);
+      multiplyAnyPatch<InBf16>(patch);
+      column += width;
     }
   }
 }
 
 /// For a result of one column, where a patch would leave all lanes but one idle.
-void multiplyByColumn(const Matrix &a, const float *column, const Landing &landing,
-                      MatmulShape shape) {
-  const Tag tag;
-  const int64_t whole = shape.depth - shape.depth % kLanes;
+HWY_FLATTEN void multiplyByColumn(const Matrix &a, const float *column, const Landing &landing,
+                                  MatmulShape shape) {
   for (int64_t row = 0; row < shape.rows; ++row) {
     const float *factors = a.from(row, 0).data;
-    auto sums = hn::Zero(tag);
-    for (int64_t index = 0; index < whole; index += kLanes)
-      sums = hn::MulAdd(hn::LoadU(tag, factors + index), hn::LoadU(tag, column + index), sums);
-    float sum = whole == 0 ? 0 : hn::GetLane(hn::SumOfLanes(tag, sums));
-    for (int64_t index = whole; index < shape.depth; ++index)
-      sum += factors[index] * column[index];
-    const hn::CappedTag<float, 1> one;
-    landing.store(one, hn::Set(one, sum), row, 0);
+    const Vector sum = sumOver(shape.depth, [=](auto span, int64_t i) HWY_ATTR {
+      return span.load(factors + i) * span.load(column + i);
+    });
+    Landing own = landing.from(row, 0);
+    own.addsToEarlier |= own.target.accumulates;
+    own.store(sum, PartialSpan{1});
   }
 }
 
-/// sums = the matrix's rows as stored, each times its weight.
-void weighRows(const float *weights, const Matrix &matrix, int64_t rows, int64_t width,
-               float *sums) {
-  std::fill_n(sums, width, 0.0F);
-  for (int64_t row = 0; row < rows; ++row)
-    forEachVector(width, [&](auto tag, int64_t i) HWY_ATTR {
-      const auto values = hn::LoadU(tag, matrix.data + row * matrix.stride + i);
-      hn::StoreU(hn::MulAdd(hn::Set(tag, weights[row]), values, hn::LoadU(tag, sums + i)), tag,
-                 sums + i);
+/// For a result that is one contiguous vector: the rows of `matrix` as stored, each times its
+/// weight. The gradient of one output's weights is such a result.
+HWY_FLATTEN void weighRows(const float *weights, const Matrix &matrix, const Landing &landing,
+                           int64_t rows, int64_t width) {
+  forEachWideSpan(width, [&](auto span, int64_t i) HWY_ATTR {
+    const Landing own = landing.from(0, i);
+    Vector sum = own.target.accumulates ? span.load(own.target.data) : hn::Zero(Floats());
+    for (int64_t row = 0; row < rows; ++row)
+      sum = hn::MulAdd(hn::Set(Floats(), weights[row]),
+                       span.load(matrix.data + row * matrix.stride + i), sum);
+    own.store(sum, span);
+  });
+}
+
+template <bool InBf16>
+void multiplyShallow(const Matrix &a, const Matrix &b, const Landing &landing, MatmulShape shape) {
+  const bool isColumn = shape.columns == 1 && (b.transposed || b.stride == 1);
+  if (isColumn && !a.transposed)
+    multiplyByColumn(a, b.data, landing, shape);
+  else if (isColumn && landing.target.stride == 1 && landing.target.bias == nullptr)
+    weighRows(b.data, a, landing, shape.depth, shape.rows);
+  else
+    forEachColumnBlock(shape.columns, [&](int64_t first, int64_t columns) HWY_ATTR {
+      Matrix part = b.from(0, first);
+      part.packed = b.packed != nullptr ? b.packed + first * shape.depth : nullptr;
+      multiplyBlock<InBf16>(a, part, landing.from(0, first),
+                            {.rows = shape.rows, .columns = columns, .depth = shape.depth});
     });
 }
 
-/// For the gradient of one output's weights, which is a single row or column.
-void multiplyToVector(const Matrix &a, const Matrix &b, const Landing &landing, MatmulShape shape) {
-  constexpr int64_t kMost = 1024;
-  HWY_ALIGN std::array<float, kMost> sums;
-  const bool isRow = shape.rows == 1 && a.stride == 1 && !b.transposed;
-  const int64_t length = isRow ? shape.columns : shape.rows;
-  for (int64_t first = 0; first < length; first += kMost) {
-    const int64_t count = std::min(kMost, length - first);
-    weighRows(isRow ? a.data : b.data, isRow ? b.from(0, first) : a.from(first, 0), shape.depth,
-              count, sums.data());
-    const Landing part = landing.from(isRow ? 0 : first, isRow ? first : 0);
-    part.storeAll(sums.data(), 1, isRow ? 1 : count, isRow ? count : 1);
-  }
+void multiplyAny(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape,
+                 bool inBf16) {
+  const auto shallow = inBf16 ? multiplyShallow<kMayHaveBf16> : multiplyShallow<false>;
+  const MatmulTarget bare{.data = out.data, .stride = out.stride, .accumulates = out.accumulates};
+  forEachDepthBlock(shape.depth, [&](int64_t first, int64_t depth) HWY_ATTR {
+    Matrix part = b.from(first, 0);
+    part.packed =
+        b.packed != nullptr ? b.packed + first * roundedUp(shape.columns, kLanes) : nullptr;
+    shallow(a.from(0, first), part,
+            {.target = first + depth == shape.depth ? out : bare,
+             .addsToEarlier = first > 0 && !out.accumulates},
+            {.rows = shape.rows, .columns = shape.columns, .depth = depth});
+  });
 }
 
-void multiplyShallow(const Matrix &a, const Matrix &b, const Landing &landing, MatmulShape shape) {
-  const bool isColumn = shape.columns == 1 && (b.transposed || b.stride == 1);
-  if (isColumn && !a.transposed) {
-    multiplyByColumn(a, b.data, landing, shape);
-  } else if (isColumn || (shape.rows == 1 && a.transposed && a.stride == 1 && !b.transposed)) {
-    multiplyToVector(a, b, landing, shape);
-  } else {
-    const int64_t step = evenPart(shape.columns, kBlockColumns, kPanelColumns);
-    for (int64_t first = 0; first < shape.columns; first += step) {
-      MatmulShape block = shape;
-      block.columns = std::min(step, shape.columns - first);
-      multiplyBlock(a, b.from(0, first), landing.from(0, first), block);
-    }
-  }
+template <bool InBf16>
+void packBlocks(const Matrix &b, int64_t depth, int64_t columns, float *packed) {
+  forEachDepthBlock(depth, [&](int64_t top, int64_t rows) HWY_ATTR {
+    forEachColumnBlock(columns, [&](int64_t left, int64_t width) HWY_ATTR {
+      packPanels(wordsOf<InBf16>(b.from(top, left), rows, width), stepsFor<InBf16>(rows), width,
+                 packed + top * roundedUp(columns, kLanes) + left * rows);
+    });
+  });
 }
 
-void multiplyAny(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape) {
-  const int64_t step = evenPart(shape.depth, kBlockDepth, 1);
-  int64_t first = 0;
-  do {
-    const bool isLast = first + step >= shape.depth;
-    MatmulShape part = shape;
-    part.depth = std::min(step, shape.depth - first);
-    multiplyShallow(a.from(0, first), b.from(first, 0),
-                    {.target = isLast ? out : MatmulTarget{.data = out.data, .stride = out.stride},
-                     .addsToEarlier = first > 0},
-                    part);
-    first += step;
-  } while (first < shape.depth);
+void packAny(const Matrix &b, int64_t depth, int64_t columns, bool inBf16, float *packed) {
+  (inBf16 ? packBlocks<kMayHaveBf16> : packBlocks<false>)(b, depth, columns, packed);
+}
+
+int64_t paddedColumns(int64_t columns) { return roundedUp(columns, kLanes); }
+
+bool canRunBf16() {
+#if HWY_ARCH_X86
+  return kMayHaveBf16 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
 }
 
 const char *targetName() { return hwy::TargetName(HWY_TARGET); }
@@ -263,14 +248,28 @@ HWY_AFTER_NAMESPACE();
 namespace shardc::runtime::simd {
 
 HWY_EXPORT(multiplyAny);
+HWY_EXPORT(packAny);
+HWY_EXPORT(paddedColumns);
+HWY_EXPORT(canRunBf16);
 HWY_EXPORT(targetName);
 
-const char *instructionSet() { return HWY_DYNAMIC_DISPATCH(targetName)(); }
-
-void multiply(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape) {
+void multiply(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape,
+              bool inBf16) {
   if (shape.rows > 0 && shape.columns > 0)
-    HWY_DYNAMIC_DISPATCH(multiplyAny)(a, b, out, shape);
+    HWY_DYNAMIC_DISPATCH(multiplyAny)(a, b, out, shape, inBf16);
 }
+
+void pack(const Matrix &b, int64_t depth, int64_t columns, bool inBf16, float *packed) {
+  HWY_DYNAMIC_DISPATCH(packAny)(b, depth, columns, inBf16, packed);
+}
+
+int64_t packedFloats(int64_t depth, int64_t columns) {
+  return depth * HWY_DYNAMIC_DISPATCH(paddedColumns)(columns);
+}
+
+bool hasBf16() { return HWY_DYNAMIC_DISPATCH(canRunBf16)(); }
+
+const char *instructionSet() { return HWY_DYNAMIC_DISPATCH(targetName)(); }
 
 } // namespace shardc::runtime::simd
 #endif

@@ -1,13 +1,14 @@
 #include "runtime/simd/rows.h"
 
 #include <algorithm>
+#include <array>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/simd/rows.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
-#include "runtime/simd/lanes-inl.h"
+#include "runtime/simd/spans-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -75,6 +76,30 @@ void scatterAdd(const float *list, const int64_t *indices, int64_t count, const 
   moveRows<Move::ScatterAdd>(matrix, indices, count, const_cast<float *>(list));
 }
 
+HWY_FLATTEN void scatterAddIn(int64_t begin, int64_t end, const float *list, const int64_t *indices,
+                              int64_t count, Rows matrix) {
+  constexpr int64_t kChunk = 256, kRowsAhead = 8;
+  std::array<int64_t, kChunk> chosen;
+  for (int64_t first = 0; first < count; first += kChunk) {
+    // Chosen without a branch, which no processor could predict.
+    int64_t found = 0;
+    for (int64_t index = first; index < std::min(count, first + kChunk); ++index) {
+      chosen[found] = index;
+      found += static_cast<int64_t>(static_cast<uint64_t>(indices[index] - begin) <
+                                    static_cast<uint64_t>(end - begin));
+    }
+    for (int64_t index = 0; index < found; ++index) {
+      const int64_t later = chosen[std::min(index + kRowsAhead, found - 1)];
+      const float *from = list + chosen[index] * matrix.width;
+      float *to = matrix.data + indices[chosen[index]] * matrix.stride;
+      forEachSpan(matrix.width, [&](auto span, int64_t i) HWY_ATTR {
+        __builtin_prefetch(list + later * matrix.width + i);
+        span.store(hn::Add(span.load(to + i), span.load(from + i)), to + i);
+      });
+    }
+  }
+}
+
 bool areAllWithin(const int64_t *indices, int64_t count, int64_t height) {
   // An index outside makes one of the two terms negative.
   const hn::ScalableTag<int64_t> tag;
@@ -100,6 +125,7 @@ namespace shardc::runtime::simd {
 HWY_EXPORT(gather);
 HWY_EXPORT(scatter);
 HWY_EXPORT(scatterAdd);
+HWY_EXPORT(scatterAddIn);
 HWY_EXPORT(areAllWithin);
 
 bool areAllRows(llvm::ArrayRef<int64_t> indices, int64_t height) {
@@ -116,6 +142,11 @@ void scatterRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows 
 
 void scatterAddRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix) {
   HWY_DYNAMIC_DISPATCH(scatterAdd)(list, indices.data(), std::ssize(indices), matrix);
+}
+
+void scatterAddRowsIn(int64_t begin, int64_t end, const float *list,
+                      llvm::ArrayRef<int64_t> indices, const Rows &matrix) {
+  HWY_DYNAMIC_DISPATCH(scatterAddIn)(begin, end, list, indices.data(), std::ssize(indices), matrix);
 }
 
 } // namespace shardc::runtime::simd

@@ -22,5 +22,8 @@ void gatherRows(const Rows &matrix, llvm::ArrayRef<int64_t> indices, float *list
 void scatterRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix);
 /// matrix[indices[i]] += list[i], in order.
 void scatterAddRows(const float *list, llvm::ArrayRef<int64_t> indices, const Rows &matrix);
+/// The same, but only for the indices from `begin` up to `end`.
+void scatterAddRowsIn(int64_t begin, int64_t end, const float *list,
+                      llvm::ArrayRef<int64_t> indices, const Rows &matrix);
 
 } // namespace shardc::runtime::simd

@@ -50,16 +50,42 @@ template <typename Tag> struct VectorMath {
   }
   static HWY_INLINE V tanh(V x) { return select(isNan(x), x, hn::Tanh(Tag(), x)); }
 
+  // The quotient undoes the rounding of 1 + x.
+  static HWY_INLINE V log1p(V x) {
+    const V sum = of(1) + x;
+    return select(either(sum == of(1), x == of(std::numeric_limits<float>::infinity())), x,
+                  log(sum) * (x / (sum - of(1))));
+  }
+  // A minimax rational function of x * x, within 2e-8 up to where erf rounds to 1.
+  static HWY_INLINE V erf(V x) {
+    // NOLINTNEXTLINE(modernize-use-std-numbers): the last term only happens to be 2 / sqrt(pi).
+    constexpr std::array kAbove{2.05008579e-6F, 2.84883436e-4F, 3.76564013e-3F,
+                                5.27487953e-2F, 0.190406981F,   1.12837915F};
+    constexpr std::array kBelow{3.80917367e-5F, 1.16254148e-3F, 1.49692629e-2F,
+                                0.114109328F,   0.502076534F,   1.0F};
+    const V size = abs(x), square = x * x;
+    const V value = size * polynomial(kAbove, square) / polynomial(kBelow, square);
+    return copySign(select(either(size > of(3.92F), value > of(1)), of(1), value), x);
+  }
+
   // Highway lacks these, or loses their accuracy on large arguments.
-  static HWY_INLINE V log1p(V x) { return byLane<log1pf>(x); }
   static HWY_INLINE V sin(V x) { return byLane<sinf>(x); }
   static HWY_INLINE V cos(V x) { return byLane<cosf>(x); }
-  static HWY_INLINE V erf(V x) { return byLane<erff>(x); }
   static HWY_INLINE V pow(V a, V b) { return byLane<powf>(a, b); }
   static HWY_INLINE V fmod(V a, V b) { return byLane<fmodf>(a, b); }
 
 private:
   using Lanes = std::array<float, hn::MaxLanes(Tag())>;
+
+  /// The highest power's coefficient comes first.
+  template <size_t Count>
+  static HWY_INLINE V polynomial(const std::array<float, Count> &coefficients, V x) {
+    V sum = of(coefficients.front());
+#pragma GCC unroll 8
+    for (size_t index = 1; index < Count; ++index)
+      sum = mulAdd(sum, x, of(coefficients[index]));
+    return sum;
+  }
 
   template <float (*Function)(float)> static HWY_INLINE V byLane(V x) {
     Lanes lanes;

@@ -155,6 +155,8 @@ static void addDevice(CLI::App &command, DeviceOptions &flags) {
   addChoice(command, "device", flags.kind, "cpu (the default) or cuda");
   addList(command, "--devices", flags.numbers, "GPUs by number, as 0,1: a trainer runs on each")
       ->transform(wholeNumber(0, ir::kMaxProcessesPerRole));
+  addChoice(command, "precision", flags.precision,
+            "Of matrix multiplications: f32 (the default), or bf16 with f32 sums");
   command.add_flag("--tf32", flags.tf32,
                    "On a GPU, multiply matrices faster, with 10-bit mantissas");
 }

@@ -39,8 +39,11 @@ ClusterOptions withDevices(ClusterOptions cluster, const DeviceOptions &options)
 
 std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Role role,
                                             int localRank, int threads) {
-  if (!asksForGpus(options) || role == ir::Role::Server)
+  const runtime::Precision precision = options.precision.value_or(runtime::Precision::F32);
+  if (role == ir::Role::Server)
     return runtime::makeCpuDevice(threads);
+  if (!asksForGpus(options))
+    return runtime::makeCpuDevice(threads, precision);
   if (!options.numbers.empty() && localRank >= std::ssize(options.numbers))
     throw badInput("--devices", "this lists {}, but this machine runs more trainers",
                    counted(std::ssize(options.numbers), "GPU"))
@@ -51,6 +54,7 @@ std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Ro
   return runtime::makeCudaDevice(
       {.gpu = options.numbers.empty() ? usual : options.numbers[localRank],
        .tf32 = options.tf32,
+       .precision = precision,
        .threads = threads});
 #else
   throw badInput("--device cuda", "this shardc was built without the CUDA back end")

@@ -2,6 +2,7 @@
 
 #include "ir/core/module.h"
 #include "ir/support/files.h"
+#include "runtime/executor/precision.h"
 #include "runtime/net/channel.h"
 #include "runtime/roles/stop_request.h"
 
@@ -43,6 +44,8 @@ struct DeviceOptions {
   /// A GPU for each trainer on this machine.
   std::vector<int> numbers;
   bool tf32 = false;
+  /// By default f32.
+  std::optional<runtime::Precision> precision;
   /// Compute threads in each role. By default the cores for each trainer, up to 8.
   std::optional<int> threads;
   /// Threads that read ahead of each trainer. By default 1 if it has two cores or more, and up to 4

@@ -51,7 +51,7 @@ SHARDC_PACKED_FIELDS(runtime::CsvLayout, separator, isDoubled, quote, escape, de
 SHARDC_PACKED_FIELDS(runtime::FileIndex, rows, points);
 SHARDC_PACKED_FIELDS(runtime::FilePin, name, bytes, sampleChecksum, checksum, head, tail, stamp,
                      index, marks);
-SHARDC_PACKED_FIELDS(tools::DeviceOptions, kind, numbers, tf32, threads, inputWorkers);
+SHARDC_PACKED_FIELDS(tools::DeviceOptions, kind, numbers, tf32, precision, threads, inputWorkers);
 SHARDC_PACKED_FIELDS(tools::CheckpointOptions, out, everySteps, everyPeriod, keep, resume, initFrom,
                      takesNewFeatures);
 SHARDC_PACKED_FIELDS(Diagnostic, severity, place, text);

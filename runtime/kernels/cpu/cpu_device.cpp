@@ -3,6 +3,7 @@
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/net/collective/gloo_collective.h"
+#include "runtime/simd/matmul.h"
 
 namespace shardc::runtime {
 
@@ -11,8 +12,8 @@ const cpu::Kernels &cpu::allKernels() {
     Kernels kernels;
     for (const auto family :
          {deltaKernels, dropoutKernels, elementwiseKernels, pickKernels, lookupKernels, lossKernels,
-          matmulKernels, optimizerKernels, randomKernels, segmentKernels, shapeKernels,
-          stateKernels, tileKernels, viewKernels})
+          matmulKernels, optimizerKernels, randomKernels, rowwiseKernels, segmentKernels,
+          shapeKernels, stateKernels, tileKernels, viewKernels})
       kernels.merge(family());
     return kernels;
   }();
@@ -23,14 +24,15 @@ namespace {
 
 class CpuDevice final : public Device {
 public:
-  explicit CpuDevice(int threads) : pool_(threads) {}
+  CpuDevice(int threads, Precision precision) : pool_(threads), precision_(precision) {}
 
   ir::DeviceKind kind() const override { return ir::DeviceKind::Cpu; }
 
   Kernel makeKernel(const KernelSite &site) override {
     const auto found = cpu::allKernels().find(site.op.op.name());
     if (found != cpu::allKernels().end())
-      return found->second({.op = site.op, .state = site.state, .pool = pool_});
+      return found->second(
+          {.op = site.op, .state = site.state, .pool = pool_, .precision = precision_});
     return makeCommKernel(site);
   }
 
@@ -53,10 +55,16 @@ public:
 
 private:
   ThreadPool pool_;
+  Precision precision_;
 };
 
 } // namespace
 
-std::unique_ptr<Device> makeCpuDevice(int threads) { return std::make_unique<CpuDevice>(threads); }
+std::unique_ptr<Device> makeCpuDevice(int threads, Precision precision) {
+  if (precision == Precision::Bf16 && !simd::hasBf16())
+    throw badInput("--precision bf16", "this processor lacks the instructions for it, AVX-512 BF16")
+        .fix("leave the flag out, to multiply in f32");
+  return std::make_unique<CpuDevice>(threads, precision);
+}
 
 } // namespace shardc::runtime

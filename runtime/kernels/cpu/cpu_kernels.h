@@ -1,16 +1,22 @@
 #pragma once
 
 #include "runtime/executor/kernel.h"
+#include "runtime/executor/precision.h"
 #include "runtime/kernels/cpu/thread_pool.h"
 
 /// Each *_kernels.cpp of this folder implements the family of ops with its name.
 namespace shardc::runtime::cpu {
 
-/// `state` and `pool` outlive the kernel.
+class PackedOperands;
+
+/// `state`, `pool` and `packed` outlive the kernel.
 struct Site {
   const ir::OpView &op;
   const KernelState &state;
   ThreadPool &pool;
+  Precision precision = Precision::F32;
+  /// Null unless the op runs on tiles.
+  PackedOperands *packed = nullptr;
 };
 
 using Kernels = KernelTable<Site>;
@@ -24,6 +30,7 @@ Kernels matmulKernels();
 Kernels optimizerKernels();
 Kernels pickKernels();
 Kernels randomKernels();
+Kernels rowwiseKernels();
 Kernels segmentKernels();
 Kernels shapeKernels();
 Kernels stateKernels();

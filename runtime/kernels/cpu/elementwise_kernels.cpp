@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 
 namespace shardc::runtime::cpu {
@@ -16,48 +15,49 @@ template <typename Formula> static Kernel unary(const Site &site) {
   const formula::AttributeValues attributes =
       formula::attributesOf<Formula>([&](const char *name) { return site.op.get<double>(name); });
   return [&pool = site.pool, attributes](const Call &call) {
-    pool.split(call.result().elements(), 1, [&](int64_t begin, int64_t end) {
+    pool.split(call.result().elements(), 2, [&](int64_t begin, int64_t end) {
       simd::map<Formula>(call.operand(0).f32() + begin, call.result().f32() + begin, end - begin,
                          attributes);
     });
   };
 }
 
-using CombineTile = void (*)(const Tensor &a, const Tensor &b, const Tensor &out, const Tile &tile);
+using CombineBlock = void (*)(const Tensor &a, const Tensor &b, const Tensor &out,
+                              const Block &block);
 
 template <typename Formula>
-static void combineFloats(const Tensor &a, const Tensor &b, const Tensor &out, const Tile &tile) {
+static void combineFloats(const Tensor &a, const Tensor &b, const Tensor &out, const Block &block) {
   const auto plane = [&](const Tensor &tensor, size_t index) {
-    return simd::Plane{.data = tensor.f32() + tile.offset[index],
-                       .rowStride = tile.rowStride[index],
-                       .columnStride = tile.columnStride[index]};
+    const auto [planeStride, rowStride, columnStride] = block.strides[index];
+    return simd::Plane{.data = tensor.f32() + block.offset[index],
+                       .rowStride = rowStride,
+                       .columnStride = columnStride,
+                       .planeStride = planeStride};
   };
-  simd::combine<Formula>(plane(a, 1), plane(b, 2), out.f32() + tile.offset[0], tile.rows,
-                         tile.columns);
+  const auto [planes, rows, columns] = block.sizes;
+  simd::combine<Formula>(plane(a, 1), plane(b, 2), out.f32() + block.offset[0], rows, columns,
+                         planes);
 }
 
 template <typename Formula>
-static void combineIntegers(const Tensor &a, const Tensor &b, const Tensor &out, const Tile &tile) {
-  for (int64_t row = 0; row < tile.rows; ++row)
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      const auto at = [&](size_t index) {
-        return tile.offset[index] + row * tile.rowStride[index] + column * tile.columnStride[index];
-      };
-      out.i64()[at(0)] =
-          Formula::apply(IntegerMath(), Integer{a.i64()[at(1)]}, Integer{b.i64()[at(2)]}).value;
-    }
+static void combineIntegers(const Tensor &a, const Tensor &b, const Tensor &out,
+                            const Block &block) {
+  block.forEachElement([&](int64_t to, int64_t left, int64_t right) {
+    out.i64()[to] =
+        Formula::apply(IntegerMath(), Integer{a.i64()[left]}, Integer{b.i64()[right]}).value;
+  });
 }
 
 /// A `broadcast` has one operand, which stands for both.
-static Kernel broadcasting(ThreadPool &pool, CombineTile combine) {
-  return [&pool, combine](const Call &call) {
+static Kernel broadcasting(ThreadPool &pool, CombineBlock combine) {
+  return [&pool, combine, walk = StridedWalk()](const Call &call) mutable {
     const Tensor &a = call.operand(0), &b = call.operand(call.operandCount() - 1);
     const Tensor &out = call.result();
     const size_t rank = out.shape.size();
-    walk(pool, out.shape,
-         {contiguousStrides(out.shape), broadcastStrides(a.shape, rank),
-          broadcastStrides(b.shape, rank)},
-         [&](const Tile &tile) { combine(a, b, out, tile); });
+    if (!walk.isFor(out.shape))
+      walk.plan(out.shape, {contiguousStrides(out.shape), broadcastStrides(a.shape, rank),
+                            broadcastStrides(b.shape, rank)});
+    walk.run(pool, [&](const Block &block) { combine(a, b, out, block); });
   };
 }
 
@@ -66,43 +66,6 @@ template <typename Formula> static Kernel binary(const Site &site) {
     if (site.op.result().dtype == ir::DType::I64)
       return broadcasting(site.pool, combineIntegers<Formula>);
   return broadcasting(site.pool, combineFloats<Formula>);
-}
-
-static void softmaxRows(const float *x, float *out, int64_t rows, int64_t width) {
-  for (int64_t start = 0; start < rows * width; start += width) {
-    const float peak = *std::max_element(x + start, x + start + width);
-    simd::combine<formula::Sub>({.data = x + start}, {.data = &peak, .columnStride = 0},
-                                out + start, 1, width);
-  }
-  simd::map<formula::Exp>(out, out, rows * width);
-  for (int64_t start = 0; start < rows * width; start += width) {
-    float sum = 0;
-    simd::sumMiddle(out + start, &sum, 1, width, 1);
-    simd::combine<formula::Div>({.data = out + start}, {.data = &sum, .columnStride = 0},
-                                out + start, 1, width);
-  }
-}
-
-static Kernel softmax(const Site &site) {
-  return [&pool = site.pool](const Call &call) {
-    const int64_t width = std::max<int64_t>(call.result().shape.back(), 1);
-    pool.split(call.result().elements() / width, width, [&](int64_t begin, int64_t end) {
-      softmaxRows(call.operand(0).f32() + begin * width, call.result().f32() + begin * width,
-                  end - begin, width);
-    });
-  };
-}
-
-static Kernel rowMax(const Site &) {
-  return [](const Call &call) {
-    const int64_t width = call.operand(0).shape.back();
-    for (int64_t row = 0, rows = call.result().elements(); row < rows; ++row) {
-      const float *x = call.operand(0).f32() + row * width;
-      // A NaN wins, so that it reaches the loss and is reported.
-      call.result().f32()[row] = std::accumulate(
-          x, x + width, -INFINITY, [](float a, float b) { return a < b || std::isnan(b) ? b : a; });
-    }
-  };
 }
 
 static Kernel scaleGradient(const Site &site) {
@@ -147,8 +110,10 @@ static Kernel wrapIntegers(const Site &site) {
 }
 
 Kernels elementwiseKernels() {
-  Kernels kernels{{"row_max", rowMax},   {"softmax", softmax}, {"scale_gradient", scaleGradient},
-                  {"to_float", toFloat}, {"to_int", toInt},    {"wrap", wrapIntegers}};
+  Kernels kernels{{"scale_gradient", scaleGradient},
+                  {"to_float", toFloat},
+                  {"to_int", toInt},
+                  {"wrap", wrapIntegers}};
   forEach(formula::ElementwiseFormulas(), [&]<typename Formula>(Formula) {
     if constexpr (Formula::kOperands == 1)
       kernels[Formula::kOp] = unary<Formula>;

@@ -96,18 +96,29 @@ static Kernel lookup(const Site &site) {
 static Kernel lookupGrad(const Site &site) {
   const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
                            .reading = idReadingOf(site.op)};
-  return [chooser, chosen = ChosenRows()](const Call &call) mutable {
+  return [&pool = site.pool, chooser,
+          lists = std::vector<ChosenRows>(site.op.operandCount() / 2)](const Call &call) mutable {
     const Tensor &sum = call.result();
     const simd::Rows into{.data = sum.f32(), .width = sum.width()};
-    if (!call.continuesBatch())
-      std::fill_n(sum.f32(), sum.elements(), 0.0F);
-    for (size_t index = 0; index < call.operandCount(); index += 2) {
-      chosen.collect(chooser, call, index + 1, sum.rows());
-      const float *gradient = call.operand(index).f32();
-      chosen.forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
-        simd::scatterAddRows(gradient + begin * into.width, rows, into);
-      });
+    int64_t terms = 0;
+    for (const auto [index, list] : llvm::enumerate(lists)) {
+      list.collect(chooser, call, 2 * index + 1, sum.rows());
+      terms += std::ssize(list.rows);
     }
+    // Each thread sums some rows of the result, so a row's terms keep their order.
+    const int64_t cost = into.width * (1 + terms / std::max<int64_t>(sum.rows(), 1));
+    pool.split(sum.rows(), cost, [&](int64_t first, int64_t last) {
+      if (!call.continuesBatch())
+        std::fill_n(sum.f32() + first * into.width, (last - first) * into.width, 0.0F);
+      for (size_t index = 0; index < lists.size(); ++index)
+        lists[index].forEachRun([&](int64_t begin, llvm::ArrayRef<int64_t> rows) {
+          const float *gradient = call.operand(2 * index).f32() + begin * into.width;
+          if (last - first == sum.rows())
+            simd::scatterAddRows(gradient, rows, into);
+          else
+            simd::scatterAddRowsIn(first, last, gradient, rows, into);
+        });
+    });
   };
 }
 

@@ -1,70 +1,47 @@
-#include "runtime/kernels/common/formulas/elementwise.h"
-#include "runtime/kernels/common/formulas/scalar_math.h"
 #include "runtime/kernels/common/operand_checks.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
-
-#include <algorithm>
-#include <cmath>
+#include "runtime/simd/elementwise.h"
+#include "runtime/simd/rowwise.h"
 
 namespace shardc::runtime::cpu {
 
+/// An exponential costs about as much as touching this many floats.
+static constexpr int64_t kCostOfALogit = 4;
+
 template <typename Formula> static Kernel binaryLoss(const Site &site) {
-  return [takesProbabilities = !site.op.op.is("bce_with_logits")](const Call &call) {
+  return [&pool = site.pool,
+          takesProbabilities = !site.op.op.is("bce_with_logits")](const Call &call) {
     const float *predictions = call.operand(0).f32(), *labels = call.operand(1).f32();
+    const int64_t count = call.result().elements();
     checkBinaryLabels(call);
-    float *terms = call.result().f32();
-    for (int64_t index = 0, count = call.result().elements(); index < count; ++index) {
-      if (takesProbabilities && isOutsideUnit(predictions[index]))
+    for (int64_t index = 0; takesProbabilities && index < count; ++index)
+      if (isOutsideUnit(predictions[index]))
         throw notAProbability(call.placeOf(0, index), predictions[index]);
-      terms[index] = Formula::apply(formula::ScalarMath(), predictions[index], labels[index]);
-    }
+    pool.split(count, kCostOfALogit, [&](int64_t begin, int64_t end) {
+      simd::combine<Formula>({.data = predictions + begin}, {.data = labels + begin},
+                             call.result().f32() + begin, 1, end - begin);
+    });
   };
 }
 
-namespace {
-
-struct ClassScores {
-  const float *logits;
-  int64_t classes, label;
-  float peak = *std::max_element(logits, logits + classes);
-
-  /// The logarithm of the softmax's denominator, less `peak`.
-  float logSum() const {
-    double sum = 0;
-    for (int64_t index = 0; index < classes; ++index)
-      sum += std::exp(logits[index] - peak);
-    return static_cast<float>(std::log(sum));
-  }
-};
-
-} // namespace
-
-static ClassScores scoresOf(const Call &call, int64_t row) {
-  const int64_t classes = call.operand(0).shape.back(), label = call.operand(1).i64()[row];
-  return {.logits = call.operand(0).f32() + row * classes, .classes = classes, .label = label};
-}
-
-static Kernel crossEntropy(const Site &) {
-  return [](const Call &call) {
+template <bool IsGradient> static Kernel crossEntropy(const Site &site) {
+  return [&pool = site.pool](const Call &call) {
     checkClassLabels(call);
-    for (int64_t row = 0, rows = call.operand(1).elements(); row < rows; ++row) {
-      const ClassScores scores = scoresOf(call, row);
-      call.result().f32()[row] = scores.logSum() - (scores.logits[scores.label] - scores.peak);
-    }
-  };
-}
-
-static Kernel crossEntropyGrad(const Site &) {
-  return [](const Call &call) {
-    checkClassLabels(call);
-    for (int64_t row = 0, rows = call.operand(1).elements(); row < rows; ++row) {
-      const ClassScores scores = scoresOf(call, row);
-      const float logSum = scores.logSum();
-      float *slopes = call.result().f32() + row * scores.classes;
-      for (int64_t index = 0; index < scores.classes; ++index)
-        slopes[index] = std::exp(scores.logits[index] - scores.peak - logSum);
-      slopes[scores.label] -= 1;
-    }
+    const int64_t classes = call.operand(0).shape.back(), width = IsGradient ? classes : 1;
+    const int64_t *labels = call.operand(1).i64();
+    float *out = call.result().f32();
+    pool.split(call.operand(1).elements(), kCostOfALogit * classes,
+               [&](int64_t begin, int64_t end) {
+                 simd::mapRows(IsGradient ? simd::RowOp::Softmax : simd::RowOp::CrossEntropy,
+                               {.x = call.operand(0).f32() + begin * classes,
+                                .labels = labels + begin,
+                                .out = out + begin * width,
+                                .rows = end - begin,
+                                .width = classes,
+                                .resultWidth = width});
+                 for (int64_t row = begin; IsGradient && row < end; ++row)
+                   out[row * classes + labels[row]] -= 1;
+               });
   };
 }
 
@@ -72,8 +49,8 @@ Kernels lossKernels() {
   return {{"bce_with_logits", binaryLoss<formula::BceWithLogits>},
           {"bce", binaryLoss<formula::Bce>},
           {"bce_grad", binaryLoss<formula::BceGrad>},
-          {"softmax_cross_entropy", crossEntropy},
-          {"softmax_cross_entropy_grad", crossEntropyGrad}};
+          {"softmax_cross_entropy", crossEntropy<false>},
+          {"softmax_cross_entropy_grad", crossEntropy<true>}};
 }
 
 } // namespace shardc::runtime::cpu

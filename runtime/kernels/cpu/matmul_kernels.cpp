@@ -1,5 +1,7 @@
 #include "ir/core/fusion.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/kernels/cpu/grouped_sum.h"
+#include "runtime/kernels/cpu/packed_operands.h"
 #include "runtime/simd/matmul.h"
 
 namespace shardc::runtime::cpu {
@@ -24,16 +26,25 @@ static Matrix shifted(Matrix matrix, int64_t elements) {
   return matrix;
 }
 
-/// Cuts the longer side of the result, so that each thread packs as little as it can again.
+/// Cuts the longer side of the result, so that each thread packs as little as it can again. Rows
+/// are preferred, since the next op cuts the batch the same way.
 static void multiplyInParts(ThreadPool &pool, const Matrix &a, const Matrix &b,
-                            const MatmulTarget &out, MatmulShape shape) {
-  const bool byRow = shape.rows >= shape.columns;
-  const int64_t cost = costOf((byRow ? shape.columns : shape.rows) * shape.depth);
-  pool.split(byRow ? shape.rows : shape.columns, cost, [&](int64_t begin, int64_t end) {
+                            const MatmulTarget &out, MatmulShape shape, bool inBf16) {
+  if (pool.threads() == 1) {
+    simd::multiply(a, b, out, shape, inBf16);
+    return;
+  }
+  // Parts of whole vectors, and never of one column, which has a loop and a rounding of its own.
+  constexpr int64_t kUnit = 16, kRowsWorthAPacking = 128;
+  const bool byRow = shape.rows >= std::min(shape.columns, kRowsWorthAPacking * pool.threads());
+  const int64_t length = byRow ? shape.rows : shape.columns;
+  const int64_t units = std::max<int64_t>(length / kUnit, 1);
+  const int64_t cost = costOf(kUnit * (byRow ? shape.columns : shape.rows) * shape.depth);
+  pool.split(units, cost, [&](int64_t begin, int64_t end) {
     MatmulShape part = shape;
-    (byRow ? part.rows : part.columns) = end - begin;
-    const int64_t row = byRow ? begin : 0, column = byRow ? 0 : begin;
-    simd::multiply(a.from(row, 0), b.from(0, column), out.from(row, column), part);
+    (byRow ? part.rows : part.columns) = (end == units ? length : end * kUnit) - begin * kUnit;
+    const int64_t row = byRow ? begin * kUnit : 0, column = byRow ? 0 : begin * kUnit;
+    simd::multiply(a.from(row, 0), b.from(0, column), out.from(row, column), part, inBf16);
   });
 }
 
@@ -42,14 +53,21 @@ static int64_t leadingElements(const Tensor &tensor, size_t axesLeftOut) {
 }
 
 /// Runs the `matmul` with the epilogue, which may be empty.
-static Kernel matmulKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilogue &epilogue) {
-  return [&pool, &op, epilogue, flipA = op.get<int64_t>("transpose_a") != 0,
-          flipB = op.get<int64_t>("transpose_b") != 0](const Call &call) {
+static Kernel matmulKernel(const Site &site, const ir::Op &op, const ir::Epilogue &epilogue) {
+  const bool flipB = op.get<int64_t>("transpose_b") != 0;
+  const ir::Shape &weights = site.op.program.typeOf(op.operands[1]).shape;
+  PackedOperands::Operand *packed = nullptr;
+  if (site.packed != nullptr && weights.size() == 2 && ir::isStatic(weights))
+    packed = &site.packed->of(site.op.program, op.operands[1], flipB);
+  return [&pool = site.pool, &op, epilogue, flipA = op.get<int64_t>("transpose_a") != 0, flipB,
+          packed, inBf16 = site.precision == Precision::Bf16](const Call &call) {
     Workspace &values = call.workspace();
     values.prepare(epilogue.result);
     const Tensor &left = values[op.operands[0]], &right = values[op.operands[1]];
     const Tensor &out = values[epilogue.result];
-    const Matrix a = matrixOf(left, flipA), b = matrixOf(right, flipB);
+    const Matrix a = matrixOf(left, flipA);
+    Matrix b = matrixOf(right, flipB);
+    b.packed = packed != nullptr ? packed->packed(b, inBf16) : nullptr;
     MatmulTarget target = targetOf(out);
     target.bias = epilogue.bias ? values[*epilogue.bias].f32() : nullptr;
     target.hasRelu = epilogue.hasRelu;
@@ -57,7 +75,8 @@ static Kernel matmulKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilogu
     const int64_t columns = out.shape.back(), depth = left.shape.end()[flipA ? -2 : -1];
     if (right.shape.size() == 2) {
       multiplyInParts(pool, a, b, target,
-                      {.rows = leadingElements(out, 1), .columns = columns, .depth = depth});
+                      {.rows = leadingElements(out, 1), .columns = columns, .depth = depth},
+                      inBf16);
       return;
     }
     const int64_t rows = out.shape.end()[-2];
@@ -66,13 +85,13 @@ static Kernel matmulKernel(ThreadPool &pool, const ir::Op &op, const ir::Epilogu
                  for (int64_t index = begin; index < end; ++index)
                    simd::multiply(shifted(a, index * rows * depth),
                                   shifted(b, index * depth * columns), target.from(index * rows, 0),
-                                  {.rows = rows, .columns = columns, .depth = depth});
+                                  {.rows = rows, .columns = columns, .depth = depth}, inBf16);
                });
   };
 }
 
 static Kernel matmul(const Site &site) {
-  return matmulKernel(site.pool, site.op.op, {.result = site.op.op.results.front()});
+  return matmulKernel(site, site.op.op, {.result = site.op.op.results.front()});
 }
 
 static Kernel fuseMatmul(const Site &site) {
@@ -80,16 +99,20 @@ static Kernel fuseMatmul(const Site &site) {
   ir::Epilogue epilogue{.result = ops.front().results.front()};
   for (const ir::Op &op : ops.drop_front())
     epilogue.absorb(site.op.program, op);
-  return matmulKernel(site.pool, ops.front(), epilogue);
+  return matmulKernel(site, ops.front(), epilogue);
 }
 
 static Kernel outerSum(const Site &site) {
-  return [&pool = site.pool](const Call &call) {
+  if (ir::examplesInGroup(site.op.program, site.op.op) > 0)
+    return [&pool = site.pool, sum = GroupedSum(site.op, site.precision)](
+               const Call &call) mutable { sum.run(pool, call); };
+  return [&pool = site.pool, inBf16 = site.precision == Precision::Bf16](const Call &call) {
     const Tensor &a = call.operand(0), &b = call.operand(1);
     multiplyInParts(
         pool, matrixOf(a, /*transposed=*/true), matrixOf(b, /*transposed=*/false),
         targetOf(call.result()),
-        {.rows = a.shape.back(), .columns = b.shape.back(), .depth = leadingElements(a, 1)});
+        {.rows = a.shape.back(), .columns = b.shape.back(), .depth = leadingElements(a, 1)},
+        inBf16);
   };
 }
 

@@ -7,58 +7,77 @@
 
 namespace shardc::runtime::cpu {
 
-template <typename T> static void copyTile(T *to, const T *from, const Tile &tile) {
-  to += tile.offset[0];
-  from += tile.offset[1];
-  const bool isRun = tile.columnStride[0] == 1 && tile.columnStride[1] == 1;
-  for (int64_t row = 0; row < tile.rows;
-       ++row, to += tile.rowStride[0], from += tile.rowStride[1]) {
-    if (isRun)
-      std::copy_n(from, tile.columns, to);
-    else
-      for (int64_t column = 0; column < tile.columns; ++column)
-        to[column * tile.columnStride[0]] = from[column * tile.columnStride[1]];
-  }
+static void planCopy(StridedWalk &walk, const Sizes &shape, const Window &to, const Window &from) {
+  walk.plan(shape, {to.strides, from.strides, from.strides}, {to.offset, from.offset});
+  walk.followSource();
 }
 
-static void copy(ThreadPool &pool, const Sizes &shape, const Window &to, const Window &from) {
-  walk(pool, shape, {to.strides, from.strides, from.strides}, [&](const Tile &tile) {
-    if (to.tensor.dtype == ir::DType::F32)
-      copyTile(to.tensor.f32() + to.offset, from.tensor.f32() + from.offset, tile);
+static void copy(ThreadPool &pool, const StridedWalk &walk, const Tensor &to, const Tensor &from) {
+  walk.run(pool, [&](const Block &block) {
+    if (to.dtype == ir::DType::F32)
+      simd::copy(from.f32() + block.offset[1], block.strides[1], to.f32() + block.offset[0],
+                 block.strides[0], block.sizes);
     else
-      copyTile(to.tensor.i64() + to.offset, from.tensor.i64() + from.offset, tile);
+      block.forEachElement(
+          [&](int64_t target, int64_t source, int64_t) { to.i64()[target] = from.i64()[source]; });
   });
 }
 
-static Kernel transpose(const Site &site) {
-  return [&pool = site.pool, order = site.op.get<ir::Ints>("order")](const Call &call) {
-    copy(pool, call.result().shape, {call.result()}, Window{call.operand(0)}.transposed(order));
+/// `window(operand)` gives the elements that make the result.
+template <typename WindowOf> static Kernel copyOfWindow(ThreadPool &pool, WindowOf window) {
+  return [&pool, window, walk = StridedWalk()](const Call &call) mutable {
+    if (!walk.isFor(call.result().shape))
+      planCopy(walk, call.result().shape, {call.result()}, window(call.operand(0)));
+    copy(pool, walk, call.result(), call.operand(0));
   };
 }
 
+static Kernel transpose(const Site &site) {
+  return copyOfWindow(site.pool, [order = site.op.get<ir::Ints>("order")](const Tensor &whole) {
+    return Window{whole}.transposed(order);
+  });
+}
+
+static Kernel slice(const Site &site) { return copyOfWindow(site.pool, windowOfSlice(site.op)); }
+
 static Kernel concat(const Site &site) {
-  return [&pool = site.pool, axis = site.op.get<int64_t>("axis")](const Call &call) {
-    const Window whole{call.result()};
+  return [&pool = site.pool, axis = site.op.get<int64_t>("axis"),
+          walks = std::vector<StridedWalk>(site.op.operandCount())](const Call &call) mutable {
     int64_t start = 0;
-    for (size_t index = 0; index < call.operandCount(); ++index) {
+    for (size_t index = 0; index < walks.size(); ++index) {
       const Tensor &part = call.operand(index);
-      copy(pool, part.shape, whole.along(axis, start, 1), {part});
+      if (!walks[index].isFor(part.shape))
+        planCopy(walks[index], part.shape, Window{call.result()}.along(axis, start, 1), {part});
+      copy(pool, walks[index], call.result(), part);
       start += part.shape[axis];
     }
   };
 }
 
-static Kernel slice(const Site &site) {
-  return [&pool = site.pool, window = windowOfSlice(site.op)](const Call &call) {
-    copy(pool, call.result().shape, {call.result()}, window(call.operand(0)));
+static Kernel sliceGrad(const Site &site) {
+  return [&pool = site.pool, window = windowOfSlice(site.op),
+          walk = StridedWalk()](const Call &call) mutable {
+    const Tensor &part = call.operand(0), &whole = call.result();
+    std::fill_n(static_cast<char *>(whole.data), whole.bytes(), 0);
+    if (!walk.isFor(part.shape))
+      planCopy(walk, part.shape, window(whole), {part});
+    copy(pool, walk, whole, part);
   };
 }
 
-static Kernel sliceGrad(const Site &site) {
-  return [&pool = site.pool, window = windowOfSlice(site.op)](const Call &call) {
-    std::fill_n(static_cast<char *>(call.result().data), call.result().bytes(), 0);
-    copy(pool, call.operand(0).shape, window(call.result()), {call.operand(0)});
-  };
+/// Sums [outer, count, inner] over its middle axis.
+static void sumMiddle(ThreadPool &pool, const float *from, float *to, int64_t outer, int64_t count,
+                      int64_t inner) {
+  constexpr int64_t kLine = 16;
+  if (outer == 1 && inner > 1)
+    pool.split((inner + kLine - 1) / kLine, count * kLine, [&](int64_t begin, int64_t end) {
+      simd::sumRows(from + begin * kLine, inner, to + begin * kLine, count,
+                    std::min(end * kLine, inner) - begin * kLine);
+    });
+  else
+    pool.split(outer, count * inner, [&](int64_t begin, int64_t end) {
+      simd::sumMiddle(from + begin * count * inner, to + begin * inner, end - begin, count, inner);
+    });
 }
 
 namespace {
@@ -80,10 +99,7 @@ public:
       if (!isLast)
         run.partial.resize(outer * inner);
       float *to = isLast ? call.result().f32() : run.partial.data();
-      pool_->split(outer, count * inner, [&](int64_t begin, int64_t end) {
-        simd::sumMiddle(from + begin * count * inner, to + begin * inner, end - begin, count,
-                        inner);
-      });
+      sumMiddle(*pool_, from, to, outer, count, inner);
       shape.erase(shape.begin() + run.begin, shape.begin() + run.end);
       from = to;
     }

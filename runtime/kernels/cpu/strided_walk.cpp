@@ -2,67 +2,61 @@
 
 namespace shardc::runtime::cpu {
 
-namespace {
-
-struct Axis {
-  int64_t size = 1;
-  Tile::PerTensor stride{};
-};
-using Axes = llvm::SmallVector<Axis, ir::kMaxRank>;
-
-} // namespace
-
-/// Drops axes of size 1, and joins neighbours that every tensor reads as one run.
-static Axes joinAxes(llvm::ArrayRef<int64_t> shape, const std::array<Sizes, 3> &strides) {
-  Axes axes;
+// Drops axes of size 1, and joins neighbours that every tensor reads as one run.
+void StridedWalk::plan(const Sizes &shape, const std::array<Sizes, 3> &strides,
+                       const std::array<int64_t, 3> &offset) {
+  shape_ = shape;
+  offset_ = offset;
+  axes_.clear();
   for (size_t index = 0; index < shape.size(); ++index) {
     if (shape[index] == 1)
       continue;
     Axis axis{.size = shape[index],
               .stride = {strides[0][index], strides[1][index], strides[2][index]}};
     const auto continues = [&](int64_t outer, int64_t inner) { return outer == inner * axis.size; };
-    if (!axes.empty() && std::ranges::equal(axes.back().stride, axis.stride, continues))
-      axis.size *= axes.pop_back_val().size;
-    axes.push_back(axis);
+    if (!axes_.empty() && std::ranges::equal(axes_.back().stride, axis.stride, continues))
+      axis.size *= axes_.pop_back_val().size;
+    axes_.push_back(axis);
   }
-  if (axes.empty())
-    axes.emplace_back();
-  return axes;
+  if (axes_.empty())
+    axes_.push_back({.size = 1});
 }
 
-static Tile::PerTensor advanced(Tile::PerTensor offset, const Axis &axis, int64_t steps) {
-  for (size_t tensor = 0; tensor < offset.size(); ++tensor)
-    offset[tensor] += steps * axis.stride[tensor];
-  return offset;
+void StridedWalk::followSource() {
+  auto *const last = axes_.end() - 1;
+  auto *const dense =
+      std::find_if(axes_.begin(), last, [](const Axis &axis) { return axis.stride[1] == 1; });
+  if (dense != last)
+    std::rotate(dense, dense + 1, last);
 }
 
-static void visitTiles(llvm::ArrayRef<Axis> axes, const Tile::PerTensor &offset,
-                       llvm::function_ref<void(const Tile &)> visit) {
-  if (axes.size() > 2) {
-    for (int64_t index = 0; index < axes.front().size; ++index)
-      visitTiles(axes.drop_front(), advanced(offset, axes.front(), index), visit);
+void StridedWalk::visitAll(llvm::ArrayRef<Axis> axes, std::array<int64_t, 3> offset, int64_t begin,
+                           int64_t end, llvm::function_ref<void(const Block &)> visit) {
+  const auto advance = [&](int64_t steps) {
+    for (size_t tensor = 0; tensor < offset.size(); ++tensor)
+      offset[tensor] += steps * axes.front().stride[tensor];
+  };
+  advance(begin);
+  Block block{.offset = offset};
+  if (axes.size() > block.sizes.size()) {
+    for (int64_t index = begin; index < end; ++index, advance(1))
+      visitAll(axes.drop_front(), offset, 0, axes[1].size, visit);
     return;
   }
-  const Axis rows = axes.size() == 2 ? axes.front() : Axis{};
-  visit({.rows = rows.size,
-         .columns = axes.back().size,
-         .offset = offset,
-         .rowStride = rows.stride,
-         .columnStride = axes.back().stride});
+  const size_t first = block.sizes.size() - axes.size();
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    block.sizes[first + axis] = axis == 0 ? end - begin : axes[axis].size;
+    for (size_t tensor = 0; tensor < offset.size(); ++tensor)
+      block.strides[tensor][first + axis] = axes[axis].stride[tensor];
+  }
+  visit(block);
 }
 
-void walk(ThreadPool &pool, llvm::ArrayRef<int64_t> shape, const std::array<Sizes, 3> &strides,
-          llvm::function_ref<void(const Tile &)> visit) {
-  const int64_t elements = productOf(shape);
-  if (elements == 0)
-    return;
-  const Axes axes = joinAxes(shape, strides);
-  const Axis &outer = axes.front();
-  pool.split(outer.size, elements / outer.size, [&](int64_t begin, int64_t end) {
-    Axes part = axes;
-    part.front().size = end - begin;
-    visitTiles(part, advanced({}, outer, begin), visit);
-  });
+void StridedWalk::run(ThreadPool &pool, llvm::function_ref<void(const Block &)> visit) const {
+  const int64_t elements = productOf(shape_), outer = axes_.front().size;
+  if (elements > 0)
+    pool.split(outer, elements / outer,
+               [&](int64_t begin, int64_t end) { visitAll(axes_, offset_, begin, end, visit); });
 }
 
 } // namespace shardc::runtime::cpu

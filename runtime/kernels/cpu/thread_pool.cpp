@@ -3,79 +3,86 @@
 #include "ir/support/system_limits.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace shardc::runtime {
 
-ThreadPool::ThreadPool(int threads) {
+/// Returns the counter's value once it is no longer `old`.
+static int awaitChange(const std::atomic<int> &counter, int old) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds kPolling{200};
+  for (const auto end = Clock::now() + kPolling; counter == old && Clock::now() < end;)
+    std::this_thread::yield();
+  counter.wait(old);
+  return counter;
+}
+
+ThreadPool::ThreadPool(int threads) : failures_(std::max(threads, 1)) {
   try {
-    for (int part = 1; part < threads; ++part)
-      workers_.emplace_back([this, part] { work(part); });
+    for (int worker = 1; worker < threads; ++worker)
+      workers_.emplace_back([this] { work(); });
   } catch (const std::exception &problem) {
     stop();
     throw cannotStartThread(fmt::format("{}, after {} of the {} compute threads", problem.what(),
-                                        this->threads(), threads));
+                                        workers_.size() + 1, threads));
   }
 }
 
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  started_.notify_all();
+  unclaimed_ = kStopping;
+  unclaimed_.notify_all();
   for (std::thread &worker : workers_)
     worker.join();
 }
 
 void ThreadPool::split(int64_t count, int64_t cost, Body body) {
-  // Waking a thread takes about as long as touching this many floats.
-  constexpr int64_t kLeastCostOfAPart = int64_t{1} << 18;
-  const int64_t parts =
-      std::min({std::ssize(workers_) + 1, count, count * cost / kLeastCostOfAPart});
+  // Handing a part over takes about as long as touching this many floats.
+  constexpr int64_t kLeastCostOfAPart = int64_t{1} << 15;
+  const int64_t parts = std::min({int64_t{threads()}, count, count * cost / kLeastCostOfAPart});
   if (parts <= 1) {
     body(0, count);
     return;
   }
-  std::unique_lock lock(mutex_);
   body_ = body;
   count_ = count;
   parts_ = parts;
-  pending_ = parts - 1;
-  ++round_;
-  lock.unlock();
-  started_.notify_all();
-  runPart(0);
-  lock.lock();
-  finished_.wait(lock, [&] { return pending_ == 0; });
-  if (failure_)
-    std::rethrow_exception(std::exchange(failure_, nullptr));
-}
-
-void ThreadPool::runPart(int64_t part) noexcept {
-  try {
-    body_(count_ * part / parts_, count_ * (part + 1) / parts_);
-  } catch (...) {
-    const std::scoped_lock lock(mutex_);
-    failure_ = std::current_exception();
+  unfinished_ = static_cast<int>(parts);
+  unclaimed_ = static_cast<int>(parts);
+  unclaimed_.notify_all();
+  runUnclaimedParts();
+  for (int left = unfinished_; left > 0;)
+    left = awaitChange(unfinished_, left);
+  if (const auto failed = std::ranges::find_if(
+          failures_, [](const std::exception_ptr &failure) { return failure != nullptr; });
+      failed != failures_.end()) {
+    const std::exception_ptr first = *failed;
+    std::ranges::fill(failures_, nullptr);
+    std::rethrow_exception(first);
   }
 }
 
-void ThreadPool::work(int64_t part) {
-  std::unique_lock lock(mutex_);
-  for (int64_t done = 0;;) {
-    started_.wait(lock, [&] { return stopping_ || (round_ != done && part < parts_); });
-    if (stopping_)
-      return;
-    done = round_;
-    lock.unlock();
-    runPart(part);
-    lock.lock();
-    if (--pending_ == 0)
-      finished_.notify_one();
+void ThreadPool::runUnclaimedParts() noexcept {
+  for (int left = unclaimed_; left > 0;) {
+    if (!unclaimed_.compare_exchange_weak(left, left - 1))
+      continue;
+    const int64_t part = parts_ - left;
+    try {
+      body_(count_ * part / parts_, count_ * (part + 1) / parts_);
+    } catch (...) {
+      failures_[part] = std::current_exception();
+    }
+    if (--unfinished_ == 0)
+      unfinished_.notify_one();
+    left = unclaimed_;
   }
+}
+
+void ThreadPool::work() {
+  while (awaitChange(unclaimed_, 0) != kStopping)
+    runUnclaimedParts();
 }
 
 } // namespace shardc::runtime

@@ -2,16 +2,16 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include <condition_variable>
+#include <atomic>
 #include <cstdint>
 #include <exception>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 namespace shardc::runtime {
 
-/// Splits loops over a fixed number of threads. Idle threads sleep, since roles share cores.
+/// Splits loops over a fixed number of threads. An idle thread polls for a moment, since the next
+/// loop of a step follows at once, and then sleeps, since roles share cores.
 class ThreadPool {
 public:
   using Body = llvm::function_ref<void(int64_t begin, int64_t end)>;
@@ -22,23 +22,26 @@ public:
   ThreadPool &operator=(const ThreadPool &) = delete;
   ~ThreadPool();
 
-  int threads() const { return static_cast<int>(workers_.size()) + 1; }
+  int threads() const { return static_cast<int>(failures_.size()); }
 
-  /// Covers [0, count), where an item costs about as much as touching `cost` floats. The split
-  /// depends only on these and the thread count, so a rerun rounds the same way.
+  /// Covers [0, count) in at most one part for each thread, where an item costs about as much as
+  /// touching `cost` floats. Whichever thread is free takes the next part. If several parts throw,
+  /// the first part's error is passed on.
   void split(int64_t count, int64_t cost, Body body);
 
 private:
-  void stop();
-  void work(int64_t part);
-  void runPart(int64_t part) noexcept;
+  static constexpr int kStopping = -1;
 
-  std::mutex mutex_;
-  std::condition_variable started_, finished_;
+  void stop();
+  void work();
+  void runUnclaimedParts() noexcept;
+
+  /// The current loop. It changes only while no part is unfinished.
   Body body_;
-  int64_t count_ = 0, parts_ = 0, pending_ = 0, round_ = 0;
-  bool stopping_ = false;
-  std::exception_ptr failure_;
+  int64_t count_ = 0, parts_ = 0;
+  std::vector<std::exception_ptr> failures_;
+
+  std::atomic<int> unclaimed_ = 0, unfinished_ = 0;
   std::vector<std::thread> workers_;
 };
 

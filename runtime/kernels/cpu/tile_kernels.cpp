@@ -1,100 +1,142 @@
 #include "ir/core/fusion.h"
 #include "runtime/executor/instruction.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/kernels/cpu/grouped_sum.h"
+#include "runtime/kernels/cpu/packed_operands.h"
 #include "runtime/kernels/cpu/tile_program.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
+#include <atomic>
+#include <bit>
 #include <deque>
+#include <mutex>
 
 namespace shardc::runtime::cpu {
 
-static Instruction instructionOn(ThreadPool &pool, const ir::OpView &op, const KernelState &state) {
-  return {op, allKernels().at(op.op.name())({.op = op, .state = state, .pool = pool})};
+static Instruction instructionAt(const Site &site) {
+  return {site.op, allKernels().at(site.op.op.name())(site)};
 }
 
 namespace {
 
+/// By the op's position among those that run on tiles.
+using GroupedSums = std::map<int64_t, GroupedSum>;
+
+/// Of the errors that threads meet, keeps the one that a single thread would have met.
+class FirstFailure {
+public:
+  void keepCurrent(int64_t example) {
+    const std::scoped_lock lock(mutex_);
+    if (error_ == nullptr || example < example_) {
+      error_ = std::current_exception();
+      example_ = example;
+    }
+  }
+  void rethrow() const {
+    if (error_ != nullptr)
+      std::rethrow_exception(error_);
+  }
+
+private:
+  std::mutex mutex_;
+  std::exception_ptr error_;
+  int64_t example_ = 0;
+};
+
 /// What one thread needs to run tiles.
 class Lane {
 public:
-  Lane(const TileProgram &tile, const KernelState &state)
-      : tile_(tile), state_(state), workspace_(tile.program), cursors_(tile.cut.size()) {
-    for (const ir::Op &op : tile.program.ops)
-      instructions_.push_back(instructionOn(
-          oneThread_, {.module = state.plan, .program = tile.program, .op = op}, state));
+  Lane(const TileProgram &tile, const Site &site, GroupedSums &sums)
+      : tile_(tile), state_(site.state), workspace_(tile.program), cursors_(tile.cut.size()) {
+    for (llvm::ArrayRef<ir::Op> rest = tile.program.ops; !rest.empty();
+         rest = {instructions_.back().end(), rest.end()}) {
+      const ir::OpView op{.module = state_.plan, .program = tile.program, .op = rest.front()};
+      if (const auto sum = sums.find(rest.data() - tile.program.ops.data()); sum != sums.end())
+        instructions_.emplace_back(op, [&sum = sum->second](const Call &call) {
+          sum.add(call.operand(0).f32(), call.operand(1).f32(), call.workspace().firstExample(),
+                  call.workspace().batchRows());
+        });
+      else
+        instructions_.push_back(instructionAt({.op = op,
+                                               .state = state_,
+                                               .pool = oneThread_,
+                                               .precision = site.precision,
+                                               .packed = &packed_}));
+    }
   }
 
-  /// An empty batch is one empty tile, since a sum must still start.
-  void run(const Workspace &whole, int64_t begin, int64_t end, int64_t examples) {
+  void startBatch(const Workspace &whole) {
     for (const auto [own, outer] : tile_.shared)
       workspace_.adopt(own, whole[outer]);
     for (const auto [cursor, link] : llvm::zip(cursors_, tile_.cut))
       cursor = static_cast<std::byte *>(whole[link.whole].data);
-    if (begin > 0)
-      moveTo(whole, 0, begin);
+    packed_.expire();
+    next_ = 0;
+  }
+
+  /// The ranges of a batch must ascend. An empty batch is one empty tile, since a sum must still
+  /// start.
+  void run(const Workspace &whole, int64_t begin, int64_t end, int64_t examples) {
+    if (begin > next_)
+      advance(whole, begin - next_);
     do {
-      moveTo(whole, begin, std::min(examples, end - begin));
+      advance(whole, std::min(examples, end - next_));
       for (Instruction &instruction : instructions_)
         instruction.run(workspace_, state_);
-      begin += examples;
-    } while (begin < end);
+    } while (next_ < end);
   }
 
 private:
-  /// The tile must follow the last one.
-  void moveTo(const Workspace &whole, int64_t first, int64_t count) {
-    workspace_.bindBatch(count, first);
+  /// Makes the next `count` examples the tile.
+  void advance(const Workspace &whole, int64_t count) {
+    workspace_.bindBatch(count, next_);
     for (const auto [own, outer] : tile_.lists)
-      workspace_.bindLists(own, whole.lengthsOf(outer) + first);
+      workspace_.bindLists(own, whole.lengthsOf(outer) + next_);
     for (const auto [cursor, link] : llvm::zip(cursors_, tile_.cut)) {
       workspace_.prepare(link.own);
       Tensor &tensor = workspace_[link.own];
       tensor.data = std::exchange(cursor, cursor + tensor.bytes());
     }
+    next_ += count;
   }
 
   const TileProgram &tile_;
   const KernelState &state_;
   ThreadPool oneThread_{1};
   Workspace workspace_;
+  PackedOperands packed_;
   std::vector<Instruction> instructions_;
   std::vector<std::byte *> cursors_;
+  int64_t next_ = 0;
 };
 
 class TileLoop {
 public:
   explicit TileLoop(const Site &site)
       : pool_(site.pool), state_(site.state), examples_(site.op.get<int64_t>("examples")),
-        whole_(WholeProgram::of(site.op.module, site.op.program)),
-        tile_(*whole_, opsOnTiles(site), examples_) {
-    const ir::Program &program = site.op.program;
-    const ir::Op *const end = opsOnTiles(site).end();
-    const auto outlives = [&](ir::ValueId value) {
-      return whole_->lastUse[value] >= end - program.ops.data();
-    };
-    for (const ir::Op &op : ir::opsFusedBy(program, site.op.op)) {
-      if (&op < end && llvm::none_of(op.results, outlives) && !op.is("lookup_grad"))
-        continue;
-      if (&op >= end || op.def->storage == ir::Storage::View)
-        afterwards_.push_back(instructionOn(
-            oneThread_, {.module = site.op.module, .program = program, .op = op}, state_));
-      else
-        llvm::append_range(results_, op.results);
-    }
+        whole_(WholeProgram::of(site.op.module, site.op.program)), ops_(opsOnTiles(site)),
+        tile_(*whole_, ops_, examples_) {
+    for (const ir::Op &op : ir::opsFusedBy(site.op.program, site.op.op))
+      add({.op = {.module = site.op.module, .program = site.op.program, .op = op},
+           .state = state_,
+           .pool = pool_,
+           .precision = site.precision});
     for (const ir::Value &value : tile_.program.values)
-      cost_ += ir::staticProduct(value.type.shape);
+      cost_ += ir::isStatic(value.type.shape) ? 0 : ir::staticProduct(value.type.shape);
     for (int lane = 0; lane < pool_.threads(); ++lane)
-      lanes_.emplace_back(tile_, state_);
+      lanes_.emplace_back(tile_, site, sums_);
   }
 
   void run(Workspace &whole) {
     for (const ir::ValueId result : results_)
       whole.prepare(result);
-    const int64_t rows = whole.batchRows(), lanes = std::ssize(lanes_);
-    pool_.split(lanes, rows / lanes * cost_, [&](int64_t begin, int64_t end) {
-      lanes_[begin].run(whole, rows * begin / lanes, rows * end / lanes, examples_);
-    });
+    for (GroupedSum &sum : llvm::make_second_range(sums_))
+      sum.start(whole.batchRows());
+    runTiles(whole);
+    for (const auto &[index, sum] : sums_)
+      sum.finish(pool_, whole[ops_[index].results.front()].f32());
     for (Instruction &instruction : afterwards_)
       instruction.run(whole, state_);
   }
@@ -107,15 +149,59 @@ private:
     });
   }
 
+  void add(const Site &site) {
+    const ir::Op &op = site.op.op;
+    const ir::Tiling tiling = whole_->rules.tilingOf(op);
+    if (tiling == ir::Tiling::GroupedSum) {
+      const GroupedSum &sum =
+          sums_.try_emplace(&op - ops_.data(), site.op, site.precision).first->second;
+      examplesInGroup_ = std::max(examplesInGroup_, sum.examplesInGroup());
+    }
+    const bool outlives = llvm::any_of(op.results, [&](ir::ValueId value) {
+      return whole_->lastUse[value] >= ops_.end() - site.op.program.ops.data();
+    });
+    if (&op >= ops_.end() || (outlives && op.def->storage == ir::Storage::View))
+      afterwards_.push_back(instructionAt(site));
+    else if (outlives || tiling != ir::Tiling::PerExample)
+      llvm::append_range(results_, op.results);
+  }
+
+  /// Each thread takes the next share of whole groups, so one that is held up delays no other.
+  void runTiles(const Workspace &whole) {
+    constexpr int64_t kSharesOfAThread = 4;
+    const int64_t rows = whole.batchRows(), lanes = std::ssize(lanes_);
+    const auto fair =
+        static_cast<int64_t>(std::bit_floor<uint64_t>(rows / lanes / kSharesOfAThread));
+    // An even tile keeps bf16's pairs together.
+    const int64_t examples =
+        lanes == 1 ? examples_ : std::min(examples_, std::max<int64_t>(fair, 2));
+    const auto share = static_cast<int64_t>(llvm::alignTo(examples, examplesInGroup_));
+    std::atomic<int64_t> next = 0;
+    FirstFailure failure;
+    pool_.split(lanes, rows / lanes * cost_, [&](int64_t index, int64_t) {
+      Lane &lane = lanes_[index];
+      lane.startBatch(whole);
+      for (int64_t begin = 0; (begin = next.fetch_add(share)) < std::max<int64_t>(rows, 1);)
+        try {
+          lane.run(whole, begin, std::min(begin + share, rows), examples);
+        } catch (...) {
+          failure.keepCurrent(begin);
+          return;
+        }
+    });
+    failure.rethrow();
+  }
+
   ThreadPool &pool_;
   const KernelState &state_;
-  int64_t examples_, cost_ = 0;
+  int64_t examples_, examplesInGroup_ = 1, cost_ = 0;
   std::shared_ptr<const WholeProgram> whole_;
+  llvm::ArrayRef<ir::Op> ops_;
   TileProgram tile_;
+  GroupedSums sums_;
   std::deque<Lane> lanes_;
   /// What the tiles write into the whole program's memory.
   ir::Values results_;
-  ThreadPool oneThread_{1};
   /// Views of those results, and the sums that wait.
   std::vector<Instruction> afterwards_;
 };

@@ -18,7 +18,7 @@ Event = dict[str, Any]
 PathLike = str | os.PathLike[str]
 
 CLUSTER_FLAGS = ("mode", "trainers", "servers", "layout", "max_staleness", "geo_steps")
-DEVICE_FLAGS = ("threads", "input_workers", "device", "devices", "tf32")
+DEVICE_FLAGS = ("threads", "input_workers", "device", "devices", "tf32", "precision")
 
 
 def executable() -> str:

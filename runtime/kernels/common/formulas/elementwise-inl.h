@@ -146,6 +146,25 @@ struct Erf : Unary {
   template <typename M, typename V> SHARDC_FORMULA static V apply(M m, V x) { return m.erf(x); }
 };
 
+struct Gelu : Unary {
+  static constexpr const char *kOp = "gelu";
+  /// The standard normal distribution's share below x.
+  template <typename M, typename V> SHARDC_FORMULA static V below(M m, V x) {
+    return m.mulAdd(m.erf(x * m.of(0.70710678F)), m.of(0.5F), m.of(0.5F));
+  }
+  template <typename M, typename V> SHARDC_FORMULA static V apply(M m, V x) {
+    return x * below(m, x);
+  }
+};
+
+struct GeluGrad : Binary {
+  static constexpr const char *kOp = "gelu_grad";
+  template <typename M, typename V> SHARDC_FORMULA static V apply(M m, V gradient, V x) {
+    const V density = m.exp(x * x * m.of(-0.5F)) * m.of(0.39894228F);
+    return gradient * m.mulAdd(x, density, Gelu::below(m, x));
+  }
+};
+
 struct Tanh : Unary {
   static constexpr const char *kOp = "tanh";
   template <typename M, typename V> SHARDC_FORMULA static V apply(M m, V x) { return m.tanh(x); }
@@ -227,8 +246,8 @@ struct BceGrad : Loss {
 
 using ElementwiseFormulas =
     List<Copy, Add, Sub, Mul, Div, Min, Max, Less, Equal, Pow, Fmod, Keep, Neg, Abs, Floor, Sqrt,
-         Exp, Log, Sin, Cos, Erf, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Relu, ReluGrad, Clip,
-         Choose, BceWithLogits, Bce, BceGrad>;
+         Exp, Log, Sin, Cos, Erf, Gelu, GeluGrad, Tanh, TanhGrad, Sigmoid, SigmoidGrad, Relu,
+         ReluGrad, Clip, Choose, BceWithLogits, Bce, BceGrad>;
 
 /// Applies any formula, which ignores the operands and attributes that it does not take.
 template <typename Formula, typename M, typename V>
