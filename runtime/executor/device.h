@@ -6,6 +6,7 @@
 namespace shardc::runtime {
 
 struct CollectiveSetup;
+class ThreadPool;
 
 /// Runs the programs that are lowered for its kind. Kernels and copies take effect in the order of
 /// the calls. Pointers are into the device's own memory unless they are named `host`. Values
@@ -19,6 +20,8 @@ public:
   virtual Kernel makeKernel(const KernelSite &site) = 0;
   /// Waits until all trainers have joined.
   virtual std::unique_ptr<Collective> openCollective(const CollectiveSetup &setup) = 0;
+  /// The threads of the host's kernels.
+  virtual ThreadPool &hostThreads() = 0;
 
   /// Gives zeroed memory.
   virtual Allocation allocate(size_t bytes) = 0;

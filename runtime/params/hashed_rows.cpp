@@ -76,11 +76,6 @@ void HashedRows::addCounter(int64_t id, uint64_t occurrences, IdSlots::Stamp sta
       static_cast<uint32_t>(std::min<uint64_t>(occurrences, table_.admitAfter - 1));
 }
 
-void HashedRows::peek(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
-  fresh_.clear();
-  index().find(ids, indices);
-}
-
 bool HashedRows::isDue(int64_t id) const {
   if (!counters_)
     return true;
@@ -97,7 +92,6 @@ bool HashedRows::admit(int64_t id) {
 }
 
 void HashedRows::read(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
-  peek(ids, indices);
   if (table_.frozen)
     return;
   if (!initializer_)

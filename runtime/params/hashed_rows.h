@@ -26,12 +26,12 @@ public:
   float *firstRow() const { return reinterpret_cast<float *>(memory_.data()) + rowStride_; }
   bool owns(int64_t id) const { return placement_.serverOf(id, servers_) == server_; }
 
-  /// `peek`, `read` and `update` implement Shard::locate for each RowAccess.
-  void peek(llvm::ArrayRef<int64_t> ids, int64_t *indices);
+  /// `read` and `update` implement Shard::settle: they amend the `indices` that the index gave.
   void read(llvm::ArrayRef<int64_t> ids, int64_t *indices);
   void update(llvm::ArrayRef<int64_t> ids, int64_t *indices);
   void markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const;
   llvm::ArrayRef<int64_t> freshRows() const { return fresh_; }
+  void forgetFreshRows() { fresh_.clear(); }
 
   /// Reserves room for this server's partition of a table with this many rows.
   void reserveForTable(int64_t rows);

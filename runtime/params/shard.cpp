@@ -51,17 +51,27 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
     cache_->find(ids, indices.data());
     return;
   }
+  find(ids, indices.data());
+  settle(ids, access, indices.data());
+}
+
+void Shard::settle(llvm::ArrayRef<int64_t> ids, RowAccess access, int64_t *indices) {
+  if (!hashed_)
+    return;
+  hashed_->forgetFreshRows();
+  if (access == RowAccess::Train)
+    hashed_->read(ids, indices);
+  else if (access == RowAccess::Update)
+    hashed_->update(ids, indices);
+}
+
+void Shard::find(llvm::ArrayRef<int64_t> ids, int64_t *indices) const {
   if (hashed_) {
-    if (access == RowAccess::Peek)
-      hashed_->peek(ids, indices.data());
-    else if (access == RowAccess::Train)
-      hashed_->read(ids, indices.data());
-    else
-      hashed_->update(ids, indices.data());
+    hashed_->index().find(ids, indices);
     return;
   }
   if (slice_.first == 0 && slice_.stride == 1 && simd::areAllRows(ids, slice_.count)) {
-    std::copy_n(ids.data(), ids.size(), indices.data());
+    std::copy_n(ids.data(), ids.size(), indices);
     return;
   }
   const ExactDivisor stride(slice_.stride);

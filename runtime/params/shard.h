@@ -59,6 +59,11 @@ public:
   /// that belongs to another slice. Take `row(0)` afterwards: making rows may move them. An id
   /// that gets no row has the index -1, where a row of zeros lies that must not be written.
   void locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<int64_t> &indices);
+  /// The first half of `locate`, which changes nothing, so that threads may each take some of the
+  /// ids. A cache does not have it.
+  void find(llvm::ArrayRef<int64_t> ids, int64_t *indices) const;
+  /// The second half, which amends what `find` gave. It does nothing unless the table is hashed.
+  void settle(llvm::ArrayRef<int64_t> ids, RowAccess access, int64_t *indices);
 
   /// Sets a mark for each of a gradient's distinct ids: 1 if the next update will apply its row,
   /// and 0 if it will drop it. Changes nothing.

@@ -38,6 +38,8 @@ public:
     return openGloo(setup);
   }
 
+  ThreadPool &hostThreads() override { return pool_; }
+
   Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
   void copy(void *to, const void *from, size_t bytes) override { copyOnHost(to, from, bytes); }
   void startDownload(void *host, const void *from, size_t bytes) override {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/executor/kernel.h"
-#include "runtime/kernels/cpu/thread_pool.h"
+#include "runtime/executor/thread_pool.h"
 
 /// Each *_kernels.cpp of this folder implements the family of ops with its name.
 namespace shardc::runtime::cpu {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runtime/executor/thread_pool.h"
 #include "runtime/kernels/common/strides.h"
-#include "runtime/kernels/cpu/thread_pool.h"
 
 #include <array>
 

@@ -73,6 +73,8 @@ public:
     return cuda::openNccl(setup, queue_);
   }
 
+  ThreadPool &hostThreads() override { return host_->hostThreads(); }
+
   Allocation allocate(size_t bytes) override { return queue_.allocate(bytes); }
   void copy(void *to, const void *from, size_t bytes) override { queue_.copy(to, from, bytes); }
   void startDownload(void *host, const void *from, size_t bytes) override {

@@ -31,6 +31,7 @@ public:
   runtime::Kernel makeKernel(const runtime::KernelSite &site) override {
     return inner_->makeKernel(site);
   }
+  runtime::ThreadPool &hostThreads() override { return inner_->hostThreads(); }
   ir::DeviceKind kind() const override { return inner_->kind(); }
   void beginRun(const ir::Program &program) override { inner_->beginRun(program); }
   void endRun() override { inner_->endRun(); }

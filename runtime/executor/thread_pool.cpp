@@ -1,4 +1,4 @@
-#include "runtime/kernels/cpu/thread_pool.h"
+#include "runtime/executor/thread_pool.h"
 
 #include "ir/support/system_limits.h"
 
