@@ -1,2 +1,2 @@
-shardc_library(shardc_passes FOLDERS . analysis prepare train place distribute lower verify
+shardc_library(shardc_passes FOLDERS . analysis prepare simplify train place distribute lower verify
                PUBLIC shardc_ir)

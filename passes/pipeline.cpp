@@ -22,6 +22,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "choose-branches", .run = chooseBranches},
       {.name = "dedup-ids", .run = dedupIds},
       {.name = "cut-stages", .run = cutStages},
+      {.name = "simplify", .run = simplify},
       {.name = "derive-backward", .run = deriveBackward},
       {.name = "merge-pairs", .run = mergePairs},
       {.name = "insert-updates", .run = insertUpdates},
@@ -95,8 +96,11 @@ static void emitTraining(Module &module, Runner runAll) {
   // Both rewrite the forward pass, so that differentiation gives row-sparse gradients and the
   // backward transfers between stages. A table's lookups must be whole before a stage gets them.
   runAll(module, {"dedup-ids", "cut-stages"});
+  // Stages are cut at the model's own values, which simplify may remove. Its first run gives the
+  // fused ops their own gradients, and its second tidies up the backward pass.
+  runAll(module, {"simplify", "derive-backward", "simplify"});
   // Now model.step is the step of one process. All later passes only distribute its ops.
-  runAll(module, {"derive-backward", "merge-pairs", "insert-updates"});
+  runAll(module, {"merge-pairs", "insert-updates"});
   // The groups on servers get their sections, and the contexts describe the messages to them.
   runAll(module, {"place", "build-contexts"});
   // Communication goes where a partial sum must become a total, so the analysis comes first.
@@ -122,6 +126,7 @@ void compileForEvaluation(Module &module) {
   run(module, {"bind-job", "attach-loss", "attach-towers", "choose-branches", "dedup-ids"});
   std::erase_if(module.programs,
                 [](const Program &program) { return program.phase == phase::kStep; });
+  run(module, {"simplify"});
   emitRoles(module);
 }
 
@@ -140,7 +145,7 @@ Program predictionProgram(const Module &module, const Strings &outputs) {
 void compileForPrediction(Module &module, const Strings &outputs) {
   run(module, {"bind-job"});
   module.programs.push_back(predictionProgram(module, outputs));
-  run(module, {"dedup-ids"});
+  run(module, {"dedup-ids", "simplify"});
   emitRoles(module);
 }
 

@@ -9,17 +9,6 @@ namespace shardc::passes {
 
 using namespace ir;
 
-bool isLargeMatmul(const Program &program, const Op &op) {
-  constexpr int64_t kMostWeightsForEachRow = 1024;
-  if (!Epilogue::after(program, op))
-    return false;
-  const llvm::ArrayRef<Dim> result = program.typeOf(op.results.front()).shape;
-  const int64_t rowsPerExample = staticProduct(result.drop_back());
-  const Shape &weights = program.typeOf(op.operands.back()).shape;
-  return result.back() != 1 &&
-         (!isStatic(weights) || staticProduct(weights) > kMostWeightsForEachRow * rowsPerExample);
-}
-
 /// For each value, the ops that read it. An output counts as one more, past the last.
 static std::vector<std::vector<size_t>> readersOf(const Program &program) {
   std::vector<std::vector<size_t>> readers(program.values.size());
@@ -54,8 +43,6 @@ void fuseMatmuls(Program &program) {
   for (const auto [index, op] : llvm::enumerate(program.ops)) {
     while (fence < index || (fence < program.ops.size() && isMovable(program.ops[fence])))
       ++fence;
-    if (!isLargeMatmul(program, op))
-      continue;
     const std::vector<size_t> chain = chainFrom(program, index, fence, readers);
     if (chain.size() == 1 || llvm::any_of(chain, [&](size_t link) { return isInChain[link]; }))
       continue;

@@ -4,12 +4,24 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <bit>
 #include <map>
 #include <utility>
 
 namespace shardc::passes {
 
 using namespace ir;
+
+/// Whether a matmul has so many weights that reading them again for each tile would not pay.
+static bool isLargeMatmul(const Program &program, const Op &op) {
+  constexpr int64_t kMostWeightsForEachRow = 32 << 10;
+  if (!Epilogue::after(program, op))
+    return false;
+  const llvm::ArrayRef<Dim> result = program.typeOf(op.results.front()).shape;
+  const Shape &weights = program.typeOf(op.operands.back()).shape;
+  return !isStatic(weights) ||
+         staticProduct(weights) > kMostWeightsForEachRow * staticProduct(result.drop_back());
+}
 
 namespace {
 
@@ -38,6 +50,15 @@ public:
 private:
   enum class Spot : uint8_t { Before, Run, Sums, After };
 
+  /// A unit is one op, or a `fuse_product` with its ops.
+  Tiling tilingOf(llvm::ArrayRef<Op> unit) const {
+    const llvm::ArrayRef<Op> own = unit.drop_front(unit.size() > 1 ? 1 : 0);
+    const bool fits = llvm::all_of(own, [&](const Op &op) {
+      return !isLargeMatmul(program_, op) && rules_.tilingOf(op) != Tiling::None;
+    });
+    return fits ? rules_.tilingOf(own.front()) : Tiling::None;
+  }
+
   void add(llvm::ArrayRef<Op> unit) {
     const Op &first = unit.front();
     if (unit.size() == 1 && !isMovable(first)) {
@@ -51,7 +72,7 @@ private:
         if (const auto found = spots_.find(operand); found != spots_.end())
           latest = std::max(latest, found->second);
 
-    const Tiling tiling = isLargeMatmul(program_, first) ? Tiling::None : rules_.tilingOf(first);
+    const Tiling tiling = tilingOf(unit);
     if (tiling != Tiling::None && latest > Spot::Run)
       closeRun();
     Spot spot = latest == Spot::Before ? Spot::Before : Spot::After;
@@ -60,7 +81,7 @@ private:
     for (const Op &op : unit) {
       (spot == Spot::Before ? ops : open_[spot]).push_back(op);
       for (const ValueId result : op.results)
-        spots_[result] = spot;
+        spots_[result] = tiling == Tiling::GroupedSum ? Spot::After : spot;
     }
   }
 
@@ -83,8 +104,8 @@ private:
 /// The bytes that a run's ops write for a batch of the expected size.
 struct RunBytes {
   int64_t made = 0, peak = 0;
-  /// The bytes of the values that nothing needs after the run.
-  int64_t passing = 0;
+  /// The ops that write them.
+  int64_t writers = 0;
 };
 
 } // namespace
@@ -95,29 +116,34 @@ static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun r
   std::map<int, int64_t> freedBy;
   int64_t live = 0;
   for (size_t index = run.begin; index < run.end; ++index) {
+    // A matmul with an epilogue stores only its last result.
+    index += opsFusedBy(program, program.ops[index]).size();
     const Op &op = program.ops[index];
-    if (op.def->storage != Storage::View && !op.is("lookup_grad"))
+    if (op.def->storage != Storage::View && !op.isOneOf({"lookup_grad", "outer_sum"}))
       for (const ValueId result : op.results) {
         const int64_t size = module.boundBytes(program.typeOf(result));
         bytes.made += size;
-        bytes.passing += std::cmp_less(lastUse[result], run.end) ? size : 0;
+        ++bytes.writers;
         freedBy[lastUse[result]] += size;
         live += size;
       }
     bytes.peak = std::max(bytes.peak, live);
-    live -= freedBy[static_cast<int>(index)];
+    for (; !freedBy.empty() && std::cmp_less_equal(freedBy.begin()->first, index);
+         freedBy.erase(freedBy.begin()))
+      live -= freedBy.begin()->second;
   }
   return bytes;
 }
 
-/// The best number of tiles for a batch of the expected size.
-static int64_t tileCount(const RunBytes &bytes, int64_t ops, int64_t cacheBytes) {
+/// A power of two, so that tiles never straddle the groups of a grouped sum.
+static int64_t examplesInTile(const RunBytes &bytes, int64_t batch, int64_t cacheBytes) {
   // An op must write enough of a tile to repay starting it: on average, this fraction of the cache.
   constexpr int64_t kMostOpsForEachCacheful = 32;
-  if (bytes.passing < cacheBytes)
-    return 1;
-  const int64_t mostWorthStarting = bytes.made * kMostOpsForEachCacheful / (ops * cacheBytes);
-  return std::min((bytes.peak + cacheBytes - 1) / cacheBytes, mostWorthStarting);
+  const int64_t fitting = cacheBytes * batch / bytes.peak;
+  const int64_t worthStarting =
+      cacheBytes * batch / kMostOpsForEachCacheful * bytes.writers / bytes.made;
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(std::max(fitting, worthStarting), 1, 2 * batch - 1)));
 }
 
 void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {
@@ -128,11 +154,11 @@ void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {
   std::map<size_t, Op> marks; // By the first op of their runs.
   for (const OpRun &run : gathered.runs) {
     const auto ops = static_cast<int64_t>(run.end - run.begin);
-    const int64_t tiles =
-        std::min(batch, tileCount(bytesOfRun(module, program, run, lastUse), ops, cacheBytes));
-    if (tiles > 1)
-      marks[run.begin] = {.def = &opDef(kFuseTiles),
-                          .attributes = {{"ops", ops}, {"examples", (batch + tiles - 1) / tiles}}};
+    const RunBytes bytes = bytesOfRun(module, program, run, lastUse);
+    if (ops > 1 && bytes.made > cacheBytes)
+      marks[run.begin] = {
+          .def = &opDef(kFuseTiles),
+          .attributes = {{"ops", ops}, {"examples", examplesInTile(bytes, batch, cacheBytes)}}};
   }
   if (marks.empty()) {
     program.ops = std::move(original);

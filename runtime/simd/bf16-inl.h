@@ -14,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
 
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
 inline constexpr bool kMayHaveBf16 = true;
 
 /// sum + the products of both halves of each pair.
@@ -74,9 +74,9 @@ HWY_NOINLINE HWY_FLATTEN inline Matrix pairedUp(const Matrix matrix, int64_t dep
 #else
 inline constexpr bool kMayHaveBf16 = false;
 
-// Declared for the branches that `kMayHaveBf16` discards.
-Vector addPairProducts(Vector a, Vector b, Vector sum);
-Matrix pairedUp(Matrix matrix, int64_t depth, int64_t width, float *to);
+// For the branches that `kMayHaveBf16` rules out.
+inline Vector addPairProducts(Vector, Vector, Vector sum) { return sum; }
+inline Matrix pairedUp(Matrix matrix, int64_t, int64_t, float *) { return matrix; }
 #endif
 
 } // namespace shardc::runtime::simd::HWY_NAMESPACE

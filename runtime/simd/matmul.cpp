@@ -1,6 +1,8 @@
 #include "runtime/simd/matmul.h"
 
 #include <hwy/aligned_allocator.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +12,7 @@
 #define HWY_TARGET_INCLUDE "runtime/simd/matmul.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include "runtime/simd/amx-inl.h"
 #include "runtime/simd/patch-inl.h"
 // clang-format on
 
@@ -32,9 +35,9 @@ int64_t evenPart(int64_t count, int64_t most, int64_t unit) {
   return roundedUp(roundedUp(count, parts) / parts, unit);
 }
 
-/// Calls `visit(first, count)`, at least once. The cuts are even, so that none parts a bf16 pair.
+/// Calls `visit(first, count)`, at least once. No cut parts one of AMX's tiles.
 template <typename Visit> void forEachDepthBlock(int64_t depth, const Visit &visit) {
-  const int64_t step = evenPart(depth, kBlockDepth, 2);
+  const int64_t step = evenPart(depth, kBlockDepth, 2 * kTileSide);
   int64_t first = 0;
   do {
     visit(first, std::min(step, depth - first));
@@ -111,15 +114,14 @@ template <bool InBf16> Block blockOf(const Matrix &b, MatmulShape shape) {
 /// At most `kBlockRows` rows of a, as the innermost loop takes them.
 template <bool InBf16> Matrix stripsOf(const Matrix &a, MatmulShape shape) {
   if constexpr (InBf16) {
-    const Matrix depthFirst{.data = a.data, .stride = a.stride, .transposed = !a.transposed};
     const Matrix pairs =
-        pairedUp(depthFirst, shape.depth, shape.rows, Scratch::ofThisThread().strips.data());
+        pairedUp(a.flipped(), shape.depth, shape.rows, Scratch::ofThisThread().strips.data());
     return {.data = pairs.data, .stride = pairs.stride, .transposed = a.transposed};
   }
   if (!a.transposed || shape.depth * a.stride <= kMostFloatsInPlace)
     return a;
   float *strips = Scratch::ofThisThread().strips.data();
-  packPanel({.data = a.data, .stride = a.stride}, shape.depth, shape.rows, strips);
+  packPanel(a.flipped(), shape.depth, shape.rows, strips);
   return {.data = strips, .stride = roundedUp(shape.rows, kLanes), .transposed = true};
 }
 
@@ -155,6 +157,36 @@ void multiplyBlock(const Matrix &a, const Matrix &b, const Landing &landing, Mat
   }
 }
 
+HWY_NOINLINE HWY_FLATTEN void storeSquare(const float *square, Landing landing, MatmulShape shape) {
+  landing.addsToEarlier |= landing.target.accumulates;
+  for (int64_t row = 0; row < shape.rows; ++row)
+    forEachWideSpan(shape.columns, [&](auto span, int64_t i) HWY_ATTR {
+      landing.from(row, i).store(WholeSpan<>::load(square + row * kSquareSide + i), span);
+    });
+}
+
+void multiplyBlockOnAmx(const Matrix &a, const Matrix &b, const Landing &landing,
+                        MatmulShape shape) {
+  Scratch &scratch = Scratch::ofThisThread();
+  if (b.packed == nullptr)
+    pairUpInTiles(b, shape.depth, shape.columns, /*isTransposed=*/false, scratch.pairs.data(),
+                  scratch.panels.data());
+  const float *words = b.packed != nullptr ? b.packed : scratch.panels.data();
+  alignas(64) std::array<float, kSquareSide * kSquareSide> square;
+  MatmulShape part{.depth = pairsInTiles(shape.depth)};
+  for (int64_t row = 0; row < shape.rows; row += kSquareSide) {
+    part.rows = std::min(kSquareSide, shape.rows - row);
+    pairUpInTiles(a.from(row, 0).flipped(), shape.depth, part.rows, /*isTransposed=*/true,
+                  scratch.pairs.data(), scratch.strips.data());
+    for (int64_t column = 0; column < shape.columns; column += kSquareSide) {
+      part.columns = std::min(kSquareSide, shape.columns - column);
+      multiplySquare(scratch.strips.data(), words + column, roundedUp(shape.columns, kTileSide),
+                     part, square.data());
+      storeSquare(square.data(), landing.from(row, column), part);
+    }
+  }
+}
+
 /// For a result of one column, where a patch would leave all lanes but one idle.
 HWY_FLATTEN void multiplyByColumn(const Matrix &a, const float *column, const Landing &landing,
                                   MatmulShape shape) {
@@ -183,8 +215,13 @@ HWY_FLATTEN void weighRows(const float *weights, const Matrix &matrix, const Lan
   });
 }
 
-template <bool InBf16>
-void multiplyShallow(const Matrix &a, const Matrix &b, const Landing &landing, MatmulShape shape) {
+/// A packed block has room for whole tiles.
+int64_t packedDepth(int64_t depth) { return roundedUp(depth, kTileSide); }
+
+void multiplyShallow(const Matrix &a, const Matrix &b, const Landing &landing, MatmulShape shape,
+                     Multiplier multiplier) {
+  constexpr std::array kLoops{multiplyBlock<false>, multiplyBlock<kMayHaveBf16>,
+                              kMayHaveBf16 ? multiplyBlockOnAmx : nullptr};
   const bool isColumn = shape.columns == 1 && (b.transposed || b.stride == 1);
   if (isColumn && !a.transposed)
     multiplyByColumn(a, b.data, landing, shape);
@@ -193,49 +230,60 @@ void multiplyShallow(const Matrix &a, const Matrix &b, const Landing &landing, M
   else
     forEachColumnBlock(shape.columns, [&](int64_t first, int64_t columns) HWY_ATTR {
       Matrix part = b.from(0, first);
-      part.packed = b.packed != nullptr ? b.packed + first * shape.depth : nullptr;
-      multiplyBlock<InBf16>(a, part, landing.from(0, first),
-                            {.rows = shape.rows, .columns = columns, .depth = shape.depth});
+      part.packed = b.packed != nullptr ? b.packed + first * packedDepth(shape.depth) : nullptr;
+      kLoops[static_cast<size_t>(multiplier)](
+          a, part, landing.from(0, first),
+          {.rows = shape.rows, .columns = columns, .depth = shape.depth});
     });
 }
 
 void multiplyAny(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape,
-                 bool inBf16) {
-  const auto shallow = inBf16 ? multiplyShallow<kMayHaveBf16> : multiplyShallow<false>;
+                 Multiplier multiplier) {
   const MatmulTarget bare{.data = out.data, .stride = out.stride, .accumulates = out.accumulates};
   forEachDepthBlock(shape.depth, [&](int64_t first, int64_t depth) HWY_ATTR {
     Matrix part = b.from(first, 0);
     part.packed =
         b.packed != nullptr ? b.packed + first * roundedUp(shape.columns, kLanes) : nullptr;
-    shallow(a.from(0, first), part,
-            {.target = first + depth == shape.depth ? out : bare,
-             .addsToEarlier = first > 0 && !out.accumulates},
-            {.rows = shape.rows, .columns = shape.columns, .depth = depth});
+    multiplyShallow(a.from(0, first), part,
+                    {.target = first + depth == shape.depth ? out : bare,
+                     .addsToEarlier = first > 0 && !out.accumulates},
+                    {.rows = shape.rows, .columns = shape.columns, .depth = depth}, multiplier);
   });
 }
 
-template <bool InBf16>
-void packBlocks(const Matrix &b, int64_t depth, int64_t columns, float *packed) {
+void packAny(const Matrix &b, int64_t depth, int64_t columns, Multiplier multiplier,
+             float *packed) {
   forEachDepthBlock(depth, [&](int64_t top, int64_t rows) HWY_ATTR {
     forEachColumnBlock(columns, [&](int64_t left, int64_t width) HWY_ATTR {
-      packPanels(wordsOf<InBf16>(b.from(top, left), rows, width), stepsFor<InBf16>(rows), width,
-                 packed + top * roundedUp(columns, kLanes) + left * rows);
+      const Matrix block = b.from(top, left);
+      float *to = packed + top * roundedUp(columns, kLanes) + left * packedDepth(rows);
+      if (multiplier == Multiplier::F32)
+        packPanels(block, rows, width, to);
+      else if (multiplier == Multiplier::Avx512Bf16)
+        packPanels(wordsOf<true>(block, rows, width), stepsFor<true>(rows), width, to);
+      else
+        pairUpInTiles(block, rows, width, /*isTransposed=*/false,
+                      Scratch::ofThisThread().pairs.data(), to);
     });
   });
 }
 
-void packAny(const Matrix &b, int64_t depth, int64_t columns, bool inBf16, float *packed) {
-  (inBf16 ? packBlocks<kMayHaveBf16> : packBlocks<false>)(b, depth, columns, packed);
+int64_t floatsOfPacked(int64_t depth, int64_t columns) {
+  return packedDepth(depth) * roundedUp(columns, kLanes);
 }
 
-int64_t paddedColumns(int64_t columns) { return roundedUp(columns, kLanes); }
-
-bool canRunBf16() {
-#if HWY_ARCH_X86
-  return kMayHaveBf16 && __builtin_cpu_supports("avx512bf16");
-#else
-  return false;
+llvm::SmallVector<Multiplier, 3> findMultipliers() {
+  llvm::SmallVector<Multiplier, 3> found{Multiplier::F32};
+#if HWY_ARCH_X86_64
+  if (!kMayHaveBf16 || !__builtin_cpu_supports("avx512bf16"))
+    return found;
+  found.push_back(Multiplier::Avx512Bf16);
+  // Linux grants this only where the processor has AMX. The names are those of its documentation.
+  constexpr int kArchReqXcompPerm = 0x1023, kXfeatureXtiledata = 18;
+  if (::syscall(SYS_arch_prctl, kArchReqXcompPerm, kXfeatureXtiledata) == 0)
+    found.push_back(Multiplier::AmxBf16);
 #endif
+  return found;
 }
 
 const char *targetName() { return hwy::TargetName(HWY_TARGET); }
@@ -249,25 +297,25 @@ namespace shardc::runtime::simd {
 
 HWY_EXPORT(multiplyAny);
 HWY_EXPORT(packAny);
-HWY_EXPORT(paddedColumns);
-HWY_EXPORT(canRunBf16);
+HWY_EXPORT(floatsOfPacked);
+HWY_EXPORT(findMultipliers);
 HWY_EXPORT(targetName);
 
 void multiply(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape,
-              bool inBf16) {
+              Multiplier multiplier) {
   if (shape.rows > 0 && shape.columns > 0)
-    HWY_DYNAMIC_DISPATCH(multiplyAny)(a, b, out, shape, inBf16);
+    HWY_DYNAMIC_DISPATCH(multiplyAny)(a, b, out, shape, multiplier);
 }
 
-void pack(const Matrix &b, int64_t depth, int64_t columns, bool inBf16, float *packed) {
-  HWY_DYNAMIC_DISPATCH(packAny)(b, depth, columns, inBf16, packed);
+void pack(const Matrix &b, int64_t depth, int64_t columns, Multiplier multiplier, float *packed) {
+  HWY_DYNAMIC_DISPATCH(packAny)(b, depth, columns, multiplier, packed);
 }
 
 int64_t packedFloats(int64_t depth, int64_t columns) {
-  return depth * HWY_DYNAMIC_DISPATCH(paddedColumns)(columns);
+  return HWY_DYNAMIC_DISPATCH(floatsOfPacked)(depth, columns);
 }
 
-bool hasBf16() { return HWY_DYNAMIC_DISPATCH(canRunBf16)(); }
+llvm::SmallVector<Multiplier, 3> multipliers() { return HWY_DYNAMIC_DISPATCH(findMultipliers)(); }
 
 const char *instructionSet() { return HWY_DYNAMIC_DISPATCH(targetName)(); }
 

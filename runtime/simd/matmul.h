@@ -1,5 +1,7 @@
 #pragma once
 
+#include <llvm/ADT/SmallVector.h>
+
 #include <cstdint>
 
 namespace shardc::runtime::simd {
@@ -12,6 +14,7 @@ struct Matrix {
   /// Null, or what `pack` made of this whole matrix, as a `b`.
   const float *packed = nullptr;
 
+  Matrix flipped() const { return {.data = data, .stride = stride, .transposed = !transposed}; }
   /// The part from this row and column of the matrix as it is used.
   Matrix from(int64_t row, int64_t column) const {
     const int64_t offset = transposed ? column * stride + row : row * stride + column;
@@ -33,8 +36,7 @@ struct MatmulTarget {
   /// Unless null, laid out as `data` is: an element is 0 unless its gate is above 0.
   const float *gates = nullptr;
   /// Whether each sum starts from what `data` holds, and takes its terms strictly in order. With a
-  /// transposed `a`, its bits then do not depend on how the depth is cut into calls, in bf16 if all
-  /// cuts are even.
+  /// transposed `a`, its bits in f32 then do not depend on how the depth is cut into calls.
   bool accumulates = false;
 
   MatmulTarget from(int64_t row, int64_t column) const {
@@ -48,18 +50,20 @@ struct MatmulTarget {
   }
 };
 
+/// What computes the products. All three sum in f32.
+enum class Multiplier : uint8_t { F32, Avx512Bf16, AmxBf16 };
+
+/// Those that this processor has. The last is the fastest in bf16, if there is any besides `F32`.
+llvm::SmallVector<Multiplier, 3> multipliers();
+
 /// out = a * b, on the calling thread. Unless `a` is transposed, the bits of a row of `out` do not
-/// depend on which other rows are computed with it. `inBf16` needs `hasBf16()`, and rounds both
-/// operands, unless the result is one column.
+/// depend on which other rows are computed with it. A result of one column may stay in f32.
 void multiply(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape,
-              bool inBf16 = false);
+              Multiplier multiplier = Multiplier::F32);
 
 /// Lays out a `b` that many matmuls share, in `packedFloats` floats. It changes no bit.
-void pack(const Matrix &b, int64_t depth, int64_t columns, bool inBf16, float *packed);
+void pack(const Matrix &b, int64_t depth, int64_t columns, Multiplier multiplier, float *packed);
 int64_t packedFloats(int64_t depth, int64_t columns);
-
-/// Whether the processor has AVX-512 with its BF16 extension.
-bool hasBf16();
 
 /// Highway's name for the instructions that matmuls run, such as "AVX2".
 const char *instructionSet();

@@ -20,6 +20,9 @@ bool asksForGpus(const DeviceOptions &options) {
     throw badInput(options.tf32 ? "--tf32" : "--devices",
                    "this is for GPUs, but the device is the CPU")
         .fix("leave it out, or give --device cuda");
+  if (kind == ir::DeviceKind::Cuda && options.precision == runtime::Precision::Bf16)
+    throw badInput("--precision bf16", "this is for CPUs, but the device is a GPU")
+        .fix("leave it out, or give --tf32 for faster matrix multiplications there");
   return kind == ir::DeviceKind::Cuda;
 }
 
@@ -39,11 +42,10 @@ ClusterOptions withDevices(ClusterOptions cluster, const DeviceOptions &options)
 
 std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Role role,
                                             int localRank, int threads) {
-  const runtime::Precision precision = options.precision.value_or(runtime::Precision::F32);
   if (role == ir::Role::Server)
     return runtime::makeCpuDevice(threads);
   if (!asksForGpus(options))
-    return runtime::makeCpuDevice(threads, precision);
+    return runtime::makeCpuDevice(threads, options.precision.value_or(runtime::Precision::F32));
   if (!options.numbers.empty() && localRank >= std::ssize(options.numbers))
     throw badInput("--devices", "this lists {}, but this machine runs more trainers",
                    counted(std::ssize(options.numbers), "GPU"))
@@ -54,7 +56,6 @@ std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Ro
   return runtime::makeCudaDevice(
       {.gpu = options.numbers.empty() ? usual : options.numbers[localRank],
        .tf32 = options.tf32,
-       .precision = precision,
        .threads = threads});
 #else
   throw badInput("--device cuda", "this shardc was built without the CUDA back end")

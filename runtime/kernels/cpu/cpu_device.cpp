@@ -24,7 +24,7 @@ namespace {
 
 class CpuDevice final : public Device {
 public:
-  CpuDevice(int threads, Precision precision) : pool_(threads), precision_(precision) {}
+  CpuDevice(int threads, simd::Multiplier multiplier) : pool_(threads), multiplier_(multiplier) {}
 
   ir::DeviceKind kind() const override { return ir::DeviceKind::Cpu; }
 
@@ -32,7 +32,7 @@ public:
     const auto found = cpu::allKernels().find(site.op.op.name());
     if (found != cpu::allKernels().end())
       return found->second(
-          {.op = site.op, .state = site.state, .pool = pool_, .precision = precision_});
+          {.op = site.op, .state = site.state, .pool = pool_, .multiplier = multiplier_});
     return makeCommKernel(site);
   }
 
@@ -57,16 +57,18 @@ public:
 
 private:
   ThreadPool pool_;
-  Precision precision_;
+  simd::Multiplier multiplier_;
 };
 
 } // namespace
 
 std::unique_ptr<Device> makeCpuDevice(int threads, Precision precision) {
-  if (precision == Precision::Bf16 && !simd::hasBf16())
+  const simd::Multiplier multiplier =
+      precision == Precision::Bf16 ? simd::multipliers().back() : simd::Multiplier::F32;
+  if (precision == Precision::Bf16 && multiplier == simd::Multiplier::F32)
     throw badInput("--precision bf16", "this processor lacks the instructions for it, AVX-512 BF16")
         .fix("leave the flag out, to multiply in f32");
-  return std::make_unique<CpuDevice>(threads, precision);
+  return std::make_unique<CpuDevice>(threads, multiplier);
 }
 
 } // namespace shardc::runtime

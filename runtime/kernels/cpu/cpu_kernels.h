@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/executor/kernel.h"
-#include "runtime/executor/precision.h"
 #include "runtime/executor/thread_pool.h"
+#include "runtime/simd/matmul.h"
 
 /// Each *_kernels.cpp of this folder implements the family of ops with its name.
 namespace shardc::runtime::cpu {
@@ -14,7 +14,7 @@ struct Site {
   const ir::OpView &op;
   const KernelState &state;
   ThreadPool &pool;
-  Precision precision = Precision::F32;
+  simd::Multiplier multiplier = simd::Multiplier::F32;
   /// Null unless the op runs on tiles.
   PackedOperands *packed = nullptr;
 };

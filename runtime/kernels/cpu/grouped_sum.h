@@ -8,7 +8,7 @@ namespace shardc::runtime::cpu {
 /// threads and tiles change no bit.
 class GroupedSum {
 public:
-  GroupedSum(const ir::OpView &op, Precision precision);
+  GroupedSum(const ir::OpView &op, simd::Multiplier multiplier);
 
   int64_t examplesInGroup() const { return examplesInGroup_; }
 
@@ -26,7 +26,7 @@ private:
   }
 
   int64_t examplesInGroup_, termsOfExample_, rows_, columns_;
-  bool inBf16_;
+  simd::Multiplier multiplier_;
   int64_t groups_ = 0, capacity_ = 0;
   Allocation sums_;
 };

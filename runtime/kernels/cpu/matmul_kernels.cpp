@@ -29,9 +29,10 @@ static Matrix shifted(Matrix matrix, int64_t elements) {
 /// Cuts the longer side of the result, so that each thread packs as little as it can again. Rows
 /// are preferred, since the next op cuts the batch the same way.
 static void multiplyInParts(ThreadPool &pool, const Matrix &a, const Matrix &b,
-                            const MatmulTarget &out, MatmulShape shape, bool inBf16) {
+                            const MatmulTarget &out, MatmulShape shape,
+                            simd::Multiplier multiplier) {
   if (pool.threads() == 1) {
-    simd::multiply(a, b, out, shape, inBf16);
+    simd::multiply(a, b, out, shape, multiplier);
     return;
   }
   // Parts of whole vectors, and never of one column, which has a loop and a rounding of its own.
@@ -44,7 +45,7 @@ static void multiplyInParts(ThreadPool &pool, const Matrix &a, const Matrix &b,
     MatmulShape part = shape;
     (byRow ? part.rows : part.columns) = (end == units ? length : end * kUnit) - begin * kUnit;
     const int64_t row = byRow ? begin * kUnit : 0, column = byRow ? 0 : begin * kUnit;
-    simd::multiply(a.from(row, 0), b.from(0, column), out.from(row, column), part, inBf16);
+    simd::multiply(a.from(row, 0), b.from(0, column), out.from(row, column), part, multiplier);
   });
 }
 
@@ -60,14 +61,14 @@ static Kernel matmulKernel(const Site &site, const ir::Op &op, const ir::Epilogu
   if (site.packed != nullptr && weights.size() == 2 && ir::isStatic(weights))
     packed = &site.packed->of(site.op.program, op.operands[1], flipB);
   return [&pool = site.pool, &op, epilogue, flipA = op.get<int64_t>("transpose_a") != 0, flipB,
-          packed, inBf16 = site.precision == Precision::Bf16](const Call &call) {
+          packed, multiplier = site.multiplier](const Call &call) {
     Workspace &values = call.workspace();
     values.prepare(epilogue.result);
     const Tensor &left = values[op.operands[0]], &right = values[op.operands[1]];
     const Tensor &out = values[epilogue.result];
     const Matrix a = matrixOf(left, flipA);
     Matrix b = matrixOf(right, flipB);
-    b.packed = packed != nullptr ? packed->packed(b, inBf16) : nullptr;
+    b.packed = packed != nullptr ? packed->packed(b, multiplier) : nullptr;
     MatmulTarget target = targetOf(out);
     target.bias = epilogue.bias ? values[*epilogue.bias].f32() : nullptr;
     target.hasRelu = epilogue.hasRelu;
@@ -76,7 +77,7 @@ static Kernel matmulKernel(const Site &site, const ir::Op &op, const ir::Epilogu
     if (right.shape.size() == 2) {
       multiplyInParts(pool, a, b, target,
                       {.rows = leadingElements(out, 1), .columns = columns, .depth = depth},
-                      inBf16);
+                      multiplier);
       return;
     }
     const int64_t rows = out.shape.end()[-2];
@@ -85,7 +86,7 @@ static Kernel matmulKernel(const Site &site, const ir::Op &op, const ir::Epilogu
                  for (int64_t index = begin; index < end; ++index)
                    simd::multiply(shifted(a, index * rows * depth),
                                   shifted(b, index * depth * columns), target.from(index * rows, 0),
-                                  {.rows = rows, .columns = columns, .depth = depth}, inBf16);
+                                  {.rows = rows, .columns = columns, .depth = depth}, multiplier);
                });
   };
 }
@@ -104,15 +105,15 @@ static Kernel fuseMatmul(const Site &site) {
 
 static Kernel outerSum(const Site &site) {
   if (ir::examplesInGroup(site.op.program, site.op.op) > 0)
-    return [&pool = site.pool, sum = GroupedSum(site.op, site.precision)](
+    return [&pool = site.pool, sum = GroupedSum(site.op, site.multiplier)](
                const Call &call) mutable { sum.run(pool, call); };
-  return [&pool = site.pool, inBf16 = site.precision == Precision::Bf16](const Call &call) {
+  return [&pool = site.pool, multiplier = site.multiplier](const Call &call) {
     const Tensor &a = call.operand(0), &b = call.operand(1);
     multiplyInParts(
         pool, matrixOf(a, /*transposed=*/true), matrixOf(b, /*transposed=*/false),
         targetOf(call.result()),
         {.rows = a.shape.back(), .columns = b.shape.back(), .depth = leadingElements(a, 1)},
-        inBf16);
+        multiplier);
   };
 }
 

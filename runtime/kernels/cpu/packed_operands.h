@@ -20,10 +20,10 @@ public:
         : depth_(depth), columns_(columns),
           memory_(allocateHost(simd::packedFloats(depth, columns) * sizeof(float))) {}
 
-    const float *packed(const simd::Matrix &matrix, bool inBf16) {
+    const float *packed(const simd::Matrix &matrix, simd::Multiplier multiplier) {
       auto *floats = reinterpret_cast<float *>(memory_.get());
       if (!std::exchange(isCurrent_, true))
-        simd::pack(matrix, depth_, columns_, inBf16, floats);
+        simd::pack(matrix, depth_, columns_, multiplier, floats);
       return floats;
     }
     void expire() { isCurrent_ = false; }

@@ -62,7 +62,7 @@ public:
         instructions_.push_back(instructionAt({.op = op,
                                                .state = state_,
                                                .pool = oneThread_,
-                                               .precision = site.precision,
+                                               .multiplier = site.multiplier,
                                                .packed = &packed_}));
     }
   }
@@ -122,7 +122,7 @@ public:
       add({.op = {.module = site.op.module, .program = site.op.program, .op = op},
            .state = state_,
            .pool = pool_,
-           .precision = site.precision});
+           .multiplier = site.multiplier});
     for (const ir::Value &value : tile_.program.values)
       cost_ += ir::isStatic(value.type.shape) ? 0 : ir::staticProduct(value.type.shape);
     for (int lane = 0; lane < pool_.threads(); ++lane)
@@ -154,7 +154,7 @@ private:
     const ir::Tiling tiling = whole_->rules.tilingOf(op);
     if (tiling == ir::Tiling::GroupedSum) {
       const GroupedSum &sum =
-          sums_.try_emplace(&op - ops_.data(), site.op, site.precision).first->second;
+          sums_.try_emplace(&op - ops_.data(), site.op, site.multiplier).first->second;
       examplesInGroup_ = std::max(examplesInGroup_, sum.examplesInGroup());
     }
     const bool outlives = llvm::any_of(op.results, [&](ir::ValueId value) {
@@ -172,9 +172,8 @@ private:
     const int64_t rows = whole.batchRows(), lanes = std::ssize(lanes_);
     const auto fair =
         static_cast<int64_t>(std::bit_floor<uint64_t>(rows / lanes / kSharesOfAThread));
-    // An even tile keeps bf16's pairs together.
     const int64_t examples =
-        lanes == 1 ? examples_ : std::min(examples_, std::max<int64_t>(fair, 2));
+        lanes == 1 ? examples_ : std::min(examples_, std::max<int64_t>(fair, 1));
     const auto share = static_cast<int64_t>(llvm::alignTo(examples, examplesInGroup_));
     std::atomic<int64_t> next = 0;
     FirstFailure failure;

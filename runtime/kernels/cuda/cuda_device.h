@@ -1,7 +1,6 @@
 #pragma once
 
 #include "runtime/executor/device.h"
-#include "runtime/executor/precision.h"
 
 #include <memory>
 
@@ -11,7 +10,6 @@ struct CudaOptions {
   int gpu = 0;
   /// Lets matrix multiplications round their operands to 10-bit mantissas.
   bool tf32 = false;
-  Precision precision = Precision::F32;
   /// For the ops that stay on the host.
   int threads = 1;
 };

@@ -1,3 +1,4 @@
+#include "tests/runtime/kernels/sequence_model.h"
 #include "tests/support/harness/program_runner.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/small_jobs.h"
@@ -40,6 +41,21 @@ TEST(Executor, AllocatesNothingOnceWarm) {
   runner.run(inputs, kRows);
   EXPECT_GT(before, 0);
   EXPECT_EQ(allocations, before);
+}
+
+TEST(Executor, AllocatesNothingOnTilesOnceWarm) {
+  constexpr int64_t kRows = 128, kLength = 10;
+  ir::Module step = sequenceStep(kLength);
+  step.symbols = {{.name = ir::kBatchSymbol, .bound = kRows}};
+  const std::vector<float> zeros(kRows * kLength * kSequenceWidth);
+  for (const int threads : {1, 2}) {
+    ProgramRunner runner(step, threads);
+    runner.run({zeros.data()}, kRows);
+    const int64_t before = allocations;
+    runner.run({zeros.data()}, kRows);
+    runner.run({zeros.data()}, kRows - 29);
+    EXPECT_EQ(allocations, before);
+  }
 }
 
 constexpr int kSteps = 200, kWarmSteps = 20;

@@ -1,6 +1,6 @@
 #include "ir/core/op_def.h"
 #include "passes/passes.h"
-#include "tests/support/harness/model_builder.h"
+#include "tests/runtime/kernels/sequence_model.h"
 #include "tests/support/harness/program_runner.h"
 #include "tests/support/testing.h"
 
@@ -83,6 +83,9 @@ const std::map<std::string, Build> &cases() {
       {"cos", on("cos", {{5}})},
       {"clip", on("clip", {{9}}, {{"low", -0.5}, {"high", 0.5}})},
       {"softmax", on("softmax", {{2, 2, 3}})},
+      {"log_softmax", on("log_softmax", {{2, 2, 3}})},
+      {"layer_norm", on("layer_norm", {{2, 5}}, {{"epsilon", 0.1}})},
+      {"gelu", on("gelu", {{9}})},
       {"erf", on("erf", {{5}})},
       {"limit_batch", on("limit_batch", {{5}}, {{"most", kRows}})},
       {"row_max", on("row_max", {{2, 3}})},
@@ -213,19 +216,9 @@ const std::map<std::string, Build> &cases() {
   return all;
 }
 
-/// A step whose objective weighs each element of the case's result differently.
 Module stepOf(const Build &build) {
   ModelBuilder m;
-  const ValueId result = build(m);
-  Shape weights = m->shapeOf(result);
-  for (Dim &dim : weights)
-    dim = dim.factor;
-  const ValueId weighed = m->add("mul", {m->add("sigmoid", {result}), m.constant(weights, 1, 4)});
-  const ValueId objective = m->sumTo(weighed, {});
-  Module module = m.finish(objective);
-  module.programs[0].phase = phase::kStep;
-  module.programs[0].outputs.push_back({.name = output::kObjective, .value = objective});
-  return module;
+  return stepFor(m, build(m));
 }
 
 /// Makes the step return each gradient, and for a table its rows too.
@@ -267,7 +260,7 @@ TEST_P(Gradient, MatchesFiniteDifferences) {
                                                                           : kIds.data());
   const auto objective = [&] {
     runner.run(inputs, kRows);
-    return double{runner.output().at(0)};
+    return double{runner.output("total").at(0)};
   };
 
   for (const Parameter &parameter : runner.plan().parameters) {

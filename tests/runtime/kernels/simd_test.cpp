@@ -1,15 +1,13 @@
+#include "runtime/simd/copy.h"
 #include "runtime/simd/digits.h"
 #include "runtime/simd/elementwise.h"
-#include "runtime/simd/matmul.h"
 #include "runtime/simd/rows.h"
+#include "runtime/simd/rowwise.h"
 #include "runtime/simd/update.h"
-#include "tests/support/harness/model_builder.h"
-#include "tests/support/testing.h"
-
-#include <hwy/targets.h>
+#include "tests/runtime/kernels/simd_fixture.h"
 
 #include <cmath>
-#include <limits>
+#include <numbers>
 
 namespace shardc::test {
 namespace {
@@ -17,18 +15,6 @@ namespace {
 using namespace runtime::simd;
 namespace formula = runtime::formula;
 using formula::elementwiseIndex, formula::optimizerIndex;
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-
-/// Runs on each instruction set that this processor has.
-class Simd : public testing::TestWithParam<int64_t> {
-protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  ModelBuilder source;
-};
 
 TEST_P(Simd, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
   const std::vector<std::pair<int32_t, double (*)(double)>> functions{
@@ -167,78 +153,66 @@ TEST_P(Simd, JoinsDigitsAndNoticesAnyOtherByte) {
     }
 }
 
-/// Small whole numbers, whose products and sums are exact in any order.
-std::vector<float> wholeNumbers(ModelBuilder &source, int64_t count) {
-  std::vector<float> values = source.randomValues(count, -4, 4);
-  for (float &value : values)
-    value = std::round(value);
-  return values;
-}
-
-void expectExactMatmul(ModelBuilder &source, MatmulShape shape, bool flipA, bool flipB,
-                       bool hasEpilogue) {
-  const auto [rows, columns, depth] = shape;
-  const std::vector<float> left = wholeNumbers(source, rows * depth),
-                           right = wholeNumbers(source, depth * columns);
-  const Matrix a{.data = left.data(), .stride = flipA ? rows : depth, .transposed = flipA};
-  const Matrix b{.data = right.data(), .stride = flipB ? depth : columns, .transposed = flipB};
-  const int64_t stride = columns + 1; // The last column must stay as it is.
-  const std::vector<float> bias = wholeNumbers(source, columns),
-                           gates = wholeNumbers(source, rows * stride);
-  std::vector<float> out(rows * stride, kInfinity), expected = out;
-  for (int64_t row = 0; row < rows; ++row)
-    for (int64_t column = 0; column < columns; ++column) {
-      float sum = 0;
-      for (int64_t index = 0; index < depth; ++index)
-        sum += left[flipA ? index * rows + row : row * depth + index] *
-               right[flipB ? column * depth + index : index * columns + column];
-      const float activated = std::max(sum + bias[column], 0.0F);
-      const int64_t at = row * stride + column;
-      const float gated = gates[at] > 0 ? activated : 0;
-      expected[at] = hasEpilogue ? gated : sum;
-    }
-  multiply(a, b,
-           {.data = out.data(),
-            .stride = stride,
-            .bias = hasEpilogue ? bias.data() : nullptr,
-            .hasRelu = hasEpilogue,
-            .gates = hasEpilogue ? gates.data() : nullptr},
-           shape);
-  EXPECT_EQ(out, expected) << fmt::format("{} x {} x {}, flips {} {}", rows, columns, depth, flipA,
-                                          flipB);
-}
-
-TEST_P(Simd, MatmulsAreExactAtEveryEdgeOfTheirBlocks) {
-  std::vector<MatmulShape> shapes{
-      {1, 1, 1},    {2, 2, 0},    {3, 1, 0},   {9, 1, 35},  {1, 19, 7},   {1030, 1, 3},
-      {1, 1030, 3}, {5, 1, 600},  {8, 48, 16}, {17, 49, 5}, {35, 33, 9},  {7, 250, 6},
-      {9, 17, 513}, {3, 5, 1025}, {0, 4, 4},   {4, 0, 4},   {16, 100, 1}, {1, 20, 1030}};
-  // A side of 1 has loops of its own, and a stride of 1 whichever way it lies.
-  for (const int64_t rows : {1, 3})
-    for (const int64_t columns : {1, 3})
-      for (const int64_t depth : {1, 4})
-        shapes.push_back({rows, columns, depth});
-  for (const MatmulShape &shape : shapes)
-    for (const bool flipA : {false, true})
-      for (const bool flipB : {false, true})
-        for (const bool hasEpilogue : {false, true})
-          expectExactMatmul(source, shape, flipA, flipB, hasEpilogue);
-}
-
-TEST_P(Simd, ARowOfAMatmulHasTheSameBitsAloneAsAmongOthers) {
-  constexpr int64_t kRows = 11, kDepth = 530;
-  for (const int64_t columns : {1, 53}) {
-    const std::vector<float> left = source.randomValues(kRows * kDepth, -1, 1),
-                             right = source.randomValues(kDepth * columns, -1, 1);
-    const Matrix a{.data = left.data(), .stride = kDepth};
-    const Matrix b{.data = right.data(), .stride = columns};
-    std::vector<float> together(kRows * columns), alone = together;
-    multiply(a, b, {.data = together.data(), .stride = columns}, {kRows, columns, kDepth});
-    for (int64_t row = 0; row < kRows; ++row)
-      multiply(a.from(row, 0), b, {.data = &alone[row * columns], .stride = columns},
-               {1, columns, kDepth});
-    EXPECT_EQ(together, alone);
+TEST_P(Simd, GeluAndItsSlopeMatchTheirDefinitions) {
+  const std::vector<float> x = source.randomValues(101, -8, 8), twos(x.size(), 2);
+  std::vector<float> y(x.size()), slopes(x.size());
+  map<formula::Gelu>(x.data(), y.data(), std::ssize(x));
+  combine<formula::GeluGrad>({.data = twos.data()}, {.data = x.data()}, slopes.data(), 1,
+                             std::ssize(x));
+  const auto gelu = [](double at) { return at * std::erfc(-at / std::numbers::sqrt2) / 2; };
+  for (size_t index = 0; index < x.size(); ++index) {
+    const double at = x[index];
+    EXPECT_NEAR(y[index], gelu(at), 1e-6);
+    EXPECT_NEAR(slopes[index], (gelu(at + 1e-5) - gelu(at - 1e-5)) / 1e-5, 2e-6);
   }
+}
+
+TEST_P(Simd, TransposesAtEverySizeOfTheirSquares) {
+  for (const int64_t rows : {1, 3, 4, 9, 16, 35})
+    for (const int64_t columns : {1, 5, 8, 17, 32}) {
+      const std::vector<float> from = source.randomValues(2 * rows * columns, -1, 1);
+      std::vector<float> to(from.size()), expected = to;
+      for (int64_t index = 0; index < std::ssize(to); ++index)
+        expected[index] = from[index - index % (rows * columns) + index % columns * rows +
+                               index / columns % rows];
+      copy(from.data(), {rows * columns, 1, rows}, to.data(), {rows * columns, columns, 1},
+           {2, rows, columns});
+      EXPECT_EQ(to, expected) << rows << " x " << columns;
+    }
+}
+
+TEST_P(Simd, RowsAreNormalizedInPlaceAtEveryWidth) {
+  constexpr int64_t kRows = 11;
+  for (const int64_t width : {1, 7, 16, 50, 2100}) {
+    const std::vector<float> x = source.randomValues(kRows * width, 95, 105);
+    const auto mapped = [&](RowOp op) {
+      std::vector<float> y = x;
+      mapRows(op, {.x = y.data(), .out = y.data(), .rows = kRows, .width = width, .epsilon = 0.5});
+      return y;
+    };
+    const std::vector<float> shares = mapped(RowOp::Softmax), logs = mapped(RowOp::LogSoftmax),
+                             norms = mapped(RowOp::LayerNorm);
+    for (int64_t first = 0; first < std::ssize(x); first += width) {
+      double powers = 0, mean = 0, squares = 0;
+      for (const double value : llvm::ArrayRef(x).slice(first, width)) {
+        powers += std::exp(value);
+        mean += value / static_cast<double>(width);
+        squares += value * value / static_cast<double>(width);
+      }
+      for (int64_t at = first; at < first + width; ++at) {
+        EXPECT_NEAR(shares[at] * powers / std::exp(double{x[at]}), 1, 1e-5);
+        EXPECT_NEAR(logs[at], x[at] - std::log(powers), 1e-5);
+        EXPECT_NEAR(norms[at], (x[at] - mean) / std::sqrt(squares - mean * mean + 0.5), 1e-4);
+      }
+    }
+  }
+}
+
+TEST_P(Simd, AConfidentRowKeepsItsLossAndANanSpreads) {
+  std::vector<float> x{0, -30, -kInfinity, 1, kNan, 2};
+  mapRows(RowOp::LogSoftmax, {.x = x.data(), .out = x.data(), .rows = 2, .width = 3});
+  EXPECT_THAT(x, ElementsAre(testing::FloatEq(-std::exp(-30.0F)), -30, -kInfinity, testing::IsNan(),
+                             testing::IsNan(), testing::IsNan()));
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Simd, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),

@@ -16,6 +16,7 @@ public:
   ~ModelBuilder() = default;
 
   ir::Builder *operator->() { return &builder_; }
+  ir::Builder &operator*() { return builder_; }
 
   std::vector<float> randomValues(int64_t count, float low, float high);
   /// Reads a new parameter, named p0, p1 and so on.

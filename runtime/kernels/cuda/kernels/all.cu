@@ -3,4 +3,5 @@
 #include "runtime/kernels/cuda/kernels/map.cu"
 #include "runtime/kernels/cuda/kernels/reduce.cu"
 #include "runtime/kernels/cuda/kernels/rows.cu"
+#include "runtime/kernels/cuda/kernels/rowwise.cu"
 #include "runtime/kernels/cuda/kernels/update.cu"

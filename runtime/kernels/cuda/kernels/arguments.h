@@ -60,15 +60,26 @@ struct SumMiddle {
 };
 
 // NOLINTNEXTLINE(performance-enum-size)
-enum class RowFunction : int64_t { Max, Softmax, CrossEntropy, CrossEntropyGrad };
+enum class RowFunction : int64_t {
+  Max,
+  Softmax,
+  SoftmaxGrad,
+  LogSoftmax,
+  LogSoftmaxGrad,
+  LayerNorm,
+  LayerNormGrad,
+  CrossEntropy,
+  CrossEntropyGrad,
+};
 
-/// Applies a function that needs a whole row.
+/// Applies a function that needs a whole row. `out` may be an operand of its own size.
 struct MapRows {
   RowFunction function;
-  const float *in;
+  const float *in, *gradient;
   const int64_t *labels;
   float *out;
   int64_t rows, width;
+  double epsilon;
 };
 
 inline constexpr int kLimbs = 512;

@@ -59,45 +59,6 @@ cudaError_t launch(const SumMiddle &arguments, cudaStream_t stream) {
   return launchOver(sumMiddle, arguments, teams.count * teams.size(), stream);
 }
 
-static __device__ float peakOf(const float *row, int64_t width) {
-  float peak = -INFINITY;
-  for (int64_t column = lane(); column < width; column += kWarp)
-    peak = largerOf(peak, row[column]);
-  for (int distance = kWarp / 2; distance > 0; distance /= 2)
-    peak = largerOf(peak, __shfl_xor_sync(kAllLanes, peak, distance));
-  return peak;
-}
-
-static __device__ void mapRow(const MapRows &map, int64_t row) {
-  const float *in = map.in + row * map.width;
-  const float peak = peakOf(in, map.width);
-  if (map.function == RowFunction::Max) {
-    if (lane() == 0)
-      map.out[row] = peak;
-    return;
-  }
-  float sum = 0;
-  for (int64_t column = lane(); column < map.width; column += kWarp)
-    sum += expf(in[column] - peak);
-  sum = sumOverWarp(sum);
-  const int64_t label = map.labels == nullptr ? -1 : map.labels[row];
-  if (map.function != RowFunction::CrossEntropy)
-    for (int64_t column = lane(); column < map.width; column += kWarp)
-      map.out[row * map.width + column] =
-          expf(in[column] - peak) / sum - (column == label ? 1.0F : 0);
-  else if (lane() == 0)
-    map.out[row] = logf(sum) - (in[label] - peak);
-}
-
-static __global__ void mapRows(const MapRows map) {
-  for (int64_t row = threadRank() / kWarp; row < map.rows; row += threadCount() / kWarp)
-    mapRow(map, row);
-}
-
-cudaError_t launch(const MapRows &arguments, cudaStream_t stream) {
-  return launchOver(mapRows, arguments, arguments.rows * kWarp, stream);
-}
-
 static constexpr int kLimbBits = 24, kFractionBits = 23, kExponentBias = 127, kNotFinite = 255;
 
 // Integers add the same in any order, so these atomics leave no trace in the result.

@@ -22,14 +22,18 @@ static GpuKernel addition(const GpuSite &) {
   };
 }
 
-template <RowFunction Kind> static GpuKernel alongLastAxis(const GpuSite &) {
-  return [](const GpuCall &call) {
+template <RowFunction Kind> static GpuKernel alongLastAxis(const GpuSite &site) {
+  const bool isNorm = Kind == RowFunction::LayerNorm || Kind == RowFunction::LayerNormGrad;
+  return [epsilon = isNorm ? site.op.get<double>("epsilon") : 0,
+          last = site.op.operandCount() - 1](const GpuCall &call) {
     const llvm::ArrayRef<int64_t> shape = call.operand(0).shape;
     call.queue.add(MapRows{.function = Kind,
-                           .in = call.operand(0).f32(),
+                           .in = call.operand(last).f32(),
+                           .gradient = call.operand(0).f32(),
                            .out = call.result().f32(),
                            .rows = productOf(shape.drop_back()),
-                           .width = shape.back()});
+                           .width = shape.back(),
+                           .epsilon = epsilon});
   };
 }
 
@@ -80,6 +84,11 @@ static GpuKernel randomFloats(const GpuSite &site) {
 GpuKernels elementwiseOps() {
   GpuKernels kernels{{"row_max", alongLastAxis<RowFunction::Max>},
                      {"softmax", alongLastAxis<RowFunction::Softmax>},
+                     {"softmax_grad", alongLastAxis<RowFunction::SoftmaxGrad>},
+                     {"log_softmax", alongLastAxis<RowFunction::LogSoftmax>},
+                     {"log_softmax_grad", alongLastAxis<RowFunction::LogSoftmaxGrad>},
+                     {"layer_norm", alongLastAxis<RowFunction::LayerNorm>},
+                     {"layer_norm_grad", alongLastAxis<RowFunction::LayerNormGrad>},
                      {"scale_gradient", scaleGradient},
                      {"dropout", dropout},
                      {"random", randomFloats}};

@@ -64,7 +64,7 @@ Attributes rangeOn(int64_t axis, int64_t start, int64_t size, int64_t step) {
 void addElementwiseCases(OpCases &cases) {
   for (const ir::OpName op :
        std::to_array<ir::OpName>({"neg", "exp", "relu", "sigmoid", "tanh", "abs", "sin", "cos",
-                                  "erf", "softmax", "row_max"}))
+                                  "erf", "gelu", "softmax", "log_softmax", "row_max"}))
     cases[std::string(op)] = {[=](Parts &p) { return p.add(op, {p.x()}); }};
   for (const ir::OpName op : std::to_array<ir::OpName>({"log", "sqrt"}))
     cases[std::string(op)] = {[=](Parts &p) { return p.add(op, {p.unit()}); }};
@@ -73,6 +73,7 @@ void addElementwiseCases(OpCases &cases) {
         [=](Parts &p) { return p.add(op, {p.x({1, p.width}), p.x({2, 1})}); }};
   for (const ir::OpName op : std::to_array<ir::OpName>({"div", "pow", "fmod"}))
     cases[std::string(op)] = {[=](Parts &p) { return p.add(op, {p.unit(), p.unit()}); }};
+  cases["layer_norm"] = {[](Parts &p) { return p.add("layer_norm", {p.x()}, {{"epsilon", 0.1}}); }};
   cases["keep"] = {[](Parts &p) { return p.add("keep", {p.x(), p.m.constant({p.width})}); }};
   cases["clip"] = {
       [](Parts &p) { return p.add("clip", {p.x()}, {{"low", -0.5}, {"high", 0.25}}); }};
