@@ -6,11 +6,10 @@
 
 namespace shardc::runtime::cpu {
 
-GroupedSum::GroupedSum(const ir::OpView &op, simd::Multiplier multiplier)
+GroupedSum::GroupedSum(const ir::OpView &op)
     : examplesInGroup_(ir::examplesInGroup(op.program, op.op)),
       termsOfExample_(ir::staticProduct(llvm::ArrayRef(op.operand(0).shape).drop_back())),
-      rows_(op.result().shape.front().factor), columns_(op.result().shape.back().factor),
-      multiplier_(multiplier) {}
+      rows_(op.result().shape.front().factor), columns_(op.result().shape.back().factor) {}
 
 void GroupedSum::start(int64_t examples) {
   groups_ = (examples + examplesInGroup_ - 1) / examplesInGroup_;
@@ -31,8 +30,7 @@ void GroupedSum::add(const float *a, const float *b, int64_t first, int64_t exam
     simd::multiply({.data = a + term * rows_, .stride = rows_, .transposed = true},
                    {.data = b + term * columns_, .stride = columns_},
                    {.data = sum, .stride = columns_, .accumulates = true},
-                   {.rows = rows_, .columns = columns_, .depth = count * termsOfExample_},
-                   multiplier_);
+                   {.rows = rows_, .columns = columns_, .depth = count * termsOfExample_});
     done += count;
   }
 }

@@ -5,10 +5,11 @@
 namespace shardc::runtime::cpu {
 
 /// An `outer_sum` that `ir::examplesInGroup` cuts into groups. Each group has a sum of its own, so
-/// threads and tiles change no bit.
+/// threads and tiles change no bit. It multiplies in f32, because bf16 instructions add several
+/// terms at once, and a tile's end would part them.
 class GroupedSum {
 public:
-  GroupedSum(const ir::OpView &op, simd::Multiplier multiplier);
+  explicit GroupedSum(const ir::OpView &op);
 
   int64_t examplesInGroup() const { return examplesInGroup_; }
 
@@ -26,7 +27,6 @@ private:
   }
 
   int64_t examplesInGroup_, termsOfExample_, rows_, columns_;
-  simd::Multiplier multiplier_;
   int64_t groups_ = 0, capacity_ = 0;
   Allocation sums_;
 };

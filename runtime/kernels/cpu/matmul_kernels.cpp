@@ -105,7 +105,7 @@ static Kernel fuseMatmul(const Site &site) {
 
 static Kernel outerSum(const Site &site) {
   if (ir::examplesInGroup(site.op.program, site.op.op) > 0)
-    return [&pool = site.pool, sum = GroupedSum(site.op, site.multiplier)](
+    return [&pool = site.pool, sum = GroupedSum(site.op)](
                const Call &call) mutable { sum.run(pool, call); };
   return [&pool = site.pool, multiplier = site.multiplier](const Call &call) {
     const Tensor &a = call.operand(0), &b = call.operand(1);

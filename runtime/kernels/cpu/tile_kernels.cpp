@@ -154,7 +154,7 @@ private:
     const ir::Tiling tiling = whole_->rules.tilingOf(op);
     if (tiling == ir::Tiling::GroupedSum) {
       const GroupedSum &sum =
-          sums_.try_emplace(&op - ops_.data(), site.op, site.multiplier).first->second;
+          sums_.try_emplace(&op - ops_.data(), site.op).first->second;
       examplesInGroup_ = std::max(examplesInGroup_, sum.examplesInGroup());
     }
     const bool outlives = llvm::any_of(op.results, [&](ir::ValueId value) {
