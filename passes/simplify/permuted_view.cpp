@@ -80,7 +80,10 @@ Ints PermutedView::memoryOrder() const {
   Ints order = axesFrom(0, std::ssize(axes_)), moving = order;
   std::erase_if(moving, [&](int64_t axis) { return axes_[axis].empty(); });
   Ints sorted = moving;
-  std::ranges::sort(sorted, std::greater(), [&](int64_t axis) { return axes_[axis][0].stride; });
+  std::ranges::sort(sorted, std::greater(), [&](int64_t axis) {
+    const Runs &runs = axes_[axis];
+    return (runs.front().size.isStatic() ? runs.back() : runs.front()).stride;
+  });
   for (const auto [position, axis] : llvm::zip(moving, sorted))
     order[position] = axis;
   return order;

@@ -11,6 +11,7 @@ public:
   PermutedView(Rewriter &rewriter, ir::ValueId value, size_t rank = 0);
 
   /// The axes from the outermost in memory to the innermost. An axis of size 1 keeps its position.
+  /// One of several runs goes by its varying run, or else by its last.
   ir::Ints memoryOrder() const;
   /// Adds a transpose of the value, composed with the earlier one where that is possible.
   ir::ValueId transposed(const ir::Ints &order) const;

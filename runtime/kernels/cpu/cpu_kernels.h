@@ -8,8 +8,9 @@
 namespace shardc::runtime::cpu {
 
 class PackedOperands;
+class Tape;
 
-/// `state`, `pool` and `packed` outlive the kernel.
+/// `state`, `pool`, `packed` and `tape` outlive the kernel.
 struct Site {
   const ir::OpView &op;
   const KernelState &state;
@@ -17,6 +18,9 @@ struct Site {
   simd::Multiplier multiplier = simd::Multiplier::F32;
   /// Null unless the op runs on tiles.
   PackedOperands *packed = nullptr;
+  /// Null unless each tile has the op's values at the same addresses. A kernel does all of its work
+  /// through it, or none.
+  Tape *tape = nullptr;
 };
 
 using Kernels = KernelTable<Site>;

@@ -1,6 +1,7 @@
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/kernels/cpu/integer_math.h"
 #include "runtime/kernels/cpu/strided_walk.h"
+#include "runtime/kernels/cpu/tape.h"
 #include "runtime/simd/elementwise.h"
 
 #include <llvm/Support/MathExtras.h>
@@ -14,19 +15,21 @@ namespace shardc::runtime::cpu {
 template <typename Formula> static Kernel unary(const Site &site) {
   const formula::AttributeValues attributes =
       formula::attributesOf<Formula>([&](const char *name) { return site.op.get<double>(name); });
-  return [&pool = site.pool, attributes](const Call &call) {
+  return [&pool = site.pool, tape = site.tape, attributes](const Call &call) {
+    const float *x = call.operand(0).f32();
+    float *out = call.result().f32();
     pool.split(call.result().elements(), 2, [&](int64_t begin, int64_t end) {
-      simd::map<Formula>(call.operand(0).f32() + begin, call.result().f32() + begin, end - begin,
-                         attributes);
+      Tape::run(tape, [=] { simd::map<Formula>(x + begin, out + begin, end - begin, attributes); });
     });
   };
 }
 
-using CombineBlock = void (*)(const Tensor &a, const Tensor &b, const Tensor &out,
+using CombineBlock = void (*)(Tape *tape, const Tensor &a, const Tensor &b, const Tensor &out,
                               const Block &block);
 
 template <typename Formula>
-static void combineFloats(const Tensor &a, const Tensor &b, const Tensor &out, const Block &block) {
+static void combineFloats(Tape *tape, const Tensor &a, const Tensor &b, const Tensor &out,
+                          const Block &block) {
   const auto plane = [&](const Tensor &tensor, size_t index) {
     const auto [planeStride, rowStride, columnStride] = block.strides[index];
     return simd::Plane{.data = tensor.f32() + block.offset[index],
@@ -34,13 +37,14 @@ static void combineFloats(const Tensor &a, const Tensor &b, const Tensor &out, c
                        .columnStride = columnStride,
                        .planeStride = planeStride};
   };
-  const auto [planes, rows, columns] = block.sizes;
-  simd::combine<Formula>(plane(a, 1), plane(b, 2), out.f32() + block.offset[0], rows, columns,
-                         planes);
+  Tape::run(tape, [left = plane(a, 1), right = plane(b, 2), to = out.f32() + block.offset[0],
+                   sizes = block.sizes] {
+    simd::combine<Formula>(left, right, to, sizes[1], sizes[2], sizes[0]);
+  });
 }
 
 template <typename Formula>
-static void combineIntegers(const Tensor &a, const Tensor &b, const Tensor &out,
+static void combineIntegers(Tape *, const Tensor &a, const Tensor &b, const Tensor &out,
                             const Block &block) {
   block.forEachElement([&](int64_t to, int64_t left, int64_t right) {
     out.i64()[to] =
@@ -49,23 +53,24 @@ static void combineIntegers(const Tensor &a, const Tensor &b, const Tensor &out,
 }
 
 /// A `broadcast` has one operand, which stands for both.
-static Kernel broadcasting(ThreadPool &pool, CombineBlock combine) {
-  return [&pool, combine, walk = StridedWalk()](const Call &call) mutable {
+static Kernel broadcasting(const Site &site, CombineBlock combine) {
+  return [&pool = site.pool, tape = site.tape, combine,
+          walk = StridedWalk()](const Call &call) mutable {
     const Tensor &a = call.operand(0), &b = call.operand(call.operandCount() - 1);
     const Tensor &out = call.result();
     const size_t rank = out.shape.size();
     if (!walk.isFor(out.shape))
       walk.plan(out.shape, {contiguousStrides(out.shape), broadcastStrides(a.shape, rank),
                             broadcastStrides(b.shape, rank)});
-    walk.run(pool, [&](const Block &block) { combine(a, b, out, block); });
+    walk.run(pool, [&](const Block &block) { combine(tape, a, b, out, block); });
   };
 }
 
 template <typename Formula> static Kernel binary(const Site &site) {
   if constexpr (Formula::kTakesIntegers)
     if (site.op.result().dtype == ir::DType::I64)
-      return broadcasting(site.pool, combineIntegers<Formula>);
-  return broadcasting(site.pool, combineFloats<Formula>);
+      return broadcasting(site, combineIntegers<Formula>);
+  return broadcasting(site, combineFloats<Formula>);
 }
 
 static Kernel scaleGradient(const Site &site) {

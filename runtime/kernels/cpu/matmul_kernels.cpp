@@ -2,6 +2,7 @@
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/kernels/cpu/grouped_sum.h"
 #include "runtime/kernels/cpu/packed_operands.h"
+#include "runtime/kernels/cpu/tape.h"
 #include "runtime/simd/matmul.h"
 
 namespace shardc::runtime::cpu {
@@ -28,11 +29,11 @@ static Matrix shifted(Matrix matrix, int64_t elements) {
 
 /// Cuts the longer side of the result, so that each thread packs as little as it can again. Rows
 /// are preferred, since the next op cuts the batch the same way.
-static void multiplyInParts(ThreadPool &pool, const Matrix &a, const Matrix &b,
+static void multiplyInParts(ThreadPool &pool, Tape *tape, const Matrix &a, const Matrix &b,
                             const MatmulTarget &out, MatmulShape shape,
                             simd::Multiplier multiplier) {
   if (pool.threads() == 1) {
-    simd::multiply(a, b, out, shape, multiplier);
+    Tape::run(tape, [=] { simd::multiply(a, b, out, shape, multiplier); });
     return;
   }
   // Parts of whole vectors, and never of one column, which has a loop and a rounding of its own.
@@ -61,7 +62,7 @@ static Kernel matmulKernel(const Site &site, const ir::Op &op, const ir::Epilogu
   if (site.packed != nullptr && weights.size() == 2 && ir::isStatic(weights))
     packed = &site.packed->of(site.op.program, op.operands[1], flipB);
   return [&pool = site.pool, &op, epilogue, flipA = op.get<int64_t>("transpose_a") != 0, flipB,
-          packed, multiplier = site.multiplier](const Call &call) {
+          packed, tape = site.tape, multiplier = site.multiplier](const Call &call) {
     Workspace &values = call.workspace();
     values.prepare(epilogue.result);
     const Tensor &left = values[op.operands[0]], &right = values[op.operands[1]];
@@ -75,19 +76,21 @@ static Kernel matmulKernel(const Site &site, const ir::Op &op, const ir::Epilogu
     target.gates = epilogue.gates ? values[*epilogue.gates].f32() : nullptr;
     const int64_t columns = out.shape.back(), depth = left.shape.end()[flipA ? -2 : -1];
     if (right.shape.size() == 2) {
-      multiplyInParts(pool, a, b, target,
+      multiplyInParts(pool, tape, a, b, target,
                       {.rows = leadingElements(out, 1), .columns = columns, .depth = depth},
                       multiplier);
       return;
     }
     const int64_t rows = out.shape.end()[-2];
-    pool.split(leadingElements(out, 2), costOf(rows * columns * depth),
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t index = begin; index < end; ++index)
-                   simd::multiply(shifted(a, index * rows * depth),
-                                  shifted(b, index * depth * columns), target.from(index * rows, 0),
-                                  {.rows = rows, .columns = columns, .depth = depth}, multiplier);
-               });
+    pool.split(
+        leadingElements(out, 2), costOf(rows * columns * depth), [&](int64_t begin, int64_t end) {
+          Tape::run(tape, [=] {
+            for (int64_t index = begin; index < end; ++index)
+              simd::multiply(shifted(a, index * rows * depth), shifted(b, index * depth * columns),
+                             target.from(index * rows, 0),
+                             {.rows = rows, .columns = columns, .depth = depth}, multiplier);
+          });
+        });
   };
 }
 
@@ -105,12 +108,13 @@ static Kernel fuseMatmul(const Site &site) {
 
 static Kernel outerSum(const Site &site) {
   if (ir::examplesInGroup(site.op.program, site.op.op) > 0)
-    return [&pool = site.pool, sum = GroupedSum(site.op)](
-               const Call &call) mutable { sum.run(pool, call); };
+    return [&pool = site.pool, sum = GroupedSum(site.op)](const Call &call) mutable {
+      sum.run(pool, call);
+    };
   return [&pool = site.pool, multiplier = site.multiplier](const Call &call) {
     const Tensor &a = call.operand(0), &b = call.operand(1);
     multiplyInParts(
-        pool, matrixOf(a, /*transposed=*/true), matrixOf(b, /*transposed=*/false),
+        pool, /*tape=*/nullptr, matrixOf(a, /*transposed=*/true), matrixOf(b, /*transposed=*/false),
         targetOf(call.result()),
         {.rows = a.shape.back(), .columns = b.shape.back(), .depth = leadingElements(a, 1)},
         multiplier);

@@ -1,4 +1,5 @@
 #include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/kernels/cpu/tape.h"
 #include "runtime/simd/rowwise.h"
 
 namespace shardc::runtime::cpu {
@@ -7,19 +8,21 @@ template <simd::RowOp Op> static Kernel rowwise(const Site &site) {
   constexpr int64_t kCostOfAnElement = 4;
   const double epsilon =
       site.op.op.def->findAttribute("epsilon") != nullptr ? site.op.get<double>("epsilon") : 0;
-  return [&pool = site.pool, epsilon = static_cast<float>(epsilon)](const Call &call) {
+  return [&pool = site.pool, tape = site.tape,
+          epsilon = static_cast<float>(epsilon)](const Call &call) {
     const Tensor &first = call.operand(0), &last = call.operand(call.operandCount() - 1);
     const Tensor &out = call.result();
     const int64_t width = first.shape.back();
     pool.split(productOf(llvm::ArrayRef(out.shape).drop_back()), kCostOfAnElement * width,
                [&](int64_t begin, int64_t end) {
-                 simd::mapRows(Op, {.gradient = first.f32() + begin * width,
-                                    .x = last.f32() + begin * width,
-                                    .out = out.f32() + begin * out.shape.back(),
-                                    .rows = end - begin,
-                                    .width = width,
-                                    .resultWidth = out.shape.back(),
-                                    .epsilon = epsilon});
+                 const simd::RowOperands operands{.gradient = first.f32() + begin * width,
+                                                  .x = last.f32() + begin * width,
+                                                  .out = out.f32() + begin * out.shape.back(),
+                                                  .rows = end - begin,
+                                                  .width = width,
+                                                  .resultWidth = out.shape.back(),
+                                                  .epsilon = epsilon};
+                 Tape::run(tape, [=] { simd::mapRows(Op, operands); });
                });
   };
 }

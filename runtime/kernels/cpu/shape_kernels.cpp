@@ -1,6 +1,7 @@
 #include "runtime/kernels/common/axis_runs.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/kernels/cpu/strided_walk.h"
+#include "runtime/kernels/cpu/tape.h"
 #include "runtime/simd/elementwise.h"
 
 #include <algorithm>
@@ -12,11 +13,15 @@ static void planCopy(StridedWalk &walk, const Sizes &shape, const Window &to, co
   walk.followSource();
 }
 
-static void copy(ThreadPool &pool, const StridedWalk &walk, const Tensor &to, const Tensor &from) {
+static void copy(ThreadPool &pool, Tape *tape, const StridedWalk &walk, const Tensor &to,
+                 const Tensor &from) {
   walk.run(pool, [&](const Block &block) {
     if (to.dtype == ir::DType::F32)
-      simd::copy(from.f32() + block.offset[1], block.strides[1], to.f32() + block.offset[0],
-                 block.strides[0], block.sizes);
+      Tape::run(tape, [source = from.f32() + block.offset[1], sourceStrides = block.strides[1],
+                       target = to.f32() + block.offset[0], targetStrides = block.strides[0],
+                       sizes = block.sizes] {
+        simd::copy(source, sourceStrides, target, targetStrides, sizes);
+      });
     else
       block.forEachElement(
           [&](int64_t target, int64_t source, int64_t) { to.i64()[target] = from.i64()[source]; });
@@ -24,31 +29,32 @@ static void copy(ThreadPool &pool, const StridedWalk &walk, const Tensor &to, co
 }
 
 /// `window(operand)` gives the elements that make the result.
-template <typename WindowOf> static Kernel copyOfWindow(ThreadPool &pool, WindowOf window) {
-  return [&pool, window, walk = StridedWalk()](const Call &call) mutable {
+template <typename WindowOf> static Kernel copyOfWindow(const Site &site, WindowOf window) {
+  return [&pool = site.pool, tape = site.tape, window,
+          walk = StridedWalk()](const Call &call) mutable {
     if (!walk.isFor(call.result().shape))
       planCopy(walk, call.result().shape, {call.result()}, window(call.operand(0)));
-    copy(pool, walk, call.result(), call.operand(0));
+    copy(pool, tape, walk, call.result(), call.operand(0));
   };
 }
 
 static Kernel transpose(const Site &site) {
-  return copyOfWindow(site.pool, [order = site.op.get<ir::Ints>("order")](const Tensor &whole) {
+  return copyOfWindow(site, [order = site.op.get<ir::Ints>("order")](const Tensor &whole) {
     return Window{whole}.transposed(order);
   });
 }
 
-static Kernel slice(const Site &site) { return copyOfWindow(site.pool, windowOfSlice(site.op)); }
+static Kernel slice(const Site &site) { return copyOfWindow(site, windowOfSlice(site.op)); }
 
 static Kernel concat(const Site &site) {
-  return [&pool = site.pool, axis = site.op.get<int64_t>("axis"),
+  return [&pool = site.pool, tape = site.tape, axis = site.op.get<int64_t>("axis"),
           walks = std::vector<StridedWalk>(site.op.operandCount())](const Call &call) mutable {
     int64_t start = 0;
     for (size_t index = 0; index < walks.size(); ++index) {
       const Tensor &part = call.operand(index);
       if (!walks[index].isFor(part.shape))
         planCopy(walks[index], part.shape, Window{call.result()}.along(axis, start, 1), {part});
-      copy(pool, walks[index], call.result(), part);
+      copy(pool, tape, walks[index], call.result(), part);
       start += part.shape[axis];
     }
   };
@@ -61,22 +67,25 @@ static Kernel sliceGrad(const Site &site) {
     std::fill_n(static_cast<char *>(whole.data), whole.bytes(), 0);
     if (!walk.isFor(part.shape))
       planCopy(walk, part.shape, window(whole), {part});
-    copy(pool, walk, whole, part);
+    copy(pool, /*tape=*/nullptr, walk, whole, part);
   };
 }
 
 /// Sums [outer, count, inner] over its middle axis.
-static void sumMiddle(ThreadPool &pool, const float *from, float *to, int64_t outer, int64_t count,
-                      int64_t inner) {
+static void sumMiddle(ThreadPool &pool, Tape *tape, const float *from, float *to, int64_t outer,
+                      int64_t count, int64_t inner) {
   constexpr int64_t kLine = 16;
   if (outer == 1 && inner > 1)
     pool.split((inner + kLine - 1) / kLine, count * kLine, [&](int64_t begin, int64_t end) {
-      simd::sumRows(from + begin * kLine, inner, to + begin * kLine, count,
-                    std::min(end * kLine, inner) - begin * kLine);
+      const int64_t first = begin * kLine, width = std::min(end * kLine, inner) - first;
+      Tape::run(tape, [=] { simd::sumRows(from + first, inner, to + first, count, width); });
     });
   else
     pool.split(outer, count * inner, [&](int64_t begin, int64_t end) {
-      simd::sumMiddle(from + begin * count * inner, to + begin * inner, end - begin, count, inner);
+      Tape::run(tape, [=] {
+        simd::sumMiddle(from + begin * count * inner, to + begin * inner, end - begin, count,
+                        inner);
+      });
     });
 }
 
@@ -85,7 +94,8 @@ namespace {
 /// Sums over each run of neighbouring axes in turn, from the last.
 class ReduceSum {
 public:
-  explicit ReduceSum(const Site &site) : pool_(&site.pool), runs_(axisRunsOf<Run>(site.op)) {}
+  explicit ReduceSum(const Site &site)
+      : pool_(&site.pool), tape_(site.tape), runs_(axisRunsOf<Run>(site.op)) {}
 
   void operator()(const Call &call) {
     Sizes shape = call.operand(0).shape;
@@ -99,7 +109,7 @@ public:
       if (!isLast)
         run.partial.resize(outer * inner);
       float *to = isLast ? call.result().f32() : run.partial.data();
-      sumMiddle(*pool_, from, to, outer, count, inner);
+      sumMiddle(*pool_, tape_, from, to, outer, count, inner);
       shape.erase(shape.begin() + run.begin, shape.begin() + run.end);
       from = to;
     }
@@ -112,6 +122,7 @@ private:
   };
 
   ThreadPool *pool_;
+  Tape *tape_;
   std::vector<Run> runs_;
 };
 

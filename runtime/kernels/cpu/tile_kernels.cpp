@@ -3,6 +3,7 @@
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/kernels/cpu/grouped_sum.h"
 #include "runtime/kernels/cpu/packed_operands.h"
+#include "runtime/kernels/cpu/tape.h"
 #include "runtime/kernels/cpu/tile_program.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -17,6 +18,10 @@ namespace shardc::runtime::cpu {
 
 static Instruction instructionAt(const Site &site) {
   return {site.op, allKernels().at(site.op.op.name())(site)};
+}
+
+static int64_t examplesInTile(const ir::OpView &mark) {
+  return std::min(mark.get<int64_t>("examples"), mark.module.bound(ir::Dim::batch()));
 }
 
 namespace {
@@ -59,11 +64,15 @@ public:
                   call.workspace().batchRows());
         });
       else
-        instructions_.push_back(instructionAt({.op = op,
-                                               .state = state_,
-                                               .pool = oneThread_,
-                                               .multiplier = site.multiplier,
-                                               .packed = &packed_}));
+        instructions_.push_back(instructionAt(
+            {.op = op,
+             .state = state_,
+             .pool = oneThread_,
+             .multiplier = site.multiplier,
+             .packed = &packed_,
+             .tape = tile.staysInPlace({&op.op, 1 + ir::opsFusedBy(tile.program, op.op).size()})
+                         ? &tape_
+                         : nullptr}));
     }
   }
 
@@ -73,6 +82,7 @@ public:
     for (const auto [cursor, link] : llvm::zip(cursors_, tile_.cut))
       cursor = static_cast<std::byte *>(whole[link.whole].data);
     packed_.expire();
+    examplesOnTape_.reset();
     next_ = 0;
   }
 
@@ -83,12 +93,28 @@ public:
       advance(whole, begin - next_);
     do {
       advance(whole, std::min(examples, end - next_));
-      for (Instruction &instruction : instructions_)
-        instruction.run(workspace_, state_);
+      if (examplesOnTape_ == workspace_.batchRows())
+        tape_.replay();
+      else
+        runAndRecord();
     } while (next_ < end);
   }
 
 private:
+  /// An op whose kernel records nothing goes on the tape whole, unless it is a view that stays.
+  void runAndRecord() {
+    tape_.clear();
+    for (Instruction &instruction : instructions_) {
+      const size_t before = tape_.size();
+      const auto run = [this, &instruction] { instruction.run(workspace_, state_); };
+      run();
+      const ir::Op &op = instruction.op().op;
+      if (tape_.size() == before && !(op.is("reshape") && tile_.staysInPlace(op)))
+        tape_.record(run);
+    }
+    examplesOnTape_ = workspace_.batchRows();
+  }
+
   /// Makes the next `count` examples the tile.
   void advance(const Workspace &whole, int64_t count) {
     workspace_.bindBatch(count, next_);
@@ -107,6 +133,8 @@ private:
   ThreadPool oneThread_{1};
   Workspace workspace_;
   PackedOperands packed_;
+  Tape tape_;
+  std::optional<int64_t> examplesOnTape_;
   std::vector<Instruction> instructions_;
   std::vector<std::byte *> cursors_;
   int64_t next_ = 0;
@@ -115,7 +143,7 @@ private:
 class TileLoop {
 public:
   explicit TileLoop(const Site &site)
-      : pool_(site.pool), state_(site.state), examples_(site.op.get<int64_t>("examples")),
+      : pool_(site.pool), state_(site.state), examples_(examplesInTile(site.op)),
         whole_(WholeProgram::of(site.op.module, site.op.program)), ops_(opsOnTiles(site)),
         tile_(*whole_, ops_, examples_) {
     for (const ir::Op &op : ir::opsFusedBy(site.op.program, site.op.op))
@@ -153,8 +181,7 @@ private:
     const ir::Op &op = site.op.op;
     const ir::Tiling tiling = whole_->rules.tilingOf(op);
     if (tiling == ir::Tiling::GroupedSum) {
-      const GroupedSum &sum =
-          sums_.try_emplace(&op - ops_.data(), site.op).first->second;
+      const GroupedSum &sum = sums_.try_emplace(&op - ops_.data(), site.op).first->second;
       examplesInGroup_ = std::max(examplesInGroup_, sum.examplesInGroup());
     }
     const bool outlives = llvm::any_of(op.results, [&](ir::ValueId value) {

@@ -48,19 +48,30 @@ TileProgram::TileProgram(const WholeProgram &whole, llvm::ArrayRef<ir::Op> ops, 
       return;
     if (maker == nullptr || whole.lastUse[link.whole] >= end) {
       cut.push_back(link);
+      moving_.insert(link.own);
       return;
     }
     value.buffer = buffers.try_emplace(buffer, buffers.size()).first->second;
     program.buffers.resize(buffers.size());
     int64_t &bytes = program.buffers[value.buffer];
-    bytes = std::max(bytes, module.boundBytes(value.type) / batch * std::min(examples, batch));
+    bytes = std::max(bytes, module.boundBytes(value.type) / batch * examples);
   };
   for (ir::Op &op : program.ops) {
     for (ir::ValueId &operand : op.operands)
       adopt(operand, nullptr);
     for (ir::ValueId &result : op.results)
       adopt(result, &op);
+    if (op.def->storage == ir::Storage::View && !staysInPlace(op))
+      moving_.insert(op.results.front());
   }
+}
+
+// A ragged value changes its size with each tile, and may then move a buffer that it shares.
+bool TileProgram::staysInPlace(llvm::ArrayRef<ir::Op> ops) const {
+  return lists.empty() && llvm::all_of(ops, [&](const ir::Op &op) {
+           return llvm::none_of(llvm::concat<const ir::ValueId>(op.operands, op.results),
+                                [&](ir::ValueId value) { return moving_.contains(value); });
+         });
 }
 
 } // namespace shardc::runtime::cpu

@@ -3,6 +3,8 @@
 #include "ir/core/fusion.h"
 #include "ir/core/op_def.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 #include <memory>
 
 namespace shardc::runtime::cpu {
@@ -23,6 +25,9 @@ struct WholeProgram {
 struct TileProgram {
   TileProgram(const WholeProgram &whole, llvm::ArrayRef<ir::Op> ops, int64_t examples);
 
+  /// Whether each tile of one size has the values of these ops at the same addresses.
+  bool staysInPlace(llvm::ArrayRef<ir::Op> ops) const;
+
   /// One value, by its number here and in the whole program.
   struct Link {
     ir::ValueId own = 0, whole = 0;
@@ -34,6 +39,10 @@ struct TileProgram {
   std::vector<Link> cut, shared;
   /// For each ragged input's symbol, a value that has it.
   std::vector<Link> lists;
+
+private:
+  /// The values that are cut, and their views.
+  llvm::DenseSet<ir::ValueId> moving_;
 };
 
 } // namespace shardc::runtime::cpu
