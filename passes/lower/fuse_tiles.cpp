@@ -106,6 +106,8 @@ struct RunBytes {
   int64_t made = 0, peak = 0;
   /// The ops that write them.
   int64_t writers = 0;
+  /// The weights and their gradients, which matmuls pass over whole for each tile.
+  int64_t weights = 0;
 };
 
 } // namespace
@@ -115,6 +117,10 @@ static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun r
   RunBytes bytes;
   std::map<int, int64_t> freedBy;
   int64_t live = 0;
+  for (const Op &op : llvm::ArrayRef(program.ops).slice(run.begin, run.end - run.begin))
+    if (op.is("outer_sum") || Epilogue::after(program, op))
+      bytes.weights +=
+          module.boundBytes(program.typeOf(op.is("matmul") ? op.operands[1] : op.results[0]));
   for (size_t index = run.begin; index < run.end; ++index) {
     // A matmul with an epilogue stores only its last result.
     index += opsFusedBy(program, program.ops[index]).size();
@@ -139,11 +145,14 @@ static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun r
 static int64_t examplesInTile(const RunBytes &bytes, int64_t batch, int64_t cacheBytes) {
   // An op must write enough of a tile to repay starting it: on average, this fraction of the cache.
   constexpr int64_t kMostOpsForEachCacheful = 32;
+  // Likewise, a tile must repay its pass over the weights.
+  constexpr int64_t kLeastBytesForEachOfWeights = 3;
   const int64_t fitting = cacheBytes * batch / bytes.peak;
   const int64_t worthStarting =
       cacheBytes * batch / kMostOpsForEachCacheful * bytes.writers / bytes.made;
+  const int64_t worthWeights = kLeastBytesForEachOfWeights * bytes.weights * batch / bytes.made;
   return static_cast<int64_t>(std::bit_floor<uint64_t>(
-      std::clamp<int64_t>(std::max(fitting, worthStarting), 1, 2 * batch - 1)));
+      std::clamp<int64_t>(std::max({fitting, worthStarting, worthWeights}), 1, 2 * batch - 1)));
 }
 
 void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {

@@ -13,6 +13,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 HWY_BEFORE_NAMESPACE();
 namespace shardc::runtime::simd::HWY_NAMESPACE {
@@ -39,10 +40,16 @@ template <typename Tag> struct VectorMath {
   static HWY_INLINE V floor(V x) { return hn::Floor(x); }
   static HWY_INLINE V sqrt(V x) { return hn::Sqrt(x); }
 
-  // Highway's own functions hold only inside their ranges, and do not keep a NaN.
+  // 2^n * e^r, with r within ln(2) / 2 of 0. The first part of ln(2) times n is exact.
   static HWY_INLINE V exp(V x) {
-    return select(isNan(x), x, hn::Exp(Tag(), hn::Min(hn::Max(x, of(-105)), of(89))));
+    constexpr std::array kTerms{0.00138145604F, 0.0083687352F, 0.041668389F, 0.166665211F,
+                                0.49999994F,    1.0F,          1.0F};
+    const V bounded = select(x < of(-105), of(-105), select(x > of(89), of(89), x));
+    const V n = hn::Round(bounded * of(std::numbers::log2e_v<float>));
+    const V r = mulAdd(n, of(2.12194440e-4F), negMulAdd(n, of(0.693359375F), bounded));
+    return timesTwoToThe(polynomial(kTerms, r), n);
   }
+  // Highway's own functions hold only inside their ranges, and do not keep a NaN.
   static HWY_INLINE V log(V x) {
     using Limits = std::numeric_limits<float>;
     const V outside = select(x == of(0), of(-Limits::infinity()), of(Limits::quiet_NaN()));
@@ -85,6 +92,20 @@ private:
     for (size_t index = 1; index < Count; ++index)
       sum = mulAdd(sum, x, of(coefficients[index]));
     return sum;
+  }
+
+  /// For a whole `n` whose half is a normal exponent.
+  static HWY_INLINE V timesTwoToThe(V x, V n) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    if constexpr (sizeof(V) == sizeof(__m512))
+      return V{_mm512_scalef_ps(x.raw, n.raw)};
+#endif
+    const hn::RebindToSigned<Tag> integers;
+    const auto power = [&](auto exponent) HWY_ATTR {
+      return hn::BitCast(Tag(), hn::ShiftLeft<23>(exponent + hn::Set(integers, 127)));
+    };
+    const auto whole = hn::ConvertTo(integers, n), half = hn::ShiftRight<1>(whole);
+    return x * power(half) * power(whole - half);
   }
 
   template <float (*Function)(float)> static HWY_INLINE V byLane(V x) {

@@ -1,4 +1,5 @@
 // The same answer and the same bits, with real processes.
+#include "runtime/simd/matmul.h"
 #include "tests/support/command/command.h"
 #include "tests/support/harness/reference.h"
 
@@ -41,6 +42,25 @@ TEST_P(Guarantee, RerunsLayoutsServerCountsAndTransportsGiveTheSameBits) {
       EXPECT_EQ(trainAndCheck(Words{job, "--layout", layout} + onCluster(3, servers)), first)
           << layout << " on " << servers;
   EXPECT_EQ(trainAndCheck(Words{job, "--transport", "tcp"} + onCluster(3, 2)), first);
+}
+
+TEST_P(Guarantee, Bf16IsNearF32AndHasTheSameBitsOnAnyServers) {
+  const Words bf16{"--precision", "bf16"};
+  if (runtime::simd::multipliers().size() == 1) {
+    EXPECT_THAT(refusalOf(Words{"run", job} + bf16), HasSubstr("lacks the instructions"));
+    return;
+  }
+  const auto weightsAfter = [&](const Words &flags) {
+    const TempDir dir;
+    outputOf(Words{"run", job, "--steps", "3", "--out", dir.path("run")} + flags);
+    outputOf({"export", dir.path("run"), "-o", dir.path("w.safetensors")});
+    return readWeights(dir.path("w.safetensors"));
+  };
+  const Weights first = weightsAfter(bf16 + onCluster(3, 1)), exact = weightsAfter(onCluster(3, 1));
+  EXPECT_EQ(weightsAfter(bf16 + onCluster(3, 2) + Words{"--layout", "split-dense"}), first);
+  EXPECT_NE(first, exact);
+  for (const auto &[name, values] : exact)
+    EXPECT_THAT(first.at(name), testing::Pointwise(testing::FloatNear(0.02), values)) << name;
 }
 
 INSTANTIATE_TEST_SUITE_P(References, Guarantee, testing::Values("deepfm", "two_tower"),
