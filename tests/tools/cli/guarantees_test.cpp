@@ -53,14 +53,12 @@ TEST_P(Guarantee, Bf16IsNearF32AndHasTheSameBitsOnAnyServers) {
   const auto weightsAfter = [&](const Words &flags) {
     const TempDir dir;
     outputOf(Words{"run", job, "--steps", "3", "--out", dir.path("run")} + flags);
-    outputOf({"export", dir.path("run"), "-o", dir.path("w.safetensors")});
-    return readWeights(dir.path("w.safetensors"));
+    return weightsIn(dir.path("run"));
   };
-  const Weights first = weightsAfter(bf16 + onCluster(3, 1)), exact = weightsAfter(onCluster(3, 1));
+  const Weights first = weightsAfter(bf16 + onCluster(3, 1));
   EXPECT_EQ(weightsAfter(bf16 + onCluster(3, 2) + Words{"--layout", "split-dense"}), first);
-  EXPECT_NE(first, exact);
-  for (const auto &[name, values] : exact)
-    EXPECT_THAT(first.at(name), testing::Pointwise(testing::FloatNear(0.02), values)) << name;
+  EXPECT_THAT(largestDifference(first, weightsAfter(onCluster(3, 1))),
+              testing::AllOf(testing::Gt(0), testing::Lt(0.02)));
 }
 
 INSTANTIATE_TEST_SUITE_P(References, Guarantee, testing::Values("deepfm", "two_tower"),
