@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Usage: [PYTHON=venv/bin/python] tools/benchmark.sh [--help] [--quick] [FLAG...]
+# Usage: [PYTHON=venv/bin/python] [FBGEMM_PYTHON=other/bin/python] tools/benchmark.sh [FLAG...]
 # Builds what the benchmark needs, unless --programs names a folder that has it, and runs it.
-# PyTorch and Paddle are measured too if $PYTHON has them.
+# PyTorch, FBGEMM and Paddle are measured too if a Python has them. --help lists the flags.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 

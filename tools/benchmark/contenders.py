@@ -1,30 +1,14 @@
 """Who is measured, and how each is started."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
 
 from tools.benchmark import workloads
 from tools.benchmark.inputs import Inputs
-from tools.benchmark.process import Command, on_one_core, on_own_network
-from tools.benchmark.workloads import DNN, FM, TRAINERS, Task, Workload
+from tools.benchmark.peers import FBGEMM, NUMPY, PADDLE, TORCH, peer_command
+from tools.benchmark.process import Command, on_cores, on_one_core, on_own_network
+from tools.benchmark.workloads import DNN, FM, TASKS, TRAINERS, Task, dnn_widths
 
-# Huge pages for the tables, and a heap that keeps its memory from one step to the next.
-TORCH_SETTINGS = [
-    "GLOO_SOCKET_IFNAME=lo",
-    "THP_MEM_ALLOC_ENABLE=1",
-    f"MALLOC_MMAP_THRESHOLD_={32 << 20}",
-    f"MALLOC_TRIM_THRESHOLD_={1 << 30}",
-]
-PADDLE_SETTINGS = [
-    "GLOG_minloglevel=2",  # In geo the server otherwise logs every row.
-    # In tens of milliseconds. A geo trainer whose step takes longer exchanges after every step.
-    "FLAGS_communicator_send_wait_times=50",
-    "FLAGS_LAUNCH_BARRIER=0",  # It waits for the server in naps of 3 s. Ours is quicker.
-]
 SHAPE = f"{TRAINERS} trainers and 1 server"
 
 
@@ -36,11 +20,10 @@ class Contender:
     label: str  # With {fields} of that JSON.
     command: Callable[[Inputs, Task], Command]
     package: str = ""  # What Python must have, for a peer.
-    workloads: tuple[Workload, ...] = tuple(workloads.WORKLOADS.values())
-
-
-def is_installed(package: str) -> bool:
-    return find_spec(package) is not None
+    workloads: tuple[str, ...] = tuple(TASKS)
+    stays: bool = False  # Whether its program is a `Resident`.
+    same_loss_as: str = ""  # A contender that takes the same steps from the same weights.
+    may_be_refused: bool = False  # Whether shardc needs something of the processor for it.
 
 
 def shardc_command(inputs: Inputs, task: Task, trainers: int) -> Command:
@@ -48,44 +31,16 @@ def shardc_command(inputs: Inputs, task: Task, trainers: int) -> Command:
     return [inputs.programs / "shardc", "run", job, "--train", rows, "--json"]
 
 
-def has_bytecode(package: str) -> bool:
-    spec = find_spec(package)
-    return spec is not None and spec.cached is not None and Path(spec.cached).exists()
-
-
-def peer_command(inputs: Inputs, module: str, threads: int, settings: list[str]) -> Command:
-    """The module's name starts with that of its package."""
-    # Where a package was installed without bytecode, compiling it would take longer than the run.
-    # A cache of our own avoids that, but would hide the bytecode of a package that has it.
-    cache = sys.pycache_prefix or inputs.folder / "bytecode"
-    bytecode = (
-        ["PYTHONDONTWRITEBYTECODE=1"]
-        if has_bytecode(module.partition("_")[0])
-        else ["PYTHONDONTWRITEBYTECODE=", f"PYTHONPYCACHEPREFIX={cache}"]
+def local(name: str, shape: str, threads: int = 1, precision: str = "") -> Contender:
+    flags: Command = ["--mode", "local", "--threads", threads]
+    flags = [*flags, "--precision", precision] if precision else flags
+    return Contender(
+        name,
+        f"shardc, {shape}",
+        lambda inputs, task: on_cores(threads, [*shardc_command(inputs, task, 1), *flags]),
+        same_loss_as="local" if threads > 1 else "",
+        may_be_refused=bool(precision),
     )
-    variables = [f"OMP_NUM_THREADS={threads}", *bytecode, *settings]
-    return ["env", *variables, sys.executable, "-m", f"tools.benchmark.{module}"]
-
-
-def torch_command(inputs: Inputs, task: Task, threads: int = 1, batches: int = 1) -> Command:
-    trainer = peer_command(inputs, "torch_trainer", threads, TORCH_SETTINGS)
-    files = inputs.model(task), inputs.floats(task)
-    sizes: Command = ["--batch", batches * task.batch, "--epochs", task.epochs]
-    return [*trainer, task.workload.name, *files, *sizes]
-
-
-def local(inputs: Inputs, task: Task) -> Command:
-    return on_one_core([*shardc_command(inputs, task, 1), "--mode", "local", "--threads", 1])
-
-
-def ceiling(inputs: Inputs, task: Task) -> Command:
-    program = inputs.programs / "matmul_ceiling"
-    return on_one_core([program, task.steps, task.batch, *workloads.DNN_WIDTHS])
-
-
-def torch_ceiling(inputs: Inputs, task: Task) -> Command:
-    program = peer_command(inputs, "torch_matmuls", 1, TORCH_SETTINGS)
-    return on_one_core([*program, task.steps, task.batch])
 
 
 def shardc_cluster(name: str, mode: str, shape: str, *flags: str | int) -> Contender:
@@ -97,37 +52,78 @@ def shardc_cluster(name: str, mode: str, shape: str, *flags: str | int) -> Conte
     )
 
 
-def torch(name: str, shape: str, command: Callable[[Inputs, Task], Command]) -> Contender:
-    return Contender(name, f"PyTorch {{version}}, {shape}", command, "torch")
+def own_ceiling(inputs: Inputs, task: Task) -> Command:
+    program = inputs.programs / "matmul_ceiling"
+    return on_one_core([program, task.steps, task.batch, *dnn_widths(**task.workload.sizes)])
+
+
+def ceiling(library: str, label: str, package: str) -> Contender:
+    def command(inputs: Inputs, task: Task) -> Command:
+        program = peer_command(package, "matmuls", inputs.folder)
+        return on_one_core([*program, library, task.batch, *dnn_widths(**task.workload.sizes)])
+
+    name = f"{library}-ceiling"
+    return Contender(name, f"matmuls alone, {label}", command, package, (DNN.name,), stays=True)
+
+
+def torch_command(
+    inputs: Inputs, task: Task, package: str = TORCH, threads: int = 1, batches: int = 1
+) -> Command:
+    trainer = peer_command(package, "torch_trainer", inputs.folder, threads)
+    files = inputs.model(task), inputs.floats(task)
+    sizes: Command = ["--batch", batches * task.batch, "--epochs", task.epochs]
+    return [*trainer, str(task.workload), *files, *sizes]
+
+
+def torch(
+    name: str, shape: str, *flags: str, threads: int = 1, batches: int = 1, ranks: int = 1
+) -> Contender:
+    package = FBGEMM if "--fbgemm" in flags else TORCH
+
+    def command(inputs: Inputs, task: Task) -> Command:
+        trainer = torch_command(inputs, task, package, threads, batches)
+        return on_cores(threads * ranks, [*trainer, "--ranks", ranks, *flags])
+
+    return Contender(
+        name,
+        f"PyTorch {{version}}, {shape}",
+        command,
+        package,
+        stays=ranks == 1,
+        same_loss_as="sync" if batches * ranks > 1 else "local",
+    )
 
 
 def paddle(mode: str) -> Contender:
     def command(inputs: Inputs, task: Task) -> Command:
-        cluster = peer_command(inputs, "paddle_cluster", 1, PADDLE_SETTINGS)
+        cluster = peer_command(PADDLE, "paddle_cluster", inputs.folder)
         # Each trainer listens at the address of the host's name, whatever its endpoint says.
-        return on_own_network([*cluster, task.workload.name, mode, inputs.multislot(task)])
+        return on_own_network([*cluster, str(task.workload), mode, inputs.multislot(task)])
 
     label = f"Paddle {{version}} {mode}, {SHAPE}"
-    return Contender(f"paddle-{mode}", label, command, "paddle", (DNN, FM))
+    return Contender(f"paddle-{mode}", label, command, PADDLE, (DNN.name, FM.name))
 
 
 # In the order of a round, which keeps those that are compared close in time.
 CONTENDERS = {
     contender.name: contender
     for contender in (
-        Contender("ceiling", "its matmuls alone, shardc's ({kernel})", ceiling, workloads=(DNN,)),
-        Contender("torch-ceiling", "its matmuls alone, PyTorch's", torch_ceiling, "torch", (DNN,)),
-        Contender("local", "shardc `local`, one thread", local),
-        torch("torch", "one thread", lambda *job: on_one_core(torch_command(*job))),
-        torch("torch-2", "two threads", partial(torch_command, threads=2)),
-        torch(
-            "torch-2-wide",
-            "two threads, twice the batch",
-            partial(torch_command, threads=2, batches=TRAINERS),
-        ),
+        ceiling("onednn", "oneDNN", TORCH),
+        ceiling("torch", "PyTorch's BLAS", TORCH),
+        ceiling("numpy", "NumPy's BLAS", NUMPY),
+        Contender("ceiling", "matmuls alone, shardc's", own_ceiling, workloads=(DNN.name,)),
+        torch("fbgemm", "FBGEMM", "--fbgemm"),
+        torch("fbgemm-compile", "FBGEMM and `torch.compile`", "--fbgemm", "--compile"),
+        torch("torch-compile", "`torch.compile`", "--compile"),
+        torch("torch", "eager"),
+        local("local", "one thread"),
+        local("local-2", "two threads", threads=2),
+        local("bf16", "one thread, bf16", precision="bf16"),
         shardc_cluster("sync", "sync", SHAPE, "--servers", 1),
+        torch("torch-2", "eager, two threads", threads=2),
+        torch("torch-2-wide", "eager, two threads, twice the batch", threads=2, batches=TRAINERS),
         shardc_cluster("sync-tcp", "sync", "over TCP", "--servers", 1, "--transport", "tcp"),
-        torch("ddp", "DDP, 2 ranks", lambda *job: [*torch_command(*job), "--ranks", TRAINERS]),
+        torch("ddp", f"DDP, {TRAINERS} ranks", ranks=TRAINERS),
         shardc_cluster("allreduce", "allreduce", f"{TRAINERS} trainers"),
         paddle("sync"),
         shardc_cluster("async", "async", SHAPE, "--servers", 1),

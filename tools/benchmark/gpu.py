@@ -7,8 +7,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.benchmark.contenders import is_installed, shardc_command, torch_command
+from tools.benchmark.contenders import shardc_command, torch_command
 from tools.benchmark.inputs import Inputs
+from tools.benchmark.peers import TORCH, is_installed
 from tools.benchmark.process import BenchmarkError, Command, Result, output_of
 from tools.benchmark.report import table
 from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, FM, Task
@@ -65,7 +66,7 @@ def report(inputs: Inputs, is_trial: bool) -> bool:
     runs: dict[str, Callable[[Task], Result]] = {
         "shardc": lambda task: shardc_result(inputs, task, device)
     }
-    if is_installed("torch"):
+    if is_installed(TORCH):
         runs["PyTorch"] = lambda task: result_of(torch_command(inputs, task), device)
         print("shardc's time includes reading its CSV. PyTorch has its batches on the device.\n")
     else:

@@ -1,13 +1,16 @@
-"""The files that the contenders read. Each is made on first use."""
+"""The files that the contenders read. Each is made on first use, and only ever seen whole."""
 
-import json
 from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tools.benchmark import workloads
 from tools.benchmark.onnx_models import write_model
+from tools.benchmark.peers import TORCH, peer_command
 from tools.benchmark.process import output_of
-from tools.benchmark.workloads import DENSE_INPUTS, LEARNING_RATES, SLOTS, Task
+from tools.benchmark.workloads import LEARNING_RATES, SLOTS, Task, Workload
 
 
 def job_text(task: Task, trainers: int) -> str:
@@ -17,12 +20,15 @@ def job_text(task: Task, trainers: int) -> str:
         f'init = {{ kind = "uniform", low = {-bound}, high = {bound} }}\n'
         for name in (task.workload.tables if task.table_factor > 1 else ())
     )
+    inputs = "".join(
+        f"{name} = {{ columns = {columns} }}\n" for name, columns in task.workload.inputs.items()
+    )
     return f"""\
 [model]
 file = "model.onnx"
 
 [loss]
-kind = "bce_with_logits"
+kind = "{task.workload.loss}"
 
 [optimizer]
 rule = "{rule}"
@@ -33,10 +39,7 @@ rule = "adagrad"
 lr = {LEARNING_RATES["adagrad"]}
 
 [data.inputs]
-ids = {{ columns = {[f"id{slot}" for slot in range(SLOTS)]} }}
-dense = {{ columns = {[f"x{index}" for index in range(DENSE_INPUTS)]} }}
-label = {{ columns = ["label"] }}
-
+{inputs}
 [train]
 batch = {task.batch * trainers}
 epochs = {task.epochs}
@@ -48,15 +51,34 @@ class Inputs:
     def __init__(self, programs: Path, folder: Path) -> None:
         self.programs = programs
         self.folder = folder
-        self.repeated_ids: dict[Path, float] = {}  # The fraction of repeats, for each CSV file.
+
+    @contextmanager
+    def drafts(self) -> Iterator[Path]:
+        """A folder whose contents move to `self.folder` unless the work fails or is stopped."""
+        with TemporaryDirectory(dir=self.folder) as name:
+            yield Path(name)
+            for draft in list(Path(name).iterdir()):
+                draft.rename(self.folder / draft.name)
 
     def model(self, task: Task) -> Path:
         """A folder with model.onnx, and each parameter's first values as NAME.f32."""
-        folder = self.folder / task.workload.name
-        if not folder.exists():
-            folder.mkdir()
-            write_model(task.workload, folder)
-        return folder
+        self.write_models([task.workload])
+        return self.folder / task.workload.full_name
+
+    def write_models(self, wanted: Iterable[Workload]) -> None:
+        """Loading PyTorch's exporter takes longer than an export, so one process does them all."""
+        missing = {each for each in wanted if not (self.folder / each.full_name).exists()}
+        with self.drafts() as drafts:
+            exported = []
+            for workload in missing:
+                folder = drafts / workload.full_name
+                folder.mkdir()
+                if workload.name in workloads.EXPORTED:
+                    exported.append(folder)
+                else:
+                    write_model(workload, folder)
+            if exported:
+                output_of([*peer_command(TORCH, "torch_export", self.folder), *exported])
 
     def job(self, task: Task, trainers: int) -> Path:
         name = f"batch-{task.batch * trainers}"
@@ -69,11 +91,11 @@ class Inputs:
 
     def csv(self, task: Task) -> Path:
         table_rows = task.workload.table_rows * task.table_factor
-        path = self.folder / f"{task.examples}-of-{table_rows}.csv"
+        slots, dense = len(task.workload.id_columns), len(task.workload.dense_columns)
+        path = self.folder / f"{task.examples}-with-{slots}-of-{table_rows}-and-{dense}.csv"
         if not path.exists():
-            sizes = task.examples, task.batch, SLOTS, table_rows, DENSE_INPUTS
-            made = output_of([self.programs / "make_benchmark_data", path, *sizes])
-            self.repeated_ids[path] = json.loads(made)["repeats"]
+            sizes = task.examples, task.batch, slots, table_rows, dense
+            output_of([self.programs / "make_benchmark_data", path, *sizes])
         return path
 
     def floats(self, task: Task) -> Path:
@@ -85,21 +107,27 @@ class Inputs:
                 next(lines)
                 for line in lines:
                     cells.extend(map(float, line.split(",")))
-            path.write_bytes(cells)
+            with self.drafts() as drafts:
+                (drafts / path.name).write_bytes(cells)
         return path
 
     def multislot(self, task: Task) -> Path:
         """A folder with warm-up-T.txt and timed-T.txt for each trainer T, in Paddle's format."""
-        folder = self.csv(task).with_suffix(".multislot")
+        folder = self.csv(task).with_suffix(f".batch-{task.batch}.multislot")
         if not folder.exists():
-            folder.mkdir()
-            lines = self.csv(task).read_text().splitlines()[1:]
-            for number, first in enumerate(range(0, len(lines), task.batch)):
-                step, trainer = divmod(number, workloads.TRAINERS)
-                part = "warm-up" if step < workloads.WARM_UP_STEPS else "timed"
-                with (folder / f"{part}-{trainer}.txt").open("a") as file:
-                    file.writelines(map(multislot_line, lines[first : first + task.batch]))
+            with self.drafts() as drafts:
+                write_multislot(self.csv(task), task.batch, drafts / folder.name)
         return folder
+
+
+def write_multislot(csv: Path, batch: int, folder: Path) -> None:
+    folder.mkdir()
+    lines = csv.read_text().splitlines()[1:]
+    for number, first in enumerate(range(0, len(lines), batch)):
+        step, trainer = divmod(number, workloads.TRAINERS)
+        part = "warm-up" if step < workloads.WARM_UP_STEPS else "timed"
+        with (folder / f"{part}-{trainer}.txt").open("a") as file:
+            file.writelines(map(multislot_line, lines[first : first + batch]))
 
 
 def multislot_line(csv_line: str) -> str:

@@ -2,8 +2,8 @@
 
 import os
 import re
-import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 INTERVAL_SECONDS = 0.02
@@ -47,15 +47,15 @@ class ProcessTree:
         self.seen = alive
 
 
-def peak_bytes(process: subprocess.Popen[bytes]) -> int:
-    """Waits for the process to end, and returns the largest sum of its process tree's PSS.
+def peak_bytes(process: int, is_done: Callable[[], bool]) -> int:
+    """Waits until `is_done`, and returns the largest sum of the PSS of the process's tree.
 
     Reading PSS walks the page tables under a lock that the process needs too. So that is done only
     when the resident size, a mere counter, has passed its record: mostly while the process starts.
     """
-    family = ProcessTree(process.pid)
+    family = ProcessTree(process)
     peak = record_pages = looks = 0
-    while process.poll() is None:
+    while not is_done():
         # Every look at first, or a short run could peak and end unseen.
         if looks < SAMPLES_PER_SCAN or looks % SAMPLES_PER_SCAN == 0:
             family.find_members()

@@ -1,4 +1,4 @@
-"""The models of torch_models.py, node for node as PyTorch exports them.
+"""The DNN, FM and DLRM of torch_models.py, with the ops that PyTorch exports, but without PyTorch.
 
 The DLRM's bags are the exception: they are a Gather and a ReduceSum, where PyTorch writes a Loop.
 """
@@ -17,9 +17,9 @@ from tools.benchmark.onnx_writer import FLOAT, INT64, Graph
 class Layers(Graph):
     """Also saves each parameter's initial values as NAME.f32, for the peers to start from."""
 
-    def __init__(self, folder: Path, table_rows: int) -> None:
+    def __init__(self, folder: Path, sizes: dict[str, int]) -> None:
         super().__init__()
-        self.table_rows = table_rows
+        self.sizes = sizes
         self.folder = folder
         self.random = random.Random(1)
         self.ids = self.input("ids", INT64, workloads.SLOTS)
@@ -32,7 +32,7 @@ class Layers(Graph):
         return self.parameter(name, shape, data)
 
     def embedding(self, name: str, width: int, ids: str) -> str:
-        table = self.uniform(f"{name}.weight", [self.table_rows, width], workloads.TABLE_BOUND)
+        table = self.uniform(f"{name}.weight", [self.sizes["rows"], width], workloads.TABLE_BOUND)
         return self.node("Gather", table, ids)
 
     def linear(self, name: str, value: str, inputs: int, outputs: int) -> str:
@@ -51,13 +51,13 @@ class Layers(Graph):
 
 
 def dnn(graph: Layers) -> str:
-    rows = graph.embedding("table", workloads.DNN_TABLE_WIDTH, graph.ids)
+    rows = graph.embedding("table", graph.sizes["width"], graph.ids)
     value = graph.node("Concat", graph.node("Flatten", rows, axis=1), graph.dense, axis=1)
-    return graph.perceptron("layers", value, workloads.DNN_WIDTHS)
+    return graph.perceptron("layers", value, workloads.dnn_widths(**graph.sizes))
 
 
 def fm(graph: Layers) -> str:
-    factors = graph.embedding("factors", workloads.FM_TABLE_WIDTH, graph.ids)
+    factors = graph.embedding("factors", graph.sizes["width"], graph.ids)
     total = graph.sum(factors)
     square_of_sum = graph.node("Mul", total, total)
     sum_of_squares = graph.sum(graph.node("Mul", factors, factors))
@@ -68,22 +68,24 @@ def fm(graph: Layers) -> str:
 
 
 def dlrm(graph: Layers) -> str:
-    bottom = graph.perceptron("bottom", graph.dense, workloads.DLRM_BOTTOM_WIDTHS)
+    width = graph.sizes["width"]
+    bottom_widths = workloads.DENSE_INPUTS, graph.sizes["bottom"], width
+    bottom = graph.perceptron("bottom", graph.dense, bottom_widths)
     ids = graph.node("Reshape", graph.ids, graph.integers([-1, workloads.DLRM_BAGS, 2]))
     vectors = [bottom]
     for index, name in enumerate(workloads.DLRM.tables):
         bag = graph.node("Gather", ids, graph.integers(index), axis=1)
-        vectors.append(graph.sum(graph.embedding(name, workloads.DLRM_TABLE_WIDTH, bag)))
+        vectors.append(graph.sum(graph.embedding(name, width, bag)))
     rows = [graph.node("Unsqueeze", vector, graph.integers([1])) for vector in vectors]
     stack = graph.node("Concat", *rows, axis=1)
     dots = graph.node("MatMul", stack, graph.node("Transpose", stack, perm=[0, 2, 1]))
     flat = graph.node("Flatten", dots, axis=1)
     pairs = graph.node("Gather", flat, graph.integers(workloads.DLRM_PAIRS), axis=1)
     value = graph.node("Concat", bottom, pairs, axis=1)
-    return graph.perceptron("top", value, workloads.DLRM_TOP_WIDTHS)
+    return graph.perceptron("top", value, (width + len(workloads.DLRM_PAIRS), graph.sizes["hidden"], 1))
 
 
 def write_model(workload: workloads.Workload, folder: Path) -> None:
-    graph = Layers(folder, workload.table_rows)
-    logit = {workloads.DNN: dnn, workloads.FM: fm, workloads.DLRM: dlrm}[workload](graph)
+    graph = Layers(folder, workload.sizes)
+    logit = {"DNN": dnn, "FM": fm, "DLRM": dlrm}[workload.name](graph)
     (folder / "model.onnx").write_bytes(graph.model(logit))

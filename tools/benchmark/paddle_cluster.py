@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import mean
 
 from tools.benchmark.process import Result
-from tools.benchmark.workloads import TRAINERS, WORKLOADS
+from tools.benchmark.workloads import TRAINERS, parse_task
 
 SERVER_PORT = 7000
 SERVER = -1  # In place of a trainer's index.
@@ -49,7 +49,7 @@ def be_role(
     # Only now, so that the roles share no more memory than they would under the launcher.
     from tools.benchmark.paddle_role import run_role
 
-    results.send(run_role(WORKLOADS[arguments.workload], arguments.mode, arguments.data, trainers))
+    results.send(run_role(arguments.task.workload, arguments.mode, arguments.data, trainers))
     signal.pause()
 
 
@@ -89,7 +89,7 @@ def run_cluster(arguments: argparse.Namespace, folder: Path) -> list[Result]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("task", type=parse_task)
     parser.add_argument("mode", choices=["sync", "async", "geo"])
     parser.add_argument("data", type=Path, help="the folder of the trainers' rows, from the root")
     with tempfile.TemporaryDirectory() as folder:

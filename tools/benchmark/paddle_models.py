@@ -7,7 +7,7 @@ from paddle import nn
 from paddle.static import Variable
 
 from tools.benchmark import workloads
-from tools.benchmark.workloads import DNN, FM, Workload
+from tools.benchmark.workloads import Workload
 
 
 def uniform(bound: float, name: str | None = None) -> paddle.ParamAttr:
@@ -23,18 +23,19 @@ def linear(value: Variable, inputs: int, outputs: int) -> Variable:
     return nn.Linear(inputs, outputs, uniform(inputs**-0.5), uniform(inputs**-0.5))(value)
 
 
-def dnn(ids: Variable, dense: Variable) -> Variable:
-    rows = embedding(DNN, "table", workloads.DNN_TABLE_WIDTH, ids)
+def dnn(workload: Workload, ids: Variable, dense: Variable) -> Variable:
+    rows = embedding(workload, "table", workload.sizes["width"], ids)
     value = paddle.concat([rows.flatten(1), dense], axis=1)
-    for index, sides in enumerate(pairwise(workloads.DNN_WIDTHS)):
+    for index, sides in enumerate(pairwise(workloads.dnn_widths(**workload.sizes))):
         value = linear(nn.functional.relu(value) if index > 0 else value, *sides)
     return value
 
 
-def fm(ids: Variable, dense: Variable) -> Variable:
-    factors = embedding(FM, "factors", workloads.FM_TABLE_WIDTH, ids)
+def fm(workload: Workload, ids: Variable, dense: Variable) -> Variable:
+    factors = embedding(workload, "factors", workload.sizes["width"], ids)
     pairs = 0.5 * (factors.sum(1).square() - factors.square().sum(1)).sum(1, keepdim=True)
-    return embedding(FM, "linear", 1, ids).sum(1) + pairs + linear(dense, workloads.DENSE_INPUTS, 1)
+    sparse = embedding(workload, "linear", 1, ids).sum(1) + pairs
+    return sparse + linear(dense, workloads.DENSE_INPUTS, 1)
 
 
-MODELS = {DNN: dnn, FM: fm}
+MODELS = {"DNN": dnn, "FM": fm}

@@ -78,7 +78,7 @@ def build_program(workload: Workload, mode: str) -> tuple[static.Program, list[V
         static.data("dense", [-1, workloads.DENSE_INPUTS]),
         static.data("label", [-1, 1]),
     ]
-    logit = MODELS[workload](ids, dense)
+    logit = MODELS[workload.name](workload, ids, dense)
     loss = paddle.nn.functional.binary_cross_entropy_with_logits(logit, label)
     total = static.create_global_var([1], 0, "float32", persistable=True, name="total_loss")
     paddle.assign(total + loss.detach(), total)

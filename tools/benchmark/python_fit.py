@@ -20,7 +20,7 @@ from shardc.command import run_command
 from shardc.frames import table_of, write_table
 from tools.benchmark import workloads
 from tools.benchmark.report import hardware, span, table
-from tools.benchmark.torch_models import Fm
+from tools.benchmark.torch_models import make_model
 
 ROUNDS = 3
 IDS = [f"C{index}" for index in range(26)]
@@ -42,7 +42,7 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def main(rows: str = "10000000") -> None:
-    frame, module = frame_of(int(rows)), Fm()
+    frame, module = frame_of(int(rows)), make_model(workloads.FM)
     for weight in module.parameters():
         torch.nn.init.normal_(weight, std=0.01)
     optimizer = torch.optim.Adagrad(module.parameters())

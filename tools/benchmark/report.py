@@ -25,3 +25,7 @@ def mebibytes(size: float) -> str:
 def hardware() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
+
+
+def verdict(limit: float, is_met: bool) -> str:
+    return f"{limit:g}: {'met' if is_met else '**missed**'}"

@@ -1,4 +1,7 @@
-"""The workloads as their author would write them. onnx_models.py mirrors these."""
+"""The workloads as their author would write them. onnx_models.py mirrors the first three.
+
+`forward` looks up the rows and `score` does the rest, so that FBGEMM's tables can take its place.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,7 +10,7 @@ import torch
 from torch import nn
 
 from tools.benchmark import workloads
-from tools.benchmark.workloads import DLRM, DNN, FM, Workload
+from tools.benchmark.workloads import DENSE_INPUTS, DLRM_PAIRS, Workload
 
 
 def perceptron(widths: Sequence[int]) -> nn.Sequential:
@@ -16,51 +19,202 @@ def perceptron(widths: Sequence[int]) -> nn.Sequential:
 
 
 class Dnn(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, rows: int, width: int, hidden: int, layers: int) -> None:
         super().__init__()
-        self.table = nn.Embedding(DNN.table_rows, workloads.DNN_TABLE_WIDTH, sparse=True)
-        self.layers = perceptron(workloads.DNN_WIDTHS)
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.layers = perceptron(workloads.dnn_widths(width, hidden, layers))
 
     def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
-        logit: torch.Tensor = self.layers(torch.cat([self.table(ids).flatten(1), dense], dim=1))
+        return self.score(self.table(ids), dense)
+
+    def score(self, rows: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        logit: torch.Tensor = self.layers(torch.cat([rows.flatten(1), dense], dim=1))
         return logit
 
 
 class Fm(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, rows: int, width: int) -> None:
         super().__init__()
-        self.factors = nn.Embedding(FM.table_rows, workloads.FM_TABLE_WIDTH, sparse=True)
-        self.linear = nn.Embedding(FM.table_rows, 1, sparse=True)
-        self.dense = nn.Linear(workloads.DENSE_INPUTS, 1)
+        self.factors = nn.Embedding(rows, width, sparse=True)
+        self.linear = nn.Embedding(rows, 1, sparse=True)
+        self.dense = nn.Linear(DENSE_INPUTS, 1)
 
     def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
-        factors = self.factors(ids)
+        return self.score(self.factors(ids), self.linear(ids), dense)
+
+    def score(self, factors: torch.Tensor, linear: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
         total = factors.sum(1)
         pairs = 0.5 * (total * total - (factors * factors).sum(1)).sum(1, keepdim=True)
-        logit: torch.Tensor = self.linear(ids).sum(1) + pairs + self.dense(dense)
+        logit: torch.Tensor = linear.sum(1) + pairs + self.dense(dense)
         return logit
 
 
 class Dlrm(nn.Module):
     """A summing bag of two ids for each table, and then the dot products of all pairs."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: int, width: int, bottom: int, hidden: int) -> None:
         super().__init__()
         self.bags = nn.ModuleList(
-            nn.EmbeddingBag(DLRM.table_rows, workloads.DLRM_TABLE_WIDTH, mode="sum", sparse=True)
-            for _ in DLRM.tables
+            nn.EmbeddingBag(rows, width, mode="sum", sparse=True) for _ in workloads.DLRM.tables
         )
-        self.bottom = perceptron(workloads.DLRM_BOTTOM_WIDTHS)
-        self.top = perceptron(workloads.DLRM_TOP_WIDTHS)
-        self.pairs = nn.Buffer(torch.tensor(workloads.DLRM_PAIRS), persistent=False)
+        self.bottom = perceptron([DENSE_INPUTS, bottom, width])
+        self.top = perceptron([width + len(DLRM_PAIRS), hidden, 1])
+        self.pairs = nn.Buffer(torch.tensor(DLRM_PAIRS), persistent=False)
 
     def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
-        bottom = self.bottom(dense)
         bags = [bag(own) for bag, own in zip(self.bags, ids.split(2, dim=1), strict=True)]
-        stack = torch.stack([bottom, *bags], dim=1)
+        return self.score(torch.stack(bags, dim=1), dense)
+
+    def score(self, bags: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        bottom = self.bottom(dense)
+        stack = torch.cat([bottom.unsqueeze(1), bags], dim=1)
         pairs = torch.bmm(stack, stack.transpose(1, 2)).flatten(1).index_select(1, self.pairs)
         logit: torch.Tensor = self.top(torch.cat([bottom, pairs], dim=1))
         return logit
 
 
-MODELS: dict[Workload, type[nn.Module]] = {DNN: Dnn, FM: Fm, DLRM: Dlrm}
+class Dcn(nn.Module):
+    """DCN-v2, with the deep network stacked on the cross network."""
+
+    def __init__(self, rows: int, slots: int, width: int, layers: int, hidden: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.cross = nn.ModuleList(nn.Linear(slots * width, slots * width) for _ in range(layers))
+        self.deep = perceptron([slots * width + DENSE_INPUTS, hidden, 1])
+
+    def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(ids), dense)
+
+    def score(self, rows: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        first = value = rows.flatten(1)
+        for layer in self.cross:
+            value = first * layer(value) + value
+        logit: torch.Tensor = self.deep(torch.cat([value, dense], dim=1))
+        return logit
+
+
+class Din(nn.Module):
+    """Target attention: scores each item of the history against the target. Id 0 is padding."""
+
+    def __init__(self, rows: int, length: int, width: int, hidden: int) -> None:
+        super().__init__()
+        self.length = length
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.attention = perceptron([4 * width, hidden, 1])
+        self.top = perceptron([2 * width, hidden, 1])
+
+    def forward(self, history: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(history), self.table(target), history)
+
+    def score(self, keys: torch.Tensor, item: torch.Tensor, history: torch.Tensor) -> torch.Tensor:
+        query = item.expand(-1, self.length, -1)
+        scores = self.attention(torch.cat([query, keys, query - keys, query * keys], dim=2))
+        weights = scores.squeeze(2).masked_fill(history == 0, -1e9).softmax(1)
+        interest = (weights.unsqueeze(2) * keys).sum(1)
+        logit: torch.Tensor = self.top(torch.cat([interest, item.squeeze(1)], dim=1))
+        return logit
+
+
+class Transformer(nn.Module):
+    """Encodes the history, and scores its mean with the target."""
+
+    def __init__(
+        self, rows: int, length: int, width: int, heads: int, hidden: int, layers: int
+    ) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.positions = nn.Parameter(0.02 * torch.randn(length, width))
+        self.layers = nn.Sequential()
+        for _ in range(layers):
+            # No dropout, since shardc and PyTorch would draw different masks.
+            self.layers.append(
+                nn.TransformerEncoderLayer(width, heads, hidden, dropout=0.0, batch_first=True)
+            )
+        self.top = perceptron([2 * width, width, 1])
+
+    def forward(self, history: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(history), self.table(target))
+
+    def score(self, items: torch.Tensor, item: torch.Tensor) -> torch.Tensor:
+        interest = self.layers(items + self.positions).mean(1)
+        logit: torch.Tensor = self.top(torch.cat([interest, item.squeeze(1)], dim=1))
+        return logit
+
+
+class Gru(nn.Module):
+    """Scores the state after the history's last item with the target."""
+
+    def __init__(self, rows: int, length: int, width: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.gru = nn.GRU(width, width, batch_first=True)
+        self.top = perceptron([2 * width, width, 1])
+
+    def forward(self, history: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(history), self.table(target))
+
+    def score(self, items: torch.Tensor, item: torch.Tensor) -> torch.Tensor:
+        states, _ = self.gru(items)
+        logit: torch.Tensor = self.top(torch.cat([states[:, -1], item.squeeze(1)], dim=1))
+        return logit
+
+
+class XDeepFm(nn.Module):
+    """Each layer of its compressed interaction network is a 1 x 1 convolution of outer products."""
+
+    def __init__(
+        self, rows: int, slots: int, width: int, maps: int, layers: int, hidden: int
+    ) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.linear = nn.Embedding(rows, 1, sparse=True)
+        self.cin = nn.ModuleList(
+            nn.Conv1d(slots * (maps if layer else slots), maps, 1) for layer in range(layers)
+        )
+        self.cin_top = nn.Linear(layers * maps, 1)
+        self.deep = perceptron([slots * width + DENSE_INPUTS, hidden, 1])
+
+    def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(ids), self.linear(ids), dense)
+
+    def score(self, first: torch.Tensor, linear: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        value, pooled = first, []
+        for layer in self.cin:
+            value = layer((value.unsqueeze(2) * first.unsqueeze(1)).flatten(1, 2)).relu()
+            pooled.append(value.sum(2))
+        deep = self.deep(torch.cat([first.flatten(1), dense], dim=1))
+        logit: torch.Tensor = linear.sum(1) + self.cin_top(torch.cat(pooled, dim=1)) + deep
+        return logit
+
+
+class ItemSoftmax(nn.Module):
+    """Scores every item as the next one, from the mean of the history."""
+
+    def __init__(self, rows: int, length: int, width: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.layers = perceptron([width, width, rows])
+
+    def forward(self, history: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(history).mean(1))
+
+    def score(self, interest: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.layers(interest)
+        return logits
+
+
+MODELS: dict[str, type[nn.Module]] = {
+    workloads.DNN.name: Dnn,
+    workloads.FM.name: Fm,
+    workloads.DLRM.name: Dlrm,
+    workloads.DCN.name: Dcn,
+    workloads.DIN.name: Din,
+    workloads.TRANSFORMER.name: Transformer,
+    workloads.GRU.name: Gru,
+    workloads.XDEEPFM.name: XDeepFm,
+    workloads.SOFTMAX.name: ItemSoftmax,
+}
+
+
+def make_model(workload: Workload) -> nn.Module:
+    return MODELS[workload.name](**workload.sizes)

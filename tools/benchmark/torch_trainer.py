@@ -1,119 +1,109 @@
 """Trains one workload in PyTorch, and prints its speed and its last epoch's loss as JSON.
 
+With one rank it then trains on for a second at each line of its input, and prints that speed.
 OMP_NUM_THREADS gives the threads of each rank.
 """
 
 import argparse
 import json
+import sys
 import tempfile
-import time
+from itertools import cycle
 from pathlib import Path
+from statistics import mean
 
 import torch
 from torch import distributed, nn
 
-from tools.benchmark import workloads
-from tools.benchmark.torch_models import MODELS
-from tools.benchmark.workloads import WARM_UP_STEPS
-
-Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
+from tools.benchmark import torch_training as training
+from tools.benchmark.torch_training import Batch, Step
+from tools.benchmark.workloads import BATCH_PER_TRAINER, WARM_UP_STEPS, Workload, parse_task
 
 
-def load_batches(path: Path, batch: int, device: str) -> list[Batch]:
-    cells = torch.from_file(str(path), size=path.stat().st_size // 4)
-    return [
-        (
-            rows[:, : workloads.SLOTS].long(),
-            rows[:, workloads.SLOTS : -1].contiguous(),
-            rows[:, -1:].contiguous(),
-        )
-        for rows in cells.view(-1, workloads.COLUMNS).to(device).split(batch)
-    ]
+def wants_sparse_gradients(workload: Workload, batch: int) -> bool:
+    """Sorting a batch's ids costs more than updating all of a table that is not much larger."""
+    return workload.table_rows > 2 * batch * len(workload.id_columns)
 
 
-def load_model(workload: workloads.Workload, folder: Path) -> nn.Module:
-    model = MODELS[workload]()
-    for name, parameter in model.named_parameters():
-        values = torch.from_file(str(folder / f"{name}.f32"), size=parameter.numel())
-        parameter.data.copy_(values.view_as(parameter))
-    return model
+def eager_step(workload: Workload, model: nn.Module, ranks: int) -> Step:
+    optimizers = training.make_optimizers(workload, model)
+    if ranks > 1:
+        model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+    return training.make_step(training.loss_of(workload, model), optimizers)
 
 
-def make_optimizers(workload: workloads.Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
-    tables = [model.get_parameter(f"{name}.weight") for name in workload.tables]
-    dense = [weight for weight in model.parameters() if all(weight is not t for t in tables)]
-    rule = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad}[workload.dense_optimizer]
-    # Adagrad has no fused kernel for CUDA in PyTorch 2.11.
-    fuses = workload.dense_optimizer == "adam" or dense[0].device.type == "cpu"
-    return [
-        # The fused kernels take no sparse gradients.
-        torch.optim.Adagrad(tables, lr=workloads.LEARNING_RATES["adagrad"]),
-        rule(dense, lr=workloads.LEARNING_RATES[workload.dense_optimizer], fused=fuses or None),
-    ]
+def compiled_step(workload: Workload, model: nn.Module) -> Step:
+    for table in training.tables_of(model):
+        if table.sparse:  # Inductor has no sparse gradients.
+            table.forward = torch.compiler.disable(table.forward)
+    loss = training.compiled(training.loss_of(workload, model))
+    return training.make_step(loss, training.make_optimizers(workload, model))
 
 
-def train(
-    model: nn.Module, optimizers: list[torch.optim.Optimizer], batches: list[Batch]
-) -> list[float]:
-    """Returns the batches' losses. Only that waits for a GPU."""
-    losses = []
-    for ids, dense, label in batches:
-        loss = nn.functional.binary_cross_entropy_with_logits(model(ids, dense), label)
-        torch.autograd.backward(loss)
-        for optimizer in optimizers:
-            optimizer.step()
-            optimizer.zero_grad(set_to_none=True)
-        losses.append(loss.detach())
-    return [float(loss) for loss in torch.stack(losses).tolist()]
+def prepare(arguments: argparse.Namespace, rank: int) -> tuple[Step, list[Batch]]:
+    workload, ranks = arguments.task.workload, arguments.ranks
+    sparse = wants_sparse_gradients(workload, arguments.batch)
+    model = training.load_model(workload, arguments.weights, sparse).to(arguments.device)
+    batches = training.load_batches(workload, arguments.data, arguments.batch, arguments.device)
+    batches = batches[rank::ranks]
+    if arguments.fbgemm:
+        from tools.benchmark.fbgemm_models import fused_step
+
+        return fused_step(workload, model, batches, arguments.compile)
+    if arguments.compile:
+        return compiled_step(workload, model), batches
+    return eager_step(workload, model, ranks), batches
 
 
 def run_rank(rank: int, arguments: argparse.Namespace, rendezvous_file: str) -> None:
-    workload, ranks = workloads.WORKLOADS[arguments.workload], arguments.ranks
+    ranks = arguments.ranks
     torch.set_num_interop_threads(1)
     torch.set_flush_denormal(True)
     torch.sparse.check_sparse_tensor_invariants.disable()
-    model = load_model(workload, arguments.weights).to(arguments.device)
-    optimizers = make_optimizers(workload, model)
     if ranks > 1:
         distributed.init_process_group(
             "gloo", f"file://{rendezvous_file}", rank=rank, world_size=ranks
         )
-        model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
-    batches = load_batches(arguments.data, arguments.batch, arguments.device)[rank::ranks]
+    step, batches = prepare(arguments, rank)
     steps = batches * arguments.epochs
     untimed = len(batches) if arguments.epochs > 1 else WARM_UP_STEPS
-    timed = steps[untimed:]
-
-    losses = train(model, optimizers, steps[:untimed])
-    start = time.perf_counter()
-    losses += train(model, optimizers, timed)
-    seconds = time.perf_counter() - start
-    mean_loss = torch.tensor(sum(losses[-len(batches) :]) / len(batches) / ranks)
+    first_losses, _ = training.train(step, steps[:untimed])
+    losses, rate = training.train(step, steps[untimed:])
+    mean_loss = torch.tensor(mean((first_losses + losses)[-len(batches) :]) / ranks)
     if ranks > 1:
         distributed.all_reduce(mean_loss)
         distributed.destroy_process_group()
     result = {
-        "examples_per_second": len(timed) * arguments.batch * ranks / seconds,
+        "examples_per_second": rate * arguments.batch * ranks,
         "train_loss": float(mean_loss),
-        "version": torch.__version__,
+        "version": torch.__version__.partition("+")[0],
     }
     if rank == 0:
-        print(json.dumps(result))
+        print(json.dumps(result), flush=True)
+    if ranks == 1:
+        again = cycle(batches)
+        for _line in sys.stdin:
+            rate = training.for_a_turn(step, again)
+            print(json.dumps({"examples_per_second": rate * arguments.batch}), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=workloads.WORKLOADS)
+    parser.add_argument("task", type=parse_task, help="a workload, with any other sizes")
     parser.add_argument("weights", type=Path, help="a folder of NAME.f32 files")
     parser.add_argument("data", type=Path, help="the CSV's cells, as floats")
-    parser.add_argument("--batch", type=int, default=workloads.BATCH_PER_TRAINER, help="of a rank")
+    parser.add_argument("--batch", type=int, default=BATCH_PER_TRAINER, help="of a rank")
     parser.add_argument("--epochs", type=int, default=1, help="the first of several is not timed")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--compile", action="store_true", help="use torch.compile")
+    parser.add_argument("--fbgemm", action="store_true", help="use FBGEMM's fused tables")
     parser.add_argument("--ranks", type=int, default=1, help="more than one use DDP over Gloo")
     arguments = parser.parse_args()
     if arguments.ranks == 1:
         run_rank(0, arguments, "")
         return
+    if arguments.compile or arguments.fbgemm:
+        parser.error("DDP runs eagerly: leave out --compile and --fbgemm")
     with tempfile.TemporaryDirectory() as folder:
         torch.multiprocessing.start_processes(
             run_rank, (arguments, f"{folder}/ranks"), arguments.ranks, start_method="fork"

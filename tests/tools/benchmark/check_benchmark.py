@@ -3,22 +3,26 @@
 import contextlib
 import io
 import json
+import os
 import sys
+import tempfile
 import unittest
-from dataclasses import astuple
+from dataclasses import astuple, replace
+from pathlib import Path
+from unittest import mock
 
-from tools.benchmark import comparison, gpu, process, projection
+from tools.benchmark import census, comparison, gpu, peers, process, projection, sequence, targets
 from tools.benchmark.contenders import CONTENDERS, Contender
-from tools.benchmark.inputs import multislot_line
+from tools.benchmark.inputs import Inputs, multislot_line
 from tools.benchmark.projection import Costs
 from tools.benchmark.rounds import Entry, run_rounds
-from tools.benchmark.workloads import DNN, FM, Task
+from tools.benchmark.workloads import DNN, EXPORTED, FM, GRU, TASKS, Task, parse_task
 
 MIB = 2**20
 
 
-def entry(name, rates, peak=100, workload=DNN, failure=""):
-    first = {"version": "9", "kernel": "K", "train_loss": 0.5}
+def entry(name, rates, peak=100, workload=DNN, failure="", loss=0.5):
+    first = {"version": "9", "kernel": "K", "train_loss": loss}
     return Entry(CONTENDERS[name], Task(workload, 20), rates, first, peak * MIB, failure)
 
 
@@ -37,11 +41,53 @@ class Ratios(unittest.TestCase):
         self.assertIn("DDP, 2 ranks | 1.50 | 1.50 to 3.00 | 1.4: met |", text)
 
     def test_a_ratio_that_only_rounds_to_its_target_misses_it(self):
-        text = rendered(entry("local", [849]), entry("ceiling", [1000]))
-        self.assertIn("0.85: **missed**", text)
+        text = rendered(entry("local", [879]), entry("ceiling", [1000]))
+        self.assertIn("| 0.88 | 0.88 to 0.88 | 0.88: **missed** |", text)
+
+    def test_the_ceiling_is_the_fastest_library(self):
+        ceilings = entry("ceiling", [1000]), entry("numpy-ceiling", [1200])
+        text = rendered(entry("local", [900]), *ceilings, entry("torch-ceiling", [600]))
+        self.assertIn("NumPy's BLAS | 0.75 |", text)
+
+    def test_the_headline_is_against_the_best_peer(self):
+        rivals = entry("torch", [100]), entry("fbgemm", [300]), entry("torch-compile", [200])
+        text = rendered(entry("local", [600]), *rivals)
+        self.assertIn("| DNN | 600 | PyTorch 9, FBGEMM | 300 | 2.00 |", text)
+
+    def test_the_geometric_mean_needs_all_six_models(self):
+        entries = [
+            entry(name, [rate], workload=TASKS[model].workload)
+            for model, ours in zip(EXPORTED, [100, 100, 100, 200, 400, 400], strict=True)
+            for name, rate in (("local", ours), ("torch", 100))
+        ]
+        # The sixth root of 32. The arithmetic mean would pass 2.
+        self.assertIn("| 1.78 |  | 2: **missed** |", rendered(*entries))
+        self.assertNotIn("geometric", rendered(*entries[:-1]))
+
+    def test_every_target_names_contenders_that_run_its_workload(self):
+        for workload in TASKS:
+            for name in targets.contenders_for(workload):
+                self.assertIn(workload, CONTENDERS[name].workloads, name)
+
+    def test_a_peer_that_reaches_another_loss_is_called_out(self):
+        text = rendered(entry("local", [1]), entry("torch", [1], loss=0.5002))
+        self.assertIn("within 0.000200", text)
+        for loss in 0.502, float("nan"):
+            text = rendered(entry("local", [1]), entry("torch", [1], loss=loss))
+            self.assertIn("**`torch` reached another loss on the DNN**", text)
+
+    def test_a_longer_sequence_is_held_to_its_time_and_its_memory(self):
+        short = entry("local", [1000], 100, GRU)
+        text = sequence.render(short, entry("local", [160], 300, GRU.resized(length=120)))
+        self.assertIn("| 30 items | 120 items |", text)
+        self.assertIn("| 1000.0 | 6250.0 | 6.25 | 5: **missed** |", text)
+        self.assertIn("| 100 MiB | 300 MiB | 3.00 | 5: met |", text)
 
     def test_workloads_are_not_mixed(self):
         text = rendered(entry("local", [900], workload=FM), entry("torch", [100]))
+        self.assertNotIn("ratio", text)
+        wider = DNN.resized(hidden=800)
+        text = rendered(entry("local", [900], workload=wider), entry("torch", [100]))
         self.assertNotIn("ratio", text)
 
     def test_less_memory_is_better(self):
@@ -112,8 +158,105 @@ class Turns(unittest.TestCase):
         with self.assertRaisesRegex(process.BenchmarkError, "status 3:\nwhy"):
             run_rounds([self.echo("s", fails=True)], None, 1)
 
+    def shell(self, script, **fields):
+        contender = Contender("c", "c", lambda *_: ["sh", "-c", script], **fields)
+        return Entry(contender, Task(FM, 20))
 
-class Inputs(unittest.TestCase):
+    def test_only_a_refusal_of_bf16_lets_the_benchmark_go_on(self):
+        refused = self.shell("echo no bf16 >&2; exit 2", may_be_refused=True)
+        run_rounds([refused], None, 2)
+        self.assertEqual((refused.failure, refused.rates), ("no bf16", []))
+        with self.assertRaisesRegex(process.BenchmarkError, "status 1"):
+            run_rounds([self.shell("echo bug >&2; exit 1", may_be_refused=True)], None, 1)
+
+    def test_a_peer_that_stays_starts_once_and_ends_with_the_rounds(self):
+        script = """n=1; while echo '{"examples_per_second":' $n '}'; read _; do n=$((n+1)); done"""
+        peer = self.shell(script, package="x", stays=True)
+        run_rounds([peer], None, 3)
+        self.assertEqual(peer.rates, [1, 2, 3])
+        self.assertIsNotNone(peer.resident.process.returncode)
+
+    def test_a_peer_that_dies_between_turns_says_why(self):
+        script = """echo '{"examples_per_second": 1}'; echo why >&2; exit 3"""
+        peer = self.shell(script, package="x", stays=True)
+        run_rounds([peer], None, 3)
+        self.assertEqual((peer.rates, peer.failure), ([1], "why"))
+
+    def test_a_peer_that_never_answers_is_ended(self):
+        with (
+            contextlib.closing(process.Resident(["sleep", 60], turn_limit=0.1)) as peer,
+            self.assertRaisesRegex(process.ProgramError, "took over 0.1 seconds"),
+        ):
+            peer.first_turn()
+
+
+class Commands(unittest.TestCase):
+    def test_no_peer_inherits_what_slows_openblas(self):
+        command = peers.peer_command(peers.NUMPY, "matmuls", Path("kept"))
+        with mock.patch.dict(os.environ, OPENBLAS_CORETYPE="x", OPENBLAS_L2_SIZE="1"):
+            variables = process.output_of(command[: command.index(sys.executable)])
+        self.assertIn("OPENBLAS_NUM_THREADS=1", variables)
+        self.assertNotRegex(variables, "OPENBLAS_(CORETYPE|L2_SIZE)")
+
+    def test_the_census_is_held_to_the_difference_in_either_direction(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "public/data/adult").mkdir(parents=True)
+        self.enterContext(mock.patch.dict(os.environ, SHARDC_TEST_DATA=str(folder)))
+        shardc = folder / "shardc"
+        shardc.touch(0o700)
+        for auc, verdict in (0.9005, "met"), (0.902, "**missed**"), (0.898, "**missed**"):
+            shardc.write_text(f"""#!/bin/sh
+case "$*" in *"--precision bf16") auc={auc} ;; *) auc=0.9 ;; esac
+echo '{{"test": {{"auc":' $auc '}}}}'
+""")
+            self.assertIn(f"| 0.001: {verdict} |", census.measure_census(shardc))
+
+
+class Sizes(unittest.TestCase):
+    def test_other_sizes_change_the_model_its_columns_and_its_name(self):
+        task = parse_task("GRU:length=120,steps=20,batch=64")
+        self.assertEqual((task.examples, str(task)), (1280, "GRU:length=120, batch 64"))
+        self.assertEqual(len(task.workload.inputs["history"]), 120)
+        self.assertEqual(parse_task(task.workload.full_name).workload, task.workload)
+
+    def test_sizes_that_cannot_run_are_refused_with_a_fix(self):
+        for text, fix in {
+            "LSTM": "choose from DNN, FM",
+            "GRU:heads=2": "for rows, length, width, steps, batch",
+            "GRU:length=0": "give 1 or more",
+            "GRU:steps=4": "from 12",
+            "GRU:steps=13": "multiple of 2",
+            "GRU:rows=30": "31 rows or more",
+            "FM:rows=16777217": "at most 16777216",
+            "Transformer:heads=5": "a multiple of them",
+        }.items():
+            with self.subTest(text), self.assertRaisesRegex(ValueError, fix):
+                parse_task(text)
+
+
+class Files(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.inputs = Inputs(Path("none"), self.folder)
+        self.task = Task(FM.resized(rows=30), 20)
+
+    def test_a_kept_model_is_reused_only_at_its_own_sizes(self):
+        weights = self.inputs.model(self.task) / "factors.weight.f32"
+        self.assertEqual(weights.stat().st_size, 30 * 16 * 4)
+        weights.write_text("kept")
+        again = Inputs(Path("none"), self.folder)
+        self.assertEqual((again.model(self.task) / weights.name).read_text(), "kept")
+        narrow = replace(self.task, workload=self.task.workload.resized(width=4))
+        self.assertEqual((again.model(narrow) / weights.name).stat().st_size, 30 * 4 * 4)
+
+    def test_a_stopped_run_keeps_no_part_of_a_model(self):
+        with (
+            mock.patch("tools.benchmark.inputs.write_model", side_effect=KeyboardInterrupt),
+            self.assertRaises(KeyboardInterrupt),
+        ):
+            self.inputs.model(self.task)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
     def test_a_multislot_line_counts_each_input(self):
         line = multislot_line(",".join(["7"] * 26 + ["0.5"] * 13 + ["1"]))
         self.assertEqual(line, "26" + " 7" * 26 + " 13" + " 0.5" * 13 + " 1 1\n")
