@@ -20,13 +20,14 @@ from tools.benchmark.projection import measure_projection
 from tools.benchmark.report import hardware
 from tools.benchmark.scaling import measure_scaling
 from tools.benchmark.sequence import measure_sequence
-from tools.benchmark.workloads import TASKS, Task, parse_task
+from tools.benchmark.workloads import OTHER_TASKS, TASKS, USUAL_TASKS, Task, parse_task
 
 QUICK_DIVISOR = 10
 PARSED_MEGABYTES = 200
 PARTS = {
-    "--targets": "every workload beside its best peer, each speed target, --sequence and --census; "
+    "--targets": "nine workloads beside their best peers, each speed target, --sequence and --census; "
     "with --workload, only the targets of those",
+    "--others": "other sizes of the six exported models, and five relatives, beside eager PyTorch",
     "--sequence": "the GRU's time and memory at four times the length",
     "--census": "the test AUC in f32 and in bf16",
     "--scaling": "ten times the data, the batch and the tables",
@@ -97,10 +98,10 @@ def parse_arguments() -> argparse.Namespace:
     if arguments.targets and arguments.contenders:
         parser.error("--targets chooses its own contenders: leave out one of the two flags")
     if arguments.targets and not arguments.workload:
-        arguments.workload = list(TASKS.values())
+        arguments.workload = USUAL_TASKS
         arguments.sequence = arguments.census = True
-    if arguments.contenders and not arguments.workload:
-        parser.error("--contenders chooses who runs the workloads: add --workload")
+    if arguments.contenders and not (arguments.workload or arguments.others):
+        parser.error("--contenders chooses who runs the workloads: add --workload or --others")
     return arguments
 
 
@@ -131,6 +132,10 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs, scratch: Path) -
     if arguments.workload:
         names = {task.shorter(divisor): contenders_of(task, arguments) for task in arguments.workload}
         yield compare(inputs, names, rounds, with_clusters=not arguments.targets)
+    if arguments.others:
+        chosen = arguments.contenders or ("torch", "local")
+        names = {task.shorter(divisor): chosen for task in OTHER_TASKS}
+        yield compare(inputs, names, rounds, with_clusters=False)
     if arguments.sequence:
         yield measure_sequence(inputs, rounds, divisor)
     if arguments.census:

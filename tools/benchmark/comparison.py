@@ -10,7 +10,7 @@ from tools.benchmark.peers import TORCH, is_installed, variable_of
 from tools.benchmark.report import code, hardware, mebibytes, span, table, verdict
 from tools.benchmark.rounds import Entry, run_rounds
 from tools.benchmark.targets import Target, matches
-from tools.benchmark.workloads import EXPORTED, Task
+from tools.benchmark.workloads import WITHOUT_EXPORTER, Task
 
 
 def label(entry: Entry) -> str:
@@ -52,7 +52,7 @@ def speed_row(target: Target, ours: Entry, rival: Entry) -> list[str]:
 
 def geometric_mean_rows(entries: list[Entry]) -> list[list[str]]:
     """A mean of fewer than the six models would be another figure, so it has no row."""
-    found = matches(targets.AGAINST_EAGER, entries)
+    found = matches(targets.AGAINST_EAGER, [each for each in entries if each.task.is_usual])
     if [target for target, _, _ in found] != targets.AGAINST_EAGER:
         return []
     mean = geometric_mean(ours.rate / rival.rate for _, ours, rival in found)
@@ -125,7 +125,7 @@ def compare(
     inputs: Inputs, names: dict[Task, Collection[str]], rounds: int, with_clusters: bool
 ) -> str:
     """Runs each task with the contenders that `names` gives it, and returns Markdown."""
-    tasks = [task for task in names if task.workload.name not in EXPORTED or is_installed(TORCH)]
+    tasks = [task for task in names if task.workload.name in WITHOUT_EXPORTER or is_installed(TORCH)]
     wanted = [
         Entry(contender, task)
         for task in tasks

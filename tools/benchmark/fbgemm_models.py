@@ -42,7 +42,7 @@ def bags_of(model: nn.Module, batch: Batch) -> torch.Tensor:
         return ids.view(len(ids), DLRM_BAGS, -1).transpose(0, 1).flatten(0, 1)
     if isinstance(model, models.ItemSoftmax):
         return ids
-    if isinstance(model, models.Din | models.Transformer | models.Gru):
+    if isinstance(model, models.Din | models.Transformer | models.SasRec | models.Gru):
         ids = torch.cat(batch[:2], dim=1)  # Two lookups would be two steps of Adagrad.
     return ids.reshape(-1, 1)
 
@@ -53,7 +53,7 @@ def score(
     """The rest of the model, from the sums of the bags and the model's arguments."""
     ids, last = arguments[0], arguments[-1]
     match model:
-        case models.Dnn() | models.Dcn():
+        case models.Dnn() | models.Dcn() | models.DcnMix() | models.AutoInt():
             return model.score(pooled.view(*ids.shape, -1)[:, :, :width], last)
         case models.Dlrm():
             return model.score(pooled.view(len(ids), DLRM_BAGS, -1)[:, :, :width], last)
@@ -63,11 +63,13 @@ def score(
             return model.score(factors, linear, last)
         case models.ItemSoftmax():
             return model.score(pooled[:, :width] / ids.size(1))
+        case models.Narm():
+            return model.score(pooled.view(*ids.shape, -1)[:, :, :width])
     rows = pooled.view(len(ids), ids.size(1) + 1, -1)[:, :, :width]
     items, item = rows.split_with_sizes([ids.size(1), 1], dim=1)
     if isinstance(model, models.Din):
         return model.score(items, item, ids)
-    assert isinstance(model, models.Transformer | models.Gru)
+    assert isinstance(model, models.Transformer | models.SasRec | models.Gru)
     return model.score(items, item)
 
 

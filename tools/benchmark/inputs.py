@@ -73,10 +73,10 @@ class Inputs:
             for workload in missing:
                 folder = drafts / workload.full_name
                 folder.mkdir()
-                if workload.name in workloads.EXPORTED:
-                    exported.append(folder)
-                else:
+                if workload.name in workloads.WITHOUT_EXPORTER:
                     write_model(workload, folder)
+                else:
+                    exported.append(folder)
             if exported:
                 output_of([*peer_command(TORCH, "torch_export", self.folder), *exported])
 

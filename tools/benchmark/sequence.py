@@ -9,7 +9,7 @@ from tools.benchmark.workloads import GRU, Task
 
 FACTOR = 4
 LIMIT = 5
-STEPS = 12
+STEPS = 24
 TABLE_ROWS = 4000  # A large table would hide the growth of the rest of the memory.
 
 

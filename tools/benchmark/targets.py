@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tools.benchmark.rounds import Entry
-from tools.benchmark.workloads import EXPORTED, TASKS
+from tools.benchmark.workloads import SIX_MODELS, TASKS
 
 CEILINGS = ("ceiling", "numpy-ceiling", "torch-ceiling", "onednn-ceiling")
 FBGEMM = ("fbgemm", "fbgemm-compile")
@@ -26,10 +26,10 @@ class Target:
 
 
 HEADLINES = [Target(name, "local", ON_ONE_THREAD, None) for name in TASKS]
-AGAINST_EAGER = [Target(name, "local", ("torch",), 1.3) for name in EXPORTED]
+AGAINST_EAGER = [Target(name, "local", ("torch",), 1.3) for name in SIX_MODELS]
 SPEED_TARGETS = [
     *AGAINST_EAGER,
-    *(Target(name, "local", ("torch-compile",), 1) for name in EXPORTED),
+    *(Target(name, "local", ("torch-compile",), 1) for name in SIX_MODELS),
     Target("DNN", "local", CEILINGS, 0.88),
     Target("FM", "local", FBGEMM, 5),
     Target("DNN", "sync", ("local",), 1.75),

@@ -144,19 +144,25 @@ class Transformer(nn.Module):
 class Gru(nn.Module):
     """Scores the state after the history's last item with the target."""
 
+    kind: type[nn.GRU | nn.LSTM] = nn.GRU
+
     def __init__(self, rows: int, length: int, width: int) -> None:
         super().__init__()
         self.table = nn.Embedding(rows, width, sparse=True)
-        self.gru = nn.GRU(width, width, batch_first=True)
+        self.recurrent = self.kind(width, width, batch_first=True)
         self.top = perceptron([2 * width, width, 1])
 
     def forward(self, history: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
         return self.score(self.table(history), self.table(target))
 
     def score(self, items: torch.Tensor, item: torch.Tensor) -> torch.Tensor:
-        states, _ = self.gru(items)
+        states, _ = self.recurrent(items)
         logit: torch.Tensor = self.top(torch.cat([states[:, -1], item.squeeze(1)], dim=1))
         return logit
+
+
+class Lstm(Gru):
+    kind = nn.LSTM
 
 
 class XDeepFm(nn.Module):
@@ -203,6 +209,121 @@ class ItemSoftmax(nn.Module):
         return logits
 
 
+class DcnMix(nn.Module):
+    """DCN-v2 whose cross layers are gated mixtures of low-rank experts."""
+
+    def __init__(
+        self, rows: int, slots: int, width: int, layers: int, experts: int, rank: int
+    ) -> None:
+        super().__init__()
+        size = slots * width
+
+        def expert() -> nn.Module:
+            down, middle = nn.Linear(size, rank, bias=False), nn.Linear(rank, rank, bias=False)
+            return nn.Sequential(down, nn.Tanh(), middle, nn.Tanh(), nn.Linear(rank, size))
+
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.gates = nn.ModuleList(nn.Linear(size, experts) for _ in range(layers))
+        self.experts = nn.ModuleList(expert() for _ in range(layers * experts))
+        self.top = nn.Linear(size + DENSE_INPUTS, 1)
+
+    def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(ids), dense)
+
+    def score(self, rows: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        first = value = rows.flatten(1)
+        count = len(self.experts) // len(self.gates)
+        for layer, gate in enumerate(self.gates):
+            opinions = [self.experts[layer * count + index](value) for index in range(count)]
+            weights = gate(value).softmax(1).unsqueeze(2)
+            value = first * (torch.stack(opinions, dim=1) * weights).sum(1) + value
+        logit: torch.Tensor = self.top(torch.cat([value, dense], dim=1))
+        return logit
+
+
+class AutoInt(nn.Module):
+    """Self-attention among the slots, written out as products and a softmax."""
+
+    def __init__(self, rows: int, slots: int, width: int, heads: int, layers: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.projections = nn.ModuleList(nn.Linear(width, 4 * width) for _ in range(layers))
+        self.top = nn.Linear(slots * width + DENSE_INPUTS, 1)
+
+    def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(ids), dense)
+
+    def score(self, rows: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+        for projection in self.projections:
+            *parts, residual = projection(rows).chunk(4, dim=2)
+            query, key, value = (x.unflatten(2, (self.heads, -1)).transpose(1, 2) for x in parts)
+            weights = (query @ key.transpose(2, 3)).softmax(3)
+            rows = ((weights @ value).transpose(1, 2).flatten(2) + residual).relu()
+        logit: torch.Tensor = self.top(torch.cat([rows.flatten(1), dense], dim=1))
+        return logit
+
+
+class CausalBlock(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.before = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.after = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, items: torch.Tensor) -> torch.Tensor:
+        parts = self.before(items).chunk(3, dim=2)
+        query, key, value = (x.unflatten(2, (self.heads, -1)).transpose(1, 2) for x in parts)
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        items = items + self.after(attended.transpose(1, 2).flatten(2))
+        result: torch.Tensor = items + self.feed_forward(items)
+        return result
+
+
+class SasRec(nn.Module):
+    """Causal attention with GELU. The score is the last position's dot product with the target."""
+
+    def __init__(self, rows: int, length: int, width: int, heads: int, layers: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.positions = nn.Parameter(0.02 * torch.randn(length, width))
+        self.blocks = nn.Sequential(*(CausalBlock(width, heads) for _ in range(layers)))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, history: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(history), self.table(target))
+
+    def score(self, items: torch.Tensor, item: torch.Tensor) -> torch.Tensor:
+        interest: torch.Tensor = self.norm(self.blocks(items + self.positions)[:, -1])
+        return (interest * item.squeeze(1)).sum(1, keepdim=True)
+
+
+class Narm(nn.Module):
+    """A GRU, additive attention over its states, and a score for every item as the next one."""
+
+    def __init__(self, rows: int, length: int, width: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(rows, width, sparse=True)
+        self.gru = nn.GRU(width, width, batch_first=True)
+        self.of_each = nn.Linear(width, width, bias=False)
+        self.of_last = nn.Linear(width, width, bias=False)
+        self.weigh = nn.Linear(width, 1, bias=False)
+        self.top = nn.Linear(2 * width, rows)
+
+    def forward(self, history: torch.Tensor) -> torch.Tensor:
+        return self.score(self.table(history))
+
+    def score(self, items: torch.Tensor) -> torch.Tensor:
+        states, _ = self.gru(items)
+        last = states[:, -1]
+        weights = self.weigh((self.of_each(states) + self.of_last(last).unsqueeze(1)).sigmoid())
+        logits: torch.Tensor = self.top(torch.cat([(weights * states).sum(1), last], dim=1))
+        return logits
+
+
 MODELS: dict[str, type[nn.Module]] = {
     workloads.DNN.name: Dnn,
     workloads.FM.name: Fm,
@@ -213,6 +334,11 @@ MODELS: dict[str, type[nn.Module]] = {
     workloads.GRU.name: Gru,
     workloads.XDEEPFM.name: XDeepFm,
     workloads.SOFTMAX.name: ItemSoftmax,
+    workloads.DCN_MIX.name: DcnMix,
+    workloads.AUTOINT.name: AutoInt,
+    workloads.SASREC.name: SasRec,
+    workloads.LSTM.name: Lstm,
+    workloads.NARM.name: Narm,
 }
 
 

@@ -96,8 +96,21 @@ SOFTMAX = Workload(
     "Softmax", {"rows": 3000, "length": 20, "width": 64}, loss="softmax_cross_entropy"
 )
 
-# These need PyTorch's exporter. onnx_models.py writes the others.
-EXPORTED = tuple(workload.name for workload in (DCN, DIN, TRANSFORMER, GRU, XDEEPFM, SOFTMAX))
+# Relatives of those six, which show whether their speed carries over.
+DCN_MIX = Workload(
+    "DCN-Mix",
+    {"rows": 100_000, "slots": SLOTS, "width": 16, "layers": 2, "experts": 4, "rank": 32},
+)
+AUTOINT = Workload(
+    "AutoInt", {"rows": 100_000, "slots": SLOTS, "width": 32, "heads": 2, "layers": 2}
+)
+SASREC = Workload("SASRec", {"rows": 100_000, "length": 30, "width": 48, "heads": 2, "layers": 2})
+LSTM = Workload("LSTM", {"rows": 100_000, "length": 20, "width": 48})
+NARM = Workload("NARM", {"rows": 5000, "length": 15, "width": 50}, loss="softmax_cross_entropy")
+
+SIX_MODELS = tuple(workload.name for workload in (DCN, DIN, TRANSFORMER, GRU, XDEEPFM, SOFTMAX))
+# onnx_models.py writes these. The others need PyTorch's exporter.
+WITHOUT_EXPORTER = (DNN.name, FM.name, DLRM.name)
 
 
 def dnn_widths(width: int, hidden: int, layers: int, **_: int) -> list[int]:
@@ -120,6 +133,12 @@ class Task:
         return f"{self.workload}{batch}"
 
     @property
+    def is_usual(self) -> bool:
+        """Whether the model and the batch have the sizes that the targets are for."""
+        usual = TASKS[self.workload.name]
+        return (self.workload, self.batch) == (usual.workload, usual.batch)
+
+    @property
     def examples(self) -> int:
         return self.steps * self.batch
 
@@ -131,19 +150,24 @@ class Task:
         return replace(self, steps=max(self.steps // divisor // TRAINERS * TRAINERS, FEWEST_STEPS))
 
 
-# Each takes shardc one to four seconds on one thread.
+# Each takes shardc about two seconds on one thread, so that its cold first step matters little.
 TASKS = {
     task.workload.name: task
     for task in (
-        Task(DNN, 120),
-        Task(FM, 800),
-        Task(DLRM, 240),
-        Task(DCN, 60),
-        Task(DIN, 60),
-        Task(TRANSFORMER, 14),
-        Task(GRU, 30),
-        Task(XDEEPFM, 30),
-        Task(SOFTMAX, 80),
+        Task(DNN, 240),
+        Task(FM, 1600),
+        Task(DLRM, 600),
+        Task(DCN, 120),
+        Task(DIN, 160),
+        Task(TRANSFORMER, 24),
+        Task(GRU, 70),
+        Task(XDEEPFM, 100),
+        Task(SOFTMAX, 200),
+        Task(DCN_MIX, 120),
+        Task(AUTOINT, 40),
+        Task(SASREC, 24),
+        Task(LSTM, 100),
+        Task(NARM, 60),
     )
 }
 
@@ -174,3 +198,21 @@ def parse_task(text: str) -> Task:
     if counts["width"] % counts.get("heads", 1):
         raise ValueError("the heads share the width; give a width that is a multiple of them")
     return Task(workload, steps, batch)
+
+
+USUAL_TASKS = [TASKS[name] for name in (*WITHOUT_EXPORTER, *SIX_MODELS)]
+# Each of the six at sizes that are not round or have other proportions, and then their relatives.
+OTHER_TASKS = [
+    *map(
+        parse_task,
+        (
+            "DCN-v2:rows=100000,slots=39,width=10,layers=2,hidden=100",
+            "DIN:length=100,width=18,hidden=36,steps=80",
+            "Transformer:length=20,width=128,heads=8,hidden=512,layers=2,steps=12",
+            "GRU:length=10,width=200,steps=30",
+            "xDeepFM:rows=100000,width=10,maps=100,layers=2,steps=20",
+            "Softmax:rows=20000,width=32,steps=40",
+        ),
+    ),
+    *(task for task in TASKS.values() if task not in USUAL_TASKS),
+]

@@ -16,7 +16,7 @@ from tools.benchmark.contenders import CONTENDERS, Contender
 from tools.benchmark.inputs import Inputs, multislot_line
 from tools.benchmark.projection import Costs
 from tools.benchmark.rounds import Entry, run_rounds
-from tools.benchmark.workloads import DNN, EXPORTED, FM, GRU, TASKS, Task, parse_task
+from tools.benchmark.workloads import DNN, FM, GRU, SIX_MODELS, TASKS, Task, parse_task
 
 MIB = 2**20
 
@@ -57,7 +57,7 @@ class Ratios(unittest.TestCase):
     def test_the_geometric_mean_needs_all_six_models(self):
         entries = [
             entry(name, [rate], workload=TASKS[model].workload)
-            for model, ours in zip(EXPORTED, [100, 100, 100, 200, 400, 400], strict=True)
+            for model, ours in zip(SIX_MODELS, [100, 100, 100, 200, 400, 400], strict=True)
             for name, rate in (("local", ours), ("torch", 100))
         ]
         # The sixth root of 32. The arithmetic mean would pass 2.
