@@ -6,7 +6,7 @@ from statistics import geometric_mean
 from tools.benchmark import targets
 from tools.benchmark.contenders import CONTENDERS
 from tools.benchmark.inputs import Inputs
-from tools.benchmark.peers import TORCH, is_installed, variable_of
+from tools.benchmark.peers import TORCH, find_openblas, is_installed, variable_of
 from tools.benchmark.report import code, hardware, mebibytes, span, table, verdict
 from tools.benchmark.rounds import Entry, run_rounds
 from tools.benchmark.targets import Target, matches
@@ -135,16 +135,19 @@ def compare(
     packages = {entry.contender.package for entry in wanted} - {""}
     absent = sorted(package for package in packages if not is_installed(package))
     entries = [entry for entry in wanted if entry.contender.package not in absent]
+    skipped = [
+        f"Skipped for want of `{name}`: set {variable_of(name)} to a Python that has it."
+        for name in absent
+    ]
+    if any(entry.contender.preloads_openblas for entry in entries) and not find_openblas():
+        entries = [entry for entry in entries if not entry.contender.preloads_openblas]
+        skipped.append("PyTorch on OpenBLAS was skipped: install `libopenblas0-serial`.")
     inputs.write_models(task.workload for task in tasks)
     for task in tasks:  # One at a time, since its peers stay in memory until its last round.
         run_rounds([entry for entry in entries if entry.task == task], inputs, rounds)
     setting = f"{hardware()}. Medians of interleaved rounds: {rounds}. Rows: " + ", ".join(
         f"{task} {task.examples:,}" for task in tasks
     )
-    skipped = [
-        f"Skipped for want of `{name}`: set {variable_of(name)} to a Python that has it."
-        for name in absent
-    ]
     if unexported := ", ".join(str(task) for task in names if task not in tasks):
         skipped.append(f"Skipped for want of PyTorch's exporter: {unexported}.")
     return "\n\n".join([*([setting + "."] if tasks else []), *render(entries, with_clusters), *skipped])

@@ -1,11 +1,11 @@
 """Who is measured, and how each is started."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tools.benchmark import workloads
 from tools.benchmark.inputs import Inputs
-from tools.benchmark.peers import FBGEMM, NUMPY, PADDLE, TORCH, peer_command
+from tools.benchmark.peers import FBGEMM, NUMPY, PADDLE, TORCH, find_openblas, peer_command
 from tools.benchmark.process import Command, on_cores, on_one_core, on_own_network
 from tools.benchmark.workloads import DNN, FM, TASKS, TRAINERS, Task, dnn_widths
 
@@ -24,6 +24,7 @@ class Contender:
     stays: bool = False  # Whether its program is a `Resident`.
     same_loss_as: str = ""  # A contender that takes the same steps from the same weights.
     may_be_refused: bool = False  # Whether shardc needs something of the processor for it.
+    preloads_openblas: bool = False  # In place of MKL's matmul, which is slow on AMD's processors.
 
 
 def shardc_command(inputs: Inputs, task: Task, trainers: int) -> Command:
@@ -94,6 +95,14 @@ def torch(
     )
 
 
+def with_openblas(peer: Contender) -> Contender:
+    def command(inputs: Inputs, task: Task) -> Command:
+        return ["env", f"LD_PRELOAD={find_openblas()}", *peer.command(inputs, task)]
+
+    name, label = f"{peer.name}-openblas", f"{peer.label}, on OpenBLAS"
+    return replace(peer, name=name, label=label, command=command, preloads_openblas=True)
+
+
 def paddle(mode: str) -> Contender:
     def command(inputs: Inputs, task: Task) -> Command:
         cluster = peer_command(PADDLE, "paddle_cluster", inputs.folder)
@@ -104,6 +113,12 @@ def paddle(mode: str) -> Contender:
     return Contender(f"paddle-{mode}", label, command, PADDLE, (DNN.name, FM.name))
 
 
+PEERS_ON_ONE_THREAD = (
+    torch("fbgemm", "FBGEMM", "--fbgemm"),
+    torch("fbgemm-compile", "FBGEMM and `torch.compile`", "--fbgemm", "--compile"),
+    torch("torch-compile", "`torch.compile`", "--compile"),
+    torch("torch", "eager"),
+)
 # In the order of a round, which keeps those that are compared close in time.
 CONTENDERS = {
     contender.name: contender
@@ -112,10 +127,8 @@ CONTENDERS = {
         ceiling("torch", "PyTorch's BLAS", TORCH),
         ceiling("numpy", "NumPy's BLAS", NUMPY),
         Contender("ceiling", "matmuls alone, shardc's", own_ceiling, workloads=(DNN.name,)),
-        torch("fbgemm", "FBGEMM", "--fbgemm"),
-        torch("fbgemm-compile", "FBGEMM and `torch.compile`", "--fbgemm", "--compile"),
-        torch("torch-compile", "`torch.compile`", "--compile"),
-        torch("torch", "eager"),
+        *map(with_openblas, PEERS_ON_ONE_THREAD),
+        *PEERS_ON_ONE_THREAD,
         local("local", "one thread"),
         local("local-2", "two threads", threads=2),
         local("bf16", "one thread, bf16", precision="bf16"),

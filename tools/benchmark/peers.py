@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from tools.benchmark.process import Command
+from tools.benchmark.process import BenchmarkError, Command
 
 TORCH, FBGEMM, NUMPY, PADDLE = "torch", "fbgemm_gpu", "numpy", "paddle"
 
@@ -44,6 +44,15 @@ def other_python(package: str) -> str:
 
 def is_installed(package: str) -> bool:
     return bool(other_python(package)) or find_spec(package) is not None
+
+
+def find_openblas() -> str:
+    """The library that $OPENBLAS names, or Debian's libopenblas0-serial, or nothing."""
+    debian = Path("/usr/lib").glob("*/openblas-serial/libopenblas.so.0")
+    named = os.environ.get("OPENBLAS")
+    if named and not Path(named).is_file():  # The loader would only warn, and run without it.
+        raise BenchmarkError(f"OPENBLAS names no file: '{named}'; give the path of libopenblas.so")
+    return named or str(next(debian, ""))
 
 
 def peer_command(package: str, module: str, folder: Path, threads: int = 1) -> Command:

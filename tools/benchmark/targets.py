@@ -6,8 +6,8 @@ from tools.benchmark.rounds import Entry
 from tools.benchmark.workloads import SIX_MODELS, TASKS
 
 CEILINGS = ("ceiling", "numpy-ceiling", "torch-ceiling", "onednn-ceiling")
-FBGEMM = ("fbgemm", "fbgemm-compile")
-ON_ONE_THREAD = ("torch", "torch-compile", *FBGEMM)
+FBGEMM = ("fbgemm", "fbgemm-compile", "fbgemm-openblas", "fbgemm-compile-openblas")
+ON_ONE_THREAD = ("torch", "torch-compile", "torch-openblas", "torch-compile-openblas", *FBGEMM)
 TORCH_ON_BOTH_CORES = ("torch", "torch-2", "torch-2-wide", "ddp")
 
 MEMORY_LIMIT = 0.5  # Of Paddle's.

@@ -21,8 +21,8 @@ from tools.benchmark.workloads import BATCH_PER_TRAINER, WARM_UP_STEPS, Workload
 
 
 def wants_sparse_gradients(workload: Workload, batch: int) -> bool:
-    """Sorting a batch's ids costs more than updating all of a table that is not much larger."""
-    return workload.table_rows > 2 * batch * len(workload.id_columns)
+    """Sorting a batch's ids costs more than updating every row, until the rows far outnumber them."""
+    return workload.table_rows * len(workload.tables) > 8 * batch * len(workload.id_columns)
 
 
 def eager_step(workload: Workload, model: nn.Module, ranks: int) -> Step:
