@@ -62,7 +62,11 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help=f"who runs the workloads, of {', '.join(CONTENDERS)} (default all but torch-2)",
     )
-    parser.add_argument("--keep", type=Path, help="a folder for the models, the data and torch.compile's cache, which later runs reuse")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        help="a folder for the models, the data and torch.compile's cache, which later runs reuse",
+    )
     parser.add_argument(
         "--programs", type=Path, required=True, help="a build's bin folder, so that none is built"
     )
@@ -130,7 +134,9 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs, scratch: Path) -
     shardc = inputs.programs / "shardc"
     rounds, divisor = arguments.rounds, QUICK_DIVISOR if arguments.quick else 1
     if arguments.workload:
-        names = {task.shorter(divisor): contenders_of(task, arguments) for task in arguments.workload}
+        names = {
+            task.shorter(divisor): contenders_of(task, arguments) for task in arguments.workload
+        }
         yield compare(inputs, names, rounds, with_clusters=not arguments.targets)
     if arguments.others:
         chosen = arguments.contenders or ("torch", "local")
@@ -149,7 +155,9 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs, scratch: Path) -
     if arguments.growth:
         yield measure_growth(shardc, scratch, rounds, divisor)
     if arguments.parse:
-        yield report_parsing(inputs.programs / "parse_speed", scratch, rounds, PARSED_MEGABYTES // divisor)
+        yield report_parsing(
+            inputs.programs / "parse_speed", scratch, rounds, PARSED_MEGABYTES // divisor
+        )
     if arguments.pipeline:
         yield measure_pipeline(inputs, rounds, divisor)
     if arguments.large_table:

@@ -15,7 +15,9 @@ def measure_census(shardc: Path) -> str:
     """Returns Markdown."""
     folder = Path(os.environ.get("SHARDC_TEST_DATA", ""), "public/data/adult")
     if not folder.is_dir():
-        return "The census was skipped: it needs UCI Adult in `$SHARDC_TEST_DATA/public/data/adult`."
+        return (
+            "The census was skipped: it needs UCI Adult in `$SHARDC_TEST_DATA/public/data/adult`."
+        )
     files: Command = ["--train", folder / "adult.data", "--test", folder / "adult.test"]
 
     def auc(*flags: str) -> float:

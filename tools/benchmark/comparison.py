@@ -84,7 +84,9 @@ def loss_paragraphs(entries: list[Entry]) -> list[str]:
     if astray or not gaps:
         return astray
     widest = max(gap for gap, _ in gaps)
-    return [f"From the same weights, {len(gaps)} runs reach shardc's mean loss within {widest:.6f}."]
+    return [
+        f"From the same weights, {len(gaps)} runs reach shardc's mean loss within {widest:.6f}."
+    ]
 
 
 def render(entries: list[Entry], with_clusters: bool = True) -> list[str]:
@@ -125,7 +127,9 @@ def compare(
     inputs: Inputs, names: dict[Task, Collection[str]], rounds: int, with_clusters: bool
 ) -> str:
     """Runs each task with the contenders that `names` gives it, and returns Markdown."""
-    tasks = [task for task in names if task.workload.name in WITHOUT_EXPORTER or is_installed(TORCH)]
+    tasks = [
+        task for task in names if task.workload.name in WITHOUT_EXPORTER or is_installed(TORCH)
+    ]
     wanted = [
         Entry(contender, task)
         for task in tasks
@@ -150,4 +154,6 @@ def compare(
     )
     if unexported := ", ".join(str(task) for task in names if task not in tasks):
         skipped.append(f"Skipped for want of PyTorch's exporter: {unexported}.")
-    return "\n\n".join([*([setting + "."] if tasks else []), *render(entries, with_clusters), *skipped])
+    return "\n\n".join(
+        [*([setting + "."] if tasks else []), *render(entries, with_clusters), *skipped]
+    )

@@ -82,7 +82,9 @@ def dlrm(graph: Layers) -> str:
     flat = graph.node("Flatten", dots, axis=1)
     pairs = graph.node("Gather", flat, graph.integers(workloads.DLRM_PAIRS), axis=1)
     value = graph.node("Concat", bottom, pairs, axis=1)
-    return graph.perceptron("top", value, (width + len(workloads.DLRM_PAIRS), graph.sizes["hidden"], 1))
+    return graph.perceptron(
+        "top", value, (width + len(workloads.DLRM_PAIRS), graph.sizes["hidden"], 1)
+    )
 
 
 def write_model(workload: workloads.Workload, folder: Path) -> None:

@@ -72,7 +72,9 @@ def run(command: Command, *, watch_memory: bool) -> tuple[str, int]:
     """Returns the standard output, and the peak bytes of all processes together or 0."""
     words = [*TIME_LIMIT, *map(str, command)]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors) as process:
+        with subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
+        ) as process:
             peak_bytes = 0
             if watch_memory:
                 peak_bytes = memory.peak_bytes(process.pid, lambda: process.poll() is not None)

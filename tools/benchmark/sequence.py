@@ -37,6 +37,8 @@ def measure_sequence(inputs: Inputs, rounds: int, divisor: int) -> str:
     length = GRU.sizes["length"]
     models = [GRU.resized(rows=TABLE_ROWS, length=items) for items in (length, FACTOR * length)]
     inputs.write_models(models)
-    short, long = (Entry(CONTENDERS["local"], Task(each, STEPS).shorter(divisor)) for each in models)
+    short, long = (
+        Entry(CONTENDERS["local"], Task(each, STEPS).shorter(divisor)) for each in models
+    )
     run_rounds([short, long], inputs, rounds)
     return render(short, long)

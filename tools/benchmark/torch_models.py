@@ -42,7 +42,9 @@ class Fm(nn.Module):
     def forward(self, ids: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
         return self.score(self.factors(ids), self.linear(ids), dense)
 
-    def score(self, factors: torch.Tensor, linear: torch.Tensor, dense: torch.Tensor) -> torch.Tensor:
+    def score(
+        self, factors: torch.Tensor, linear: torch.Tensor, dense: torch.Tensor
+    ) -> torch.Tensor:
         total = factors.sum(1)
         pairs = 0.5 * (total * total - (factors * factors).sum(1)).sum(1, keepdim=True)
         logit: torch.Tensor = linear.sum(1) + pairs + self.dense(dense)

@@ -35,7 +35,9 @@ class Workload:
     def __str__(self) -> str:
         """The name, and the sizes that are not the usual ones, as `parse_task` reads them."""
         usual = TASKS[self.name].workload.sizes
-        changed = ",".join(f"{key}={size}" for key, size in self.sizes.items() if size != usual[key])
+        changed = ",".join(
+            f"{key}={size}" for key, size in self.sizes.items() if size != usual[key]
+        )
         return f"{self.name}:{changed}" if changed else self.name
 
     @property
@@ -52,7 +54,9 @@ class Workload:
 
     @property
     def id_columns(self) -> list[str]:
-        count = self.sizes["length"] + 1 if "length" in self.sizes else self.sizes.get("slots", SLOTS)
+        count = (
+            self.sizes["length"] + 1 if "length" in self.sizes else self.sizes.get("slots", SLOTS)
+        )
         return [f"id{index}" for index in range(count)]
 
     @property

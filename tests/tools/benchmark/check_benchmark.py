@@ -63,6 +63,15 @@ class Ratios(unittest.TestCase):
         # The sixth root of 32. The arithmetic mean would pass 2.
         self.assertIn("| 1.78 |  | 2: **missed** |", rendered(*entries))
         self.assertNotIn("geometric", rendered(*entries[:-1]))
+        for each in entries[-2:]:
+            each.task = replace(each.task, workload=each.task.workload.resized(width=8))
+        self.assertNotIn("geometric", rendered(*entries))
+
+    def test_openblas_counts_for_the_best_peer_but_is_not_eager_pytorch(self):
+        rates = {"local": 600, "torch": 100, "torch-openblas": 200}
+        text = rendered(*(entry(name, [rate], workload=GRU) for name, rate in rates.items()))
+        self.assertIn("| GRU | 600 | PyTorch 9, eager, on OpenBLAS | 200 | 3.00 |", text)
+        self.assertIn("| PyTorch 9, eager | 6.00 | 6.00 to 6.00 | 1.3: met |", text)
 
     def test_every_target_names_contenders_that_run_its_workload(self):
         for workload in TASKS:
@@ -197,6 +206,13 @@ class Commands(unittest.TestCase):
             variables = process.output_of(command[: command.index(sys.executable)])
         self.assertIn("OPENBLAS_NUM_THREADS=1", variables)
         self.assertNotRegex(variables, "OPENBLAS_(CORETYPE|L2_SIZE)")
+
+    def test_an_openblas_that_is_not_there_is_refused(self):
+        with (
+            mock.patch.dict(os.environ, OPENBLAS="absent.so"),
+            self.assertRaisesRegex(process.BenchmarkError, "names no file: 'absent.so'"),
+        ):
+            peers.find_openblas()
 
     def test_the_census_is_held_to_the_difference_in_either_direction(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
