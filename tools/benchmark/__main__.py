@@ -25,8 +25,8 @@ from tools.benchmark.workloads import OTHER_TASKS, TASKS, USUAL_TASKS, Task, par
 QUICK_DIVISOR = 10
 PARSED_MEGABYTES = 200
 PARTS = {
-    "--targets": "nine workloads beside their best peers, each speed target, --sequence and --census; "
-    "with --workload, only the targets of those",
+    "--targets": "nine workloads beside their best peers, each speed target, --sequence and "
+    "--census; with --workload, only the targets of those",
     "--others": "other sizes of the six exported models, and five relatives, beside eager PyTorch",
     "--sequence": "the GRU's time and memory at four times the length",
     "--census": "the test AUC in f32 and in bf16",

@@ -113,6 +113,7 @@ class Resident:
         return self.answer()
 
     def answers_in(self, seconds: float) -> bool:
+        assert self.process.stdout
         return bool(select.select([self.process.stdout], [], [], seconds)[0])
 
     def answer(self) -> str:

@@ -21,7 +21,7 @@ from tools.benchmark.workloads import BATCH_PER_TRAINER, WARM_UP_STEPS, Workload
 
 
 def wants_sparse_gradients(workload: Workload, batch: int) -> bool:
-    """Sorting a batch's ids costs more than updating every row, until the rows far outnumber them."""
+    """Updating every row is cheaper than sorting the ids, unless the rows far outnumber them."""
     return workload.table_rows * len(workload.tables) > 8 * batch * len(workload.id_columns)
 
 

@@ -77,7 +77,8 @@ def loss_of(workload: Workload, model: Callable[..., torch.Tensor]) -> Loss:
 
 def compiled(loss: Loss) -> Loss:
     torch._dynamo.config.allow_rnn = True  # Otherwise nn.GRU runs eagerly.
-    return torch.compile(loss, dynamic=False)
+    result: Loss = torch.compile(loss, dynamic=False)
+    return result
 
 
 def make_step(loss: Loss, optimizers: list[torch.optim.Optimizer]) -> Step:

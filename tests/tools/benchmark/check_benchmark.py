@@ -237,7 +237,7 @@ class Sizes(unittest.TestCase):
 
     def test_sizes_that_cannot_run_are_refused_with_a_fix(self):
         for text, fix in {
-            "LSTM": "choose from DNN, FM",
+            "BERT": "choose from DNN, FM",
             "GRU:heads=2": "for rows, length, width, steps, batch",
             "GRU:length=0": "give 1 or more",
             "GRU:steps=4": "from 12",
