@@ -61,7 +61,7 @@ def contenders_for(workload: str) -> set[str]:
     """Those that the speed targets need, and for the headline the plainest and the best peer."""
     own = (target for target in SPEED_TARGETS if target.workload == workload)
     needed = {name for target in own for name in (target.ours, *target.rivals)}
-    return needed | {"torch", "fbgemm-compile"}
+    return needed | {"torch", "fbgemm-compile", "fbgemm-compile-openblas"}
 
 
 def matches(wanted: list[Target], entries: list[Entry]) -> list[Match]:
