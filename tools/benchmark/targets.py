@@ -58,10 +58,10 @@ Match = tuple[Target, Entry, Entry]  # With our entry and its rival.
 
 
 def contenders_for(workload: str) -> set[str]:
-    """Those that the speed targets need, and for the headline the plainest and the best peer."""
+    """Those that the speed targets need, and for the headline the plainest and the best peers."""
     own = (target for target in SPEED_TARGETS if target.workload == workload)
     needed = {name for target in own for name in (target.ours, *target.rivals)}
-    return needed | {"torch", "fbgemm-compile", "fbgemm-compile-openblas"}
+    return needed | {"torch", "fbgemm-compile", "fbgemm-openblas", "fbgemm-compile-openblas"}
 
 
 def matches(wanted: list[Target], entries: list[Entry]) -> list[Match]:

@@ -154,7 +154,7 @@ class Task:
         return replace(self, steps=max(self.steps // divisor // TRAINERS * TRAINERS, FEWEST_STEPS))
 
 
-# Each takes shardc about two seconds on one thread, so that its cold first step matters little.
+# Each takes shardc a second or two on one thread, so that its cold first step matters little.
 TASKS = {
     task.workload.name: task
     for task in (
