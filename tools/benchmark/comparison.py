@@ -96,7 +96,14 @@ def render(entries: list[Entry], with_clusters: bool = True) -> list[str]:
     cluster_targets = targets.CLUSTER_TARGETS if with_clusters else []
     tables = [
         (
-            ["workload", "shardc, examples/s", "best peer", "examples/s", "speed ratio", "range"],
+            [
+                "workload",
+                "shardc, examples/s",
+                "fastest peer that ran",
+                "examples/s",
+                "speed ratio",
+                "range",
+            ],
             [headline_row(*match) for match in matches(targets.HEADLINES, entries)],
         ),
         (
