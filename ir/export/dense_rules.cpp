@@ -5,6 +5,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numbers>
+
 namespace shardc::ir::serving {
 namespace {
 
@@ -60,6 +62,23 @@ std::string clip(GraphWriter &g, const OpView &op) {
 
 std::string rowMax(GraphWriter &g, const OpView &op) {
   return g.add("ReduceMax", {operandOf(g, op)}, {{"axes", Ints{op.operand(0).rank() - 1}}});
+}
+
+// ONNX has an operator for it only from opset 20.
+std::string gelu(GraphWriter &g, const OpView &op) {
+  const std::string x = operandOf(g, op);
+  const std::string erf = g.add("Erf", {g.add("Div", {x, g.real(std::numbers::sqrt2)})});
+  const std::string step = g.add("Add", {erf, g.real(1)});
+  return g.add("Mul", {g.add("Mul", {x, g.real(0.5)}), step});
+}
+
+std::string layerNorm(GraphWriter &g, const OpView &op) {
+  const auto meanOf = [&](const std::string &terms) {
+    return g.add("ReduceMean", {terms}, {{"axes", Ints{op.operand(0).rank() - 1}}});
+  };
+  const std::string centred = g.add("Sub", {operandOf(g, op), meanOf(operandOf(g, op))});
+  const std::string variance = meanOf(g.add("Mul", {centred, centred}));
+  return g.add("Div", {centred, g.add("Sqrt", {g.add("Add", {variance, g.real(op.get<double>("epsilon"))})})});
 }
 
 std::string reduceSum(GraphWriter &g, const OpView &op) {
@@ -202,9 +221,11 @@ Rules denseRules() {
               {"equal", comparison},
               {"example_keys", unusedKeys},
               {"fmod", floatRemainder},
+              {"gelu", gelu},
               {"step_count", unusedKeys},
               {"iota", iota},
               {"keep", keep},
+              {"layer_norm", layerNorm},
               {"less", comparison},
               {"matmul", matmul},
               {"pick", pick},

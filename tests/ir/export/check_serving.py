@@ -91,6 +91,17 @@ class Serving(unittest.TestCase):
         (self.folder / "new.csv").write_text(LISTS + "2|5|6,1,1\n")
         self.train_and_compare(self.folder / "job.toml", self.folder / "new.csv")
 
+    def test_ops_that_importers_spell_out(self):
+        ops = """%normal = layer_norm %pooled {epsilon = 0.5} : f32[B,2]
+  %active = gelu %normal : f32[B,2]
+  %logs = log_softmax %active : f32[B,2]
+  %y = reduce_sum %logs"""
+        model = POOLING.format(kind="sum", rows=10).replace("%y = reduce_sum %pooled", ops)
+        (self.folder / "model.ir").write_text(model)
+        (self.folder / "job.toml").write_text(POOLING_JOB.format(table="", hash="false"))
+        (self.folder / "rows.csv").write_text(LISTS)
+        self.train_and_compare(self.folder / "job.toml", self.folder / "rows.csv")
+
     def test_hashed_tables_after_a_second_day(self):
         shop, first = ROOT / "samples/shop", self.folder / "day1"
         shardc("run", shop / "job.toml", "--servers", 2, "--out", first)
