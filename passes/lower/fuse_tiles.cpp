@@ -144,7 +144,7 @@ static RunBytes bytesOfRun(const Module &module, const Program &program, OpRun r
 /// A power of two, so that tiles never straddle the groups of a grouped sum.
 static int64_t examplesInTile(const RunBytes &bytes, int64_t batch, int64_t cacheBytes) {
   // An op must write enough of a tile to repay starting it: on average, this fraction of the cache.
-  constexpr int64_t kMostOpsForEachCacheful = 32;
+  constexpr int64_t kMostOpsForEachCacheful = 128;
   // Likewise, a tile must repay its pass over the weights.
   constexpr int64_t kLeastBytesForEachOfWeights = 3;
   const int64_t fitting = cacheBytes * batch / bytes.peak;

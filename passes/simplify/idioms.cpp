@@ -187,7 +187,8 @@ static Rewriter::Replacement withNumber(Rewriter &r, const Op &op, float number)
   return std::nullopt;
 }
 
-static Rewriter::Replacement productOf(Rewriter &r, const Match &a, const Match &b, double factor) {
+static Rewriter::Replacement idiomInProduct(Rewriter &r, const Match &a, const Match &b,
+                                            double factor) {
   for (const auto &[left, right] : {std::pair(a, b), std::pair(b, a)}) {
     if (const Rewriter::Replacement gelu = geluOf(r, left, right, factor))
       return gelu;
@@ -215,17 +216,30 @@ static Rewriter::Replacement sliceFor(Rewriter &r, const Op &lookup) {
       r.shapeOf(lookup.results.front()));
 }
 
+/// A stack of matmuls with a depth of 1 is one element-wise product.
+static Rewriter::Replacement outerProductOf(Rewriter &r, const Op &matmul) {
+  const ValueId a = matmul.operands.front(), b = matmul.operands.back();
+  const Dim depth = r.shapeOf(a).end()[matmul.get<int64_t>("transpose_a") != 0 ? -2 : -1];
+  if (depth != 1 || r.shapeOf(b).size() == 2)
+    return std::nullopt;
+  Shape column = r.shapeOf(matmul.results.front()), row = column;
+  column.back() = row.end()[-2] = 1;
+  return r.add("mul", {r.reshape(a, column), r.reshape(b, row)});
+}
+
 static Rewriter::Replacement idiomAt(Rewriter &r, const Op &op) {
   if (op.is("lookup"))
     return sliceFor(r, op);
+  if (op.is("matmul"))
+    return outerProductOf(r, op);
   if (!op.isOneOf({"mul", "div", "pow", "sub"}))
     return std::nullopt;
   const Match a(r, op.operands[0]), b(r, op.operands[1]);
   const Shape shape = r.shapeOf(op.results.front());
   if (const std::optional<float> number = b.number(); number && a.shape() == shape) {
     if (op.isOneOf({"mul", "div"}))
-      if (const Rewriter::Replacement whole =
-              productOf(r, a.from("mul"), a.from("mul", 1), op.is("mul") ? *number : 1 / *number))
+      if (const Rewriter::Replacement whole = idiomInProduct(r, a.from("mul"), a.from("mul", 1),
+                                                             op.is("mul") ? *number : 1 / *number))
         return whole;
     return withNumber(r, op, *number);
   }
@@ -236,8 +250,8 @@ static Rewriter::Replacement idiomAt(Rewriter &r, const Op &op) {
   if (op.is("pow"))
     return std::nullopt;
   if (const std::optional<float> number = a.number(); number && b.shape() == shape)
-    return productOf(r, b.from("mul"), b.from("mul", 1), *number);
-  return productOf(r, a, b, 1);
+    return idiomInProduct(r, b.from("mul"), b.from("mul", 1), *number);
+  return idiomInProduct(r, a, b, 1);
 }
 
 void recognizeIdioms(const Module &module, Program &program) {

@@ -5,8 +5,8 @@
 /// The steps of the pass `simplify`, in their order.
 namespace shardc::passes {
 
-/// Replaces the spelled-out forms of layer norm, GELU and log-softmax by single ops, and powers and
-/// lookups with known operands by cheaper ops.
+/// Replaces the spelled-out forms of layer norm, GELU and log-softmax by single ops, and special
+/// cases of powers, lookups and matmuls by cheaper ops.
 void recognizeIdioms(const ir::Module &module, ir::Program &program);
 
 /// Lets each op work on its operands in the order that they have in memory, with the batch first,

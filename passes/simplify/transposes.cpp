@@ -9,12 +9,10 @@ namespace shardc::passes {
 
 using namespace ir;
 
-/// Moves the shape's varying axis to the front of `order`. Unless `passesAll`, it passes only axes
-/// of size 1, which moves no element.
-static Ints batchFirst(Ints order, const Shape &shape, bool passesAll) {
-  const auto batch = llvm::find_if(
-      order, [&](int64_t axis) { return passesAll ? !shape[axis].isStatic() : shape[axis] != 1; });
-  if (batch != order.end() && !shape[*batch].isStatic())
+/// Moves the shape's varying axis to the front of `order`.
+static Ints batchFirst(Ints order, const Shape &shape) {
+  const auto batch = llvm::find_if(order, [&](int64_t axis) { return !shape[axis].isStatic(); });
+  if (batch != order.end())
     std::rotate(order.begin(), batch, batch + 1);
   return order;
 }
@@ -52,7 +50,7 @@ public:
 private:
   PermutedView view(ValueId value, size_t rank = 0) const { return {r_, value, rank}; }
 
-  /// The order in memory that all operands of this shape have. If there is none, the batch first.
+  /// The order in memory that all operands of this shape have, if any, but with the batch first.
   Ints orderFor(const Shape &shape) const {
     std::optional<Ints> shared;
     for (const ValueId operand : op_.operands) {
@@ -65,7 +63,7 @@ private:
       }
       shared = own;
     }
-    return batchFirst(shared.value_or(axesFrom(0, std::ssize(shape))), shape, !shared);
+    return batchFirst(shared.value_or(axesFrom(0, std::ssize(shape))), shape);
   }
 
   static Ints withLastInPlace(Ints order, int64_t count) {
@@ -128,10 +126,9 @@ private:
     const Shape left = r_.shapeOf(a);
     const bool sharesB = left.size() > r_.shapeOf(op_.operands.back()).size();
     Attributes attributes = op_.attributes;
-    const Ints order = sharesB ? batchFirst(withLastInPlace(view(a).memoryOrder(), 1), left, false)
-                               : axesFrom(0, std::ssize(left));
-    if (order.back() + 1 != std::ssize(order))
-      return std::nullopt;
+    const Ints order = sharesB
+                           ? withLastInPlace(batchFirst(view(a).memoryOrder(), left), 1)
+                           : withLastInPlace(batchFirst(axesFrom(0, std::ssize(left)), left), 2);
     const Values operands{sharesB ? view(a).transposed(order) : matrix(0, order, attributes),
                           matrix(1, sharesB ? Ints{0, 1} : order, attributes)};
     return restored(r_.add("matmul", operands, attributes), order);

@@ -11,7 +11,7 @@ namespace shardc::runtime::cpu {
 /// them, since on a small tile finding an op's operands takes longer than its loop.
 class Tape {
 public:
-  /// Runs the loop, and records it unless `tape` is null.
+  /// Runs the loop, and records it unless `tape` is null. It must capture a call's locals by value.
   template <typename Loop> static void run(Tape *tape, const Loop &loop) {
     loop();
     if (tape != nullptr)
