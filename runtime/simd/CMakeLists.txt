@@ -1,4 +1,5 @@
 shardc_library(shardc_simd FOLDERS . PUBLIC shardc_support PRIVATE hwy::hwy)
+target_include_directories(shardc_simd SYSTEM PUBLIC ${SHARDC_RANDOM123_INCLUDE})
 # SSSE3 without SSE4 is rare enough to leave to the portable loops. Matmuls keep vectors in arrays,
 # which Arm's scalable ones cannot be.
 target_compile_definitions(shardc_simd PUBLIC

@@ -1,4 +1,4 @@
-// Plain C++17, so that every device runs this same arithmetic.
+// Plain C++17, for GPUs too. The CPU runs this same arithmetic on vectors.
 #pragma once
 
 #include <Random123/philox.h>
@@ -23,13 +23,10 @@ struct DropoutDraws {
     const philox4x64_ctr_t counter{
         {static_cast<uint64_t>(key), static_cast<uint64_t>(block), 0, 0}};
     const philox4x64_ctr_t words = philox4x64_R(philox4x64_rounds, counter, {{seed, nameHash}});
-    // A branch on a random bit would be mispredicted, so the factor is looked up.
-    const float factors[]{scale,
-                          0}; // NOLINT(modernize-avoid-c-arrays): std::array is not for GPUs.
     const int64_t first = block * kBlockSize;
     for (int64_t index = 0; index < kBlockSize && first + index < width; ++index) {
       const auto bits = static_cast<uint32_t>(words.v[index / 2] >> (index % 2 * 32));
-      out[first + index] = x[first + index] * factors[bits < threshold ? 1 : 0];
+      out[first + index] = x[first + index] * (bits < threshold ? 0.0F : scale);
     }
   }
 };

@@ -1,5 +1,6 @@
 #include "runtime/kernels/common/draws_setup.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
+#include "runtime/simd/dropout.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -38,9 +39,8 @@ static Kernel dropout(const Site &site) {
     constexpr int64_t kCostOfADraw = 4;
     const int64_t width = call.result().elements() / std::ssize(keys);
     pool.split(std::ssize(keys), width * kCostOfADraw, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row)
-        for (int64_t block = 0; block * DropoutDraws::kBlockSize < width; ++block)
-          draws.apply(keys[row], block, width, x + row * width, out + row * width);
+      simd::dropOut(draws, keys.slice(begin, end - begin), width, x + begin * width,
+                    out + begin * width);
     });
   };
 }

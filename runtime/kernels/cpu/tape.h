@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -24,8 +25,12 @@ public:
   }
 
   void replay() const {
-    for (const std::byte *next = bytes_.data(), *end = next + size(); next != end;)
+    for (const std::byte *next = bytes_.data(), *end = next + size(); next != end;) {
+      // The loops drive a long tape out of the cache.
+      __builtin_prefetch(next + std::min<ptrdiff_t>(end - next, 448));
+      __builtin_prefetch(next + std::min<ptrdiff_t>(end - next, 512));
       take<Player>(next)(next);
+    }
   }
 
   size_t size() const { return bytes_.size(); }

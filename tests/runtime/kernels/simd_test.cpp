@@ -1,5 +1,6 @@
 #include "runtime/simd/copy.h"
 #include "runtime/simd/digits.h"
+#include "runtime/simd/dropout.h"
 #include "runtime/simd/elementwise.h"
 #include "runtime/simd/rows.h"
 #include "runtime/simd/rowwise.h"
@@ -43,6 +44,21 @@ TEST_P(Simd, FunctionsMatchTheStandardLibraryOverTheWholeRange) {
           << "function " << function << " of " << x[index];
     }
   }
+}
+
+TEST_P(Simd, DropoutDrawsWhatRandom123Draws) {
+  const std::vector<int64_t> keys{0, 1, -1, int64_t{1} << 40, 77};
+  for (const uint64_t threshold : {uint64_t{1} << 29, uint64_t{7} << 29})
+    for (const int64_t width : {0, 1, 8, 21, 300, 1024, 2061}) {
+      const runtime::DropoutDraws draws{
+          .seed = ~uint64_t{5}, .nameHash = 0xFEDCBA9876543210, .threshold = threshold, .scale = 3};
+      std::vector<float> x = source.randomValues(std::ssize(keys) * width, -1, 1), expected = x;
+      for (int64_t row = 0; row < std::ssize(keys); ++row)
+        for (int64_t block = 0; block * runtime::DropoutDraws::kBlockSize < width; ++block)
+          draws.apply(keys[row], block, width, &x[row * width], &expected[row * width]);
+      dropOut(draws, keys, width, x.data(), x.data());
+      EXPECT_EQ(x, expected) << width;
+    }
 }
 
 TEST_P(Simd, MinAndMaxKeepANanAndLessIsStrict) {

@@ -143,6 +143,20 @@ TEST(Simplify, KeepsTheGradientOfAWeightWithManyUses) {
   expectSameStep(stepFor(m, state));
 }
 
+TEST(Simplify, KeepsAStackOfOuterProducts) {
+  for (const int64_t flipA : {0, 1})
+    for (const int64_t flipB : {0, 1}) {
+      ModelBuilder m;
+      const ValueId x = m->addInput("x", Type::f32({Dim::batch(), 4}));
+      const auto factor = [&](int64_t size, bool isColumn) {
+        return m->reshape(m->add("matmul", {x, m.parameter({4, size})}),
+                          {Dim::batch(), isColumn ? size : 1, isColumn ? 1 : size});
+      };
+      expectSameStep(stepFor(m, m->add("matmul", {factor(3, flipA == 0), factor(5, flipB == 1)},
+                                       {{"transpose_a", flipA}, {"transpose_b", flipB}})));
+    }
+}
+
 TEST(Simplify, MakesARecurrenceLinearInItsLength) {
   const auto elementsAt = [](int64_t length) {
     const Module module = sequenceStep(length, /*hasAttention=*/false);
