@@ -78,7 +78,9 @@ std::string layerNorm(GraphWriter &g, const OpView &op) {
   };
   const std::string centred = g.add("Sub", {operandOf(g, op), meanOf(operandOf(g, op))});
   const std::string variance = meanOf(g.add("Mul", {centred, centred}));
-  return g.add("Div", {centred, g.add("Sqrt", {g.add("Add", {variance, g.real(op.get<double>("epsilon"))})})});
+  return g.add(
+      "Div",
+      {centred, g.add("Sqrt", {g.add("Add", {variance, g.real(op.get<double>("epsilon"))})})});
 }
 
 std::string reduceSum(GraphWriter &g, const OpView &op) {

@@ -58,7 +58,7 @@ void ThreadPool::split(int64_t count, int64_t cost, Body body) {
   if (const auto failed = std::ranges::find_if(
           failures_, [](const std::exception_ptr &failure) { return failure != nullptr; });
       failed != failures_.end()) {
-    const std::exception_ptr first = *failed;
+    const std::exception_ptr first = std::exchange(*failed, nullptr);
     std::ranges::fill(failures_, nullptr);
     std::rethrow_exception(first);
   }

@@ -27,9 +27,9 @@ inline void pairUpInTiles(const Matrix &matrix, int64_t depth, int64_t width, bo
   pairedUp(matrix, depth, width, words);
   if (!matrix.transposed)
     std::fill(words + (depth + 1) / 2 * lines, words + pairs * lines, 0.0F);
-  const int64_t stride = matrix.transposed ? pairs : lines, other = pairs + lines - stride;
+  const int64_t columns = matrix.transposed ? pairs : lines, rows = pairs + lines - columns;
   if (words != to && depth > 0)
-    transpose(words, stride, /*rows=*/other, /*columns=*/stride, to, other);
+    transpose(words, /*fromStride=*/columns, rows, columns, to, /*toStride=*/rows);
 }
 
 /// The depth counts pairs, and is the stride of `a`. A tile that lies wholly outside `shape`

@@ -33,6 +33,7 @@ HWY_NOINLINE HWY_FLATTEN inline void packPanel(const Matrix matrix, int64_t dept
   if (matrix.transposed) {
     for (int64_t row = 0; row < depth && columns < width; ++row)
       WholeSpan<>::store(hn::Zero(Floats()), panel + (row + 1) * width - kLanes);
+    // NOLINTNEXTLINE(readability-suspicious-call-argument): the columns are stored as rows.
     transpose(matrix.data, matrix.stride, /*rows=*/columns, /*columns=*/depth, panel, width);
     return;
   }

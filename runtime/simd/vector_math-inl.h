@@ -46,6 +46,7 @@ template <typename Tag> struct VectorMath {
                                 0.49999994F,    1.0F,          1.0F};
     const V bounded = select(x < of(-105), of(-105), select(x > of(89), of(89), x));
     const V n = hn::Round(bounded * of(std::numbers::log2e_v<float>));
+    // NOLINTNEXTLINE(modernize-use-std-numbers): it is only the first part.
     const V r = mulAdd(n, of(2.12194440e-4F), negMulAdd(n, of(0.693359375F), bounded));
     return timesTwoToThe(polynomial(kTerms, r), n);
   }

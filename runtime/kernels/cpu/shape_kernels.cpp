@@ -29,7 +29,7 @@ static void copy(ThreadPool &pool, Tape *tape, const StridedWalk &walk, const Te
 }
 
 /// `window(operand)` gives the elements that make the result.
-template <typename WindowOf> static Kernel copyOfWindow(const Site &site, WindowOf window) {
+template <typename WindowOf> static Kernel copyOfWindow(const Site &site, const WindowOf &window) {
   return [&pool = site.pool, tape = site.tape, window,
           walk = StridedWalk()](const Call &call) mutable {
     if (!walk.isFor(call.result().shape))

@@ -10,8 +10,9 @@ namespace {
 bool neverReachesAnExport(const ir::OpDef &def) {
   static const std::set<ir::OpName> others{
       // Gradients.
-      "bce_grad", "gelu_grad", "layer_norm_grad", "log_softmax_grad", "lookup_grad", "outer_sum", "relu_grad", "row_sparse", "sigmoid_grad",
-      "softmax_cross_entropy_grad", "softmax_grad", "tanh_grad",
+      "bce_grad", "gelu_grad", "layer_norm_grad", "log_softmax_grad", "lookup_grad", "outer_sum",
+      "relu_grad", "row_sparse", "sigmoid_grad", "softmax_cross_entropy_grad", "softmax_grad",
+      "tanh_grad",
       // Learning rates and clipping.
       "choose", "clip_scale", "plateau_schedule", "scale_gradient", "step_schedule", "sum_squares",
       // What passes add to a plan.

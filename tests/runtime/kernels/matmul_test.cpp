@@ -17,6 +17,24 @@ std::vector<float> wholeNumbers(ModelBuilder &source, int64_t count) {
   return values;
 }
 
+float elementOf(const Matrix &matrix, int64_t row, int64_t column) {
+  return matrix.transposed ? matrix.data[column * matrix.stride + row]
+                           : matrix.data[row * matrix.stride + column];
+}
+
+void multiplyPlainly(const Matrix &a, const Matrix &b, const MatmulTarget &out, MatmulShape shape) {
+  for (int64_t row = 0; row < shape.rows; ++row)
+    for (int64_t column = 0; column < shape.columns; ++column) {
+      float sum = 0;
+      for (int64_t index = 0; index < shape.depth; ++index)
+        sum += elementOf(a, row, index) * elementOf(b, index, column);
+      const int64_t at = row * out.stride + column;
+      if (out.hasRelu)
+        sum = out.gates[at] > 0 ? std::max(sum + out.bias[column], 0.0F) : 0;
+      out.data[at] = sum;
+    }
+}
+
 void expectExactMatmul(ModelBuilder &source, MatmulShape shape, bool flipA, bool flipB,
                        bool hasEpilogue) {
   const auto [rows, columns, depth] = shape;
@@ -28,17 +46,12 @@ void expectExactMatmul(ModelBuilder &source, MatmulShape shape, bool flipA, bool
   const std::vector<float> bias = wholeNumbers(source, columns),
                            gates = wholeNumbers(source, rows * stride);
   std::vector<float> expected(rows * stride, kInfinity);
-  for (int64_t row = 0; row < rows; ++row)
-    for (int64_t column = 0; column < columns; ++column) {
-      float sum = 0;
-      for (int64_t index = 0; index < depth; ++index)
-        sum += left[flipA ? index * rows + row : row * depth + index] *
-               right[flipB ? column * depth + index : index * columns + column];
-      const float activated = std::max(sum + bias[column], 0.0F);
-      const int64_t at = row * stride + column;
-      const float gated = gates[at] > 0 ? activated : 0;
-      expected[at] = hasEpilogue ? gated : sum;
-    }
+  MatmulTarget target{.data = expected.data(), .stride = stride, .hasRelu = hasEpilogue};
+  if (hasEpilogue) {
+    target.bias = bias.data();
+    target.gates = gates.data();
+  }
+  multiplyPlainly(a, b, target, shape);
   for (const Multiplier multiplier : multipliers())
     for (const bool isPacked : {false, true}) {
       std::vector<float> packed(packedFloats(depth, columns), kNan),
@@ -46,13 +59,8 @@ void expectExactMatmul(ModelBuilder &source, MatmulShape shape, bool flipA, bool
       if (isPacked)
         pack(b, depth, columns, multiplier, packed.data());
       b.packed = isPacked ? packed.data() : nullptr;
-      multiply(a, b,
-               {.data = out.data(),
-                .stride = stride,
-                .bias = hasEpilogue ? bias.data() : nullptr,
-                .hasRelu = hasEpilogue,
-                .gates = hasEpilogue ? gates.data() : nullptr},
-               shape, multiplier);
+      target.data = out.data();
+      multiply(a, b, target, shape, multiplier);
       EXPECT_EQ(out, expected) << fmt::format("{} x {} x {}, flips {} {}, multiplier {}", rows,
                                               columns, depth, flipA, flipB,
                                               static_cast<int>(multiplier));
