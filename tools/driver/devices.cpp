@@ -78,16 +78,25 @@ Cores coresOfThisProcess() {
   return cores;
 }
 
+constexpr int kMostThreadsByDefault = 8;
+
 // The servers do not count, since the thread count decides the rounding, which the number of
 // servers must not change.
 int threadsAmong(int trainers, Cores cores) {
-  constexpr int kMostByDefault = 8;
-  return std::clamp(std::min(cores.own, cores.shared / trainers), 1, kMostByDefault);
+  return std::clamp(std::min(cores.own, cores.shared / trainers), 1, kMostThreadsByDefault);
 }
 
-int threadsFor(std::optional<int> flag, const ir::Cluster &cluster) {
+int threadsOf(ir::Role role, std::optional<int> flag, const ir::Cluster &machine, Cores cores) {
+  const int each = flag.value_or(threadsAmong(std::max(machine.trainers, 1), cores));
+  if (role != ir::Role::Server || machine.isAsynchronous())
+    return each;
+  const int idle = std::min(machine.trainers * each, cores.shared) / machine.servers;
+  return std::max(each, std::min({idle, cores.own, kMostThreadsByDefault}));
+}
+
+int threadsFor(ir::Role role, std::optional<int> flag, const ir::Cluster &cluster) {
   const int cores = coresOfThisThread();
-  return flag.value_or(threadsAmong(cluster.trainers, {.own = cores, .shared = cores}));
+  return threadsOf(role, flag, cluster, {.own = cores, .shared = cores});
 }
 
 int inputWorkersAmong(const DeviceOptions &options, int trainers, Cores cores) {

@@ -30,9 +30,11 @@ Cores coresOfThisProcess();
 /// more than an equal part of all.
 int threadsAmong(int trainers, Cores cores);
 
-/// For a process that starts all trainers itself: `--threads`, or else an equal part of its own
-/// cores.
-int threadsFor(std::optional<int> flag, const ir::Cluster &cluster);
+/// `--threads`, or else the default. A server that the trainers wait for also gets its part of their
+/// threads. `machine` counts only the trainers and servers that share the cores.
+int threadsOf(ir::Role role, std::optional<int> flag, const ir::Cluster &machine, Cores cores);
+/// For a process that starts all roles itself, on its own cores.
+int threadsFor(ir::Role role, std::optional<int> flag, const ir::Cluster &cluster);
 
 /// The option, or else the default for a trainer that shares these cores with the others.
 int inputWorkersAmong(const DeviceOptions &options, int trainers, Cores cores);

@@ -124,17 +124,18 @@ Peer placeIn(const ir::Module &plan, const Membership &membership, NetworkOption
       .fix("count from 0, and list an endpoint for each role");
 }
 
-std::pair<int, int> trainersBeside(Peer self, const NetworkOptions &network) {
-  const std::vector<std::string> &trainers = network.trainerEndpoints;
+Neighbours rolesBeside(Peer self, const NetworkOptions &network) {
+  const llvm::ArrayRef<std::string> trainers = network.trainerEndpoints,
+                                    servers = network.serverEndpoints;
+  const auto hostOf = [](const std::string &text) { return runtime::parseEndpoint(text).address; };
   const bool isTrainer = self.role == ir::Role::Trainer;
-  const std::string host =
-      runtime::parseEndpoint((isTrainer ? trainers : network.serverEndpoints)[self.index]).address;
-  const auto countAmongFirst = [&](size_t count) {
-    return static_cast<int>(std::ranges::count(
-        llvm::ArrayRef(trainers).take_front(count), host,
-        [](const std::string &text) { return runtime::parseEndpoint(text).address; }));
+  const std::string host = hostOf((isTrainer ? trainers : servers)[self.index]);
+  const auto countIn = [&](llvm::ArrayRef<std::string> endpoints) {
+    return static_cast<int>(std::ranges::count(endpoints, host, hostOf));
   };
-  return {countAmongFirst(isTrainer ? self.index : 0), countAmongFirst(trainers.size())};
+  return {.trainersBefore = countIn(trainers.take_front(isTrainer ? self.index : 0)),
+          .trainers = countIn(trainers),
+          .servers = countIn(servers)};
 }
 
 } // namespace shardc::tools

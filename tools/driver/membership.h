@@ -35,7 +35,10 @@ std::optional<Membership> findMembership(const Source &source, TrainOptions &opt
 runtime::Peer placeIn(const ir::Module &plan, const Membership &membership,
                       NetworkOptions &network);
 
-/// How many trainers on the host of `self` come before it, and how many that host has in all.
-std::pair<int, int> trainersBeside(runtime::Peer self, const NetworkOptions &network);
+/// The roles on the host of `self`, which is one of them.
+struct Neighbours {
+  int trainersBefore = 0, trainers = 0, servers = 0;
+};
+Neighbours rolesBeside(runtime::Peer self, const NetworkOptions &network);
 
 } // namespace shardc::tools

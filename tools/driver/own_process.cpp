@@ -79,12 +79,14 @@ std::optional<RunResult> runAsMember(const PreparedRun &run, Peer self) {
   keepNcclOnLoopback(options);
   std::optional<RunResult> result;
   joinAs(self, run.launch, [&](Channel &channel) {
-    const auto [before, all] = trainersBeside(self, options.network);
+    const Neighbours beside = rolesBeside(self, options.network);
+    const ir::Cluster machine{
+        .mode = run.plan.cluster.mode, .trainers = beside.trainers, .servers = beside.servers};
     const Cores cores = coresOfThisProcess();
-    const int threads = options.device.threads.value_or(threadsAmong(std::max(all, 1), cores));
-    run.setup.inputWorkers = inputWorkersAmong(options.device, std::max(all, 1), cores);
-    result =
-        runRole(run.setup, self, channel, *openDevice(options.device, self.role, before, threads));
+    const int threads = threadsOf(self.role, options.device.threads, machine, cores);
+    run.setup.inputWorkers = inputWorkersAmong(options.device, std::max(beside.trainers, 1), cores);
+    result = runRole(run.setup, self, channel,
+                     *openDevice(options.device, self.role, beside.trainersBefore, threads));
   });
   return result;
 }

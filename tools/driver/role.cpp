@@ -24,7 +24,7 @@ void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
 
 std::unique_ptr<Device> openOwnDevice(const DeviceOptions &options, const ir::Cluster &cluster,
                                       Peer self) {
-  return openDevice(options, self.role, self.index, threadsFor(options.threads, cluster));
+  return openDevice(options, self.role, self.index, threadsFor(self.role, options.threads, cluster));
 }
 
 std::optional<RunResult> runRole(const TrainingSetup &setup, Peer self, Channel &channel,

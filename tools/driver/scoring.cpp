@@ -78,7 +78,7 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
     throw badInput("--devices", "this command runs in one process, on one GPU")
         .fix("give one number");
   const std::unique_ptr<Device> device = openDevice(
-      options.device, ir::Role::Trainer, 0, threadsFor(options.device.threads, plan.cluster));
+      options.device, ir::Role::Trainer, 0, threadsFor(ir::Role::Trainer, options.device.threads, plan.cluster));
   const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
   const ir::Module lowered = passes::lowerForDevice(plan, device->kind());
   RoleState state{.plan = plan, .self = kChief, .channel = *channel, .lowered = lowered};

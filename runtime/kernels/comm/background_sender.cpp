@@ -6,7 +6,7 @@
 namespace shardc::runtime::comm {
 
 BackgroundSender::BackgroundSender(const Route &route, Channel &channel)
-    : channel_(channel), merger_(route, channel), thread_([this] { work(); }) {
+    : channel_(channel), merger_(route, channel, pool_), thread_([this] { work(); }) {
   const Lock lock(mutex_);
   for (Pushes *pushes : {&queue_, &taken_})
     pushes->reserve(kMostQueued * route.servers);

@@ -41,6 +41,8 @@ private:
   void await(Lock &lock, llvm::function_ref<bool()> isReady);
 
   Channel &channel_;
+  /// Has no workers, since the trainer needs the cores meanwhile.
+  ThreadPool pool_{1};
   PushMerger merger_;
   Pushes taken_;
   bool isInFlight_ = false;

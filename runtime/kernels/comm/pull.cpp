@@ -2,8 +2,10 @@
 // asked. Items that fill whole cache lines come first. Large dense slices are a message of their
 // own before the rows, which a server writes once for all trainers. The rows' marks, where a pull
 // asks for them, are the last message.
+#include "runtime/executor/device.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/comm/route.h"
+#include "runtime/kernels/common/row_list.h"
 #include "runtime/simd/rows.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -134,78 +136,142 @@ private:
   std::vector<Payload> lent_;
 };
 
+/// Answers a group of as many trainers as it has threads at a time. A trainer that was answered
+/// sooner would take a core from those threads, if it is on this machine.
 class ServePull {
 public:
-  explicit ServePull(const KernelSite &site)
-      : channel_(&site.state.channel), server_(site.state.self.index),
+  ServePull(const KernelSite &site, int trainers)
+      : channel_(&site.state.channel), pool_(&site.device.hostThreads()),
+        server_(site.state.self.index), trainers_(trainers),
         route_(site.op, ir::Direction::Receive), parts_(partsOfReply(route_, server_)),
-        messages_(parts_.size()), access_(rowAccessOf(site.op.program)), ids_(route_.idSets) {
+        access_(rowAccessOf(site.op.program)),
+        ids_(std::min(trainers, pool_->threads()), IdSets(route_.idSets)) {
     for (const Route::Item &item : route_.items)
       shards_.push_back(&site.state.parameters.at(item.parameter->name));
+    for (size_t member = 0; member < ids_.size(); ++member)
+      for (const size_t index : parts_.back().items)
+        if (route_.items[index].isTable())
+          lists_.emplace_back(*shards_[index]);
     for (const ir::CommItem &item : markedItemsOf(site.op))
       marked_.emplace_back(&site.state.parameters.at(item.parameter->name), item.idSet);
   }
 
-  void answer(int firstTrainer, int trainers) {
-    for (int trainer = firstTrainer; trainer < firstTrainer + trainers; ++trainer) {
-      MessageReader request(*channel_, Peer::trainer(trainer), route_.edge);
-      for (llvm::ArrayRef<int64_t> &ids : ids_)
-        ids = request.takeIds();
-      request.expectEnd();
-      for (const auto [part, message] : llvm::zip(parts_, messages_))
-        if (part.hasRows || trainer == firstTrainer)
-          message = write(part);
-      // Only now, so that the trainer wakes once.
-      for (const Payload &message : messages_)
-        channel_->send(Peer::trainer(trainer), route_.replyEdge, message.share());
-      if (!marked_.empty())
-        writeMarks().send(Peer::trainer(trainer), route_.replyEdge);
+  void answer(int firstTrainer) {
+    std::optional<Payload> forAll;
+    for (int first = firstTrainer, end = first + trainers_, count = 0; first < end;
+         first += count) {
+      count = std::min(end - first, static_cast<int>(ids_.size()));
+      receive(first, count);
+      std::optional<MessageWriter> dense;
+      if (first == firstTrainer && !parts_.front().hasRows)
+        dense = layOut(parts_.front(), {});
+      for (int member = 0; parts_.back().hasRows && member < count; ++member)
+        replies_.push_back(layOut(parts_.back(), ids_[member]));
+      fill();
+      if (dense)
+        forAll = dense->release(route_.wire);
+      for (int member = 0; member < count; ++member)
+        send(Peer::trainer(first + member), member, forAll);
     }
-    for (Payload &message : messages_)
-      message = {};
+    requests_.clear();
   }
 
 private:
-  Payload write(const ReplyPart &part) {
-    const auto rowsOf = [&](int set) { return std::ssize(ids_[set]); };
+  using IdSets = std::vector<llvm::ArrayRef<int64_t>>;
+
+  void receive(int first, int count) {
+    requests_.clear();
+    replies_.clear();
+    denseRooms_.clear();
+    rowRooms_.clear();
+    for (int member = 0; member < count; ++member) {
+      MessageReader &request =
+          requests_.emplace_back(*channel_, Peer::trainer(first + member), route_.edge);
+      for (llvm::ArrayRef<int64_t> &ids : ids_[member])
+        ids = request.takeIds();
+      request.expectEnd();
+    }
+  }
+
+  /// Gives a message that `fill` will write.
+  MessageWriter layOut(const ReplyPart &part, const IdSets &ids) {
+    const auto rowsOf = [&](int set) { return std::ssize(ids[set]); };
     MessageWriter reply(*channel_, 0, part.floatsOn(route_, server_, rowsOf));
     for (const size_t index : part.items) {
       const Route::Item &item = route_.items[index];
-      Shard &shard = *shards_[index];
       auto *room = reply.claim<float>(item.floatsOn(server_, rowsOf));
-      if (!item.isTable()) {
-        std::copy_n(shard.row(0), shard.width(), room);
-        continue;
+      if (item.isTable()) {
+        lists_[rowRooms_.size()].reset(ids[item.idSet]);
+        rowRooms_.push_back(room);
+      } else {
+        denseRooms_.emplace_back(shards_[index], room);
       }
-      shard.locate(ids_[item.idSet], access_, rows_);
-      simd::gatherRows({.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()},
-                       rows_, room);
     }
-    return reply.release(route_.wire);
+    return reply;
   }
 
-  MessageWriter writeMarks() const {
+  void fill() {
+    const auto lists = llvm::MutableArrayRef(lists_).take_front(rowRooms_.size());
+    RowList::locateAll(*pool_, lists, access_);
+    int64_t cost = 0;
+    for (const auto &[shard, room] : denseRooms_)
+      cost += shard->width();
+    for (const RowList &list : lists)
+      cost += list.costAt(list.table().width());
+    splitLoops(*pool_, cost, [&](LoopPart part) {
+      for (const auto &[shard, room] : denseRooms_) {
+        const LoopPart::Range range = part.ofFloats(shard->width());
+        std::copy_n(shard->row(0) + range.begin, range.size(), room + range.begin);
+      }
+      for (auto [list, room] : llvm::zip_equal(lists, rowRooms_)) {
+        const Shard &table = list.table();
+        const LoopPart::Range range = part.of(list.size());
+        simd::gatherRows(
+            {.data = table.row(0), .width = table.width(), .stride = table.rowStride()},
+            list.indicesOf(range), room + range.begin * table.width());
+      }
+    });
+  }
+
+  void send(Peer trainer, int member, const std::optional<Payload> &forAll) {
+    // Narrowed before anything is sent, so that the trainer wakes once.
+    Payload own = replies_.empty() ? Payload() : replies_[member].release(route_.wire);
+    if (forAll)
+      channel_->send(trainer, route_.replyEdge, forAll->share());
+    if (!replies_.empty())
+      channel_->send(trainer, route_.replyEdge, std::move(own));
+    if (!marked_.empty())
+      writeMarks(ids_[member]).send(trainer, route_.replyEdge);
+  }
+
+  MessageWriter writeMarks(const IdSets &ids) const {
     int64_t count = 0;
     for (const auto &[table, set] : marked_)
-      count += std::ssize(ids_[set]);
+      count += std::ssize(ids[set]);
     MessageWriter reply(*channel_, 0, count);
     for (const auto &[table, set] : marked_)
-      table->markApplied(ids_[set], reply.claim<float>(std::ssize(ids_[set])));
+      table->markApplied(ids[set], reply.claim<float>(std::ssize(ids[set])));
     return reply;
   }
 
   Channel *channel_;
-  int server_;
+  ThreadPool *pool_;
+  int server_, trainers_;
   Route route_;
   std::vector<ReplyPart> parts_;
-  /// One for each part.
-  std::vector<Payload> messages_;
   RowAccess access_;
   std::vector<Shard *> shards_;
   /// Each with its set of ids.
   std::vector<std::pair<const Shard *, int>> marked_;
-  std::vector<llvm::ArrayRef<int64_t>> ids_;
-  std::vector<int64_t> rows_;
+
+  /// For each member of the group.
+  std::vector<MessageReader> requests_;
+  std::vector<IdSets> ids_;
+  std::vector<MessageWriter> replies_;
+  /// For each member and table, the rows asked for and their place in the reply.
+  std::vector<RowList> lists_;
+  std::vector<float *> rowRooms_;
+  std::vector<std::pair<const Shard *, float *>> denseRooms_;
 };
 
 } // namespace
@@ -213,14 +279,15 @@ private:
 Kernel pullWait(const KernelSite &site) { return PullWait(site); }
 
 Kernel servePull(const KernelSite &site) {
-  return [trainers = site.state.plan.cluster.trainers,
-          pull = ServePull(site)](const Call &) mutable { pull.answer(0, trainers); };
+  return [pull = ServePull(site, site.state.plan.cluster.trainers)](const Call &) mutable {
+    pull.answer(0);
+  };
 }
 
 Kernel serveNextPull(const KernelSite &site) {
-  return [&comm = site.state.comm, pull = ServePull(site)](const Call &) mutable {
+  return [&comm = site.state.comm, pull = ServePull(site, /*trainers=*/1)](const Call &) mutable {
     ++comm.pullsAnswered[comm.caller.index];
-    pull.answer(comm.caller.index, 1);
+    pull.answer(comm.caller.index);
   };
 }
 

@@ -1,3 +1,4 @@
+#include "runtime/executor/device.h"
 #include "runtime/kernels/comm/background_sender.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/comm/push_format.h"
@@ -13,9 +14,12 @@ Kernel push(const KernelSite &site) {
   };
 }
 
+static PushMerger mergerFor(const KernelSite &site) {
+  return {Route(site.op, ir::Direction::Send), site.state.channel, site.device.hostThreads()};
+}
+
 Kernel mergePush(const KernelSite &site) {
-  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
-                                                   site.state.channel)](const Call &call) mutable {
+  return [&state = site.state, merger = mergerFor(site)](const Call &call) mutable {
     for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
       merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
     merger.mergeIntoResults(call, state);
@@ -43,8 +47,7 @@ Kernel flushPushes(const KernelSite &site) {
 }
 
 Kernel takePush(const KernelSite &site) {
-  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
-                                                   site.state.channel)](const Call &call) mutable {
+  return [&state = site.state, merger = mergerFor(site)](const Call &call) mutable {
     const Peer trainer = state.comm.caller;
     merger.add({state.channel, trainer, merger.route().edge});
     state.comm.stepsTaken[trainer.index] += merger.sumOfIntegers();

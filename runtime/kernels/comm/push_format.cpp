@@ -46,35 +46,41 @@ MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64
 }
 
 void PushMerger::mergeIds() {
+  // Finding an id costs about as much as touching this many floats.
+  constexpr int64_t kCostOfAnId = 16;
+  int64_t ids = 0;
   for (MergedSet &set : sets_) {
     set.lists.clear();
     for (MessageReader &push : pushes_)
-      set.lists.push_back(push.takeIds());
-    if (pushes_.size() == 1)
-      set.ids = set.lists.front();
-    else
-      findDistinct(set);
+      ids += std::ssize(set.lists.emplace_back(push.takeIds()));
+    set.ids = set.lists.front();
   }
+  if (pushes_.size() == 1 || sets_.empty())
+    return;
+  pool_->split(route_.idSets, kCostOfAnId * ids / route_.idSets, [&](int64_t begin, int64_t end) {
+    for (int64_t set = begin; set < end; ++set)
+      findDistinct(sets_[set]);
+  });
 }
 
-void PushMerger::findDistinct(MergedSet &set) {
+void PushMerger::findDistinct(MergedSet &set) const {
   size_t most = 0;
   for (const llvm::ArrayRef<int64_t> list : set.lists)
     most += list.size();
   set.room.resize(most);
   set.inverse.resize(most);
-  distinct_.reset(set.room.data(), static_cast<int64_t>(most));
+  set.index.reset(set.room.data(), static_cast<int64_t>(most));
   // The first list's inverse indices are just 0, 1, 2 and so on, so those of the other lists
   // overwrite them.
-  distinct_.add(set.lists.front(), set.inverse.data());
-  if (distinct_.count() != std::ssize(set.lists.front()))
+  set.index.add(set.lists.front(), set.inverse.data());
+  if (set.index.count() != std::ssize(set.lists.front()))
     throw pushes_.front().malformed();
   int64_t *next = set.inverse.data();
   for (const llvm::ArrayRef<int64_t> list : llvm::drop_begin(set.lists)) {
-    distinct_.add(list, next);
+    set.index.add(list, next);
     next += list.size();
   }
-  set.ids = llvm::ArrayRef(set.room).take_front(distinct_.count());
+  set.ids = llvm::ArrayRef(set.room).take_front(set.index.count());
 }
 
 void PushMerger::widenAll(int server) {
@@ -99,52 +105,58 @@ int64_t PushMerger::agreedInteger() {
   return value;
 }
 
-void PushMerger::sumRows(const MergedSet &set, int64_t width, float *sum) {
-  const llvm::ArrayRef<float> first =
-      pushes_.front().take<float>(std::ssize(set.lists.front()) * width);
-  std::fill(std::ranges::copy(first, sum).out, sum + std::ssize(set.ids) * width, 0.0F);
-  llvm::ArrayRef<int64_t> inverse = set.inverse;
-  for (size_t push = 1; push < pushes_.size(); ++push) {
-    const int64_t rows = std::ssize(set.lists[push]);
-    simd::scatterAddRows(pushes_[push].take<float>(rows * width).data(), inverse.take_front(rows),
-                         {.data = sum, .width = width});
-    inverse = inverse.drop_front(rows);
+void PushMerger::takeTerms(int server) {
+  for (Sum &sum : sums_)
+    sum.terms.clear();
+  for (size_t push = 0; push < pushes_.size(); ++push) {
+    const auto rowsOf = [&](int set) { return std::ssize(sets_[set].lists[push]); };
+    for (auto [item, sum] : llvm::zip_equal(route_.items, sums_))
+      sum.terms.push_back(pushes_[push].take<float>(item.floatsOn(server, rowsOf)).data());
+    pushes_[push].expectEnd();
   }
 }
 
-void PushMerger::sumDense(int64_t count, float *sum) {
-  terms_.clear();
-  for (MessageReader &push : pushes_)
-    terms_.push_back(push.take<float>(count).data());
+void PushMerger::sumRows(const Sum &sum, const MergedSet &set, int64_t width,
+                         LoopPart::Range rows) {
+  const int64_t endOfFirst = std::clamp(std::ssize(set.lists.front()), rows.begin, rows.end);
+  if (rows.begin < endOfFirst)
+    std::copy_n(sum.terms.front() + rows.begin * width, (endOfFirst - rows.begin) * width,
+                sum.total + rows.begin * width);
+  std::fill(sum.total + endOfFirst * width, sum.total + rows.end * width, 0.0F);
+  llvm::ArrayRef<int64_t> inverse = set.inverse;
+  const simd::Rows total{.data = sum.total, .width = width};
+  for (const auto [list, term] : llvm::drop_begin(llvm::zip_equal(set.lists, sum.terms))) {
+    if (rows.size() == std::ssize(set.ids))
+      simd::scatterAddRows(term, inverse.take_front(list.size()), total);
+    else
+      simd::scatterAddRowsIn(rows.begin, rows.end, term, inverse.take_front(list.size()), total);
+    inverse = inverse.drop_front(list.size());
+  }
+}
+
+void PushMerger::sumDense(const Sum &sum, LoopPart::Range floats) {
   // A tile of the sum stays in the cache while all pushes are added to it.
   constexpr int64_t kTile = 4096;
-  for (int64_t begin = 0; begin < count; begin += kTile) {
-    const float *total = terms_.front() + begin;
-    for (const float *term : llvm::drop_begin(terms_)) {
-      simd::combine<formula::Add>({.data = total}, {.data = term + begin}, sum + begin, 1,
-                                  std::min(kTile, count - begin));
-      total = sum + begin;
+  for (int64_t begin = floats.begin; begin < floats.end; begin += kTile) {
+    const float *total = sum.terms.front() + begin;
+    for (const float *term : llvm::drop_begin(sum.terms)) {
+      simd::combine<formula::Add>({.data = total}, {.data = term + begin}, sum.total + begin, 1,
+                                  std::min(kTile, floats.end - begin));
+      total = sum.total + begin;
     }
   }
 }
 
-/// Needs two pushes or more.
-void PushMerger::sumFloats(const Route::Item &item, int server, float *sum) {
-  if (item.isTable())
-    sumRows(sets_[item.idSet], item.parameter->width(), sum);
-  else
-    sumDense(item.slices[server].count, sum);
-}
-
-void PushMerger::lendOnlyPush(const Route::Item &item, Tensor &result) {
-  if (item.isTable())
-    result.rowIds = const_cast<int64_t *>(sets_[item.idSet].ids.data());
-  result.data = const_cast<float *>(pushes_.front().take<float>(result.elements()).data());
-}
-
-void PushMerger::expectEnds() const {
-  for (const MessageReader &push : pushes_)
-    push.expectEnd();
+// A thread takes all terms of its part of a sum, so the threads change no bit.
+void PushMerger::sumTerms(int server) const {
+  const int64_t floats = route_.floatsOn(server, [&](int set) { return mergedRows(set); });
+  splitLoops(*pool_, floats * std::ssize(pushes_), [&](LoopPart part) {
+    for (const auto [item, sum] : llvm::zip_equal(route_.items, sums_))
+      if (item.isTable())
+        sumRows(sum, sets_[item.idSet], item.parameter->width(), part.of(mergedRows(item.idSet)));
+      else if (!item.isCounter())
+        sumDense(sum, part.ofFloats(item.slices[server].count));
+  });
 }
 
 void PushMerger::mergeIntoResults(const Call &call, const CommKernelState &state) {
@@ -154,22 +166,25 @@ void PushMerger::mergeIntoResults(const Call &call, const CommKernelState &state
     if (item.isCounter())
       *call.result(index).i64() = agreedInteger();
   widenAll(server);
-  for (const auto [index, item] : llvm::enumerate(route_.items)) {
+  takeTerms(server);
+  const bool staysInPush = pushes_.size() == 1;
+  for (const auto [index, item, sum] : llvm::enumerate(route_.items, sums_)) {
     if (item.isCounter())
       continue;
-    Tensor &sum = call.resizeResult(index, item.isTable() ? mergedRows(item.idSet)
-                                                          : item.slices[server].count);
-    if (pushes_.size() == 1) {
-      lendOnlyPush(item, sum);
-      continue;
-    }
-    if (item.isTable())
-      std::ranges::copy(sets_[item.idSet].ids, sum.rowIds);
-    sumFloats(item, server, sum.f32());
+    Tensor &result = call.resizeResult(index, item.isTable() ? mergedRows(item.idSet)
+                                                             : item.slices[server].count);
+    if (staysInPush)
+      result.data = const_cast<float *>(sum.terms.front());
+    if (item.isTable() && staysInPush)
+      result.rowIds = const_cast<int64_t *>(sets_[item.idSet].ids.data());
+    else if (item.isTable())
+      std::ranges::copy(sets_[item.idSet].ids, result.rowIds);
+    sum.total = result.f32();
   }
-  expectEnds();
-  if (pushes_.size() == 1)
+  if (staysInPush)
     pushes_.front().leaveWith(state.comm.lent);
+  else
+    sumTerms(server);
   pushes_.clear();
 }
 
@@ -187,10 +202,10 @@ MessageWriter PushMerger::mergeQueued(int server) {
   for (const Route::Item &item : route_.items)
     if (item.isCounter())
       *message.claim<int64_t>(1) = sumOfIntegers();
-  for (const Route::Item &item : route_.items)
-    if (!item.isCounter())
-      sumFloats(item, server, message.claim<float>(item.floatsOn(server, rowsOf)));
-  expectEnds();
+  for (auto [item, sum] : llvm::zip_equal(route_.items, sums_))
+    sum.total = message.claim<float>(item.floatsOn(server, rowsOf));
+  takeTerms(server);
+  sumTerms(server);
   pushes_.clear();
   return message;
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/executor/kernel.h"
 #include "runtime/kernels/comm/route.h"
+#include "runtime/kernels/common/loop_part.h"
 #include "runtime/params/distinct_index.h"
 
 #include <optional>
@@ -31,8 +32,9 @@ private:
 /// associative, and a rerun must give the same bits however the network behaved.
 class PushMerger {
 public:
-  PushMerger(Route route, Channel &channel)
-      : channel_(&channel), route_(std::move(route)), sets_(route_.idSets) {}
+  PushMerger(Route route, Channel &channel, ThreadPool &pool)
+      : channel_(&channel), pool_(&pool), route_(std::move(route)), sets_(route_.idSets),
+        sums_(route_.items.size()) {}
 
   const Route &route() const { return route_; }
   void add(MessageReader push) { pushes_.push_back(std::move(push)); }
@@ -54,26 +56,33 @@ private:
     /// The inverse indices into `ids` of all lists but the first, end to end.
     std::vector<int64_t> inverse;
     std::vector<int64_t> room;
+    DistinctIndex index;
+  };
+  /// One item's floats in each push, and the place of their sum.
+  struct Sum {
+    std::vector<const float *> terms;
+    float *total = nullptr;
   };
 
   void mergeIds();
-  void findDistinct(MergedSet &set);
+  void findDistinct(MergedSet &set) const;
   void widenAll(int server);
   int64_t agreedInteger();
   int64_t mergedRows(int idSet) const { return std::ssize(sets_[idSet].ids); }
-  void lendOnlyPush(const Route::Item &item, Tensor &result);
-  void sumFloats(const Route::Item &item, int server, float *sum);
-  void sumRows(const MergedSet &set, int64_t width, float *sum);
-  void sumDense(int64_t count, float *sum);
-  void expectEnds() const;
+  /// Takes the floats, which end each push.
+  void takeTerms(int server);
+  /// Needs two pushes or more.
+  void sumTerms(int server) const;
+  static void sumRows(const Sum &sum, const MergedSet &set, int64_t width, LoopPart::Range rows);
+  static void sumDense(const Sum &sum, LoopPart::Range floats);
 
   Channel *channel_;
+  ThreadPool *pool_;
   Route route_;
   std::vector<MergedSet> sets_;
   std::vector<MessageReader> pushes_;
-  DistinctIndex distinct_;
-  /// One dense item of each push.
-  std::vector<const float *> terms_;
+  /// For each item.
+  std::vector<Sum> sums_;
 };
 
 } // namespace shardc::runtime::comm

@@ -2,6 +2,7 @@
 #include "runtime/kernels/common/dropped_rows.h"
 #include "runtime/kernels/common/formulas/elementwise.h"
 #include "runtime/kernels/common/formulas/scalar_math.h"
+#include "runtime/kernels/common/row_list.h"
 #include "runtime/kernels/common/update_step.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/simd/update.h"
@@ -18,56 +19,77 @@ namespace {
 
 class Update {
 public:
-  explicit Update(const Site &site) : pool_(&site.pool), steps_(site.op, site.state) {
-    for (const std::string &name : site.op.get<ir::Strings>("parameters"))
-      shards_.push_back(&site.state.parameters.at(name));
+  explicit Update(const Site &site)
+      : pool_(&site.pool), steps_(site.op, site.state), stepOfCohort_(steps_.cohorts().size()) {
+    const auto &names = site.op.get<ir::Strings>("parameters");
+    for (const auto [cohort, each] : llvm::enumerate(steps_.cohorts()))
+      for (const size_t index : each.members) {
+        Shard &shard = site.state.parameters.at(names[index]);
+        (shard.parameter().isTable ? tables_ : dense_)
+            .push_back(
+                {.shard = &shard, .operand = ir::kUpdateFirstGradient + index, .cohort = cohort});
+        if (shard.parameter().isTable)
+          rows_.emplace_back(shard);
+      }
   }
 
   void operator()(const Call &call) {
-    for (const UpdateSteps::Cohort &cohort : steps_.cohorts()) {
-      formula::UpdateStep step = steps_.at(call, cohort);
+    // An update's division and root cost about as much as touching this many floats.
+    constexpr int64_t kCostOfAWeight = 4;
+    for (auto [step, cohort] : llvm::zip_equal(stepOfCohort_, steps_.cohorts())) {
+      step = steps_.at(call, cohort);
       if (steps_.scalesGradient())
         step.gradientScale = *call.operand(ir::kUpdateGradientScale).f32();
-      for (const size_t index : cohort.members) {
-        const Tensor &gradient = call.operand(ir::kUpdateFirstGradient + index);
-        if (shards_[index]->parameter().isTable)
-          updateTable(step, *shards_[index], gradient);
-        else
-          updateDense(step, *shards_[index], gradient);
-      }
     }
-  }
-
-private:
-  /// An update's division and root cost about as much as touching this many floats.
-  static constexpr int64_t kCostOfAWeight = 4;
-
-  void updateDense(const formula::UpdateStep &step, const Shard &shard, const Tensor &gradient) {
-    pool_->split(shard.width(), kCostOfAWeight, [&](int64_t begin, int64_t end) {
-      const simd::UpdateTarget target{
-          .weights = shard.row(0) + begin, .width = end - begin, .stateStride = shard.width()};
-      simd::updateRows(steps_.optimizer(), step, target, {0}, gradient.f32() + begin);
+    int64_t cost = 0;
+    for (const Member &member : dense_)
+      cost += kCostOfAWeight * member.shard->width();
+    for (auto [member, rows] : llvm::zip_equal(tables_, rows_)) {
+      rows.reset(call.operand(member.operand).ids());
+      cost += rows.costAt(kCostOfAWeight * member.shard->width());
+    }
+    RowList::locateAll(*pool_, rows_, RowAccess::Update);
+    splitLoops(*pool_, cost, [&](LoopPart part) {
+      for (const Member &member : dense_)
+        updateDense(call, member, part);
+      for (auto [member, rows] : llvm::zip_equal(tables_, rows_))
+        updateTable(call, member, rows, part);
     });
   }
 
-  void updateTable(const formula::UpdateStep &step, Shard &shard, const Tensor &gradient) {
-    shard.locate(gradient.ids(), RowAccess::Update, rows_);
+private:
+  struct Member {
+    const Shard *shard;
+    size_t operand, cohort;
+  };
+
+  void updateDense(const Call &call, const Member &member, LoopPart part) const {
+    const Shard &shard = *member.shard;
+    const LoopPart::Range range = part.ofFloats(shard.width());
+    const simd::UpdateTarget target{
+        .weights = shard.row(0) + range.begin, .width = range.size(), .stateStride = shard.width()};
+    simd::updateRows(steps_.optimizer(), stepOfCohort_[member.cohort], target, {0},
+                     call.operand(member.operand).f32() + range.begin);
+  }
+
+  void updateTable(const Call &call, const Member &member, RowList &rows, LoopPart part) const {
+    const Shard &shard = *member.shard;
+    const LoopPart::Range range = part.of(rows.size());
     const simd::UpdateTarget target{.weights = shard.row(0),
                                     .width = shard.width(),
                                     .stateStride = shard.width(),
                                     .rowStride = shard.rowStride()};
-    pool_->split(gradient.rows(), kCostOfAWeight * shard.rowStride(),
-                 [&](int64_t begin, int64_t end) {
-                   simd::updateRows(steps_.optimizer(), step, target,
-                                    llvm::ArrayRef(rows_).slice(begin, end - begin),
-                                    gradient.f32() + begin * shard.width());
-                 });
+    simd::updateRows(steps_.optimizer(), stepOfCohort_[member.cohort], target,
+                     rows.indicesOf(range),
+                     call.operand(member.operand).f32() + range.begin * shard.width());
   }
 
   ThreadPool *pool_;
   UpdateSteps steps_;
-  std::vector<Shard *> shards_;
-  std::vector<int64_t> rows_;
+  std::vector<formula::UpdateStep> stepOfCohort_;
+  std::vector<Member> dense_, tables_;
+  /// For each of `tables_`.
+  std::vector<RowList> rows_;
 };
 
 } // namespace

@@ -33,6 +33,27 @@ TEST(Threads, TrainersDivideTheCoresThatTheyShare) {
   EXPECT_EQ(tools::threadsAmong(2, {.own = 64, .shared = 64}), 8);
 }
 
+int serverThreads(std::optional<int> flag, const ir::Cluster &machine, int cores) {
+  return tools::threadsOf(ir::Role::Server, flag, machine, {.own = cores, .shared = cores});
+}
+
+TEST(Threads, ServersDivideThoseOfTheTrainersThatWaitForThem) {
+  constexpr ir::Mode kSync = ir::Mode::Sync;
+  EXPECT_EQ(serverThreads({}, {.mode = kSync, .trainers = 2, .servers = 1}, 2), 2);
+  EXPECT_EQ(serverThreads(1, {.mode = kSync, .trainers = 6, .servers = 2}, 64), 3);
+  EXPECT_EQ(serverThreads(1, {.mode = kSync, .trainers = 6, .servers = 1}, 2), 2);
+  EXPECT_EQ(serverThreads({}, {.mode = kSync, .trainers = 16, .servers = 1}, 64), 8);
+  EXPECT_EQ(tools::threadsOf(ir::Role::Server, 1, {.mode = kSync, .trainers = 4, .servers = 1},
+                             {.own = 2, .shared = 8}),
+            2);
+}
+
+TEST(Threads, AServerThatFindsNoIdleTrainerKeepsItsOwn) {
+  EXPECT_EQ(serverThreads({}, {.mode = ir::Mode::Async, .trainers = 2, .servers = 1}, 2), 1);
+  EXPECT_EQ(serverThreads({}, {.mode = ir::Mode::Sync, .trainers = 0, .servers = 1}, 4), 4);
+  EXPECT_EQ(serverThreads(12, {.mode = ir::Mode::Sync, .trainers = 1, .servers = 2}, 4), 12);
+}
+
 TEST(Threads, ABindingHidesNoSharedCoreAndStaysInForce) {
   const tools::Cores unbound = tools::coresOfThisProcess();
   std::jthread([&] {
