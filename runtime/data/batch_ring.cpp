@@ -164,8 +164,11 @@ const BatchRing::Slot &BatchRing::pop() {
   Lock lock(mutex_);
   if (current_)
     spare_.push_back(std::move(current_));
-  // The ring fills up over the first steps, so a short pass makes few slots.
-  grow(lock, std::min(depth_, popped_++ + options_.workers) + 1);
+  // The ring fills up over the first steps, so a short pass makes few slots. After that the workers
+  // wake for several batches at once, since each waking may hold up a thread that computes.
+  const size_t ahead = std::min(depth_, popped_++ + options_.workers);
+  if (popped_ <= depth_ + 1 || queue_.size() <= depth_ - depth_ / 4)
+    grow(lock, ahead + 1);
   await(lock, [&] { return queue_.front()->state == State::Ready; });
   current_ = std::move(queue_.front());
   queue_.erase(queue_.begin());

@@ -1,5 +1,7 @@
 #include "runtime/simd/blend.h"
 
+#include "runtime/simd/prefetch.h"
+
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/simd/blend.cpp"

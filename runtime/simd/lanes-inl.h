@@ -33,19 +33,6 @@ template <typename Body> HWY_INLINE void forEachVector(int64_t count, const Body
   cover(hn::CappedTag<float, 1>());
 }
 
-/// Asks for a row that will be needed some rows from now, to hide its cache misses.
-HWY_INLINE void prefetchAhead(const float *rows, int64_t stride, int64_t width,
-                              const int64_t *indices, int64_t index, int64_t count) {
-  constexpr int64_t kRowsAhead = 16, kFloatsPerLine = 16, kMostFloats = 64;
-  if (index + kRowsAhead >= count)
-    return;
-  const float *row = rows + indices[index + kRowsAhead] * stride;
-  const int64_t last = HWY_MIN(width, kMostFloats) - 1;
-  for (int64_t offset = 0; offset < last; offset += kFloatsPerLine)
-    __builtin_prefetch(row + offset);
-  __builtin_prefetch(row + last);
-}
-
 } // namespace shardc::runtime::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -1,5 +1,7 @@
 #include "runtime/simd/rows.h"
 
+#include "runtime/simd/prefetch.h"
+
 #include <algorithm>
 #include <array>
 
@@ -24,8 +26,7 @@ HWY_INLINE void moveRowsIn(Tag tag, Rows matrix, const int64_t *indices, int64_t
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   const int64_t last = matrix.width - lanes;
   for (int64_t index = 0; index < count; ++index, list += matrix.width) {
-    if (lanes > 1)
-      prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
+    prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
     float *row = matrix.data + indices[index] * matrix.stride;
     const float *from = Kind == Move::Gather ? row : list;
     float *to = Kind == Move::Gather ? list : row;

@@ -1,5 +1,7 @@
 #include "runtime/simd/update.h"
 
+#include "runtime/simd/prefetch.h"
+
 #include <array>
 #include <cmath>
 
@@ -8,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "runtime/simd/update.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include "runtime/simd/spans-inl.h"
 #include "runtime/simd/vector_math-inl.h"
 // clang-format on
 
@@ -23,23 +26,34 @@ using formula::List;
 
 namespace {
 
+template <typename Formula, bool HasExtras, typename Span>
+HWY_INLINE void updateSpan(Span span, const UpdateStep &step, float *weights, int64_t stateStride,
+                           const float *gradients) {
+  const VectorMath<typename Span::Tag> math{};
+  const auto weight = span.load(weights);
+  const auto gradient =
+      Formula::template regularized<HasExtras>(math, step, span.load(gradients), weight);
+  std::array<hn::Vec<typename Span::Tag>, Formula::kStates> state{};
+  for (int kind = 0; kind < Formula::kStates; ++kind)
+    state[kind] = span.load(weights + (kind + 1) * stateStride);
+  const auto updated =
+      Formula::template apply<HasExtras>(math, step, gradient, weight, state.data());
+  for (int kind = 0; kind < Formula::kStates; ++kind)
+    span.store(state[kind], weights + (kind + 1) * stateStride);
+  span.store(updated, weights);
+}
+
 template <typename Formula, bool HasExtras>
 HWY_INLINE void updateEach(const UpdateStep &step, const UpdateTarget &target, float *row,
                            const float *gradients) {
-  forEachVector(target.width, [&](auto tag, int64_t i) HWY_ATTR {
-    const VectorMath<decltype(tag)> math{};
-    const auto weight = hn::LoadU(tag, row + i);
-    const auto gradient =
-        Formula::template regularized<HasExtras>(math, step, hn::LoadU(tag, gradients + i), weight);
-    std::array<hn::Vec<decltype(tag)>, Formula::kStates> state{};
-    for (int kind = 0; kind < Formula::kStates; ++kind)
-      state[kind] = hn::LoadU(tag, row + i + (kind + 1) * target.stateStride);
-    const auto updated =
-        Formula::template apply<HasExtras>(math, step, gradient, weight, state.data());
-    for (int kind = 0; kind < Formula::kStates; ++kind)
-      hn::StoreU(state[kind], tag, row + i + (kind + 1) * target.stateStride);
-    hn::StoreU(updated, tag, row + i);
-  });
+  // A root and a division take longer in a wide vector, however few of its lanes count.
+  if (target.width == 1)
+    updateSpan<Formula, HasExtras>(WholeSpan<hn::CappedTag<float, 1>>(), step, row,
+                                   target.stateStride, gradients);
+  else
+    forEachSpan(target.width, [&](auto span, int64_t i) HWY_ATTR {
+      updateSpan<Formula, HasExtras>(span, step, row + i, target.stateStride, gradients + i);
+    });
 }
 
 // A row is never split, so its sum is always taken in the same order.

@@ -3,11 +3,13 @@
 #include "ir/support/text.h"
 #include "runtime/kernels/cpu/cpu_device.h"
 #include "runtime/kernels/cuda/cuda_device.h"
+#include "tools/driver/input_share.h"
 
 #include <llvm/Support/Threading.h>
 #include <sched.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <thread>
 
@@ -87,31 +89,38 @@ int threadsAmong(int trainers, Cores cores) {
   return std::clamp(std::min(cores.own, cores.shared / trainers), 1, kMostThreadsByDefault);
 }
 
-int threadsOf(ir::Role role, std::optional<int> flag, const ir::Cluster &machine, Cores cores) {
-  const int each = flag.value_or(threadsAmong(std::max(machine.trainers, 1), cores));
-  if (role != ir::Role::Server || machine.isAsynchronous())
+/// A server also gets its part of the threads of the trainers that wait for it.
+static int threadsOfServer(int each, const ir::Cluster &machine, Cores cores) {
+  if (machine.isAsynchronous())
     return each;
   const int idle = std::min(machine.trainers * each, cores.shared) / machine.servers;
   return std::max(each, std::min({idle, cores.own, kMostThreadsByDefault}));
 }
 
-int threadsFor(ir::Role role, std::optional<int> flag, const ir::Cluster &cluster) {
-  const int cores = coresOfThisThread();
-  return threadsOf(role, flag, cluster, {.own = cores, .shared = cores});
-}
-
-int inputWorkersAmong(const DeviceOptions &options, int trainers, Cores cores) {
-  constexpr int kMostByDefault = 4;
+Threads threadsOf(ir::Role role, const DeviceOptions &options, const ir::Cluster &machine,
+                  Cores cores, double inputShare) {
+  constexpr int kMostWorkersByDefault = 4;
+  const int trainers = std::max(machine.trainers, 1);
+  const int each = options.threads.value_or(threadsAmong(trainers, cores));
+  if (role == ir::Role::Server)
+    return {.computing = threadsOfServer(each, machine, cores)};
   const int own = std::min(cores.own, cores.shared / trainers);
-  const int computing =
-      asksForGpus(options) ? 1 : options.threads.value_or(threadsAmong(trainers, cores));
-  return options.inputWorkers.value_or(own < 2 ? 0
-                                               : std::clamp(own - computing, 1, kMostByDefault));
+  if (options.inputWorkers || own < 2)
+    return {.computing = each, .inputWorkers = options.inputWorkers.value_or(0)};
+  if (asksForGpus(options))
+    return {.computing = each, .inputWorkers = std::min(own - 1, kMostWorkersByDefault)};
+  // A worker that had no core of its own would keep holding up a thread that computes.
+  const int reading =
+      std::min({static_cast<int>(std::lround(inputShare * each)), each - 1, kMostWorkersByDefault});
+  const int computing = std::clamp(own - reading, each - reading, each);
+  return {.computing = computing,
+          .inputWorkers = std::clamp(own - computing, 1, kMostWorkersByDefault)};
 }
 
-int inputWorkersFor(const DeviceOptions &options, const ir::Cluster &cluster) {
+Threads threadsFor(ir::Role role, const DeviceOptions &options, const ir::Module &plan) {
   const int cores = coresOfThisThread();
-  return inputWorkersAmong(options, cluster.trainers, {.own = cores, .shared = cores});
+  return threadsOf(role, options, plan.cluster, {.own = cores, .shared = cores},
+                   inputShareOf(plan));
 }
 
 } // namespace shardc::tools

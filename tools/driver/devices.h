@@ -30,14 +30,15 @@ Cores coresOfThisProcess();
 /// more than an equal part of all.
 int threadsAmong(int trainers, Cores cores);
 
-/// `--threads`, or else the default. A server that the trainers wait for also gets its part of their
-/// threads. `machine` counts only the trainers and servers that share the cores.
-int threadsOf(ir::Role role, std::optional<int> flag, const ir::Cluster &machine, Cores cores);
-/// For a process that starts all roles itself, on its own cores.
-int threadsFor(ir::Role role, std::optional<int> flag, const ir::Cluster &cluster);
+struct Threads {
+  int computing = 1, inputWorkers = 0;
+};
 
-/// The option, or else the default for a trainer that shares these cores with the others.
-int inputWorkersAmong(const DeviceOptions &options, int trainers, Cores cores);
-int inputWorkersFor(const DeviceOptions &options, const ir::Cluster &cluster);
+/// The options, or else the defaults. `machine` counts only the roles that share the cores, and
+/// `inputShare` is what `inputShareOf` gives.
+Threads threadsOf(ir::Role role, const DeviceOptions &options, const ir::Cluster &machine,
+                  Cores cores, double inputShare);
+/// For a process that starts all roles itself, on its own cores.
+Threads threadsFor(ir::Role role, const DeviceOptions &options, const ir::Module &plan);
 
 } // namespace shardc::tools

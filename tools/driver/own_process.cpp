@@ -3,6 +3,7 @@
 #include "runtime/roles/topology.h"
 #include "tools/driver/devices.h"
 #include "tools/driver/hosting.h"
+#include "tools/driver/input_share.h"
 #include "tools/driver/links.h"
 #include "tools/driver/membership.h"
 #include "tools/driver/role.h"
@@ -22,7 +23,7 @@ static RoleHost hostOf(const PreparedRun &run) {
   if (run.options.host)
     return run.options.host;
   return [&run](Peer self, std::unique_ptr<Channel> channel, auto play) {
-    play(*channel, *openOwnDevice(run.options.device, run.plan.cluster, self));
+    play(*channel, *openOwnDevice(run.options.device, run.plan, self));
   };
 }
 
@@ -82,11 +83,12 @@ std::optional<RunResult> runAsMember(const PreparedRun &run, Peer self) {
     const Neighbours beside = rolesBeside(self, options.network);
     const ir::Cluster machine{
         .mode = run.plan.cluster.mode, .trainers = beside.trainers, .servers = beside.servers};
-    const Cores cores = coresOfThisProcess();
-    const int threads = threadsOf(self.role, options.device.threads, machine, cores);
-    run.setup.inputWorkers = inputWorkersAmong(options.device, std::max(beside.trainers, 1), cores);
-    result = runRole(run.setup, self, channel,
-                     *openDevice(options.device, self.role, beside.trainersBefore, threads));
+    const Threads threads =
+        threadsOf(self.role, options.device, machine, coresOfThisProcess(), inputShareOf(run.plan));
+    run.setup.inputWorkers = threads.inputWorkers;
+    result =
+        runRole(run.setup, self, channel,
+                *openDevice(options.device, self.role, beside.trainersBefore, threads.computing));
   });
   return result;
 }

@@ -11,7 +11,7 @@ void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
   const CheckpointOptions &checkpoints = options.checkpoints;
   setup.stepLimit = options.steps;
   setup.outDir = checkpoints.out;
-  setup.inputWorkers = inputWorkersFor(options.device, setup.plan.cluster);
+  setup.inputWorkers = threadsFor(ir::Role::Trainer, options.device, setup.plan).inputWorkers;
   setup.timeout = options.network.timeout;
   setup.checkpointEvery = checkpoints.everySteps;
   setup.checkpointPeriod = checkpoints.everyPeriod;
@@ -22,9 +22,9 @@ void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
   setup.stopRequest = options.stop;
 }
 
-std::unique_ptr<Device> openOwnDevice(const DeviceOptions &options, const ir::Cluster &cluster,
+std::unique_ptr<Device> openOwnDevice(const DeviceOptions &options, const ir::Module &plan,
                                       Peer self) {
-  return openDevice(options, self.role, self.index, threadsFor(self.role, options.threads, cluster));
+  return openDevice(options, self.role, self.index, threadsFor(self.role, options, plan).computing);
 }
 
 std::optional<RunResult> runRole(const TrainingSetup &setup, Peer self, Channel &channel,

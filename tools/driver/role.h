@@ -10,8 +10,8 @@ namespace shardc::tools {
 void applyOptions(runtime::TrainingSetup &setup, const TrainOptions &options);
 
 /// The device of a role whose launcher starts all roles on this machine.
-std::unique_ptr<runtime::Device> openOwnDevice(const DeviceOptions &options,
-                                               const ir::Cluster &cluster, runtime::Peer self);
+std::unique_ptr<runtime::Device> openOwnDevice(const DeviceOptions &options, const ir::Module &plan,
+                                               runtime::Peer self);
 
 /// Lowers the plan for the role's device, and runs the role to its end. Only trainer 0 has a
 /// result.

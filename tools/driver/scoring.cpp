@@ -77,8 +77,9 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
   if (options.device.numbers.size() > 1)
     throw badInput("--devices", "this command runs in one process, on one GPU")
         .fix("give one number");
-  const std::unique_ptr<Device> device = openDevice(
-      options.device, ir::Role::Trainer, 0, threadsFor(ir::Role::Trainer, options.device.threads, plan.cluster));
+  const Threads threads = threadsFor(ir::Role::Trainer, options.device, plan);
+  const std::unique_ptr<Device> device =
+      openDevice(options.device, ir::Role::Trainer, 0, threads.computing);
   const std::unique_ptr<Channel> channel = InProcessNetwork().join({.self = kChief});
   const ir::Module lowered = passes::lowerForDevice(plan, device->kind());
   RoleState state{.plan = plan, .self = kChief, .channel = *channel, .lowered = lowered};
@@ -107,8 +108,7 @@ static auto withModel(const ir::Module &plan, const ScoringOptions &options, Dat
   std::optional<Catalog> catalog;
   if (candidates)
     catalog.emplace(plan, std::move(*candidates), std::nullopt, statistics).check(&dataset);
-  RoleProcess process(std::move(state), *device,
-                      {.workers = inputWorkersFor(options.device, plan.cluster)});
+  RoleProcess process(std::move(state), *device, {.workers = threads.inputWorkers});
   if (catalog)
     process.useCatalog(std::move(*catalog));
   return use(process, dataset, statistics);

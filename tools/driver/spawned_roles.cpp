@@ -136,7 +136,7 @@ static std::string playRole(SpawnedRole &role) {
 
   Channel &channel = role.openChannel();
   const std::optional<RunResult> result =
-      runRole(setup, self, channel, *openOwnDevice(options.device, plan.cluster, self));
+      runRole(setup, self, channel, *openOwnDevice(options.device, plan, self));
   return result ? pack(*result) : "";
 }
 

@@ -37,7 +37,9 @@ TEST(Threads, TrainersDivideTheCoresThatTheyShare) {
 }
 
 int serverThreads(std::optional<int> flag, const ir::Cluster &machine, int cores) {
-  return tools::threadsOf(ir::Role::Server, flag, machine, {.own = cores, .shared = cores});
+  return tools::threadsOf(ir::Role::Server, {.threads = flag}, machine,
+                          {.own = cores, .shared = cores}, 0)
+      .computing;
 }
 
 TEST(Threads, ServersDivideThoseOfTheTrainersThatWaitForThem) {
@@ -46,8 +48,10 @@ TEST(Threads, ServersDivideThoseOfTheTrainersThatWaitForThem) {
   EXPECT_EQ(serverThreads(1, {.mode = kSync, .trainers = 6, .servers = 2}, 64), 3);
   EXPECT_EQ(serverThreads(1, {.mode = kSync, .trainers = 6, .servers = 1}, 2), 2);
   EXPECT_EQ(serverThreads({}, {.mode = kSync, .trainers = 16, .servers = 1}, 64), 8);
-  EXPECT_EQ(tools::threadsOf(ir::Role::Server, 1, {.mode = kSync, .trainers = 4, .servers = 1},
-                             {.own = 2, .shared = 8}),
+  EXPECT_EQ(tools::threadsOf(ir::Role::Server, {.threads = 1},
+                             {.mode = kSync, .trainers = 4, .servers = 1}, {.own = 2, .shared = 8},
+                             0)
+                .computing,
             2);
 }
 
@@ -55,6 +59,28 @@ TEST(Threads, AServerThatFindsNoIdleTrainerKeepsItsOwn) {
   EXPECT_EQ(serverThreads({}, {.mode = ir::Mode::Async, .trainers = 2, .servers = 1}, 2), 1);
   EXPECT_EQ(serverThreads({}, {.mode = ir::Mode::Sync, .trainers = 0, .servers = 1}, 4), 4);
   EXPECT_EQ(serverThreads(12, {.mode = ir::Mode::Sync, .trainers = 1, .servers = 2}, 4), 12);
+}
+
+std::pair<int, int> computingAndReading(const tools::DeviceOptions &options, int cores,
+                                        double share) {
+  const tools::Threads threads = tools::threadsOf(ir::Role::Trainer, options, {.trainers = 1},
+                                                  {.own = cores, .shared = cores}, share);
+  return {threads.computing, threads.inputWorkers};
+}
+
+TEST(Threads, SomeReadIfTheInputIsMuchOfAStepAndNoCoreIsSpare) {
+  EXPECT_EQ(computingAndReading({}, 2, 0.4), std::pair(1, 1));
+  EXPECT_EQ(computingAndReading({.threads = 2}, 2, 0.9), std::pair(1, 1));
+  EXPECT_EQ(computingAndReading({}, 8, 0.4), std::pair(5, 3));
+  EXPECT_EQ(computingAndReading({}, 10, 0.4), std::pair(7, 3));
+}
+
+TEST(Threads, AllComputeOtherwise) {
+  EXPECT_EQ(computingAndReading({}, 2, 0.1), std::pair(2, 1));
+  EXPECT_EQ(computingAndReading({}, 1, 0.9), std::pair(1, 0));
+  EXPECT_EQ(computingAndReading({.threads = 2}, 16, 0.4), std::pair(2, 4));
+  EXPECT_EQ(computingAndReading({.inputWorkers = 0}, 2, 0.4), std::pair(2, 0));
+  EXPECT_EQ(computingAndReading({.kind = ir::DeviceKind::Cuda}, 4, 0.4), std::pair(4, 3));
 }
 
 TEST(Threads, ABindingHidesNoSharedCoreAndStaysInForce) {
