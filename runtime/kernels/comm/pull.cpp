@@ -170,7 +170,8 @@ public:
       fill();
       if (dense)
         forAll = dense->release(route_.wire);
-      for (int member = 0; member < count; ++member)
+      // The first trainer comes last, since it may take this thread's core as soon as it wakes.
+      for (int member = count - 1; member >= 0; --member)
         send(Peer::trainer(first + member), member, forAll);
     }
     requests_.clear();
@@ -223,9 +224,12 @@ private:
         const LoopPart::Range range = part.ofFloats(shard->width());
         std::copy_n(shard->row(0) + range.begin, range.size(), room + range.begin);
       }
-      for (auto [list, room] : llvm::zip_equal(lists, rowRooms_)) {
+      // A thread serves one trainer, with which it may share a cache.
+      const int64_t members = std::ssize(replies_);
+      for (auto [index, list, room] : llvm::enumerate(lists, rowRooms_)) {
         const Shard &table = list.table();
-        const LoopPart::Range range = part.of(list.size());
+        const int64_t member = static_cast<int64_t>(index) * members / std::ssize(lists);
+        const LoopPart::Range range = part.within(member, members).of(list.size());
         simd::gatherRows(
             {.data = table.row(0), .width = table.width(), .stride = table.rowStride()},
             list.indicesOf(range), room + range.begin * table.width());

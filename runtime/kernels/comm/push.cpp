@@ -3,6 +3,8 @@
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/comm/push_format.h"
 
+#include <thread>
+
 namespace shardc::runtime::comm {
 
 Kernel push(const KernelSite &site) {
@@ -22,6 +24,9 @@ Kernel mergePush(const KernelSite &site) {
   return [&state = site.state, merger = mergerFor(site)](const Call &call) mutable {
     for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
       merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
+    // A trainer whose core this thread has taken should first read its next batch. Otherwise it
+    // would do so after the update, while all other cores wait for its pull.
+    std::this_thread::yield();
     merger.mergeIntoResults(call, state);
   };
 }

@@ -26,6 +26,14 @@ struct LoopPart {
     };
     return {.begin = cutAt(begin), .end = cutAt(end)};
   }
+  /// The part of the `index`-th of `loops` alike loops, if these are laid end to end.
+  LoopPart within(int64_t index, int64_t loops) const {
+    const auto scaled = [&](double fraction) {
+      return std::clamp(fraction * static_cast<double>(loops) - static_cast<double>(index), 0.0,
+                        1.0);
+    };
+    return {.begin = scaled(begin), .end = scaled(end)};
+  }
   /// Parts meet between cache lines.
   Range ofFloats(int64_t count) const { return of(count, /*unit=*/16); }
 };
