@@ -79,7 +79,7 @@ void scatterAdd(const float *list, const int64_t *indices, int64_t count, const 
 
 HWY_FLATTEN void scatterAddIn(int64_t begin, int64_t end, const float *list, const int64_t *indices,
                               int64_t count, Rows matrix) {
-  constexpr int64_t kChunk = 256, kRowsAhead = 8;
+  constexpr int64_t kChunk = 2048;
   std::array<int64_t, kChunk> chosen;
   for (int64_t first = 0; first < count; first += kChunk) {
     // Chosen without a branch, which no processor could predict.
@@ -89,12 +89,17 @@ HWY_FLATTEN void scatterAddIn(int64_t begin, int64_t end, const float *list, con
       found += static_cast<int64_t>(static_cast<uint64_t>(indices[index] - begin) <
                                     static_cast<uint64_t>(end - begin));
     }
+    if (matrix.width == 1) {
+      for (const int64_t index : llvm::ArrayRef(chosen.data(), found))
+        matrix.data[indices[index] * matrix.stride] += list[index];
+      continue;
+    }
     for (int64_t index = 0; index < found; ++index) {
-      const int64_t later = chosen[std::min(index + kRowsAhead, found - 1)];
+      // The list may come from another core's cache, which is as far away as memory.
+      prefetchAhead(list, matrix.width, matrix.width, chosen.data(), index, found);
       const float *from = list + chosen[index] * matrix.width;
       float *to = matrix.data + indices[chosen[index]] * matrix.stride;
       forEachSpan(matrix.width, [&](auto span, int64_t i) HWY_ATTR {
-        __builtin_prefetch(list + later * matrix.width + i);
         span.store(hn::Add(span.load(to + i), span.load(from + i)), to + i);
       });
     }

@@ -4,6 +4,7 @@
 #include "runtime/roles/catalog.h"
 #include "runtime/roles/control_messages.h"
 #include "runtime/roles/datasets.h"
+#include "tools/driver/binding.h"
 #include "tools/driver/driver.h"
 #include "tools/driver/hosting.h"
 #include "tools/driver/links.h"
@@ -135,8 +136,9 @@ static std::string playRole(SpawnedRole &role) {
   keepNcclOnLoopback(options);
 
   Channel &channel = role.openChannel();
-  const std::optional<RunResult> result =
-      runRole(setup, self, channel, *openOwnDevice(options.device, plan, self));
+  const std::unique_ptr<Device> device = openOwnDevice(options.device, plan, self);
+  bindIfCoresAreFull(self, options.device, plan, device->hostThreads());
+  const std::optional<RunResult> result = runRole(setup, self, channel, *device);
   return result ? pack(*result) : "";
 }
 

@@ -1,6 +1,9 @@
+#include "ir/forms/text_form.h"
 #include "tests/support/command/command.h"
 #include "tests/support/harness/reference.h"
+#include "tools/driver/binding.h"
 #include "tools/driver/devices.h"
+#include "tools/driver/input_share.h"
 
 #include <sched.h>
 
@@ -93,6 +96,47 @@ TEST(Threads, ABindingHidesNoSharedCoreAndStaysInForce) {
     EXPECT_EQ(tools::coresOfThisProcess().own, 1);
   }).join();
   EXPECT_GE(unbound.shared, unbound.own);
+}
+
+TEST(Threads, AreBoundOnlyIfSyncTrainersFillTheCores) {
+  const int cores = tools::coresOfThisProcess().own;
+  if (cores < 2 || cores > 8)
+    GTEST_SKIP() << "needs from 2 to 8 cores";
+  const auto coresLeftTo = [](runtime::Peer self, const ir::Cluster &cluster) {
+    int left = 0;
+    std::jthread([&] {
+      ir::Module plan;
+      plan.cluster = cluster;
+      runtime::ThreadPool pool(tools::threadsFor(self.role, {}, plan).computing);
+      tools::bindIfCoresAreFull(self, {}, plan, pool);
+      left = tools::coresOfThisProcess().own;
+    }).join();
+    return left;
+  };
+  constexpr ir::Mode kSync = ir::Mode::Sync;
+  for (const runtime::Peer self : {runtime::Peer::trainer(0), runtime::Peer::server(0)}) {
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores, .servers = 1}), 1);
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores - 1, .servers = 1}), cores);
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores + 1, .servers = 1}), cores);
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores, .servers = 2}), cores);
+    EXPECT_EQ(coresLeftTo(self, {.mode = ir::Mode::Async, .trainers = cores, .servers = 1}), cores);
+  }
+}
+
+TEST(Threads, TheInputsShareFallsAsAModelWidens) {
+  const auto shareAt = [](int width) {
+    return tools::inputShareOf(ir::parseText(fmt::format(R"(
+parameter w : f32[40,{0}] init constant {{value = 0}}
+program @trainer.step(%x: f32[B,40]) {{
+  %w = read {{parameter = w}} : f32[40,{0}]
+  %y = matmul %x, %w : f32[B,{0}]
+  return %y
+}})",
+                                                         width),
+                                             "step.ir"));
+  };
+  EXPECT_GT(shareAt(1), 0.9);
+  EXPECT_LT(shareAt(4000), 0.1);
 }
 
 TEST(Devices, WithoutAGpuNothingFallsBackToTheCpu) {
