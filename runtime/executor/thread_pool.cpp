@@ -11,8 +11,11 @@ namespace shardc::runtime {
 /// Returns the counter's value once it is no longer `old`.
 static int awaitChange(const std::atomic<int> &counter, int old) {
   using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::microseconds kPolling{200};
-  for (const auto end = Clock::now() + kPolling; counter == old && Clock::now() < end;)
+  // The polls take about 200 microseconds. They are counted, because a server's thread gives way to
+  // a trainer for longer than that, and is needed as soon as the trainer is done.
+  constexpr int kMostPolls = 400;
+  const auto end = Clock::now() + std::chrono::milliseconds(2);
+  for (int polls = 0; counter == old && polls < kMostPolls && Clock::now() < end; ++polls)
     std::this_thread::yield();
   counter.wait(old);
   return counter;

@@ -5,7 +5,14 @@
 
 namespace shardc::runtime::simd {
 
+template <bool W> [[gnu::always_inline]] inline void prefetch(const float *p) {
+  if constexpr (W)
+    asm volatile("prefetchw %0" ::"m"(*p));
+  else
+    __builtin_prefetch(p);
+}
 /// Asks for a row that will be needed some rows from now, to hide its cache misses.
+template <bool W = false>
 [[gnu::always_inline]] inline void prefetchAhead(const float *rows, int64_t stride, int64_t width,
                                                  const int64_t *indices, int64_t index,
                                                  int64_t count) {
@@ -16,9 +23,15 @@ namespace shardc::runtime::simd {
     return;
   const float *row = rows + indices[index + ahead] * stride;
   const int64_t last = std::min(width, kMostFloats) - 1;
-  for (int64_t offset = 0; offset < last; offset += kFloatsPerLine)
-    __builtin_prefetch(row + offset);
-  __builtin_prefetch(row + last);
+  prefetch<W>(row);
+  if (last > 1)
+    prefetch<W>(row + last);
+  if (last > kFloatsPerLine)
+    prefetch<W>(row + kFloatsPerLine);
+  if (last > 2 * kFloatsPerLine) {
+    prefetch<W>(row + 2 * kFloatsPerLine);
+    prefetch<W>(row + std::min(last, 3 * kFloatsPerLine));
+  }
 }
 
 } // namespace shardc::runtime::simd

@@ -46,14 +46,9 @@ HWY_INLINE void updateSpan(Span span, const UpdateStep &step, float *weights, in
 template <typename Formula, bool HasExtras>
 HWY_INLINE void updateEach(const UpdateStep &step, const UpdateTarget &target, float *row,
                            const float *gradients) {
-  // A root and a division take longer in a wide vector, however few of its lanes count.
-  if (target.width == 1)
-    updateSpan<Formula, HasExtras>(WholeSpan<hn::CappedTag<float, 1>>(), step, row,
-                                   target.stateStride, gradients);
-  else
-    forEachSpan(target.width, [&](auto span, int64_t i) HWY_ATTR {
-      updateSpan<Formula, HasExtras>(span, step, row + i, target.stateStride, gradients + i);
-    });
+  forEachSpan(target.width, [&](auto span, int64_t i) HWY_ATTR {
+    updateSpan<Formula, HasExtras>(span, step, row + i, target.stateStride, gradients + i);
+  });
 }
 
 // A row is never split, so its sum is always taken in the same order.
@@ -71,19 +66,40 @@ HWY_INLINE void updateRowwise(UpdateStep step, const UpdateTarget &target, float
   updateEach<Formula, HasExtras>(step, target, row, gradients);
 }
 
-template <typename Formula, bool HasExtras>
-void updateWith(UpdateStep step, UpdateTarget target, const int64_t *indices, int64_t count,
-                const float *gradients) {
+/// Calls `update(row, gradients)` for each row.
+template <typename Update>
+HWY_INLINE void forEachRow(const UpdateTarget &target, const int64_t *indices, int64_t count,
+                           const float *gradients, const Update &update) {
   for (int64_t index = 0; index < count; ++index, gradients += target.width) {
-    prefetchAhead(target.weights, target.rowStride, target.rowStride, indices, index, count);
-    if (indices[index] < 0)
-      continue;
-    float *row = target.weights + indices[index] * target.rowStride;
-    if constexpr (Formula::kIsRowwise)
-      updateRowwise<Formula, HasExtras>(step, target, row, gradients);
-    else
-      updateEach<Formula, HasExtras>(step, target, row, gradients);
+    prefetchAhead<HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3>(target.weights, target.rowStride,
+                                                          target.rowStride, indices, index, count);
+    if (indices[index] >= 0)
+      update(target.weights + indices[index] * target.rowStride, gradients);
   }
+}
+
+template <typename Formula, bool HasExtras>
+HWY_FLATTEN void updateWith(UpdateStep step, UpdateTarget target, const int64_t *indices,
+                            int64_t count, const float *gradients) {
+  const auto inOneSpan = [&](auto span) HWY_ATTR {
+    forEachRow(target, indices, count, gradients, [&](float *row, const float *own) HWY_ATTR {
+      updateSpan<Formula, HasExtras>(span, step, row, target.stateStride, own);
+    });
+  };
+  // Narrow rows get loops with no loop inside. A root and a division take longer in a wide vector,
+  // however few of its lanes count.
+  if constexpr (Formula::kIsRowwise)
+    forEachRow(target, indices, count, gradients, [&](float *row, const float *own) HWY_ATTR {
+      updateRowwise<Formula, HasExtras>(step, target, row, own);
+    });
+  else if (target.width == 1)
+    inOneSpan(WholeSpan<hn::CappedTag<float, 1>>());
+  else if (target.width == kLanes)
+    inOneSpan(WholeSpan<>());
+  else
+    forEachRow(target, indices, count, gradients, [&](float *row, const float *own) HWY_ATTR {
+      updateEach<Formula, HasExtras>(step, target, row, own);
+    });
 }
 
 template <bool HasExtras, typename... Formulas>

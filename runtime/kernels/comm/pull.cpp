@@ -6,7 +6,6 @@
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/comm/route.h"
 #include "runtime/kernels/common/row_list.h"
-#include "runtime/simd/rows.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -227,12 +226,8 @@ private:
       // A thread serves one trainer, with which it may share a cache.
       const int64_t members = std::ssize(replies_);
       for (auto [index, list, room] : llvm::enumerate(lists, rowRooms_)) {
-        const Shard &table = list.table();
         const int64_t member = static_cast<int64_t>(index) * members / std::ssize(lists);
-        const LoopPart::Range range = part.within(member, members).of(list.size());
-        simd::gatherRows(
-            {.data = table.row(0), .width = table.width(), .stride = table.rowStride()},
-            list.indicesOf(range), room + range.begin * table.width());
+        list.gather(part.within(member, members), room);
       }
     });
   }

@@ -175,10 +175,8 @@ void PushMerger::mergeIntoResults(const Call &call, const CommKernelState &state
                                                              : item.slices[server].count);
     if (staysInPush)
       result.data = const_cast<float *>(sum.terms.front());
-    if (item.isTable() && staysInPush)
+    if (item.isTable())
       result.rowIds = const_cast<int64_t *>(sets_[item.idSet].ids.data());
-    else if (item.isTable())
-      std::ranges::copy(sets_[item.idSet].ids, result.rowIds);
     sum.total = result.f32();
   }
   if (staysInPush)

@@ -42,7 +42,7 @@ public:
   int64_t sumOfIntegers();
 
   /// Consumes the pushes of a round, which must agree on the counter. The results of a single push
-  /// point into its message, which then moves to `state.comm.lent`.
+  /// point into its message, which then moves to `state.comm.lent`. Merged ids stay in this object.
   void mergeIntoResults(const Call &call, const CommKernelState &state);
   /// Consumes two or more queued pushes, and gives their sum as one push.
   MessageWriter mergeQueued(int server);

@@ -1,5 +1,7 @@
 #include "runtime/kernels/common/row_list.h"
 
+#include "runtime/simd/rows.h"
+
 namespace shardc::runtime {
 
 int64_t RowList::costAt(int64_t floats) const {
@@ -29,9 +31,21 @@ void RowList::locateAll(ThreadPool &pool, llvm::MutableArrayRef<RowList> lists, 
 }
 
 llvm::ArrayRef<int64_t> RowList::indicesOf(LoopPart::Range range) {
-  if (table_->hashed() == nullptr && table_->cache() == nullptr)
+  if (table_->hashed() == nullptr && table_->cache() == nullptr) {
+    const llvm::ArrayRef<int64_t> ids = ids_.slice(range.begin, range.size());
+    if (table_->slice().first == 0 && table_->slice().stride == 1 &&
+        simd::areAllRows(ids, table_->rows()))
+      return ids;
     find(range);
+  }
   return llvm::ArrayRef(indices_).slice(range.begin, range.size());
+}
+
+void RowList::gather(LoopPart part, float *all) {
+  const LoopPart::Range range = part.of(size());
+  simd::gatherRows(
+      {.data = table_->row(0), .width = table_->width(), .stride = table_->rowStride()},
+      indicesOf(range), all + range.begin * table_->width());
 }
 
 } // namespace shardc::runtime

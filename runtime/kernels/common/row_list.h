@@ -22,6 +22,8 @@ public:
   static void locateAll(ThreadPool &pool, llvm::MutableArrayRef<RowList> lists, RowAccess access);
   /// Threads may call it at once for different ranges.
   llvm::ArrayRef<int64_t> indicesOf(LoopPart::Range range);
+  /// Likewise, copies the part's weights to their place among those of all rows.
+  void gather(LoopPart part, float *all);
 
   const Shard &table() const { return *table_; }
   int64_t size() const { return std::ssize(ids_); }

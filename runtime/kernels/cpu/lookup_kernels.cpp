@@ -1,4 +1,5 @@
 #include "runtime/kernels/common/row_chooser.h"
+#include "runtime/kernels/common/row_list.h"
 #include "runtime/kernels/cpu/cpu_kernels.h"
 #include "runtime/params/distinct_index.h"
 #include "runtime/simd/rows.h"
@@ -150,11 +151,12 @@ static Kernel distinctIds(const Site &site) {
 
 static Kernel readRows(const Site &site) {
   Shard &shard = site.state.parameters.at(site.op.get<std::string>("parameter"));
-  return [&pool = site.pool, &shard, access = rowAccessOf(site.op.program),
-          rows = std::vector<int64_t>()](const Call &call) mutable {
-    shard.locate(call.operand(0).integers(), access, rows);
-    gather(pool, {.data = shard.row(0), .width = shard.width(), .stride = shard.rowStride()}, rows,
-           call.result().f32());
+  return [&pool = site.pool, access = rowAccessOf(site.op.program),
+          rows = RowList(shard)](const Call &call) mutable {
+    rows.reset(call.operand(0).integers());
+    RowList::locateAll(pool, rows, access);
+    splitLoops(pool, rows.costAt(rows.table().width()),
+               [&](LoopPart part) { rows.gather(part, call.result().f32()); });
   };
 }
 
