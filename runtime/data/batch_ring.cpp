@@ -15,8 +15,10 @@ struct RingStopped : std::exception {};
 
 } // namespace
 
+constexpr size_t kFirstSlotsOfAWorker = 8;
+
 /// Small batches need a deeper ring, to cover the time in which a window is read.
-static size_t depthFor(const Sampling &sampling, int workers) {
+static size_t mostDepthFor(const Sampling &sampling, int workers) {
   constexpr int64_t kRowsAhead = 1 << 15, kMostSlots = 64;
   const int64_t slots = std::min(kRowsAhead / sampling.batch, kMostSlots);
   return workers == 0 ? 0 : std::max<int64_t>(slots, workers + 1);
@@ -28,7 +30,8 @@ BatchRing::BatchRing(const Dataset &dataset, const Statistics &statistics, const
       draws_{.what = Draw::Negatives,
              .epoch = static_cast<uint64_t>(sampling.epoch),
              .reader = static_cast<uint64_t>(sampling.firstFile)},
-      depth_(depthFor(sampling, options_.workers)),
+      mostDepth_(mostDepthFor(sampling, options_.workers)),
+      depth_(std::min<size_t>(mostDepth_, kFirstSlotsOfAWorker * options_.workers)),
       batcher_(dataset, sampling,
                {.statistics = &statistics, .tracksEveryRow = sampling.tracksEveryRow},
                options_.scratchFolder, [this] { noteProgress(); }) {}
@@ -164,10 +167,13 @@ const BatchRing::Slot &BatchRing::pop() {
   Lock lock(mutex_);
   if (current_)
     spare_.push_back(std::move(current_));
-  // The ring fills up over the first steps, so a short pass makes few slots. After that the workers
-  // wake for several batches at once, since each waking may hold up a thread that computes.
-  const size_t ahead = std::min(depth_, popped_++ + options_.workers);
-  if (popped_ <= depth_ + 1 || queue_.size() <= depth_ - depth_ / 4)
+  // Slots are dear to make, and many of them outgrow the cache, so only long reads deepen the ring.
+  if (!queue_.empty() && queue_.front()->state == State::Reading)
+    depth_ = std::min(2 * depth_, mostDepth_);
+  // The workers wake for several batches at once, since a waking holds up a thread that computes.
+  // The ring fills up over the first steps, so a short pass makes few slots.
+  const size_t workers = options_.workers, ahead = std::min(depth_, popped_++ + workers);
+  if (queue_.size() <= std::max(ahead / 2, std::min(ahead, 2 * workers)))
     grow(lock, ahead + 1);
   await(lock, [&] { return queue_.front()->state == State::Ready; });
   current_ = std::move(queue_.front());

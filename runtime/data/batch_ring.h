@@ -61,7 +61,7 @@ private:
   const Statistics &statistics_;
   InputOptions options_;
   DrawKey draws_;
-  size_t depth_, popped_ = 0;
+  size_t mostDepth_, depth_, popped_ = 0;
   const std::thread::id caller_ = std::this_thread::get_id();
 
   /// Guards the slots' states, and all below but the batcher.

@@ -9,6 +9,15 @@
 
 namespace shardc::runtime {
 
+/// The `distinct_ids` that is the only use of the value, or null.
+static const ir::Op *soleIdReaderOf(const ir::Program &program, ir::ValueId value) {
+  const auto reads = [value](const ir::Op &op) { return llvm::is_contained(op.operands, value); };
+  const auto reader = llvm::find_if(program.ops, reads);
+  const bool isSole = llvm::count_if(program.ops, reads) == 1 &&
+                      std::ranges::count(program.outputs, value, &ir::Output::value) == 0;
+  return isSole && reader->is("distinct_ids") ? &*reader : nullptr;
+}
+
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
     : program_(program), state_(state.forKernels()), trace_(state.trace), device_(device),
       workspace_(program, std::bind_front(&Device::allocate, &device)) {
@@ -24,24 +33,34 @@ Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
                                device.makeKernel({.op = view, .state = state_, .device = device}));
     rest = {instructions_.back().end(), rest.end()};
   }
+  for (const ir::ValueId input : program.inputs)
+    idReaders_.push_back(soleIdReaderOf(program, input));
+}
+
+void Executor::copyInputs(llvm::ArrayRef<const void *> inputs, const ir::Op *idReader) {
+  for (const auto [input, values, reader] : llvm::zip_equal(program_.inputs, inputs, idReaders_))
+    if (reader == idReader)
+      copyOnHost(workspace_[input].data, values, workspace_[input].bytes());
 }
 
 void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows, Precomputed precomputed) {
   const Trace::Span whole(trace_, program_.phase, state_.progress.stepsDone + 1);
   endOfBegun_ = program_.ops.data();
   workspace_.bindBatch(rows);
-  for (const auto [index, input, values] : llvm::enumerate(program_.inputs, inputs)) {
+  for (const auto [index, input] : llvm::enumerate(program_.inputs)) {
     if (ir::isRagged(program_.typeOf(input)))
       workspace_.bindLists(input, static_cast<const int64_t *>(inputs[index + 1]));
     workspace_.prepare(input);
-    copyOnHost(workspace_[input].data, values, workspace_[input].bytes());
   }
+  copyInputs(inputs, nullptr);
   device_.beginRun(program_);
   for (Instruction &instruction : instructions_) {
     const Trace::Span span(trace_, instruction.op().op.name(), state_.progress.stepsDone + 1);
     endOfBegun_ = instruction.end();
     if (precomputed && precomputed(instruction.op().op, workspace_))
       continue;
+    if (instruction.op().op.is("distinct_ids"))
+      copyInputs(inputs, &instruction.op().op);
     instruction.run(workspace_, state_);
     if (std::exchange(workspace_.isCutShort, false))
       break;

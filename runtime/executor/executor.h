@@ -49,6 +49,7 @@ public:
   std::string place() const { return placeOfRun(program_, state_); }
 
 private:
+  void copyInputs(llvm::ArrayRef<const void *> inputs, const ir::Op *idReader);
   ir::ValueId output(std::string_view name, size_t elementSize) const;
   void startCopy(ir::ValueId value, void *host);
   /// Runs `work`, and gives this program's place to an error that has none.
@@ -60,6 +61,9 @@ private:
   Device &device_;
   Workspace workspace_;
   std::vector<Instruction> instructions_;
+  /// For each input, the `distinct_ids` that alone reads it, or null. Such an input is copied only
+  /// if the op is not precomputed.
+  std::vector<const ir::Op *> idReaders_;
   const ir::Op *endOfBegun_ = program_.ops.data();
 };
 

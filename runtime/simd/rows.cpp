@@ -26,7 +26,9 @@ HWY_INLINE void moveRowsIn(Tag tag, Rows matrix, const int64_t *indices, int64_t
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   const int64_t last = matrix.width - lanes;
   for (int64_t index = 0; index < count; ++index, list += matrix.width) {
-    prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
+    // Single floats end to end are rarely too many for the cache.
+    if (matrix.stride > 1)
+      prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
     float *row = matrix.data + indices[index] * matrix.stride;
     const float *from = Kind == Move::Gather ? row : list;
     float *to = Kind == Move::Gather ? list : row;
@@ -46,7 +48,9 @@ template <Move Kind, size_t Lanes>
 HWY_INLINE void moveRowsFrom(const Rows &matrix, const int64_t *indices, int64_t count,
                              float *list) {
   const hn::CappedTag<float, Lanes> tag;
-  if (matrix.width == Lanes)
+  if (matrix.width == Lanes && matrix.stride == Lanes)
+    moveRowsIn<Kind>(tag, {.data = matrix.data, .width = Lanes}, indices, count, list);
+  else if (matrix.width == Lanes)
     moveRowsIn<Kind>(tag, {.data = matrix.data, .width = Lanes, .stride = matrix.stride}, indices,
                      count, list);
   else
@@ -112,10 +116,12 @@ bool areAllWithin(const int64_t *indices, int64_t count, int64_t height) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   auto signs = hn::Zero(tag);
   int64_t index = 0;
-  for (; index + lanes <= count; index += lanes) {
-    const auto some = hn::LoadU(tag, indices + index);
-    signs = hn::Or(signs, hn::Or(some, hn::Sub(hn::Set(tag, height - 1), some)));
-  }
+  const auto signsAt = [&](int64_t first) HWY_ATTR {
+    const auto some = hn::LoadU(tag, indices + first);
+    return hn::Or(some, hn::Sub(hn::Set(tag, height - 1), some));
+  };
+  for (; index + 2 * lanes <= count; index += 2 * lanes)
+    signs = hn::Or(signs, hn::Or(signsAt(index), signsAt(index + lanes)));
   return hn::AllFalse(tag, hn::Lt(signs, hn::Zero(tag))) &&
          std::all_of(indices + index, indices + count,
                      [height](int64_t row) { return row >= 0 && row < height; });

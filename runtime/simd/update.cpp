@@ -26,6 +26,9 @@ using formula::List;
 
 namespace {
 
+constexpr Fetch kFetchToWrite =
+    HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? Fetch::Exclusive : Fetch::Shared;
+
 template <typename Formula, bool HasExtras, typename Span>
 HWY_INLINE void updateSpan(Span span, const UpdateStep &step, float *weights, int64_t stateStride,
                            const float *gradients) {
@@ -46,7 +49,11 @@ HWY_INLINE void updateSpan(Span span, const UpdateStep &step, float *weights, in
 template <typename Formula, bool HasExtras>
 HWY_INLINE void updateEach(const UpdateStep &step, const UpdateTarget &target, float *row,
                            const float *gradients) {
+  // Other threads have read a dense parameter since its last update.
+  constexpr int64_t kFloatsAhead = 1024;
   forEachSpan(target.width, [&](auto span, int64_t i) HWY_ATTR {
+    if (i + kFloatsAhead < target.width)
+      prefetch<kFetchToWrite>(row + i + kFloatsAhead);
     updateSpan<Formula, HasExtras>(span, step, row + i, target.stateStride, gradients + i);
   });
 }
@@ -71,8 +78,8 @@ template <typename Update>
 HWY_INLINE void forEachRow(const UpdateTarget &target, const int64_t *indices, int64_t count,
                            const float *gradients, const Update &update) {
   for (int64_t index = 0; index < count; ++index, gradients += target.width) {
-    prefetchAhead<HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3>(target.weights, target.rowStride,
-                                                          target.rowStride, indices, index, count);
+    prefetchAhead<kFetchToWrite>(target.weights, target.rowStride, target.rowStride, indices, index,
+                                 count);
     if (indices[index] >= 0)
       update(target.weights + indices[index] * target.rowStride, gradients);
   }

@@ -46,8 +46,8 @@ struct DeviceOptions {
   bool tf32 = false;
   /// By default f32.
   std::optional<runtime::Precision> precision;
-  /// Compute threads in each role. By default the cores for each trainer, up to 8. Servers may add
-  /// those of the trainers that wait for them.
+  /// Threads in each role. By default the cores for each trainer, up to 8. Some may become input
+  /// workers, and servers may add those of the trainers that wait for them.
   std::optional<int> threads;
   /// Threads that read ahead of each trainer. By default 1 if it has two cores or more, and up to 4
   /// for cores that do not compute.

@@ -89,7 +89,7 @@ TEST_P(Simd, AnUpdateGivesTheSameBitsHoweverItIsSliced) {
       return shard;
     };
     EXPECT_NE(updated(kWeights), start);
-    for (const int64_t sliceSize : {1, 5, 335})
+    for (const int64_t sliceSize : {1, 5, 16, 335})
       EXPECT_EQ(updated(sliceSize), updated(kWeights)) << Formula::kOp;
   });
 }
@@ -110,6 +110,22 @@ TEST_P(Simd, RowsOfEveryWidthMoveWholeAndTouchNothingElse) {
     }
     scatterRows(list.data(), indices, rows);
     EXPECT_EQ(matrix, start);
+  }
+}
+
+TEST_P(Simd, AddingToTwoRangesOfRowsInTurnEqualsAddingToAll) {
+  constexpr int64_t kRows = 37;
+  std::vector<int64_t> indices(5000);
+  for (int64_t index = 0; index < std::ssize(indices); ++index)
+    indices[index] = index * index % kRows;
+  for (const int64_t width : {1, 10, 16, 70}) {
+    const std::vector<float> list = source.randomValues(std::ssize(indices) * width, -1, 1);
+    std::vector<float> whole(kRows * width), parts = whole;
+    scatterAddRows(list.data(), indices, {.data = whole.data(), .width = width});
+    scatterAddRowsIn(0, 11, list.data(), indices, {.data = parts.data(), .width = width});
+    EXPECT_NE(parts, whole);
+    scatterAddRowsIn(11, kRows, list.data(), indices, {.data = parts.data(), .width = width});
+    EXPECT_EQ(parts, whole);
   }
 }
 
