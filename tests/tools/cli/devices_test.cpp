@@ -125,7 +125,7 @@ TEST(Threads, AreBoundOnlyIfSyncTrainersFillTheCores) {
 
 TEST(Threads, TheInputsShareFallsAsAModelWidens) {
   const auto shareAt = [](int width) {
-    return tools::inputShareOf(ir::parseText(fmt::format(R"(
+    return tools::inputShareOf(ir::parseText(fmt::format(R"(shardc 2
 parameter w : f32[40,{0}] init constant {{value = 0}}
 program @trainer.step(%x: f32[B,40]) {{
   %w = read {{parameter = w}} : f32[40,{0}]
