@@ -1,4 +1,4 @@
-// Plain C++17, so that every device runs this same arithmetic.
+// Plain C++17, for GPUs too. The CPU runs this same arithmetic on vectors.
 #pragma once
 
 #include <Random123/philox.h>
