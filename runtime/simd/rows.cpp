@@ -1,5 +1,7 @@
 #include "runtime/simd/rows.h"
 
+#include "runtime/simd/prefetch.h"
+
 #include <algorithm>
 #include <array>
 
@@ -24,7 +26,8 @@ HWY_INLINE void moveRowsIn(Tag tag, Rows matrix, const int64_t *indices, int64_t
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   const int64_t last = matrix.width - lanes;
   for (int64_t index = 0; index < count; ++index, list += matrix.width) {
-    if (lanes > 1)
+    // Single floats end to end are rarely too many for the cache.
+    if (matrix.stride > 1)
       prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
     float *row = matrix.data + indices[index] * matrix.stride;
     const float *from = Kind == Move::Gather ? row : list;
@@ -45,7 +48,9 @@ template <Move Kind, size_t Lanes>
 HWY_INLINE void moveRowsFrom(const Rows &matrix, const int64_t *indices, int64_t count,
                              float *list) {
   const hn::CappedTag<float, Lanes> tag;
-  if (matrix.width == Lanes)
+  if (matrix.width == Lanes && matrix.stride == Lanes)
+    moveRowsIn<Kind>(tag, {.data = matrix.data, .width = Lanes}, indices, count, list);
+  else if (matrix.width == Lanes)
     moveRowsIn<Kind>(tag, {.data = matrix.data, .width = Lanes, .stride = matrix.stride}, indices,
                      count, list);
   else
@@ -78,7 +83,7 @@ void scatterAdd(const float *list, const int64_t *indices, int64_t count, const 
 
 HWY_FLATTEN void scatterAddIn(int64_t begin, int64_t end, const float *list, const int64_t *indices,
                               int64_t count, Rows matrix) {
-  constexpr int64_t kChunk = 256, kRowsAhead = 8;
+  constexpr int64_t kChunk = 2048;
   std::array<int64_t, kChunk> chosen;
   for (int64_t first = 0; first < count; first += kChunk) {
     // Chosen without a branch, which no processor could predict.
@@ -88,12 +93,17 @@ HWY_FLATTEN void scatterAddIn(int64_t begin, int64_t end, const float *list, con
       found += static_cast<int64_t>(static_cast<uint64_t>(indices[index] - begin) <
                                     static_cast<uint64_t>(end - begin));
     }
+    if (matrix.width == 1) {
+      for (const int64_t index : llvm::ArrayRef(chosen.data(), found))
+        matrix.data[indices[index] * matrix.stride] += list[index];
+      continue;
+    }
     for (int64_t index = 0; index < found; ++index) {
-      const int64_t later = chosen[std::min(index + kRowsAhead, found - 1)];
+      // The list may come from another core's cache, which is as far away as memory.
+      prefetchAhead(list, matrix.width, matrix.width, chosen.data(), index, found);
       const float *from = list + chosen[index] * matrix.width;
       float *to = matrix.data + indices[chosen[index]] * matrix.stride;
       forEachSpan(matrix.width, [&](auto span, int64_t i) HWY_ATTR {
-        __builtin_prefetch(list + later * matrix.width + i);
         span.store(hn::Add(span.load(to + i), span.load(from + i)), to + i);
       });
     }
@@ -106,10 +116,12 @@ bool areAllWithin(const int64_t *indices, int64_t count, int64_t height) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   auto signs = hn::Zero(tag);
   int64_t index = 0;
-  for (; index + lanes <= count; index += lanes) {
-    const auto some = hn::LoadU(tag, indices + index);
-    signs = hn::Or(signs, hn::Or(some, hn::Sub(hn::Set(tag, height - 1), some)));
-  }
+  const auto signsAt = [&](int64_t first) HWY_ATTR {
+    const auto some = hn::LoadU(tag, indices + first);
+    return hn::Or(some, hn::Sub(hn::Set(tag, height - 1), some));
+  };
+  for (; index + 2 * lanes <= count; index += 2 * lanes)
+    signs = hn::Or(signs, hn::Or(signsAt(index), signsAt(index + lanes)));
   return hn::AllFalse(tag, hn::Lt(signs, hn::Zero(tag))) &&
          std::all_of(indices + index, indices + count,
                      [height](int64_t row) { return row >= 0 && row < height; });

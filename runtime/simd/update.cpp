@@ -1,5 +1,7 @@
 #include "runtime/simd/update.h"
 
+#include "runtime/simd/prefetch.h"
+
 #include <array>
 #include <cmath>
 
@@ -8,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "runtime/simd/update.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include "runtime/simd/spans-inl.h"
 #include "runtime/simd/vector_math-inl.h"
 // clang-format on
 
@@ -23,22 +26,35 @@ using formula::List;
 
 namespace {
 
+constexpr Fetch kFetchToWrite =
+    HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3 ? Fetch::Exclusive : Fetch::Shared;
+
+template <typename Formula, bool HasExtras, typename Span>
+HWY_INLINE void updateSpan(Span span, const UpdateStep &step, float *weights, int64_t stateStride,
+                           const float *gradients) {
+  const VectorMath<typename Span::Tag> math{};
+  const auto weight = span.load(weights);
+  const auto gradient =
+      Formula::template regularized<HasExtras>(math, step, span.load(gradients), weight);
+  std::array<hn::Vec<typename Span::Tag>, Formula::kStates> state{};
+  for (int kind = 0; kind < Formula::kStates; ++kind)
+    state[kind] = span.load(weights + (kind + 1) * stateStride);
+  const auto updated =
+      Formula::template apply<HasExtras>(math, step, gradient, weight, state.data());
+  for (int kind = 0; kind < Formula::kStates; ++kind)
+    span.store(state[kind], weights + (kind + 1) * stateStride);
+  span.store(updated, weights);
+}
+
 template <typename Formula, bool HasExtras>
 HWY_INLINE void updateEach(const UpdateStep &step, const UpdateTarget &target, float *row,
                            const float *gradients) {
-  forEachVector(target.width, [&](auto tag, int64_t i) HWY_ATTR {
-    const VectorMath<decltype(tag)> math{};
-    const auto weight = hn::LoadU(tag, row + i);
-    const auto gradient =
-        Formula::template regularized<HasExtras>(math, step, hn::LoadU(tag, gradients + i), weight);
-    std::array<hn::Vec<decltype(tag)>, Formula::kStates> state{};
-    for (int kind = 0; kind < Formula::kStates; ++kind)
-      state[kind] = hn::LoadU(tag, row + i + (kind + 1) * target.stateStride);
-    const auto updated =
-        Formula::template apply<HasExtras>(math, step, gradient, weight, state.data());
-    for (int kind = 0; kind < Formula::kStates; ++kind)
-      hn::StoreU(state[kind], tag, row + i + (kind + 1) * target.stateStride);
-    hn::StoreU(updated, tag, row + i);
+  // Other threads have read a dense parameter since its last update.
+  constexpr int64_t kFloatsAhead = 1024;
+  forEachSpan(target.width, [&](auto span, int64_t i) HWY_ATTR {
+    if (i + kFloatsAhead < target.width)
+      prefetch<kFetchToWrite>(row + i + kFloatsAhead);
+    updateSpan<Formula, HasExtras>(span, step, row + i, target.stateStride, gradients + i);
   });
 }
 
@@ -57,19 +73,40 @@ HWY_INLINE void updateRowwise(UpdateStep step, const UpdateTarget &target, float
   updateEach<Formula, HasExtras>(step, target, row, gradients);
 }
 
-template <typename Formula, bool HasExtras>
-void updateWith(UpdateStep step, UpdateTarget target, const int64_t *indices, int64_t count,
-                const float *gradients) {
+/// Calls `update(row, gradients)` for each row.
+template <typename Update>
+HWY_INLINE void forEachRow(const UpdateTarget &target, const int64_t *indices, int64_t count,
+                           const float *gradients, const Update &update) {
   for (int64_t index = 0; index < count; ++index, gradients += target.width) {
-    prefetchAhead(target.weights, target.rowStride, target.rowStride, indices, index, count);
-    if (indices[index] < 0)
-      continue;
-    float *row = target.weights + indices[index] * target.rowStride;
-    if constexpr (Formula::kIsRowwise)
-      updateRowwise<Formula, HasExtras>(step, target, row, gradients);
-    else
-      updateEach<Formula, HasExtras>(step, target, row, gradients);
+    prefetchAhead<kFetchToWrite>(target.weights, target.rowStride, target.rowStride, indices, index,
+                                 count);
+    if (indices[index] >= 0)
+      update(target.weights + indices[index] * target.rowStride, gradients);
   }
+}
+
+template <typename Formula, bool HasExtras>
+HWY_FLATTEN void updateWith(UpdateStep step, UpdateTarget target, const int64_t *indices,
+                            int64_t count, const float *gradients) {
+  const auto inOneSpan = [&](auto span) HWY_ATTR {
+    forEachRow(target, indices, count, gradients, [&](float *row, const float *own) HWY_ATTR {
+      updateSpan<Formula, HasExtras>(span, step, row, target.stateStride, own);
+    });
+  };
+  // Narrow rows get loops with no loop inside. A root and a division take longer in a wide vector,
+  // however few of its lanes count.
+  if constexpr (Formula::kIsRowwise)
+    forEachRow(target, indices, count, gradients, [&](float *row, const float *own) HWY_ATTR {
+      updateRowwise<Formula, HasExtras>(step, target, row, own);
+    });
+  else if (target.width == 1)
+    inOneSpan(WholeSpan<hn::CappedTag<float, 1>>());
+  else if (target.width == kLanes)
+    inOneSpan(WholeSpan<>());
+  else
+    forEachRow(target, indices, count, gradients, [&](float *row, const float *own) HWY_ATTR {
+      updateEach<Formula, HasExtras>(step, target, row, own);
+    });
 }
 
 template <bool HasExtras, typename... Formulas>

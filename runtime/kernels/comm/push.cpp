@@ -1,6 +1,9 @@
+#include "runtime/executor/device.h"
 #include "runtime/kernels/comm/background_sender.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/comm/push_format.h"
+
+#include <thread>
 
 namespace shardc::runtime::comm {
 
@@ -13,11 +16,17 @@ Kernel push(const KernelSite &site) {
   };
 }
 
+static PushMerger mergerFor(const KernelSite &site) {
+  return {Route(site.op, ir::Direction::Send), site.state.channel, site.device.hostThreads()};
+}
+
 Kernel mergePush(const KernelSite &site) {
-  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
-                                                   site.state.channel)](const Call &call) mutable {
+  return [&state = site.state, merger = mergerFor(site)](const Call &call) mutable {
     for (int trainer = 0; trainer < merger.route().trainers; ++trainer)
       merger.add({state.channel, Peer::trainer(trainer), merger.route().edge});
+    // A trainer whose core this thread has taken should first read its next batch. Otherwise it
+    // would do so after the update, while all other cores wait for its pull.
+    std::this_thread::yield();
     merger.mergeIntoResults(call, state);
   };
 }
@@ -43,8 +52,7 @@ Kernel flushPushes(const KernelSite &site) {
 }
 
 Kernel takePush(const KernelSite &site) {
-  return [&state = site.state, merger = PushMerger(Route(site.op, ir::Direction::Send),
-                                                   site.state.channel)](const Call &call) mutable {
+  return [&state = site.state, merger = mergerFor(site)](const Call &call) mutable {
     const Peer trainer = state.comm.caller;
     merger.add({state.channel, trainer, merger.route().edge});
     state.comm.stepsTaken[trainer.index] += merger.sumOfIntegers();

@@ -1,6 +1,9 @@
+#include "ir/forms/text_form.h"
 #include "tests/support/command/command.h"
 #include "tests/support/harness/reference.h"
+#include "tools/driver/binding.h"
 #include "tools/driver/devices.h"
+#include "tools/driver/input_share.h"
 
 #include <sched.h>
 
@@ -36,6 +39,53 @@ TEST(Threads, TrainersDivideTheCoresThatTheyShare) {
   EXPECT_EQ(tools::threadsAmong(2, {.own = 64, .shared = 64}), 8);
 }
 
+int serverThreads(std::optional<int> flag, const ir::Cluster &machine, int cores) {
+  return tools::threadsOf(ir::Role::Server, {.threads = flag}, machine,
+                          {.own = cores, .shared = cores}, 0)
+      .computing;
+}
+
+TEST(Threads, ServersDivideThoseOfTheTrainersThatWaitForThem) {
+  constexpr ir::Mode kSync = ir::Mode::Sync;
+  EXPECT_EQ(serverThreads({}, {.mode = kSync, .trainers = 2, .servers = 1}, 2), 2);
+  EXPECT_EQ(serverThreads(1, {.mode = kSync, .trainers = 6, .servers = 2}, 64), 3);
+  EXPECT_EQ(serverThreads(1, {.mode = kSync, .trainers = 6, .servers = 1}, 2), 2);
+  EXPECT_EQ(serverThreads({}, {.mode = kSync, .trainers = 16, .servers = 1}, 64), 8);
+  EXPECT_EQ(tools::threadsOf(ir::Role::Server, {.threads = 1},
+                             {.mode = kSync, .trainers = 4, .servers = 1}, {.own = 2, .shared = 8},
+                             0)
+                .computing,
+            2);
+}
+
+TEST(Threads, AServerThatFindsNoIdleTrainerKeepsItsOwn) {
+  EXPECT_EQ(serverThreads({}, {.mode = ir::Mode::Async, .trainers = 2, .servers = 1}, 2), 1);
+  EXPECT_EQ(serverThreads({}, {.mode = ir::Mode::Sync, .trainers = 0, .servers = 1}, 4), 4);
+  EXPECT_EQ(serverThreads(12, {.mode = ir::Mode::Sync, .trainers = 1, .servers = 2}, 4), 12);
+}
+
+std::pair<int, int> computingAndReading(const tools::DeviceOptions &options, int cores,
+                                        double share) {
+  const tools::Threads threads = tools::threadsOf(ir::Role::Trainer, options, {.trainers = 1},
+                                                  {.own = cores, .shared = cores}, share);
+  return {threads.computing, threads.inputWorkers};
+}
+
+TEST(Threads, SomeReadIfTheInputIsMuchOfAStepAndNoCoreIsSpare) {
+  EXPECT_EQ(computingAndReading({}, 2, 0.4), std::pair(1, 1));
+  EXPECT_EQ(computingAndReading({.threads = 2}, 2, 0.9), std::pair(1, 1));
+  EXPECT_EQ(computingAndReading({}, 8, 0.4), std::pair(5, 3));
+  EXPECT_EQ(computingAndReading({}, 10, 0.4), std::pair(7, 3));
+}
+
+TEST(Threads, AllComputeOtherwise) {
+  EXPECT_EQ(computingAndReading({}, 2, 0.1), std::pair(2, 1));
+  EXPECT_EQ(computingAndReading({}, 1, 0.9), std::pair(1, 0));
+  EXPECT_EQ(computingAndReading({.threads = 2}, 16, 0.4), std::pair(2, 4));
+  EXPECT_EQ(computingAndReading({.inputWorkers = 0}, 2, 0.4), std::pair(2, 0));
+  EXPECT_EQ(computingAndReading({.kind = ir::DeviceKind::Cuda}, 4, 0.4), std::pair(4, 3));
+}
+
 TEST(Threads, ABindingHidesNoSharedCoreAndStaysInForce) {
   const tools::Cores unbound = tools::coresOfThisProcess();
   std::jthread([&] {
@@ -46,6 +96,47 @@ TEST(Threads, ABindingHidesNoSharedCoreAndStaysInForce) {
     EXPECT_EQ(tools::coresOfThisProcess().own, 1);
   }).join();
   EXPECT_GE(unbound.shared, unbound.own);
+}
+
+TEST(Threads, AreBoundOnlyIfSyncTrainersFillTheCores) {
+  const int cores = tools::coresOfThisProcess().own;
+  if (cores < 2 || cores > 8)
+    GTEST_SKIP() << "needs from 2 to 8 cores";
+  const auto coresLeftTo = [](runtime::Peer self, const ir::Cluster &cluster) {
+    int left = 0;
+    std::jthread([&] {
+      ir::Module plan;
+      plan.cluster = cluster;
+      runtime::ThreadPool pool(tools::threadsFor(self.role, {}, plan).computing);
+      tools::bindIfCoresAreFull(self, {}, plan, pool);
+      left = tools::coresOfThisProcess().own;
+    }).join();
+    return left;
+  };
+  constexpr ir::Mode kSync = ir::Mode::Sync;
+  for (const runtime::Peer self : {runtime::Peer::trainer(0), runtime::Peer::server(0)}) {
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores, .servers = 1}), 1);
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores - 1, .servers = 1}), cores);
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores + 1, .servers = 1}), cores);
+    EXPECT_EQ(coresLeftTo(self, {.mode = kSync, .trainers = cores, .servers = 2}), cores);
+    EXPECT_EQ(coresLeftTo(self, {.mode = ir::Mode::Async, .trainers = cores, .servers = 1}), cores);
+  }
+}
+
+TEST(Threads, TheInputsShareFallsAsAModelWidens) {
+  const auto shareAt = [](int width) {
+    return tools::inputShareOf(ir::parseText(fmt::format(R"(shardc 2
+parameter w : f32[40,{0}] init constant {{value = 0}}
+program @trainer.step(%x: f32[B,40]) {{
+  %w = read {{parameter = w}} : f32[40,{0}]
+  %y = matmul %x, %w : f32[B,{0}]
+  return %y
+}})",
+                                                         width),
+                                             "step.ir"));
+  };
+  EXPECT_GT(shareAt(1), 0.9);
+  EXPECT_LT(shareAt(4000), 0.1);
 }
 
 TEST(Devices, WithoutAGpuNothingFallsBackToTheCpu) {
