@@ -9,18 +9,24 @@
 
 namespace shardc::runtime {
 
-/// The `distinct_ids` that is the only use of the value, or null.
-static const ir::Op *soleIdReaderOf(const ir::Program &program, ir::ValueId value) {
-  const auto reads = [value](const ir::Op &op) { return llvm::is_contained(op.operands, value); };
-  const auto reader = llvm::find_if(program.ops, reads);
-  const bool isSole = llvm::count_if(program.ops, reads) == 1 &&
-                      std::ranges::count(program.outputs, value, &ir::Output::value) == 0;
-  return isSole && reader->is("distinct_ids") ? &*reader : nullptr;
+/// The inputs' positions, by the `distinct_ids` that is their only use, or else by null.
+static std::map<const ir::Op *, std::vector<size_t>> inputsByIdReader(const ir::Program &program) {
+  std::vector<std::optional<const ir::Op *>> readers(program.values.size());
+  for (const ir::Op &op : program.ops)
+    for (const ir::ValueId operand : op.operands)
+      readers[operand] = !readers[operand] && op.is("distinct_ids") ? &op : nullptr;
+  for (const ir::Output &output : program.outputs)
+    readers[output.value] = nullptr;
+  std::map<const ir::Op *, std::vector<size_t>> inputs;
+  for (const auto [position, input] : llvm::enumerate(program.inputs))
+    inputs[readers[input].value_or(nullptr)].push_back(position);
+  return inputs;
 }
 
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
     : program_(program), state_(state.forKernels()), trace_(state.trace), device_(device),
-      workspace_(program, std::bind_front(&Device::allocate, &device)) {
+      workspace_(program, std::bind_front(&Device::allocate, &device)),
+      inputsByIdReader_(inputsByIdReader(program)) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
@@ -33,14 +39,14 @@ Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
                                device.makeKernel({.op = view, .state = state_, .device = device}));
     rest = {instructions_.back().end(), rest.end()};
   }
-  for (const ir::ValueId input : program.inputs)
-    idReaders_.push_back(soleIdReaderOf(program, input));
 }
 
 void Executor::copyInputs(llvm::ArrayRef<const void *> inputs, const ir::Op *idReader) {
-  for (const auto [input, values, reader] : llvm::zip_equal(program_.inputs, inputs, idReaders_))
-    if (reader == idReader)
-      copyOnHost(workspace_[input].data, values, workspace_[input].bytes());
+  if (const auto found = inputsByIdReader_.find(idReader); found != inputsByIdReader_.end())
+    for (const size_t position : found->second) {
+      const Tensor &input = workspace_[program_.inputs[position]];
+      copyOnHost(input.data, inputs[position], input.bytes());
+    }
 }
 
 void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows, Precomputed precomputed) {

@@ -61,9 +61,8 @@ private:
   Device &device_;
   Workspace workspace_;
   std::vector<Instruction> instructions_;
-  /// For each input, the `distinct_ids` that alone reads it, or null. Such an input is copied only
-  /// if the op is not precomputed.
-  std::vector<const ir::Op *> idReaders_;
+  /// An input that only a `distinct_ids` reads is copied only if that op is not precomputed.
+  std::map<const ir::Op *, std::vector<size_t>> inputsByIdReader_;
   const ir::Op *endOfBegun_ = program_.ops.data();
 };
 
