@@ -3,6 +3,7 @@
 #include "runtime/executor/device.h"
 #include "runtime/executor/instruction.h"
 
+#include <map>
 #include <string_view>
 #include <vector>
 
