@@ -147,12 +147,17 @@ static int64_t examplesInTile(const RunBytes &bytes, int64_t batch, int64_t cach
   constexpr int64_t kMostOpsForEachCacheful = 128;
   // Likewise, a tile must repay its pass over the weights.
   constexpr int64_t kLeastBytesForEachOfWeights = 3;
+  // But it should not outgrow a core's part of the last-level cache, once it fills a matmul's
+  // strip.
+  constexpr int64_t kMostCachefuls = 12, kRowsOfAStrip = 8;
   const int64_t fitting = cacheBytes * batch / bytes.peak;
   const int64_t worthStarting =
       cacheBytes * batch / kMostOpsForEachCacheful * bytes.writers / bytes.made;
   const int64_t worthWeights = kLeastBytesForEachOfWeights * bytes.weights * batch / bytes.made;
-  return static_cast<int64_t>(std::bit_floor<uint64_t>(
-      std::clamp<int64_t>(std::max({fitting, worthStarting, worthWeights}), 1, 2 * batch - 1)));
+  const int64_t most = std::max(kMostCachefuls * cacheBytes * batch / bytes.peak, kRowsOfAStrip);
+  const int64_t examples = std::min(std::max({fitting, worthStarting, worthWeights}), most);
+  return static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(examples, 1, 2 * batch - 1)));
 }
 
 void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {

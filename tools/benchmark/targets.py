@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from tools.benchmark.rounds import Entry
 from tools.benchmark.workloads import SIX_MODELS, TASKS
 
-CEILINGS = ("ceiling", "numpy-ceiling", "torch-ceiling", "onednn-ceiling")
+LIBRARY_CEILINGS = ("numpy-ceiling", "torch-ceiling", "onednn-ceiling")
+CEILINGS = ("ceiling", *LIBRARY_CEILINGS)
 FBGEMM = ("fbgemm", "fbgemm-compile", "fbgemm-openblas", "fbgemm-compile-openblas")
 ON_ONE_THREAD = ("torch", "torch-compile", "torch-openblas", "torch-compile-openblas", *FBGEMM)
 TORCH_ON_BOTH_CORES = ("torch", "torch-2", "torch-2-wide", "ddp")
@@ -31,6 +32,7 @@ SPEED_TARGETS = [
     *AGAINST_EAGER,
     *(Target(name, "local", ("torch-compile",), 1) for name in SIX_MODELS),
     Target("DNN", "local", CEILINGS, 0.88),
+    Target("DNN", "local", LIBRARY_CEILINGS, None),
     Target("FM", "local", FBGEMM, 5),
     Target("DNN", "sync", ("local",), 1.75),
     Target("FM", "sync", ("local",), 1.2),
