@@ -77,9 +77,11 @@ HWY_INLINE void updateRowwise(UpdateStep step, const UpdateTarget &target, float
 template <typename Update>
 HWY_INLINE void forEachRow(const UpdateTarget &target, const int64_t *indices, int64_t count,
                            const float *gradients, const Update &update) {
+  // A masked access waits for the cache lines of its idle lanes too.
+  const int64_t idleLanes = target.width > 1 ? (kLanes - target.width % kLanes) % kLanes : 0;
+  const int64_t reach = target.rowStride + idleLanes;
   for (int64_t index = 0; index < count; ++index, gradients += target.width) {
-    prefetchAhead<kFetchToWrite>(target.weights, target.rowStride, target.rowStride, indices, index,
-                                 count);
+    prefetchAhead<kFetchToWrite>(target.weights, target.rowStride, reach, indices, index, count);
     if (indices[index] >= 0)
       update(target.weights + indices[index] * target.rowStride, gradients);
   }
