@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernels/common/dropout_draws.h"
+#include "runtime/kernels/common/formulas/dropout_draws.h"
 
 #include <llvm/ADT/ArrayRef.h>
 

@@ -13,7 +13,7 @@ static double multiplyAddsOfAnExample(const ir::Program &program, const ir::Op &
   const ir::Shape &result = program.typeOf(op.results.front()).shape;
   if (result.size() < 2)
     return 0;
-  const auto timesUsed = [&](size_t operand, ir::Dim across) {
+  const auto timesUsed = [&](size_t operand, const ir::Dim &across) {
     return elementsOfAnExample(program.typeOf(op.operands[operand]).shape) *
            static_cast<double>(across.factor);
   };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/executor/kernel.h"
-#include "runtime/kernels/common/dropout_draws.h"
+#include "runtime/kernels/common/formulas/dropout_draws.h"
 #include "runtime/kernels/common/random_draws.h"
 
 #include <llvm/Support/xxhash.h>

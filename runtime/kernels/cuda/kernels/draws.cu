@@ -1,4 +1,4 @@
-#include "runtime/kernels/common/dropout_draws.h"
+#include "runtime/kernels/common/formulas/dropout_draws.h"
 #include "runtime/kernels/common/random_draws.h"
 #include "runtime/kernels/cuda/kernels/grid.cuh"
 
