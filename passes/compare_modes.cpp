@@ -50,10 +50,10 @@ ModeComparison compareModes(const Module &model, const Cluster &cluster,
                             .servers = size.servers,
                             .size = modelSizeOf(local),
                             .modes = {{.cost = costOf(local, distinctIds)}}};
-  for (const Mode mode :
-       {Mode::Sync, Mode::Allreduce, Mode::Hybrid, Mode::Staged, Mode::Async, Mode::Geo})
+  for (const Mode mode : {Mode::Sync, Mode::Allreduce, Mode::Hybrid, Mode::Sharded, Mode::Staged,
+                          Mode::Async, Mode::Geo})
     if ((mode != Mode::Staged || !job.stages.empty()) &&
-        (mode != Mode::Hybrid || comparison.size.hasTables))
+        ((mode != Mode::Hybrid && mode != Mode::Sharded) || comparison.size.hasTables))
       comparison.modes.push_back(tryCluster(model, clusterFor(mode, size, job), distinctIds));
   comparison.recommendation = recommendMode(comparison.modes, comparison.size);
   return comparison;

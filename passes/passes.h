@@ -92,9 +92,16 @@ void mergePairs(ir::Module &module);
 /// Needs: a job, and derive-backward.
 void insertUpdates(ir::Module &module);
 
+/// Gives each embedding table for which the job chooses no placement the one that the cost model
+/// finds fastest. As a named pass it knows no limit on memory, and takes no id to repeat.
+///
+/// Needs: merge-pairs, and insert-updates, since the optimizers' state takes memory. Declines: any
+/// mode but `auto`.
+void choosePlacements(ir::Module &module);
+
 /// Partitions each group that is placed on the servers evenly over them.
 ///
-/// Needs: merge-pairs. Declines: a replicated group, and a group that has sections already.
+/// Needs: merge-pairs. Declines: a group that trainers hold, and a group that has sections already.
 void place(ir::Module &module);
 
 /// Makes a receive context for each group on the servers, a send context for each such group with a
@@ -111,11 +118,12 @@ void buildContexts(ir::Module &module);
 /// Declines: a program that has collectives.
 void analyzeSharding(ir::Module &module);
 
-/// Turns the reads of parameters on servers into one pull. Between the gradients of model.step,
-/// which are partial sums, and the ops that need their totals, it adds what each group's placement
-/// needs: a push to the servers, or an all-reduce of dense gradients and an all-gather of rows
-/// among the replicas. In `async` the push is queued, and servers take pulls and pushes one at a
-/// time. In `geo` the step stays whole, and model.exchange sends its deltas and fetches the other
+/// Turns the reads of parameters on servers into one pull, and those of sharded tables into one
+/// exchange with the rows' owners. Between the gradients of model.step, which are partial sums, and
+/// the ops that need their totals, it adds what each group's placement needs: a push to the
+/// servers, an all-to-all to the owners, or an all-reduce of dense gradients and an all-gather of
+/// rows among the replicas. In `async` the push is queued, and servers take pulls and pushes one at
+/// a time. In `geo` the step stays whole, and model.exchange sends its deltas and fetches the other
 /// trainers'.
 ///
 /// Needs: build-contexts and analyze-sharding. Declines: `local` and `staged`.
@@ -148,6 +156,14 @@ void overlap(ir::Module &module);
 /// Needs: split-roles. Declines: a module whose device is the CPU, and a program with GPU ops.
 void assignDevices(ir::Module &module);
 
+/// Has the GPU find the rows of embedding tables by 32-bit keys, which it sorts for all tables at
+/// once. A fixed table that the trainer holds whole is then read and updated with no list of
+/// distinct ids. For any other table, the keys stand for the inverse indices.
+///
+/// Needs: assign-devices. Declines: ids that do not follow from the batch alone, and a program that
+/// has copies.
+void keyIds(ir::Module &module);
+
 /// Adds an `upload` or a `download` before the first op that reads a value from the other memory.
 ///
 /// Needs: split-roles. Declines: a program in which no value crosses over.
@@ -155,7 +171,8 @@ void insertCopies(ir::Module &module);
 
 /// Marks the ops that run as one kernel. For the CPU, those are a matmul with its bias and ReLU,
 /// and runs of per-example ops, such as a lookup with its pooling, over tiles of the batch that fit
-/// the cache. For a GPU, they are the pairs of ir/core/producer_chains.h.
+/// the cache. For a GPU, they are such runs over tiles that fit a block's shared memory, and the
+/// pairs of ir/core/producer_chains.h.
 ///
 /// Needs: insert-copies. Keeps: every bit of the CPU's results. Declines: a run that fits the cache
 /// whole, a producer with a second reader, and a program that has marks or a memory plan.

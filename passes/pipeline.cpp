@@ -26,6 +26,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "derive-backward", .run = deriveBackward},
       {.name = "merge-pairs", .run = mergePairs},
       {.name = "insert-updates", .run = insertUpdates},
+      {.name = "choose-placements", .run = choosePlacements},
       {.name = "place", .run = place},
       {.name = "build-contexts", .run = buildContexts},
       {.name = "analyze-sharding", .run = analyzeSharding},
@@ -34,6 +35,7 @@ llvm::ArrayRef<Pass> allPasses() {
       {.name = "split-roles", .run = splitRoles},
       {.name = "overlap", .run = overlap},
       {.name = "assign-devices", .run = assignDevices},
+      {.name = "key-ids", .run = keyIds},
       {.name = "insert-copies", .run = insertCopies},
       {.name = "fuse", .run = fuse},
       {.name = "plan-memory", .run = planMemory},
@@ -88,7 +90,8 @@ static void emitRoles(Module &module, Runner runAll = run) {
   runAll(module, {"verify-cluster"});
 }
 
-static void emitTraining(Module &module, Runner runAll) {
+static std::vector<TableChoice> emitTraining(Module &module, const PlacementFacts &facts,
+                                             Runner runAll) {
   // The job may resize a table or give it an initializer, so the defaults come second.
   runAll(module, {"bind-job", "default-initializers"});
   // The programs that will run get their final forward ops, which the next passes analyse.
@@ -101,15 +104,23 @@ static void emitTraining(Module &module, Runner runAll) {
   runAll(module, {"simplify", "derive-backward", "simplify"});
   // Now model.step is the step of one process. All later passes only distribute its ops.
   runAll(module, {"merge-pairs", "insert-updates"});
+  // The next pass's verification covers this one too.
+  std::vector<TableChoice> choices = choosePlacementsFrom(module, facts);
   // The groups on servers get their sections, and the contexts describe the messages to them.
   runAll(module, {"place", "build-contexts"});
   // Communication goes where a partial sum must become a total, so the analysis comes first.
   runAll(module, {"analyze-sharding", "insert-comm"});
   emitRoles(module, runAll);
+  return choices;
 }
 
-void compileForTraining(Module &module) { emitTraining(module, run); }
-void compileForEstimate(Module &module) { emitTraining(module, runUnverified); }
+std::vector<TableChoice> compileForTraining(Module &module, const PlacementFacts &facts) {
+  return emitTraining(module, facts, run);
+}
+
+std::vector<TableChoice> compileForEstimate(Module &module, const PlacementFacts &facts) {
+  return emitTraining(module, facts, runUnverified);
+}
 
 Module lowerForDevice(Module plan, DeviceKind device) {
   for (Parameter &parameter : plan.parameters)
@@ -117,7 +128,7 @@ Module lowerForDevice(Module plan, DeviceKind device) {
   if (device != plan.device) {
     plan.device = device;
     // Fusions and buffers each belong to one device, so they come after the devices and the copies.
-    run(plan, {"assign-devices", "insert-copies", "fuse", "plan-memory"});
+    run(plan, {"assign-devices", "key-ids", "insert-copies", "fuse", "plan-memory"});
   }
   return plan;
 }

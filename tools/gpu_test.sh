@@ -86,6 +86,8 @@ test_several_gpus() {
     lands_on_pytorch batch_norm --mode allreduce --devices 0,1
   step "NCCL between processes, in hybrid" 30 "${call[@]}" \
     lands_on_pytorch deepfm --mode hybrid --servers 1 --devices 0,1
+  step "NCCL between processes, in sharded" 30 "${call[@]}" \
+    lands_on_pytorch deepfm --mode sharded --devices 0,1
   # Apart: the suite's ranks are threads, which CUDA may make wait for each other.
   step "the suite on several GPUs" 60 "${suite[@]}" \
     --gtest_filter='Collectives.*:TwoGpus.*:*Stages*:*Nccl:*IdsThatAreOnTheGpu:*_allreduce'
@@ -94,11 +96,11 @@ test_several_gpus() {
 sanitize() {
   local sanitizer=(env "CUDA_VISIBLE_DEVICES=$first_gpu" "PATH=$PATH:/usr/local/cuda/bin"
     compute-sanitizer --error-exitcode 1 --target-processes all)
-  # Only these cases' kernels use shared memory.
+  # These cases cover the kernels that use shared memory.
   step racecheck 60 "${sanitizer[@]}" --tool racecheck "${suite[@]}" \
-    --gtest_filter='Ops/*reduce_sum*:Ops/*update_sgd_clipped'
+    --gtest_filter='Ops/*reduce_sum*:Ops/*update_sgd_clipped:Ops/*layer_norm:Ops/*spilled*'
   # Last, since it also instruments cuBLAS, and may need all the time that is left.
-  step memcheck 300 "${sanitizer[@]}" --tool memcheck "${suite[@]}" --gtest_filter='Ops/*'
+  step memcheck 300 "${sanitizer[@]}" --tool memcheck "${suite[@]}" --gtest_filter='Ops/*:RowSums.*'
 }
 
 test_all() {

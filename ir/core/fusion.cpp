@@ -67,7 +67,20 @@ bool TilingRules::takesItsOwnLengths(const Op &op) const {
   });
 }
 
+bool TilingRules::worksByExample(const Op &op) const {
+  const bool mixes = op.def->mixesExamples != nullptr &&
+                     op.def->mixesExamples({.module = module_, .program = program_, .op = op});
+  return !mixes && llvm::all_of(op.results, [&](ValueId value) { return isSliced(value); }) &&
+         llvm::all_of(op.operands,
+                      [&](ValueId value) { return isSliced(value) || isShared(value); }) &&
+         takesItsOwnLengths(op);
+}
+
 Tiling TilingRules::tilingOf(const Op &op) const {
+  return module_.device == DeviceKind::Cuda ? tilingOnGpu(op) : tilingOnCpu(op);
+}
+
+Tiling TilingRules::tilingOnCpu(const Op &op) const {
   const OpDef &def = *op.def;
   // An op that is bound to a role may ask where in the batch it is.
   if (def.effect != Effect::None || def.role != Role::Model || def.isCollective ||
@@ -80,12 +93,7 @@ Tiling TilingRules::tilingOf(const Op &op) const {
   if (op.is("lookup_grad") && op.operands.size() == 2 && llvm::all_of(op.operands, sliced) &&
       isShared(op.results.front()))
     return Tiling::Sum;
-  const bool mixes = def.mixesExamples != nullptr &&
-                     def.mixesExamples({.module = module_, .program = program_, .op = op});
-  const bool fits =
-      !mixes && llvm::all_of(op.results, sliced) &&
-      llvm::all_of(op.operands, [&](ValueId value) { return isSliced(value) || isShared(value); });
-  return fits && takesItsOwnLengths(op) ? Tiling::PerExample : Tiling::None;
+  return worksByExample(op) ? Tiling::PerExample : Tiling::None;
 }
 
 std::optional<Epilogue> Epilogue::after(const Program &program, const Op &op) {

@@ -7,8 +7,8 @@
 #include <optional>
 
 /// A fusion is a mark and the ops that follow it. The executor runs the mark's kernel in their
-/// place. `fuse_tiles` and `fuse_product` are the CPU's, and change no bit. `fuse_producers` is the
-/// GPU's.
+/// place. The CPU has `fuse_tiles` and `fuse_product`, which change no bit. A GPU has `fuse_tiles`
+/// and `fuse_producers`.
 namespace shardc::ir {
 
 inline constexpr OpName kFuseTiles = "fuse_tiles", kFuseMatmul = "fuse_product",
@@ -29,7 +29,7 @@ enum class Tiling : uint8_t {
   /// The op adds the tile's terms to one result, in the same order as for a whole batch.
   Sum,
   /// The op adds the tile's terms to the sums of their groups of examples. The result is complete
-  /// only after the last tile.
+  /// only after the last tile. On a GPU, a group is the tiles that one block takes.
   GroupedSum,
 };
 
@@ -37,6 +37,13 @@ enum class Tiling : uint8_t {
 /// fused or not. That is a power of two, or 0 for any other op.
 int64_t examplesInGroup(const Program &program, const Op &op);
 
+/// The floats of a GPU block's shared memory, in which it keeps a tile's values. Five such blocks
+/// fit a multiprocessor of an H100.
+inline constexpr int64_t kFloatsOfAGpuTile = 10 << 10;
+/// The most axes of a value in such a tile.
+inline constexpr int kMostAxesInAGpuTile = 5;
+
+/// The rules of the device that the module is lowered for.
 class TilingRules {
 public:
   TilingRules(const Module &module, const Program &program);
@@ -46,6 +53,9 @@ public:
   Tiling tilingOf(const Op &op) const;
 
 private:
+  Tiling tilingOnCpu(const Op &op) const;
+  Tiling tilingOnGpu(const Op &op) const;
+  bool worksByExample(const Op &op) const;
   bool followsExamples(const Dim &dim) const;
   bool isShared(ValueId value) const;
   bool takesItsOwnLengths(const Op &op) const;

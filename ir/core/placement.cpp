@@ -21,6 +21,18 @@ Slice wholeSlice(const Parameter &parameter) {
   return {.count = parameter.isTable ? parameter.rows() : parameter.elements()};
 }
 
+Slice rowsOwnedBy(const Parameter &table, int owner, int owners) {
+  return {.first = owner, .stride = owners, .count = (table.rows() - owner + owners - 1) / owners};
+}
+
+std::set<std::string> shardedTablesOf(const Module &module) {
+  std::set<std::string> tables;
+  for (const Group &group : module.groups)
+    if (group.placement == Placement::Sharded)
+      tables.insert(group.parameters.begin(), group.parameters.end());
+  return tables;
+}
+
 /// What `server` holds of the parameter whose `elements` start at `offset` among the context's.
 static Slice sliceIn(const CommContext &context, int server, int64_t offset, int64_t elements) {
   if (context.kind == ContextKind::Sparse)

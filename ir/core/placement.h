@@ -18,9 +18,10 @@ struct Slice {
   bool operator==(const Slice &) const = default;
 };
 
-/// Which server holds each row of an embedding table. A hashed table's ids map to virtual shards
-/// first. The number of shards depends on the table alone, so eviction, which counts rows by shard,
-/// gives the same result on any number of servers.
+/// Which process owns each row of an embedding table: a server or, if the table is sharded, a
+/// trainer. A hashed table's ids map to virtual shards first. The number of those depends on the
+/// table alone, so eviction, which counts rows by virtual shard, gives the same result on any
+/// cluster.
 struct RowPartition {
   static constexpr int kMostVirtualShards = 4096;
 
@@ -32,11 +33,11 @@ struct RowPartition {
     const auto bits = static_cast<uint64_t>(id);
     return static_cast<int>(((bits ^ (bits >> 32)) * kOddMixer >> 32) * virtualShards >> 32);
   }
-  constexpr int serverOf(int64_t id, int servers) const {
-    if (servers == 1)
+  constexpr int ownerOf(int64_t id, int owners) const {
+    if (owners == 1)
       return 0;
-    return virtualShards > 0 ? virtualShardOf(id) % servers
-                             : static_cast<int>(static_cast<uint64_t>(id) % servers);
+    return virtualShards > 0 ? virtualShardOf(id) % owners
+                             : static_cast<int>(static_cast<uint64_t>(id) % owners);
   }
   bool operator==(const RowPartition &) const = default;
 };
@@ -45,6 +46,11 @@ struct RowPartition {
 RowPartition rowPartitionOf(const Parameter &table);
 
 Slice wholeSlice(const Parameter &parameter);
+/// The rows of a fixed table that one of `owners` processes holds. The slice may be empty.
+Slice rowsOwnedBy(const Parameter &table, int owner, int owners);
+
+/// The embedding tables whose rows are partitioned over the trainers.
+std::set<std::string> shardedTablesOf(const Module &module);
 
 /// What `server` holds of each of the context's parameters. A slice may be empty.
 std::vector<Slice> slicesOn(const Module &module, const CommContext &context, int server);

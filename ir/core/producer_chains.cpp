@@ -1,6 +1,7 @@
 #include "ir/core/producer_chains.h"
 
 #include "ir/core/dataflow.h"
+#include "ir/core/fusion.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -24,10 +25,14 @@ const ValueId *viewedOperand(const Op &op) {
 
 ProducerChains::ProducerChains(const Module &module, const Program &program)
     : module_(module), program_(program), definitions_(definingOps(program)),
-      uses_(program.values.size()) {
-  for (const Op &op : program.ops)
+      uses_(program.values.size()), isInTiles_(program.ops.size()) {
+  for (const Op &op : program.ops) {
     for (const ValueId operand : op.operands)
       ++uses_[operand];
+    if (op.is(kFuseTiles))
+      for (const Op &tiled : opsFusedBy(program, op))
+        isInTiles_[&tiled - program.ops.data()] = true;
+  }
   for (const Output &output : program.outputs)
     ++uses_[output.value];
 }
@@ -38,12 +43,13 @@ std::vector<size_t> ProducerChains::chainInto(const Op &consumer, size_t operand
   for (const ValueId *value = &consumer.operands[operand]; value != nullptr;
        value = viewedOperand(*link)) {
     link = definitions_[*value];
-    if (link == nullptr || link->device != DeviceKind::Cuda || uses_[*value] != 1)
+    if (link == nullptr || link->device != DeviceKind::Cuda || uses_[*value] != 1 ||
+        isInTiles_[link - program_.ops.data()])
       return {};
     chain.insert(chain.begin(), static_cast<size_t>(link - program_.ops.data()));
   }
   if (consumer.device != DeviceKind::Cuda || link->results.size() != 1 ||
-      !absorbs(consumer, operand, *link))
+      isInTiles_[&consumer - program_.ops.data()] || !absorbs(consumer, operand, *link))
     return {};
   return chain;
 }
@@ -98,9 +104,15 @@ bool ProducerChains::absorbs(const Op &consumer, size_t operand, const Op &produ
     return consumer.is("add") && addsBias(reader, operand, maker);
   if (producer.is("lookup"))
     return operand == 0 && poolsRows(reader, llvm::ArrayRef(maker.operand(0).shape).drop_front());
+  if (producer.is("gather_rows"))
+    return operand == 0 &&
+           poolsRows(
+               reader,
+               llvm::ArrayRef(maker.result().shape).drop_front(maker.get<Shape>("shape").size()));
   if (producer.is("pick"))
     return operand == 0 && poolsRows(reader, {});
-  return producer.is("lookup_grad") && consumer.def->effect == Effect::UpdatesParameters &&
+  return producer.isOneOf({"lookup_grad", "sum_rows"}) &&
+         consumer.def->effect == Effect::UpdatesParameters &&
          reader.operand(operand).isRowSparse() &&
          reader.operand(operand).shape == maker.result().shape;
 }

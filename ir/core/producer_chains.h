@@ -8,12 +8,13 @@ namespace shardc::ir {
 
 /// Says which ops a GPU kernel can compute on the way, so that their results are never stored:
 ///
-///   producer           consumer
-///   matmul             the `add` of a bias
-///   lookup, pick       pool_segments, or a short reduce_sum over whole rows
-///   lookup_grad        the update of an embedding table
+///   producer                    consumer
+///   matmul                      the `add` of a bias
+///   gather_rows, lookup, pick   pool_segments, or a short reduce_sum over whole rows
+///   sum_rows, lookup_grad       the update of an embedding table
 ///
-/// Views may lie between the two, and no other op may read any value on the way.
+/// Views may lie between the two, no other op may read any value on the way, and none of the ops
+/// may be in a `fuse_tiles`.
 class ProducerChains {
 public:
   ProducerChains(const Module &module, const Program &program);
@@ -30,6 +31,8 @@ private:
   std::vector<const Op *> definitions_;
   /// For each value, how often ops and outputs name it.
   std::vector<int> uses_;
+  /// For each op.
+  std::vector<bool> isInTiles_;
 };
 
 /// The operand whose elements a view gives. Null for any other op, and for a view that has several

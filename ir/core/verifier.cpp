@@ -56,8 +56,8 @@ private:
     const Cluster &cluster = module_.cluster;
     const int mostTrainers = cluster.mode == Mode::Local ? 1 : kMaxProcessesPerRole;
     const bool fits = cluster.trainers >= 1 && cluster.trainers <= mostTrainers &&
-                      (cluster.needsServers() ? cluster.servers >= 1 : cluster.servers == 0) &&
-                      cluster.servers <= kMaxProcessesPerRole;
+                      cluster.servers >= (cluster.needsServers() ? 1 : 0) &&
+                      cluster.servers <= (cluster.allowsServers() ? kMaxProcessesPerRole : 0);
     if (!fits)
       throw error("mode {} cannot run on {} and {}", nameOf(cluster.mode),
                   counted(cluster.trainers, "trainer"), counted(cluster.servers, "server"));
@@ -197,10 +197,14 @@ private:
     if (!module_.cluster.supports(group.placement))
       throw error("the group '{}' has the placement {}, which mode {} does not support", group.name,
                   nameOf(group.placement), nameOf(module_.cluster.mode));
-    if (group.placement == Placement::Replicated) {
-      replicated_.insert(group.parameters.begin(), group.parameters.end());
+    if (group.placement == Placement::Sharded && !group.isSparse)
+      throw error("the group '{}' is sharded, but is no embedding table", group.name);
+    if (group.placement != Placement::Servers) {
+      for (const std::string &name : group.parameters)
+        onTrainers_[name] = group.placement;
       if (!group.sections.empty())
-        throw error("the group '{}' is replicated, but has sections on servers", group.name);
+        throw error("the group '{}' is {}, but has sections on servers", group.name,
+                    nameOf(group.placement));
     } else if (!group.sections.empty()) {
       checkSections(group.name, group.sections, units, group.isSparse);
     }
@@ -219,16 +223,16 @@ private:
     checkSections(context.name, context.sections,
                   checkMembers(context.name, context.parameters, isSparse), isSparse);
     for (const std::string &name : context.parameters) {
-      if (replicated_.contains(name))
-        throw error("the context '{}' carries '{}', which is replicated and on no server",
-                    context.name, name);
+      if (onTrainers_.contains(name))
+        throw error("the context '{}' carries '{}', which is {} and on no server", context.name,
+                    name, nameOf(onTrainers_.lookup(name)));
       if (context.direction == Direction::Receive)
         declare("served parameter", name);
     }
   }
 
   const Module &module_;
-  llvm::StringSet<> replicated_;
+  llvm::StringMap<Placement> onTrainers_;
   /// The declared names of each kind.
   std::map<std::string_view, llvm::StringSet<llvm::BumpPtrAllocator>> declared_;
 };

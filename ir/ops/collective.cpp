@@ -69,11 +69,47 @@ static Types otherRowsType(const OpView &op) {
   return {op.operand(1).withShape(shape)};
 }
 
+static const Strings &sizesOfResults(const OpView &op, size_t results) {
+  const auto &sizes = op.get<Strings>("sizes");
+  if (sizes.size() != results)
+    throw op.error("needs {} in `sizes`, but has {}", results, sizes.size());
+  return sizes;
+}
+
+static Types exchangeIdsType(const OpView &op) {
+  const auto &tables = op.get<Strings>("parameters");
+  if (tables.size() != op.operandCount())
+    throw op.error("needs one of `parameters` for each list of ids");
+  Types types{Type::token()};
+  for (const auto [index, size] : llvm::enumerate(sizesOfResults(op, tables.size()))) {
+    const Type &rows = withVaryingRows(op, index);
+    if (rows != Type::i64({Dim(1, rows.shape.front().symbol)}))
+      throw op.error("needs a list of rows, but has {}", toString(rows));
+    if (!op.parameter(tables[index]).isTable)
+      throw op.error("names '{}', which is no table", tables[index]);
+    types.push_back(Type::i64({Dim(1, size)}));
+  }
+  return types;
+}
+
+static Types allToAllType(const OpView &op) {
+  if (op.operand(0) != Type::token())
+    throw op.error("needs a token first, but has {}", toString(op.operand(0)));
+  Types types;
+  for (const auto [index, size] : llvm::enumerate(sizesOfResults(op, op.operandCount() - 1))) {
+    const Type &rows = withVaryingRows(op, 1 + index);
+    types.push_back(rows.withShape(rows.shape));
+    types.back().shape.front().symbol = size;
+  }
+  return types;
+}
+
 /// An op that every trainer runs, in the same order as the other collectives.
 static OpDef collective(OpDef def) {
   def.effect = Effect::Communicates;
   def.role = Role::Trainer;
-  def.affinity = Affinity::Device;
+  if (def.affinity == Affinity::Any)
+    def.affinity = Affinity::Device;
   def.isCollective = true;
   return def;
 }
@@ -82,6 +118,7 @@ OpDefs collectiveOps() {
   const AttributeSpec edge = required("edge", AttributeKind::String);
   const AttributeSpec size = required("size", AttributeKind::String);
   const AttributeSpec parameters = required("parameters", AttributeKind::Strings);
+  const AttributeSpec sizes = required("sizes", AttributeKind::Strings);
   return {
       {.name = "open_collective",
        .summary = "Links this trainer to all others, with addresses that trainer 0 passes on.",
@@ -127,6 +164,23 @@ OpDefs collectiveOps() {
                   .operands = {"shares", "x"},
                   .attributes = {edge, size},
                   .type = otherRowsType}),
+      collective({.name = "exchange_ids",
+                  .summary = "Sends each id to the trainer that owns its row in the list's table. "
+                             "Gives a token and, for each list, the ids that all trainers ask of "
+                             "this one, in rank order. `sizes` are their lengths.",
+                  .operands = {"rows", "more..."},
+                  .attributes = {edge, parameters, sizes},
+                  .type = exchangeIdsType,
+                  .binds = [](const Op &op) { return op.get<Strings>("sizes"); },
+                  .affinity = Affinity::Host}),
+      collective({.name = "all_to_all",
+                  .summary =
+                      "Sends the rows of each x to the owners of their ids, or from the owners "
+                      "to the trainers that asked. `sizes` are the results' lengths, each that "
+                      "of the list at the other end of the exchange_ids.",
+                  .operands = {"exchange", "x", "more..."},
+                  .attributes = {edge, sizes},
+                  .type = allToAllType}),
       {.name = "own_share",
        .summary = "This trainer's rows of a value that has those of all. `size` is what the "
                   "count_shares counted.",

@@ -19,6 +19,7 @@ OpDefs deltaOps();
 OpDefs dropoutOps();
 OpDefs elementwiseOps();
 OpDefs fusionOps();
+OpDefs keyOps();
 OpDefs lookupOps();
 OpDefs lossOps();
 OpDefs matmulOps();

@@ -18,8 +18,7 @@ OpDefs fusionOps() {
        .summary = "The next `ops` ops may all run on `examples` examples before any runs on more.",
        .attributes = {ops, required("examples", AttributeKind::Int)},
        .effect = Effect::Declares,
-       .type = markType,
-       .affinity = Affinity::Host},
+       .type = markType},
       {.name = kFuseMatmul,
        .summary = "The next `ops` ops are a `matmul`, and what may be done to each of its sums "
                   "before that is stored.",

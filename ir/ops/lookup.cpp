@@ -54,6 +54,8 @@ static const Parameter &tableOf(const OpView &op) {
 static Types distinctIdsType(const OpView &op) {
   if (idReadingsOf(op).size() != op.operandCount())
     throw op.error("needs one of `rules` for each operand");
+  if (const int64_t owners = op.get<int64_t>("owners"); owners < 1 || owners > kMaxProcessesPerRole)
+    throw op.error("cannot group its rows by {} owners", owners);
   tableOf(op);
   Types types{Type::i64({Dim(1, op.get<std::string>("count"))})};
   for (size_t index = 0; index < op.operandCount(); ++index)
@@ -116,11 +118,12 @@ OpDefs lookupOps() {
        .summary = "The `count` distinct rows that the ids choose in an embedding table, in the "
                   "order first seen; then each operand with its ids replaced by inverse indices "
                   "into that list. The `padded` operands each have a `padding` id, which chooses "
-                  "no row and gets the index -1.",
+                  "no row and gets the index -1. With several `owners`, the rows of each "
+                  "owner lie together, in rank order.",
        .operands = {"ids", "more..."},
        .attributes = {parameter, required("count", AttributeKind::String),
                       required("rules", AttributeKind::Strings), defaulted("padded", Ints{}),
-                      padding},
+                      padding, defaulted("owners", int64_t{1})},
        .type = distinctIdsType,
        .binds = [](const Op &op) { return Strings{op.get<std::string>("count")}; },
        .checksData = true,

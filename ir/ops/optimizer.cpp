@@ -95,9 +95,13 @@ bool countsUpdates(const Parameter &parameter) {
   });
 }
 
+bool continuesSum(const OpView &squares) {
+  return squares.operandCount() > 0 && squares.operand(0) == Type::i64({kExactSumLimbs});
+}
+
 static Types sumSquaresType(const OpView &op) {
   for (size_t index = 0; index < op.operandCount(); ++index)
-    if (!op.operand(index).isRowSparse())
+    if (!op.operand(index).isRowSparse() && (index > 0 || !continuesSum(op)))
       op.dense(index, DType::F32);
   return {Type::i64({kExactSumLimbs})};
 }
@@ -195,7 +199,8 @@ OpDefs optimizerOps() {
               .attributes = {defaulted("decay", 1.0), defaulted("of_means", int64_t{0})}}),
       {.name = "sum_squares",
        .summary = "The exact sum of the squares of all elements of all operands. Leaves out the "
-                  "rows of a table's gradient that this program's update will not apply.",
+                  "rows of a table's gradient that this program's update will not apply. The first "
+                  "operand may be such a sum to go on from.",
        .operands = {"values..."},
        .type = sumSquaresType,
        .affinity = Affinity::Device},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/module.h"
+#include "ir/core/op_def.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -51,5 +52,8 @@ inline constexpr const char *kClipNorm = "clip_norm";
 inline constexpr const char *kClipGlobalNorm = "clip_global_norm";
 inline constexpr const char *kClipGroup = "clip_group";
 } // namespace update_key
+
+/// Whether the first operand of a `sum_squares` is an earlier sum.
+bool continuesSum(const OpView &squares);
 
 } // namespace shardc::ir

@@ -7,12 +7,17 @@ namespace shardc::ir {
 const std::vector<OpDef> &allOps() {
   static const OpDefs ops = [] {
     OpDefs all;
-    for (const auto family : {collectiveOps, communicationOps, copyOps,    pacedCommunicationOps,
-                              pacingOps,     deltaOps,         dropoutOps, elementwiseOps,
-                              fusionOps,     pickOps,          lookupOps,  lossOps,
-                              matmulOps,     optimizerOps,     randomOps,  rowwiseOps,
-                              segmentOps,    shapeOps,         stageOps,   stateOps,
-                              trainingOps})
+    for (const auto family : {collectiveOps, communicationOps,
+                              copyOps,       pacedCommunicationOps,
+                              pacingOps,     deltaOps,
+                              dropoutOps,    elementwiseOps,
+                              fusionOps,     pickOps,
+                              lookupOps,     lossOps,
+                              matmulOps,     optimizerOps,
+                              randomOps,     rowwiseOps,
+                              segmentOps,    shapeOps,
+                              stageOps,      stateOps,
+                              trainingOps,   keyOps})
       llvm::append_range(all, family());
     std::ranges::sort(all, {}, &OpDef::name);
     if (!std::ranges::equal(all, kOpNames, {}, [](const OpDef &def) { return def.name.text(); }))

@@ -28,15 +28,34 @@ RowsRead rowsRead(const Module &plan, const std::vector<DistinctIdList> &lists) 
   return rows;
 }
 
-static void addTablesRead(const OpView &op, std::map<std::string, DistinctIdList> &lists) {
+/// By the length of a list of the rows that a trainer owns, the type of the list that it asks for.
+using AskingLists = std::map<std::string, Type>;
+
+static AskingLists askingListsOf(const Program &program) {
+  std::map<ValueId, ValueId> asking;
+  AskingLists lists;
+  for (const Op &op : program.ops)
+    if (op.is("exchange_ids"))
+      for (const auto [own, asked] : llvm::zip(op.operands, llvm::drop_begin(op.results)))
+        asking[asked] = own;
+    else if (op.is("distinct_ids") && asking.contains(op.operands.front()))
+      lists[op.get<std::string>("count")] = program.typeOf(asking.at(op.operands.front()));
+  return lists;
+}
+
+static void addTablesRead(const OpView &op, const AskingLists &asking,
+                          std::map<std::string, DistinctIdList> &lists) {
   const auto add = [&](const Parameter &table, const Type &rows) {
     const Dim &count = rows.shape.front();
     const DistinctIdList first{.symbol = count.symbol,
                                .count = std::min(op.module.bound(count), heightOf(table))};
     lists.try_emplace(count.symbol, first).first->second.tables.push_back(table.name);
   };
-  if (op.op.is("read_rows"))
-    add(op.parameter(op.get<std::string>("parameter")), op.result());
+  if (op.op.is("read_rows")) {
+    const auto own = asking.find(op.result().shape.front().symbol);
+    add(op.parameter(op.get<std::string>("parameter")),
+        own == asking.end() ? op.result() : own->second);
+  }
   if (op.op.is("pull_wait"))
     for (const auto [index, item] : llvm::enumerate(itemsOf(op, Direction::Receive)))
       if (item.idSet != kNoIdSet)
@@ -58,9 +77,11 @@ static std::set<std::string> firmSizesIn(const Module &plan) {
 std::vector<DistinctIdList> idListsOf(const Module &plan, const std::vector<int64_t> &counts) {
   std::map<std::string, DistinctIdList> bySymbol;
   for (const Program &program : plan.programs)
-    if (program.role == Role::Trainer && program.phase == phase::kStep)
+    if (program.role == Role::Trainer && program.phase == phase::kStep) {
+      const AskingLists asking = askingListsOf(program);
       for (const Op &op : program.ops)
-        addTablesRead({.module = plan, .program = program, .op = op}, bySymbol);
+        addTablesRead({.module = plan, .program = program, .op = op}, asking, bySymbol);
+    }
   std::vector<DistinctIdList> lists;
   llvm::append_range(lists, llvm::make_second_range(bySymbol));
   // Sorting gives the same order in every mode.

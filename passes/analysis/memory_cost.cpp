@@ -15,34 +15,42 @@ static int64_t expectedRowsOf(const Parameter &table) {
   return table.maxRows > 0 ? table.maxRows : std::ssize(table.initialIds.as<uint64_t>());
 }
 
-/// Adds what one of `owners` processes holds of a hashed table.
-static void addHashed(const Parameter &table, int owner, int owners, Footprint &footprint) {
+Footprint footprintOfPartition(const Parameter &table, int owner, int owners) {
+  if (!table.isHashed)
+    return {.held = storedBytes(table, rowsOwnedBy(table, owner, owners).count)};
   const int shards = rowPartitionOf(table).virtualShards,
             own = (shards - owner + owners - 1) / owners;
   const auto partOf = [&](int64_t all) { return all / shards * own + all % shards * own / shards; };
   const int64_t rows = partOf(expectedRowsOf(table));
-  footprint.held += storedBytes(table, rows);
   // Every row has had a counter, so a full table has all of those too.
   const int64_t counters = table.maxRows > 0 ? partOf(mostAdmissionCounters(table)) : 0;
-  footprint.index += bookkeepingBytes(table, rows, counters);
-  footprint.grows |= table.maxRows == 0;
+  return {.held = storedBytes(table, rows),
+          .index = bookkeepingBytes(table, rows, counters),
+          .grows = table.maxRows == 0};
 }
 
 Footprint footprintOf(const Module &plan, const RowsRead &read, Process process) {
   const bool isServer = process.role == Role::Server;
   const ServedParameters served(plan);
+  const std::set<std::string> sharded = shardedTablesOf(plan);
   Footprint footprint;
   for (const std::string &name : parametersHeldBy(plan, process.role, process.index)) {
     const Parameter &parameter = plan.parameter(name);
-    if (served.isOnlyCached(process.role, parameter))
+    if (served.isOnlyCached(process.role, parameter)) {
       footprint.held += storedBytes(parameter, static_cast<int64_t>(read.lookup(name)));
-    else if (parameter.isHashed)
-      addHashed(parameter, isServer ? process.index : 0, isServer ? plan.cluster.servers : 1,
-                footprint);
-    else
+    } else if (!parameter.isTable) {
       footprint.held += storedBytes(
           parameter,
           (isServer ? served.sliceOn(name, process.index) : wholeSlice(parameter)).count);
+    } else {
+      const Footprint part =
+          isServer || sharded.contains(name)
+              ? footprintOfPartition(parameter, process.index, plan.cluster.count(process.role))
+              : footprintOfPartition(parameter, 0, 1);
+      footprint.held += part.held;
+      footprint.index += part.index;
+      footprint.grows |= part.grows;
+    }
   }
   for (const Program &program : plan.programs)
     if (&program == plan.findProgram(process.role, program.phase, process.index))

@@ -22,6 +22,9 @@ struct Footprint {
 /// A hashed table counts as full. One with no limit counts with its initial rows.
 Footprint footprintOf(const ir::Module &plan, const RowsRead &read, Process process);
 
+/// What one of `owners` processes needs for its partition of an embedding table.
+Footprint footprintOfPartition(const ir::Parameter &table, int owner, int owners);
+
 /// The bytes of the weights and optimizer state whose placement the mode decides. A table that the
 /// job replicates is on every trainer in any mode, and so is left out.
 struct ModelSize {

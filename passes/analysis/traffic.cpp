@@ -65,6 +65,8 @@ private:
       countRing({.name = "all-gather", .dense = (trainers - 1) * kInteger});
     else if (op.is("all_gather"))
       countGather(view.operand(1));
+    else if (op.isOneOf({"exchange_ids", "all_to_all"}))
+      countExchange(view);
     else if (op.is("send"))
       countSend(view);
     else if (op.isOneOf({"sum_servers", "add_servers_sum"}))
@@ -106,6 +108,18 @@ private:
   void countGather(const Type &own) {
     Flow flow{.name = "all-gather"};
     (listSizing(own) != nullptr ? flow.rows : flow.dense) = (cluster_.trainers - 1) * bytesIn(own);
+    countRing(flow);
+  }
+
+  /// Ids are taken to be spread evenly over their owners.
+  void countExchange(const OpView &op) {
+    const double others = cluster_.trainers - 1;
+    Flow flow{.name = "all-to-all"};
+    if (op.op.is("exchange_ids"))
+      flow.rows = others * static_cast<double>(op.operandCount()) * kInteger;
+    for (const ValueId value : llvm::concat<const ValueId>(op.op.operands, op.op.results))
+      if (const Type &type = op.program.typeOf(value); listSizing(type) != nullptr)
+        flow.rows += bytesIn(type) * others / cluster_.trainers;
     countRing(flow);
   }
 

@@ -4,6 +4,7 @@
 #include "ir/core/placement.h"
 #include "ir/ops/communication.h"
 #include "passes/distribute/lowering.h"
+#include "passes/distribute/row_exchange.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
 
@@ -102,16 +103,17 @@ static void lowerStep(Module &module, Program &step, std::vector<Program> &added
     lowerGeoStep(module, step, added);
     return;
   }
+  const AskedRowsByTable asked = askOwnersForRows(module, step);
   insertPull(module, step);
   if (module.cluster.sumsGradients())
-    lowerSynchronousStep(module, step);
+    lowerSynchronousStep(module, step, asked);
   else
     lowerAsyncStep(module, step, added);
 }
 
 static bool isLowered(const Program &program) {
   return llvm::any_of(program.ops, [&](const Op &op) {
-    return op.def->transfers != nullptr || op.is("all_reduce_start") ||
+    return op.def->transfers != nullptr || op.isOneOf({"all_reduce_start", "exchange_ids"}) ||
            (op.is("all_gather") && program.typeOf(op.operands[1]).isRowSparse());
   });
 }
@@ -130,10 +132,12 @@ void insertComm(Module &module) {
     for (Op &op : program->ops)
       if (op.is("batch_size") && module.cluster.isAsynchronous())
         op.attributes["own"] = int64_t{1};
-    if (program->phase == phase::kStep)
+    if (program->phase == phase::kStep) {
       lowerStep(module, *program, added);
-    else
+    } else {
+      askOwnersForRows(module, *program);
       insertPull(module, *program);
+    }
     removeDeadCode(*program);
   }
   llvm::append_range(module.programs, added);

@@ -18,6 +18,16 @@ void replaceOperands(Op &op, const ValueMap &replacements) {
       operand = found->second;
 }
 
+ValueId addTotalOfRows(Builder &b, const std::string &table, ValueId gradient, ValueId terms,
+                       ValueId rows, ValueId inverse) {
+  Shape shape = b.module().parameter(table).shape;
+  shape.front() = b.shapeOf(rows).front();
+  const ValueId sums = b.add("lookup_grad", {terms, inverse}, {{"shape", shape}});
+  const ValueId total = b.add("row_sparse", {rows, sums}, {{"parameter", table}});
+  b.rename(total, b.program().nameOf(gradient) + ".total");
+  return total;
+}
+
 /// A size for each of the context's parameters, bounded by its largest slice.
 static Strings addSliceSymbols(Module &module, const CommContext &context) {
   Ints largest(context.parameters.size(), 1);

@@ -9,8 +9,17 @@
 /// The three ways in which insert-comm lowers model.step, and the parts that they share.
 namespace shardc::passes {
 
+/// The ids that all trainers ask of this one, for one sharded table.
+struct AskedRows {
+  /// The token of the `exchange_ids`.
+  ir::ValueId exchange = 0;
+  /// The distinct ids, and an inverse index into them for each that was asked.
+  ir::ValueId distinct = 0, inverse = 0;
+};
+using AskedRowsByTable = std::map<std::string, AskedRows>;
+
 /// Sums all trainers' gradients wherever each group is placed, and updates the group there.
-void lowerSynchronousStep(ir::Module &module, ir::Program &step);
+void lowerSynchronousStep(ir::Module &module, ir::Program &step, const AskedRowsByTable &asked);
 /// Has the servers apply each trainer's gradients as they arrive.
 void lowerAsyncStep(ir::Module &module, ir::Program &step, std::vector<ir::Program> &added);
 /// Has each trainer update its own copy, and send its deltas every few steps.
@@ -18,6 +27,11 @@ void lowerGeoStep(ir::Module &module, ir::Program &step, std::vector<ir::Program
 
 using ValuesByParameter = std::map<std::string, ir::ValueId>;
 using ValueMap = std::map<ir::ValueId, ir::ValueId>;
+
+/// Adds each of the trainers' `terms`, in order, to the row of `rows` that its inverse index names.
+/// Gives the row-sparse total of `gradient`.
+ir::ValueId addTotalOfRows(ir::Builder &b, const std::string &table, ir::ValueId gradient,
+                           ir::ValueId terms, ir::ValueId rows, ir::ValueId inverse);
 
 void replaceOperands(ir::Op &op, const ValueMap &replacements);
 

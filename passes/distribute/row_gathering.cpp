@@ -38,12 +38,7 @@ public:
     const ValueId all = b_.add("all_gather", {rows.shares, gradient},
                                {{"edge", step_.phase + "." + name}, {"size", rows.size}});
     b_.rename(all, name + ".all");
-    Shape shape = table.shape;
-    shape.front() = b_.shapeOf(rows.merged).front();
-    const ValueId sums = b_.add("lookup_grad", {all, rows.inverse}, {{"shape", shape}});
-    const ValueId total = b_.add("row_sparse", {rows.merged, sums}, {{"parameter", table.name}});
-    b_.rename(total, name + ".total");
-    return total;
+    return addTotalOfRows(b_, table.name, gradient, all, rows.merged, rows.inverse);
   }
 
 private:

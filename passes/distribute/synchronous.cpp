@@ -3,6 +3,7 @@
 #include "passes/analysis/placements.h"
 #include "passes/distribute/buckets.h"
 #include "passes/distribute/lowering.h"
+#include "passes/distribute/row_exchange.h"
 #include "passes/distribute/row_gathering.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -16,15 +17,16 @@ using namespace ir;
 
 namespace {
 
-/// Splits the update phase between the trainers, which update the replicated parameters, and the
-/// servers, which update the others. Both roles get a copy of the schedule and the clip, and
+/// Splits the update phase between the trainers, which update the parameters that they hold, and
+/// the servers, which update the others. Both roles get a copy of the schedule and the clip, and
 /// dead-code removal later drops a copy that no update uses.
 class UpdateSplitter {
 public:
   /// The maps lead from each gradient to its total on that role.
-  UpdateSplitter(Builder &b, ValueMap onTrainer, ValueMap onServer, std::set<ValueId> served)
+  UpdateSplitter(Builder &b, ValueMap onTrainer, ValueMap onServer, std::set<ValueId> served,
+                 std::set<ValueId> sharded)
       : b_(b), onTrainer_(std::move(onTrainer)), onServer_(std::move(onServer)),
-        served_(std::move(served)) {}
+        served_(std::move(served)), sharded_(std::move(sharded)) {}
 
   void add(const Op &op) {
     if (op.is("sum_squares")) {
@@ -79,22 +81,40 @@ private:
       addForTrainer(std::move(part));
   }
 
-  /// Each server has only its partition of a gradient, so the servers add up their sums. Every
-  /// trainer has the whole of a replicated gradient, so the trainers' sum counts once.
+  /// The squares of the gradients that trainers hold. Every trainer has the whole of a replicated
+  /// gradient, which thus counts once, but only its partition of a sharded one.
+  Op squaresOnTrainers(Op squares, const std::string &edge) {
+    Values partitions;
+    for (const ValueId gradient : squares.operands)
+      if (sharded_.contains(gradient))
+        partitions.push_back(onTrainer_.at(gradient));
+    std::erase_if(squares.operands,
+                  [&](ValueId id) { return served_.contains(id) || sharded_.contains(id); });
+    if (!partitions.empty())
+      squares.operands.insert(
+          squares.operands.begin(),
+          b_.add("all_reduce", {b_.add("sum_squares", partitions)}, {{"edge", edge + ".shards"}}));
+    return squares;
+  }
+
+  /// Each server has only its partition of a gradient, so the servers add up their sums.
   void addNorm(const Op &squares) {
-    Op ofReplicas = squares, ofServers = squares;
-    std::erase_if(ofReplicas.operands, [&](ValueId id) { return served_.contains(id); });
-    std::erase_if(ofServers.operands, [&](ValueId id) { return !served_.contains(id); });
-    addForTrainer(ofReplicas);
-    if (ofServers.operands.empty())
+    const auto isAmong = [&](const std::set<ValueId> &gradients) {
+      return llvm::any_of(squares.operands, [&](ValueId id) { return gradients.contains(id); });
+    };
+    norms_ += isAmong(served_) || isAmong(sharded_) ? 1 : 0;
+    const std::string edge =
+        b_.program().phase + ".norm" + (norms_ == 1 ? "" : std::to_string(norms_));
+    const Op ofTrainers = squaresOnTrainers(squares, edge);
+    addForTrainer(ofTrainers);
+    if (!isAmong(served_))
       return;
+    Op ofServers = squares;
+    std::erase_if(ofServers.operands, [&](ValueId id) { return !served_.contains(id); });
     addForServer(ofServers);
 
     const ValueId sum = squares.results.front();
-    const bool isMixed = !ofReplicas.operands.empty();
-    ++norms_;
-    const std::string edge =
-        b_.program().phase + ".norm" + (norms_ == 1 ? "" : std::to_string(norms_));
+    const bool isMixed = !ofTrainers.operands.empty();
     if (b_.module().cluster.servers > 1)
       onServer_[sum] = b_.add("sum_servers", {onServer_.at(sum)},
                               {{"edge", isMixed ? edge + ".servers" : edge}});
@@ -108,16 +128,17 @@ private:
   ValueMap onTrainer_, onServer_;
   /// The gradients of the parameters on the servers, and the values computed from them.
   std::set<ValueId> served_;
+  std::set<ValueId> sharded_;
   int norms_ = 0;
 };
 
 } // namespace
 
-void lowerSynchronousStep(Module &module, Program &step) {
+void lowerSynchronousStep(Module &module, Program &step, const AskedRowsByTable &asked) {
   UpdatePhase updates(module, step, /*takesClip=*/true);
   const Placements placements(module);
-  std::set<ValueId> reduced, pushed;
-  ValuesByParameter gathered;
+  std::set<ValueId> reduced, pushed, sharded;
+  ValuesByParameter gathered, exchanged;
   for (const auto &[name, gradient] : updates.gradients()) {
     switch (placements.of(name)) {
     case Placement::Replicated:
@@ -129,10 +150,14 @@ void lowerSynchronousStep(Module &module, Program &step) {
     case Placement::Servers:
       pushed.insert(gradient);
       break;
+    case Placement::Sharded:
+      sharded.insert(gradient);
+      exchanged[name] = gradient;
+      break;
     }
   }
 
-  // The all-reduces and the push do not block, so they start before the all-gathers, which do.
+  // The all-reduces and the push do not block, so they start before the other collectives.
   Builder b(module, step);
   Buckets buckets(b, reduced);
   ValueMap onServer;
@@ -140,9 +165,11 @@ void lowerSynchronousStep(Module &module, Program &step) {
   if (module.cluster.servers > 0)
     onServer = addPush(module, b, updates.gradients(), updates.counter());
   ValueMap onTrainer = gatherRows(module, b, gathered);
+  onTrainer.merge(sumAtOwners(b, asked, exchanged));
   buckets.addWaits(onTrainer);
 
-  UpdateSplitter splitter(b, std::move(onTrainer), std::move(onServer), std::move(pushed));
+  UpdateSplitter splitter(b, std::move(onTrainer), std::move(onServer), std::move(pushed),
+                          std::move(sharded));
   for (const Op &op : updates.ops())
     splitter.add(op);
 }

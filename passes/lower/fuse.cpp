@@ -19,6 +19,7 @@ void fuseWithin(Module &module, int64_t cacheBytes) {
     bypassBroadcasts(module, program);
     sinkLookups(program);
     if (module.device == DeviceKind::Cuda) {
+      fuseTilesOnGpu(module, program);
       fuseProducers(module, program);
     } else {
       fuseMatmuls(program);

@@ -28,7 +28,7 @@ static std::vector<std::vector<size_t>> producersOfOps(const Module &module,
   const std::vector<bool> inParameter = valuesInParameters(program);
   const auto mustPrecedeUpdates = [&](size_t index) {
     const Op &op = program.ops[index];
-    return op.def->checksData ||
+    return op.def->checksData || op.def->effect == Effect::ReadsParameters ||
            llvm::any_of(op.operands, [&](ValueId value) { return inParameter[value]; });
   };
   std::vector<std::vector<size_t>> producers(program.ops.size());

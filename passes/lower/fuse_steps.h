@@ -18,6 +18,10 @@ void fuseMatmuls(ir::Program &program);
 /// write more than `cacheBytes`.
 void fuseTiles(const ir::Module &module, ir::Program &program, int64_t cacheBytes);
 
+/// For a GPU: gathers such runs too, with the small sums over the batch, and marks all that would
+/// otherwise take several launches.
+void fuseTilesOnGpu(const ir::Module &module, ir::Program &program);
+
 /// For a GPU: sinks each producer to the op whose kernel can compute it, and marks the two.
 void fuseProducers(const ir::Module &module, ir::Program &program);
 

@@ -160,19 +160,20 @@ static int64_t examplesInTile(const RunBytes &bytes, int64_t batch, int64_t cach
       std::bit_floor<uint64_t>(std::clamp<int64_t>(examples, 1, 2 * batch - 1)));
 }
 
-void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {
+/// `examplesOf` gives the size of a run's tiles, or 0 to leave the run unmarked.
+static void markRuns(const Module &module, Program &program,
+                     llvm::function_ref<int64_t(const RunBytes &, llvm::ArrayRef<Op>)> examplesOf) {
   RunGatherer gathered(module, program);
   std::vector<Op> original = std::exchange(program.ops, std::move(gathered.ops));
   const std::vector<int> lastUse = lastUses(program);
-  const int64_t batch = module.bound(Dim::batch());
   std::map<size_t, Op> marks; // By the first op of their runs.
   for (const OpRun &run : gathered.runs) {
-    const auto ops = static_cast<int64_t>(run.end - run.begin);
-    const RunBytes bytes = bytesOfRun(module, program, run, lastUse);
-    if (ops > 1 && bytes.made > cacheBytes)
-      marks[run.begin] = {
-          .def = &opDef(kFuseTiles),
-          .attributes = {{"ops", ops}, {"examples", examplesInTile(bytes, batch, cacheBytes)}}};
+    const llvm::ArrayRef<Op> ops =
+        llvm::ArrayRef(program.ops).slice(run.begin, run.end - run.begin);
+    if (const int64_t examples = examplesOf(bytesOfRun(module, program, run, lastUse), ops))
+      marks[run.begin] = {.def = &opDef(kFuseTiles),
+                          .attributes = {{"ops", std::ssize(ops)}, {"examples", examples}},
+                          .device = module.device};
   }
   if (marks.empty()) {
     program.ops = std::move(original);
@@ -184,6 +185,29 @@ void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {
       program.ops.push_back(std::move(mark.mapped()));
     program.ops.push_back(std::move(op));
   }
+}
+
+void fuseTiles(const Module &module, Program &program, int64_t cacheBytes) {
+  markRuns(module, program, [&](const RunBytes &bytes, llvm::ArrayRef<Op> ops) {
+    return ops.size() > 1 && bytes.made > cacheBytes
+               ? examplesInTile(bytes, module.bound(Dim::batch()), cacheBytes)
+               : 0;
+  });
+}
+
+void fuseTilesOnGpu(const Module &module, Program &program) {
+  // A small batch gets small tiles, so that each multiprocessor has one.
+  constexpr int64_t kMultiprocessors = 128, kLeastExamples = 4, kMostExamples = 64;
+  const int64_t batch = module.bound(Dim::batch());
+  const int64_t most = std::clamp(batch / kMultiprocessors, kLeastExamples, kMostExamples);
+  markRuns(module, program, [&](const RunBytes &bytes, llvm::ArrayRef<Op> ops) -> int64_t {
+    const auto launches = [](const Op &op) { return op.def->storage != Storage::View; };
+    if (llvm::count_if(ops, launches) < 2)
+      return 0;
+    const int64_t fitting =
+        kFloatsOfAGpuTile * sizeOf(DType::F32) * batch / std::max<int64_t>(bytes.peak, 1);
+    return std::clamp<int64_t>(fitting, 1, most);
+  });
 }
 
 } // namespace shardc::passes

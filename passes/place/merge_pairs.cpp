@@ -19,12 +19,11 @@ static Error unsupportedPlacement(const TableSpec &table, Mode mode) {
                     table.name)
         .fix("remove `placement`, or give --mode sync or --mode hybrid");
   if (table.placement == Placement::Servers)
-    return badInput(table.place, "'{}' is placed on the servers, but mode {} has none", table.name,
-                    nameOf(mode))
+    return badInput(table.place, "'{}' is placed on the servers, but mode {} has none{}",
+                    table.name, nameOf(mode), mode == Mode::Auto ? " without --servers" : "")
         .fix("give --mode hybrid and --servers N, or set placement = \"replicated\"");
-  return badInput(table.place,
-                  "'{}' cannot be replicated in mode {}, whose trainers do not update in step",
-                  table.name, nameOf(mode))
+  return badInput(table.place, "'{}' cannot be {} in mode {}, whose trainers do not update in step",
+                  table.name, nameOf(*table.placement), nameOf(mode))
       .fix("remove `placement`, or give --mode sync or --mode hybrid");
 }
 
@@ -65,6 +64,8 @@ public:
   std::vector<Group> run() && {
     addServedGroups();
     addReplicatedGroups();
+    for (const Parameter *table : placed(Placement::Sharded))
+      groups_.push_back(groupOf(*table, Placement::Sharded));
     return std::move(groups_);
   }
 

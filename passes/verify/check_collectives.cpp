@@ -27,11 +27,35 @@ static std::string gatheredTable(const ValueSources &sources, const Program &pro
   return isSound ? mark->get<std::string>("parameter") : "";
 }
 
+/// The same for a total over the rows that this trainer owns.
+static std::string exchangedTable(const ValueSources &sources, const Program &program,
+                                  const Op *total) {
+  const Op *sums = sources.named(program, total, 1, "lookup_grad");
+  const Op *transfer = sources.named(program, sums, 0, "all_to_all");
+  if (transfer == nullptr)
+    return "";
+  const Op *mark = sources.named(program, transfer,
+                                 1 + sources.of(program, sums->operands[0]).result, "gradient");
+  const Op *own = sources.named(program, mark, 0, "row_sparse");
+  const Op *merge = sources.named(program, sums, 1, "distinct_ids");
+  const auto [exchange, list] = exchangeBehind(sources, program, merge);
+  const bool isSound = own != nullptr && exchange != nullptr && sums->operands.size() == 2 &&
+                       exchange->operands[list] == own->operands[0] &&
+                       merge->results[0] == total->operands[0] &&
+                       merge->results[1] == sums->operands[1];
+  return isSound ? mark->get<std::string>("parameter") : "";
+}
+
 std::string ownerOfTotal(const ValueSources &sources, const OpView &user, size_t operand) {
   const Op *wait = sources.named(user.program, &user.op, operand, "all_reduce_wait");
-  if (wait == nullptr)
-    return gatheredTable(sources, user.program,
-                         sources.named(user.program, &user.op, operand, "row_sparse"));
+  if (wait == nullptr) {
+    const Op *total = sources.named(user.program, &user.op, operand, "row_sparse");
+    const bool isSharded =
+        total != nullptr && sources.sharded().contains(total->get<std::string>("parameter"));
+    const std::string table =
+        (isSharded ? exchangedTable : gatheredTable)(sources, user.program, total);
+    return total != nullptr && table == total->get<std::string>("parameter") ? table : "";
+  }
   return wait->get<Strings>(
       "parameters")[sources.of(user.program, user.op.operands[operand]).result];
 }
@@ -94,7 +118,9 @@ static void checkTakesTotals(const ValueSources &sources, const OpView &op) {
   const bool updates = op.op.def->effect == Effect::UpdatesParameters;
   if (!updates && !op.op.is("sum_squares"))
     return;
-  for (size_t index = updates ? kUpdateFirstGradient : 0; index < op.operandCount(); ++index)
+  const size_t earlierSums = !updates && continuesSum(op) ? 1 : 0;
+  for (size_t index = updates ? kUpdateFirstGradient : earlierSums; index < op.operandCount();
+       ++index)
     if (ownerOfTotal(sources, op, index).empty())
       throw planError(op,
                       "takes '{}', which is no gradient's sum over all trainers, so their copies "

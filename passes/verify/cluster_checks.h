@@ -3,6 +3,7 @@
 #include "ir/core/op_def.h"
 
 #include <map>
+#include <set>
 #include <vector>
 
 /// The parts of verify-cluster, in the order that they run. Each may assume those before it.
@@ -15,6 +16,9 @@ void checkMessages(const ir::Module &plan);
 /// Every trainer joins each collective, each bucket is waited for once, and what updates a
 /// replicated parameter is a sum over all trainers.
 void checkCollectives(const ir::Module &plan);
+/// Ids of sharded tables go to the rows' owners, rows and gradients travel by the same lists, and a
+/// norm counts every trainer's partition.
+void checkExchanges(const ir::Module &plan);
 /// Each parameter is set up by the role that uses it, and each gradient reaches one update.
 void checkParameters(const ir::Module &plan);
 
@@ -35,14 +39,22 @@ public:
   /// The op that makes the user's operand, if there is a user and the op has this name; else null.
   const ir::Op *named(const ir::Program &program, const ir::Op *user, size_t operand,
                       ir::OpName name) const;
+  /// The plan's sharded tables.
+  const std::set<std::string> &sharded() const { return sharded_; }
 
 private:
   std::map<const ir::Program *, std::vector<Source>> sources_;
+  std::set<std::string> sharded_;
 };
 
 /// If the operand is a gradient that collectives have summed over all trainers, gives the
 /// parameter's name. Otherwise gives an empty string.
 std::string ownerOfTotal(const ValueSources &sources, const ir::OpView &user, size_t operand);
+
+/// Where the result of a `distinct_ids` lists the rows that all trainers ask of this one, gives the
+/// `exchange_ids` and the list's index among its operands. Otherwise the op is null.
+ValueSources::Source exchangeBehind(const ValueSources &sources, const ir::Program &program,
+                                    const ir::Op *distinct);
 
 /// Every op of the roles' programs.
 std::vector<ir::OpView> opsOfRoles(const ir::Module &plan);

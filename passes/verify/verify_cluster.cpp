@@ -1,3 +1,4 @@
+#include "ir/core/placement.h"
 #include "ir/support/enum_names.h"
 #include "passes/passes.h"
 #include "passes/verify/cluster_checks.h"
@@ -17,7 +18,7 @@ std::vector<OpView> opsOfRoles(const Module &plan) {
   return ops;
 }
 
-ValueSources::ValueSources(const Module &plan) {
+ValueSources::ValueSources(const Module &plan) : sharded_(shardedTablesOf(plan)) {
   for (const Program &program : plan.programs) {
     std::vector<Source> &sources = sources_[&program];
     sources.resize(program.values.size());
@@ -65,6 +66,7 @@ void verifyCluster(const Module &module) {
   checkStages(module);
   checkMessages(module);
   checkCollectives(module);
+  checkExchanges(module);
   checkParameters(module);
 }
 

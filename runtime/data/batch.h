@@ -25,7 +25,7 @@ struct Batch {
   /// With `tracksEveryRow`, each row's position in the epoch. Skipped rows leave gaps.
   std::span<const int64_t> positions;
   /// What has run on this batch, or null.
-  const BatchWork *work = nullptr;
+  BatchWork *work = nullptr;
 };
 
 /// Further work on a parsed batch, which a worker does ahead of the step. It keeps its own results.

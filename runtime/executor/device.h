@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/executor/kernel.h"
-#include "runtime/params/host_memory.h"
+#include "runtime/executor/pinned_batch.h"
 
 namespace shardc::runtime {
 
@@ -25,6 +25,8 @@ public:
 
   /// Gives zeroed memory.
   virtual Allocation allocate(size_t bytes) = 0;
+  /// Gives an empty batch with this capacity.
+  virtual PinnedBatch pin(size_t bytes) = 0;
   /// The ranges must not overlap.
   virtual void copy(void *to, const void *from, size_t bytes) = 0;
   /// Leave `host` alone until `finishDownloads`.
@@ -37,7 +39,9 @@ public:
   virtual void fetchParameters() = 0;
 
   /// Comes before the first kernel of each run. What the last run uploaded is no longer needed.
-  virtual void beginRun(const ir::Program &program) = 0;
+  /// `batch` may be null. The device may keep its memory, with what is in it, and leave other
+  /// memory in its place.
+  virtual void beginRun(const ir::Program &program, PinnedBatch *batch) = 0;
   /// Starts the work that is still queued, without waiting for it.
   virtual void endRun() = 0;
 };

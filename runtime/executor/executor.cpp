@@ -9,24 +9,9 @@
 
 namespace shardc::runtime {
 
-/// The inputs' positions, by the `distinct_ids` that is their only use, or else by null.
-static std::map<const ir::Op *, std::vector<size_t>> inputsByIdReader(const ir::Program &program) {
-  std::vector<std::optional<const ir::Op *>> readers(program.values.size());
-  for (const ir::Op &op : program.ops)
-    for (const ir::ValueId operand : op.operands)
-      readers[operand] = !readers[operand] && op.is("distinct_ids") ? &op : nullptr;
-  for (const ir::Output &output : program.outputs)
-    readers[output.value] = nullptr;
-  std::map<const ir::Op *, std::vector<size_t>> inputs;
-  for (const auto [position, input] : llvm::enumerate(program.inputs))
-    inputs[readers[input].value_or(nullptr)].push_back(position);
-  return inputs;
-}
-
 Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
     : program_(program), state_(state.forKernels()), trace_(state.trace), device_(device),
-      workspace_(program, std::bind_front(&Device::allocate, &device)),
-      inputsByIdReader_(inputsByIdReader(program)) {
+      workspace_(program, std::bind_front(&Device::allocate, &device)) {
   if (program.buffers.empty() && llvm::is_contained(ir::valuesInArena(program), true))
     throw badInput(state.plan.file, "the program {} has no memory plan", program.name())
         .fix("run the pass plan-memory on it, or rebuild the plan with `shardc transpile`");
@@ -41,16 +26,7 @@ Executor::Executor(const ir::Program &program, RoleState &state, Device &device)
   }
 }
 
-void Executor::copyInputs(llvm::ArrayRef<const void *> inputs, const ir::Op *idReader) {
-  if (const auto found = inputsByIdReader_.find(idReader); found != inputsByIdReader_.end())
-    for (const size_t position : found->second) {
-      const Tensor &input = workspace_[program_.inputs[position]];
-      copyOnHost(input.data, inputs[position], input.bytes());
-    }
-}
-
-void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows, Precomputed precomputed) {
-  const Trace::Span whole(trace_, program_.phase, state_.progress.stepsDone + 1);
+void Executor::bindInputs(llvm::ArrayRef<const void *> inputs, int64_t rows) {
   endOfBegun_ = program_.ops.data();
   workspace_.bindBatch(rows);
   for (const auto [index, input] : llvm::enumerate(program_.inputs)) {
@@ -58,15 +34,32 @@ void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows, Precompute
       workspace_.bindLists(input, static_cast<const int64_t *>(inputs[index + 1]));
     workspace_.prepare(input);
   }
-  copyInputs(inputs, nullptr);
-  device_.beginRun(program_);
+}
+
+void Executor::run(llvm::ArrayRef<const void *> inputs, int64_t rows) {
+  bindInputs(inputs, rows);
+  for (const auto [input, values] : llvm::zip(program_.inputs, inputs))
+    copyOnHost(workspace_[input].data, values, workspace_[input].bytes());
+  runOps({});
+}
+
+void Executor::runInPlace(llvm::ArrayRef<const void *> inputs, int64_t rows,
+                          const HeadStart &headStart) {
+  bindInputs(inputs, rows);
+  // No kernel writes to an operand: a result that takes an input's buffer still lies in the arena.
+  for (const auto [input, values] : llvm::zip(program_.inputs, inputs))
+    workspace_[input].data = const_cast<void *>(values);
+  runOps(headStart);
+}
+
+void Executor::runOps(const HeadStart &headStart) {
+  const Trace::Span whole(trace_, program_.phase, state_.progress.stepsDone + 1);
+  device_.beginRun(program_, headStart.pinned);
   for (Instruction &instruction : instructions_) {
     const Trace::Span span(trace_, instruction.op().op.name(), state_.progress.stepsDone + 1);
     endOfBegun_ = instruction.end();
-    if (precomputed && precomputed(instruction.op().op, workspace_))
+    if (headStart.give && headStart.give(instruction.op().op, workspace_))
       continue;
-    if (instruction.op().op.is("distinct_ids"))
-      copyInputs(inputs, &instruction.op().op);
     instruction.run(workspace_, state_);
     if (std::exchange(workspace_.isCutShort, false))
       break;

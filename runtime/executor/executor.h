@@ -3,7 +3,6 @@
 #include "runtime/executor/device.h"
 #include "runtime/executor/instruction.h"
 
-#include <map>
 #include <string_view>
 #include <vector>
 
@@ -18,13 +17,19 @@ public:
   Executor &operator=(const Executor &) = delete;
   ~Executor() { device_.cancelDownloads(); }
 
-  /// Fills in an op's results and gives true, or leaves the op to its kernel.
-  using Precomputed = llvm::function_ref<bool(const ir::Op &, Workspace &)>;
+  /// What another thread has done for a run.
+  struct HeadStart {
+    /// Unless it is empty: fills in an op's results and gives true, or leaves the op to its kernel.
+    llvm::function_ref<bool(const ir::Op &, Workspace &)> give;
+    PinnedBatch *pinned = nullptr;
+  };
 
   /// `inputs` are in host memory, in the program's order, with `rows` examples each. A ragged input
   /// is as long as its lengths add up to.
-  void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0,
-           Precomputed precomputed = {});
+  void run(llvm::ArrayRef<const void *> inputs = {}, int64_t rows = 0);
+  /// The same, but reads the inputs where they lie, so they must last until the outputs are
+  /// fetched.
+  void runInPlace(llvm::ArrayRef<const void *> inputs, int64_t rows, const HeadStart &headStart);
 
   /// Copies an output of the last run into `values`, whose type must be the output's.
   template <typename T> void fetch(std::string_view name, std::vector<T> &values) {
@@ -50,7 +55,8 @@ public:
   std::string place() const { return placeOfRun(program_, state_); }
 
 private:
-  void copyInputs(llvm::ArrayRef<const void *> inputs, const ir::Op *idReader);
+  void bindInputs(llvm::ArrayRef<const void *> inputs, int64_t rows);
+  void runOps(const HeadStart &headStart);
   ir::ValueId output(std::string_view name, size_t elementSize) const;
   void startCopy(ir::ValueId value, void *host);
   /// Runs `work`, and gives this program's place to an error that has none.
@@ -62,8 +68,6 @@ private:
   Device &device_;
   Workspace workspace_;
   std::vector<Instruction> instructions_;
-  /// An input that only a `distinct_ids` reads is copied only if that op is not precomputed.
-  std::map<const ir::Op *, std::vector<size_t>> inputsByIdReader_;
   const ir::Op *endOfBegun_ = program_.ops.data();
 };
 

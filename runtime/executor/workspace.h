@@ -42,8 +42,8 @@ public:
   const int64_t *lengthsOf(ir::ValueId value) const {
     return lengths_[slots_[value].extents.front().symbol];
   }
-  /// Makes a value that has no buffer stand for another workspace's, and binds its symbols to
-  /// match.
+  /// Makes a value stand for another workspace's until it is next prepared, and binds its symbols
+  /// to match.
   void adopt(ir::ValueId value, const Tensor &tensor);
   /// The example that a position on this axis belongs to; empty if the axis follows no example.
   std::optional<int64_t> exampleAt(ir::ValueId value, size_t axis, int64_t position) const;

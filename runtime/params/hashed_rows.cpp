@@ -13,7 +13,7 @@ static void checkRoom(const IdSlots &slots, const ir::Parameter &table) {
   if (slots.index().size() == RowIndex::kMostRows)
     throw failure("", "one process can hold {} ids of '{}', and no more", RowIndex::kMostRows,
                   table.name)
-        .fix("use more servers, or a lower `max_rows`");
+        .fix("spread the table over more servers or trainers, or a lower `max_rows`");
 }
 
 /// Calls `grow`, which can fail only for lack of memory for the rows or their index, and explains
@@ -30,10 +30,10 @@ static auto growing(const IdSlots &slots, const ir::Parameter &table, Grow grow)
   }
 }
 
-HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers,
+HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int owner, int owners,
                        uint64_t seed)
-    : table_(table), placement_(ir::rowPartitionOf(table)), rowStride_(rowStride), server_(server),
-      servers_(servers), seed_(seed),
+    : table_(table), placement_(ir::rowPartitionOf(table)), rowStride_(rowStride), owner_(owner),
+      owners_(owners), seed_(seed),
       rows_(placement_, table.maxRows, /*expires=*/table.expireAfter > 0),
       memory_(rowStride * sizeof(float)) {
   if (table.admitAfter > 1)
@@ -47,7 +47,7 @@ void HashedRows::checkOwned(int64_t id) const {
 }
 
 void HashedRows::reserveForTable(int64_t rows) {
-  const int shards = placement_.virtualShards, own = (shards - server_ + servers_ - 1) / servers_;
+  const int shards = placement_.virtualShards, own = (shards - owner_ + owners_ - 1) / owners_;
   growing(rows_, table_,
           [&] { rows_.reserve(std::min(rows / shards * own, RowIndex::kMostRows)); });
 }

@@ -8,7 +8,7 @@
 
 namespace shardc::runtime {
 
-/// One server's rows of a hashed embedding table. Before them lies a row of zeros, at the index
+/// One owner's rows of a hashed embedding table. Before them lies a row of zeros, at the index
 /// RowIndex::kAbsent, so that reading an unknown id needs no branch.
 ///
 /// Only updates count occurrences, mark use, evict and expire. A read makes just the rows that the
@@ -18,13 +18,13 @@ public:
   /// The stamp of a row that came from the table's initial values.
   static constexpr IdSlots::Stamp kBeforeTraining = 1;
 
-  HashedRows(const ir::Parameter &table, int64_t rowStride, int server, int servers, uint64_t seed);
+  HashedRows(const ir::Parameter &table, int64_t rowStride, int owner, int owners, uint64_t seed);
 
   const IdSlots &rows() const { return rows_; }
   const RowIndex &index() const { return rows_.index(); }
   /// Adding rows may invalidate this pointer.
   float *firstRow() const { return reinterpret_cast<float *>(memory_.data()) + rowStride_; }
-  bool owns(int64_t id) const { return placement_.serverOf(id, servers_) == server_; }
+  bool owns(int64_t id) const { return placement_.ownerOf(id, owners_) == owner_; }
 
   /// `read` and `update` implement Shard::settle: they amend the `indices` that the index gave.
   void read(llvm::ArrayRef<int64_t> ids, int64_t *indices);
@@ -33,9 +33,9 @@ public:
   llvm::ArrayRef<int64_t> freshRows() const { return fresh_; }
   void forgetFreshRows() { fresh_.clear(); }
 
-  /// Reserves room for this server's partition of a table with this many rows.
+  /// Reserves room for this owner's partition of a table with this many rows.
   void reserveForTable(int64_t rows);
-  /// The index of a new row of zeros for an id that has none. Throws for another server's id.
+  /// The index of a new row of zeros for an id that has none. Throws for another owner's id.
   int64_t add(int64_t id, IdSlots::Stamp stamp = kBeforeTraining);
 
   /// The ids whose occurrences are counted, or null if every id is admitted at once.
@@ -68,7 +68,7 @@ private:
   const ir::Parameter &table_;
   ir::RowPartition placement_;
   int64_t rowStride_;
-  int server_, servers_;
+  int owner_, owners_;
   uint64_t seed_;
   /// Made on first use, since a table that is only read needs none.
   std::optional<Initializer> initializer_;

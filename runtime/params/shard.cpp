@@ -19,9 +19,9 @@ Shard::Shard(const ir::Parameter &parameter, ir::Slice slice, Allocation memory)
       rowStride_(width_ * slotsOf(parameter) + std::ssize(parameter.rowState)),
       memory_(std::move(memory)) {}
 
-Shard::Shard(const ir::Parameter &table, int server, int servers, uint64_t seed)
-    : Shard(table, {.first = server, .stride = servers}, nullptr) {
-  hashed_ = std::make_shared<HashedRows>(table, rowStride_, server, servers, seed);
+Shard::Shard(const ir::Parameter &table, int owner, int owners, uint64_t seed)
+    : Shard(table, {.first = owner, .stride = owners}, nullptr) {
+  hashed_ = std::make_shared<HashedRows>(table, rowStride_, owner, owners, seed);
 }
 
 Shard Shard::cacheOf(const ir::Parameter &table) {

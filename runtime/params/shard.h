@@ -27,13 +27,13 @@ class Shard {
 public:
   /// A shard of zeros. `memory` holds at least `ir::storedBytes(parameter, slice.count)`.
   Shard(const ir::Parameter &parameter, ir::Slice slice, Allocation memory);
-  /// One server's shard of a hashed table, with no rows yet. `seed` initializes new rows.
-  Shard(const ir::Parameter &table, int server, int servers, uint64_t seed);
+  /// One owner's shard of a hashed table, with no rows yet. `seed` initializes new rows.
+  Shard(const ir::Parameter &table, int owner, int owners, uint64_t seed);
   /// An empty cache for rows that other processes own.
   static Shard cacheOf(const ir::Parameter &table);
 
   const ir::Parameter &parameter() const { return *parameter_; }
-  /// For a hashed table, the fields are the server, the number of servers, and the current row
+  /// For a hashed table, the fields are the owner, the number of owners, and the current row
   /// count.
   ir::Slice slice() const;
   /// One past the highest index. A hashed table that evicts or expires has unused rows among them.

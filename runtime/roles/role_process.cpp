@@ -2,7 +2,7 @@
 
 #include "ir/core/op_def.h"
 #include "runtime/net/wait_check.h"
-#include "runtime/roles/ids_ahead.h"
+#include "runtime/roles/work_ahead.h"
 
 #include <cmath>
 #include <numeric>
@@ -49,12 +49,13 @@ InputOptions RoleProcess::inputFor(const std::string &phase) {
     input.negatives = catalog_->negativesFor(program, input);
   if (input.workers == 0)
     return input;
-  const auto [entry, isNew] = idPrograms_.try_emplace(phase);
+  const auto [entry, isNew] = earlyPrograms_.try_emplace(phase);
   if (isNew)
-    entry->second = IdProgram::of(program);
+    entry->second = EarlyProgram::of(
+        state_.lowered, programOf(state_.lowered, state_.self.role, phase, state_.self.index));
   if (entry->second)
-    input.makeWork = [this, &ids = *entry->second] {
-      return std::make_unique<IdsAhead>(ids, state_);
+    input.makeWork = [this, &early = *entry->second] {
+      return std::make_unique<WorkAhead>(early, state_, device_);
     };
   return input;
 }
@@ -72,11 +73,11 @@ void RoleProcess::run(Executor &executor, const BatchReader &reader, const Batch
     none.emplace();
   }
   unfinished_ = &executor;
-  const auto *const ahead = dynamic_cast<const IdsAhead *>(batch.work);
   const auto inputs = llvm::ArrayRef(batch.inputs).take_front(executor.program().inputs.size());
-  executor.run(inputs, batch.rows, [ahead](const ir::Op &op, Workspace &workspace) {
-    return ahead != nullptr && ahead->ids().give(op, workspace);
-  });
+  if (auto *const ahead = dynamic_cast<WorkAhead *>(batch.work))
+    ahead->early.finish(executor, inputs, batch.rows);
+  else
+    executor.runInPlace(inputs, batch.rows, {});
   unfinished_ = nullptr;
   // Servers that have no part in this program hear nothing else for as long as it is run. Nor do
   // the trainers that have finished their own local batches, while they wait for a slower one's.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/data/batch_reader.h"
-#include "runtime/executor/early_ids.h"
+#include "runtime/executor/early_run.h"
 #include "runtime/roles/catalog.h"
 #include "runtime/roles/control.h"
 
@@ -64,7 +64,7 @@ private:
   InputOptions input_;
   FileMarks fileMarks_;
   std::optional<Catalog> catalog_;
-  std::map<std::string, std::optional<IdProgram>> idPrograms_;
+  std::map<std::string, std::optional<EarlyProgram>> earlyPrograms_;
   std::map<std::string, Executor> executors_;
   std::vector<float> loss_;
   /// Set from the start of a `run` until it returns.

@@ -10,16 +10,18 @@
 
 namespace shardc::runtime {
 
-/// Of several trainers that hold a parameter, the first saves it, unless the servers do.
+/// Of several trainers that hold a copy of a parameter, the first saves it, unless the servers do.
 static std::vector<const Shard *> shardsToSave(const RoleState &state) {
   std::vector<const Shard *> shards = state.parameters.all();
   const ir::ServedParameters served(state.plan);
   std::erase_if(shards,
                 [&](const Shard *shard) { return served.contains(shard->parameter().name); });
+  const std::set<std::string> sharded = shardedTablesOf(state.plan);
   for (int rank = 0; rank < state.self.index && !shards.empty(); ++rank) {
     const std::set<std::string> held = parametersHeldBy(state.plan, ir::Role::Trainer, rank);
-    std::erase_if(shards,
-                  [&](const Shard *shard) { return held.contains(shard->parameter().name); });
+    std::erase_if(shards, [&](const Shard *shard) {
+      return held.contains(shard->parameter().name) && !sharded.contains(shard->parameter().name);
+    });
   }
   return shards;
 }

@@ -10,11 +10,11 @@ namespace shardc::runtime {
 
 /// Of several trainers that hold a copy of a table, the first counts it.
 static std::vector<Peer> countersOf(const ir::Module &plan, const ir::ServedParameters &served,
-                                    const std::string &table) {
+                                    const std::string &table, bool isSharded) {
   const ir::Role role = served.contains(table) ? ir::Role::Server : ir::Role::Trainer;
   std::vector<Peer> counters;
   for (int index = 0; index < plan.cluster.count(role); ++index)
-    if (role == ir::Role::Server ||
+    if (role == ir::Role::Server || isSharded ||
         (counters.empty() && parametersHeldBy(plan, role, index).contains(table)))
       counters.push_back({.role = role, .index = index});
   return counters;
@@ -23,6 +23,7 @@ static std::vector<Peer> countersOf(const ir::Module &plan, const ir::ServedPara
 TableRows::TableRows(RoleState &state, TrainingLog &log, KeepAlive &keepAlive)
     : state_(state), control_(controlOf(state)), log_(log), keepAlive_(keepAlive) {
   const ir::ServedParameters served(state.plan);
+  const std::set<std::string> sharded = shardedTablesOf(state.plan);
   std::set<Peer> others;
   for (const ir::Parameter &table : state.plan.parameters) {
     if (!table.isHashed) {
@@ -30,7 +31,8 @@ TableRows::TableRows(RoleState &state, TrainingLog &log, KeepAlive &keepAlive)
         fixedRows_[table.name] = static_cast<double>(table.rows());
       continue;
     }
-    for (const Peer counter : countersOf(state.plan, served, table.name))
+    for (const Peer counter :
+         countersOf(state.plan, served, table.name, sharded.contains(table.name)))
       if (counter == state.self)
         own_.push_back(table.name);
       else

@@ -171,8 +171,11 @@ private:
       const bool validates = validation_.isDue(position_.step, /*endsEpoch=*/false);
       if (position_.step % kStepsBetweenReports == 0 || isOver() || validates) {
         fractionOfEpoch_ = sampler.fractionDone();
-        report();
+        endInterval();
       }
+      // Waiting for this step's loss now would leave a lone GPU idle until the next is queued.
+      if (isOver() || validates || !step_.runsAhead() || cluster_.trainers > 1)
+        reportEnded();
       if (validates)
         validate();
       // For the last line of the metrics.
@@ -280,6 +283,7 @@ private:
     });
     if (batch.rows > 0)
       reader.markFiles(process_.fileMarks());
+    reportEnded();
     losses_.add();
     if (learningRates_)
       learningRates_->noteStep(state.progress, position_.examples);
@@ -331,8 +335,21 @@ private:
   }
 
   void report(bool endsEpoch = false, bool isCutShort = false) {
-    TrainingLog::Interval interval = std::exchange(unreported_, {});
-    interval.loss = losses_.take();
+    endInterval(endsEpoch, isCutShort);
+    reportEnded();
+  }
+
+  void reportEnded() {
+    if (std::optional<TrainingLog::Interval> interval = std::exchange(ended_, std::nullopt)) {
+      interval->loss = losses_.take();
+      reports_.add(*interval);
+    }
+  }
+
+  /// Call `reportEnded` before the next step's loss is added.
+  void endInterval(bool endsEpoch = false, bool isCutShort = false) {
+    reportEnded();
+    TrainingLog::Interval &interval = ended_.emplace(std::exchange(unreported_, {}));
     if (learningRates_)
       interval.learningRates = learningRates_->ofLastStep();
     interval.step = position_.step;
@@ -345,7 +362,6 @@ private:
       interval.fractionDone =
           std::max(interval.fractionDone,
                    static_cast<double>(position_.step) / static_cast<double>(*setup_.stepLimit));
-    reports_.add(interval);
   }
 
   /// Every trainer comes here, wherever it has left the training loop.
@@ -442,6 +458,8 @@ private:
   std::optional<TableRows> tableRows_;
   std::optional<LearningRates> learningRates_;
   TrainingLog::Interval unreported_;
+  /// It still lacks its loss.
+  std::optional<TrainingLog::Interval> ended_;
   double fractionOfEpoch_ = 0;
   /// Since the last exchange.
   bool hasNewSteps_ = false;

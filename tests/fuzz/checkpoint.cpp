@@ -36,7 +36,7 @@ void store(checkpoint::SavedFile &file, const std::string &name, std::string_vie
 
 void loadAll(const Checkpoint &saved, const ir::Parameter &parameter) {
   if (parameter.isHashed) {
-    Shard shard(parameter, /*server=*/0, /*servers=*/1, /*seed=*/1);
+    Shard shard(parameter, /*owner=*/0, /*owners=*/1, /*seed=*/1);
     saved.load(shard);
     return;
   }

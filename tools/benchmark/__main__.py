@@ -15,6 +15,7 @@ from tools.benchmark.growth import measure_growth
 from tools.benchmark.inputs import Inputs
 from tools.benchmark.large_table import measure_large_table
 from tools.benchmark.pipeline import measure_pipeline
+from tools.benchmark.placements import measure_placements
 from tools.benchmark.process import BenchmarkError, on_one_core, output_of
 from tools.benchmark.projection import measure_projection
 from tools.benchmark.report import hardware
@@ -30,6 +31,7 @@ PARTS = {
     "--others": "other sizes of the six exported models, and five relatives, beside eager PyTorch",
     "--sequence": "the GRU's time and memory at four times the length",
     "--census": "the test AUC in f32 and in bf16",
+    "--placements": "--mode auto beside each placement, on a grid of small jobs",
     "--scaling": "ten times the data, the batch and the tables",
     "--projection": "a step's CPU time and bytes, projected to 32 and 256 machines",
     "--transpile": "the compiler's time",
@@ -146,6 +148,8 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs, scratch: Path) -
         yield measure_sequence(inputs, rounds, divisor)
     if arguments.census:
         yield measure_census(shardc)
+    if arguments.placements:
+        yield measure_placements(inputs, rounds, divisor)
     if arguments.scaling:
         yield measure_scaling(inputs, rounds, divisor)
     if arguments.projection:

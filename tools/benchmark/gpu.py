@@ -1,4 +1,4 @@
-"""Measures shardc beside eager PyTorch on one GPU, and prints Markdown."""
+"""Measures shardc beside PyTorch on one GPU, and prints Markdown."""
 
 import argparse
 import json
@@ -12,13 +12,12 @@ from tools.benchmark.inputs import Inputs
 from tools.benchmark.peers import TORCH, is_installed
 from tools.benchmark.process import BenchmarkError, Command, Result, output_of
 from tools.benchmark.report import table
-from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, FM, Task
+from tools.benchmark.workloads import BATCH_PER_TRAINER, DLRM, DNN, FM, Task
 
-BATCHES = (BATCH_PER_TRAINER, 8192)
-STEPS = 2400  # Of an epoch, at the smaller batch.
-TRIAL_STEPS = 2
+STEPS = {BATCH_PER_TRAINER: 768, 8192: 144, 65536: 18}  # Of an epoch, by batch.
+TRIAL_STEPS = {BATCH_PER_TRAINER: 2}
 EPOCHS = 4  # The first loads the kernels and captures the graphs, and is not timed.
-SECONDS_OF_A_RUN = 90
+SECONDS_OF_A_RUN = 45
 
 
 def result_of(command: Command, device: str) -> Result:
@@ -67,16 +66,20 @@ def report(inputs: Inputs, is_trial: bool) -> bool:
         "shardc": lambda task: shardc_result(inputs, task, device)
     }
     if is_installed(TORCH):
-        runs["PyTorch"] = lambda task: result_of(torch_command(inputs, task), device)
+        runs["eager PyTorch"] = lambda task: result_of(torch_command(inputs, task), device)
+        if not is_trial:
+            runs["PyTorch with CUDA graphs"] = lambda task: result_of(
+                [*torch_command(inputs, task), "--cuda-graph"], device
+            )
         print("shardc's time includes reading its CSV. PyTorch has its batches on the device.\n")
     else:
         print("PyTorch is skipped: set PYTHON to a Python that can import torch.\n")
     columns = ["workload", "batch", "run", "examples/s", "shardc ÷ this", "last epoch's loss"]
     print(table(columns, []), flush=True)
     tasks = [
-        Task(workload, steps * BATCH_PER_TRAINER // batch, batch, epochs=EPOCHS)
-        for workload in (DNN, FM)
-        for batch in (BATCHES[:1] if is_trial else BATCHES)
+        Task(workload, count, batch, epochs=EPOCHS)
+        for workload in (FM, DLRM, DNN)
+        for batch, count in steps.items()
     ]
     failed = [task for task in tasks if not print_rows(task, runs)]
     return not failed

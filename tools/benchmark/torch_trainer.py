@@ -40,9 +40,15 @@ def compiled_step(workload: Workload, model: nn.Module) -> Step:
     return training.make_step(loss, training.make_optimizers(workload, model))
 
 
+def graph_step(workload: Workload, model: nn.Module) -> Step:
+    optimizers = training.make_optimizers(workload, model, capturable=True)
+    return training.replayed(training.make_step(training.loss_of(workload, model), optimizers))
+
+
 def prepare(arguments: argparse.Namespace, rank: int) -> tuple[Step, list[Batch]]:
     workload, ranks = arguments.task.workload, arguments.ranks
-    sparse = wants_sparse_gradients(workload, arguments.batch)
+    # A sparse gradient has a size that only the GPU knows, so no graph can hold it.
+    sparse = not arguments.cuda_graph and wants_sparse_gradients(workload, arguments.batch)
     model = training.load_model(workload, arguments.weights, sparse).to(arguments.device)
     batches = training.load_batches(workload, arguments.data, arguments.batch, arguments.device)
     batches = batches[rank::ranks]
@@ -52,6 +58,8 @@ def prepare(arguments: argparse.Namespace, rank: int) -> tuple[Step, list[Batch]
         return fused_step(workload, model, batches, arguments.compile)
     if arguments.compile:
         return compiled_step(workload, model), batches
+    if arguments.cuda_graph:
+        return graph_step(workload, model), batches
     return eager_step(workload, model, ranks), batches
 
 
@@ -96,9 +104,13 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=1, help="the first of several is not timed")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--compile", action="store_true", help="use torch.compile")
+    parser.add_argument("--cuda-graph", action="store_true", help="replay each step as one")
     parser.add_argument("--fbgemm", action="store_true", help="use FBGEMM's fused tables")
     parser.add_argument("--ranks", type=int, default=1, help="more than one use DDP over Gloo")
     arguments = parser.parse_args()
+    is_plain = not (arguments.compile or arguments.fbgemm or arguments.ranks > 1)
+    if arguments.cuda_graph and not (is_plain and arguments.device.startswith("cuda")):
+        parser.error("--cuda-graph needs --device cuda, and none of --compile, --fbgemm and --ranks")
     if arguments.ranks == 1:
         run_rank(0, arguments, "")
         return

@@ -47,14 +47,16 @@ def tables_of(model: nn.Module) -> list[nn.Embedding | nn.EmbeddingBag]:
     return [part for part in model.modules() if isinstance(part, nn.Embedding | nn.EmbeddingBag)]
 
 
-def make_optimizers(workload: Workload, model: nn.Module) -> list[torch.optim.Optimizer]:
+def make_optimizers(
+    workload: Workload, model: nn.Module, capturable: bool = False
+) -> list[torch.optim.Optimizer]:
     def adagrad(weights: list[torch.Tensor], sparse: bool = False) -> torch.optim.Optimizer:
         # The fused kernel takes no sparse gradients, and PyTorch 2.11 has none for CUDA.
         fuses = not sparse and weights[0].device.type == "cpu"
         return torch.optim.Adagrad(weights, LEARNING_RATES["adagrad"], fused=fuses or None)
 
     def adam(weights: list[torch.Tensor]) -> torch.optim.Optimizer:
-        return torch.optim.Adam(weights, LEARNING_RATES["adam"], fused=True)
+        return torch.optim.Adam(weights, LEARNING_RATES["adam"], fused=True, capturable=capturable)
 
     tables = tables_of(model)
     rows: list[torch.Tensor] = [table.weight for table in tables]
@@ -91,6 +93,32 @@ def make_step(loss: Loss, optimizers: list[torch.optim.Optimizer]) -> Step:
         return value.detach()
 
     return step
+
+
+def replayed(step: Step) -> Step:
+    """Takes a few steps eagerly, as a capture needs, and then replays one as a CUDA graph."""
+    eager_steps = 3
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    inputs: list[torch.Tensor] = []
+    losses: list[torch.Tensor] = []
+
+    def replay(batch: Batch) -> torch.Tensor:
+        if len(losses) < eager_steps:
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                losses.append(step(batch))
+            torch.cuda.current_stream().wait_stream(side)
+            return losses[-1]
+        if not inputs:
+            inputs.extend(tensor.clone() for tensor in batch)
+            with torch.cuda.graph(graph):
+                losses.append(step(tuple(inputs)))
+        for captured, tensor in zip(inputs, batch, strict=True):
+            captured.copy_(tensor)
+        graph.replay()
+        return losses[-1].clone()
+
+    return replay
 
 
 def train(step: Step, batches: Iterable[Batch]) -> tuple[list[float], float]:

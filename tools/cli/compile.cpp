@@ -36,6 +36,9 @@ void optCommand(const Source &source, const ClusterOptions &cluster,
     printResult(printText(passes::lowerForDevice(loadPlan(source, cluster), *device)));
     return;
   }
+  if (cluster.memoryPerRole)
+    throw badInput("--memory-per-role", "single passes do not go by it")
+        .fix("leave it out, or use `shardc transpile`");
   const std::vector<passes::Pass> pipeline = passes::passesNamed(passes);
   ir::Module module = loadAny(source);
   applyCluster(module, cluster);

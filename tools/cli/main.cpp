@@ -13,6 +13,7 @@
 
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 #include <unistd.h>
 
@@ -95,12 +96,32 @@ static void addChoice(CLI::App &command, const std::string &what, std::optional<
   command.add_option_function<std::string>("--" + what, read, help);
 }
 
+/// As in GNU's tools, G and GiB count in powers of 1024, and GB in powers of 1000.
+static void addSize(CLI::App &command, const char *flag, std::optional<int64_t> &bytes,
+                    const char *help) {
+  constexpr double kLargest = 1e18;
+  std::map<std::string, double> units{{"B", 1}};
+  for (const auto [power, prefix] : llvm::enumerate(ir::Strings{"K", "M", "G", "T"})) {
+    units[prefix] = units[prefix + "iB"] = std::pow(1024, power + 1);
+    units[prefix + "B"] = std::pow(1000, power + 1);
+  }
+  const auto read = [flag, &bytes](const double &size) {
+    if (!(size >= 1 && size <= kLargest)) // NOLINT(readability-simplify-boolean-expr): for NaN
+      throw badInput(flag, "{:g} bytes is out of range", size).fix("give a size such as 16G");
+    bytes = std::llround(size);
+  };
+  command.add_option_function<double>(flag, read, help)
+      ->transform(CLI::AsNumberWithUnit(units).description(""))
+      ->type_name("SIZE");
+}
+
 static void addCluster(CLI::App &command, ClusterOptions &flags) {
   const CLI::Validator processes = wholeNumber(1, ir::kMaxProcessesPerRole);
-  addChoice(command, "mode", flags.mode,
-            "local, sync, async, geo, allreduce, hybrid or staged. The default is sync "
-            "with --servers; with --trainers alone, staged for a job with stages, hybrid for one "
-            "that places a table on the servers, and else allreduce");
+  addChoice(
+      command, "mode", flags.mode,
+      "local, sync, async, geo, allreduce, hybrid, sharded, auto or staged. The default is sync "
+      "with --servers; with --trainers alone, staged for a job with stages, hybrid for one "
+      "that places a table on the servers, and else allreduce");
   constexpr int kMostSteps = 1'000'000'000;
   command
       .add_option("--max-staleness", flags.maxStaleness,
@@ -114,6 +135,9 @@ static void addCluster(CLI::App &command, ClusterOptions &flags) {
       ->transform(processes);
   command.add_option("--servers", flags.servers, "Parameter server processes")
       ->transform(processes);
+  addSize(command, "--memory-per-role", flags.memoryPerRole,
+          "The memory of each trainer and server, as in 16G. A plan that needs more is refused "
+          "(default: in auto, that of this machine or its GPUs; else no limit)");
   addChoice(command, "layout", flags.layout,
             "merged (the default) sends all dense gradients as one buffer; split-dense "
             "gives each its own context; sliced splits large ones into blocks of rows");
@@ -126,7 +150,8 @@ static void addThreads(CLI::App &command, DeviceOptions &flags) {
       ->transform(wholeNumber(1, kMostThreads));
   command
       .add_option("--input-workers", flags.inputWorkers,
-                  "Threads that read ahead of each trainer (default: 0 with one core, else 1 to 4)")
+                  "Threads that read ahead of each trainer (default: 0 with one core, else 1 to 4, "
+                  "or to 16 for a GPU)")
       ->transform(wholeNumber(0, kMostInputWorkers));
 }
 

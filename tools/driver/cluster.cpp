@@ -74,7 +74,7 @@ void applyCluster(Module &module, const ClusterOptions &options) {
         .fix("to train on parameter servers, give --servers N, and leave out --mode local");
   if (cluster.needsServers())
     cluster.servers = std::max(cluster.servers, 1);
-  else if (cluster.servers > 0 || cluster.layout != Cluster().layout)
+  else if (cluster.servers > 0 ? !cluster.allowsServers() : cluster.layout != Cluster().layout)
     throw badInput(cluster.servers > 0 ? "--servers" : "--layout", "mode {} has no servers",
                    nameOf(cluster.mode))
         .fix("leave it out, or give --mode sync or --mode hybrid");

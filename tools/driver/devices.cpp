@@ -15,6 +15,11 @@
 
 namespace shardc::tools {
 
+[[maybe_unused]] static Error withoutCuda() {
+  return badInput("--device cuda", "this shardc was built without the CUDA back end")
+      .fix("install the CUDA Toolkit and run `SHARDC_CUDA=ON tools/build.sh`, or use --device cpu");
+}
+
 bool asksForGpus(const DeviceOptions &options) {
   const ir::DeviceKind kind =
       options.kind.value_or(options.numbers.empty() ? ir::DeviceKind::Cpu : ir::DeviceKind::Cuda);
@@ -22,9 +27,6 @@ bool asksForGpus(const DeviceOptions &options) {
     throw badInput(options.tf32 ? "--tf32" : "--devices",
                    "this is for GPUs, but the device is the CPU")
         .fix("leave it out, or give --device cuda");
-  if (kind == ir::DeviceKind::Cuda && options.precision == runtime::Precision::Bf16)
-    throw badInput("--precision bf16", "this is for CPUs, but the device is a GPU")
-        .fix("leave it out, or give --tf32 for faster matrix multiplications there");
   return kind == ir::DeviceKind::Cuda;
 }
 
@@ -58,10 +60,21 @@ std::unique_ptr<runtime::Device> openDevice(const DeviceOptions &options, ir::Ro
   return runtime::makeCudaDevice(
       {.gpu = options.numbers.empty() ? usual : options.numbers[localRank],
        .tf32 = options.tf32,
+       .precision = options.precision.value_or(runtime::Precision::F32),
        .threads = threads});
 #else
-  throw badInput("--device cuda", "this shardc was built without the CUDA back end")
-      .fix("install the CUDA Toolkit and run `SHARDC_CUDA=ON tools/build.sh`, or use --device cpu");
+  throw withoutCuda();
+#endif
+}
+
+int64_t gpuMemoryOfATrainer([[maybe_unused]] const DeviceOptions &options) {
+#ifdef SHARDC_CUDA
+  int64_t least = runtime::memoryOfGpu(options.numbers.empty() ? 0 : options.numbers.front());
+  for (const int gpu : options.numbers)
+    least = std::min(least, runtime::memoryOfGpu(gpu) / std::ranges::count(options.numbers, gpu));
+  return least;
+#else
+  throw withoutCuda();
 #endif
 }
 
@@ -99,7 +112,7 @@ static int threadsOfServer(int each, const ir::Cluster &machine, Cores cores) {
 
 Threads threadsOf(ir::Role role, const DeviceOptions &options, const ir::Cluster &machine,
                   Cores cores, double inputShare) {
-  constexpr int kMostWorkersByDefault = 4;
+  constexpr int kMostWorkersByDefault = 4, kMostWorkersOfAGpu = 16;
   const int trainers = std::max(machine.trainers, 1);
   const int each = options.threads.value_or(threadsAmong(trainers, cores));
   if (role == ir::Role::Server)
@@ -108,7 +121,7 @@ Threads threadsOf(ir::Role role, const DeviceOptions &options, const ir::Cluster
   if (options.inputWorkers || own < 2)
     return {.computing = each, .inputWorkers = options.inputWorkers.value_or(0)};
   if (asksForGpus(options))
-    return {.computing = each, .inputWorkers = std::min(own - 1, kMostWorkersByDefault)};
+    return {.computing = each, .inputWorkers = std::min(own - 1, kMostWorkersOfAGpu)};
   // A worker that had no core of its own would keep holding up a thread that computes.
   const int reading =
       std::min({static_cast<int>(std::lround(inputShare * each)), each - 1, kMostWorkersByDefault});

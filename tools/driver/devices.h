@@ -41,4 +41,7 @@ Threads threadsOf(ir::Role role, const DeviceOptions &options, const ir::Cluster
 /// For a process that starts all roles itself, on its own cores.
 Threads threadsFor(ir::Role role, const DeviceOptions &options, const ir::Module &plan);
 
+/// The bytes of GPU memory for each trainer on this machine.
+int64_t gpuMemoryOfATrainer(const DeviceOptions &options);
+
 } // namespace shardc::tools

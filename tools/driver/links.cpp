@@ -75,6 +75,12 @@ void addPlan(Fingerprint &fingerprint, ir::Module plan) {
         digestOf(parameter.initial.view().substr(0, kComparedBytes));
     parameter.initial = parameter.initialIds = {};
   }
+  Fingerprint placements;
+  for (const ir::Group &group : plan.groups)
+    if (plan.cluster.mode == ir::Mode::Auto && group.isSparse)
+      placements[fmt::format("the placement of '{}'", group.parameters.front())] =
+          nameOf(group.placement);
+  addBounded(fingerprint, "the tables' placements", placements);
   addBounded(fingerprint, "the parameters' shapes", shapes);
   addBounded(fingerprint, "the model's weights", values);
   plan.job.reset();

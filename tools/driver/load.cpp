@@ -10,7 +10,6 @@
 #include "ir/job/job_file.h"
 #include "ir/support/files.h"
 #include "passes/passes.h"
-#include "passes/pipeline.h"
 #include "tools/driver/cluster.h"
 #include "tools/driver/driver.h"
 #include "tools/driver/library_call.h"
@@ -178,7 +177,8 @@ Module loadJob(Source source) {
   return module;
 }
 
-Module loadPlan(Source source, const ClusterOptions &cluster, bool resumes) {
+Planned loadPlanned(Source source, const ClusterOptions &cluster, const PlanningOptions &planning,
+                    bool resumes) {
   source = checkedSource(std::move(source));
   const bool isJob = std::holds_alternative<Job>(source);
   Module module = moduleOf(std::move(source), /*startsTraining=*/!resumes);
@@ -188,12 +188,15 @@ Module loadPlan(Source source, const ClusterOptions &cluster, bool resumes) {
     // A plan of 0.1.0 may take a hash for a number, or round an id. Such a plan is compiled again.
     Module model = modelOf(module);
     if (!passes::repairStoredIds(model))
-      return module;
+      return acceptPlan(std::move(module), cluster);
     model.cluster = module.cluster;
     module = std::move(model);
   }
-  passes::compileForTraining(module);
-  return module;
+  return planTraining(std::move(module), cluster, planning);
+}
+
+Module loadPlan(Source source, const ClusterOptions &cluster) {
+  return loadPlanned(std::move(source), cluster, {}).plan;
 }
 
 Module compile(Source source, const ClusterOptions &cluster,

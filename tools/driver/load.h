@@ -2,6 +2,7 @@
 
 #include "ir/core/module.h"
 #include "tools/driver/options.h"
+#include "tools/driver/planning.h"
 
 #include <string>
 
@@ -16,7 +17,10 @@ ir::Module loadJob(Source source);
 
 /// Compiles a job for the cluster, or verifies a plan and that the options agree with it.
 /// A run that `resumes` goes on with a model that no new run may train.
-ir::Module loadPlan(Source source, const ClusterOptions &cluster, bool resumes = false);
+Planned loadPlanned(Source source, const ClusterOptions &cluster, const PlanningOptions &planning,
+                    bool resumes = false);
+/// The same on this machine's CPU, for the plan alone.
+ir::Module loadPlan(Source source, const ClusterOptions &cluster);
 
 /// The file that the source is or came from. Empty for a job that was built in code.
 std::string pathOf(const Source &source);

@@ -24,6 +24,7 @@ void checkRanges(const ClusterOptions &cluster) {
   checkCount("--servers", cluster.servers, 1, ir::kMaxProcessesPerRole);
   checkCount("--max-staleness", cluster.maxStaleness, 0);
   checkCount("--geo-steps", cluster.geoSteps, 1);
+  checkCount("--memory-per-role", cluster.memoryPerRole, 1);
 }
 
 void checkRanges(const DeviceOptions &device) {

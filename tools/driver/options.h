@@ -36,6 +36,9 @@ struct ClusterOptions {
   std::optional<ir::Mode> mode;
   std::optional<ir::Layout> layout;
   std::optional<int> trainers, servers, maxStaleness, geoSteps;
+  /// The bytes that each role may use. A plan that needs more is refused. By default `auto` goes by
+  /// the device's memory, and the other modes have no limit.
+  std::optional<int64_t> memoryPerRole;
 };
 
 struct DeviceOptions {
@@ -50,7 +53,7 @@ struct DeviceOptions {
   /// workers, and servers may add those of the trainers that wait for them.
   std::optional<int> threads;
   /// Threads that read ahead of each trainer. By default 1 if it has two cores or more, and up to 4
-  /// for cores that do not compute.
+  /// for cores that do not compute, or 16 beside a GPU.
   std::optional<int> inputWorkers;
 };
 

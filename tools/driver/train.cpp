@@ -146,8 +146,12 @@ static std::optional<RunResult> trainJob(Source source, TrainOptions options,
   checkRanges(options);
   const CheckpointOptions &checkpoints = options.checkpoints;
   const std::optional<Membership> membership = findMembership(source, options);
-  ir::Module plan = loadPlan(std::move(source), clusterOf(options, !membership),
-                             checkpoints.resume && hasCheckpoint(checkpoints.out));
+  PlanningOptions planning{.train = options.train, .device = options.device};
+  if (membership)
+    planning.rolesHere = membership->localSize.value_or(1);
+  ir::Module plan = loadPlanned(std::move(source), clusterOf(options, !membership), planning,
+                                checkpoints.resume && hasCheckpoint(checkpoints.out))
+                        .plan;
   overrideFiles(plan.job->data.train, options.train);
   overrideFiles(plan.job->data.test, options.test);
   std::optional<Peer> only;

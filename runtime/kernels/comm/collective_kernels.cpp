@@ -10,7 +10,7 @@
 
 namespace shardc::runtime {
 
-static Collective &collectiveOf(const KernelSite &site) {
+Collective &collectiveOf(const KernelSite &site) {
   if (!site.state.comm.collective)
     throw site.op.error("needs an open_collective in trainer.startup");
   return *site.state.comm.collective;

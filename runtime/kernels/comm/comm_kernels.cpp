@@ -94,7 +94,8 @@ const KernelTable<KernelSite> &commKernels() {
 }
 
 Kernel makeCommKernel(const KernelSite &site) {
-  for (const KernelTable<KernelSite> *table : {&commKernels(), &collectiveKernels()})
+  for (const KernelTable<KernelSite> *table :
+       {&commKernels(), &collectiveKernels(), &exchangeKernels()})
     if (const auto found = table->find(site.op.op.name()); found != table->end())
       return found->second(site);
   return {};

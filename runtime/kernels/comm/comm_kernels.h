@@ -8,8 +8,13 @@ namespace shardc::runtime {
 const KernelTable<KernelSite> &commKernels();
 /// The ops that trainers run together. They leave their tensors in the device's memory.
 const KernelTable<KernelSite> &collectiveKernels();
-/// From `commKernels` or `collectiveKernels`. Empty if the op is in neither.
+/// The ops that carry the ids, rows and gradients of sharded tables.
+const KernelTable<KernelSite> &exchangeKernels();
+/// From those three tables. Empty if the op is in none.
 Kernel makeCommKernel(const KernelSite &site);
+
+/// Throws if the plan opens none.
+Collective &collectiveOf(const KernelSite &site);
 
 namespace comm {
 

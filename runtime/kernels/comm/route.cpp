@@ -48,7 +48,7 @@ void PartitionedRows::partition(llvm::ArrayRef<int64_t> rows, ir::RowPartition p
   for (std::vector<int64_t> &positions : positions_)
     positions.clear();
   for (int64_t position = 0; position < std::ssize(rows); ++position)
-    positions_[placement.serverOf(rows[position], servers)].push_back(position);
+    positions_[placement.ownerOf(rows[position], servers)].push_back(position);
 }
 
 void PartitionedRows::writeIds(int server, MessageWriter &message) const {

@@ -11,9 +11,9 @@ const cpu::Kernels &cpu::allKernels() {
   static const Kernels all = [] {
     Kernels kernels;
     for (const auto family :
-         {deltaKernels, dropoutKernels, elementwiseKernels, pickKernels, lookupKernels, lossKernels,
-          matmulKernels, optimizerKernels, randomKernels, rowwiseKernels, segmentKernels,
-          shapeKernels, stateKernels, tileKernels, viewKernels})
+         {deltaKernels, dropoutKernels, elementwiseKernels, pickKernels, keyKernels, lookupKernels,
+          lossKernels, matmulKernels, optimizerKernels, randomKernels, rowwiseKernels,
+          segmentKernels, shapeKernels, stateKernels, tileKernels, viewKernels})
       kernels.merge(family());
     return kernels;
   }();
@@ -43,6 +43,9 @@ public:
   ThreadPool &hostThreads() override { return pool_; }
 
   Allocation allocate(size_t bytes) override { return allocateHost(bytes); }
+  PinnedBatch pin(size_t bytes) override {
+    return {.memory = allocateHost(bytes), .capacity = bytes};
+  }
   void copy(void *to, const void *from, size_t bytes) override { copyOnHost(to, from, bytes); }
   void startDownload(void *host, const void *from, size_t bytes) override {
     copy(host, from, bytes);
@@ -52,7 +55,7 @@ public:
   void finishDownloads() override {}
   void cancelDownloads() override {}
   void fetchParameters() override {}
-  void beginRun(const ir::Program &) override {}
+  void beginRun(const ir::Program &, PinnedBatch *) override {}
   void endRun() override {}
 
 private:

@@ -28,6 +28,7 @@ using Kernels = KernelTable<Site>;
 Kernels deltaKernels();
 Kernels dropoutKernels();
 Kernels elementwiseKernels();
+Kernels keyKernels();
 Kernels lookupKernels();
 Kernels lossKernels();
 Kernels matmulKernels();

@@ -6,6 +6,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numeric>
+
 namespace shardc::runtime::cpu {
 
 /// Reading a row at random costs about as much as touching this many floats in order.
@@ -56,6 +58,43 @@ public:
 
 private:
   std::vector<int64_t> translated_;
+};
+
+/// Reorders the distinct ids of a sharded table so that each owner's lie together.
+class OwnerGrouping {
+public:
+  OwnerGrouping(const ir::Parameter &table, int64_t owners)
+      : partition_(rowPartitionOf(table)), owners_(static_cast<int>(owners)) {}
+
+  /// Amends the results of a `distinct_ids`, which has had room for `most` ids.
+  void apply(const Call &call, int64_t most) {
+    if (owners_ == 1)
+      return;
+    const llvm::ArrayRef<int64_t> ids = call.result().integers();
+    ids_.reserve(most);
+    ids_.assign(ids.begin(), ids.end());
+    // The first entry is for the padding's index, which stays.
+    moved_.resize(std::max<size_t>(moved_.size(), 1 + most), ir::kPaddingIndex);
+    int64_t *const moved = moved_.data() - ir::kPaddingIndex;
+    next_.assign(owners_ + 1, 0);
+    for (const auto [index, id] : llvm::enumerate(ids_)) {
+      moved[index] = partition_.ownerOf(id, owners_);
+      ++next_[moved[index] + 1];
+    }
+    std::partial_sum(next_.begin(), next_.end(), next_.begin());
+    for (const auto [index, id] : llvm::enumerate(ids_)) {
+      moved[index] = next_[moved[index]]++;
+      call.result().i64()[moved[index]] = id;
+    }
+    for (size_t list = 1; list <= call.operandCount(); ++list)
+      std::ranges::transform(call.result(list).integers(), call.result(list).i64(),
+                             [moved](int64_t index) { return moved[index]; });
+  }
+
+private:
+  ir::RowPartition partition_;
+  int owners_;
+  std::vector<int64_t> ids_, moved_, next_;
 };
 
 } // namespace
@@ -129,6 +168,7 @@ static Kernel distinctIds(const Site &site) {
   for (const ir::IdReading &reading : idReadingsOf(site.op))
     choosers.push_back({.table = table.name, .reading = reading, .takesAnyId = table.isHashed});
   return [choosers, &table, distinct = DistinctIndex(),
+          grouping = OwnerGrouping(table, site.op.get<int64_t>("owners")),
           chosen = ChosenRows()](const Call &call) mutable {
     int64_t most = 0;
     for (size_t index = 0; index < call.operandCount(); ++index)
@@ -146,6 +186,7 @@ static Kernel distinctIds(const Site &site) {
         inverse[gap] = ir::kPaddingIndex;
     }
     call.resizeResult(0, distinct.count());
+    grouping.apply(call, most);
   };
 }
 

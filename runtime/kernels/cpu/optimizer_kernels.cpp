@@ -109,11 +109,15 @@ static void addSquares(llvm::ArrayRef<float> values, int64_t *limbs) {
 }
 
 static Kernel sumSquares(const Site &site) {
-  return [tables = tablesThatDropRows(site.op, site.state),
+  return [tables = tablesThatDropRows(site.op, site.state), continues = continuesSum(site.op),
           marks = std::vector<float>()](const Call &call) mutable {
     int64_t *limbs = call.result().i64();
-    std::fill_n(limbs, ir::kExactSumLimbs, 0);
-    for (const auto [index, table] : llvm::enumerate(tables)) {
+    if (continues)
+      std::ranges::copy(call.operand(0).integers(), limbs);
+    else
+      std::fill_n(limbs, ir::kExactSumLimbs, 0);
+    for (size_t index = continues ? 1 : 0; index < tables.size(); ++index) {
+      const Shard *table = tables[index];
       const Tensor &gradient = call.operand(index);
       const llvm::ArrayRef<float> values(gradient.f32(), gradient.elements());
       if (table == nullptr) {

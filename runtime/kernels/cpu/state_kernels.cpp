@@ -6,24 +6,27 @@
 namespace shardc::runtime::cpu {
 
 static Shard emptyShard(const KernelState &state, const ir::ServedParameters &served,
-                        const ir::Parameter &parameter, uint64_t seed) {
-  const bool isServer = state.self.role == ir::Role::Server;
+                        bool isSharded, const ir::Parameter &parameter, uint64_t seed) {
+  const bool isServer = state.self.role == ir::Role::Server, isPartitioned = isServer || isSharded;
+  const int owner = isPartitioned ? state.self.index : 0,
+            owners = isPartitioned ? state.plan.cluster.count(state.self.role) : 1;
   if (parameter.isHashed)
-    return {parameter, isServer ? state.self.index : 0, isServer ? state.plan.cluster.servers : 1,
-            seed};
-  const ir::Slice slice =
-      isServer ? served.sliceOn(parameter.name, state.self.index) : ir::wholeSlice(parameter);
+    return {parameter, owner, owners, seed};
+  ir::Slice slice = ir::wholeSlice(parameter);
+  if (isPartitioned)
+    slice =
+        isServer ? served.sliceOn(parameter.name, owner) : rowsOwnedBy(parameter, owner, owners);
   return {parameter, slice, allocateHost(ir::storedBytes(parameter, slice.count))};
 }
 
-static void addShard(const KernelState &state, const ir::ServedParameters &served,
+static void addShard(const KernelState &state, const ir::ServedParameters &served, bool isSharded,
                      const ir::Parameter &parameter) {
   if (served.isOnlyCached(state.self.role, parameter)) {
     state.parameters.add(Shard::cacheOf(parameter));
     return;
   }
   const uint64_t seed = state.plan.job ? state.plan.job->train.seed : ir::TrainSpec().seed;
-  Shard &shard = state.parameters.add(emptyShard(state, served, parameter, seed));
+  Shard &shard = state.parameters.add(emptyShard(state, served, isSharded, parameter, seed));
   if (state.restore)
     state.restore(shard);
   else
@@ -33,8 +36,9 @@ static void addShard(const KernelState &state, const ir::ServedParameters &serve
 static Kernel initialize(const Site &site) {
   return [&state = site.state](const Call &call) {
     const ir::ServedParameters served(state.plan);
+    const std::set<std::string> sharded = shardedTablesOf(state.plan);
     for (const std::string &name : call.op().get<ir::Strings>("parameters"))
-      addShard(state, served, state.plan.parameter(name));
+      addShard(state, served, sharded.contains(name), state.plan.parameter(name));
   };
 }
 

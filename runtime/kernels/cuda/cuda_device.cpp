@@ -38,14 +38,26 @@ int countGpus() {
   return count;
 }
 
-static void selectGpu(int gpu) {
-  constexpr int kLeastCapability = 8;
+static void checkHasGpu(int gpu) {
   if (const int count = countGpus(); gpu >= count)
     throw badInput("--devices", "a trainer needs GPU {}, but this machine shows {}", gpu,
                    counted(count, "GPU"))
         .fix(fmt::format("give --devices a number from 0 to {} for each trainer; trainers that "
                          "only talk to servers may share one",
                          count - 1));
+}
+
+int64_t memoryOfGpu(int gpu) {
+  checkHasGpu(gpu);
+  // Unlike cudaMemGetInfo, this makes no context on the GPU.
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, gpu), "cudaGetDeviceProperties");
+  return static_cast<int64_t>(properties.totalGlobalMem);
+}
+
+static void selectGpu(int gpu) {
+  constexpr int kLeastCapability = 8;
+  checkHasGpu(gpu);
   int capability = 0;
   check(cudaDeviceGetAttribute(&capability, cudaDevAttrComputeCapabilityMajor, gpu),
         "cudaDeviceGetAttribute");
@@ -61,7 +73,8 @@ namespace {
 class CudaDevice final : public Device {
 public:
   explicit CudaDevice(const CudaOptions &options)
-      : host_(makeCpuDevice(options.threads)), queue_(options.tf32), shards_(queue_) {}
+      : host_(makeCpuDevice(options.threads)), queue_(options.tf32), shards_(queue_),
+        precision_(options.precision) {}
 
   ir::DeviceKind kind() const override { return ir::DeviceKind::Cuda; }
 
@@ -76,16 +89,21 @@ public:
   ThreadPool &hostThreads() override { return host_->hostThreads(); }
 
   Allocation allocate(size_t bytes) override { return queue_.allocate(bytes); }
+  PinnedBatch pin(size_t bytes) override { return queue_.pin(bytes); }
   void copy(void *to, const void *from, size_t bytes) override { queue_.copy(to, from, bytes); }
   void startDownload(void *host, const void *from, size_t bytes) override {
     queue_.startDownload(host, from, bytes);
   }
 
-  void beginRun(const ir::Program &program) override { queue_.beginRun(&program); }
-  void endRun() override { queue_.flush(); }
-  void finishDownloads() override {
+  void beginRun(const ir::Program &program, PinnedBatch *batch) override {
+    queue_.beginRun(&program, batch);
+  }
+  void endRun() override {
+    queue_.flush();
     if (strayOnGpu_)
       queue_.startDownload(&stray_, strayOnGpu_.get(), sizeof stray_);
+  }
+  void finishDownloads() override {
     queue_.finishDownloads();
     if (stray_ != 0)
       throw notAProbability("", stray_);
@@ -96,18 +114,20 @@ public:
 private:
   Kernel makeOne(const KernelSite &site, const cuda::FusedCommands &fused) {
     const ir::Op &op = site.op.op;
+    const auto found = cuda::allGpuKernels().find(op.name());
     // A view only passes a pointer on, so the host's kernel serves either memory.
-    if (op.def->storage == ir::Storage::View ||
+    if ((op.def->storage == ir::Storage::View && found == cuda::allGpuKernels().end()) ||
         (op.device == ir::DeviceKind::Cpu && !ir::isCopy(op)))
       return host_->makeKernel(site);
-    const auto found = cuda::allGpuKernels().find(op.name());
     if (found == cuda::allGpuKernels().end())
       return makeCommKernel(site);
     cuda::GpuKernel kernel = found->second({.op = site.op,
                                             .state = site.state,
                                             .queue = queue_,
                                             .shards = shards_,
-                                            .stray = strayOnGpu_});
+                                            .stray = strayOnGpu_,
+                                            .precision = precision_,
+                                            .narrowed = narrowed_});
     return [this, fused, kernel = std::move(kernel)](const Call &call) mutable {
       kernel(cuda::GpuCall(call, queue_, fused));
     };
@@ -120,7 +140,7 @@ private:
     for (const ir::Op &op : ops.drop_back()) {
       const ir::ValueId *viewed = ir::viewedOperand(op);
       fused[op.results.front()] =
-          viewed != nullptr ? fused.at(*viewed) : std::make_shared<cuda::Command>();
+          viewed != nullptr ? fused.at(*viewed) : std::make_shared<cuda::Producer>();
     }
     std::vector<Instruction> instructions;
     for (const ir::Op &op : ops) {
@@ -137,6 +157,8 @@ private:
   std::unique_ptr<Device> host_;
   cuda::Queue queue_;
   cuda::GpuShards shards_;
+  Precision precision_;
+  std::array<cuda::Scratch, 2> narrowed_;
   /// A prediction that is no probability, as a `bce` recorded it; else 0.
   Allocation strayOnGpu_;
   float stray_ = 0;

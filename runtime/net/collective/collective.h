@@ -21,6 +21,15 @@ struct CollectiveSetup {
   Seconds timeout;
 };
 
+/// One value's part in an all-to-all. Both buffers have a run of rows for each rank, in rank order.
+struct Exchange {
+  const void *from = nullptr;
+  void *to = nullptr;
+  /// The rows in each run of `from` and of `to`, which may be 0.
+  llvm::ArrayRef<int64_t> sent, received;
+  int64_t rowBytes = 0;
+};
+
 /// Moves values in a device's memory between the trainers, in order with the device's kernels.
 ///
 /// All ranks make the same collective calls in the same order, and get the same bits. A send may
@@ -44,6 +53,12 @@ public:
   virtual void allGatherSizes(std::string_view edge, llvm::ArrayRef<int64_t> own,
                               llvm::MutableArrayRef<int64_t> all) = 0;
 
+  /// Sends each rank its run of every exchange, all in one call. Two ranks must agree on the rows
+  /// that pass between them.
+  virtual void allToAll(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) = 0;
+  /// The same for values in host memory.
+  virtual void allToAllOnHost(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) = 0;
+
   /// `data` may be reused as soon as this returns. Two ranks match their sends and receives by
   /// order, and must agree on `bytes`.
   virtual void send(std::string_view edge, int to, const void *data, int64_t bytes) = 0;
@@ -60,6 +75,8 @@ public:
     std::map<std::string, std::optional<Ticket>> tickets;
     /// Each rank's local size, by the symbol of the global size.
     std::map<std::string, std::vector<int64_t>> localSizes;
+    /// The length of each rank's run in a list of ids, by the symbol of the list's length.
+    std::map<std::string, std::vector<int64_t>> runs;
   } notes;
 };
 

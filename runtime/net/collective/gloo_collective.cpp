@@ -3,6 +3,7 @@
 #include "ir/support/error.h"
 #include "ir/support/system_limits.h"
 #include "runtime/net/collective/gloo_mesh.h"
+#include "runtime/net/collective/packed_exchanges.h"
 #include "runtime/net/collective/rendezvous.h"
 #include "runtime/net/collective/work_queue.h"
 #include "runtime/net/sockets.h"
@@ -10,6 +11,7 @@
 
 #include <gloo/allgatherv.h>
 #include <gloo/allreduce.h>
+#include <gloo/alltoallv.h>
 #include <gloo/math.h>
 #include <gloo/transport/unbound_buffer.h>
 
@@ -36,6 +38,12 @@ public:
   void allGatherSizes(std::string_view, llvm::ArrayRef<int64_t> own,
                       llvm::MutableArrayRef<int64_t> all) override {
     std::ranges::copy(own, all.begin());
+  }
+  void allToAll(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) override {
+    allToAllOnHost(edge, exchanges);
+  }
+  void allToAllOnHost(std::string_view, llvm::ArrayRef<Exchange> exchanges) override {
+    PackedExchanges(exchanges, /*rank=*/0, /*size=*/1).unpack(nullptr);
   }
   void send(std::string_view edge, int, const void *, int64_t) override { throw noPeer(edge); }
   void receive(std::string_view edge, int, void *, int64_t) override { throw noPeer(edge); }
@@ -120,6 +128,26 @@ public:
                       llvm::MutableArrayRef<int64_t> all) override {
     allGather(edge, own.data(), all.data(),
               std::vector<int64_t>(setup_.size, std::ssize(own) * ir::sizeOf(ir::DType::I64)));
+  }
+
+  void allToAll(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) override {
+    allToAllOnHost(edge, exchanges);
+  }
+
+  // Gloo sends empty messages too, so no trainer updates its rows in a step that another gave up.
+  void allToAllOnHost(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) override {
+    const PackedExchanges packed(exchanges, setup_.rank, setup_.size);
+    // Never empty, since Gloo hands both pointers to memcpy.
+    outgoing_.resize(std::max<size_t>(outgoing_.size(), packed.totalSent() + 1));
+    incoming_.resize(std::max<size_t>(incoming_.size(), packed.totalReceived() + 1));
+    packed.pack(outgoing_.data());
+    run(edge, [&] {
+      gloo::AlltoallvOptions options(mesh_);
+      options.setInput(outgoing_.data(), packed.sent());
+      options.setOutput(incoming_.data(), packed.received());
+      gloo::alltoallv(options);
+    });
+    packed.unpack(incoming_.data());
   }
 
   void send(std::string_view edge, int to, const void *data, int64_t bytes) override {
@@ -222,6 +250,8 @@ private:
   CollectiveSetup setup_;
   std::shared_ptr<GlooMesh> mesh_;
   std::map<Ticket, std::string> edges_;
+  /// The messages of an all-to-all.
+  std::vector<std::byte> outgoing_, incoming_;
   WorkQueue queue_;
 };
 

@@ -67,7 +67,8 @@ TEST_P(Expiry, RowsOfUnknownAgeCountFromTheStartOfTheRun) {
 
 INSTANTIATE_TEST_SUITE_P(Clusters, Expiry,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2), geoCluster(1, 2, 1),
-                                         allreduceCluster(2), hybridCluster(2, 2)),
+                                         allreduceCluster(2), hybridCluster(2, 2),
+                                         shardedCluster(2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 TEST(ExpiringTable, InGeoKeepsARowThatIsUsedFromTheCache) {

@@ -100,7 +100,7 @@ TEST_P(WarmStart, AFreshParameterOfTheSameShapeStartsOver) {
 INSTANTIATE_TEST_SUITE_P(Clusters, WarmStart,
                          testing::Values(ir::Cluster{}, syncCluster(2, 3), asyncCluster(1, 2, 0),
                                          geoCluster(1, 2, 1), allreduceCluster(2),
-                                         hybridCluster(2, 2)),
+                                         hybridCluster(2, 2), shardedCluster(2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 class InitFrom : public testing::Test {

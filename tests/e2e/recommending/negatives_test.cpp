@@ -14,7 +14,7 @@ TEST(Negatives, EveryClusterLandsOnTheWeightsOfOneProcess) {
     const std::string job = TwoTowers{.data = "test = 'train.csv'", .negatives = by}.write(dir);
     const Outcome local = train(job);
     for (const ir::Cluster &cluster :
-         {syncCluster(3, 2), hybridCluster(2, 1), allreduceCluster(7)}) {
+         {syncCluster(3, 2), hybridCluster(2, 1), shardedCluster(3), allreduceCluster(7)}) {
       const Outcome outcome = train(job, cluster);
       EXPECT_LT(largestDifference(outcome.weights, local.weights), 1e-5) << testNameOf(cluster);
       EXPECT_NEAR(outcome.result.test->loss, local.result.test->loss, 1e-5) << testNameOf(cluster);

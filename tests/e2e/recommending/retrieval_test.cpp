@@ -129,8 +129,9 @@ k = [20, 1, 2000]
 };
 
 TEST_F(Retrieval, MetricsAreExactOnAnyCluster) {
-  for (const ir::Cluster &cluster : {ir::Cluster(), syncCluster(3, 2), allreduceCluster(7),
-                                     hybridCluster(2, 1), asyncCluster(2, 1), geoCluster(2, 1, 2)})
+  for (const ir::Cluster &cluster :
+       {ir::Cluster(), syncCluster(3, 2), allreduceCluster(7), hybridCluster(2, 1),
+        shardedCluster(3), asyncCluster(2, 1), geoCluster(2, 1, 2)})
     expectExact("group_by = 'user'\nexclude_seen = true", cluster);
   expectExact("group_by = 'user'", {});
 }

@@ -90,7 +90,7 @@ TEST_P(BestWeightsInMode, AreWhatTheTestScoresWithOrWithoutAFolder) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, BestWeightsInMode,
                          testing::Values("local", "sync", "async", "geo", "allreduce", "hybrid",
-                                         "staged"),
+                                         "sharded", "staged"),
                          [](const auto &info) { return info.param; });
 
 } // namespace

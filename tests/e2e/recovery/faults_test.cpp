@@ -55,7 +55,7 @@ TEST_P(FaultsInMode, AKilledTrainerCostsNoBit) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, FaultsInMode,
                          testing::Values("local", "sync", "async", "geo", "allreduce", "hybrid",
-                                         "staged"),
+                                         "sharded", "auto", "staged"),
                          [](const auto &info) { return info.param; });
 
 TEST_F(Faults, AKilledTrainerZeroCostsNoBit) {

@@ -52,7 +52,7 @@ TEST_P(ResumeInMode, TenStepsAndTenMoreAreTwenty) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, ResumeInMode,
                          testing::Values("local", "sync", "async", "geo", "allreduce", "hybrid",
-                                         "staged"),
+                                         "sharded", "auto", "staged"),
                          [](const auto &info) { return info.param; });
 
 TEST_F(Resume, ACheckpointGoesOnInAClusterOfAnotherShape) {

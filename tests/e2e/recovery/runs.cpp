@@ -16,7 +16,7 @@ Runs::~Runs() {
 Words Runs::inMode(const std::string &mode) {
   if (mode == "local")
     return {};
-  if (mode == "allreduce" || mode == "staged")
+  if (mode == "allreduce" || mode == "sharded" || mode == "staged")
     return {"--mode", mode, "--trainers", mode == "staged" ? "2" : "3"};
   return Words{"--mode", mode} + onCluster(3, 2) +
          (mode == "geo" ? Words{"--geo-steps", "3"} : Words{});

@@ -138,7 +138,7 @@ TEST_P(SavingFirstInMode, AndByTheClock) {
 
 INSTANTIATE_TEST_SUITE_P(Modes, SavingFirstInMode,
                          testing::Values("local", "sync", "async", "geo", "allreduce", "hybrid",
-                                         "staged"),
+                                         "sharded", "staged"),
                          [](const auto &info) { return info.param; });
 
 TEST_F(SavingFirst, OnAHangUp) {

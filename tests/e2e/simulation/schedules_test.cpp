@@ -50,7 +50,7 @@ std::deque<Subject> subjectsOfEveryMode() {
   for (const ir::Cluster &cluster :
        {ir::Cluster{}, syncCluster(3, 2), syncCluster(2, 3, ir::Layout::SplitDense),
         syncCluster(4, 1, ir::Layout::Sliced), allreduceCluster(3), hybridCluster(3, 2),
-        stagedCluster()})
+        shardedCluster(3), stagedCluster()})
     subjects.emplace_back(job, cluster);
   SmallJob mixed = job;
   mixed.train += "\n[tables.items]\nplacement = 'replicated'";
@@ -149,7 +149,7 @@ TEST(Simulation, ABadRowOfAnyTrainerCostsNoStepBeforeIt) {
   job.shuffles = false;
   job.train.insert(job.train.find("shuffle_window"), "# ");
   for (const ir::Cluster &cluster : {ir::Cluster{}, syncCluster(3, 2), allreduceCluster(3),
-                                     hybridCluster(3, 1), stagedCluster()}) {
+                                     hybridCluster(3, 1), shardedCluster(3), stagedCluster()}) {
     const Subject subject(job, cluster);
     // In the third batch, these are in the shares of trainers 0 and 2.
     for (const int row : {16, 23})

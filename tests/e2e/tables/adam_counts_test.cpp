@@ -77,7 +77,7 @@ TEST_P(AdamCounts, AdamWKeepsItsCountsAndMomentsThroughResumes) {
 INSTANTIATE_TEST_SUITE_P(Clusters, AdamCounts,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2), asyncCluster(1, 2, 0),
                                          geoCluster(1, 2, 1), allreduceCluster(2),
-                                         hybridCluster(2, 2)),
+                                         hybridCluster(2, 2), shardedCluster(2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 TEST(AdamCount, OfAsyncGoesOnInAModeThatCountsSteps) {

@@ -52,7 +52,7 @@ TEST_P(DroppedGradients, TheNormIsThatOfWhicheverNewRowStays) {
 INSTANTIATE_TEST_SUITE_P(Clusters, DroppedGradients,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2), asyncCluster(1, 2, 0),
                                          geoCluster(1, 2, 1), allreduceCluster(3),
-                                         hybridCluster(2, 2),
+                                         hybridCluster(2, 2), shardedCluster(3),
                                          ir::Cluster{.mode = ir::Mode::Staged, .trainers = 2}),
                          [](const auto &info) { return testNameOf(info.param); });
 

@@ -4,11 +4,15 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
+#include <numeric>
+
 namespace shardc::test {
 namespace {
 
 constexpr int kStepsInAnEpoch = 6;
-constexpr const char *kReplicated = "placement = 'replicated'", *kServers = "placement = 'servers'";
+constexpr const char *kReplicated = "placement = 'replicated'", *kServers = "placement = 'servers'",
+                     *kSharded = "placement = 'sharded'";
 
 void insertBehind(std::string &text, const std::string &anchor, const std::string &added) {
   text.insert(text.find(anchor) + anchor.size(), added);
@@ -47,6 +51,14 @@ TEST_P(MixedPlacement, EqualsLocalWithEitherTableReplicatedOrBoth) {
   expectAnswerOfLocal(placedJob(kReplicated, kReplicated));
 }
 
+TEST_P(MixedPlacement, EqualsLocalWithEitherTableSharded) {
+  for (const char *other : {kReplicated, kServers, kSharded}) {
+    expectAnswerOfLocal(placedJob(kSharded, other));
+    expectAnswerOfLocal(
+        placedJob(other, std::string(kSharded) + "\nadmit_after = 2\nmax_rows = 9"));
+  }
+}
+
 TEST_P(MixedPlacement, EqualsLocalWhenAReplicatedTableAdmitsAndEvicts) {
   expectAnswerOfLocal(
       placedJob(kServers, std::string(kReplicated) + "\nadmit_after = 2\nmax_rows = 9"));
@@ -54,7 +66,7 @@ TEST_P(MixedPlacement, EqualsLocalWhenAReplicatedTableAdmitsAndEvicts) {
 
 TEST_P(MixedPlacement, EqualsLocalWithFrozenParameters) {
   for (const char *frozen : {"'items'", "'mix', 'slope'", "'mix', 'slope', 'items'"})
-    for (const char *items : {kReplicated, kServers}) {
+    for (const char *items : {kReplicated, kServers, kSharded}) {
       SCOPED_TRACE(fmt::format("{} frozen, items with {}", frozen, items));
       SmallJob job = placedJob(items, kReplicated);
       job.modelKeys = fmt::format("frozen = [{}]", frozen);
@@ -98,6 +110,63 @@ TEST(PlacementBits, DoNotDependOnTheNumberOfServers) {
   EXPECT_EQ(train(job, syncCluster(3, 1)).weights, train(job, syncCluster(3, 4)).weights);
 }
 
+// Each row's terms are added in rank order, wherever that happens.
+TEST(PlacementBits, DoNotDependOnThePlacement) {
+  const TempDir dir;
+  const auto weightsWith = [&](const char *keys) {
+    return train(placedJob(keys, keys).write(dir), hybridCluster(3, 2)).weights;
+  };
+  EXPECT_EQ(weightsWith(kSharded), weightsWith(kReplicated));
+  EXPECT_EQ(weightsWith(kSharded), weightsWith(kServers));
+}
+
+TEST(ShardedTables, ResumeInAndFromEveryOtherMode) {
+  const TempDir dir;
+  const RunFolders folders{.out = dir.path("run")};
+  int64_t epochs = 0;
+  Weights last;
+  // Seven trainers are more than `items` has rows.
+  for (const ir::Cluster &cluster :
+       {shardedCluster(3), ir::Cluster(), shardedCluster(7), syncCluster(2, 3), shardedCluster(2),
+        allreduceCluster(2), shardedCluster(4),
+        ir::Cluster{.mode = ir::Mode::Staged, .trainers = 2}, shardedCluster(3),
+        asyncCluster(1, 2, 0)})
+    last = trainIn(folders, placedJob("", "", ++epochs).write(dir), cluster).weights;
+  EXPECT_LE(largestDifference(last, train(placedJob("", "", epochs).write(dir)).weights), 1e-5);
+}
+
+TEST(ShardedTables, LeaveEachOfFourTrainersUnderThreeTenths) {
+  constexpr int kRows = 40'000;
+  for (const std::string size : {"rows = 40_000", "kind = 'hashed'"}) {
+    const TempDir dir;
+    SmallJob job = lookupJob("strict");
+    job.optimizer = "rule = 'adam'";
+    job.train = "batch = 4000\n[tables.items]\ninit = { kind = 'zeros' }\n" + size;
+    for (int id = 0; id < kRows; ++id)
+      job.rows += fmt::format("{},1\n", id);
+    trainIn({.out = dir.path("run")}, job.write(dir), shardedCluster(4));
+    // A trainer saves all that it holds.
+    std::vector<double> bytes;
+    for (int trainer = 0; trainer < 4; ++trainer)
+      bytes.push_back(static_cast<double>(std::filesystem::file_size(
+          dir.path(fmt::format("run/checkpoint-11/trainer-{}.safetensors", trainer)))));
+    const double all = std::reduce(bytes.begin(), bytes.end());
+    EXPECT_GT(all, kRows * 3 * sizeof(float)) << size;
+    EXPECT_LT(std::ranges::max(bytes), 0.3 * all) << size;
+  }
+}
+
+TEST(ShardedTables, TakeFourExchangesAStepHoweverManyTheyAre) {
+  const TempDir dir;
+  const Outcome outcome = train(placedJob("", "", 1).write(dir), shardedCluster(3));
+  constexpr int kCalls = 3 * kStepsInAnEpoch;
+  EXPECT_EQ(outcome.collectiveCalls, (std::map<std::string, int>{{"step.ids", 2 * kCalls},
+                                                                 {"step.rows", kCalls},
+                                                                 {"step.gradients", kCalls},
+                                                                 {"step.bucket0", kCalls},
+                                                                 {"step.norm.shards", kCalls}}));
+}
+
 TEST(PlacementRefusal, NamesTheSectionTheCauseAndTheFix) {
   const TempDir dir;
   const auto refusal = [&](const char *keys, const ir::Cluster &cluster) {
@@ -107,6 +176,7 @@ TEST(PlacementRefusal, NamesTheSectionTheCauseAndTheFix) {
               AllOf(testing::ContainsRegex("job.toml:[0-9]+: error: 'items'"),
                     HasSubstr("mode allreduce has none"), HasSubstr("--mode hybrid")));
   EXPECT_THAT(refusal(kReplicated, asyncCluster(2, 1)), HasSubstr("replicated in mode async"));
+  EXPECT_THAT(refusal(kSharded, asyncCluster(2, 1)), HasSubstr("sharded in mode async"));
   EXPECT_THAT(refusal(kReplicated, geoCluster(2, 1, 3)), HasSubstr("replicated in mode geo"));
   for (const char *keys : {kReplicated, kServers})
     EXPECT_THAT(refusal(keys, {.mode = ir::Mode::Staged, .trainers = 2}),

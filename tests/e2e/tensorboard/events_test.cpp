@@ -100,8 +100,8 @@ TEST_F(TensorBoard, CountsTheRowsOfTablesWhereverTheyAre) {
     job.rows += fmt::format("{},{},{},1\n", row % 5, row / 2, row % 3);
   const std::string file = job.write(dir);
   for (const ir::Cluster &cluster :
-       {ir::Cluster{}, syncCluster(3, 2), hybridCluster(2, 3), allreduceCluster(2),
-        ir::Cluster{.mode = ir::Mode::Staged, .trainers = 2}}) {
+       {ir::Cluster{}, syncCluster(3, 2), hybridCluster(2, 3), shardedCluster(3),
+        allreduceCluster(2), ir::Cluster{.mode = ir::Mode::Staged, .trainers = 2}}) {
     Curves curves = curvesOf(file, cluster);
     EXPECT_EQ(curves["rows/users"], (Curve{{100, 400}, {110, 440}, {200, 440}, {220, 440}}))
         << testNameOf(cluster);

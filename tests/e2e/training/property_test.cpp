@@ -53,12 +53,14 @@ TEST(RandomJobs, AllreduceAndHybridEqualLocalWithAnyBuckets) {
     const Outcome local = train(job);
     expectAnswerOf(local, job, allreduceCluster(upTo(7)));
     expectAnswerOf(local, job, hybridCluster(upTo(7), upTo(3)));
+    expectAnswerOf(local, job, shardedCluster(upTo(7)));
   }
 }
 
 /// Gives each section of [tables] a random placement, or leaves it the mode's default.
 std::string withRandomPlacements(std::string job, std::mt19937_64 &random) {
-  constexpr std::array kKeys{"placement = 'replicated'\n", "placement = 'servers'\n", ""};
+  constexpr std::array kKeys{"placement = 'replicated'\n", "placement = 'servers'\n",
+                             "placement = 'sharded'\n", ""};
   for (size_t at = 0; (at = job.find("\n[tables.", at)) != std::string::npos;) {
     at = job.find('\n', at + 1);
     job.insert(at + 1, kKeys.at(random() % kKeys.size()));
@@ -104,6 +106,7 @@ TEST(RandomJobs, ModelsThatMixExamplesEqualLocal) {
     expectAnswerOf(local, job, syncCluster(trainers(), 2));
     expectAnswerOf(local, job, allreduceCluster(trainers()));
     expectAnswerOf(local, job, hybridCluster(trainers(), 2));
+    expectAnswerOf(local, job, shardedCluster(trainers()));
   }
 }
 

@@ -1,4 +1,6 @@
+#include "ir/support/enum_names.h"
 #include "tests/support/harness/reference.h"
+#include "tests/support/harness/spread.h"
 #include "tests/support/harness/threaded_cluster.h"
 #include "tests/support/testing.h"
 
@@ -18,10 +20,16 @@ TEST_P(Reference, LandsOnPyTorchsWeightsAndMetrics) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, Reference,
-                         testing::Values("deepfm", "two_tower", "batch_norm", "batch_norm_twice",
-                                         "softmax_momentum", "mse_adam", "mse_adamw", "bce_adagrad",
-                                         "detach_and_padding"),
+TEST_P(Reference, LandsThereWithItsTablesSpread) {
+  for (const Spread spread : kSpreads)
+    for (const int trainers : kSpreadTrainers) {
+      SCOPED_TRACE(fmt::format("{} on {}", nameOf(spread), trainers));
+      const Outcome outcome = trainPlan(compileSpread(referenceFile(GetParam()), spread, trainers));
+      expectReference(GetParam(), outcome.weights, toJson(outcome.result));
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Reference, testing::ValuesIn(referenceCases()),
                          [](const auto &info) { return info.param; });
 
 } // namespace

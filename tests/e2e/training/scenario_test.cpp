@@ -165,7 +165,8 @@ INSTANTIATE_TEST_SUITE_P(Clusters, Scenario,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2),
                                          syncCluster(3, 2, ir::Layout::SplitDense),
                                          allreduceCluster(3), hybridCluster(3, 2),
-                                         asyncCluster(1, 2), geoCluster(1, 2, 2)),
+                                         shardedCluster(3), asyncCluster(1, 2),
+                                         geoCluster(1, 2, 2)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 // Such a dropout has no examples to key its draws by, so the model itself counts the steps.
@@ -196,7 +197,7 @@ program @model.forward(%id: i64[B]) {{
   const Weights local = train(job).weights;
   EXPECT_GT(largestDifference(local, whole), 1e-2) << "nothing was dropped";
   for (const ir::Cluster &cluster : {syncCluster(3, 2), allreduceCluster(3), hybridCluster(3, 2),
-                                     asyncCluster(1, 1, 0), geoCluster(1, 1, 2)})
+                                     shardedCluster(3), asyncCluster(1, 1, 0), geoCluster(1, 1, 2)})
     EXPECT_LE(largestDifference(train(job, cluster).weights, local), 1e-5) << testNameOf(cluster);
 }
 

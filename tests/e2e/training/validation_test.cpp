@@ -69,7 +69,7 @@ optimizer.schedule = { kind = "plateau", patience = 1, factor = 0.5, min_factor 
 INSTANTIATE_TEST_SUITE_P(, Validating,
                          testing::Values(ir::Cluster{}, syncCluster(3, 2), asyncCluster(3, 2),
                                          geoCluster(3, 2, 2), allreduceCluster(3),
-                                         hybridCluster(3, 1)),
+                                         hybridCluster(3, 1), shardedCluster(3)),
                          [](const auto &info) { return testNameOf(info.param); });
 
 // In allreduce, a trainer sends nothing else until it has scored all of its share.

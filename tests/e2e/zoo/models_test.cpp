@@ -1,7 +1,9 @@
 // Real exports of recommender models, against what ONNX Runtime and PyTorch make of them.
 #include "ir/import/model.h"
+#include "ir/support/enum_names.h"
 #include "tests/support/harness/predictions.h"
 #include "tests/support/harness/reference.h"
+#include "tests/support/harness/spread.h"
 #include "tests/support/harness/threaded_cluster.h"
 #include "tests/support/harness/zoo.h"
 
@@ -52,6 +54,17 @@ TEST_P(Zoo, PredictsAsOnnxRuntime) {
 TEST_P(Zoo, TrainsAsPyTorchInLocal) { EXPECT_LE(distanceIn({}), 1e-4); }
 TEST_P(Zoo, TrainsAsPyTorchInSync) { EXPECT_LE(distanceIn(syncCluster(3, 2)), 1e-4); }
 TEST_P(Zoo, TrainsAsPyTorchInHybrid) { EXPECT_LE(distanceIn(hybridCluster(3, 2)), 1e-4); }
+
+TEST_P(Zoo, TrainsAsPyTorchWithItsTablesSpread) {
+  const TempDir dir;
+  const std::string job = GetParam().writeJob(dir);
+  for (const Spread spread : kSpreads)
+    for (const int trainers : kSpreadTrainers)
+      EXPECT_LE(
+          GetParam().distanceFromPyTorch(trainPlan(compileSpread(job, spread, trainers)).weights),
+          1e-4)
+          << nameOf(spread) << " on " << trainers;
+}
 
 TEST_P(Zoo, GathersTheBatchOnlyIfTheModelMixesExamples) {
   const TempDir dir;

@@ -173,8 +173,8 @@ TEST(OnnxRandom, TrainsAsInLocalOnAnyClusterAndOtherwiseWithAnotherSeed) {
   const TempDir dir;
   const std::string job = writeSamplingJob(dir);
   const Weights local = train(job).weights;
-  for (const ir::Cluster &cluster :
-       {syncCluster(3, 2), syncCluster(7, 1), hybridCluster(3, 2), allreduceCluster(2)})
+  for (const ir::Cluster &cluster : {syncCluster(3, 2), syncCluster(7, 1), hybridCluster(3, 2),
+                                     shardedCluster(3), allreduceCluster(2)})
     EXPECT_LE(largestDifference(train(job, cluster).weights, local), 1e-6) << testNameOf(cluster);
   EXPECT_TRUE(compile(job, syncCluster(3, 2)).findParameter("items")->isTable);
   EXPECT_GT(largestDifference(train(writeSamplingJob(dir, "train.seed = 2")).weights, local), 1e-2);

@@ -19,7 +19,7 @@ Rows loadedOn(int servers, const Checkpoint &checkpoint, const ir::Parameter &ta
     checkpoint.load(shard);
     shard.hashed()->index().forEachSortedRun([&](llvm::ArrayRef<runtime::IndexedRow> run) {
       for (const runtime::IndexedRow &row : run) {
-        EXPECT_EQ(ir::rowPartitionOf(table).serverOf(row.id(), servers), server);
+        EXPECT_EQ(ir::rowPartitionOf(table).ownerOf(row.id(), servers), server);
         rows[row.id()] = {shard.row(row.index()), shard.row(row.index()) + shard.rowStride()};
       }
     });

@@ -34,6 +34,7 @@ file(GLOB sources CONFIGURE_DEPENDS emulation/*.cpp)
 add_library(shardc_emulation OBJECT ${sources})
 target_link_libraries(shardc_emulation PRIVATE shardc_runtime_headers shardc_tests_headers
                                                shardc_cuda_headers)
+target_include_directories(shardc_emulation PRIVATE emulation/include)
 target_compile_options(shardc_emulation PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas
                        -fsanitize=address,alignment -fno-sanitize-recover=all)
 set_source_files_properties(emulation/kernels.cpp emulation/fiber.cpp

@@ -14,12 +14,14 @@ namespace {
 using namespace ir;
 
 TEST(Executor, HasAKernelForEveryOp) {
-  constexpr auto kOnlyForGpus = std::to_array<OpName>({"download", "fuse_producers", "upload"});
+  constexpr auto kOnlyForGpus =
+      std::to_array<OpName>({"download", "fuse_producers", "gather_rows", "sum_rows",
+                             "table_gradient", "upload", "upload_keys"});
   for (const OpDef &def : allOps())
-    EXPECT_EQ(runtime::commKernels().count(def.name) +
-                  runtime::collectiveKernels().count(def.name) +
-                  runtime::cpu::allKernels().count(def.name),
-              1 - std::ranges::count(kOnlyForGpus, def.name))
+    EXPECT_EQ(
+        runtime::commKernels().count(def.name) + runtime::collectiveKernels().count(def.name) +
+            runtime::exchangeKernels().count(def.name) + runtime::cpu::allKernels().count(def.name),
+        1 - std::ranges::count(kOnlyForGpus, def.name))
         << def.name.text();
 }
 

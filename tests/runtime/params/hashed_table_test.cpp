@@ -25,7 +25,7 @@ struct HashedTable : testing::Test {
                       .isHashed = true,
                       .initializer = {.kind = "constant", .settings = {{"value", 0.5}}},
                       .state = {"sum_squares"}};
-  Shard shard{table, /*server=*/0, /*servers=*/1, /*seed=*/1};
+  Shard shard{table, /*owner=*/0, /*owners=*/1, /*seed=*/1};
 };
 
 TEST_F(HashedTable, GivesEveryIdARowOfItsOwnOnFirstUse) {
@@ -61,7 +61,7 @@ TEST_F(HashedTable, KeepsItsRowsAsItGrows) {
 }
 
 TEST_F(HashedTable, RefusesAnotherServersId) {
-  Shard other(table, 1 - ir::rowPartitionOf(table).serverOf(-1, 2), /*servers=*/2, /*seed=*/1);
+  Shard other(table, 1 - ir::rowPartitionOf(table).ownerOf(-1, 2), /*owners=*/2, /*seed=*/1);
   EXPECT_THAT(errorOf([&] { locate(other, {-1}); }, Fault::Failure),
               HasSubstr("row 18446744073709551615 of 'items' is not held here"));
 }

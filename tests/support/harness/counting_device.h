@@ -33,7 +33,10 @@ public:
   }
   runtime::ThreadPool &hostThreads() override { return inner_->hostThreads(); }
   ir::DeviceKind kind() const override { return inner_->kind(); }
-  void beginRun(const ir::Program &program) override { inner_->beginRun(program); }
+  runtime::PinnedBatch pin(size_t bytes) override { return inner_->pin(bytes); }
+  void beginRun(const ir::Program &program, runtime::PinnedBatch *batch) override {
+    inner_->beginRun(program, batch);
+  }
   void endRun() override { inner_->endRun(); }
   void finishDownloads() override { inner_->finishDownloads(); }
   void cancelDownloads() override { inner_->cancelDownloads(); }
@@ -65,6 +68,15 @@ private:
                         llvm::MutableArrayRef<int64_t> all) override {
       count(edge);
       inner_->allGatherSizes(edge, own, all);
+    }
+    void allToAll(std::string_view edge, llvm::ArrayRef<runtime::Exchange> exchanges) override {
+      count(edge);
+      inner_->allToAll(edge, exchanges);
+    }
+    void allToAllOnHost(std::string_view edge,
+                        llvm::ArrayRef<runtime::Exchange> exchanges) override {
+      count(edge);
+      inner_->allToAllOnHost(edge, exchanges);
     }
     void send(std::string_view edge, int to, const void *data, int64_t bytes) override {
       count(edge);

@@ -21,11 +21,16 @@ ir::Module planOfProgram(ir::Module module) {
   return module;
 }
 
-ProgramRunner::ProgramRunner(ir::Module module, int threads)
+ProgramRunner::ProgramRunner(ir::Module module, int threads, Tiles tiles)
     : channel_(InProcessNetwork().join({})), device_(deviceFor(Peer::trainer(0), threads)) {
   const std::string phase = lastPhaseOf(module);
   plan_ = planOfProgram(std::move(module));
   lowered_ = passes::lowerForDevice(plan_, device_->kind());
+  if (tiles == Tiles::Dropped) {
+    for (ir::Program &program : lowered_.programs)
+      std::erase_if(program.ops, [](const ir::Op &op) { return op.is("fuse_tiles"); });
+    passes::runPasses(lowered_, passes::passesNamed({"plan-memory"}));
+  }
   process_ = std::make_unique<RoleProcess>(
       RoleState{.plan = plan_, .channel = *channel_, .lowered = lowered_}, *device_);
   executor_ = &process_->executor(phase);

@@ -6,6 +6,9 @@
 
 namespace shardc::test {
 
+/// Without its `fuse_tiles` marks, a program runs those ops with their own kernels.
+enum class Tiles : uint8_t { Kept, Dropped };
+
 /// Splits the module into roles, and plans its memory; model.forward counts as predict.
 ir::Module planOfProgram(ir::Module module);
 
@@ -13,7 +16,7 @@ ir::Module planOfProgram(ir::Module module);
 class ProgramRunner {
 public:
   /// Runs the module's last program, as `planOfProgram` compiles it.
-  explicit ProgramRunner(ir::Module module, int threads = 1);
+  explicit ProgramRunner(ir::Module module, int threads = 1, Tiles tiles = Tiles::Kept);
 
   const ir::Module &plan() const { return plan_; }
   const ir::Program &program() const { return executor_->program(); }

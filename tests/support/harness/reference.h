@@ -8,6 +8,12 @@
 
 namespace shardc::test {
 
+/// The folders in tests/fixtures/reference that have what PyTorch trained their jobs to.
+inline std::vector<std::string> referenceCases() {
+  return {"deepfm",   "two_tower", "batch_norm",  "batch_norm_twice",  "softmax_momentum",
+          "mse_adam", "mse_adamw", "bce_adagrad", "detach_and_padding"};
+}
+
 /// A file of a folder in tests/fixtures/reference.
 std::string referenceFile(const std::string &name, const std::string &file = "job.toml");
 

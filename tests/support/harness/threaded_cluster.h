@@ -38,6 +38,10 @@ inline ir::Cluster hybridCluster(int trainers, int servers) {
   return {.mode = ir::Mode::Hybrid, .trainers = trainers, .servers = servers};
 }
 
+inline ir::Cluster shardedCluster(int trainers) {
+  return {.mode = ir::Mode::Sharded, .trainers = trainers};
+}
+
 ir::Module compile(const std::string &jobFile, const ir::Cluster &cluster);
 
 /// "sync_split_dense"

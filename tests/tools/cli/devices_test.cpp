@@ -18,8 +18,6 @@ TEST(Devices, FlagsThatDisagreeAreRefused) {
   EXPECT_THAT(refusalOf(run + Words{"--tf32"}), HasSubstr("this is for GPUs"));
   EXPECT_THAT(refusalOf(run + Words{"--device", "cpu", "--devices", "0"}),
               HasSubstr("this is for GPUs"));
-  EXPECT_THAT(refusalOf(run + Words{"--device", "cuda", "--precision", "bf16"}),
-              HasSubstr("this is for CPUs"));
   EXPECT_THAT(refusalOf(run + Words{"--precision", "bf61"}), HasSubstr("did you mean 'bf16'"));
   EXPECT_THAT(refusalOf(run + Words{"--devices", "0,1", "--trainers", "3"}),
               HasSubstr("2 GPUs for 3 trainers"));

@@ -9,6 +9,7 @@
 #include "passes/needs.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/explain/choices.h"
 #include "tools/cli/explain/cut_points.h"
 #include "tools/cli/explain/dot.h"
 #include "tools/cli/explain/mode_table.h"
@@ -265,7 +266,8 @@ void explainCommand(const Source &source, const ClusterOptions &cluster,
                     const ExplainFlags &flags) {
   // A plan is made and freed for each mode. Fast bins would scatter the next one over the heap.
   ::mallopt(M_MXFAST, 0);
-  const Module plan = loadPlan(source, cluster);
+  const Planned planned = loadPlanned(source, cluster, {.distinctIds = flags.distinctIds});
+  const Module &plan = planned.plan;
   // A plan that was written by hand may have no model.
   const bool hasModel = plan.findProgram(Role::Model, phase::kForward) != nullptr;
   const auto compareModes = [&] {
@@ -275,12 +277,16 @@ void explainCommand(const Source &source, const ClusterOptions &cluster,
   if (flags.json) {
     printResult(jsonObject([&](llvm::json::OStream &json) {
       writeCosts(json, plan, flags.distinctIds);
+      if (!planned.choices.empty())
+        writeChoices(json, planned);
       if (hasModel)
         writeModes(json, compareModes());
     }));
     return;
   }
   printResult(flags.dot ? drawStep(plan) : describe(plan, flags.distinctIds));
+  if (!flags.dot && !planned.choices.empty())
+    printResult("\n" + describeChoices(planned));
   if (flags.dot || !hasModel)
     return;
   const Quiet quiet;

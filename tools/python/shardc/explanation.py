@@ -18,9 +18,11 @@ class Explanation:
     processes: pd.DataFrame
     modes: pd.DataFrame
     recommended: str
+    placements: pd.DataFrame  # In mode auto: each table's choice, and why.
 
     def _tables(self) -> list[pd.DataFrame]:
-        return [self.parameters, self.processes, self.modes]
+        chosen = [] if self.placements.empty else [self.placements]
+        return [self.parameters, *chosen, self.processes, self.modes]
 
     def __repr__(self) -> str:
         tables = [table.to_string(index=False, na_rep="") for table in self._tables()]
@@ -38,8 +40,8 @@ def explain(job: PathLike, **cluster: Any) -> Explanation:
     found = json.loads(
         run_command("explain", path / "job.toml" if path.is_dir() else path, "--json", *flags)
     )
-    parameters, processes, modes = (
+    parameters, processes, modes, placements = (
         pd.DataFrame(found.get(name, [])).convert_dtypes()
-        for name in ("parameters", "processes", "modes")
+        for name in ("parameters", "processes", "modes", "placements")
     )
-    return Explanation(parameters, processes, modes, found.get("recommended", ""))
+    return Explanation(parameters, processes, modes, found.get("recommended", ""), placements)

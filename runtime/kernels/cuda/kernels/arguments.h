@@ -2,6 +2,7 @@
 
 #include "runtime/kernels/common/formulas/elementwise.h"
 #include "runtime/kernels/common/formulas/optimizers.h"
+#include "runtime/kernels/common/key_list.h"
 
 #include <cuda_runtime_api.h>
 
@@ -100,11 +101,19 @@ struct ClipScale {
   float *out;
 };
 
-/// Between some rows of a table and a packed list. A negative row reads zeros, and is not written.
+/// The row that each item chooses: by its key in a `list`, or from `rows`, or else the item's own
+/// number. A negative row reads zeros, and is not written.
+struct RowChoice {
+  const int64_t *rows = nullptr;
+  const uint32_t *keys = nullptr;
+  const KeyList *list = nullptr;
+};
+
+/// Between some rows of a table and a packed list.
 struct MoveRows {
   float *table;
   int64_t stride;
-  const int64_t *rows;
+  RowChoice choice;
   Count count;
   float *list;
   int64_t width;
@@ -120,13 +129,14 @@ struct Lists {
   int64_t length, count, width;
 };
 
-/// Makes one row of each list. Item i is row `rows[i]` of `values`, or row i where `rows` is null.
+/// Makes one row of each list, whose items are rows of `values`.
 struct Pool {
   PoolKind kind;
   float empty;
   Lists lists;
   const float *values;
-  const int64_t *rows;
+  int64_t stride;
+  RowChoice choice;
   float *out;
 };
 
@@ -140,30 +150,90 @@ struct Unpool {
   float *out;
 };
 
-/// A row of one of several tensors.
-struct SegmentTerm {
-  uint32_t source, row;
+/// A stable sort of keys, with their positions.
+struct SortKeys {
+  const uint32_t *keys;
+  /// 0, 1, 2 and so on.
+  const uint32_t *numbers;
+  uint32_t *sortedKeys, *positions;
+  int64_t count, bits;
+  void *scratch;
+  size_t scratchBytes;
 };
 
-/// Sum i is that of the terms from `starts[i]` to `starts[i + 1]`. With no `starts`, it is row i of
-/// the first source.
-struct Segments {
-  const uint32_t *starts;
-  const SegmentTerm *terms;
-  const float *const *sources;
-  /// The addresses of all sources, or-ed together, modulo 16.
-  int64_t misalignment;
-  Count count;
-  int64_t width;
+/// The run-length encoding of sorted keys, as each run's key and start.
+struct EncodeRuns {
+  const uint32_t *sortedKeys, *numbers;
+  uint32_t *runKeys, *starts, *runs;
+  int64_t count;
+  void *scratch;
+  size_t scratchBytes;
 };
 
-inline int64_t misalignmentOf(const float *source) {
-  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(source) % 16);
-}
+/// Sets `bytes` to the scratch memory that serves both commands.
+cudaError_t measureScratch(int64_t count, int64_t bits, size_t &bytes);
 
-struct SumSegments {
-  Segments segments;
+struct RunRange {
+  uint32_t begin, end;
+};
+
+/// Finds the runs whose keys lie in each list's range.
+struct FindRanges {
+  const KeyList *lists;
+  int64_t count;
+  const uint32_t *runKeys, *runs;
+  RunRange *ranges;
+};
+
+/// A run has the terms of one row. A term's position numbers it among the rows of all gradients.
+struct Runs {
+  /// Without `keys`, run i is that of row i. Without `starts`, it has just the term at position i.
+  const uint32_t *keys, *starts, *positions;
+  /// The runs of one table.
+  const RunRange *range;
+};
+
+/// A longer run is cut into pieces of this length, from its own start. Each piece is summed, and
+/// then the pieces, so that the order of a sum depends on the data alone.
+inline constexpr uint32_t kTermsOfAPiece = 64;
+
+/// The sums of one table's gradient, and where they go.
+struct RowSums {
+  Runs runs;
+  /// The table's lists, each with its gradient or with null.
+  const KeyList *lists;
+  const float *const *gradients;
+  int64_t listCount, width;
+  /// Two rows for each `kTermsOfAPiece` terms.
+  float *pieces;
   float *out;
+  int64_t stride;
+  /// Unless it is null, where each row lies in `out`. A negative row is left out.
+  const int64_t *rows;
+  /// Whether every row is made of aligned vectors of four floats.
+  int64_t inFours;
+};
+
+struct SumsOfTables {
+  const RowSums *tables;
+  int64_t count;
+  /// Enough for the largest table, but any number gives the same bits.
+  int64_t threads;
+};
+
+/// Must precede each of the three commands that take sums, unless no table has `starts`.
+struct SumPieces {
+  SumsOfTables sums;
+};
+
+struct StoreSums {
+  SumsOfTables sums;
+};
+
+/// As AddSquares, for sums that are not stored.
+struct AddSquaresOfSums {
+  SumsOfTables sums;
+  int64_t *limbs;
 };
 
 /// One step of an optimizer. The scale may be computed on the GPU, so it replaces the step's own.
@@ -185,13 +255,21 @@ struct UpdateDense {
   int64_t count, mostElements;
 };
 
-/// Sums each row's gradient and applies it. A negative row is left out.
+/// Sums each row's gradient and applies it.
 struct UpdateRows {
   OptimizerStep optimizer;
-  Segments gradient;
-  float *table;
-  int64_t stride;
-  const int64_t *rows;
+  SumsOfTables gradients;
+};
+
+/// Rounds a matrix to bf16, with its rows `stride` elements apart.
+struct NarrowedMatrix {
+  const float *in;
+  uint16_t *out;
+  int64_t rows, columns, stride;
+};
+
+struct Narrow {
+  std::array<NarrowedMatrix, 2> matrices;
 };
 
 /// `width` elements for each key, with the draws of DropoutDraws. `out` may be `in`.
@@ -227,7 +305,13 @@ cudaError_t launch(const ClipScale &arguments, cudaStream_t stream);
 cudaError_t launch(const MoveRows &arguments, cudaStream_t stream);
 cudaError_t launch(const Pool &arguments, cudaStream_t stream);
 cudaError_t launch(const Unpool &arguments, cudaStream_t stream);
-cudaError_t launch(const SumSegments &arguments, cudaStream_t stream);
+cudaError_t launch(const SortKeys &arguments, cudaStream_t stream);
+cudaError_t launch(const EncodeRuns &arguments, cudaStream_t stream);
+cudaError_t launch(const FindRanges &arguments, cudaStream_t stream);
+cudaError_t launch(const SumPieces &arguments, cudaStream_t stream);
+cudaError_t launch(const StoreSums &arguments, cudaStream_t stream);
+cudaError_t launch(const AddSquaresOfSums &arguments, cudaStream_t stream);
+cudaError_t launch(const Narrow &arguments, cudaStream_t stream);
 cudaError_t launch(const UpdateDense &arguments, cudaStream_t stream);
 cudaError_t launch(const UpdateRows &arguments, cudaStream_t stream);
 

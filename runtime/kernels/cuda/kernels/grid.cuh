@@ -49,9 +49,29 @@ __device__ inline int64_t sizeOf(const Count &count) {
   return count.actual == nullptr ? count.most : *count.actual;
 }
 
-/// The sum over the lanes that are a multiple of `spacing` apart. All lanes call it, and get it.
-template <typename T> __device__ T sumOverWarp(T value, int spacing = 1) {
-  for (int distance = kWarp / 2; distance >= spacing; distance /= 2)
+__device__ inline int64_t rowOf(const RowChoice &choice, int64_t item) {
+  if (choice.keys == nullptr)
+    return choice.rows == nullptr ? item : choice.rows[item];
+  const uint32_t row = choice.keys[choice.list->first + item] - choice.list->firstKey;
+  return row < choice.list->rows ? int64_t{row} : -1;
+}
+
+/// The first index from `begin` to `end` that is not `before`, where all that are come first.
+template <typename Before>
+__device__ uint32_t firstNot(uint32_t begin, uint32_t end, const Before &before) {
+  while (begin < end) {
+    const uint32_t middle = begin + (end - begin) / 2;
+    if (before(middle))
+      begin = middle + 1;
+    else
+      end = middle;
+  }
+  return begin;
+}
+
+/// The sum over each team of so many neighbouring lanes. All lanes of the warp call it, and get it.
+template <typename T> __device__ T sumOverWarp(T value, int lanes = kWarp) {
+  for (int distance = lanes / 2; distance > 0; distance /= 2)
     value += __shfl_xor_sync(kAllLanes, value, distance);
   return value;
 }

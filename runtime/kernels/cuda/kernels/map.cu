@@ -1,4 +1,6 @@
-#include "runtime/kernels/cuda/kernels/grid.cuh"
+#include "runtime/kernels/cuda/kernels/elementwise.cuh"
+
+#include <cuda_bf16.h>
 
 namespace shardc::runtime::cuda {
 
@@ -12,27 +14,19 @@ cudaError_t launch(const CopyWords &arguments, cudaStream_t stream) {
   return launchOver(copyWords, arguments, arguments.count.most, stream);
 }
 
-template <typename Formula, int N>
-static __device__ Pack<N> applyToPacks(const Map &map, const Pack<N> &a, const Pack<N> &b,
-                                       const Pack<N> &c) {
-  Pack<N> result;
-#pragma unroll
-  for (int i = 0; i < N; ++i)
-    result.at[i] = formula::evaluate<Formula>(formula::ScalarMath(), map.attributes, a.at[i],
-                                              b.at[i], c.at[i]);
-  return result;
+static __global__ void narrow(const __grid_constant__ Narrow both) {
+  const NarrowedMatrix &matrix = both.matrices[blockIdx.y];
+  for (int64_t index = threadRank(); index < matrix.rows * matrix.columns; index += threadCount())
+    matrix.out[index + index / matrix.columns * (matrix.stride - matrix.columns)] =
+        static_cast<__nv_bfloat16_raw>(__float2bfloat16_rn(matrix.in[index])).x;
 }
 
-/// All threads take the same branch, so one kernel serves every formula at little cost.
-template <int N, typename... Formulas>
-static __device__ Pack<N> applyChosen(formula::List<Formulas...>, const Map &map, const Pack<N> &a,
-                                      const Pack<N> &b, const Pack<N> &c) {
-  Pack<N> result{};
-  int32_t index = 0;
-  static_cast<void>(
-      ((index++ == map.formulaIndex && (result = applyToPacks<Formulas>(map, a, b, c), true)) ||
-       ...));
-  return result;
+cudaError_t launch(const Narrow &arguments, cudaStream_t stream) {
+  constexpr int64_t kElementsOfAThread = 4;
+  const auto &[a, b] = arguments.matrices;
+  return launchOver(narrow, arguments,
+                    divideUp(std::max(a.rows * a.columns, b.rows * b.columns), kElementsOfAThread),
+                    stream, /*layers=*/2);
 }
 
 template <int N> static __device__ Pack<N> loadOrRepeat(const Strided &input, int64_t offset) {
@@ -64,7 +58,8 @@ template <int N> static __global__ void mapElements(const __grid_constant__ Map 
     for (int i = 0; i < N; ++i)
       if (map.stray != nullptr && (a.at[i] < 0 || a.at[i] > 1))
         *map.stray = a.at[i];
-    store<N>(map.out.data + to, applyChosen(formula::ElementwiseFormulas(), map, a, b, c));
+    store<N>(map.out.data + to, applyChosen(formula::ElementwiseFormulas(), map.formulaIndex,
+                                            map.attributes, a, b, c));
   }
 }
 

@@ -1,5 +1,5 @@
 // Every sum here has an order that depends only on the sizes, so that a rerun gives the same bits.
-#include "runtime/kernels/cuda/kernels/grid.cuh"
+#include "runtime/kernels/cuda/kernels/row_sums.cuh"
 
 namespace shardc::runtime::cuda {
 
@@ -61,27 +61,51 @@ cudaError_t launch(const SumMiddle &arguments, cudaStream_t stream) {
 
 static constexpr int kLimbBits = 24, kFractionBits = 23, kExponentBias = 127, kNotFinite = 255;
 
-// Integers add the same in any order, so these atomics leave no trace in the result.
-static __global__ void addSquares(const AddSquares add) {
+/// Adds the square of each value that `forEach` gives to its argument. Integers add the same in any
+/// order, so these atomics leave no trace in the result.
+template <typename ForEach>
+static __device__ void addSquaresOf(int64_t *total, const ForEach &forEach) {
   using Limb = unsigned long long;
   __shared__ std::array<Limb, kLimbs> limbs;
   for (unsigned limb = threadIdx.x; limb < kLimbs; limb += blockDim.x)
     limbs[limb] = 0;
   __syncthreads();
-  const int64_t count = sizeOf(add.count);
-  for (int64_t index = threadRank(); index < count; index += threadCount()) {
-    if (add.rowMarks != nullptr && add.rowMarks[index / add.width] == 0)
-      continue;
-    const Limb bits = __float_as_uint(add.values[index]) & 0x7fffffffU;
+  forEach([](float value) {
+    const Limb bits = __float_as_uint(value) & 0x7fffffffU;
     const Limb exponent = std::max<Limb>(bits >> kFractionBits, 1);
     const Limb integer = bits - ((exponent - 1) << kFractionBits);
     atomicAdd(&limbs[2 * exponent], integer * integer % (1U << kLimbBits));
     atomicAdd(&limbs[2 * exponent + 1], integer * integer >> kLimbBits);
-  }
+  });
   __syncthreads();
   for (unsigned limb = threadIdx.x; limb < kLimbs; limb += blockDim.x)
     if (limbs[limb] != 0)
-      atomicAdd(reinterpret_cast<Limb *>(add.limbs) + limb, limbs[limb]);
+      atomicAdd(reinterpret_cast<Limb *>(total) + limb, limbs[limb]);
+}
+
+static __global__ void addSquares(const AddSquares add) {
+  addSquaresOf(add.limbs, [&](const auto &addSquare) {
+    const int64_t count = sizeOf(add.count);
+    for (int64_t index = threadRank(); index < count; index += threadCount())
+      if (add.rowMarks == nullptr || add.rowMarks[index / add.width] != 0)
+        addSquare(add.values[index]);
+  });
+}
+
+static __global__ void addSquaresOfSums(const AddSquaresOfSums add) {
+  addSquaresOf(add.limbs, [&](const auto &addSquare) {
+    forEachTable(add.sums, [&](const RowSums &sums, auto n) {
+      constexpr int kFloats = decltype(n)::value;
+      forEachSum<kFloats>(sums, [&](uint32_t, int64_t, const Pack<kFloats> &sum) {
+        for (int i = 0; i < kFloats; ++i)
+          addSquare(sum.at[i]);
+      });
+    });
+  });
+}
+
+cudaError_t launch(const AddSquaresOfSums &arguments, cudaStream_t stream) {
+  return launchOverTables(addSquaresOfSums, arguments, arguments.sums, stream);
 }
 
 cudaError_t launch(const AddSquares &arguments, cudaStream_t stream) {

@@ -6,7 +6,7 @@ namespace shardc::runtime::cuda {
 template <int N> static __global__ void moveRows(const MoveRows move) {
   const int64_t floats = sizeOf(move.count) * move.width;
   for (int64_t index = threadRank() * N; index < floats; index += threadCount() * N) {
-    const int64_t item = index / move.width, row = move.rows[item];
+    const int64_t item = index / move.width, row = rowOf(move.choice, item);
     const int64_t cell = row * move.stride + (index - item * move.width);
     if (move.writesTable == 0)
       store<N>(move.list + index, row < 0 ? Pack<N>{} : load<N>(move.table + cell));
@@ -36,8 +36,8 @@ static __device__ float divisorOf(PoolKind kind, int64_t length) {
 }
 
 template <int N> static __device__ Pack<N> itemOf(const Pool &pool, int64_t item, int64_t column) {
-  const int64_t row = pool.rows == nullptr ? item : pool.rows[item];
-  return row < 0 ? Pack<N>{} : load<N>(pool.values + row * pool.lists.width + column);
+  const int64_t row = rowOf(pool.choice, item);
+  return row < 0 ? Pack<N>{} : load<N>(pool.values + row * pool.stride + column);
 }
 
 template <int N>
@@ -73,7 +73,8 @@ template <int N> static __global__ void poolLists(const Pool pool) {
 
 cudaError_t launch(const Pool &arguments, cudaStream_t stream) {
   const Lists &lists = arguments.lists;
-  return withWidestPack(offsetOf(arguments.values) | offsetOf(arguments.out) | lists.width,
+  return withWidestPack(offsetOf(arguments.values) | offsetOf(arguments.out) | lists.width |
+                            arguments.stride,
                         [&](auto n) {
                           return launchOver(poolLists<decltype(n)::value>, arguments,
                                             lists.count * lists.width / n, stream);

@@ -1,21 +1,6 @@
-#include "runtime/kernels/cuda/kernels/segments.cuh"
+#include "runtime/kernels/cuda/kernels/row_sums.cuh"
 
 namespace shardc::runtime::cuda {
-
-template <int N> static __global__ void sumSegments(const SumSegments sum) {
-  const int64_t count = sizeOf(sum.segments.count);
-  for (int64_t row = threadRank() / kWarp; row < count; row += threadCount() / kWarp)
-    sumSegment<N>(sum.segments, row, [&](int64_t column, const Pack<N> &total) {
-      store<N>(sum.out + row * sum.segments.width + column, total);
-    });
-}
-
-cudaError_t launch(const SumSegments &arguments, cudaStream_t stream) {
-  return withWidestPack(floatsToAlign(arguments.segments) | offsetOf(arguments.out), [&](auto n) {
-    return launchOver(sumSegments<decltype(n)::value>, arguments,
-                      arguments.segments.count.most * kWarp, stream);
-  });
-}
 
 /// Calls `use` with a value of the type of the optimizer's formula.
 template <typename Use>
@@ -85,52 +70,54 @@ cudaError_t launch(const UpdateDense &arguments, cudaStream_t stream) {
   });
 }
 
-/// Advances the number that follows the row, and gives the row's learning rate.
+/// For an optimizer with one learning rate for each row. A team of lanes takes a row, and sums its
+/// gradient twice: for the rate, and for the update.
 template <typename Formula, int N>
-static __device__ float advanceRow(const UpdateRows &update, const formula::UpdateStep &step,
-                                   int64_t segment, float *row) {
-  const int64_t width = update.gradient.width;
-  float squares = 0;
-  sumSegment<N>(update.gradient, segment, [&](int64_t column, const Pack<N> &sum) {
-    for (int i = 0; i < N; ++i) {
-      const float gradient = regularize<Formula>(step, sum.at[i], row[column + i]);
-      squares = fmaf(gradient, gradient, squares);
+static __device__ void updateWholeRows(const formula::UpdateStep &step, const RowSums &sums) {
+  const RunRange range = *sums.runs.range;
+  const int lanes = powerOfTwoFor(sums.width / N, kWarp), own = lane() % lanes;
+  // All lanes of a warp go round equally often, since they meet at the shuffles.
+  for (int64_t first = threadRank() - lane(); first < int64_t{range.end - range.begin} * lanes;
+       first += threadCount()) {
+    const auto run = static_cast<uint32_t>(range.begin + (first + lane()) / lanes);
+    float *const row = run < range.end ? targetOf(sums, run) : nullptr;
+    const int64_t width = row == nullptr ? 0 : sums.width;
+    float squares = 0;
+    for (int64_t column = int64_t{own} * N; column < width; column += int64_t{lanes} * N) {
+      const Pack<N> sum = sumRun<N>(sums, run, column);
+      for (int i = 0; i < N; ++i) {
+        const float gradient = regularize<Formula>(step, sum.at[i], row[column + i]);
+        squares = fmaf(gradient, gradient, squares);
+      }
     }
-  });
-  const float meanSquare = sumOverWarp(squares) / static_cast<float>(width);
-  // Lane 0 alone touches the row's state.
-  const float learningRate = lane() == 0 ? Formula::advanceRow(step, meanSquare, row[width]) : 0;
-  return __shfl_sync(kAllLanes, learningRate, 0);
-}
-
-template <typename Formula, int N> static __global__ void updateRows(const UpdateRows update) {
-  const int64_t count = sizeOf(update.gradient.count);
-  for (int64_t item = threadRank() / kWarp; item < count; item += threadCount() / kWarp) {
-    if (update.rows[item] < 0)
-      continue;
-    float *row = update.table + update.rows[item] * update.stride;
-    formula::UpdateStep step = stepOf(update.optimizer);
-    if constexpr (Formula::kIsRowwise)
-      step.learningRate = advanceRow<Formula, N>(update, step, item, row);
-    sumSegment<N>(update.gradient, item, [&](int64_t column, const Pack<N> &sum) {
-      updatePack<Formula, N>(step, row + column, update.gradient.width, sum);
-    });
+    const float meanSquare = sumOverWarp(squares, lanes) / static_cast<float>(sums.width);
+    // The team's first lane alone touches the number that follows the row.
+    const float rate =
+        row != nullptr && own == 0 ? Formula::advanceRow(step, meanSquare, row[width]) : 0;
+    formula::UpdateStep ofRow = step;
+    ofRow.learningRate = __shfl_sync(kAllLanes, rate, lane() - own);
+    for (int64_t column = int64_t{own} * N; column < width; column += int64_t{lanes} * N)
+      updatePack<Formula, N>(ofRow, row + column, width, sumRun<N>(sums, run, column));
   }
 }
 
-template <typename Formula>
-static cudaError_t launchOnRows(const UpdateRows &arguments, cudaStream_t stream) {
-  const int64_t floats =
-      floatsToAlign(arguments.gradient) | offsetOf(arguments.table) | arguments.stride;
-  return withWidestPack(floats, [&](auto n) {
-    return launchOver(updateRows<Formula, decltype(n)::value>, arguments,
-                      arguments.gradient.count.most * kWarp, stream);
+template <typename Formula> static __global__ void updateRows(const UpdateRows update) {
+  const formula::UpdateStep step = stepOf(update.optimizer);
+  forEachTable(update.gradients, [&](const RowSums &sums, auto n) {
+    constexpr int kFloats = decltype(n)::value;
+    if constexpr (Formula::kIsRowwise)
+      updateWholeRows<Formula, kFloats>(step, sums);
+    else
+      forEachSum<kFloats>(sums, [&](uint32_t run, int64_t column, const Pack<kFloats> &sum) {
+        if (float *const row = targetOf(sums, run); row != nullptr)
+          updatePack<Formula, kFloats>(step, row + column, sums.width, sum);
+      });
   });
 }
 
 cudaError_t launch(const UpdateRows &arguments, cudaStream_t stream) {
   return withFormula(arguments.optimizer, [&](auto chosen) {
-    return launchOnRows<decltype(chosen)>(arguments, stream);
+    return launchOverTables(updateRows<decltype(chosen)>, arguments, arguments.gradients, stream);
   });
 }
 

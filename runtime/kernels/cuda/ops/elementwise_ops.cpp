@@ -5,12 +5,10 @@
 
 namespace shardc::runtime::cuda {
 
-template <typename Formula> static GpuKernel mapping(const GpuSite &site) {
-  const formula::AttributeValues attributes =
-      formula::attributesOf<Formula>([&](const char *name) { return site.op.get<double>(name); });
-  return [attributes](const GpuCall &call) {
-    Map map = mapOfOperands(formula::elementwiseIndex<Formula>(), call);
-    map.attributes = attributes;
+static GpuKernel mapping(const GpuSite &site) {
+  return [chosen = formulaOf(site.op).value()](const GpuCall &call) {
+    Map map = mapOfOperands(chosen.index, call);
+    map.attributes = chosen.attributes;
     call.queue.add(map);
   };
 }
@@ -22,12 +20,11 @@ static GpuKernel addition(const GpuSite &) {
   };
 }
 
-template <RowFunction Kind> static GpuKernel alongLastAxis(const GpuSite &site) {
-  const bool isNorm = Kind == RowFunction::LayerNorm || Kind == RowFunction::LayerNormGrad;
-  return [epsilon = isNorm ? site.op.get<double>("epsilon") : 0,
+static GpuKernel alongLastAxis(const GpuSite &site) {
+  return [function = rowFunctions().at(site.op.op.name()), epsilon = epsilonOf(site.op),
           last = site.op.operandCount() - 1](const GpuCall &call) {
     const llvm::ArrayRef<int64_t> shape = call.operand(0).shape;
-    call.queue.add(MapRows{.function = Kind,
+    call.queue.add(MapRows{.function = function,
                            .in = call.operand(last).f32(),
                            .gradient = call.operand(0).f32(),
                            .out = call.result().f32(),
@@ -82,20 +79,15 @@ static GpuKernel randomFloats(const GpuSite &site) {
 }
 
 GpuKernels elementwiseOps() {
-  GpuKernels kernels{{"row_max", alongLastAxis<RowFunction::Max>},
-                     {"softmax", alongLastAxis<RowFunction::Softmax>},
-                     {"softmax_grad", alongLastAxis<RowFunction::SoftmaxGrad>},
-                     {"log_softmax", alongLastAxis<RowFunction::LogSoftmax>},
-                     {"log_softmax_grad", alongLastAxis<RowFunction::LogSoftmaxGrad>},
-                     {"layer_norm", alongLastAxis<RowFunction::LayerNorm>},
-                     {"layer_norm_grad", alongLastAxis<RowFunction::LayerNormGrad>},
-                     {"scale_gradient", scaleGradient},
-                     {"dropout", dropout},
-                     {"random", randomFloats}};
+  GpuKernels kernels{
+      {"scale_gradient", scaleGradient}, {"dropout", dropout}, {"random", randomFloats}};
   forEach(formula::ElementwiseFormulas(), [&]<typename Formula>(Formula) {
     if constexpr (!Formula::kIsLoss)
-      kernels[Formula::kOp] = mapping<Formula>;
+      kernels[Formula::kOp] = mapping;
   });
+  for (const auto &[name, function] : rowFunctions())
+    if (opDef(name).isRowwise)
+      kernels[name] = alongLastAxis;
   kernels["add"] = addition;
   return kernels;
 }

@@ -27,17 +27,9 @@ bool fuseGather(const GpuCall &call, Pool pool) {
     return false;
   const auto &gather = std::get<MoveRows>(*producer);
   pool.values = gather.table;
-  pool.rows = gather.rows;
+  pool.stride = gather.stride;
+  pool.choice = gather.choice;
   call.queue.add(pool);
-  return true;
-}
-
-bool fuseSegmentSum(const GpuCall &call, size_t gradient, UpdateRows update) {
-  const Command *producer = call.producerOf(gradient);
-  if (producer == nullptr)
-    return false;
-  update.gradient = std::get<SumSegments>(*producer).segments;
-  call.queue.add(update);
   return true;
 }
 

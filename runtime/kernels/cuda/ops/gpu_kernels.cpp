@@ -9,16 +9,18 @@ void GpuCall::produce(const Command &command, size_t result) const {
     queue.add(command);
 }
 
-const Command *GpuCall::producerOf(size_t operand) const {
-  const auto found = fused_.find(op().op.operands[operand]);
-  return found == fused_.end() ? nullptr : found->second.get();
+void GpuCall::produce(const PendingSums &sums) const {
+  if (const auto found = fused_.find(op().op.results.front()); found != fused_.end())
+    *found->second = sums;
+  else
+    queue.add(StoreSums{prepareSums(queue, sums.into(result().f32(), sums.table.width))});
 }
 
 const GpuKernels &allGpuKernels() {
   static const GpuKernels all = [] {
     GpuKernels kernels;
-    for (const auto family : {copyOps, elementwiseOps, lookupOps, lossOps, matmulOps, optimizerOps,
-                              segmentOps, shapeOps, stateOps})
+    for (const auto family : {copyOps, elementwiseOps, keyOps, lookupOps, lossOps, matmulOps,
+                              optimizerOps, segmentOps, shapeOps, stateOps, tileOps})
       kernels.merge(family());
     return kernels;
   }();

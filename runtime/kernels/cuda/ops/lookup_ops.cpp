@@ -1,12 +1,12 @@
-// The host checks ids and turns them into rows. For a gradient it also sorts them by row, so that
-// the GPU sums by segment and needs no atomics.
+// Lookups whose ids have no keys, such as constants and the ids of other trainers. The host checks
+// them and turns them into rows. For a gradient it also sorts them by row.
+#include "ir/ops/keys.h"
 #include "runtime/kernels/common/operand_checks.h"
 #include "runtime/kernels/common/row_chooser.h"
 #include "runtime/kernels/cuda/ops/gpu_kernels.h"
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <limits>
 #include <numeric>
 
 namespace shardc::runtime::cuda {
@@ -24,7 +24,7 @@ static void gatherRows(const GpuCall &call, const Tensor &table, int64_t width, 
                        int64_t count, size_t result) {
   call.produce(MoveRows{.table = table.f32(),
                         .stride = width,
-                        .rows = rows,
+                        .choice = {.rows = rows},
                         .count = call.queue.stageCount(count),
                         .list = call.result(result).f32(),
                         .width = width},
@@ -64,7 +64,7 @@ static GpuKernel readRows(const GpuSite &site) {
         const int64_t *rows = shard->locate(ids, access);
         call.queue.add(MoveRows{.table = shard->data(),
                                 .stride = shard->host().rowStride(),
-                                .rows = rows,
+                                .choice = {.rows = rows},
                                 .count = call.queue.stageCount(std::ssize(ids)),
                                 .list = call.result().f32(),
                                 .width = shard->host().width()});
@@ -73,57 +73,56 @@ static GpuKernel readRows(const GpuSite &site) {
 
 namespace {
 
-/// Adds the rows of some tensors into those of a result, in the order given.
-class RowSums {
+/// Sorts the rows of some tensors by the row of a result that they are added to.
+class HostSort {
 public:
-  /// Gives `count` targets for the caller to set: the result's row that each row of `source` is
+  /// Gives `count` targets for the caller to set: the result's row that each row of `gradient` is
   /// added to, or kNoRow.
-  int64_t *addSource(const float *source, int64_t count) {
-    sources_.push_back(source);
-    counts_.push_back(count);
+  int64_t *addGradient(const float *gradient, int64_t count) {
+    gradients_.push_back(gradient);
+    lists_.push_back({.first = static_cast<uint32_t>(targets_.size())});
     targets_.resize(targets_.size() + count);
     return targets_.data() + targets_.size() - count;
   }
 
-  SumSegments sumInto(Queue &queue, float *out, int64_t rows, int64_t width) {
-    if (targets_.size() > std::numeric_limits<uint32_t>::max())
-      throw badInput("", "a gradient has {} rows, and the limit on a GPU is 2^32", targets_.size())
+  PendingSums sumsOf(Queue &queue, int64_t rows, int64_t width) {
+    if (std::max(std::ssize(targets_), rows) > ir::kMostKeys)
+      throw badInput("", "a gradient has {} rows, and the limit on a GPU is {}",
+                     std::max(std::ssize(targets_), rows), ir::kMostKeys)
           .fix("use a smaller batch");
     next_.assign(rows + 1, 0);
     for (const int64_t target : targets_)
       if (target != kNoRow)
         ++next_[target + 1];
     std::partial_sum(next_.begin(), next_.end(), next_.begin());
-    Segments segments{.starts = queue.stageCopy<uint32_t>(next_),
-                      .sources = queue.stageCopy<const float *>(sources_),
-                      .count = queue.stageCount(rows),
-                      .width = width};
-    segments.terms = queue.stage<SegmentTerm>(std::ssize(targets_),
-                                              [&](SegmentTerm *terms) { sortInto(terms); });
-    for (const float *source : sources_)
-      segments.misalignment |= misalignmentOf(source);
-    return {.segments = segments, .out = out};
+    Runs runs{.starts = queue.stageCopy<uint32_t>(next_),
+              .range = queue.stageCopy<RunRange>(RunRange{.end = static_cast<uint32_t>(rows)})};
+    runs.positions = queue.stage<uint32_t>(std::ssize(targets_), [&](uint32_t *positions) {
+      for (const auto [position, target] : llvm::enumerate(targets_))
+        if (target != kNoRow)
+          positions[next_[target]++] = position;
+    });
+    PendingSums sums =
+        PendingSums::ofRuns(queue, runs, queue.stageCopy<KeyList>(lists_), gradients_, width);
+    const int64_t mostTerms = queue.steadySize(std::ssize(targets_));
+    sums.mostRuns = queue.steadySize(rows);
+    sums.reservePieces(queue, pieces_, mostTerms);
+    return sums;
   }
 
   void clear() {
-    sources_.clear();
-    counts_.clear();
+    gradients_.clear();
+    lists_.clear();
     targets_.clear();
   }
 
 private:
-  void sortInto(SegmentTerm *terms) {
-    const int64_t *target = targets_.data();
-    for (uint32_t source = 0; source < counts_.size(); ++source)
-      for (uint32_t row = 0; row < counts_[source]; ++row, ++target)
-        if (*target != kNoRow)
-          terms[next_[*target]++] = {source, row};
-  }
-
-  std::vector<const float *> sources_;
-  std::vector<int64_t> counts_, targets_;
+  std::vector<const float *> gradients_;
+  std::vector<KeyList> lists_;
+  std::vector<int64_t> targets_;
   /// For each row of the result, where its next term goes.
   std::vector<uint32_t> next_;
+  Scratch pieces_;
 };
 
 } // namespace
@@ -131,23 +130,23 @@ private:
 static GpuKernel lookupGrad(const GpuSite &site) {
   const RowChooser chooser{.table = site.op.program.nameOf(site.op.op.results.front()),
                            .reading = idReadingOf(site.op)};
-  return [chooser, sums = RowSums()](const GpuCall &call) mutable {
+  return [chooser, sums = HostSort()](const GpuCall &call) mutable {
     const Tensor &out = call.result();
     sums.clear();
     for (size_t ids = 1; ids < call.operandCount(); ids += 2)
       chooseRows(chooser, call, ids, out.rows(),
-                 sums.addSource(call.operand(ids - 1).f32(), call.operand(ids).elements()));
-    call.produce(sums.sumInto(call.queue, out.f32(), out.rows(), out.width()));
+                 sums.addGradient(call.operand(ids - 1).f32(), call.operand(ids).elements()));
+    call.produce(sums.sumsOf(call.queue, out.rows(), out.width()));
   };
 }
 
 static GpuKernel pickGrad(const GpuSite &) {
-  return [sums = RowSums()](const GpuCall &call) mutable {
+  return [sums = HostSort()](const GpuCall &call) mutable {
     sums.clear();
-    int64_t *targets = sums.addSource(call.operand(0).f32(), call.operand(1).elements());
+    int64_t *targets = sums.addGradient(call.operand(0).f32(), call.operand(1).elements());
     forEachPicked(call, call.result(),
                   [&](int64_t place, int64_t element) { targets[place] = element; });
-    call.queue.add(sums.sumInto(call.queue, call.result().f32(), call.result().elements(), 1));
+    call.produce(sums.sumsOf(call.queue, call.result().elements(), 1));
   };
 }
 

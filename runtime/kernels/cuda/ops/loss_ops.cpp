@@ -19,11 +19,11 @@ template <typename Formula> static GpuKernel binaryLoss(const GpuSite &site) {
   };
 }
 
-template <RowFunction Kind> static GpuKernel classLoss(const GpuSite &) {
-  return [](const GpuCall &call) {
+static GpuKernel classLoss(const GpuSite &site) {
+  return [function = rowFunctions().at(site.op.op.name())](const GpuCall &call) {
     const int64_t rows = call.operand(1).elements();
     checkClassLabels(call);
-    call.queue.add(MapRows{.function = Kind,
+    call.queue.add(MapRows{.function = function,
                            .in = call.operand(0).f32(),
                            .labels = call.queue.stageCopy(call.operand(1).integers()),
                            .out = call.result().f32(),
@@ -36,8 +36,8 @@ GpuKernels lossOps() {
   return {{"bce_with_logits", binaryLoss<formula::BceWithLogits>},
           {"bce", binaryLoss<formula::Bce>},
           {"bce_grad", binaryLoss<formula::BceGrad>},
-          {"softmax_cross_entropy", classLoss<RowFunction::CrossEntropy>},
-          {"softmax_cross_entropy_grad", classLoss<RowFunction::CrossEntropyGrad>}};
+          {"softmax_cross_entropy", classLoss},
+          {"softmax_cross_entropy_grad", classLoss}};
 }
 
 } // namespace shardc::runtime::cuda

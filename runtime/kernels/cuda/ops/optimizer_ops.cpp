@@ -1,7 +1,7 @@
 #include "ir/ops/optimizer.h"
 #include "runtime/kernels/common/dropped_rows.h"
 #include "runtime/kernels/common/update_step.h"
-#include "runtime/kernels/cuda/ops/fused_consumers.h"
+#include "runtime/kernels/cuda/ops/batch_keys.h"
 #include "runtime/kernels/cuda/ops/maps.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -14,7 +14,8 @@ namespace {
 
 class GpuUpdate {
 public:
-  explicit GpuUpdate(const GpuSite &site) : steps_(site.op, site.state) {
+  explicit GpuUpdate(const GpuSite &site)
+      : steps_(site.op, site.state), keyed_(tableGradientsOf(site.op)) {
     for (const std::string &name : site.op.get<ir::Strings>("parameters"))
       shards_.push_back(site.shards.of(site.state.parameters.at(name)));
   }
@@ -32,12 +33,13 @@ private:
         .gradientScale = steps_.scalesGradient() ? call.operand(ir::kUpdateGradientScale).f32()
                                                  : call.queue.stageCopy<float>(1.0F)};
     dense_.clear();
+    tables_.clear();
     int64_t mostElements = 0;
     for (const size_t index : cohort.members) {
       const std::shared_ptr<GpuShard> &shard = shards_[index];
       const size_t gradient = ir::kUpdateFirstGradient + index;
       if (shard->host().parameter().isTable) {
-        updateTable(call, optimizer, *shard, gradient);
+        tables_.push_back(sumsFor(call, *shard, gradient));
         continue;
       }
       dense_.push_back({shard->data(), call.operand(gradient).f32(), shard->host().width()});
@@ -48,48 +50,62 @@ private:
                                  .targets = call.queue.stageCopy<DenseTarget>(dense_),
                                  .count = std::ssize(dense_),
                                  .mostElements = mostElements});
+    if (!tables_.empty())
+      call.queue.add(
+          UpdateRows{.optimizer = optimizer, .gradients = prepareSums(call.queue, tables_)});
   }
 
-  static void updateTable(const GpuCall &call, const OptimizerStep &optimizer, GpuShard &shard,
-                          size_t operand) {
+  PendingSums sumsFor(const GpuCall &call, GpuShard &shard, size_t operand) {
+    const int64_t stride = shard.host().rowStride();
+    if (std::optional<KeyedSums> &keyed = keyed_[operand])
+      return keyed->describe(call).into(shard.data(), stride);
     const Tensor &gradient = call.operand(operand);
     const int64_t *rows = shard.locate(gradient.ids(), RowAccess::Update);
-    const UpdateRows update{
-        .optimizer = optimizer,
-        .gradient = {.sources = call.queue.stageCopy<const float *>(gradient.f32()),
-                     .misalignment = misalignmentOf(gradient.f32()),
-                     .count = call.queue.stageCount(gradient.rows()),
-                     .width = shard.host().width()},
-        .table = shard.data(),
-        .stride = shard.host().rowStride(),
-        .rows = rows};
-    if (!fuseSegmentSum(call, operand, update))
-      call.queue.add(update);
+    const auto *fused = call.producerOf<PendingSums>(operand);
+    return (fused != nullptr ? *fused
+                             : PendingSums::ofStored(call.queue, gradient.f32(), gradient.rows(),
+                                                     shard.host().width()))
+        .into(shard.data(), stride, rows);
   }
 
   UpdateSteps steps_;
+  std::vector<std::optional<KeyedSums>> keyed_;
   std::vector<std::shared_ptr<GpuShard>> shards_;
   std::vector<DenseTarget> dense_;
+  std::vector<PendingSums> tables_;
 };
 
 } // namespace
 
 static GpuKernel sumSquares(const GpuSite &site) {
-  return [tables = tablesThatDropRows(site.op, site.state)](const GpuCall &call) {
-    call.queue.add(zeroing(call.result()));
-    for (const auto [index, table] : llvm::enumerate(tables)) {
+  return [tables = tablesThatDropRows(site.op, site.state), keyed = tableGradientsOf(site.op),
+          continues = continuesSum(site.op),
+          sums = std::vector<PendingSums>()](const GpuCall &call) mutable {
+    if (continues)
+      call.queue.copy(call.result().data, call.operand(0).data, call.result().bytes());
+    else
+      call.queue.add(zeroing(call.result()));
+    sums.clear();
+    for (size_t index = continues ? 1 : 0; index < tables.size(); ++index) {
+      if (keyed[index]) {
+        sums.push_back(keyed[index]->describe(call));
+        continue;
+      }
+      const Shard *table = tables[index];
       const Tensor &values = call.operand(index);
       AddSquares squares{.values = values.f32(),
                          .count = call.queue.stageCount(values.elements()),
                          .limbs = call.result().i64()};
       if (table != nullptr) {
-        squares.rowMarks = call.queue.stage<float>(values.rows(), [&, table = table](float *marks) {
-          table->markApplied(values.ids(), marks);
-        });
+        squares.rowMarks = call.queue.stage<float>(
+            values.rows(), [&](float *marks) { table->markApplied(values.ids(), marks); });
         squares.width = table->width();
       }
       call.queue.add(squares);
     }
+    if (!sums.empty())
+      call.queue.add(
+          AddSquaresOfSums{.sums = prepareSums(call.queue, sums), .limbs = call.result().i64()});
   };
 }
 

@@ -29,6 +29,7 @@ static GpuKernel poolSegments(const GpuSite &site) {
                     .empty = empty,
                     .lists = listsIn(call.operand(0), call),
                     .values = call.operand(0).f32(),
+                    .stride = call.operand(0).width(),
                     .out = call.result().f32()};
     if (!fuseGather(call, pool))
       call.queue.add(pool);

@@ -43,22 +43,6 @@ static GpuKernel sliceGrad(const GpuSite &site) {
 
 namespace {
 
-/// Floats on the GPU that an op keeps between its commands.
-class Scratch {
-public:
-  float *get(Queue &queue, int64_t floats) {
-    if (floats > capacity_ || !memory_) {
-      capacity_ = floats + floats / 2;
-      memory_ = queue.allocate(capacity_ * sizeof(float));
-    }
-    return reinterpret_cast<float *>(memory_.get());
-  }
-
-private:
-  Allocation memory_;
-  int64_t capacity_ = 0;
-};
-
 /// Sums over each run of neighbouring axes in turn, from the last.
 class SumOverAxes {
 public:
@@ -75,7 +59,7 @@ public:
                     .inner = productOf(sizes.drop_front(run.end)),
                     .parts = 1};
       sum.out = &run == &runs_.back() ? call.result().f32()
-                                      : run.result.get(call.queue, sum.outer * sum.inner);
+                                      : run.result.get(call.queue.memory(), sum.outer * sum.inner);
       if (!fuseAsPooling(call, sum))
         addInParts(call.queue, sum, run.parts);
       shape.erase(shape.begin() + run.begin, shape.begin() + run.end);
@@ -104,7 +88,7 @@ private:
     if (sum.count > 2 * kTermsOfAPart && sum.outer * sum.inner < kSumsThatFillAGpu) {
       SumMiddle first = sum;
       first.parts = std::min(sum.count / kTermsOfAPart, kMostParts);
-      first.out = scratch.get(queue, sum.outer * first.parts * sum.inner);
+      first.out = scratch.get(queue.memory(), sum.outer * first.parts * sum.inner);
       queue.add(first);
       sum.in = first.out;
       sum.count = first.parts;

@@ -59,14 +59,15 @@ struct Blas::Library {
   }
 
   /// The layout of `batches` row-major matrices that lie end to end.
-  BlasObject<cublasLtMatrixLayout_t> layout(int64_t batches, int64_t rows, int64_t columns) const {
-    auto made = make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, CUDA_R_32F, columns,
-                     rows, columns);
+  BlasObject<cublasLtMatrixLayout_t> layout(int64_t batches, MatmulShape::Stored matrix) const {
+    auto made = make(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy,
+                     matrix.elementBytes == sizeof(float) ? CUDA_R_32F : CUDA_R_16BF,
+                     matrix.columns, matrix.rows, matrix.stride);
     if (batches > 1) {
       set(cublasLtMatrixLayoutSetAttribute, made, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
           static_cast<int32_t>(batches));
       set<int64_t>(cublasLtMatrixLayoutSetAttribute, made,
-                   CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, rows * columns);
+                   CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.rows * matrix.stride);
     }
     return made;
   }
@@ -95,8 +96,8 @@ static void forEachRun(Matmul matmul, const auto &use) {
   for (int64_t done = 0; done < whole.batches; done += matmul.shape.batches) {
     matmul.shape.batches = std::min(whole.batches - done, kMostBatches);
     use(matmul);
-    matmul.a += matmul.shape.batches * whole.rows * whole.depth;
-    matmul.b += matmul.shape.batches * whole.depth * whole.columns;
+    matmul.a = static_cast<const std::byte *>(matmul.a) + matmul.shape.batches * whole.a().bytes();
+    matmul.b = static_cast<const std::byte *>(matmul.b) + matmul.shape.batches * whole.b().bytes();
     matmul.out += matmul.shape.batches * whole.rows * whole.columns;
   }
 }
@@ -122,29 +123,28 @@ static Map additionOfBias(const Matmul &matmul) {
 /// At most 16, which is all that staging promises, so that the place of a buffer changes no bits.
 static uint32_t alignmentOf(const Matmul &matmul) {
   uintptr_t bits = 16;
-  for (const float *address :
-       {matmul.a, matmul.b, matmul.bias, static_cast<const float *>(matmul.out)})
+  for (const void *address :
+       std::initializer_list<const void *>{matmul.a, matmul.b, matmul.bias, matmul.out})
     bits |= reinterpret_cast<uintptr_t>(address);
   if (const MatmulShape &shape = matmul.shape; shape.batches > 1)
-    for (const int64_t stride :
-         {shape.rows * shape.depth, shape.depth * shape.columns, shape.rows * shape.columns})
-      bits |= stride * sizeof(float);
+    bits |= shape.a().bytes() | shape.b().bytes() | shape.out().bytes();
   return 1U << std::countr_zero(bits);
 }
 
 std::unique_ptr<Blas::Plan> Blas::makePlan(const Key &key) const {
   const Library &lt = *library_;
-  const auto [batches, rows, columns, depth, flipA, flipB] = key.shape;
+  const auto [batches, rows, columns, depth, flipA, flipB, isBf16] = key.shape;
   if (std::max({rows, columns, depth}) > std::numeric_limits<int32_t>::max())
     throw badInput("", "a matrix multiplication has a side over {}",
                    std::numeric_limits<int32_t>::max())
         .fix("use a smaller batch");
   auto plan = std::make_unique<Plan>(Plan{
       .operation = lt.make(lt.cublasLtMatmulDescCreate, lt.cublasLtMatmulDescDestroy,
-                           tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F),
-      .a = flipA != 0 ? lt.layout(batches, depth, rows) : lt.layout(batches, rows, depth),
-      .b = flipB != 0 ? lt.layout(batches, columns, depth) : lt.layout(batches, depth, columns),
-      .out = lt.layout(batches, rows, columns),
+                           tf32_ && isBf16 == 0 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                           CUDA_R_32F),
+      .a = lt.layout(batches, key.shape.a()),
+      .b = lt.layout(batches, key.shape.b()),
+      .out = lt.layout(batches, key.shape.out()),
       .addsBias = key.hasBias});
   const auto describe = lt.cublasLtMatmulDescSetAttribute;
   lt.set<int32_t>(describe, plan->operation, CUBLASLT_MATMUL_DESC_TRANSA,

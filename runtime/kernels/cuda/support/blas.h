@@ -15,6 +15,25 @@ struct MatmulShape {
   int64_t batches = 1, rows = 0, columns = 0, depth = 0;
   /// Whether the operand is stored transposed.
   int32_t flipA = 0, flipB = 0;
+  /// Whether both operands are bf16. Their rows are then padded to whole 16-byte vectors, as tensor
+  /// cores need.
+  int64_t isBf16 = 0;
+
+  /// A matrix as it is stored.
+  struct Stored {
+    int64_t rows, columns, stride, elementBytes;
+
+    int64_t bytes() const { return rows * stride * elementBytes; }
+  };
+  Stored a() const { return flipA != 0 ? operand(depth, rows) : operand(rows, depth); }
+  Stored b() const { return flipB != 0 ? operand(columns, depth) : operand(depth, columns); }
+  Stored out() const { return {rows, columns, columns, sizeof(float)}; }
+  Stored operand(int64_t height, int64_t width) const {
+    constexpr int64_t kInAVector = 8;
+    if (isBf16 == 0)
+      return {height, width, width, sizeof(float)};
+    return {height, width, (width + kInAVector - 1) / kInAVector * kInAVector, sizeof(uint16_t)};
+  }
 
   auto operator<=>(const MatmulShape &) const = default;
 };
@@ -23,7 +42,7 @@ struct MatmulShape {
 /// hide ruined weights from the loss.
 struct Matmul {
   MatmulShape shape;
-  const float *a = nullptr, *b = nullptr;
+  const void *a = nullptr, *b = nullptr;
   float *out = nullptr;
   /// Null, or a value for each column. Only for one batch.
   const float *bias = nullptr;

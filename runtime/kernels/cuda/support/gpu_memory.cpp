@@ -42,6 +42,13 @@ Allocation GpuMemory::pinned(size_t bytes) {
           [retired = retired_](std::byte *start) { retired->pinned.push_back(start); }};
 }
 
+Allocation GpuMemory::pinnedForReuse(size_t bytes) {
+  auto spare = spare_->extract(bytes);
+  const Allocation memory = spare ? std::move(spare.mapped()) : pinned(bytes);
+  return {memory.get(),
+          [pool = spare_, memory, bytes](std::byte *) { pool->emplace(bytes, memory); }};
+}
+
 void GpuMemory::Retired::free() {
   for (void *memory : std::exchange(onGpu, {}))
     checkRelease(cudaFree(memory), "cudaFree");

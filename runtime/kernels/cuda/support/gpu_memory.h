@@ -3,6 +3,7 @@
 #include "runtime/kernels/cuda/support/wait_guard.h"
 #include "runtime/params/host_memory.h"
 
+#include <map>
 #include <vector>
 
 namespace shardc::runtime::cuda {
@@ -17,6 +18,9 @@ public:
   Allocation onGpu(size_t bytes);
   /// Host memory that the GPU copies without the host's help.
   Allocation pinned(size_t bytes);
+  /// The same, but memory that is released serves a later call for that size. The GPU must be done
+  /// with it by then. Pinning is slow, and each epoch's input workers want their batches anew.
+  Allocation pinnedForReuse(size_t bytes);
 
   bool hasRetired() const { return !retired_->onGpu.empty() || !retired_->pinned.empty(); }
   /// The GPU must be idle.
@@ -32,6 +36,8 @@ private:
 
   WaitGuard *const &waitGuard_;
   std::shared_ptr<Retired> retired_ = std::make_shared<Retired>();
+  using Spare = std::multimap<size_t, Allocation>;
+  std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
 };
 
 } // namespace shardc::runtime::cuda

@@ -31,7 +31,7 @@ void GpuShard::uploadFreshRows() {
   });
   const MoveRows scatter{.table = data(),
                          .stride = stride,
-                         .rows = queue_.stageCopy(fresh),
+                         .choice = {.rows = queue_.stageCopy(fresh)},
                          .count = queue_.stageCount(std::ssize(fresh)),
                          .list = rows,
                          .width = stride,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernels/cuda/kernels/arguments.h"
+#include "runtime/kernels/cuda/kernels/tile_arguments.h"
 #include "runtime/kernels/cuda/support/blas.h"
 #include "runtime/kernels/cuda/support/handles.h"
 
@@ -15,7 +15,8 @@ namespace shardc::runtime::cuda {
 
 using Command =
     std::variant<CopyWords, Map, SumMiddle, MapRows, AddSquares, ClipScale, MoveRows, Pool, Unpool,
-                 SumSegments, UpdateDense, UpdateRows, Dropout, DrawFloats, Matmul>;
+                 SortKeys, EncodeRuns, FindRanges, SumPieces, StoreSums, AddSquaresOfSums,
+                 UpdateDense, UpdateRows, Dropout, DrawFloats, Narrow, Matmul, RunTiles>;
 
 /// Launches lists of commands. A list that comes again, byte for byte, is replayed as a CUDA graph.
 class Launcher {
@@ -23,6 +24,8 @@ public:
   Launcher(const Stream &stream, Blas &blas) : stream_(stream), blas_(blas) {}
 
   void launch(llvm::ArrayRef<Command> commands);
+  /// For a list that is unlikely to come again.
+  void launchEach(llvm::ArrayRef<Command> commands);
 
   /// A full launcher makes no more graphs until `forgetGraphs`.
   bool isFull() const { return graphs_.size() >= kMostGraphs; }
@@ -32,7 +35,6 @@ public:
 private:
   static constexpr size_t kMostGraphs = 256, kMostSeen = 4096;
 
-  void launchEach(llvm::ArrayRef<Command> commands);
   Owned<cudaGraphExec_t> capture(llvm::ArrayRef<Command> commands);
   /// Whether the list in `key_` has come before.
   bool isRepeat();

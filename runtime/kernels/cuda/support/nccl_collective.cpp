@@ -3,6 +3,7 @@
 
 #include "runtime/kernels/cuda/support/shared_library.h"
 #include "runtime/kernels/cuda/support/watchdog.h"
+#include "runtime/net/collective/packed_exchanges.h"
 #include "runtime/net/collective/rendezvous.h"
 
 #include <llvm/Support/MathExtras.h>
@@ -97,19 +98,41 @@ public:
       return;
     edge_ = edge;
     queue_.flush();
-    const Staged sizes = sizes_.take(all.size() * sizeof(int64_t));
+    const Staged sizes = hostValues_.take(all.size() * sizeof(int64_t));
     const size_t ownBytes = own.size() * sizeof(int64_t), offset = setup_.rank * ownBytes;
     std::memcpy(sizes.host + offset, own.data(), ownBytes);
-    sizes_.send(queue_.communication());
+    hostValues_.send(queue_.communication());
     settle(nccl_.ncclAllGather(sizes.device + offset, sizes.device, own.size(), ncclInt64, comm_,
                                stream()));
-    cuda::check(cudaMemcpyAsync(sizes.host, sizes.device, all.size() * sizeof(int64_t),
-                                cudaMemcpyDeviceToHost, stream()),
-                "cudaMemcpyAsync");
-    queue_.wait(queue_.communication().end());
+    bringToHost(sizes, all.size() * sizeof(int64_t));
     std::memcpy(all.data(), sizes.host, all.size() * sizeof(int64_t));
-    sizes_.clear();
+    hostValues_.clear();
     countRing(1, static_cast<int64_t>(ownBytes) * (setup_.size - 1));
+  }
+
+  // Calls to one peer are matched in their order, so no kernel has to pack the tables' rows.
+  void allToAll(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) override {
+    begin(edge);
+    exchangeRuns(exchanges);
+    end();
+  }
+
+  void allToAllOnHost(std::string_view edge, llvm::ArrayRef<Exchange> exchanges) override {
+    edge_ = edge;
+    queue_.flush();
+    const PackedExchanges packed(exchanges, setup_.rank, setup_.size);
+    const Staged outgoing = hostValues_.take(packed.totalSent());
+    packed.pack(outgoing.host);
+    hostValues_.send(queue_.communication());
+    const Staged incoming = hostValues_.take(packed.totalReceived());
+    exchangeRuns(Exchange{.from = outgoing.device,
+                          .to = incoming.device,
+                          .sent = packed.sent(),
+                          .received = packed.received(),
+                          .rowBytes = 1});
+    bringToHost(incoming, packed.totalReceived());
+    packed.unpack(incoming.host);
+    hostValues_.clear();
   }
 
   void send(std::string_view edge, int to, const void *data, int64_t bytes) override {
@@ -167,6 +190,39 @@ private:
       throw;
     }
     settle(nccl_.ncclGroupEnd());
+  }
+
+  /// Waits for the communication so far, which has filled these bytes on the GPU.
+  void bringToHost(const Staged &staged, size_t bytes) {
+    if (bytes > 0)
+      cuda::check(
+          cudaMemcpyAsync(staged.host, staged.device, bytes, cudaMemcpyDeviceToHost, stream()),
+          "cudaMemcpyAsync");
+    queue_.wait(queue_.communication().end());
+  }
+
+  void exchangeRuns(llvm::ArrayRef<Exchange> exchanges) {
+    asGroup([&] {
+      for (const Exchange &exchange : exchanges)
+        addSendsAndReceives(exchange);
+    });
+    sent_.messages += setup_.size - 1;
+  }
+
+  void addSendsAndReceives(const Exchange &exchange) {
+    const auto *from = static_cast<const std::byte *>(exchange.from);
+    auto *to = static_cast<std::byte *>(exchange.to);
+    for (int peer = 0; peer < setup_.size; ++peer) {
+      const int64_t sent = exchange.sent[peer] * exchange.rowBytes;
+      const int64_t received = exchange.received[peer] * exchange.rowBytes;
+      if (sent > 0)
+        check(nccl_.ncclSend(from, sent, ncclInt8, peer, comm_, stream()));
+      if (received > 0)
+        check(nccl_.ncclRecv(to, received, ncclInt8, peer, comm_, stream()));
+      from += sent;
+      to += received;
+      sent_.bytes += peer == setup_.rank ? 0 : sent;
+    }
   }
 
   /// ncclAllGather wants equal sizes, so each rank broadcasts its own part.
@@ -324,7 +380,7 @@ private:
   Ticket lastTicket_ = 0;
   std::map<Ticket, Event> started_;
   std::vector<Event> spareEvents_;
-  Staging sizes_{queue_.memory(), Staging::Use::Uploads};
+  Staging hostValues_{queue_.memory(), Staging::Use::Uploads};
   /// Every rank's values of this rank's slice, while they are summed.
   Allocation terms_;
   int64_t termBytes_ = 0;

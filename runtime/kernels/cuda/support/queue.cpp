@@ -2,6 +2,9 @@
 
 #include "ir/support/error.h"
 
+#include <llvm/Support/MathExtras.h>
+
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -9,8 +12,9 @@ namespace shardc::runtime::cuda {
 
 Queue::Queue(bool tf32)
     : blasWorkspace_(memory_.onGpu(Blas::kWorkspaceBytes)), blas_(blasWorkspace_.get(), tf32),
-      launcher_(compute_, blas_), uploads_{Uploads{.staging = {memory_, Staging::Use::Uploads}},
-                                           Uploads{.staging = {memory_, Staging::Use::Uploads}}},
+      launcher_(compute_, blas_), launcherAhead_(upload_, blas_),
+      uploads_{Uploads{.staging = {memory_, Staging::Use::Uploads}},
+               Uploads{.staging = {memory_, Staging::Use::Uploads}}},
       outbox_(memory_, Staging::Use::Downloads) {}
 
 Queue::~Queue() {
@@ -24,6 +28,15 @@ Allocation Queue::allocate(size_t bytes) {
     check(cudaMemsetAsync(memory.get(), 0, bytes, compute_.get()), "cudaMemsetAsync");
   });
   return memory;
+}
+
+/// Behind a pinned batch, for the scalars and pointers that a step stages.
+static constexpr size_t kRoomBehindBatch = 64 << 10;
+
+PinnedBatch Queue::pin(size_t bytes) {
+  // Few sizes, so that the memory of batches that have grown is reused too.
+  bytes = llvm::alignTo(bytes, std::max(PinnedBatch::kAlignment, std::bit_floor(bytes) / 4));
+  return {.memory = memory_.pinnedForReuse(bytes + kRoomBehindBatch), .capacity = bytes};
 }
 
 void Queue::copy(void *to, const void *from, size_t bytes) {
@@ -67,19 +80,34 @@ void Queue::finishDownloads() {
   computeFollowsDownloads_ = true;
 }
 
-void Queue::beginRun(const void *program) {
+void Queue::takeBatch(PinnedBatch &batch) {
+  Uploads &uploads = uploads_[turn_];
+  std::swap(uploads.batch, batch);
+  const auto &[memory, capacity, used] = uploads.batch;
+  if (batch.capacity < capacity)
+    batch = pin(capacity);
+  batch.used = 0;
+  const size_t steady =
+      llvm::alignTo(steadySize(static_cast<int64_t>(used)), PinnedBatch::kAlignment);
+  uploads.staging.startWith(memory, std::min(steady, capacity), capacity + kRoomBehindBatch);
+}
+
+void Queue::beginRun(const void *program, PinnedBatch *batch) {
   flush();
   compute_.record(uploads_[turn_].released);
   turn_ = 1 - turn_;
   wait(uploads_[turn_].released);
   uploads_[turn_].staging.clear();
-  if (memory_.hasRetired() || launcher_.isFull()) {
+  if (memory_.hasRetired() || launcher_.isFull() || launcherAhead_.isFull()) {
     waitUntilIdle();
     launcher_.forgetGraphs();
+    launcherAhead_.forgetGraphs();
     memory_.freeRetired();
   }
   sizesOfRun_ = &steadySizes_[program];
   nextSize_ = 0;
+  if (batch != nullptr && batch->used > 0)
+    takeBatch(*batch);
 }
 
 int64_t Queue::steadySize(int64_t size) {
@@ -98,11 +126,24 @@ const Stream &Queue::computeAfterDownloads() {
   return compute_;
 }
 
+void Queue::addAhead(llvm::ArrayRef<Command> commands, bool mayRepeat) {
+  heldAhead_.insert(heldAhead_.end(), commands.begin(), commands.end());
+  aheadMayRepeat_ = mayRepeat;
+}
+
 void Queue::flush() {
   if (isFilling_)
     throw internalError("a kernel may wait for the GPU before it has written what it stages");
-  if (uploads_[turn_].staging.send(upload_))
+  if (uploads_[turn_].staging.send(upload_) || !heldAhead_.empty()) {
+    guarded(waitGuard, [&] {
+      if (aheadMayRepeat_)
+        launcherAhead_.launch(heldAhead_);
+      else
+        launcherAhead_.launchEach(heldAhead_);
+    });
+    heldAhead_.clear();
     compute_.follow(upload_.end());
+  }
   if (held_.empty())
     return;
   computeAfterDownloads();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/executor/pinned_batch.h"
 #include "runtime/kernels/cuda/support/launcher.h"
 #include "runtime/kernels/cuda/support/staging.h"
 #include "runtime/kernels/cuda/support/wait_guard.h"
@@ -17,7 +18,8 @@ namespace shardc::runtime::cuda {
 ///
 /// Commands are held back until something needs their results, so that a whole step becomes one
 /// upload and one graph. Kernels, uploads, downloads and communication each have a stream. The host
-/// may prepare one run while the GPU works on the one before.
+/// may prepare one run while the GPU works on the one before, and the stream of the uploads then
+/// sorts that run's ids too.
 class Queue {
 public:
   explicit Queue(bool tf32);
@@ -27,8 +29,9 @@ public:
 
   GpuMemory &memory() { return memory_; }
 
-  /// `allocate` and `copy` behave as in `Device`.
+  /// `allocate`, `pin` and `copy` behave as in `Device`.
   Allocation allocate(size_t bytes);
+  PinnedBatch pin(size_t bytes);
   void copy(void *to, const void *from, size_t bytes);
   /// `host` may be reused as soon as this returns.
   void upload(void *device, const void *host, size_t bytes);
@@ -43,8 +46,10 @@ public:
   void cancelDownloads() { downloads_.clear(); }
 
   /// What was staged before may be overwritten from now on. `program` identifies the program that
-  /// runs.
-  void beginRun(const void *program);
+  /// runs. `batch` is as in `Device`.
+  void beginRun(const void *program, PinnedBatch *batch = nullptr);
+  /// 0 and 1 in turn. The GPU is done with the last run that had this number.
+  size_t turn() const { return turn_; }
 
   /// Where the `count` values that `fill` writes will be on the GPU. `fill` must not wait for the
   /// GPU, since that would send them unwritten.
@@ -54,12 +59,20 @@ public:
     fill(reinterpret_cast<T *>(host));
     return reinterpret_cast<T *>(device);
   }
+  /// Values in the run's pinned batch are not copied.
   template <typename T> T *stageCopy(llvm::ArrayRef<T> values) {
+    if (std::byte *twin = uploads_[turn_].staging.twinOf(values.data()))
+      return reinterpret_cast<T *>(twin);
     return stage<T>(std::ssize(values), [&](T *host) { std::ranges::copy(values, host); });
   }
   /// For a size that differs from run to run.
   Count stageCount(int64_t count) { return {stageCopy<int64_t>(count), steadySize(count)}; }
+  /// At least `size`, and the same at this point of most runs, so that launches repeat.
+  int64_t steadySize(int64_t size);
 
+  /// Has commands that need only what is staged run right behind the upload, beside the kernels of
+  /// the run before. They must write no memory that those use.
+  void addAhead(llvm::ArrayRef<Command> commands, bool mayRepeat);
   void add(const Command &command) { held_.push_back(command); }
   /// Launches the commands that are held. What is staged arrives before the first of them.
   void flush();
@@ -81,6 +94,7 @@ public:
 private:
   struct Uploads {
     Staging staging;
+    PinnedBatch batch;
     /// The GPU is done with `staging` here.
     Event released;
   };
@@ -90,8 +104,7 @@ private:
     size_t bytes;
   };
 
-  /// At least `size`, and the same at this point of most runs, so that launches repeat.
-  int64_t steadySize(int64_t size);
+  void takeBatch(PinnedBatch &batch);
   /// The stream for kernels, once it can no longer overwrite what is being downloaded.
   const Stream &computeAfterDownloads();
   void waitUntilIdle();
@@ -100,8 +113,9 @@ private:
   Stream compute_, upload_, download_, communication_;
   Allocation blasWorkspace_;
   Blas blas_;
-  Launcher launcher_;
-  std::vector<Command> held_;
+  Launcher launcher_, launcherAhead_;
+  std::vector<Command> held_, heldAhead_;
+  bool aheadMayRepeat_ = false;
 
   std::array<Uploads, 2> uploads_;
   size_t turn_ = 0;

@@ -24,6 +24,11 @@ public:
 
   /// Aligned for 16-byte loads.
   Staged take(size_t bytes);
+  /// Makes the first `used` bytes of `host` a slice, until `clear`. Later slices follow it for as
+  /// long as they fit in `capacity`, so that all travel in one copy.
+  void startWith(const Allocation &host, size_t used, size_t capacity);
+  /// The place on the GPU of an address in that memory. Null for any other address.
+  std::byte *twinOf(const void *host) const;
   /// Starts to upload the new slices, in one copy once warm. False if there are none.
   bool send(const Stream &stream);
   /// The GPU must be done with every slice.
@@ -39,6 +44,9 @@ private:
 
   GpuMemory *memory_;
   Use use_;
+  /// Its host memory is not ours, and its memory on the GPU has `lentBytes_`.
+  Chunk lent_;
+  size_t lentBytes_ = 0;
   std::vector<Chunk> chunks_;
 };
 

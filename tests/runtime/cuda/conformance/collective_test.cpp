@@ -58,6 +58,33 @@ TEST(Collectives, GatherUnevenAndEmptyShares) {
   EXPECT_THAT(onGpuRanks(ranksUpTo(4), gather), Each(""));
 }
 
+// Rank r has (r + s) % 3 rows for rank s, each of two floats with the value 10 r + s.
+TEST(Collectives, ExchangeUnevenAndEmptyRuns) {
+  const auto exchange = [](const Rank &rank) {
+    std::vector<int64_t> rows;
+    std::vector<float> own, expected;
+    for (int other = 0; other < rank.size; ++other) {
+      rows.push_back((rank.number + other) % 3);
+      own.insert(own.end(), 2 * rows.back(), static_cast<float>(10 * rank.number + other));
+      expected.insert(expected.end(), 2 * rows.back(),
+                      static_cast<float>(10 * other + rank.number));
+    }
+    const auto between = [&](const void *from, void *to) {
+      return runtime::Exchange{
+          .from = from, .to = to, .sent = rows, .received = rows, .rowBytes = 2 * sizeof(float)};
+    };
+    const Allocation from = rank.upload(own), to = rank.queue.allocate(own.size() * sizeof(float));
+    rank.collective.allToAll("rows", between(from.get(), to.get()));
+    EXPECT_EQ(rank.download(to, own.size()), expected);
+    std::vector<float> first(own.size()), second(own.size());
+    rank.collective.allToAllOnHost(
+        "ids", {between(own.data(), first.data()), between(own.data(), second.data())});
+    EXPECT_EQ(first, expected);
+    EXPECT_EQ(second, expected);
+  };
+  EXPECT_THAT(onGpuRanks(ranksUpTo(4), exchange), Each(""));
+}
+
 class TwoGpus : public testing::Test {
 protected:
   void SetUp() override {

@@ -20,7 +20,7 @@ HostProduct HostProduct::ofWholeNumbers(const runtime::cuda::MatmulShape &shape,
 }
 
 std::vector<float> HostProduct::byLoops() const {
-  const auto [batches, rows, columns, depth, flipA, flipB] = shape;
+  const auto [batches, rows, columns, depth, flipA, flipB, isBf16] = shape;
   const int64_t stepInA = flipA != 0 ? rows : 1, stepInB = flipB != 0 ? 1 : columns;
   std::vector<float> out(batches * rows * columns);
   for (int64_t index = 0; index < std::ssize(out); ++index) {

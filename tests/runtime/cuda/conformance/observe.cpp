@@ -54,8 +54,8 @@ private:
 
 } // namespace
 
-Observed observe(const ir::Module &module, const std::vector<int64_t> &rowCounts) {
-  ProgramRunner runner(module);
+Observed observe(const ir::Module &module, const std::vector<int64_t> &rowCounts, Tiles tiles) {
+  ProgramRunner runner(module, /*threads=*/1, tiles);
   Observed observed;
   for (const auto [step, rows] : llvm::enumerate(rowCounts)) {
     runner.run(SeededBatch(runner.program(), rows, step).inputs, rows);

@@ -125,6 +125,11 @@ void addShapeCases(OpCases &cases) {
     cases["reduce_sum_" + name] = {[axes = axes](Parts &p) {
       return p.add("reduce_sum", {p.x({2, p.width})}, {{"axes", axes}});
     }};
+  // At the largest width, the values that are alive together overflow a block's shared memory.
+  cases["spilled_values"] = {[](Parts &p) {
+    const ValueId x = p.add("mul", {p.x({1, p.width}), p.x({p.width > 100 ? 40 : 2, 1})});
+    return p.add("mul", {p.add("tanh", {x}), p.add("add", {p.add("sin", {x}), p.add("cos", {x})})});
+  }};
   cases["pick"] = {[](Parts &p) { return p.add("pick", {p.x(), p.below(p.width, {3})}); }};
 }
 
@@ -146,6 +151,10 @@ void addProductCases(OpCases &cases) {
                    {{"transpose_a", flip}, {"transpose_b", 1 - flip}});
     }};
   }
+  cases["matmul_too_large_for_a_tile"] = {[](Parts &p) {
+    const ValueId product = p.add("matmul", {p.x({600}), p.m.parameter({600, 3}, -0.1, 0.1)});
+    return p.add("add", {product, p.m.parameter({3})});
+  }};
   // Neither of these may take the bias into the product.
   cases["product_plus_column"] = {[](Parts &p) {
     const ValueId column = p.x({1});
@@ -164,6 +173,12 @@ void addLookupCases(OpCases &cases) {
     const ValueId table = p.table();
     return p.add("mul", {p.add("lookup", {table, p.below(kTableRows, {2})}),
                          p.add("lookup", {table, p.below(2, {1})})});
+  }};
+  cases["lookup_partly_detached"] = {[](Parts &p) {
+    const ValueId table = p.table();
+    const ValueId detached = p.add("lookup", {table, p.below(kTableRows, {2})});
+    return p.add("mul",
+                 {p.add("stop_gradient", {detached}), p.add("lookup", {table, p.below(3, {1})})});
   }};
   cases["lookup_in_dense_value"] = {[](Parts &p) {
     return p.add("lookup", {p.add("tanh", {p.table()}), p.below(kTableRows, {})});

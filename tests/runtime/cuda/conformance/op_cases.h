@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/core/module.h"
+#include "tests/support/harness/program_runner.h"
 
 #include <map>
 #include <string>
@@ -18,7 +19,8 @@ ir::Module opCase(const std::string &name, int64_t width);
 using Observed = std::map<std::string, std::vector<float>>;
 
 /// Runs a step for each count of rows, on seeded inputs, on the harness's device.
-Observed observe(const ir::Module &module, const std::vector<int64_t> &rowCounts);
+Observed observe(const ir::Module &module, const std::vector<int64_t> &rowCounts,
+                 Tiles tiles = Tiles::Kept);
 
 /// The first difference that is more than rounding, or "".
 std::string differenceBetween(const Observed &expected, const Observed &actual);

@@ -22,7 +22,9 @@ TEST_P(EveryOp, GivesTheCpusResultsAndGradients) {
     const ir::Module module = opCase(GetParam(), width);
     const Observed expected = observe(module, rows);
     const TrainersOn backEnd(openBackEnd);
-    EXPECT_EQ(differenceBetween(expected, observe(module, rows)), "") << "width " << width;
+    for (const Tiles tiles : {Tiles::Kept, Tiles::Dropped})
+      EXPECT_EQ(differenceBetween(expected, observe(module, rows, tiles)), "")
+          << "width " << width << (tiles == Tiles::Kept ? ", in tiles" : "");
   }
 }
 
@@ -34,7 +36,8 @@ TEST(Ops, EachHasACudaKernel) {
     return def.affinity == ir::Affinity::Host || def.storage == ir::Storage::View ||
            def.role == ir::Role::Server || def.name == ir::kFuseProducers ||
            def.name == ir::OpName("open_collective") ||
-           runtime::collectiveKernels().contains(def.name);
+           runtime::collectiveKernels().contains(def.name) ||
+           runtime::exchangeKernels().contains(def.name);
   };
   for (const ir::OpDef &def : ir::allOps())
     EXPECT_TRUE(needsNone(def) || runtime::cuda::allGpuKernels().contains(def.name))

@@ -1,11 +1,15 @@
+#include "ir/support/enum_names.h"
 #include "tests/runtime/cuda/conformance/gpus.h"
 #include "tests/support/harness/layered_job.h"
 #include "tests/support/harness/reference.h"
 #include "tests/support/harness/small_jobs.h"
+#include "tests/support/harness/spread.h"
 #include "tests/support/harness/stateful_jobs.h"
 #include "tests/support/harness/two_towers.h"
 #include "tests/support/harness/zoo.h"
 #include "tools/driver/load.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace shardc::test {
 namespace {
@@ -18,7 +22,8 @@ ir::Cluster clusterNamed(const std::string &mode) {
   const std::map<std::string, ir::Cluster> clusters{{"local", {}},
                                                     {"sync", syncCluster(ranksUpTo(3), 2)},
                                                     {"allreduce", allreduceOnGpus()},
-                                                    {"hybrid", hybridOnGpus()}};
+                                                    {"hybrid", hybridOnGpus()},
+                                                    {"sharded", shardedCluster(ranksUpTo(3))}};
   return clusters.at(mode);
 }
 
@@ -57,6 +62,38 @@ TEST_P(ZooOnGpu, TrainsAsPyTorch) {
 INSTANTIATE_TEST_SUITE_P(Training, ZooOnGpu, testing::ValuesIn(zooCases()),
                          [](const auto &info) { return info.param.name(); });
 
+/// Each case takes each number of trainers once, and each way of spreading its tables once.
+/// SHARDC_TEST_ALL_SPREADS asks for all nine pairs.
+void forSomeSpreads(const std::string &job, const std::function<void(const Outcome &)> &check) {
+  const bool takesAll = std::getenv("SHARDC_TEST_ALL_SPREADS") != nullptr;
+  const size_t turn = std::strlen(testing::UnitTest::GetInstance()->current_test_info()->name());
+  for (const auto [row, trainers] : llvm::enumerate(kSpreadTrainers))
+    for (const auto [column, spread] : llvm::enumerate(kSpreads))
+      if (takesAll || (row + turn) % kSpreads.size() == column) {
+        SCOPED_TRACE(fmt::format("{} on {}", nameOf(spread), trainers));
+        const TrainersOn backEnd(openBackEnd);
+        check(trainPlan(compileSpread(job, spread, ranksUpTo(trainers))));
+      }
+}
+
+TEST_P(ZooOnGpu, TrainsAsPyTorchWithItsTablesSpread) {
+  const TempDir dir;
+  forSomeSpreads(GetParam().writeJob(dir), [](const Outcome &outcome) {
+    EXPECT_LE(GetParam().distanceFromPyTorch(outcome.weights), kRounding);
+  });
+}
+
+class SpreadOnGpus : public testing::TestWithParam<std::string> {};
+
+TEST_P(SpreadOnGpus, LandsOnPyTorchsWeightsAndMetrics) {
+  forSomeSpreads(referenceFile(GetParam()), [](const Outcome &outcome) {
+    expectReference(GetParam(), outcome.weights, toJson(outcome.result));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Training, SpreadOnGpus, testing::ValuesIn(referenceCases()),
+                         [](const auto &info) { return info.param; });
+
 TEST(Training, DropoutDrawsWhatTheCpuDraws) {
   const TempDir dir;
   const ZooCase attention{.model = "attention", .exporter = "script"};
@@ -69,7 +106,7 @@ TEST(Training, SampledNegativesAndRankedCandidatesAreThoseOfTheCpu) {
       TwoTowers{.data = "test = 'train.csv'", .retrieval = "query = 'u'\nitem = 'v'\nk = 3"}.write(
           dir);
   const Outcome expected = train(job);
-  for (const ir::Cluster &cluster : {ir::Cluster(), hybridOnGpus()}) {
+  for (const ir::Cluster &cluster : {ir::Cluster(), hybridOnGpus(), clusterNamed("sharded")}) {
     const Outcome actual = trainOnBackEnd(job, cluster);
     EXPECT_LE(largestDifference(actual.weights, expected.weights), kRounding);
     EXPECT_EQ(actual.result.test->retrieval.at(0).ndcg, expected.result.test->retrieval.at(0).ndcg);
@@ -159,8 +196,28 @@ TEST(Training, ARerunGivesTheSameBitsWithAnyServerCount) {
 }
 
 TEST(Training, ARerunGivesTheSameBitsOverNccl) {
-  EXPECT_EQ(trainOnBackEnd(referenceFile("deepfm"), allreduceOnGpus()).weights,
-            trainOnBackEnd(referenceFile("deepfm"), allreduceOnGpus()).weights);
+  for (const char *mode : {"allreduce", "sharded"})
+    EXPECT_EQ(trainOnBackEnd(referenceFile("deepfm"), clusterNamed(mode)).weights,
+              trainOnBackEnd(referenceFile("deepfm"), clusterNamed(mode)).weights);
+}
+
+TEST(Training, AResumeCostsNoBit) {
+  const TempDir dir;
+  const TrainersOn backEnd(openBackEnd);
+  const auto jobOf = [&](int64_t epochs) { return statefulJob(/*steps=*/4, epochs).write(dir); };
+  for (const char *mode : {"local", "sharded"}) {
+    const RunFolders folders{.out = dir.path(mode)};
+    trainIn(folders, jobOf(1), clusterNamed(mode));
+    EXPECT_EQ(trainIn(folders, jobOf(2), clusterNamed(mode)).weights,
+              train(jobOf(2), clusterNamed(mode)).weights);
+  }
+}
+
+TEST(Training, TheClipSumsAGradientThatIsNeverStored) {
+  const TempDir dir;
+  SmallJob job = statefulJob(/*steps=*/4, /*epochs=*/2);
+  job.optimizer = "rule = 'sgd'\nlr = 1\nclip_global_norm = 0.1";
+  expectTheCpusWeights(job.write(dir), {});
 }
 
 // As in sampling negatives within a batch. The ids of all trainers are gathered on the GPU.
@@ -193,7 +250,7 @@ TEST(Training, TrainersWithEmptySharesKeepUp) {
   SmallJob job = lookupJob("strict");
   job.rows = "id,label\n1,1\n2,3\n1,2\n7,1\n2,0\n";
   job.train = "batch = 2";
-  for (const char *mode : {"sync", "allreduce", "hybrid"})
+  for (const char *mode : {"sync", "allreduce", "hybrid", "sharded"})
     expectTheCpusWeights(job.write(dir), clusterNamed(mode));
 }
 
@@ -209,6 +266,7 @@ TEST(Training, AHashedTableGrowsAdmitsAndEvictsAsOnTheCpu) {
                             "init = {{ kind = 'normal', std = 1 }}\n{}",
                             limits);
     expectTheCpusWeights(job.write(dir), {});
+    expectTheCpusWeights(job.write(dir), clusterNamed("sharded"));
   }
 }
 
@@ -222,7 +280,7 @@ TEST(Training, TheClipLeavesOutRowsThatAreNotAdmitted) {
   job.optimizer = "rule = 'sgd'\nlr = 0.5\nclip_global_norm = 0.01";
   job.train = "batch = 40\n[tables.items]\nkind = 'hashed'\nadmit_after = 2\n"
               "init = { kind = 'normal', std = 1 }";
-  for (const ir::Cluster &cluster : {ir::Cluster(), geoCluster(1, 1, 3)})
+  for (const ir::Cluster &cluster : {ir::Cluster(), geoCluster(1, 1, 3), clusterNamed("sharded")})
     expectTheCpusWeights(job.write(dir), cluster);
 }
 

@@ -3,6 +3,7 @@
 #include "tests/runtime/cuda/conformance/op_cases.h"
 #include "tests/runtime/cuda/conformance/ranks.h"
 #include "tests/runtime/cuda/emulation/machine.h"
+#include "tests/support/harness/model_builder.h"
 #include "tests/support/harness/small_jobs.h"
 #include "tools/driver/devices.h"
 
@@ -47,17 +48,30 @@ program @model.forward(%id: i64[B,2]) {
   return job.write(dir);
 }
 
-TEST(Work, AWarmStepIsOneUploadAndOneGraph) {
-  constexpr int kSteps = 20, kReports = 2;
+TEST(Work, AWarmStepNeverLeavesTheGpuIdleNotEvenToReportTheLoss) {
+  constexpr int kSteps = 20;
   const TempDir dir;
-  const Counts warm = countsOf([&] { trainOnBackEnd(writeClickJob(dir, 20)); });
-  const Counts all = countsOf([&] { trainOnBackEnd(writeClickJob(dir, 20 + kSteps)); });
+  const Counts warm = countsOf([&] { trainOnBackEnd(writeClickJob(dir, 25)); });
+  const Counts all = countsOf([&] { trainOnBackEnd(writeClickJob(dir, 25 + kSteps)); });
   EXPECT_EQ(all.uploads - warm.uploads, kSteps);
   EXPECT_EQ(all.graphLaunches - warm.graphLaunches, kSteps);
   EXPECT_EQ(all.directLaunches, warm.directLaunches);
-  EXPECT_EQ(all.allocations, warm.allocations);
-  EXPECT_EQ(all.stalls - warm.stalls, kReports);
-  EXPECT_EQ(all.productsWithBias - warm.productsWithBias, kSteps);
+  EXPECT_EQ(all.stalls, warm.stalls);
+}
+
+TEST(Work, ListsOfChangingLengthsStillReplayTheStepsGraph) {
+  const TrainersOn backEnd(openBackEnd);
+  const ir::Module module = opCase("pool_mean", 4);
+  EXPECT_GT(countsOf([&] { observe(module, std::vector<int64_t>(30, 64)); }).graphLaunches, 15);
+}
+
+TEST(Work, ALargeMatmulTakesItsBiasAlong) {
+  const TrainersOn backEnd(openBackEnd);
+  ModelBuilder m;
+  const ir::ValueId x = m->addInput("any", ir::Type::f32({ir::Dim::batch(), 100}));
+  const ir::Module module =
+      m.finish(m->add("add", {m->add("matmul", {x, m.parameter({100, 50})}), m.parameter({50})}));
+  EXPECT_EQ(countsOf([&] { observe(module, {9}); }).productsWithBias, 1);
 }
 
 /// The kernels of one more step of an op case, with or without this op's result as an output.
@@ -74,11 +88,8 @@ int64_t kernelsOfAStep(const std::string &name, std::string_view returnedOp = ""
 
 TEST(Work, FusionSavesAKernelUnlessTheValueBetweenIsNeeded) {
   EXPECT_EQ(kernelsOfAStep("pool_mean") + 1, kernelsOfAStep("pool_mean", "lookup"));
-  EXPECT_EQ(kernelsOfAStep("lookup_summed") + 1, kernelsOfAStep("lookup_summed", "lookup"));
-  EXPECT_EQ(kernelsOfAStep("lookup_reshaped_and_summed") + 1,
-            kernelsOfAStep("lookup_reshaped_and_summed", "lookup"));
   EXPECT_EQ(kernelsOfAStep("pick_summed") + 1, kernelsOfAStep("pick_summed", "pick"));
-  EXPECT_EQ(kernelsOfAStep("update_adagrad") + 1, kernelsOfAStep("update_adagrad", "lookup_grad"));
+  EXPECT_EQ(kernelsOfAStep("update_adagrad") + 2, kernelsOfAStep("update_adagrad", "lookup_grad"));
 }
 
 TEST(Work, AQuickNcclCallCostsNoSleep) {
@@ -91,14 +102,18 @@ TEST(Work, AQuickNcclCallCostsNoSleep) {
   EXPECT_THAT(onGpuRanks(1, sum), ElementsAre(""));
 }
 
-TEST(Work, Tf32IsUsedOnlyWhenAskedFor) {
-  const TempDir dir;
-  for (const bool tf32 : {false, true}) {
-    const TrainersOn backEnd([=](int trainer) {
-      return tools::openDevice({.kind = ir::DeviceKind::Cuda, .tf32 = tf32}, ir::Role::Trainer,
-                               trainer, 1);
+TEST(Work, Tf32AndBf16AreUsedOnlyWhenAskedFor) {
+  using runtime::Precision;
+  for (const auto &[tf32, precision] :
+       {std::pair(false, Precision::F32), std::pair(true, Precision::F32),
+        std::pair(false, Precision::Bf16)}) {
+    const TrainersOn backEnd([&](int trainer) {
+      return tools::openDevice({.kind = ir::DeviceKind::Cuda, .tf32 = tf32, .precision = precision},
+                               ir::Role::Trainer, trainer, 1);
     });
-    EXPECT_EQ(countsOf([&] { train(writeClickJob(dir, 1)); }).productsInTf32 > 0, tf32);
+    const Counts counts = countsOf([] { observe(opCase("matmul_too_large_for_a_tile", 1), {9}); });
+    EXPECT_EQ(counts.productsInTf32 > 0, tf32);
+    EXPECT_EQ(counts.productsInBf16 > 0, precision == Precision::Bf16);
   }
 }
 

@@ -14,11 +14,13 @@ namespace {
 
 struct Layout {
   int64_t rows, columns, leading;
+  int64_t elementBytes;
   int32_t batches = 1;
   int64_t batchStride = 0;
 
+  bool isBf16() const { return elementBytes != sizeof(float); }
   size_t bytes() const {
-    return ((batches - 1) * batchStride + (columns - 1) * leading + rows) * sizeof(float);
+    return ((batches - 1) * batchStride + (columns - 1) * leading + rows) * elementBytes;
   }
 };
 
@@ -62,14 +64,23 @@ float roundedToTf32(float value) {
 
 /// A matrix as the product reads it.
 struct Factor {
-  const float *data;
+  const void *data;
+  bool isBf16;
   int64_t rows, columns, rowStride, columnStride;
 
   static Factor of(const void *data, const Layout &layout, int32_t flip, int64_t batch = 0) {
-    const float *first = static_cast<const float *>(data) + batch * layout.batchStride;
+    const void *first =
+        static_cast<const std::byte *>(data) + batch * layout.batchStride * layout.elementBytes;
     if (flip == CUBLAS_OP_T)
-      return {first, layout.columns, layout.rows, layout.leading, 1};
-    return {first, layout.rows, layout.columns, 1, layout.leading};
+      return {first, layout.isBf16(), layout.columns, layout.rows, layout.leading, 1};
+    return {first, layout.isBf16(), layout.rows, layout.columns, 1, layout.leading};
+  }
+
+  [[gnu::always_inline, gnu::no_sanitize_address]] float at(int64_t row, int64_t column) const {
+    const int64_t index = row * rowStride + column * columnStride;
+    return isBf16 ? __builtin_bit_cast(float,
+                                       uint32_t{static_cast<const uint16_t *>(data)[index]} << 16U)
+                  : static_cast<const float *>(data)[index];
   }
 };
 
@@ -83,8 +94,7 @@ struct Factor {
       float sum = 0;
       for (int64_t term = 0; term < a.columns; ++term) {
         const int64_t k = sumsBackwards ? a.columns - 1 - term : term;
-        const float left = a.data[row * a.rowStride + k * a.columnStride];
-        const float right = b.data[k * b.rowStride + column * b.columnStride];
+        const float left = a.at(row, k), right = b.at(k, column);
         sum += isTf32 ? roundedToTf32(left) * roundedToTf32(right) : left * right;
       }
       sum += operation.has(CUBLASLT_EPILOGUE_BIAS) ? operation.bias[row] : 0;
@@ -96,8 +106,12 @@ struct Factor {
 
 void expectMatrix(const void *data, const Layout &layout, uint32_t alignment) {
   expectOnGpu(data, layout.bytes(), "a matrix");
-  if ((reinterpret_cast<uintptr_t>(data) | layout.batchStride * sizeof(float)) % alignment != 0)
+  if ((reinterpret_cast<uintptr_t>(data) | layout.batchStride * layout.elementBytes) % alignment !=
+      0)
     misuse("a matrix is less aligned than its algorithm was promised");
+  if (layout.isBf16() &&
+      (reinterpret_cast<uintptr_t>(data) | layout.leading * layout.elementBytes) % 16 != 0)
+    misuse("a matrix in bf16 is too badly aligned for the fast kernels of tensor cores");
 }
 
 void expectApart(const void *out, const Layout &outLayout, const void *in, const Layout &inLayout) {
@@ -166,8 +180,10 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle,
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *made, cudaDataType type,
                                           uint64_t rows, uint64_t columns, int64_t leading) {
-  const Layout layout{static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading};
-  if (type != CUDA_R_32F || rows == 0 || columns == 0 || leading < layout.rows)
+  const Layout layout{static_cast<int64_t>(rows), static_cast<int64_t>(columns), leading,
+                      type == CUDA_R_16BF ? 2 : 4};
+  if ((type != CUDA_R_32F && type != CUDA_R_16BF) || rows == 0 || columns == 0 ||
+      leading < layout.rows)
     return CUBLAS_STATUS_INVALID_VALUE;
   return give(made, layout);
 }
@@ -245,20 +261,22 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t description
       workspaceBytes < promised.workspace)
     return CUBLAS_STATUS_INVALID_VALUE;
   if (*static_cast<const float *>(alpha) != 1 || *static_cast<const float *>(beta) != 0 ||
-      operation.epilogue != chosen.epilogue)
+      operation.epilogue != chosen.epilogue || ofA.isBf16() != ofB.isBf16() ||
+      (ofA.isBf16() && operation.precision != CUBLAS_COMPUTE_32F))
     return CUBLAS_STATUS_NOT_SUPPORTED;
   expectOnGpu(workspace, workspaceBytes, "the workspace");
   expectMatrix(a, ofA, promised.alignments[0]);
   expectMatrix(b, ofB, promised.alignments[1]);
   expectMatrix(out, ofOut, promised.alignments[3]);
   if (operation.has(CUBLASLT_EPILOGUE_BIAS))
-    expectMatrix(operation.bias, {ofOut.rows, 1, ofOut.rows}, chosen.biasAlignment);
+    expectMatrix(operation.bias, {ofOut.rows, 1, ofOut.rows, sizeof(float)}, chosen.biasAlignment);
   expectApart(out, ofOut, a, ofA);
   expectApart(out, ofOut, b, ofB);
 
   Stream::of(stream).launch([=] {
     counts().productsWithBias += operation.has(CUBLASLT_EPILOGUE_BIAS) ? 1 : 0;
     counts().productsInTf32 += operation.precision == CUBLAS_COMPUTE_32F_FAST_TF32 ? 1 : 0;
+    counts().productsInBf16 += ofA.isBf16() ? 1 : 0;
     for (int64_t batch = 0; batch < ofOut.batches; ++batch)
       multiplyInto(static_cast<float *>(out) + batch * ofOut.batchStride, ofOut.leading,
                    Factor::of(a, ofA, operation.flipA, batch),

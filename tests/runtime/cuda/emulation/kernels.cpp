@@ -46,3 +46,4 @@ static cudaError_t launchEmulated(const cudaLaunchConfig_t *config, void (*kerne
 // NOLINTEND(readability-identifier-naming)
 
 #include "runtime/kernels/cuda/kernels/all.cu"
+#include "runtime/kernels/cuda/kernels/sort.cu"

@@ -52,6 +52,11 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
   return attribute == cudaDevAttrComputeCapabilityMajor ? cudaSuccess : cudaErrorInvalidValue;
 }
 
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int gpu) {
+  properties->totalGlobalMem = machine().bytesOfAGpu;
+  return gpu < 0 || gpu >= visibleGpus() ? cudaErrorInvalidDevice : cudaSuccess;
+}
+
 const char *cudaGetErrorString(cudaError_t status) {
   if (status == cudaErrorInvalidConfiguration)
     return "invalid configuration argument";

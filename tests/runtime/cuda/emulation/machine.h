@@ -29,6 +29,9 @@ struct Machine {
   enum class Refusal : uint8_t { None, Epilogues, All } refusal = Refusal::None;
   /// Allocations and launches block until the GPU is idle, as CUDA's may. That hides missing waits.
   bool callsBlock = false;
+  /// Seeds the order in which a launch's blocks run. With 0, they run in the order of their
+  /// numbers.
+  uint32_t blockOrder = 1;
 
   /// As if removed from the source: the waits of one stream for another. A GPU's streams are
   /// numbered as they are made.
@@ -39,13 +42,15 @@ struct Machine {
 
 /// Calls so far, on all GPUs.
 struct Counts {
-  int64_t allocations = 0, uploads = 0, downloads = 0, graphLaunches = 0;
+  int64_t allocations = 0, uploads = 0, downloads = 0, uploadedBytes = 0;
+  /// On the stream of the kernels, and on any other.
+  int64_t graphLaunches = 0, graphLaunchesAhead = 0;
   /// Kernels and products that were launched one by one, and all that have run.
   int64_t directLaunches = 0, kernelsRun = 0;
-  int64_t productsWithBias = 0, productsInTf32 = 0;
+  int64_t productsWithBias = 0, productsInTf32 = 0, productsInBf16 = 0;
   /// Those that NCCL has made and not yet freed.
   int64_t communicators = 0;
-  /// Waits of the host for the last work that it had queued on a stream.
+  /// Waits of the host that last until the GPU has no kernel left to run.
   int64_t stalls = 0;
 };
 

@@ -165,13 +165,12 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     return cudaErrorInvalidMemcpyDirection;
   const bool isUpload = kind == cudaMemcpyHostToDevice;
   ++(isUpload ? counts().uploads : counts().downloads);
+  counts().uploadedBytes += isUpload ? static_cast<int64_t>(bytes) : 0;
   expectOnGpu(isUpload ? to : from, bytes, "the GPU's end of a copy");
   Stream &stream = Stream::of(handle);
   stream.addWork([=] { std::memcpy(to, from, bytes); });
-  if (!memory().holds(isUpload ? from : to, bytes, kPinned)) {
-    ++counts().stalls;
+  if (!memory().holds(isUpload ? from : to, bytes, kPinned))
     finish(stream, stream.added, lock);
-  }
   return cudaSuccess;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

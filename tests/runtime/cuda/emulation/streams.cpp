@@ -86,10 +86,18 @@ bool Stream::advance(int64_t position) {
   return done >= position;
 }
 
+/// A Queue makes the stream of its kernels first.
+static bool hasKernelsLeft() {
+  return std::ranges::any_of(liveStreams(), [](const std::shared_ptr<Stream> &stream) {
+    return stream->gpu == currentGpu() && stream->number == 0 && stream->done < stream->added;
+  });
+}
+
 void finish(Stream &stream, int64_t position, std::unique_lock<std::mutex> &lock) {
   using namespace std::chrono_literals;
   if (stream.graph)
     misuse("the host waits for a stream that is being captured");
+  const bool wasBusy = hasKernelsLeft();
   const auto deadline = std::chrono::steady_clock::now() + 60s;
   while (!stream.advance(position)) {
     if (std::chrono::steady_clock::now() > deadline)
@@ -98,6 +106,7 @@ void finish(Stream &stream, int64_t position, std::unique_lock<std::mutex> &lock
     std::this_thread::sleep_for(200us);
     lock.lock();
   }
+  counts().stalls += wasBusy && !hasKernelsLeft() ? 1 : 0;
 }
 
 void finishGpu(std::unique_lock<std::mutex> &lock) {
@@ -140,7 +149,6 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *made, unsigned) {
 cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
   auto lock = lockMachine();
   Stream &stream = Stream::of(handle);
-  counts().stalls += stream.done < stream.added ? 1 : 0;
   finish(stream, stream.added, lock);
   return cudaSuccess;
 }
@@ -179,10 +187,8 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   auto lock = lockMachine();
-  if (const auto &[stream, position] = eventOf(event); stream) {
-    counts().stalls += position == stream->added && stream->done < position ? 1 : 0;
+  if (const auto &[stream, position] = eventOf(event); stream)
     finish(*stream, position, lock);
-  }
   return cudaSuccess;
 }
 
@@ -214,7 +220,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *made, cudaGraph_t graph, unsig
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   const auto lock = lockMachine();
-  ++counts().graphLaunches;
+  ++(Stream::of(stream).number == 0 ? counts().graphLaunches : counts().graphLaunchesAhead);
   Stream::of(stream).addWork([tasks = *reinterpret_cast<Graph *>(graph)] {
     for (const Task &task : *tasks)
       task();

@@ -1,4 +1,5 @@
-// Blocks run one by one. A thread runs until it ends or waits, and only a wait takes a fiber.
+// Blocks run one by one, shuffled. A thread runs until it ends or waits, and only a wait takes a
+// fiber.
 #include "tests/runtime/cuda/emulation/threads.h"
 
 #include "tests/runtime/cuda/emulation/fiber.h"
@@ -6,6 +7,8 @@
 #include "tests/runtime/cuda/emulation/streams.h"
 
 #include <algorithm>
+#include <numeric>
+#include <random>
 
 namespace shardc::test::emulated {
 namespace {
@@ -126,11 +129,17 @@ cudaError_t launchGrid(const cudaLaunchConfig_t &config, const void *arguments, 
     misuse("a launch has dimensions or dynamic shared memory that this emulation lacks");
   expectNoHostPointers(arguments, bytes);
   Stream::of(config.stream).launch([=, thread = std::move(thread)] {
-    for (unsigned y = 0; y < grid.y; ++y)
-      for (unsigned x = 0; x < grid.x; ++x) {
-        position() = {.thread = {}, .block = {x, y, 0}, .blockSize = block, .gridSize = grid};
-        BlockRunner::get().run(thread);
-      }
+    std::vector<unsigned> blocks(size_t{grid.x} * grid.y);
+    std::iota(blocks.begin(), blocks.end(), 0);
+    if (machine().blockOrder != 0)
+      std::ranges::shuffle(blocks, std::minstd_rand(machine().blockOrder));
+    for (const unsigned number : blocks) {
+      position() = {.thread = {},
+                    .block = {number % grid.x, number / grid.x, 0},
+                    .blockSize = block,
+                    .gridSize = grid};
+      BlockRunner::get().run(thread);
+    }
   });
   return cudaSuccess;
 }
