@@ -9,7 +9,9 @@
 #include "tests/support/harness/model_builder.h"
 #include "tests/support/harness/small_jobs.h"
 
+#include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/Sequence.h>
 
 #include <random>
 #include <thread>

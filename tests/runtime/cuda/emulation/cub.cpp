@@ -1,4 +1,3 @@
-#include "ir/support/stable_sort.h"
 #include "tests/runtime/cuda/emulation/memory.h"
 #include "tests/runtime/cuda/emulation/streams.h"
 
@@ -7,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 namespace shardc::test::emulated {
 
@@ -46,15 +46,15 @@ cudaError_t cub::DeviceRadixSort::SortPairs(void *scratch, size_t &scratchBytes,
   if (begin_bit != 0 || end_bit < 1 || end_bit > 32)
     misuse("a sort has an odd range of bits");
   const auto sort = [=] {
-    std::vector<std::pair<uint32_t, uint32_t>> pairs;
+    std::vector<int> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](int index) { return std::pair(keys[index], index); });
     for (int index = 0; index < count; ++index) {
       if (uint64_t{keys[index]} >> end_bit != 0)
         misuse("a key has bits that the sort ignores");
-      pairs.emplace_back(keys[index], values[index]);
+      sortedKeys[index] = keys[order[index]];
+      sortedValues[index] = values[order[index]];
     }
-    shardc::stableSortBy(pairs, [](const auto &pair) { return pair.first; });
-    for (int index = 0; index < count; ++index)
-      std::tie(sortedKeys[index], sortedValues[index]) = pairs[index];
   };
   return launchWithScratch(scratch, scratchBytes, size_t{8} * count + size_t{64} * end_bit,
                            {keys, sortedKeys, values, sortedValues}, count, stream, sort);
