@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/place/choose_placements.h"
+#include "passes/table_choice.h"
 
 /// Keeping a plan within the memory of its processes.
 namespace shardc::passes {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/core/module.h"
-#include "passes/place/choose_placements.h"
+#include "passes/table_choice.h"
 
 #include <llvm/ADT/ArrayRef.h>
 

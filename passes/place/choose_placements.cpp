@@ -1,10 +1,9 @@
-#include "passes/place/choose_placements.h"
-
 #include "ir/core/dataflow.h"
 #include "ir/core/op_def.h"
 #include "passes/analysis/memory_cost.h"
 #include "passes/needs.h"
 #include "passes/passes.h"
+#include "passes/table_choice.h"
 
 #include <llvm/ADT/STLExtras.h>
 

@@ -41,6 +41,12 @@ static PlacementsByName requestedPlacements(const Module &module) {
       throw lacks(module, fmt::format("the parameter '{}'", table.name), "bind-job");
     if (!module.cluster.supports(*table.placement))
       throw unsupportedPlacement(table, module.cluster.mode);
+    if (table.placement == Placement::Sharded && !module.parameter(table.name).isTable)
+      throw badInput(table.place,
+                     "'{}' cannot be sharded, because the model reads all of it and not only the "
+                     "rows of a batch's ids",
+                     table.name)
+          .fix("remove `placement`");
     requested[table.name] = *table.placement;
   }
   return requested;

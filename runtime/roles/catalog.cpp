@@ -103,7 +103,9 @@ static bool mixesExamples(const ir::Program &program, const ir::Op &op) {
   const auto pairsExamples = [&](ir::ValueId value) {
     return llvm::count(program.typeOf(value).shape, ir::Dim::batch()) > 1;
   };
-  return op.def->isCollective || op.is("batch_size") || llvm::any_of(op.results, pairsExamples) ||
+  const bool fetchesRows = op.isOneOf({"exchange_ids", "all_to_all"});
+  return (op.def->isCollective && !fetchesRows) || op.is("batch_size") ||
+         llvm::any_of(op.results, pairsExamples) ||
          (llvm::any_of(op.operands, isByExample) && llvm::any_of(op.results, isShared));
 }
 

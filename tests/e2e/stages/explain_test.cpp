@@ -120,28 +120,28 @@ std::string adviceFor(const SmallJob &job, const ir::Cluster &cluster) {
 }
 
 TEST(Recommendation, IsTheModeWhoseBusiestLinkCarriesLeast) {
-  // One server takes every trainer's bytes, and a ring only a trainer's own.
+  // One server takes every trainer's bytes, and a trainer's link only its own.
   EXPECT_THAT(adviceFor(threeTables(1), syncCluster(2, 1)),
-              AllOf(HasSubstr("recommended for 2 trainers: allreduce\n"), HasSubstr(" in sync"),
+              AllOf(HasSubstr("recommended for 2 trainers: sharded\n"), HasSubstr(" in sync"),
                     ContainsRegex("async .* depends on timing")));
   // A ring brings every trainer the rows of all 29 others.
   EXPECT_THAT(adviceFor(threeTables(1), syncCluster(30, 30)),
-              ContainsRegex("recommended for 30 trainers: (sync|hybrid)\n"));
+              ContainsRegex("recommended for 30 trainers: (sync|hybrid|sharded)\n"));
 }
 
 TEST(Recommendation, PutsNoHugeOrGrowingTableOnEveryTrainer) {
   EXPECT_THAT(adviceFor(threeTables(1, "", "[tables.other]\nkind = 'hashed'"), {}),
-              AllOf(HasSubstr("2 trainers: hybrid\n"), HasSubstr("'other', which grows"),
+              AllOf(HasSubstr("2 trainers: sharded\n"), HasSubstr("'other', which grows"),
                     ContainsRegex("allreduce .* and growing")));
   EXPECT_THAT(adviceFor(threeTables(1, "", "[tables.other]\nrows = 100_000_000"), {}),
-              AllOf(HasSubstr("2 trainers: hybrid\n"), HasSubstr("all 3.0 GiB of the tables")));
+              AllOf(HasSubstr("2 trainers: sharded\n"), HasSubstr("all 3.0 GiB of the tables")));
 }
 
 TEST(Recommendation, OffersNoServersForATableThatTheJobReplicates) {
   const SmallJob job =
       threeTables(1, "", "[tables.other]\nkind = 'hashed'\nplacement = 'replicated'");
   EXPECT_THAT(adviceFor(job, {}),
-              AllOf(HasSubstr("2 trainers: allreduce\n"), Not(HasSubstr("would hold"))));
+              AllOf(HasSubstr("2 trainers: sharded\n"), Not(HasSubstr("would hold"))));
 }
 
 TEST(DefaultMode, HasAServerForATableThatTheJobPlacesOnOne) {
@@ -152,7 +152,7 @@ TEST(DefaultMode, HasAServerForATableThatTheJobPlacesOnOne) {
 
 TEST(Recommendation, IsStagedOnlyForDenseWeightsTooLargeToCopy) {
   SmallJob job = threeTables(1, "", sectionsOf({{"low", 0, {"hidden"}}, {"high", 1, {}}}));
-  EXPECT_THAT(adviceFor(job, {}), AllOf(HasSubstr("staged, 2 ranks"), HasSubstr(": allreduce\n")));
+  EXPECT_THAT(adviceFor(job, {}), AllOf(HasSubstr("staged, 2 ranks"), HasSubstr(": sharded\n")));
   for (size_t at = 0; (at = job.model.find(",32]")) != std::string::npos;)
     job.model.replace(at, 4, ",32000000]");
   for (size_t at = 0; (at = job.model.find("[32,")) != std::string::npos;)
@@ -166,7 +166,7 @@ TEST(Recommendation, SaysWhyAModeCannotRunTheJob) {
       HasSubstr("staged cannot run it: the stage 'low' names 'none'"));
   EXPECT_THAT(adviceFor(threeTables(1, "", "[tables.wide]\nplacement = 'servers'"), {}),
               AllOf(HasSubstr("allreduce cannot run it: 'wide' is placed on the servers"),
-                    HasSubstr("2 trainers: hybrid\n")));
+                    HasSubstr("2 trainers: sharded\n")));
 }
 
 } // namespace

@@ -123,6 +123,12 @@ TEST(PlacementBits, DoNotDependOnThePlacement) {
 TEST(ShardedTables, ResumeInAndFromEveryOtherMode) {
   const TempDir dir;
   const RunFolders folders{.out = dir.path("run")};
+  const auto jobOf = [&](int64_t epochs) {
+    SmallJob job = placedJob("", "", epochs);
+    // In async, the short batch at the end of an epoch delays a schedule.
+    job.optimizer.erase(job.optimizer.find("schedule"));
+    return job.write(dir);
+  };
   int64_t epochs = 0;
   Weights last;
   // Seven trainers are more than `items` has rows.
@@ -131,8 +137,20 @@ TEST(ShardedTables, ResumeInAndFromEveryOtherMode) {
         allreduceCluster(2), shardedCluster(4),
         ir::Cluster{.mode = ir::Mode::Staged, .trainers = 2}, shardedCluster(3),
         asyncCluster(1, 2, 0)})
-    last = trainIn(folders, placedJob("", "", ++epochs).write(dir), cluster).weights;
-  EXPECT_LE(largestDifference(last, train(placedJob("", "", epochs).write(dir)).weights), 1e-5);
+    last = trainIn(folders, jobOf(++epochs), cluster).weights;
+  EXPECT_LE(largestDifference(last, train(jobOf(epochs)).weights), 1e-5);
+}
+
+TEST(ShardedTables, AreNeverDenseParameters) {
+  const TempDir dir;
+  SmallJob job = placedJob(kSharded, "");
+  job.model.replace(job.model.find("  return %y"), std::string::npos, R"(
+  %all = reduce_sum %items {axes = [0, 1]} : f32[]
+  %z = add %y, %all : f32[B]
+  return %z
+})");
+  EXPECT_THAT(errorOf([&] { compile(job.write(dir), shardedCluster(2)); }),
+              HasSubstr("'items' cannot be sharded"));
 }
 
 TEST(ShardedTables, LeaveEachOfFourTrainersUnderThreeTenths) {

@@ -58,12 +58,17 @@ TEST(RandomJobs, AllreduceAndHybridEqualLocalWithAnyBuckets) {
 }
 
 /// Gives each section of [tables] a random placement, or leaves it the mode's default.
-std::string withRandomPlacements(std::string job, std::mt19937_64 &random) {
+std::string withRandomPlacements(const std::string &file, std::mt19937_64 &random) {
+  const ir::Module plan = compile(file, {});
+  std::string job = readText(file);
   constexpr std::array kKeys{"placement = 'replicated'\n", "placement = 'servers'\n",
                              "placement = 'sharded'\n", ""};
   for (size_t at = 0; (at = job.find("\n[tables.", at)) != std::string::npos;) {
+    const size_t name = job.find('.', at) + 1;
+    const bool isTable = plan.parameter(job.substr(name, job.find(']', at) - name)).isTable;
+    const std::string_view key = kKeys.at(random() % kKeys.size());
     at = job.find('\n', at + 1);
-    job.insert(at + 1, kKeys.at(random() % kKeys.size()));
+    job.insert(at + 1, isTable || key.find("sharded") == std::string::npos ? key : "");
   }
   return job;
 }
@@ -85,7 +90,7 @@ TEST(RandomJobs, AnyPlacementOfEachTableEqualsLocal) {
     const TempDir dir;
     const std::string plain =
         seed % 4 == 0 ? writeBatchWideJob(dir, seed) : writeRandomJob(dir, seed);
-    const std::string job = dir.write("job.toml", withRandomPlacements(readText(plain), random));
+    const std::string job = dir.write("job.toml", withRandomPlacements(plain, random));
     const auto layout = static_cast<ir::Layout>(seed % 3);
     const Outcome local = train(job);
     expectAnswerOf(local, job, syncCluster(2 + static_cast<int>(seed % 5), upTo(3), layout));

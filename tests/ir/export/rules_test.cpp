@@ -16,8 +16,8 @@ bool neverReachesAnExport(const ir::OpDef &def) {
       // Learning rates and clipping.
       "choose", "clip_scale", "plateau_schedule", "scale_gradient", "step_schedule", "sum_squares",
       // What passes add to a plan.
-      "cross", "distinct_ids", "download", "example_count", "own_share", "read_rows", "tally",
-      "upload",
+      "cross", "distinct_ids", "download", "example_count", "gather_rows", "own_share", "read_rows",
+      "row_keys", "sum_rows", "table_gradient", "tally", "upload", "upload_keys",
       // An export takes the branch for inference.
       "when_training"};
   // An exported model updates, sends and declares nothing.

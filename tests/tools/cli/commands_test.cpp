@@ -123,7 +123,7 @@ TEST_F(Commands, TheTextOfAPlanVerifiesAndRunsUntilItsPushIsRemoved) {
 TEST_F(Commands, OptShowsThePlanThatAGpuRunsAndRunRefusesIt) {
   const std::string text = outputOf(Words{"opt", twoTower, "--device", "cuda"} + onCluster(2, 1));
   EXPECT_THAT(text, AllOf(HasSubstr("\ndevice cuda\n"), HasSubstr(" = upload %"),
-                          HasSubstr(" = download %"), HasSubstr("fuse_producers")));
+                          HasSubstr(" = download %"), HasSubstr("fuse_tiles")));
   const std::string file = dir.write("plan.ir", text);
   EXPECT_EQ(outputOf({"opt", file, "--passes", "assign-devices,insert-copies,fuse"}), text);
   EXPECT_THAT(refusalOf({"run", file}), HasSubstr("already lowered for cuda"));

@@ -6,7 +6,8 @@ namespace shardc::runtime::cuda {
 
 /// A batch's keys. The token of an `upload_keys` points to one, in host memory.
 struct BatchKeys {
-  llvm::ArrayRef<KeyList> listsOnHost;
+  /// A copy, since the host's keys are dead once they are uploaded.
+  std::vector<KeyList> listsOnHost;
   const KeyList *lists = nullptr;
   const uint32_t *keys = nullptr;
   /// Only if the keys are sorted. `range` has an entry for each list.

@@ -81,7 +81,8 @@ static GpuKernel uploadKeys(const GpuSite &site) {
     throw site.op.error("needs the result of a row_keys");
   return [lists = source->operands.size(), sorts = site.op.get<int64_t>("sorts") != 0,
           keys = std::make_unique<BatchKeys>(), sorter = KeySorter()](const GpuCall &call) mutable {
-    keys->listsOnHost = {static_cast<const KeyList *>(call.operand(0).data), lists};
+    const auto *const first = static_cast<const KeyList *>(call.operand(0).data);
+    keys->listsOnHost.assign(first, first + lists);
     keys->lists =
         reinterpret_cast<const KeyList *>(call.queue.stageCopy(call.operand(0).integers()));
     keys->keys = reinterpret_cast<const uint32_t *>(keys->lists + lists);

@@ -2,6 +2,7 @@
 #include "tests/runtime/cuda/conformance/gpus.h"
 #include "tests/runtime/cuda/conformance/op_cases.h"
 #include "tests/runtime/cuda/emulated/emulated_machine.h"
+#include "tests/support/harness/model_builder.h"
 #include "tests/support/harness/reference.h"
 
 #include <cstdio>
@@ -56,14 +57,20 @@ void compareOrDie(const ir::Module &module) {
 }
 
 TEST_F(Mutation, ARemovedSyncthreadsIsCaught) {
-  const ir::Module module = opCase("update_sgd_clipped", 6);
-  EXPECT_EXIT(compareOrDie(module), testing::ExitedWithCode(0), "");
-  // The first of the column sum, and both of the sum of squares. The sum's second only matters once
-  // a block goes round again, which takes more than 2^24 threads.
-  for (const size_t barrier : {0, 2, 3}) {
-    machine.removedBarrier = barrier;
-    EXPECT_DEATH(compareOrDie(module), " is .*, not ") << barrier;
-  }
+  const auto expectCaught = [&](const ir::Module &module, size_t barriers) {
+    machine.removedBarrier.reset();
+    EXPECT_EXIT(compareOrDie(module), testing::ExitedWithCode(0), "");
+    for (size_t barrier = 0; barrier < barriers; ++barrier) {
+      machine.removedBarrier = barrier;
+      EXPECT_DEATH(compareOrDie(module), " is .*, not ") << barrier;
+    }
+  };
+  // That of a tile, and both of the sum of squares.
+  expectCaught(opCase("update_sgd_clipped", 6), 3);
+  // A column sum's second only matters once a block goes round again, past 2^24 threads.
+  ModelBuilder m;
+  const ir::ValueId x = m->addInput("any", ir::Type::f32({ir::Dim::batch(), 6}));
+  expectCaught(m.finish(m->sumTo(x, {6})), 1);
 }
 
 /// Copies `words` with a kernel of the back end, and waits.

@@ -88,8 +88,21 @@ int64_t kernelsOfAStep(const std::string &name, std::string_view returnedOp = ""
 
 TEST(Work, FusionSavesAKernelUnlessTheValueBetweenIsNeeded) {
   EXPECT_EQ(kernelsOfAStep("pool_mean") + 1, kernelsOfAStep("pool_mean", "lookup"));
-  EXPECT_EQ(kernelsOfAStep("pick_summed") + 1, kernelsOfAStep("pick_summed", "pick"));
   EXPECT_EQ(kernelsOfAStep("update_adagrad") + 2, kernelsOfAStep("update_adagrad", "lookup_grad"));
+}
+
+TEST(Work, ASumOutsideATilePicksItsOwnTerms) {
+  ModelBuilder m;
+  const ir::ValueId x = m->addInput("any", ir::Type::f32({ir::Dim::batch(), 40}));
+  const ir::ValueId ids = m->addInput("below40", ir::Type::i64({ir::Dim::batch(), 3}));
+  const ir::Module module =
+      m.finish(m->add("reduce_sum", {m->add("pick", {x, ids})}, {{"axes", ir::Ints{1}}}));
+  const Observed expected = observe(module, {9});
+  const TrainersOn backEnd(openBackEnd);
+  EXPECT_EQ(differenceBetween(expected, observe(module, {9})), "");
+  EXPECT_EQ(countsOf([&] { observe(module, {9, 9}); }).kernelsRun -
+                countsOf([&] { observe(module, {9}); }).kernelsRun,
+            1);
 }
 
 TEST(Work, AQuickNcclCallCostsNoSleep) {

@@ -149,7 +149,7 @@ TEST_P(WarmStep, IsOneUploadOfThePinnedBatchAndOneGraph) {
   // Keys that the training thread had copied would travel twice, and exceed this.
   EXPECT_LE(warm.uploadedBytes / kSteps, kBatch * (kSlots * 8 + kDenseInputs * 4 + 4) - 1);
   // Each call of CUB or cuBLAS counts once.
-  const std::map<std::string, int> mostLaunches{{"FM", 10}, {"DNN", 30}, {"DLRM", 24}};
+  const std::map<std::string, int> mostLaunches{{"FM", 10}, {"DNN", 30}, {"DLRM", 27}};
   EXPECT_LE(warm.kernelsRun / kSteps, mostLaunches.at(GetParam()));
   RecordProperty("launches", static_cast<int>(warm.kernelsRun / kSteps));
   RecordProperty("bytes", static_cast<int>(warm.uploadedBytes / kSteps));
