@@ -57,7 +57,7 @@ HWY_INLINE void finishSums(const MatmulTarget &target, bool addsToEarlier, const
 /// A short strip repeats its last row, and so stores that row several times.
 template <int64_t Rows, int64_t Vectors, bool InBf16>
 HWY_NOINLINE HWY_FLATTEN void multiplyPatch(const Patch &patch) {
-  constexpr int64_t kRowsAheadInPanel = 8;
+  constexpr int64_t kRowsAheadInPanel = 8, kFloatsInALine = 16;
   std::array<std::array<Vector, Vectors>, Rows> sums;
   const auto forEachSum = [&](const auto &step) HWY_ATTR {
     const PartialSpan last{patch.shape.columns - (Vectors - 1) * kLanes};
@@ -95,7 +95,8 @@ HWY_NOINLINE HWY_FLATTEN void multiplyPatch(const Patch &patch) {
     std::array<Vector, Vectors> columns;
     unrolled<Vectors>([&](int64_t vector) HWY_ATTR {
       columns[vector] = WholeSpan<>::load(b + vector * kLanes);
-      __builtin_prefetch(b + kRowsAheadInPanel * bStep + vector * kLanes);
+      if (vector * kLanes % kFloatsInALine == 0)
+        __builtin_prefetch(b + kRowsAheadInPanel * bStep + vector * kLanes);
     });
     unrolled<Rows>([&](int64_t row) HWY_ATTR {
       const Vector factor = hn::Set(Floats(), row == 0 ? *a : a[rows[row]]);

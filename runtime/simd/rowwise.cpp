@@ -53,7 +53,7 @@ struct Row {
     const Vector others = sumOver(width, [&](auto span, int64_t i) HWY_ATTR {
       const Vector shifted = span.load(x + i) - peak;
       ties = ties + span.paddedWith(Math::zeroUnless(shifted == zero, one), zero);
-      return Math::zeroIf(shifted == zero, Math::exp(shifted));
+      return Math::zeroIf(shifted == zero, Math::expUpToOne(shifted));
     });
     return Math::log1p(others + (hn::SumOfLanes(Floats(), ties) - one));
   }
@@ -115,7 +115,7 @@ HWY_FLATTEN void softmax(const RowBlock block) {
   const auto scales = block.measure([&](const Row &row, int64_t index) HWY_ATTR {
     const Vector peak = peaks[index];
     return Math::of(1) / sumOver(row.width, [&](auto span, int64_t i) HWY_ATTR {
-             const Vector power = Math::exp(span.load(row.x + i) - peak);
+             const Vector power = Math::expUpToOne(span.load(row.x + i) - peak);
              span.store(power, row.out + i);
              return power;
            });

@@ -40,15 +40,18 @@ template <typename Tag> struct VectorMath {
   static HWY_INLINE V floor(V x) { return hn::Floor(x); }
   static HWY_INLINE V sqrt(V x) { return hn::Sqrt(x); }
 
-  // 2^n * e^r, with r within ln(2) / 2 of 0. The first part of ln(2) times n is exact.
   static HWY_INLINE V exp(V x) {
-    constexpr std::array kTerms{0.00138145604F, 0.0083687352F, 0.041668389F, 0.166665211F,
-                                0.49999994F,    1.0F,          1.0F};
     const V bounded = select(x < of(-105), of(-105), select(x > of(89), of(89), x));
     const V n = hn::Round(bounded * of(std::numbers::log2e_v<float>));
-    // NOLINTNEXTLINE(modernize-use-std-numbers): it is only the first part.
-    const V r = mulAdd(n, of(2.12194440e-4F), negMulAdd(n, of(0.693359375F), bounded));
-    return timesTwoToThe(polynomial(kTerms, r), n);
+    return timesTwoToThe(expOfRemainder(bounded, n), n);
+  }
+  /// A faster `exp` for a softmax's terms. `x` must not be positive, and below -87.7 gives 0.
+  static HWY_INLINE V expUpToOne(V x) {
+    // Adding this rounds to a whole number, and leaves it in the lowest bits as a biased exponent.
+    const V shifter = of(0x1.8p23F + 127), bounded = select(x < of(-88), of(-88), x);
+    const V shifted = mulAdd(bounded, of(std::numbers::log2e_v<float>), shifter);
+    const auto power = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted));
+    return expOfRemainder(bounded, shifted - shifter) * hn::BitCast(Tag(), power);
   }
   // Highway's own functions hold only inside their ranges, and do not keep a NaN.
   static HWY_INLINE V log(V x) {
@@ -93,6 +96,14 @@ private:
     for (size_t index = 1; index < Count; ++index)
       sum = mulAdd(sum, x, of(coefficients[index]));
     return sum;
+  }
+
+  /// e^x / 2^n, for the `n` nearest to x / ln(2). The first part of ln(2) times n is exact.
+  static HWY_INLINE V expOfRemainder(V x, V n) {
+    constexpr std::array kTerms{0.00138145604F, 0.0083687352F, 0.041668389F, 0.166665211F,
+                                0.49999994F,    1.0F,          1.0F};
+    // NOLINTNEXTLINE(modernize-use-std-numbers): it is only the first part.
+    return polynomial(kTerms, mulAdd(n, of(2.12194440e-4F), negMulAdd(n, of(0.693359375F), x)));
   }
 
   /// For a whole `n` whose half is a normal exponent.
