@@ -1,5 +1,6 @@
 #include "passes/compare_modes.h"
 
+#include "passes/fit_memory.h"
 #include "passes/needs.h"
 #include "passes/pipeline.h"
 
@@ -23,10 +24,13 @@ static Cluster clusterFor(Mode mode, const Cluster &size, const Job &job) {
 }
 
 static ModeCost tryCluster(Module model, const Cluster &cluster,
-                           const std::vector<int64_t> &distinctIds) {
+                           const std::vector<int64_t> &distinctIds,
+                           std::optional<int64_t> memoryPerRole) {
   model.cluster = cluster;
   try {
     compileForEstimate(model);
+    if (memoryPerRole)
+      checkFitsMemory(model, MemoryLimit::given(*memoryPerRole));
   } catch (const Error &error) {
     if (error.fault() != Fault::BadInput)
       throw;
@@ -36,7 +40,8 @@ static ModeCost tryCluster(Module model, const Cluster &cluster,
 }
 
 ModeComparison compareModes(const Module &model, const Cluster &cluster,
-                            const std::vector<int64_t> &distinctIds) {
+                            const std::vector<int64_t> &distinctIds,
+                            std::optional<int64_t> memoryPerRole) {
   const Job &job = needJob(model);
   Cluster size = cluster;
   // With one trainer, no mode would have any traffic between trainers to show.
@@ -54,7 +59,8 @@ ModeComparison compareModes(const Module &model, const Cluster &cluster,
                           Mode::Async, Mode::Geo})
     if ((mode != Mode::Staged || !job.stages.empty()) &&
         ((mode != Mode::Hybrid && mode != Mode::Sharded) || comparison.size.hasTables))
-      comparison.modes.push_back(tryCluster(model, clusterFor(mode, size, job), distinctIds));
+      comparison.modes.push_back(
+          tryCluster(model, clusterFor(mode, size, job), distinctIds, memoryPerRole));
   comparison.recommendation = recommendMode(comparison.modes, comparison.size);
   return comparison;
 }

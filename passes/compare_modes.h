@@ -17,6 +17,7 @@ struct ModeComparison {
 /// Compiles a model with its job in each mode that suits it, at about the size of `cluster`, and
 /// asks the cost model about each plan. `distinctIds` is as for `idListsOf`.
 ModeComparison compareModes(const ir::Module &model, const ir::Cluster &cluster,
-                            const std::vector<int64_t> &distinctIds);
+                            const std::vector<int64_t> &distinctIds,
+                            std::optional<int64_t> memoryPerRole = {});
 
 } // namespace shardc::passes

@@ -9,14 +9,20 @@ struct MemoryLimit {
   BytesByRole bytes = BytesByRole::unlimited();
   /// Where the limit comes from, as in "that --memory-per-role allows".
   std::string source;
+
+  static MemoryLimit given(int64_t bytes) {
+    return {.bytes = {.trainer = bytes, .server = bytes},
+            .source = "that --memory-per-role allows"};
+  }
 };
 
-/// The memory that is left for the tables of a model in `auto`, found by compiling it until all
-/// else fits beside them, or until no choice frees more.
-BytesByRole budgetForTables(const ir::Module &model, const DistinctIdsByTable &distinctIds,
+/// The facts with which a model in `auto` fits, found by compiling it again and again. If none are
+/// found, the plan that they give does not fit.
+PlacementFacts factsThatFit(const ir::Module &model, DistinctIdsByTable distinctIds,
                             BytesByRole limit);
 
-/// Throws, with the sizes and the fix, if a process of the plan needs more.
-void checkFitsMemory(const ir::Module &plan, const MemoryLimit &limit);
+/// Throws, with the sizes and the fix, if a process of the plan needs more. `wasFitted` tells
+/// whether its placements were chosen under this limit.
+void checkFitsMemory(const ir::Module &plan, const MemoryLimit &limit, bool wasFitted = false);
 
 } // namespace shardc::passes

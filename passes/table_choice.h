@@ -28,6 +28,8 @@ struct PlacementFacts {
   DistinctIdsByTable distinctIds;
   /// The memory for all embedding tables together.
   BytesByRole budget = BytesByRole::unlimited();
+  /// By table: the option to take, where the budget alone found no fit.
+  std::map<std::string, size_t> forced;
 };
 
 struct TableChoice {

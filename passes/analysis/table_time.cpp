@@ -2,6 +2,8 @@
 // `tools/benchmark.sh --placements` shows how well they choose.
 #include "passes/analysis/table_time.h"
 
+#include <algorithm>
+
 namespace shardc::passes {
 
 using namespace ir;
@@ -39,7 +41,8 @@ double secondsOf(const TableLoad &load, Placement placement, const Cluster &clus
     // A trainer waits while each server deals with all trainers.
     const double transfer = (1 + trained) * ((idBytes + rowBytes) * kServedByte + copy);
     const double serving = trainers * (own * read + trained * (ids * kId + copy)) + merged * update;
-    return transfer + serving / cluster.servers;
+    // A server also has the cores of the trainers that wait, less what threads lose.
+    return transfer + serving / std::max<double>(cluster.servers, 0.8 * std::min(trainers, 8.0));
   }
   }
   return 0;

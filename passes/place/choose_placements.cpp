@@ -218,8 +218,14 @@ std::vector<TableChoice> choosePlacementsFrom(Module &module, const PlacementFac
   tables = std::move(best).withReasons();
 
   std::map<std::string, Placement> chosen;
-  for (const TableChoice &table : tables)
+  for (TableChoice &table : tables) {
+    if (const auto forced = facts.forced.find(table.table); forced != facts.forced.end()) {
+      table.chosen = forced->second;
+      table.reason =
+          table.chosen == 0 ? TableChoice::Reason::Fastest : TableChoice::Reason::FasterDoNotFit;
+    }
     chosen[table.table] = table.option().placement;
+  }
   for (Group &group : module.groups)
     if (group.isSparse)
       group.placement = chosen.at(group.parameters.front());

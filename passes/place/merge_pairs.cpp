@@ -21,7 +21,8 @@ static Error unsupportedPlacement(const TableSpec &table, Mode mode) {
   if (table.placement == Placement::Servers)
     return badInput(table.place, "'{}' is placed on the servers, but mode {} has none{}",
                     table.name, nameOf(mode), mode == Mode::Auto ? " without --servers" : "")
-        .fix("give --mode hybrid and --servers N, or set placement = \"replicated\"");
+        .fix(fmt::format(R"(give {}--servers N, or set placement = "sharded" or "replicated")",
+                         mode == Mode::Auto ? "" : "--mode hybrid and "));
   return badInput(table.place, "'{}' cannot be {} in mode {}, whose trainers do not update in step",
                   table.name, nameOf(*table.placement), nameOf(mode))
       .fix("remove `placement`, or give --mode sync or --mode hybrid");

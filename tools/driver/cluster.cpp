@@ -75,9 +75,10 @@ void applyCluster(Module &module, const ClusterOptions &options) {
   if (cluster.needsServers())
     cluster.servers = std::max(cluster.servers, 1);
   else if (cluster.servers > 0 ? !cluster.allowsServers() : cluster.layout != Cluster().layout)
-    throw badInput(cluster.servers > 0 ? "--servers" : "--layout", "mode {} has no servers",
-                   nameOf(cluster.mode))
-        .fix("leave it out, or give --mode sync or --mode hybrid");
+    throw badInput(cluster.servers > 0 ? "--servers" : "--layout", "mode {} has no servers{}",
+                   nameOf(cluster.mode), cluster.allowsServers() ? " here" : "")
+        .fix(cluster.allowsServers() ? "leave it out, or give --servers N"
+                                     : "leave it out, or give --mode sync or --mode hybrid");
   module.cluster = cluster;
 }
 

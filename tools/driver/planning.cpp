@@ -1,7 +1,6 @@
 #include "tools/driver/planning.h"
 
 #include "ir/support/diagnostics.h"
-#include "ir/support/text.h"
 #include "passes/analysis/id_lists.h"
 #include "passes/pipeline.h"
 #include "runtime/roles/id_counts.h"
@@ -11,10 +10,6 @@
 #include <unistd.h>
 
 namespace shardc::tools {
-
-static passes::MemoryLimit givenLimit(int64_t bytes) {
-  return {.bytes = {.trainer = bytes, .server = bytes}, .source = "that --memory-per-role allows"};
-}
 
 static passes::MemoryLimit limitOfThisMachine(const ir::Cluster &cluster,
                                               const PlanningOptions &options) {
@@ -31,7 +26,8 @@ static passes::MemoryLimit limitOfThisMachine(const ir::Cluster &cluster,
   const int64_t ofARole = usable(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / roles;
   passes::MemoryLimit limit{
       .bytes = {.trainer = ofARole, .server = ofARole},
-      .source = fmt::format("that this machine has for each of {}", counted(roles, "role"))};
+      .source = roles == 1 ? "that this machine has"
+                           : fmt::format("that this machine has for each of {} roles", roles)};
   // A trainer's parameters have a copy in host memory too.
   if (asksForGpus(options.device)) {
     limit.bytes.trainer = std::min(ofARole, usable(gpuMemoryOfATrainer(options.device)));
@@ -78,19 +74,20 @@ Planned planTraining(ir::Module model, const ClusterOptions &cluster,
     passes::compileForTraining(model);
     return acceptPlan(std::move(model), cluster);
   }
-  Planned planned{.limit = cluster.memoryPerRole ? givenLimit(*cluster.memoryPerRole)
-                                                 : limitOfThisMachine(model.cluster, options)};
-  passes::PlacementFacts facts{.distinctIds = distinctIdsOf(model, options)};
-  facts.budget = passes::budgetForTables(model, facts.distinctIds, planned.limit.bytes);
+  Planned planned{.limit = cluster.memoryPerRole
+                               ? passes::MemoryLimit::given(*cluster.memoryPerRole)
+                               : limitOfThisMachine(model.cluster, options)};
+  const passes::PlacementFacts facts =
+      passes::factsThatFit(model, distinctIdsOf(model, options), planned.limit.bytes);
   planned.plan = std::move(model);
   planned.choices = passes::compileForTraining(planned.plan, facts);
-  passes::checkFitsMemory(planned.plan, planned.limit);
+  passes::checkFitsMemory(planned.plan, planned.limit, /*wasFitted=*/true);
   return planned;
 }
 
 Planned acceptPlan(ir::Module plan, const ClusterOptions &cluster) {
   if (cluster.memoryPerRole)
-    passes::checkFitsMemory(plan, givenLimit(*cluster.memoryPerRole));
+    passes::checkFitsMemory(plan, passes::MemoryLimit::given(*cluster.memoryPerRole));
   return {.plan = std::move(plan)};
 }
 

@@ -101,6 +101,23 @@ TEST_F(AutoMode, FillsTheServersAndTheTrainersAlike) {
   EXPECT_THAT(choices, testing::Contains(Pair(testing::_, Reason::FasterDoNotFit)));
 }
 
+// The batch is large, so that each placement has much working memory of its own.
+TEST_F(AutoMode, FitsWhereverAPlacementByHandDoes) {
+  const SmallJob job = jobWith({20, 17, 34}, /*batch=*/12'000, /*distinctIds=*/12'000);
+  constexpr std::array kNames{"replicated", "sharded", "servers"};
+  for (size_t combination = 0; combination < 27; ++combination) {
+    SmallJob byHand = job;
+    for (size_t table = 0, rest = combination; table < 3; ++table, rest /= 3)
+      byHand.train += fmt::format("\n[tables.t{}]\nplacement = '{}'", table, kNames[rest % 3]);
+    const ir::Module made = plan(byHand, {.trainers = 3, .servers = 1}).plan;
+    const passes::RowsRead read = passes::rowsRead(made, passes::idListsOf(made, {}));
+    const int64_t limit = std::max(footprintOf(made, read, passes::Process::trainer(0)).total(),
+                                   footprintOf(made, read, passes::Process::server(0)).total());
+    EXPECT_NO_THROW(plan(job, {.trainers = 3, .servers = 1, .memoryPerRole = limit + 4096}))
+        << byHand.train;
+  }
+}
+
 TEST_F(AutoMode, KeepsTheJobsPlacementAndNeverReplicatesATableThatGrows) {
   SmallJob job = jobWith({1, 1});
   job.train += "\n[tables.t0]\nplacement = 'replicated'\n[tables.t1]\nkind = 'hashed'";

@@ -272,7 +272,8 @@ void explainCommand(const Source &source, const ClusterOptions &cluster,
   const bool hasModel = plan.findProgram(Role::Model, phase::kForward) != nullptr;
   const auto compareModes = [&] {
     const Quiet quiet;
-    return passes::compareModes(loadJob(source), plan.cluster, flags.distinctIds);
+    return passes::compareModes(loadJob(source), plan.cluster, flags.distinctIds,
+                                cluster.memoryPerRole);
   };
   if (flags.json) {
     printResult(jsonObject([&](llvm::json::OStream &json) {

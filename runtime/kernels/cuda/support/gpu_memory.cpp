@@ -15,7 +15,8 @@ static Error outOfGpuMemory(size_t wanted) {
   const auto sized = [](size_t bytes) { return byteSize(static_cast<int64_t>(bytes)); };
   return failure("", "the GPU has too little memory: {} more is needed, and {} of its {} is free",
                  sized(wanted), sized(free), sized(total))
-      .fix("keep the tables in host memory with `--mode hybrid --servers 1`, use a smaller batch, "
+      .fix("spread the tables over several GPUs with `--mode sharded`, keep them in host memory "
+           "with `--mode hybrid --servers 1`, use a smaller batch, "
            "or stop what else uses the GPU");
 }
 
