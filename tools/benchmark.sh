@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 install_missing "${benchmark_packages[@]}"
 if [[ " $*" != *" --programs"* ]]; then
-  targets=(shardc make_benchmark_data make_table_data matmul_ceiling parse_speed)
+  targets=(shardc make_benchmark_data make_table_data link_costs matmul_ceiling parse_speed)
   [[ " $* " != *" --pipeline "* ]] || targets+=(parquet_speed)
   "$root/tools/build.sh" "${targets[@]}" >&2
   set -- --programs "$build/bin" "$@"

@@ -12,7 +12,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/shardc
 build_packages=(
   g++ cmake ninja-build ccache pkgconf python3-pip
   llvm-19-dev libzstd-dev zlib1g-dev libarchive-dev libbz2-dev liblzma-dev nettle-dev libsimdjson-dev
-  protobuf-compiler libprotobuf-dev libonnx-dev libgrpc++-dev libssl-dev
+  protobuf-compiler libprotobuf-dev libonnx-dev libasio-dev libssl-dev libucx-dev
   libfmt-dev libcli11-dev libtomlplusplus-dev libfast-float-dev libxxhash-dev
   libgloo-dev libhwy-dev librandom123-dev
   libgtest-dev libgmock-dev libonnx-testdata

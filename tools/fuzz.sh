@@ -68,7 +68,7 @@ write_seeds() {
       frame 0 '{"version":1,"job":"","generation":0,"from":"trainer 0","to":"server 0"}' >hello
       frame 10 '\x01\0\0\0a\x01\0\0\0002' >proof
       frame 3 edge 6 abc >first
-      frame 4 '' 0 def >rest
+      printf def >rest
       join_files hello proof first rest >session
       ;;
   esac

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the tests of the IR, the passes, the kernels and the readers under AddressSanitizer and
-# UndefinedBehaviorSanitizer, and the in-process cluster and the input workers under
+# UndefinedBehaviorSanitizer, and the in-process cluster, the input workers and the links under
 # ThreadSanitizer.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -16,4 +16,4 @@ run_suites() {
 }
 
 run_suites asan core forms job import passes kernels data
-run_suites tsan simulation arrow
+run_suites tsan simulation arrow net

@@ -31,13 +31,15 @@ static int64_t bytesToFind(int64_t ids, bool evicts) {
 
 int64_t bookkeepingBytes(const Parameter &table, int64_t rows, int64_t counters) {
   constexpr int64_t kNumberBytes = sizeof(uint32_t);
-  // A checkpoint lists the rows by id, and then the counters.
-  const auto sorting = static_cast<int64_t>(std::max(rows, counters) / row_index::kMostSortRuns *
-                                            row_index::kCellBytes);
-  const int64_t counting =
-      table.admitAfter == 1 ? 0 : bytesToFind(counters, /*evicts=*/true) + counters * kNumberBytes;
+  // A snapshot lists the index's cells, numbers the old rows, and copies each counter's three
+  // words.
+  constexpr int64_t kSavingARow = row_index::kCellBytes + kNumberBytes,
+                    kSavingACounter = row_index::kCellBytes + 3 * sizeof(int64_t);
+  const int64_t counting = table.admitAfter == 1 ? 0
+                                                 : bytesToFind(counters, /*evicts=*/true) +
+                                                       counters * (kNumberBytes + kSavingACounter);
   return bytesToFind(rows, table.maxRows > 0 || table.expireAfter > 0) + counting +
-         rows * kNumberBytes + sorting;
+         rows * kSavingARow;
 }
 
 } // namespace shardc::ir

@@ -25,8 +25,6 @@ namespace row_index {
 inline constexpr size_t kParts = 64, kCellBytes = 12;
 /// A part starts as one page.
 inline constexpr size_t kLeastCells = 4096 / kCellBytes;
-/// The ids are sorted for a checkpoint in at most this many runs.
-inline constexpr size_t kMostSortRuns = 8;
 
 // A part is from three to four fifths full, which is 15 to 20 bytes for each id.
 constexpr bool mustGrow(size_t used, size_t cells) { return 5 * used >= 4 * cells; }

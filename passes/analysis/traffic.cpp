@@ -1,5 +1,6 @@
 #include "passes/analysis/traffic.h"
 
+#include "ir/core/collective_choice.h"
 #include "ir/core/op_def.h"
 #include "ir/core/storage_size.h"
 #include "ir/ops/communication.h"
@@ -7,6 +8,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -62,7 +65,7 @@ private:
       countRing(
           {.name = "all-reduce", .dense = 2 * (trainers - 1) / trainers * bytesIn(view.result())});
     else if (op.is("count_shares"))
-      countRing({.name = "all-gather", .dense = (trainers - 1) * kInteger});
+      countGather(Type::i64({}));
     else if (op.is("all_gather"))
       countGather(view.operand(1));
     else if (op.isOneOf({"exchange_ids", "all_to_all"}))
@@ -108,7 +111,17 @@ private:
   void countGather(const Type &own) {
     Flow flow{.name = "all-gather"};
     (listSizing(own) != nullptr ? flow.rows : flow.dense) = (cluster_.trainers - 1) * bytesIn(own);
-    countRing(flow);
+    if (gathersInARing(cluster_.trainers, std::llround(bytesIn(own)))) {
+      countRing(flow);
+      return;
+    }
+    addFlow(flow);
+    for (int rank = 1; rank < cluster_.trainers; ++rank) {
+      const int parent = rank - static_cast<int>(std::bit_floor(static_cast<unsigned>(rank)));
+      addMessage(Process::trainer(rank), Process::trainer(0), bytesIn(own));
+      addMessage(Process::trainer(parent), Process::trainer(rank),
+                 cluster_.trainers * bytesIn(own));
+    }
   }
 
   /// Ids are taken to be spread evenly over their owners.

@@ -30,14 +30,9 @@ struct TrainingPosition {
   bool operator==(const TrainingPosition &) const = default;
 };
 
-/// Saves one process's shards, in parallel with the others, and returns the report that
-/// `commitCheckpoint` needs. `owner` is like "server-0". Refuses trained weights that are not
-/// finite, and a step that `dir` already has a checkpoint for.
-std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
-                        llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress = {});
-
-/// Writes the manifest, provided that the reported slices cover each parameter exactly once.
-/// Returns the checkpoint's lineage, which is a new one unless `lineage` is given.
+/// Writes the manifest, provided that the slices in the reports of all processes' ShardWriters
+/// cover each parameter exactly once. Returns the checkpoint's lineage, which is a new one unless
+/// `lineage` is given.
 uint64_t commitCheckpoint(const std::string &dir, const ir::Module &plan, TrainingPosition position,
                           const Statistics &statistics, llvm::ArrayRef<std::string> reports,
                           const NamedNumbers &numbers = {},

@@ -88,6 +88,8 @@ void Contents::check(const SavedFile &file, ProgressMeter &meter) const {
     for (const std::string &name : {saved.ids, saved.stamps})
       if (!name.empty())
         add(name, "U64", count * kWord);
+    if (!saved.removed.empty())
+      add(saved.removed, "U64", saved.removedCount * kWord);
     if (!saved.counters.empty())
       add(saved.counters, "U64", saved.counterCount * kWordsInACounter * kWord);
   }

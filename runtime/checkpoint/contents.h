@@ -27,7 +27,7 @@ private:
 };
 
 /// Reads the weights, or one slot of optimizer state, of a parameter that is not hashed, across its
-/// saved slices.
+/// saved slices. It leaves out their changes.
 struct SlotReader {
   const SliceMap &map;
   /// A reader for each of the map's slices.

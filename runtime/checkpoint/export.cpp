@@ -56,18 +56,11 @@ void Checkpoint::exportPdparams(const std::string &file, IfExists ifExists,
 /// Fills the rows whose ids the table has.
 static void readRows(const Contents &contents, const ir::Parameter &table,
                      std::map<uint64_t, std::vector<float>> &rows) {
-  ProgressMeter meter({});
-  const int64_t width = table.width();
-  if (!table.isHashed) {
-    SlotReader weights = contents.slotReader(table.name, nullptr, meter);
-    for (auto &[id, row] : rows) {
-      if (std::cmp_greater_equal(id, table.rows()))
-        throw badInput(contents.folder, "'{}' has no row {}", table.name, static_cast<int64_t>(id))
-            .fix(fmt::format("give ids from 0 to {}", table.rows() - 1));
-      weights.copy(static_cast<int64_t>(id) * width, width, row.data());
-    }
-    return;
-  }
+  if (!table.isHashed && !rows.empty() &&
+      std::cmp_greater_equal(rows.rbegin()->first, table.rows()))
+    throw badInput(contents.folder, "'{}' has no row {}", table.name,
+                   static_cast<int64_t>(rows.rbegin()->first))
+        .fix(fmt::format("give ids from 0 to {}", table.rows() - 1));
   for (RowReader row(contents, table); !row.isAtEnd(); row.advance())
     if (const auto found = rows.find(row.id()); found != rows.end())
       found->second = row.weights().vec();

@@ -64,7 +64,7 @@ std::optional<std::string> findCommitted(const std::string &dir) {
 /// of ours.
 static bool isOwnFile(const std::string &name) {
   static const llvm::Regex kOwn(
-      R"(^(manifest\.json|model\.plan|(server|trainer)-[0-9]+\.safetensors))"
+      R"(^(manifest\.json|model\.plan|(server|trainer)-[0-9]+(\.[0-9]+)?\.safetensors))"
       R"((\.[0-9a-f]+\.partial)?$)");
   return kOwn.match(name);
 }

@@ -162,6 +162,7 @@ void Checkpoint::loadFrom(const ir::Parameter &saved, Shard &shard,
     loadSlot(*contents_, saved, shard, slot, meter);
   for (int64_t kind = 0; kind < std::ssize(parameter.rowState); ++kind)
     loadRowState(*contents_, saved, shard, kind, meter);
+  loadChangedRows(*contents_, saved, shard, meter);
 }
 
 } // namespace shardc::runtime

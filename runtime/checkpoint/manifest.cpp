@@ -13,7 +13,7 @@ using ir::JsonView;
 using llvm::json::OStream;
 
 static constexpr const char *kFormat = "shardc-checkpoint";
-static constexpr int64_t kVersion = 3;
+static constexpr int64_t kVersion = 4;
 /// The manifest's last key, whose value covers every byte before this.
 static constexpr std::string_view kSealStart = ",\n  \"checksum\": \"";
 
@@ -85,6 +85,14 @@ static void writeSlice(OStream &out, const SavedSlice &saved) {
     out.attribute("counters", saved.counters);
     out.attribute("counter_count", saved.counterCount);
   }
+  if (saved.layer > 0) {
+    out.attribute("layer", saved.layer);
+    out.attribute("rows_after", saved.rowsAfter);
+  }
+  if (!saved.removed.empty()) {
+    out.attribute("removed", saved.removed);
+    out.attribute("removed_count", saved.removedCount);
+  }
 }
 
 static SavedSlice readSlice(const JsonView &json) {
@@ -106,6 +114,14 @@ static SavedSlice readSlice(const JsonView &json) {
   if (hasKey(json, "counters")) {
     saved.counters = json["counters"].text();
     saved.counterCount = json["counter_count"].count();
+  }
+  if (hasKey(json, "layer")) {
+    saved.layer = json["layer"].count();
+    saved.rowsAfter = json["rows_after"].count();
+  }
+  if (hasKey(json, "removed")) {
+    saved.removed = json["removed"].text();
+    saved.removedCount = json["removed_count"].count();
   }
   return saved;
 }
@@ -246,13 +262,16 @@ Manifest parseManifest(std::string_view text, const std::string &file) {
 std::string printSaveReport(const SaveReport &report) {
   return jsonObject([&](OStream &out) {
     out.attribute("step", report.step);
-    writeFileEntry(out, report.file);
+    writeObjects(out, "files", report.files, writeFileEntry);
   });
 }
 
 SaveReport parseSaveReport(std::string_view text, const std::string &place) {
   const JsonView json = JsonView::parse(text, place);
-  return {.step = json["step"].count(), .file = readFileEntry(json)};
+  SaveReport report{.step = json["step"].count()};
+  for (const JsonView &file : json["files"].items())
+    report.files.push_back(readFileEntry(file));
+  return report;
 }
 
 } // namespace shardc::runtime::checkpoint

@@ -28,11 +28,18 @@ struct SavedSlice {
   /// The names of the slice's tensors in its file. Optimizer state is keyed by slot.
   std::string weights;
   std::map<std::string, std::string> state, rowState;
-  /// The tensor of a hashed table's ids, and else empty. Shard::slice says what `slice` then means.
+  /// The tensor of the ids of a hashed table or a layer, and else empty. Shard::slice says what
+  /// `slice` then means.
   std::string ids;
   /// The tensors of a table whose rows age and of one that counts occurrences, and else empty.
   std::string stamps, counters;
   int64_t counterCount = 0, updates = 0;
+
+  /// From 1, the slice holds only changes to the lower layers of the same holder. It takes the
+  /// `removed` ids from those, and then sets its own rows, which leaves `rowsAfter`.
+  int64_t layer = 0, rowsAfter = 0;
+  std::string removed;
+  int64_t removedCount = 0;
 };
 
 struct SavedFile {
@@ -59,10 +66,11 @@ uint64_t lineageOf(const Manifest &manifest);
 std::string printManifest(const Manifest &manifest);
 Manifest parseManifest(std::string_view text, const std::string &file);
 
-/// What a process tells the committing process about the file that it saved. Never stored.
+/// What a process tells the committing process about the files that it saved or linked. Never
+/// stored.
 struct SaveReport {
   int64_t step = 0;
-  SavedFile file;
+  std::vector<SavedFile> files;
 };
 
 std::string printSaveReport(const SaveReport &report);

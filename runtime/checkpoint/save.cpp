@@ -1,51 +1,15 @@
 #include "ir/forms/binary_form.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/checkpoint/folders.h"
-#include "runtime/checkpoint/shard_file.h"
 #include "runtime/checkpoint/slice_map.h"
 
 #include <llvm/Support/FileSystem.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace shardc::runtime {
 
 using namespace checkpoint;
-
-static void checkFinite(const Shard &shard, int64_t step, ProgressMeter &meter) {
-  if (shard.parameter().frozen)
-    return;
-  for (int64_t row = 0, rows = shard.rows(); row < rows; ++row) {
-    if (!std::all_of(shard.row(row), shard.row(row) + shard.width(),
-                     [](float weight) { return std::isfinite(weight); }))
-      throw failure(fmt::format("step {}", step),
-                    "the parameter '{}' has a weight that is not finite, so it was not saved",
-                    shard.parameter().name)
-          .fix("lower `lr`, set `clip_global_norm`, or standardize the inputs");
-    meter.add(shard.width() * ir::sizeOf(ir::DType::F32));
-  }
-}
-
-std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
-                        llvm::ArrayRef<const Shard *> shards, const OnProgress &onProgress) {
-  // An empty slice of a hashed table is saved too: nothing else could show that none is missing.
-  std::vector<const Shard *> held = shards;
-  std::erase_if(held, [](const Shard *shard) {
-    return shard->slice().count == 0 && shard->hashed() == nullptr;
-  });
-  SaveReport report{.step = step, .file = {.name = owner + ".safetensors"}};
-  if (held.empty())
-    return printSaveReport(report);
-
-  ProgressMeter meter(onProgress);
-  for (const Shard *shard : held)
-    checkFinite(*shard, step, meter);
-  const std::string folder = prepareFolder(dir, step);
-  report.file = writeShardFile(folder, report.file.name, held, meter);
-  syncFolder(folder);
-  return printSaveReport(report);
-}
 
 static Error cannotCommit(const std::string &folder, const std::string &cause) {
   return failure(folder, "this checkpoint was not committed: {}", cause)
@@ -62,15 +26,14 @@ static std::vector<SavedFile> filesOf(llvm::ArrayRef<std::string> reports,
     } catch (const Error &) {
       throw cannotCommit(folder, "a process sent a record that cannot be read");
     }
-    const SavedFile &file = report.file;
-    if (report.step != step)
-      throw cannotCommit(folder, fmt::format("{} is from step {}", file.name, report.step));
-    if (file.slices.empty())
-      continue;
-    if (uint64_t size = 0; llvm::sys::fs::file_size(pathIn(folder, file.name), size) ||
-                           std::cmp_not_equal(size, file.digest.size))
-      throw cannotCommit(folder, fmt::format("{} is not there as it was written", file.name));
-    files.push_back(std::move(report.file));
+    for (SavedFile &file : report.files) {
+      if (report.step != step)
+        throw cannotCommit(folder, fmt::format("{} is from step {}", file.name, report.step));
+      if (uint64_t size = 0; llvm::sys::fs::file_size(pathIn(folder, file.name), size) ||
+                             std::cmp_not_equal(size, file.digest.size))
+        throw cannotCommit(folder, fmt::format("{} is not there as it was written", file.name));
+      files.push_back(std::move(file));
+    }
   }
   std::ranges::sort(files, {}, &SavedFile::name);
   if (const auto twin = std::ranges::adjacent_find(files, {}, &SavedFile::name);

@@ -15,40 +15,15 @@ Error idsInDisorder(const Contents &contents, const std::string &table) {
 
 namespace {
 
-class HashedLoader {
+/// Copies a slice's rows to a shard, with the state that both have.
+class RowCopier {
 public:
-  HashedLoader(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
-               ProgressMeter &meter)
-      : contents_(contents), saved_(saved), shard_(shard), table_(*shard.hashed()), meter_(meter) {}
-
-  void run() {
-    const std::vector<const SavedSlice *> &slices = contents_.maps.at(saved_.name).slices();
-    for (const SavedSlice *slice : slices) {
-      table_.setUpdates(std::max(table_.updates(), slice->updates));
-      // The counts decide the index's size, so check them against the files first.
-      contents_.reader<uint64_t>(*slice, slice->ids, meter_);
-    }
-    table_.reserveForTable(contents_.maps.at(saved_.name).units());
-    for (const SavedSlice *slice : slices) {
-      loadRows(*slice);
-      if (table_.counters() != nullptr && !slice->counters.empty())
-        loadCounters(*slice);
-    }
-  }
-
-private:
-  /// A tensor with `width` values for each row, and where in the shard's row they go.
-  struct Column {
-    TensorReader<float> values;
-    int64_t width, offset;
-  };
-
-  std::vector<Column> columnsOf(const SavedSlice &slice) const {
-    const ir::Parameter &wanted = shard_.parameter();
-    const int64_t width = shard_.width(), slots = 1 + std::ssize(wanted.state);
-    std::vector<Column> columns;
+  RowCopier(const Contents &contents, const SavedSlice &slice, const Shard &shard,
+            ProgressMeter &meter) {
+    const ir::Parameter &wanted = shard.parameter();
+    const int64_t width = shard.width(), slots = 1 + std::ssize(wanted.state);
     const auto add = [&](const std::string &tensor, int64_t each, int64_t offset) {
-      columns.push_back({contents_.reader<float>(slice, tensor, meter_), each, offset});
+      columns_.push_back({contents.reader<float>(slice, tensor, meter), each, offset});
     };
     add(slice.weights, width, 0);
     for (int64_t slot = 1; slot < slots; ++slot)
@@ -58,15 +33,66 @@ private:
       if (const auto found = slice.rowState.find(wanted.rowState[kind]);
           found != slice.rowState.end())
         add(found->second, 1, slots * width + kind);
-    return columns;
   }
 
-  void loadRows(const SavedSlice &slice) {
+  void copy(int64_t position, float *row) {
+    for (Column &column : columns_)
+      std::ranges::copy(column.values.read(position * column.width, column.width),
+                        row + column.offset);
+  }
+
+private:
+  /// A tensor with `width` values for each row, and where in the shard's row they go.
+  struct Column {
+    TensorReader<float> values;
+    int64_t width, offset;
+  };
+
+  std::vector<Column> columns_;
+};
+
+class HashedLoader {
+public:
+  HashedLoader(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
+               ProgressMeter &meter)
+      : contents_(contents), saved_(saved), shard_(shard), table_(*shard.hashed()), meter_(meter) {}
+
+  void run() {
+    const SliceMap &map = contents_.maps.at(saved_.name);
+    // The newest come first, so that no row is loaded and then changed or removed.
+    std::vector<const SavedSlice *> slices = map.changes();
+    llvm::append_range(slices, map.slices());
+    for (const SavedSlice *slice : slices) {
+      table_.setUpdates(std::max(table_.updates(), slice->updates));
+      // The counts decide the index's size, so check them against the files first.
+      contents_.reader<uint64_t>(*slice, slice->ids, meter_);
+    }
+    table_.reserveForTable(map.units());
+    for (const SavedSlice *slice : slices) {
+      const bool isNewest = map.isNewest(*slice);
+      loadRows(*slice, isNewest);
+      if (isNewest && table_.counters() != nullptr && !slice->counters.empty())
+        loadCounters(*slice);
+      if (!slice->removed.empty())
+        noteRemoved(*slice);
+    }
+  }
+
+private:
+  void noteRemoved(const SavedSlice &slice) {
+    TensorReader<uint64_t> ids = contents_.reader<uint64_t>(slice, slice.removed, meter_);
+    for (int64_t position = 0; position < slice.removedCount; ++position)
+      if (const auto id = static_cast<int64_t>(ids.at(position));
+          table_.owns(id) && removed_.find(id) == RowIndex::kAbsent)
+        removed_.insert(id, 0);
+  }
+
+  void loadRows(const SavedSlice &slice, bool isNewest) {
     TensorReader<uint64_t> ids = contents_.reader<uint64_t>(slice, slice.ids, meter_);
     std::optional<TensorReader<uint64_t>> stamps;
     if (!slice.stamps.empty())
       stamps = contents_.reader<uint64_t>(slice, slice.stamps, meter_);
-    std::vector<Column> columns = columnsOf(slice);
+    RowCopier copier(contents_, slice, shard_, meter_);
 
     // Few enough that the cells of the index, once looked at, stay in the cache until they are set.
     constexpr int64_t kAtOnce = 2048;
@@ -87,14 +113,15 @@ private:
       known.resize(owned.size());
       table_.index().find(owned, known.data());
       for (const auto [id, position, twin] : llvm::zip(owned, positions, known)) {
-        if (twin != RowIndex::kAbsent)
+        if (twin != RowIndex::kAbsent && isNewest)
           throw idsInDisorder(contents_, saved_.name);
+        if (twin != RowIndex::kAbsent ||
+            (removed_.size() > 0 && removed_.find(id) != RowIndex::kAbsent))
+          continue;
         // A row of unknown age counts as just used, or it could expire at once.
         float *row = shard_.row(table_.add(id, stamps ? stampFrom(stamps->at(position))
                                                       : HashedRows::lastStampOf(table_.updates())));
-        for (Column &column : columns)
-          std::ranges::copy(column.values.read(position * column.width, column.width),
-                            row + column.offset);
+        copier.copy(position, row);
       }
       meter_.add(kAtOnce * shard_.rowStride() * ir::sizeOf(ir::DType::F32));
     }
@@ -125,6 +152,8 @@ private:
   const Shard &shard_;
   HashedRows &table_;
   ProgressMeter &meter_;
+  /// By the layers so far.
+  RowIndex removed_;
 };
 
 } // namespace
@@ -132,6 +161,23 @@ private:
 void loadHashedRows(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
                     ProgressMeter &meter) {
   HashedLoader(contents, saved, shard, meter).run();
+}
+
+void loadChangedRows(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
+                     ProgressMeter &meter) {
+  const ir::Slice own = shard.slice();
+  for (const SavedSlice *slice : llvm::reverse(contents.maps.at(saved.name).changes())) {
+    TensorReader<uint64_t> ids = contents.reader<uint64_t>(*slice, slice->ids, meter);
+    RowCopier copier(contents, *slice, shard, meter);
+    for (int64_t position = 0; position < slice->slice.count; ++position) {
+      if (std::cmp_greater_equal(ids.at(position), saved.rows()))
+        throw idsInDisorder(contents, saved.name);
+      const int64_t offset = static_cast<int64_t>(ids.at(position)) - own.first;
+      if (offset >= 0 && offset % own.stride == 0 && offset / own.stride < own.count)
+        copier.copy(position, shard.row(offset / own.stride));
+      meter.add(shard.rowStride() * ir::sizeOf(ir::DType::F32));
+    }
+  }
 }
 
 } // namespace shardc::runtime::checkpoint

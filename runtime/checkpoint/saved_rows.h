@@ -4,7 +4,7 @@
 
 #include <string>
 
-/// The saved slices of a hashed table: one from each of its holders, sorted by id.
+/// The saved slices that list their rows by id: those of a hashed table, and any table's changes.
 namespace shardc::runtime::checkpoint {
 
 Error idsInDisorder(const Contents &contents, const std::string &table);
@@ -12,5 +12,9 @@ Error idsInDisorder(const Contents &contents, const std::string &table);
 /// Gives an empty shard the rows and counters that it owns.
 void loadHashedRows(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
                     ProgressMeter &meter);
+
+/// Applies the changes to a shard of a fixed table, which holds its rows of layer 0.
+void loadChangedRows(const Contents &contents, const ir::Parameter &saved, const Shard &shard,
+                     ProgressMeter &meter);
 
 } // namespace shardc::runtime::checkpoint

@@ -1,7 +1,10 @@
 #include "runtime/checkpoint/slice_map.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace shardc::runtime::checkpoint {
 
@@ -29,8 +32,16 @@ static bool hasTensorsFor(const ir::Strings &slots,
                              [&](const std::string &slot) { return tensors.contains(slot); });
 }
 
+static int64_t rowsAfter(const SavedSlice &saved) {
+  return saved.layer > 0 ? saved.rowsAfter : saved.slice.count;
+}
+
 SliceMap::SliceMap(const ir::Parameter &parameter, std::vector<const SavedSlice *> slices)
     : slices_(std::move(slices)), unit_(unitOf(parameter)) {
+  const auto isChange = [](const SavedSlice *saved) { return saved->layer > 0; };
+  std::ranges::copy_if(slices_, std::back_inserter(changes_), isChange);
+  std::erase_if(slices_, isChange);
+  std::ranges::stable_sort(changes_, std::greater(), &SavedSlice::layer);
   // A slice of one unit fits any stride; all others must share theirs.
   for (const SavedSlice *saved : slices_)
     if (saved->slice.count > 1)
@@ -40,10 +51,34 @@ SliceMap::SliceMap(const ir::Parameter &parameter, std::vector<const SavedSlice 
   for (const SavedSlice *saved : slices_)
     starts_.push_back(orderOf(saved->slice.first));
   problem_ = findProblem(parameter);
+  if (!problem_)
+    problem_ = findProblemInChanges(parameter);
+}
+
+std::optional<std::string> SliceMap::findProblemInChanges(const ir::Parameter &parameter) const {
+  std::map<int64_t, const SavedSlice *> tops;
+  for (const SavedSlice *saved : slices_)
+    tops[saved->slice.first] = saved;
+  for (const SavedSlice *saved : llvm::reverse(changes_)) {
+    const SavedSlice *below = std::exchange(tops[saved->slice.first], saved);
+    if (below == nullptr || !parameter.isTable || saved->layer != below->layer + 1 ||
+        saved->slice.stride != below->slice.stride || saved->unit != unit_ || saved->ids.empty() ||
+        std::max(saved->slice.count, saved->removedCount) > ir::kMaxElements / unit_ ||
+        saved->rowsAfter > rowsAfter(*below) + saved->slice.count ||
+        (!parameter.isHashed && (saved->rowsAfter != rowsAfter(*below) || !saved->removed.empty())))
+      return fmt::format("the changes to '{}' do not fit its earlier rows", parameter.name);
+  }
+  return std::nullopt;
+}
+
+bool SliceMap::isNewest(const SavedSlice &saved) const {
+  return llvm::none_of(changes_, [&](const SavedSlice *other) {
+    return other->slice.first == saved.slice.first && other->layer > saved.layer;
+  });
 }
 
 std::optional<std::string> SliceMap::findProblem(const ir::Parameter &parameter) const {
-  for (const SavedSlice *saved : slices_) {
+  for (const SavedSlice *saved : llvm::concat<const SavedSlice *const>(slices_, changes_)) {
     if (!hasTensorsFor(parameter.state, saved->state) ||
         !hasTensorsFor(parameter.rowState, saved->rowState))
       return fmt::format("a slice of '{}' lacks some of its optimizer state", parameter.name);
@@ -77,8 +112,8 @@ std::optional<std::string> SliceMap::findProblem(const ir::Parameter &parameter)
 
 int64_t SliceMap::units() const {
   int64_t count = 0;
-  for (const SavedSlice *saved : slices_)
-    count += saved->slice.count;
+  for (const SavedSlice *saved : llvm::concat<const SavedSlice *const>(slices_, changes_))
+    count += isNewest(*saved) ? rowsAfter(*saved) : 0;
   return count;
 }
 

@@ -20,8 +20,13 @@ public:
 
   /// Why the slices do not hold each element exactly once, or nothing if they do.
   const std::optional<std::string> &problem() const { return problem_; }
+  /// Those of layer 0.
   const std::vector<const SavedSlice *> &slices() const { return slices_; }
-  /// The units in all slices together.
+  /// The other layers, the highest first.
+  const std::vector<const SavedSlice *> &changes() const { return changes_; }
+  /// Whether no layer lies above this slice of a table.
+  bool isNewest(const SavedSlice &saved) const;
+  /// The units in all slices together, after their changes.
   int64_t units() const;
 
   /// Elements that are neighbours both in the parameter and in `slices()[slice]`.
@@ -35,10 +40,11 @@ public:
 
 private:
   std::optional<std::string> findProblem(const ir::Parameter &parameter) const;
+  std::optional<std::string> findProblemInChanges(const ir::Parameter &parameter) const;
   /// Orders units so that those of one slice are consecutive.
   std::pair<int64_t, int64_t> orderOf(int64_t unit) const { return {unit % stride_, unit}; }
 
-  std::vector<const SavedSlice *> slices_;
+  std::vector<const SavedSlice *> slices_, changes_;
   std::vector<std::pair<int64_t, int64_t>> starts_;
   int64_t unit_, stride_ = 1;
   std::optional<std::string> problem_;

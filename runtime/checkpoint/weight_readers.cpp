@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 namespace shardc::runtime::checkpoint {
 
@@ -40,46 +41,74 @@ static SlotReader weightsOf(const Contents &contents, const ir::Parameter &param
 }
 
 RowReader::RowReader(const Contents &contents, const ir::Parameter &parameter)
-    : contents_(contents), parameter_(parameter), rows_(parameter.rows()),
-      width_(parameter.width()), weights_(weightsOf(contents, parameter)) {
-  if (!parameter.isHashed) {
-    enter(0, 0);
-    return;
-  }
+    : contents_(contents), parameter_(parameter), width_(parameter.width()),
+      weights_(weightsOf(contents, parameter)) {
   ProgressMeter meter({});
-  for (const SavedSlice *saved : weights_.map.slices()) {
-    ids_.push_back(contents.reader<uint64_t>(*saved, saved->ids, meter));
-    enter(ids_.size() - 1, 0);
-  }
+  const auto add = [&](const SavedSlice *saved) {
+    sources_.push_back({.ids = contents.reader<uint64_t>(*saved, saved->ids, meter),
+                        .count = saved->slice.count,
+                        .weights = contents.reader<float>(*saved, saved->weights, meter)});
+    if (!saved->removed.empty())
+      sources_.push_back({.ids = contents.reader<uint64_t>(*saved, saved->removed, meter),
+                          .count = saved->removedCount});
+  };
+  std::ranges::for_each(weights_.map.changes(), add);
+  if (parameter.isHashed)
+    std::ranges::for_each(weights_.map.slices(), add);
+  else
+    sources_.push_back({.count = parameter.rows()});
+  for (size_t source = 0; source < sources_.size(); ++source)
+    enter(source, 0);
+  passRemoved();
 }
 
-void RowReader::enter(size_t slice, int64_t position) {
-  if (!parameter_.isHashed && position < rows_)
-    heads_.push({.id = static_cast<uint64_t>(position), .position = position});
-  if (parameter_.isHashed && position < weights_.map.slices()[slice]->slice.count)
-    heads_.push({.id = ids_[slice].at(position), .slice = slice, .position = position});
+void RowReader::enter(size_t source, int64_t position) {
+  auto &ids = sources_[source].ids;
+  if (position == sources_[source].count)
+    return;
+  const uint64_t next = ids ? ids->at(position) : position;
+  if (!parameter_.isHashed && std::cmp_greater_equal(next, parameter_.rows()))
+    throw idsInDisorder(contents_, parameter_.name);
+  heads_.push({.id = next, .source = source, .position = position});
 }
 
 llvm::ArrayRef<float> RowReader::weights() {
   const Head &head = heads_.top();
-  if (parameter_.isHashed)
-    return weights_.tensors[head.slice].read(head.position * width_, width_);
+  if (auto &own = sources_[head.source].weights)
+    return own->read(head.position * width_, width_);
   row_.resize(width_);
   weights_.copy(head.position * width_, width_, row_.data());
   return row_;
 }
 
-void RowReader::advance() {
-  const Head passed = heads_.top();
-  heads_.pop();
-  enter(passed.slice, passed.position + 1);
-  if (!isAtEnd() && id() <= passed.id)
+void RowReader::passId() {
+  const uint64_t passed = id();
+  do {
+    const Head head = heads_.top();
+    heads_.pop();
+    enter(head.source, head.position + 1);
+  } while (!weights_.map.changes().empty() && !isAtEnd() && id() == passed);
+  if (!isAtEnd() && id() <= passed)
     throw idsInDisorder(contents_, parameter_.name);
+}
+
+void RowReader::passRemoved() {
+  while (!isAtEnd() && sources_[heads_.top().source].removes())
+    passId();
+}
+
+void RowReader::advance() {
+  passId();
+  passRemoved();
+}
+
+static bool isSavedById(const Contents &contents, const ir::Parameter &parameter) {
+  return parameter.isHashed || !contents.maps.at(parameter.name).changes().empty();
 }
 
 void forEachChunk(const Contents &contents, const ir::Parameter &parameter,
                   llvm::function_ref<void(llvm::ArrayRef<float>)> visit) {
-  if (parameter.isHashed) {
+  if (isSavedById(contents, parameter)) {
     for (RowReader row(contents, parameter); !row.isAtEnd(); row.advance())
       visit(row.weights());
     return;

@@ -33,22 +33,33 @@ public:
   void advance();
 
 private:
-  /// The next row of a hashed table's slice, or of any other parameter as a whole.
+  /// Ascending ids, each of which sets a row or removes one. Of equal ids, that of the earliest
+  /// source counts.
+  struct Source {
+    /// Empty for layer 0 of a parameter that is not hashed, which is one source.
+    std::optional<TensorReader<uint64_t>> ids;
+    int64_t count = 0;
+    std::optional<TensorReader<float>> weights;
+
+    bool removes() const { return ids && !weights; }
+  };
   struct Head {
     uint64_t id = 0;
-    size_t slice = 0;
+    size_t source = 0;
     int64_t position = 0;
 
     auto operator<=>(const Head &) const = default;
   };
 
-  void enter(size_t slice, int64_t position);
+  void enter(size_t source, int64_t position);
+  void passId();
+  void passRemoved();
 
   const Contents &contents_;
   const ir::Parameter &parameter_;
-  int64_t rows_, width_;
+  int64_t width_;
   SlotReader weights_;
-  std::vector<TensorReader<uint64_t>> ids_;
+  std::vector<Source> sources_;
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads_;
   std::vector<float> row_;
 };

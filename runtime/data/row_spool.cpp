@@ -70,7 +70,10 @@ void RowSpool::store(int64_t first, RowBuffer &rows) {
     bytesKeptInMemory_ += bytes.size();
     stored.bytes = bytes;
   } else {
-    ScratchFile &scratch = scratch_ ? *scratch_ : scratch_.emplace(setup_.scratchFolder);
+    ScratchFile &scratch =
+        scratch_ ? *scratch_
+                 : scratch_.emplace(setup_.scratchFolder, "decoded rows for the shuffle",
+                                    " or TMPDIR; `shuffle = false` needs none");
     lock.unlock();
     stored.extent = scratch.put(bytes);
     lock.lock();

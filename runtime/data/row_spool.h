@@ -1,7 +1,7 @@
 #pragma once
 
+#include "ir/support/scratch_file.h"
 #include "runtime/data/file_rows.h"
-#include "runtime/data/files/scratch_file.h"
 #include "runtime/data/lanes.h"
 
 #include <deque>

@@ -17,7 +17,10 @@ public:
   LinkedChannel(ChannelOptions options, std::shared_ptr<Mailbox> mailbox,
                 std::unique_ptr<Transport> transport)
       : options_(std::move(options)), mailbox_(std::move(mailbox)),
-        transport_(std::move(transport)) {}
+        transport_(std::move(transport)) {
+    for (const Peer peer : options_.peers)
+      sent_.try_emplace(peer);
+  }
 
   ~LinkedChannel() override {
     const std::optional<Error> failure = mailbox_->firstFailure();
@@ -28,7 +31,7 @@ public:
     requireOpen();
     const Seconds limit = options_.startupTimeout.value_or(options_.timeout);
     const std::vector<Peer> missing =
-        mailbox_->awaitLinksUp(limit, Mailbox::progressInterval(options_.timeout), signaller());
+        mailbox_->awaitLinksUp(limit, Mailbox::progressInterval(options_.timeout), *transport_);
     if (!missing.empty())
       throw failure("", "{} did not join the job in {:g} s{}", describe(missing), limit.count(),
                     obstaclesOf(missing))
@@ -42,35 +45,38 @@ public:
     return cheap ? std::move(*cheap) : pool_->allocate(bytes);
   }
 
-  void send(Peer to, std::string_view edge, Payload payload) override {
+  void sendAt(Pace pace, Peer to, std::string_view edge, Payload payload) override {
     requireLink(to);
     if (edge.size() > kMaxLabelBytes)
       throw badInput("", "the name '{}...' is longer than {} bytes", edge.substr(0, 40),
                      kMaxLabelBytes)
           .fix("give the model's parameters shorter names");
-    ++sentMessages_;
-    sentBytes_ += static_cast<int64_t>(payload.size());
-    transport_->send(to, edge, std::move(payload));
+    Sent &sent = sent_.at(to);
+    ++sent.messages;
+    sent.bytes += static_cast<int64_t>(payload.size());
+    transport_->send(to, edge, std::move(payload), pace);
   }
 
   Payload receive(Peer from, std::string_view edge) override {
     requireLink(from);
-    return mailbox_->take(from, edge, options_.timeout, signaller());
+    return mailbox_->take(from, edge, options_.timeout, *transport_);
   }
 
   Arrival next(Peer awaited, Wanted isWanted) override {
     requireLink(awaited);
-    return mailbox_->peek(awaited, isWanted, options_.timeout, signaller());
+    return mailbox_->peek(awaited, isWanted, options_.timeout, *transport_);
   }
 
   bool hasArrived(Peer from, std::string_view edge) override {
     requireLink(from);
+    transport_->catchUp(from);
     return mailbox_->has(from, edge);
   }
 
   void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone) override {
     requireOpen();
-    mailbox_->supervise(work, isDone, options_.timeout, signaller());
+    transport_->catchUp(std::nullopt);
+    mailbox_->supervise(work, isDone, options_.timeout, *transport_);
   }
 
   void noteProgress() override {
@@ -107,9 +113,18 @@ public:
     transport_.reset();
   }
 
-  Traffic sent() const override { return {.messages = sentMessages_, .bytes = sentBytes_}; }
+  ChannelStatistics statistics() const override {
+    ChannelStatistics all = mailbox_->statistics();
+    for (LinkStatistics &link : all.links)
+      link.sent = {.messages = sent_.at(link.peer).messages, .bytes = sent_.at(link.peer).bytes};
+    return all;
+  }
 
 private:
+  struct Sent {
+    std::atomic<int64_t> messages = 0, bytes = 0;
+  };
+
   void requireOpen() const {
     if (!transport_)
       throw internalError("{} used its channel after closing it", options_.self.name());
@@ -129,12 +144,6 @@ private:
           .fix("use a smaller batch or more servers; `shardc explain` shows the bytes per step");
   }
 
-  struct Signaller {
-    Transport *transport;
-    void operator()(Peer peer, FrameKind kind) const { transport->post(peer, {.kind = kind}); }
-  };
-  Signaller signaller() const { return {transport_.get()}; }
-
   std::string obstaclesOf(const std::vector<Peer> &peers) const {
     for (const Peer peer : peers)
       if (const std::string obstacle = transport_->lastObstacle(peer); !obstacle.empty())
@@ -146,7 +155,7 @@ private:
   std::vector<Peer> sendFinalFrame(FrameKind kind, std::string_view label, Seconds limit) {
     for (const Peer peer : options_.peers)
       transport_->post(peer, {.kind = kind, .label = std::string(label)});
-    return mailbox_->awaitLinksDown(limit);
+    return mailbox_->awaitLinksDown(limit, *transport_);
   }
 
   std::string describe(const std::vector<Peer> &peers) const {
@@ -163,12 +172,21 @@ private:
   std::shared_ptr<Mailbox> mailbox_;
   std::unique_ptr<Transport> transport_; ///< Null once closed or aborted.
   std::shared_ptr<PayloadPool> pool_ = std::make_shared<PayloadPool>();
-  std::atomic<int64_t> sentMessages_ = 0, sentBytes_ = 0;
+  std::map<Peer, Sent> sent_; ///< The keys never change.
   std::atomic<std::chrono::steady_clock::time_point> lastProgress_{
       std::chrono::steady_clock::now()};
 };
 
 } // namespace
+
+Traffic ChannelStatistics::sent() const {
+  Traffic total;
+  for (const LinkStatistics &link : links) {
+    total.messages += link.sent.messages;
+    total.bytes += link.sent.bytes;
+  }
+  return total;
+}
 
 std::unique_ptr<Channel> makeChannel(ChannelOptions options, std::shared_ptr<Mailbox> mailbox,
                                      std::unique_ptr<Transport> transport) {

@@ -48,11 +48,32 @@ struct ChannelOptions {
   Security security;
   /// Whether messages to a peer on this host go through shared memory, if the peer agrees.
   bool sharesMemory = true;
+  /// Whether links move to UCX after their handshake. All roles must agree.
+  bool usesUcx = false;
 };
+
+/// A small message that goes `WithNext` may wait for the next one to its peer, to share a packet.
+/// It leaves at the latest when any thread waits on the channel, or after half a second.
+enum class Pace : uint8_t { Now, WithNext };
 
 struct Traffic {
   int64_t messages = 0;
   int64_t bytes = 0; ///< Payload bytes only.
+};
+
+struct LinkStatistics {
+  Peer peer;
+  Traffic sent, received;
+  /// Summed over the threads that have waited for this peer's messages.
+  Seconds waited{0};
+};
+
+struct ChannelStatistics {
+  std::vector<LinkStatistics> links;
+  /// The time in `supervise`.
+  Seconds waitedForCollectives{0};
+
+  Traffic sent() const;
 };
 
 struct Arrival {
@@ -81,7 +102,10 @@ public:
   /// warm channel allocates none.
   virtual Payload allocate(size_t bytes) = 0;
   /// Queues the message, of any size, and returns at once.
-  virtual void send(Peer to, std::string_view edge, Payload payload) = 0;
+  virtual void sendAt(Pace pace, Peer to, std::string_view edge, Payload payload) = 0;
+  void send(Peer to, std::string_view edge, Payload payload) {
+    sendAt(Pace::Now, to, edge, std::move(payload));
+  }
   virtual Payload receive(Peer from, std::string_view edge) = 0;
   /// Waits for a message that is wanted, from any peer, and names the oldest without taking it.
   /// `awaited` is the peer whose message is most due, to be named if none comes.
@@ -104,7 +128,9 @@ public:
   /// Tells the peers that this process failed, and why. Destroying an open channel aborts it.
   virtual void abort(std::string_view reason) noexcept = 0;
 
-  virtual Traffic sent() const = 0;
+  /// Any thread may call it, at any time.
+  virtual ChannelStatistics statistics() const = 0;
+  Traffic sent() const { return statistics().sent(); }
 };
 
 } // namespace shardc::runtime

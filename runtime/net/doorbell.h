@@ -18,14 +18,29 @@ public:
   static constexpr WakeMask kWakeAll = ~WakeMask{0};
   static WakeMask maskOf(Peer from, std::string_view edge);
 
+  /// While it lives, a thread waits for sockets in place of the futex. Create it before the last
+  /// look at `rings`.
+  class Absence {
+  public:
+    explicit Absence(Doorbell &doorbell) : doorbell_(doorbell) { ++doorbell_.absent_; }
+    Absence(const Absence &) = delete;
+    Absence &operator=(const Absence &) = delete;
+    ~Absence() { --doorbell_.absent_; }
+
+  private:
+    Doorbell &doorbell_;
+  };
+
   /// Read this count before checking for messages, and pass it to `sleep`.
   uint32_t rings() const { return rings_; }
   void ring(WakeMask mask = kWakeAll);
+  /// After a ring: whether a waiter has missed it, and must be woken through a socket.
+  bool isAnyAbsent() const { return absent_ > 0; }
   /// Returns at once if the bell has rung since `seen`. May wake spuriously.
   void sleep(uint32_t seen, WakeMask mask, std::chrono::steady_clock::time_point deadline);
 
 private:
-  std::atomic<uint32_t> rings_ = 0, sleepers_ = 0;
+  std::atomic<uint32_t> rings_ = 0, sleepers_ = 0, absent_ = 0;
 };
 
 } // namespace shardc::runtime

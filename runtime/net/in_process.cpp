@@ -75,7 +75,7 @@ public:
   InProcessTransport(std::shared_ptr<InProcessRouter> router, const ChannelOptions &options)
       : router_(std::move(router)), job_(options.jobId, options.generation), self_(options.self) {}
 
-  void send(Peer to, std::string_view edge, Payload message) override {
+  void send(Peer to, std::string_view edge, Payload message, Pace) override {
     router_->send(job_, self_, to, edge, std::move(message));
   }
   void post(Peer to, Frame frame) override { router_->post(job_, self_, to, std::move(frame)); }

@@ -1,15 +1,17 @@
 #include "runtime/net/mailbox.h"
 
 #include "runtime/net/blame.h"
-#include "runtime/net/shared_memory.h"
 #include "runtime/net/wait_check.h"
 
 #include <llvm/ADT/ScopeExit.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace shardc::runtime {
+
+using Clock = std::chrono::steady_clock;
 
 constexpr Seconds kProbeTime{1};
 /// Longer than a probe, so that a peer that timed out with us can finish its own probe and abort.
@@ -20,6 +22,12 @@ static Error echo(Peer peer, std::string_view what) {
       .fix(fmt::format("find out what went wrong on {}, then run the job again", peer.name()));
 }
 
+static auto unlocked(std::unique_lock<std::mutex> &lock, const auto &work) {
+  lock.unlock();
+  const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
+  return work();
+}
+
 Seconds Mailbox::progressInterval(Seconds timeout) {
   return std::clamp(timeout / 8, Seconds(0.001), Seconds(0.5));
 }
@@ -28,11 +36,6 @@ Mailbox::Mailbox(const std::vector<Peer> &peers, std::shared_ptr<Doorbell> doorb
     : doorbell_(std::move(doorbell)) {
   for (const Peer peer : peers)
     links_.try_emplace(peer, Link{.inbox = Inbox(&messagePool_)});
-}
-
-void Mailbox::listenTo(Peer peer, std::shared_ptr<SharedMemoryLink> sharedLink) {
-  const Lock lock(mutex_);
-  links_.at(peer).sharedLink = std::move(sharedLink);
 }
 
 void Mailbox::linkUp(Peer peer) {
@@ -46,11 +49,15 @@ void Mailbox::linkUp(Peer peer) {
 void Mailbox::deliver(Peer from, std::string_view edge, Payload message) {
   Lock lock(mutex_);
   Link &link = links_.at(from);
-  // The shared-memory link may hold both earlier and later messages.
-  bool isWanted = collect(from, link);
-  isWanted |= enqueue(from, link, edge, std::move(message));
-  ++link.deliveredMessages;
-  isWanted |= collect(from, link);
+  ++link.received.messages;
+  link.received.bytes += static_cast<int64_t>(message.size());
+  link.inbox.push_back(arrivals_.insert(
+      arrivals_.end(),
+      {.from = from, .edge = edges_.insert(edge).first->getKey(), .message = std::move(message)}));
+  bool isWanted = false;
+  for (Waiter *waiter : waiters_)
+    if (waiter->isWanted(from, edge))
+      isWanted = waiter->shouldLook = true;
   lock.unlock();
   if (isWanted)
     doorbell_->ring();
@@ -94,40 +101,6 @@ std::optional<Frame> Mailbox::deliver(Peer from, Frame frame) {
   return std::nullopt;
 }
 
-bool Mailbox::enqueue(Peer from, Link &link, std::string_view edge, Payload message) {
-  link.inbox.push_back({.edge = edges_.insert(edge).first->getKey(),
-                        .message = std::move(message),
-                        .number = arrivals_++});
-  return std::ranges::any_of(waiters_,
-                             [&](const Waiter *waiter) { return waiter->isWanted(from, edge); });
-}
-
-bool Mailbox::collect(Peer from, Link &link) {
-  if (!link.sharedLink)
-    return false;
-  bool isWanted = false;
-  try {
-    link.sharedLink->takeAll(link.deliveredMessages, [&](std::string_view edge, Payload message) {
-      isWanted |= enqueue(from, link, edge, std::move(message));
-    });
-  } catch (const Error &error) {
-    link.sharedLink.reset();
-    fail(link, failure("", "{} sent what cannot be taken: {}", from.name(), error.cause())
-                   .fix(error.advice()));
-    doorbell_->ring();
-  }
-  return isWanted;
-}
-
-// The senders have already woken the threads that want these messages.
-uint32_t Mailbox::collectAll() {
-  const uint32_t rings = doorbell_->rings();
-  if (std::exchange(collectedRings_, rings) != rings)
-    for (auto &[peer, link] : links_)
-      collect(peer, link);
-  return rings;
-}
-
 void Mailbox::linkDown(Peer peer) {
   linkFailed(peer, echo(peer, "vanished: its connection closed with no goodbye"));
 }
@@ -160,6 +133,14 @@ void Mailbox::fail(Link &link, Error error) {
     failure_ = std::move(error);
 }
 
+ChannelStatistics Mailbox::statistics() const {
+  const Lock lock(mutex_);
+  ChannelStatistics all{.waitedForCollectives = supervised_};
+  for (const auto &[peer, link] : links_)
+    all.links.push_back({.peer = peer, .received = link.received, .waited = link.waited});
+  return all;
+}
+
 std::optional<Error> Mailbox::firstFailure() const {
   const Lock lock(mutex_);
   return failure_;
@@ -173,33 +154,38 @@ std::vector<Peer> Mailbox::peersWhere(llvm::function_ref<bool(const Link &)> hol
   return peers;
 }
 
-bool Mailbox::sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone,
-                         Doorbell::WakeMask mask) {
-  using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::ceil<Clock::duration>(limit);
-  while (true) {
-    const uint32_t rings = collectAll();
+bool Mailbox::sleepUntil(Lock &lock, Seconds limit, Transport &transport,
+                         llvm::function_ref<bool()> isDone, Sleep sleep, Seconds *slept) {
+  auto now = Clock::now();
+  sleep.deadline = now + std::chrono::ceil<Clock::duration>(limit);
+  for (bool isFirst = true;; isFirst = false) {
+    unlocked(lock, [&] {
+      if (!isFirst)
+        transport.sleep(*doorbell_, sleep);
+      sleep.rings = doorbell_->rings();
+      transport.catchUp(sleep.from);
+    });
+    const auto before = std::exchange(now, Clock::now());
+    if (slept != nullptr)
+      *slept += now - before;
     if (isDone())
       return true;
-    if (Clock::now() >= deadline)
+    if (now >= sleep.deadline)
       return false;
-    lock.unlock();
-    doorbell_->sleep(rings, mask, deadline);
-    lock.lock();
   }
 }
 
 // Counts time slices instead of reading the clock, so that a job that is suspended as a whole
 // (Ctrl-Z) does not find every deadline passed when it resumes.
-bool Mailbox::waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone) {
+bool Mailbox::waitFor(Lock &lock, Seconds limit, Transport &transport, llvm::function_ref<bool()> isDone) {
   constexpr Seconds kSlice{0.5};
   for (Seconds left = limit; left > Seconds::zero(); left -= kSlice)
-    if (sleepUntil(lock, std::min(left, kSlice), isDone))
+    if (sleepUntil(lock, std::min(left, kSlice), transport, isDone))
       return true;
   return isDone();
 }
 
-bool Mailbox::waitWithDeadline(Lock &lock, Seconds timeout, Signal signal,
+bool Mailbox::waitWithDeadline(Lock &lock, Seconds timeout, Transport &transport,
                                llvm::function_ref<bool(Seconds)> waitSlice) {
   const Seconds slice = progressInterval(timeout);
   int64_t seen = progress_;
@@ -208,27 +194,27 @@ bool Mailbox::waitWithDeadline(Lock &lock, Seconds timeout, Signal signal,
       return true;
     if (std::exchange(hasNews_, false))
       signalAll(lock, peersWhere([](const Link &link) { return link.state == State::Up; }),
-                FrameKind::RelayedProgress, signal);
+                FrameKind::RelayedProgress, transport);
     left = std::exchange(seen, progress_) == progress_ ? left - slice : timeout;
   }
   return false;
 }
 
-void Mailbox::signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Signal signal) {
-  lock.unlock();
-  const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
-  for (const Peer peer : peers)
-    signal(peer, kind);
+void Mailbox::signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Transport &transport) {
+  unlocked(lock, [&] {
+    for (const Peer peer : peers)
+      transport.post(peer, {.kind = kind});
+  });
 }
 
-std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout, Seconds interval, Signal signal) {
+std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout, Seconds interval, Transport &transport) {
   const auto isPending = [](const Link &link) { return !link.wasUp; };
   const auto isSettled = [&] { return failure_ || peersWhere(isPending).empty(); };
   Lock lock(mutex_);
   for (Seconds left = timeout;
-       !waitFor(lock, std::min(left, interval), isSettled) && left > interval; left -= interval)
+       !waitFor(lock, std::min(left, interval), transport, isSettled) && left > interval; left -= interval)
     signalAll(lock, peersWhere([](const Link &link) { return link.state == State::Up; }),
-              FrameKind::Progress, signal);
+              FrameKind::Progress, transport);
   // A peer's failure is reported at the first receive, so that its earlier messages are still read.
   std::vector<Peer> pending = peersWhere(isPending);
   if (failure_ && (!pending.empty() || failure_->fault() != Fault::Peer))
@@ -236,91 +222,97 @@ std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout, Seconds interval, Signa
   return pending;
 }
 
-std::vector<Peer> Mailbox::awaitLinksDown(Seconds timeout) {
+std::vector<Peer> Mailbox::awaitLinksDown(Seconds timeout, Transport &transport) {
   const auto lingers = [](const Link &link) { return !link.isOver(); };
   Lock lock(mutex_);
-  waitFor(lock, timeout, [&] { return peersWhere(lingers).empty(); });
+  waitFor(lock, timeout, transport, [&] { return peersWhere(lingers).empty(); });
   return peersWhere([&](const Link &link) { return lingers(link) || link.fellSilent; });
 }
 
 Mailbox::Inbox::iterator Mailbox::findMessage(Peer from, std::string_view edge) {
   return std::ranges::find_if(links_.at(from).inbox,
-                              [&](const QueuedMessage &queued) { return queued.edge == edge; });
+                              [&](Arrivals::iterator queued) { return queued->edge == edge; });
 }
 
 std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
-  std::optional<Arrival> oldest;
-  int64_t number = arrivals_;
-  for (const auto &[peer, link] : links_)
-    for (const QueuedMessage &queued : link.inbox)
-      if (queued.number < number && isWanted(peer, queued.edge)) {
-        number = queued.number;
-        oldest = {.from = peer, .edge = queued.edge};
-      }
-  return oldest;
+  for (const QueuedMessage &queued : arrivals_)
+    if (isWanted(queued.from, queued.edge))
+      return Arrival{.from = queued.from, .edge = queued.edge};
+  return std::nullopt;
 }
 
 bool Mailbox::has(Peer from, std::string_view edge) {
   const Lock lock(mutex_);
-  collectAll();
   return findMessage(from, edge) != links_.at(from).inbox.end();
 }
 
-Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Signal signal) {
+Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Transport &transport) {
   Inbox &inbox = links_.at(from).inbox;
   const auto isWanted = [&](Peer peer, std::string_view label) {
     return peer == from && label == edge;
   };
   Lock lock(mutex_);
   await(
-      lock, {.awaited = from, .isWanted = isWanted, .mask = Doorbell::maskOf(from, edge)}, edge,
-      [&] { return findMessage(from, edge) != inbox.end(); }, timeout, signal);
+      lock, {.awaited = from, .isWanted = isWanted, .sleep = {.from = from, .mask = Doorbell::maskOf(from, edge)}}, edge,
+      [&] { return findMessage(from, edge) != inbox.end(); }, timeout, transport);
   const auto queued = findMessage(from, edge);
-  Payload payload = std::move(queued->message);
+  Payload payload = std::move((*queued)->message);
+  arrivals_.erase(*queued);
   inbox.erase(queued);
   return payload;
 }
 
-Arrival Mailbox::peek(Peer awaited, Wanted isWanted, Seconds timeout, Signal signal) {
+Arrival Mailbox::peek(Peer awaited, Wanted isWanted, Seconds timeout, Transport &transport) {
   std::optional<Arrival> oldest;
   Lock lock(mutex_);
   await(
       lock, {.awaited = awaited, .isWanted = isWanted}, "",
-      [&] { return (oldest = findOldest(isWanted)).has_value(); }, timeout, signal);
+      [&] { return (oldest = findOldest(isWanted)).has_value(); }, timeout, transport);
   return *oldest;
 }
 
-void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
-                    llvm::function_ref<bool()> isThere, Seconds timeout, Signal signal) {
-  const Link &link = links_.at(waiter.awaited);
-  const auto isSettled = [&] { return isThere() || failure_ || link.isOver(); };
+void Mailbox::await(Lock &lock, Waiter waiter, std::string_view edge,
+                    llvm::function_ref<bool()> isThere, Seconds timeout, Transport &transport) {
+  Link &link = links_.at(waiter.awaited);
+  bool hasCome = false;
+  const auto look = [&] {
+    hasCome = hasCome || (std::exchange(waiter.shouldLook, false) && isThere());
+    return hasCome;
+  };
+  const auto isSettled = [&] { return look() || failure_ || link.isOver(); };
+  const auto sleep = [&](Seconds limit) {
+    return sleepUntil(lock, limit, transport, isSettled, waiter.sleep, &link.waited);
+  };
 
   waiters_.push_back(&waiter);
   const auto stopWaiting = llvm::make_scope_exit([&] { std::erase(waiters_, &waiter); });
   const auto settlesIn = [&](Seconds slice) {
     constexpr Seconds kBetweenChecks{0.025};
     if (!WaitCheck::isSet())
-      return sleepUntil(lock, slice, isSettled, waiter.mask);
+      return sleep(slice);
     for (Seconds left = slice; left > Seconds::zero(); left -= kBetweenChecks) {
-      if (sleepUntil(lock, std::min(left, kBetweenChecks), isSettled, waiter.mask))
+      if (sleep(std::min(left, kBetweenChecks)))
         return true;
-      lock.unlock();
-      const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
-      WaitCheck::run();
+      unlocked(lock, WaitCheck::run);
+      // The check may have changed what is wanted.
+      waiter.shouldLook = true;
     }
     return false;
   };
-  while (!waitWithDeadline(lock, timeout, signal, settlesIn)) {
+  while (!waitWithDeadline(lock, timeout, transport, settlesIn)) {
     const int64_t seen = progress_;
     Stall stall{.awaited = waiter.awaited, .edge = std::string(edge), .timeout = timeout};
-    probePeers(lock, stall, signal, isSettled);
-    if (waitFor(lock, stall.isSecondHand() ? kAbortGrace : Seconds::zero(), isSettled))
+    probePeers(lock, stall, transport, isSettled);
+    if (waitFor(lock, stall.isSecondHand() ? kAbortGrace : Seconds::zero(), transport, isSettled))
       break;
     if (progress_ == seen)
       throw stall.blame();
   }
 
-  if (isThere())
+  // A peer's last messages may lie in shared memory, which the news of its end has overtaken.
+  if (!hasCome)
+    unlocked(lock, [&] { transport.catchUp(waiter.sleep.from); });
+  if (look())
     return;
   if (failure_)
     throw Error(*failure_);
@@ -330,28 +322,27 @@ void Mailbox::await(Lock &lock, const Waiter &waiter, std::string_view edge,
 }
 
 void Mailbox::supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone,
-                        Seconds timeout, Signal signal) {
+                        Seconds timeout, Transport &transport) {
   Lock lock(mutex_);
   isSupervising_ = true;
   const auto stopSupervising = llvm::make_scope_exit([&] { isSupervising_ = false; });
   const auto finishesIn = [&](Seconds limit) {
     constexpr Seconds kSlice{0.05};
     for (Seconds left = limit; left > Seconds::zero(); left -= kSlice) {
-      lock.unlock();
-      {
-        const auto relock = llvm::make_scope_exit([&] { lock.lock(); });
-        if (isDone(std::min(left, kSlice)))
-          return true;
-      }
+      const auto start = Clock::now();
+      const bool hasFinished = unlocked(lock, [&] { return isDone(std::min(left, kSlice)); });
+      supervised_ += Clock::now() - start;
+      if (hasFinished)
+        return true;
       if (failure_)
         throw Error(*failure_);
     }
     return false;
   };
-  while (!waitWithDeadline(lock, timeout, signal, finishesIn)) {
+  while (!waitWithDeadline(lock, timeout, transport, finishesIn)) {
     const int64_t seen = progress_;
     Stall stall{.timeout = timeout};
-    probePeers(lock, stall, signal, [&] { return failure_.has_value(); });
+    probePeers(lock, stall, transport, [&] { return failure_.has_value(); });
     if (finishesIn(stall.findStraggler() ? Seconds(0.001) : kAbortGrace))
       return;
     if (progress_ == seen)
@@ -359,13 +350,13 @@ void Mailbox::supervise(std::string_view work, llvm::function_ref<bool(Seconds)>
   }
 }
 
-void Mailbox::probePeers(Lock &lock, Stall &stall, Signal signal,
+void Mailbox::probePeers(Lock &lock, Stall &stall, Transport &transport,
                          llvm::function_ref<bool()> isSettled) {
   const auto owesAnswer = [](const Link &link) { return link.state == State::Up && !link.status; };
   for (auto &[peer, link] : links_)
     link.status.reset();
-  signalAll(lock, peersWhere(owesAnswer), FrameKind::Probe, signal);
-  waitFor(lock, kProbeTime, [&] { return isSettled() || peersWhere(owesAnswer).empty(); });
+  signalAll(lock, peersWhere(owesAnswer), FrameKind::Probe, transport);
+  waitFor(lock, kProbeTime, transport, [&] { return isSettled() || peersWhere(owesAnswer).empty(); });
   for (const auto &[peer, link] : links_)
     if (link.state == State::Up)
       stall.answers[peer.name()] = link.status;

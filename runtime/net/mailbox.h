@@ -15,17 +15,13 @@
 
 namespace shardc::runtime {
 
-class SharedMemoryLink;
 struct Stall;
 
 /// The messages that have arrived from each peer, and the state of each link. A transport fills it
-/// from any thread. The channel's users wait on it, and collect messages from shared memory
-/// themselves.
+/// from any thread. The channel's users wait on it, and lend their threads to the transport
+/// meanwhile.
 class Mailbox {
 public:
-  /// Sends the peer a frame with no label. Waits use it to probe peers and to relay progress.
-  using Signal = llvm::function_ref<void(Peer, FrameKind)>;
-
   /// How often a role looks for progress, and tells of it.
   static Seconds progressInterval(Seconds timeout);
 
@@ -34,8 +30,6 @@ public:
 
   bool knows(Peer peer) const { return links_.contains(peer); }
 
-  /// Must be called before any of the peer's messages is delivered. `sharedLink` may be null.
-  void listenTo(Peer peer, std::shared_ptr<SharedMemoryLink> sharedLink);
   void linkUp(Peer peer);
   void deliver(Peer from, std::string_view edge, Payload message);
   /// Returns the reply, if the frame calls for one.
@@ -51,15 +45,17 @@ public:
 
   /// Both return the peers that were still pending at the timeout. `awaitLinksUp` reports progress
   /// to the linked peers at each `interval`, so that only the start-up deadline applies.
-  std::vector<Peer> awaitLinksUp(Seconds timeout, Seconds interval, Signal signal);
-  std::vector<Peer> awaitLinksDown(Seconds timeout);
+  std::vector<Peer> awaitLinksUp(Seconds timeout, Seconds interval, Transport &transport);
+  std::vector<Peer> awaitLinksDown(Seconds timeout, Transport &transport);
 
-  Payload take(Peer from, std::string_view edge, Seconds timeout, Signal signal);
-  Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Signal signal);
+  Payload take(Peer from, std::string_view edge, Seconds timeout, Transport &transport);
+  Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Transport &transport);
   void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone, Seconds timeout,
-                 Signal signal);
+                 Transport &transport);
   bool has(Peer from, std::string_view edge);
 
+  /// It lacks what was sent.
+  ChannelStatistics statistics() const;
   /// The first thing that went wrong with any link.
   std::optional<Error> firstFailure() const;
 
@@ -67,16 +63,20 @@ private:
   using Lock = std::unique_lock<std::mutex>;
 
   struct QueuedMessage {
+    Peer from;
     std::string_view edge; ///< Points into `edges_`.
     Payload message;
-    int64_t number = 0; ///< In order of arrival, over all links.
   };
-  using Inbox = std::pmr::list<QueuedMessage>;
+  using Arrivals = std::pmr::list<QueuedMessage>;
+  using Inbox = std::pmr::list<Arrivals::iterator>;
 
   struct Waiter {
     Peer awaited;
     Wanted isWanted;
-    Doorbell::WakeMask mask = Doorbell::kWakeAll; ///< Covers every message that the waiter wants.
+    /// Covers every message that the waiter wants.
+    Sleep sleep;
+    /// Whether such a message may have come since the waiter last looked.
+    bool shouldLook = true;
   };
 
   enum class State : uint8_t { Pending, Up, SaidGoodbye, Failed };
@@ -84,47 +84,43 @@ private:
   struct Link {
     State state = State::Pending;
     Inbox inbox;
-    std::shared_ptr<SharedMemoryLink> sharedLink;
-    uint64_t deliveredMessages = 0;    ///< Not counting those from shared memory.
     std::optional<std::string> status; ///< The peer's answer to the last probe.
     bool wasUp = false, fellSilent = false;
+    Traffic received;
+    Seconds waited{0};
 
     bool isOver() const { return state == State::SaidGoodbye || state == State::Failed; }
   };
 
   void fail(Link &link, Error error);
-  /// Both return whether a waiter wants what they added to the inbox.
-  bool enqueue(Peer from, Link &link, std::string_view edge, Payload message);
-  bool collect(Peer from, Link &link);
-  /// Collects from every shared-memory link, and returns the number of rings that this accounts
-  /// for.
-  uint32_t collectAll();
-  bool sleepUntil(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone,
-                  Doorbell::WakeMask mask = Doorbell::kWakeAll);
+  /// Adds the time asleep to `slept`, unless that is null.
+  bool sleepUntil(Lock &lock, Seconds limit, Transport &transport,
+                  llvm::function_ref<bool()> isDone, Sleep sleep = {}, Seconds *slept = nullptr);
   std::vector<Peer> peersWhere(llvm::function_ref<bool(const Link &)> holds) const;
-  bool waitFor(Lock &lock, Seconds limit, llvm::function_ref<bool()> isDone);
+  bool waitFor(Lock &lock, Seconds limit, Transport &transport, llvm::function_ref<bool()> isDone);
   /// Repeats `waitSlice` until it returns true, or `timeout` passes with no progress in the job.
-  bool waitWithDeadline(Lock &lock, Seconds timeout, Signal signal,
+  bool waitWithDeadline(Lock &lock, Seconds timeout, Transport &transport,
                         llvm::function_ref<bool(Seconds)> waitSlice);
-  static void signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Signal signal);
+  static void signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Transport &transport);
   Inbox::iterator findMessage(Peer from, std::string_view edge);
   std::optional<Arrival> findOldest(Wanted isWanted) const;
-  /// Returns once `isThere`. `edge` is only for the error, and empty if several would do.
-  void await(Lock &lock, const Waiter &waiter, std::string_view edge,
-             llvm::function_ref<bool()> isThere, Seconds timeout, Signal signal);
-  void probePeers(Lock &lock, Stall &stall, Signal signal, llvm::function_ref<bool()> isSettled);
+  /// Returns once `isThere`, which is asked only when a wanted message may have come. `edge` is only for the error, and empty if several would do.
+  void await(Lock &lock, Waiter waiter, std::string_view edge,
+             llvm::function_ref<bool()> isThere, Seconds timeout, Transport &transport);
+  void probePeers(Lock &lock, Stall &stall, Transport &transport, llvm::function_ref<bool()> isSettled);
 
   mutable std::mutex mutex_;
   std::shared_ptr<Doorbell> doorbell_;
-  uint32_t collectedRings_ = 0;
   /// The pool and the interned edge names keep a warm mailbox from allocating.
   std::pmr::unsynchronized_pool_resource messagePool_;
   llvm::StringSet<> edges_;
+  Arrivals arrivals_{&messagePool_}; ///< From all links, the oldest first.
   std::map<Peer, Link> links_; ///< The keys never change.
   std::optional<Error> failure_;
-  std::vector<const Waiter *> waiters_;
+  std::vector<Waiter *> waiters_;
   bool isSupervising_ = false;
-  int64_t arrivals_ = 0, progress_ = 0;
+  Seconds supervised_{0};
+  int64_t progress_ = 0;
   bool hasNews_ = false;
 };
 

@@ -2,7 +2,6 @@
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
-#include "runtime/net/sockets.h"
 
 #include <arpa/inet.h>
 #include <linux/inet_diag.h>
@@ -64,22 +63,11 @@ static std::optional<uid_t> ownerOfSocket(const Endpoint &own, const Endpoint &p
   return reply.found.idiag_uid;
 }
 
-/// The user at `remote`. If several connections lead there, one that belongs to another user wins.
-static std::optional<uid_t> userAt(const Endpoint &remote) {
-  std::optional<uid_t> user;
-  for (const Connection &connection : ownConnections()) {
-    const std::optional<uid_t> owner =
-        connection.remote == remote ? ownerOfSocket(remote, connection.own) : std::nullopt;
-    if (owner && (!user || owner != ::geteuid()))
-      user = owner;
-  }
-  return user;
-}
-
-void requireOwnUser(const ChannelOptions &options, const Endpoint &remote) {
+void requireOwnUser(const ChannelOptions &options, const Connection &connection) {
   if (!options.security.token.empty() || options.security.admitsAnyone)
     return;
-  const std::optional<uid_t> user = userAt(remote);
+  const Endpoint &remote = connection.remote;
+  const std::optional<uid_t> user = ownerOfSocket(remote, connection.own);
   if (user == ::geteuid())
     return;
   const std::string rule =

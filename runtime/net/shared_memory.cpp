@@ -95,6 +95,10 @@ bool SharedMemoryLink::tryPost(std::string_view edge, const Payload &payload, ui
   return true;
 }
 
+bool SharedMemoryLink::needsWaking() const { return doorbellIn(theirs_->file()).isAnyAbsent(); }
+
+bool SharedMemoryLink::hasMessages() const { return in_->posted != in_->taken; }
+
 void SharedMemoryLink::takeAll(uint64_t streamed, Taker take) {
   const uint64_t posted = in_->posted;
   for (uint64_t taken = in_->taken; taken != posted; in_->taken = ++taken) {

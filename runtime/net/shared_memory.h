@@ -6,9 +6,8 @@
 
 #include <atomic>
 
-/// Between two roles on one host, messages bypass their link's stream: the sender fills a buffer in
-/// its shared memory, lists it in a queue there, and rings the receiver's doorbell. The stream
-/// still carries all other frames, and any message for which shared memory has no room.
+/// The sender of a message fills a buffer in its shared memory, lists it in a queue there, and
+/// rings the receiver's doorbell.
 namespace shardc::runtime {
 
 struct SharedQueue;
@@ -51,6 +50,10 @@ public:
   /// `streamed` counts the link's earlier messages that went by the stream. On false, this message
   /// must go by the stream too.
   bool tryPost(std::string_view edge, const Payload &payload, uint64_t streamed);
+  /// After a post: whether the receiver waits for its sockets, and so has not woken.
+  bool needsWaking() const;
+  /// Any thread may ask at any time.
+  bool hasMessages() const;
   /// Takes the queued messages, given that `streamed` have arrived by the stream. To keep the
   /// link's order, it stops at one that was sent after a streamed message that is still on its way.
   /// Throws if the queue is malformed.

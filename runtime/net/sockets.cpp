@@ -2,12 +2,14 @@
 
 #include "ir/support/error.h"
 
+#include <ifaddrs.h>
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringRef.h>
 #include <netdb.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstring>
 #include <filesystem>
 
 namespace shardc::runtime {
@@ -36,6 +38,12 @@ static std::optional<Endpoint> endpointOfSocket(int socket) {
   return askSocket(socket, ::getsockname);
 }
 
+std::optional<Connection> connectionOf(int socket) {
+  const std::optional<Endpoint> own = endpointOfSocket(socket),
+                                remote = askSocket(socket, ::getpeername);
+  return own && remote ? std::optional(Connection{.own = *own, .remote = *remote}) : std::nullopt;
+}
+
 std::vector<Connection> ownConnections() {
   std::error_code problem;
   const std::filesystem::directory_iterator files("/proc/self/fd", problem);
@@ -43,13 +51,9 @@ std::vector<Connection> ownConnections() {
     throw failure("/proc/self/fd", "cannot list this process's sockets: {}", problem.message())
         .fix("mount /proc, or raise `ulimit -n`");
   std::vector<Connection> connections;
-  for (const std::filesystem::directory_entry &file : files) {
-    const int socket = std::stoi(file.path().filename());
-    const std::optional<Endpoint> own = endpointOfSocket(socket),
-                                  remote = askSocket(socket, ::getpeername);
-    if (own && remote)
-      connections.push_back({.own = *own, .remote = *remote});
-  }
+  for (const std::filesystem::directory_entry &file : files)
+    if (const auto connection = connectionOf(std::stoi(file.path().filename())))
+      connections.push_back(*connection);
   return connections;
 }
 
@@ -75,6 +79,23 @@ bool isOwnHost(const std::string &host) try {
   return socket >= 0 && ::close(socket) == 0;
 } catch (const Error &) {
   return false;
+}
+
+std::string interfaceOf(const std::string &address) {
+  ifaddrs *all = nullptr;
+  ::getifaddrs(&all);
+  const auto release = llvm::make_scope_exit([&] { ::freeifaddrs(all); });
+  for (const ifaddrs *entry = all; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr)
+      continue;
+    sockaddr_storage own{};
+    std::memcpy(&own, entry->ifa_addr,
+                entry->ifa_addr->sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr));
+    if (const auto endpoint = endpointOf(own); endpoint && endpoint->address == address)
+      return entry->ifa_name;
+  }
+  // It has all of 127.0.0.0/8, and lists only one address.
+  return "lo";
 }
 
 Endpoint reserveEndpointFacing(const Endpoint &remote) {

@@ -17,11 +17,17 @@ struct Connection {
   Endpoint own, remote;
 };
 
-/// This process's IP connections, since neither gRPC nor Gloo shows its sockets.
+/// Empty unless the socket is a connected one of IP.
+std::optional<Connection> connectionOf(int socket);
+
+/// This process's IP connections, since Gloo does not show its sockets.
 std::vector<Connection> ownConnections();
 
 /// Whether an address, or a name's, is one of this machine's. False for a name that has none.
 bool isOwnHost(const std::string &host);
+
+/// The name of the network interface that has this address, which must be this machine's.
+std::string interfaceOf(const std::string &address);
 
 /// A free port, on the address from which this machine reaches a numeric endpoint. While this
 /// process lives, a listener may ask for that port, and the system gives it to nobody unasked.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/net/channel.h"
+#include "runtime/net/doorbell.h"
 
 #include <memory>
 #include <string>
@@ -29,9 +30,10 @@ enum class FrameKind : uint8_t {
   RelayedProgress, ///< The long work of one of the sender's peers is advancing.
   Offer,           ///< Follows the handshake. The label locates the sender's shared memory, if any.
   OfferReply,      ///< Answers an Offer. The label is empty unless the sender has mapped it.
+  UcxAddress, ///< Follows the handshake, with UCX. All later frames go to that address.
 };
 
-inline constexpr FrameKind kLastFrameKind = FrameKind::OfferReply;
+inline constexpr FrameKind kLastFrameKind = FrameKind::UcxAddress;
 inline constexpr size_t kMaxLabelBytes = 4096;
 inline constexpr size_t kMaxProofBytes = size_t{1} << 20;
 inline constexpr size_t kMaxMessageBytes = size_t{64} << 30;
@@ -45,6 +47,26 @@ struct Frame {
   bool endsLink() const { return kind == FrameKind::Goodbye || kind == FrameKind::Abort; }
 };
 
+/// What a transport may hand its frames to, in place of a Mailbox. One thread calls it at a time.
+class FrameReceiver {
+public:
+  virtual ~FrameReceiver() = default;
+
+  /// The first frame to send on a new link.
+  virtual Frame greet(Peer peer) = 0;
+  /// Returns the reply, if the frame calls for one.
+  virtual std::optional<Frame> deliver(Peer from, Frame frame) = 0;
+};
+
+struct Sleep {
+  /// The only peer whose message would end the wait, if there is one.
+  std::optional<Peer> from;
+  Doorbell::WakeMask mask = Doorbell::kWakeAll;
+  /// The doorbell's count before the sleeper last looked.
+  uint32_t rings = 0;
+  std::chrono::steady_clock::time_point deadline;
+};
+
 /// Moves frames to peers, and tells a Mailbox of those that arrive and of the state of each link. A
 /// transport starts linking when it is constructed, and drops its links when it is destroyed.
 class Transport {
@@ -53,9 +75,15 @@ public:
 
   /// `send` and `post` never wait. A frame is held until the link is up, and dropped once it is
   /// down.
-  virtual void send(Peer to, std::string_view edge, Payload message) = 0;
+  virtual void send(Peer to, std::string_view edge, Payload message, Pace pace) = 0;
   /// Sends a frame that is not a message.
   virtual void post(Peer to, Frame frame) = 0;
+  /// Sends what was deferred, and delivers what waits to be collected from one peer or from all.
+  virtual void catchUp(std::optional<Peer>) {}
+  /// Returns once the doorbell has rung, or sooner.
+  virtual void sleep(Doorbell &doorbell, const Sleep &sleep) {
+    doorbell.sleep(sleep.rings, sleep.mask, sleep.deadline);
+  }
   /// A buffer that this transport can send more cheaply than any other, if it has one.
   virtual std::optional<Payload> allocate(size_t) { return std::nullopt; }
   virtual std::string host() const { return "127.0.0.1"; }

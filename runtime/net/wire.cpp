@@ -5,7 +5,8 @@
 #include <llvm/Support/Endian.h>
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
+#include <utility>
 
 namespace shardc::runtime {
 namespace {
@@ -16,37 +17,6 @@ struct Header {
   llvm::support::ulittle64_t payloadBytes;
 };
 static_assert(sizeof(Header) == 16);
-
-class FragmentReader {
-public:
-  explicit FragmentReader(llvm::ArrayRef<std::string_view> fragments) : rest_(fragments) {
-    for (const std::string_view fragment : fragments)
-      left_ += fragment.size();
-  }
-
-  size_t left() const { return left_; }
-
-  void read(void *destination, size_t bytes) {
-    if (bytes > left_)
-      throw protocolError("a frame is cut short");
-    left_ -= bytes;
-    for (auto *cursor = static_cast<char *>(destination); bytes > 0;) {
-      if (current_.empty()) {
-        current_ = rest_.front();
-        rest_ = rest_.drop_front();
-      }
-      const size_t copied = current_.copy(cursor, bytes);
-      current_.remove_prefix(copied);
-      cursor += copied;
-      bytes -= copied;
-    }
-  }
-
-private:
-  llvm::ArrayRef<std::string_view> rest_;
-  std::string_view current_;
-  size_t left_ = 0;
-};
 
 std::string encodeHead(FrameKind kind, std::string_view label, size_t payloadBytes) {
   Header header{};
@@ -67,9 +37,7 @@ bool isSignOfLife(FrameKind kind) {
          kind == FrameKind::Progress || kind == FrameKind::RelayedProgress;
 }
 
-Header readHeader(FragmentReader &reader) {
-  Header header{};
-  reader.read(&header, sizeof header);
+void checkHeader(const Header &header) {
   if (header.kind > static_cast<uint32_t>(kLastFrameKind))
     throw protocolError("a frame's header is not one of ours");
   const auto requireAtMost = [](std::string_view what, uint64_t bytes, size_t limit) {
@@ -77,13 +45,12 @@ Header readHeader(FragmentReader &reader) {
       throw protocolError(fmt::format("{} of {} bytes is over the limit of {}", what, bytes,
                                       byteSize(static_cast<int64_t>(limit))));
   };
-  const bool isProof = header.kind == static_cast<uint32_t>(FrameKind::Proof);
-  requireAtMost("a label", header.labelBytes, isProof ? kMaxProofBytes : kMaxLabelBytes);
+  const auto kind = static_cast<FrameKind>(uint32_t{header.kind});
+  const bool mayBeLong = kind == FrameKind::Proof || kind == FrameKind::UcxAddress;
+  requireAtMost("a label", header.labelBytes, mayBeLong ? kMaxProofBytes : kMaxLabelBytes);
   requireAtMost("a message", header.payloadBytes, kMaxMessageBytes);
-  if (header.labelBytes > reader.left())
-    throw protocolError("a frame is cut short");
-  requireAtMost("a chunk", reader.left() - header.labelBytes, kChunkBytes);
-  return header;
+  if (kind != FrameKind::Message && header.payloadBytes != 0)
+    throw protocolError("a frame that is not a message has a payload");
 }
 
 } // namespace
@@ -110,7 +77,9 @@ void ChunkSplitter::push(Frame frame) {
 }
 
 std::optional<Chunk> ChunkSplitter::next() {
-  if (!urgent_.empty()) {
+  // The frames that open a link come first.
+  const bool mayOvertake = current_ || frames_.empty() || frames_.front().kind == FrameKind::Message;
+  if (!urgent_.empty() && mayOvertake) {
     const Frame frame = popFront(urgent_);
     return Chunk{.head = encodeHead(frame.kind, frame.label, 0)};
   }
@@ -134,33 +103,65 @@ std::optional<Chunk> ChunkSplitter::next() {
   return chunk;
 }
 
-std::optional<Frame> ChunkAssembler::add(llvm::ArrayRef<std::string_view> fragments) {
-  FragmentReader reader(fragments);
-  const Header header = readHeader(reader);
-  Frame frame{.kind = static_cast<FrameKind>(uint32_t{header.kind}),
-              .label = std::string(header.labelBytes, '\0')};
-  reader.read(frame.label.data(), frame.label.size());
+void FrameReader::took(size_t bytes) {
+  if (readsInPlace())
+    missing_ = missing_.drop_front(bytes);
+  else
+    unread_ = {buffer_.data(), bytes};
+}
 
-  if (frame.kind == FrameKind::Message) {
-    if (!pool_ || partial_)
-      throw protocolError("a message came out of turn");
-    frame.payload = pool_->allocate(header.payloadBytes);
-    partial_ = std::move(frame);
-    filled_ = 0;
-  } else if (frame.kind != FrameKind::More) {
-    if (header.payloadBytes != 0 || reader.left() != 0)
-      throw protocolError("a frame that is not a message has a payload");
-    return frame;
+std::optional<Frame> FrameReader::next() {
+  for (std::optional<Frame> frame;;) {
+    const size_t copied = unread_.copy(missing_.data(), missing_.size());
+    unread_.remove_prefix(copied);
+    missing_ = missing_.drop_front(copied);
+    if (!missing_.empty())
+      return std::nullopt;
+    if (part_ == Part::Header)
+      onHeader();
+    else if ((frame = part_ == Part::Label ? onLabel() : onBody()))
+      return frame;
   }
+}
 
-  const size_t bytes = reader.left();
-  if (!partial_ || bytes > partial_->payload.size() - filled_)
+void FrameReader::expect(Part part, llvm::MutableArrayRef<char> room) {
+  part_ = part;
+  missing_ = room;
+}
+
+void FrameReader::onHeader() {
+  // Leaves room to read into, should this header be refused.
+  expect(Part::Header, header_);
+  const auto header = std::bit_cast<Header>(header_);
+  checkHeader(header);
+  frame_ = {.kind = static_cast<FrameKind>(uint32_t{header.kind}),
+            .label = std::string(header.labelBytes, '\0')};
+  if (frame_.kind == FrameKind::Message) {
+    if (!pool_ || message_)
+      throw protocolError("a message came out of turn");
+    frame_.payload = pool_->allocate(header.payloadBytes);
+  } else if (frame_.kind == FrameKind::More && !message_) {
     throw protocolError("a message is longer than its header says");
-  reader.read(partial_->payload.data() + filled_, bytes);
-  filled_ += bytes;
-  if (filled_ < partial_->payload.size())
-    return std::nullopt;
-  return std::exchange(partial_, std::nullopt);
+  }
+  expect(Part::Label, {frame_.label.data(), frame_.label.size()});
+}
+
+std::optional<Frame> FrameReader::onLabel() {
+  if (frame_.kind == FrameKind::Message) {
+    restOfMessage_ = {reinterpret_cast<char *>(frame_.payload.data()), frame_.payload.size()};
+    message_ = std::exchange(frame_, {});
+  } else if (frame_.kind != FrameKind::More) {
+    expect(Part::Header, header_);
+    return std::exchange(frame_, {});
+  }
+  expect(Part::Body, restOfMessage_.take_front(kChunkBytes));
+  restOfMessage_ = restOfMessage_.drop_front(missing_.size());
+  return std::nullopt;
+}
+
+std::optional<Frame> FrameReader::onBody() {
+  expect(Part::Header, header_);
+  return restOfMessage_.empty() ? std::exchange(message_, std::nullopt) : std::nullopt;
 }
 
 } // namespace shardc::runtime

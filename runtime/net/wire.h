@@ -6,17 +6,17 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
+#include <array>
 #include <deque>
 #include <optional>
 
 namespace shardc::runtime {
 
-inline constexpr int kWireVersion = 3;
-/// The most payload in one chunk: below gRPC's cap of 4 MiB, and small enough that the receiver
-/// copies one chunk while the next is on its way.
+inline constexpr int kWireVersion = 4;
+/// The payload in each chunk of a message but the last. Signs of life can pass between two.
 inline constexpr size_t kChunkBytes = size_t{1} << 20;
 
-/// What travels as one gRPC message: `head`, then `body`.
+/// What travels in one piece: `head`, then `body`.
 struct Chunk {
   std::string head;
   std::string_view body;
@@ -37,20 +37,46 @@ private:
   std::string_view unsent_; ///< The rest of `current_`.
 };
 
-/// Puts a link's incoming chunks together again.
-class ChunkAssembler {
+/// Makes frames of a link's incoming bytes.
+class FrameReader {
 public:
+  FrameReader() = default;
+  FrameReader(const FrameReader &) = delete;
+  FrameReader &operator=(const FrameReader &) = delete;
+
   /// Until this call any message counts as malformed, so that an unauthenticated caller cannot make
   /// us allocate.
   void acceptMessages(std::shared_ptr<PayloadPool> pool) { pool_ = std::move(pool); }
-  /// Takes one chunk, in fragments of any size. Returns the frame that it completes, if any, and
-  /// throws if it is malformed.
-  std::optional<Frame> add(llvm::ArrayRef<std::string_view> fragments);
+
+  /// Where to read to. Most of a large message goes straight to its payload.
+  llvm::MutableArrayRef<char> room() { return readsInPlace() ? missing_ : buffer_; }
+  /// Call `next` until it gives nothing before reading again.
+  void took(size_t bytes);
+  /// Throws if the frame is malformed.
+  std::optional<Frame> next();
+  bool isInMessage() const { return message_.has_value(); }
 
 private:
+  enum class Part : uint8_t { Header, Label, Body };
+
+  bool readsInPlace() const { return missing_.size() >= buffer_.size(); }
+  void expect(Part part, llvm::MutableArrayRef<char> room);
+  void onHeader();
+  std::optional<Frame> onLabel();
+  std::optional<Frame> onBody();
+
   std::shared_ptr<PayloadPool> pool_;
-  std::optional<Frame> partial_;
-  size_t filled_ = 0;
+  std::array<char, size_t{16} << 10> buffer_{};
+  std::string_view unread_;
+
+  std::array<char, 16> header_{};
+  Part part_ = Part::Header;
+  /// What the part still lacks.
+  llvm::MutableArrayRef<char> missing_ = header_;
+  Frame frame_;
+  std::optional<Frame> message_;
+  /// What the message's later chunks will fill.
+  llvm::MutableArrayRef<char> restOfMessage_;
 };
 
 Error protocolError(std::string_view cause);

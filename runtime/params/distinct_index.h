@@ -51,13 +51,19 @@ private:
   template <typename Cell>
   void addIn(std::vector<Cell> &table, llvm::ArrayRef<int64_t> ids, int64_t *inverse) {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    constexpr int kIdsAhead = 16;
     // Copies, which the compiler need not load again after each store.
     Cell *const cells = table.data();
     uint32_t count = count_;
     int64_t *const distinct = distinct_;
     const size_t mask = table.size() - 1;
     const uint32_t most = most_, shift = shift_;
-    for (const int64_t id : ids) {
+    for (const int64_t &next : ids) {
+      const int64_t id = next;
+      // Long cells outgrow the cache.
+      if (sizeof(Cell) > sizeof(uint16_t) && ids.end() - &next > kIdsAhead)
+        __builtin_prefetch(cells +
+                           (static_cast<uint64_t>((&next)[kIdsAhead]) * kGoldenRatio >> shift));
       // Whether an id is new is unpredictable, so there is no branch on it: every id is written to
       // the next free position, and an empty cell counts as pointing there.
       if (count < most)

@@ -31,10 +31,10 @@ static auto growing(const IdSlots &slots, const ir::Parameter &table, Grow grow)
 }
 
 HashedRows::HashedRows(const ir::Parameter &table, int64_t rowStride, int owner, int owners,
-                       uint64_t seed)
+                       uint64_t seed, RowJournal &journal)
     : table_(table), placement_(ir::rowPartitionOf(table)), rowStride_(rowStride), owner_(owner),
-      owners_(owners), seed_(seed),
-      rows_(placement_, table.maxRows, /*expires=*/table.expireAfter > 0),
+      owners_(owners), seed_(seed), journal_(journal),
+      rows_(placement_, table.maxRows, /*expires=*/table.expireAfter > 0, &journal),
       memory_(rowStride * sizeof(float)) {
   if (table.admitAfter > 1)
     counters_.emplace(placement_, ir::mostAdmissionCounters(table), /*expires=*/false);
@@ -60,6 +60,7 @@ int64_t HashedRows::add(int64_t id, IdSlots::Stamp stamp) {
     memory_.reserve((rows_.extent() + 2) * rowStride_ * sizeof(float));
     return rows_.add(id, stamp);
   });
+  journal_.beforeChange(id, index);
   std::fill_n(firstRow() + index * rowStride_, rowStride_, 0.0F);
   return index;
 }
@@ -143,6 +144,9 @@ void HashedRows::markApplied(llvm::ArrayRef<int64_t> ids, float *marks) const {
 
 void HashedRows::update(llvm::ArrayRef<int64_t> ids, int64_t *indices) {
   read(ids, indices);
+  for (size_t position = 0; !journal_.isIdle() && position < ids.size(); ++position)
+    if (indices[position] != RowIndex::kAbsent)
+      journal_.beforeChange(ids[position], indices[position]);
   if (!counters_ && !rows_.keepsStamps())
     return;
   for (size_t position = 0; position < ids.size(); ++position)

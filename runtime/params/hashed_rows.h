@@ -18,7 +18,8 @@ public:
   /// The stamp of a row that came from the table's initial values.
   static constexpr IdSlots::Stamp kBeforeTraining = 1;
 
-  HashedRows(const ir::Parameter &table, int64_t rowStride, int owner, int owners, uint64_t seed);
+  HashedRows(const ir::Parameter &table, int64_t rowStride, int owner, int owners, uint64_t seed,
+             RowJournal &journal);
 
   const IdSlots &rows() const { return rows_; }
   const RowIndex &index() const { return rows_.index(); }
@@ -72,6 +73,7 @@ private:
   uint64_t seed_;
   /// Made on first use, since a table that is only read needs none.
   std::optional<Initializer> initializer_;
+  RowJournal &journal_;
   IdSlots rows_;
   GrowingMemory memory_;
   std::optional<IdSlots> counters_;

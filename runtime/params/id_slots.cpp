@@ -30,8 +30,8 @@ using ir::eviction::kSpareMembers;
 
 static constexpr IdSlots::Stamp kLeastOfNoIds = std::numeric_limits<IdSlots::Stamp>::max();
 
-IdSlots::IdSlots(ir::RowPartition placement, int64_t limit, bool expires)
-    : placement_(placement), limit_(limit),
+IdSlots::IdSlots(ir::RowPartition placement, int64_t limit, bool expires, RowJournal *journal)
+    : placement_(placement), journal_(journal), limit_(limit),
       members_(limit > 0 || expires ? placement.virtualShards : 0),
       leastStamps_(expires ? placement.virtualShards : 0, kLeastOfNoIds) {}
 
@@ -96,6 +96,8 @@ void IdSlots::forgetOldest(Members &members) {
     members.others.push_back(id);
     return;
   }
+  if (journal_ != nullptr)
+    journal_->beforeRemoval(id, index);
   index_.erase(id);
   stampAt(index) = kForgotten;
   freed_.push_back(static_cast<uint32_t>(index));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/core/placement.h"
-#include "runtime/params/row_index.h"
+#include "runtime/params/row_journal.h"
 
 #include <vector>
 
@@ -16,8 +16,9 @@ public:
   /// When an id was last used. Larger is later.
   using Stamp = uint64_t;
 
-  /// A `limit` of 0 is none. Stamps are kept if there is a limit, or if ids expire.
-  IdSlots(ir::RowPartition placement, int64_t limit, bool expires);
+  /// A `limit` of 0 is none. Stamps are kept if there is a limit, or if ids expire. A `journal`
+  /// hears of each id that is forgotten.
+  IdSlots(ir::RowPartition placement, int64_t limit, bool expires, RowJournal *journal = nullptr);
 
   const RowIndex &index() const { return index_; }
   bool keepsStamps() const { return !members_.empty(); }
@@ -61,6 +62,7 @@ private:
   Stamp expireAmong(Members &members, Stamp last, Stamp now);
 
   ir::RowPartition placement_;
+  RowJournal *journal_;
   int64_t limit_, extent_ = 0;
   RowIndex index_;
   GrowingMemory stamps_{sizeof(Stamp)};

@@ -1,9 +1,7 @@
 #include "runtime/params/row_index.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 #include <algorithm>
-#include <limits>
+#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -97,36 +95,12 @@ void RowIndex::reserve(int64_t count) {
       part.resize(cells);
 }
 
-/// The last id of each run, where `sample` stands for all ids.
-static std::vector<uint64_t> endsOfRuns(llvm::ArrayRef<IndexedRow> sample) {
-  constexpr size_t kLeastSampleOfARun = 1024;
-  std::vector<uint64_t> ids, ends;
-  for (const IndexedRow &row : sample)
-    if (!row.isNone())
-      ids.push_back(row.id());
-  std::ranges::sort(ids);
-  const size_t runs = std::min(kMostSortRuns, ids.size() / kLeastSampleOfARun);
-  for (size_t run = 1; run < runs; ++run)
-    ends.push_back(ids[ids.size() * run / runs]);
-  ends.push_back(std::numeric_limits<uint64_t>::max());
-  return ends;
-}
-
-void RowIndex::forEachSortedRun(llvm::function_ref<void(llvm::ArrayRef<IndexedRow>)> visit) const {
-  const std::vector<uint64_t> ends = endsOfRuns(parts_.front().cells);
-  std::vector<IndexedRow> run;
-  run.reserve(size_ / ends.size() * 9 / 8);
-  uint64_t first = 0;
-  for (const uint64_t last : ends) {
-    run.clear();
-    for (const Part &part : parts_)
-      for (const IndexedRow &row : part.cells)
-        if (row.id() - first <= last - first && !row.isNone())
-          run.push_back(row);
-    std::ranges::sort(run, {}, [](const IndexedRow &row) { return row.id(); });
-    visit(run);
-    first = last + 1;
-  }
+std::vector<IndexedRow> RowIndex::list() const {
+  std::vector<IndexedRow> rows;
+  rows.reserve(size_);
+  for (const Part &part : parts_)
+    std::ranges::remove_copy_if(part.cells, std::back_inserter(rows), &IndexedRow::isNone);
+  return rows;
 }
 
 } // namespace shardc::runtime

@@ -4,11 +4,11 @@
 #include "runtime/params/host_memory.h"
 
 #include <llvm/ADT/ArrayRef.h>
-#include <llvm/ADT/STLFunctionalExtras.h>
 
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <vector>
 
 namespace shardc::runtime {
 
@@ -58,8 +58,8 @@ public:
   void erase(int64_t id);
   /// Makes room for about this many ids, so that it need not grow while they come.
   void reserve(int64_t count);
-  /// Visits all rows by id, as unsigned. A large table comes in runs, to take little memory.
-  void forEachSortedRun(llvm::function_ref<void(llvm::ArrayRef<IndexedRow>)> visit) const;
+  /// All rows, in no order.
+  std::vector<IndexedRow> list() const;
 
 private:
   /// Each part grows alone, so that growing stalls a step, and takes memory, for few of the ids.

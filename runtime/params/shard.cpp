@@ -21,7 +21,7 @@ Shard::Shard(const ir::Parameter &parameter, ir::Slice slice, Allocation memory)
 
 Shard::Shard(const ir::Parameter &table, int owner, int owners, uint64_t seed)
     : Shard(table, {.first = owner, .stride = owners}, nullptr) {
-  hashed_ = std::make_shared<HashedRows>(table, rowStride_, owner, owners, seed);
+  hashed_ = std::make_shared<HashedRows>(table, rowStride_, owner, owners, seed, *journal_);
 }
 
 Shard Shard::cacheOf(const ir::Parameter &table) {
@@ -56,8 +56,15 @@ void Shard::locate(llvm::ArrayRef<int64_t> ids, RowAccess access, std::vector<in
 }
 
 void Shard::settle(llvm::ArrayRef<int64_t> ids, RowAccess access, int64_t *indices) {
-  if (!hashed_)
+  const auto lock = journal_->lock();
+  if (!hashed_) {
+    if (access != RowAccess::Update || journal_->isIdle())
+      return;
+    find(ids, indices);
+    for (size_t position = 0; position < ids.size(); ++position)
+      journal_->beforeChange(ids[position], indices[position]);
     return;
+  }
   hashed_->forgetFreshRows();
   if (access == RowAccess::Train)
     hashed_->read(ids, indices);

@@ -42,6 +42,8 @@ public:
   HashedRows *hashed() const { return hashed_.get(); }
   /// Null unless this shard came from `cacheOf`.
   RowCache *cache() const { return cache_.get(); }
+  /// Hears of all that `settle` changes, and of the rows that it locates for an update.
+  RowJournal &journal() const { return *journal_; }
   int64_t width() const { return width_; }
   int64_t rowStride() const { return rowStride_; }
 
@@ -62,7 +64,8 @@ public:
   /// The first half of `locate`, which changes nothing, so that threads may each take some of the
   /// ids. A cache does not have it.
   void find(llvm::ArrayRef<int64_t> ids, int64_t *indices) const;
-  /// The second half, which amends what `find` gave. It does nothing unless the table is hashed.
+  /// The second half, which amends what `find` gave. Unless the table is hashed, it needs no `find`
+  /// before it.
   void settle(llvm::ArrayRef<int64_t> ids, RowAccess access, int64_t *indices);
 
   /// Sets a mark for each of a gradient's distinct ids: 1 if the next update will apply its row,
@@ -95,6 +98,7 @@ private:
   ir::Slice slice_;
   int64_t width_, rowStride_;
   Allocation memory_;
+  std::shared_ptr<RowJournal> journal_ = std::make_shared<RowJournal>();
   std::shared_ptr<HashedRows> hashed_;
   std::shared_ptr<RowCache> cache_;
 };

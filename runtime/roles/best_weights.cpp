@@ -43,12 +43,10 @@ static void copyShard(const Shard &shard, std::vector<int64_t> &ids, std::vector
       addRow(index);
     return;
   }
-  shard.hashed()->index().forEachSortedRun([&](llvm::ArrayRef<IndexedRow> rows) {
-    for (const IndexedRow row : rows) {
-      ids.push_back(static_cast<int64_t>(row.id()));
-      addRow(row.index());
-    }
-  });
+  for (const IndexedRow row : shard.hashed()->index().list()) {
+    ids.push_back(static_cast<int64_t>(row.id()));
+    addRow(row.index());
+  }
 }
 
 void BestWeights::copy() {

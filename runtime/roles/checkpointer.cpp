@@ -2,7 +2,6 @@
 
 #include "runtime/net/wait_check.h"
 #include "runtime/roles/control.h"
-#include "runtime/roles/saving.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -32,6 +31,7 @@ void Checkpointer::save(const TrainingPosition &position, Account account) {
 
 void Checkpointer::commit(const TrainingPosition &position, Account account, bool prunes) {
   const WaitCheck none;
+  saver_.finish();
   NamedNumbers &numbers = account.numbers;
   policy_.save(numbers);
   leads_.save(numbers, position.step);
@@ -45,10 +45,11 @@ void Checkpointer::commit(const TrainingPosition &position, Account account, boo
     return;
   }
   control_.broadcast(control::kSaveTrainer, position);
-  saveAsTrainer(process_, setup_, start_, position, own_, std::move(numbers), lineage_);
-  if (prunes)
-    start_.keepAlive->during(
-        [&] { keepNewestCheckpoints(start_.outDir, policy_.kept, account.bestStep); });
+  saver_.saveAsTrainer(setup_, position, own_, std::move(numbers),
+                       [this, prunes, best = account.bestStep] {
+                         if (prunes)
+                           keepNewestCheckpoints(start_.outDir, policy_.kept, best);
+                       });
 }
 
 Ending Checkpointer::saveLast(llvm::ArrayRef<Standing> trainers, Account account) {
@@ -71,12 +72,15 @@ Ending Checkpointer::saveLast(llvm::ArrayRef<Standing> trainers, Account account
 
   control_.broadcast(control::kHalt, last.step);
   control_.replies(control::kHalt);
+  const WaitCheck none;
+  saver_.finish();
   const bool hasFailed = ending.culprit >= 0;
   // A checkpoint of nothing would only make the next try need --resume.
   if (!isSound || (hasFailed && last.step == 0))
     return ending;
   // The error may be a sign of weights gone astray, which must not push out better ones.
   commit(last, std::move(account), /*prunes=*/!hasFailed);
+  saver_.finish();
   ending.savedStep = last.step;
   return ending;
 }
@@ -107,8 +111,7 @@ void Checkpointer::follow(std::string_view edge) {
   for (std::string_view order; (order = channel.next(kChief, isOrder).edge) != edge;) {
     const WaitCheck none;
     if (order == control::kSaveTrainer.edge)
-      saveAsTrainer(process_, setup_, start_, control_.receive(control::kSaveTrainer), own_, {},
-                    lineage_);
+      saver_.saveAsTrainer(setup_, control_.receive(control::kSaveTrainer), own_);
     else if (order == control::kCopyWeights.edge)
       best_.copyAsAsked();
     else

@@ -4,6 +4,7 @@
 #include "runtime/roles/ending.h"
 #include "runtime/roles/leads.h"
 #include "runtime/roles/save_policy.h"
+#include "runtime/roles/saving.h"
 
 namespace shardc::runtime {
 
@@ -30,7 +31,12 @@ public:
 
   /// In a run with no folder, it copies the weights if they are the best and a test is to come.
   void save(const TrainingPosition &position, Account account);
-  /// Once every trainer has stopped: saves the last step that all have finished, if they can.
+  /// Throws if a checkpoint has failed in the background.
+  bool isWriting() { return saver_.isWriting(); }
+  /// Call it before the channel closes.
+  void finish() { saver_.finish(); }
+  /// Once every trainer has stopped: saves the last step that all have finished, if they can. No
+  /// checkpoint is being written afterwards.
   Ending saveLast(llvm::ArrayRef<Standing> trainers, Account account);
   /// Makes the last checkpoint the best.
   void markLastAsBest();
@@ -53,7 +59,7 @@ private:
   Leads leads_;
   BestWeights best_;
   int64_t savedStep_;
-  std::optional<uint64_t> lineage_ = start_.lineage;
+  Saver saver_{process_, start_};
 };
 
 } // namespace shardc::runtime

@@ -54,10 +54,16 @@ struct DataPosition {
   FileMarks marks;
 };
 
-struct ServerRecord {
-  std::string shards;
-  /// The updates that the server has counted, or -1.
+struct Snapshotted {
+  /// Its ShardWriter's report, or nothing if a `kWritten` will bring that.
+  std::optional<std::string> report;
+  /// The updates that the role has counted, or -1.
   int64_t updates = -1;
+};
+
+/// The report, or else the parts of an error.
+struct Written {
+  std::string report, place, cause, advice;
 };
 
 struct StepStatus {
@@ -93,11 +99,12 @@ inline constexpr Order<Payload> kOwnQueries{"control.own_queries", Party::Traine
 inline constexpr Order<std::array<double, 2>> kValidated{"control.validated", Party::Trainers};
 inline constexpr Order<double> kRateFactor{"control.rate", Party::Servers};
 
-// Saving, while the trainers are paused. A number is a step, and a reply is a record of shards.
-inline constexpr Order<TrainingPosition, std::string> kSaveTrainer{"control.save", Party::Trainers};
+// Saving, while the trainers are paused. A number is a step. `kWritten` comes after the pause.
+inline constexpr Order<TrainingPosition, Snapshotted> kSaveTrainer{"control.save", Party::Trainers};
 inline constexpr Notice<DataPosition> kDataPosition{"control.data_position", Party::Trainers};
 inline constexpr Order<Payload> kOptimizerState{"control.state", Party::Servers};
-inline constexpr Order<int64_t, ServerRecord> kSaveServer{"control.save", Party::Servers};
+inline constexpr Order<int64_t, Snapshotted> kSaveServer{"control.save", Party::Servers};
+inline constexpr Notice<Written> kWritten{"control.written", Party::All};
 inline constexpr Order<Empty, Empty> kCopyWeights{"control.copy_weights", Party::All};
 inline constexpr Order<int64_t, Empty> kRestoreWeights{"control.restore_weights", Party::All};
 
@@ -119,7 +126,8 @@ inline constexpr Notice<std::string> kTrace{"control.trace", Party::All};
 SHARDC_PACKED_FIELDS(runtime::control::StartDecision, step, resumes, isTraced, hasRolesFile, outDir,
                      initFrom);
 SHARDC_PACKED_FIELDS(runtime::control::DataPosition, atStep, furthest, isAhead, marks);
-SHARDC_PACKED_FIELDS(runtime::control::ServerRecord, shards, updates);
+SHARDC_PACKED_FIELDS(runtime::control::Snapshotted, report, updates);
+SHARDC_PACKED_FIELDS(runtime::control::Written, report, place, cause, advice);
 SHARDC_PACKED_FIELDS(runtime::ColumnStatistics, column, mean, deviation);
 SHARDC_PACKED_FIELDS(runtime::Standing, position, earliestStep, failure);
 SHARDC_PACKED_FIELDS(runtime::Ending, savedStep, signal, culprit, failure);

@@ -1,5 +1,6 @@
 #include "runtime/roles/retrieval.h"
 
+#include "ir/support/diagnostics.h"
 #include "ir/support/text.h"
 #include "runtime/metrics/top_k.h"
 #include "runtime/roles/datasets.h"

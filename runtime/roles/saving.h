@@ -1,20 +1,54 @@
 #pragma once
 
+#include "runtime/checkpoint/shard_writer.h"
+#include "runtime/roles/control.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/start.h"
 
-/// The roles' parts in writing a checkpoint. All trainers are paused after the same step, with
-/// nothing on its way to the servers, so the slices belong together in any mode.
+#include <atomic>
+#include <future>
+
 namespace shardc::runtime {
 
-/// Every trainer calls it. Trainer 0 has the servers write, and commits; only its `numbers` count.
-/// `own` is the caller's position. A run's first checkpoint sets an empty `lineage`.
-void saveAsTrainer(RoleProcess &process, const TrainingSetup &setup, const Start &start,
-                   TrainingPosition position, const TrainingPosition &own, NamedNumbers numbers,
-                   std::optional<uint64_t> &lineage);
+/// One role's part in writing checkpoints. All trainers are paused after the same step while the
+/// roles take their snapshots, with nothing on its way to the servers, so the slices belong
+/// together in any mode. A role that holds much then writes in the background.
+class Saver {
+public:
+  Saver(RoleProcess &process, const Start &start);
+  /// Gives up a checkpoint that is still being written.
+  ~Saver();
 
-/// A server's answers to trainer 0's `kOptimizerState` and `kSaveServer`.
+  /// A server's answer to `kSaveServer`.
+  void saveAsServer();
+  /// Every trainer calls it. Only trainer 0's `numbers` count, and it calls `onCommitted` on any
+  /// thread. `own` is the caller's position.
+  void saveAsTrainer(const TrainingSetup &setup, TrainingPosition position,
+                     const TrainingPosition &own, NamedNumbers numbers = {},
+                     std::function<void()> onCommitted = {});
+
+  /// Waits for the background, where trainer 0 also commits. On trainer 0, both throw if the
+  /// checkpoint has failed.
+  void finish();
+  bool isWriting();
+
+private:
+  control::Snapshotted snapshot(int64_t step, llvm::ArrayRef<const Shard *> shards);
+  std::string write();
+  void writeAndReport();
+  std::string reportOf(Peer role);
+
+  RoleProcess &process_;
+  RoleState &state_;
+  const Start &start_;
+  Control control_;
+  ShardWriter writer_;
+  std::optional<uint64_t> lineage_;
+  std::atomic<bool> isAwaited_ = false, isGivenUp_ = false;
+  std::future<void> background_;
+};
+
+/// A server's answer to trainer 0's `kOptimizerState`.
 void takeOptimizerState(RoleState &state);
-void saveAsServer(RoleState &state, const Start &start);
 
 } // namespace shardc::runtime

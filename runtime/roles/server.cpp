@@ -3,6 +3,7 @@
 #include "runtime/roles/best_weights.h"
 #include "runtime/roles/control.h"
 #include "runtime/roles/ending.h"
+#include "runtime/roles/metrics_endpoint.h"
 #include "runtime/roles/role_process.h"
 #include "runtime/roles/saving.h"
 #include "runtime/roles/stop_agreement.h"
@@ -19,8 +20,9 @@ namespace {
 /// that it waits for. A program that serves all trainers at once follows trainer 0.
 class Server {
 public:
-  Server(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device)
-      : setup_(setup), start_(start),
+  Server(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device,
+         MetricsEndpoint &metrics)
+      : setup_(setup), metrics_(metrics), start_(start),
         process_(stateAt(start_, setup, self, channel, setup.plan), device),
         state_(process_.state()), best_(process_, start) {
     state_.comm.pullsAnswered.resize(setup.plan.cluster.trainers);
@@ -30,11 +32,13 @@ public:
 
   void run() {
     setup_.onStarted();
+    metrics_.update(state_);
     if (!start_.outDir.empty())
       listener_.emplace(setup_.stopRequest);
     control_.notify(control::kReady);
     serve();
     const Ending ending = control_.receive(control::kStop);
+    saver_.finish();
     gatherTrace(start_, setup_, state_.self, state_.channel);
     state_.channel.close();
     if (ending.isEarly())
@@ -155,6 +159,7 @@ private:
           start_.position.step + std::ranges::max(state_.comm.stepsTaken) * stepsInAPush;
     else if (handler.executor->program().phase == ir::phase::kStep)
       ++state_.progress.stepsDone;
+    metrics_.update(state_);
   }
 
   /// A trainer idles until its pull is answered, while a push that waits holds nobody up.
@@ -171,7 +176,7 @@ private:
     if (edge == control::kOptimizerState.edge)
       takeOptimizerState(state_);
     else if (edge == control::kSaveServer.edge)
-      saveAsServer(state_, start_);
+      saver_.saveAsServer();
     else if (edge == control::kCountRows.edge)
       countRowsAsAsked(state_);
     else if (edge == control::kHalt.edge)
@@ -201,11 +206,13 @@ private:
   }
 
   const TrainingSetup &setup_;
+  MetricsEndpoint &metrics_;
   Start &start_;
   RoleProcess process_;
   RoleState &state_;
   Control control_ = controlOf(state_);
   BestWeights best_;
+  Saver saver_{process_, start_};
   std::map<std::string, Handler, std::less<>> handlers_;
   std::optional<StopListener> listener_;
   std::optional<int64_t> lastStep_;
@@ -216,8 +223,9 @@ private:
 } // namespace
 
 void runServer(const TrainingSetup &setup, Peer self, Channel &channel, Device &device) {
+  MetricsEndpoint metrics(setup, self, channel);
   runFromStart(setup, self, channel,
-               [&](Start &start) { Server(setup, start, self, channel, device).run(); });
+               [&](Start &start) { Server(setup, start, self, channel, device, metrics).run(); });
 }
 
 } // namespace shardc::runtime

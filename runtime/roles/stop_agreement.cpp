@@ -48,6 +48,12 @@ void StopAgreement::noteSaved() {
   savedAt_ = Clock::now();
 }
 
+void StopAgreement::postponeSave() {
+  const Lock lock(mutex_);
+  if (savedAt_)
+    savedAt_ = Clock::now();
+}
+
 void StopAgreement::noteFailure() {
   const Lock lock(mutex_);
   own_.hasFailed = 1;

@@ -41,6 +41,8 @@ public:
   void noteStepDone();
   /// Starts the save period again.
   void noteSaved();
+  /// The same, unless a save is already due.
+  void postponeSave();
   /// This trainer will begin no further step, and finish none that it has begun.
   void noteFailure();
   /// Throws Abandoned once all trainers have reached the last step, and what this one is doing or

@@ -10,6 +10,7 @@
 #include "runtime/roles/datasets.h"
 #include "runtime/roles/inference.h"
 #include "runtime/roles/learning_rates.h"
+#include "runtime/roles/metrics_endpoint.h"
 #include "runtime/roles/reports.h"
 #include "runtime/roles/sampler.h"
 #include "runtime/roles/step_losses.h"
@@ -51,11 +52,11 @@ namespace {
 class Trainer {
 public:
   Trainer(const TrainingSetup &setup, Start &start, Peer self, Channel &channel, Device &device,
-          const ir::Module &lowered)
-      : setup_(setup), spec_(jobOf(setup.plan).train), cluster_(setup.plan.cluster), self_(self),
-        channel_(channel), isChief_(self == kChief), start_(start),
-        process_(stateAt(start_, setup, self, channel, lowered), device,
-                 {.workers = setup.inputWorkers, .scratchFolder = start.outDir}),
+          const ir::Module &lowered, MetricsEndpoint &metrics)
+      : setup_(setup), metrics_(metrics), spec_(jobOf(setup.plan).train),
+        cluster_(setup.plan.cluster), self_(self), channel_(channel), isChief_(self == kChief),
+        start_(start), process_(stateAt(start_, setup, self, channel, lowered), device,
+                                {.workers = setup.inputWorkers, .scratchFolder = start.outDir}),
         step_(awaitFirstStep()),
         log_(isChief_ ? start_.outDir : "", isChief_ ? setup.onEvent : nullptr, spec_.epochs),
         reports_(channel, self, cluster_, start_.position.step, log_, *start_.keepAlive),
@@ -74,6 +75,7 @@ public:
 
   std::optional<RunResult> run() {
     setup_.onStarted();
+    metrics_.update(process_.state());
     // The weights are saved before the test, so that a bad test row cannot cost them.
     const Ending ending = train();
     logLastRows(ending);
@@ -201,6 +203,8 @@ private:
     if (const StopRequest *request = setup_.stopRequest;
         start_.outDir.empty() && request != nullptr && request->signal != 0)
       throw stoppedUnsaved(request->signal);
+    if (checkpointer_.isWriting())
+      stop.postponeSave();
     logRowsIfDue();
     if (log_.failure())
       giveUp(*log_.failure());
@@ -293,6 +297,7 @@ private:
     ++position_.batchInEpoch;
     position_.read = reader.position();
     state.progress.stepsDone = ++position_.step;
+    metrics_.update(state);
     hasNewSteps_ = true;
     if (cluster_.geoSteps > 0 && position_.step % cluster_.geoSteps == 0)
       exchange();
@@ -429,6 +434,7 @@ private:
       control_.broadcast(control::kStop, ending);
     if (const auto &collective = process_.state().comm.collective; collective && !ending.isEarly())
       collective->close();
+    checkpointer_.finish();
     gatherTrace(start_, setup_, self_, channel_);
     channel_.close();
     if (ending.isEarly())
@@ -438,6 +444,7 @@ private:
   }
 
   const TrainingSetup &setup_;
+  MetricsEndpoint &metrics_;
   const ir::TrainSpec &spec_;
   const ir::Cluster &cluster_;
   Peer self_;
@@ -472,9 +479,10 @@ private:
 std::optional<RunResult> runTrainer(const TrainingSetup &setup, Peer self, Channel &channel,
                                     Device &device, const ir::Module &lowered) {
   std::optional<RunResult> result;
+  MetricsEndpoint metrics(setup, self, channel);
   runFromStart(setup, self, channel, [&](Start &start) {
     const TrainingSetup pinned = agreeOnData(setup, start, self, channel);
-    result = Trainer(pinned, start, self, channel, device, lowered).run();
+    result = Trainer(pinned, start, self, channel, device, lowered, metrics).run();
   });
   return result;
 }

@@ -4,6 +4,7 @@
 #include "runtime/executor/device.h"
 #include "runtime/metrics/events.h"
 #include "runtime/roles/stop_request.h"
+#include "runtime/net/endpoint.h"
 
 #include <functional>
 #include <optional>
@@ -40,6 +41,8 @@ struct TrainingSetup {
   bool takesNewFeatures = false;
   /// Empty for no trace.
   std::string traceFile;
+  /// Of trainer 0. The other trainers and then the servers take the ports that follow.
+  std::optional<Endpoint> firstMetricsEndpoint;
   /// A role that fails can send trainer 0 nothing, so it gives its part of the trace to this.
   std::function<void(std::string part)> rescueTrace;
   /// Called once a role has filled its shards. It then never reads the plan's initial values again.

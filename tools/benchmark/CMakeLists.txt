@@ -3,6 +3,9 @@ target_link_libraries(make_benchmark_data PRIVATE shardc_support shardc_tools_he
 # As for shardc, with which tools/pack.sh packs it.
 target_link_options(make_benchmark_data PRIVATE LINKER:--gc-sections)
 
+add_executable(link_costs link_costs.cpp)
+target_link_libraries(link_costs PRIVATE shardc_net shardc_tools_headers)
+
 add_executable(make_table_data make_table_data.cpp)
 target_link_libraries(make_table_data PRIVATE shardc_support shardc_tools_headers)
 

@@ -14,6 +14,7 @@ from tools.benchmark.contenders import CONTENDERS, USUAL_CONTENDERS
 from tools.benchmark.growth import measure_growth
 from tools.benchmark.inputs import Inputs
 from tools.benchmark.large_table import measure_large_table
+from tools.benchmark.links import measure_links
 from tools.benchmark.pipeline import measure_pipeline
 from tools.benchmark.placements import measure_placements
 from tools.benchmark.process import BenchmarkError, on_one_core, output_of
@@ -21,6 +22,7 @@ from tools.benchmark.projection import measure_projection
 from tools.benchmark.report import hardware
 from tools.benchmark.scaling import measure_scaling
 from tools.benchmark.sequence import measure_sequence
+from tools.benchmark.step_costs import CostMeter
 from tools.benchmark.workloads import OTHER_TASKS, TASKS, USUAL_TASKS, Task, parse_task
 
 QUICK_DIVISOR = 10
@@ -33,6 +35,7 @@ PARTS = {
     "--census": "the test AUC in f32 and in bf16",
     "--placements": "--mode auto beside each placement, on a grid of small jobs",
     "--scaling": "ten times the data, the batch and the tables",
+    "--links": "the cost of a further link and of more trainers, and a server's second thread",
     "--projection": "a step's CPU time and bytes, projected to 32 and 256 machines",
     "--transpile": "the compiler's time",
     "--growth": "compiling, explain and start-up at ten times the layers, tables and columns",
@@ -152,8 +155,11 @@ def make_reports(arguments: argparse.Namespace, inputs: Inputs, scratch: Path) -
         yield measure_placements(inputs, rounds, divisor)
     if arguments.scaling:
         yield measure_scaling(inputs, rounds, divisor)
+    meter = CostMeter(inputs, rounds, divisor)
+    if arguments.links:
+        yield measure_links(meter)
     if arguments.projection:
-        yield measure_projection(inputs, rounds, divisor)
+        yield measure_projection(meter)
     if arguments.transpile:
         yield report_transpile(shardc, scratch, rounds)
     if arguments.growth:

@@ -98,6 +98,18 @@ class Inputs:
             output_of([self.programs / "make_benchmark_data", path, *sizes])
         return path
 
+    def csv_parts(self, task: Task, count: int) -> list[Path]:
+        """The CSV's rows, dealt to this many files."""
+        folder = self.csv(task).with_suffix(f".{count}-parts")
+        if not folder.exists():
+            header, *rows = self.csv(task).read_bytes().splitlines(keepends=True)
+            with self.drafts() as drafts:
+                (drafts / folder.name).mkdir()
+                for part in range(count):
+                    text = b"".join([header, *rows[part::count]])
+                    (drafts / folder.name / f"{part}.csv").write_bytes(text)
+        return sorted(folder.iterdir())
+
     def floats(self, task: Task) -> Path:
         """The CSV's cells, parsed. Every id is small enough for a float to hold it exactly."""
         path = self.csv(task).with_suffix(".f32")

@@ -1,4 +1,4 @@
-"""Fills a hashed table on two servers, saves it, and trains on from it on two and on three."""
+"""Fills a hashed table on two servers, saves it, and trains on from it, with and without saving."""
 
 import json
 import shutil
@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.benchmark.checkpoints import checkpoint_rows, checkpoint_table
 from tools.benchmark.process import BenchmarkError, Result, output_of, usage_of
 from tools.benchmark.report import hardware, mebibytes, table
 from tools.benchmark.workloads import BATCH_PER_TRAINER, SLOTS
@@ -65,7 +66,9 @@ def saved_rows(out: Path) -> int:
     return sum(piece["count"] for shard in shards for piece in shard["pieces"])
 
 
-def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Run]:
+def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> tuple[list[Run], str]:
+    """Also gives a table of checkpoints, unless the size is small."""
+
     def train(what: str, job: str, servers: int, *flags: str | Path) -> Run:
         print(f"{rows:,} rows: {what} on {servers} servers", file=sys.stderr)
         cluster: list[str | int] = ["--servers", servers, "--threads", 1]
@@ -90,8 +93,26 @@ def measure_size(programs: Path, folder: Path, rows: int, steps: int) -> list[Ru
     losses = [each.result["test"]["loss"] for each in runs]
     if len(set(losses)) > 1:
         raise BenchmarkError(f"the table changed as it was loaded: the test losses are {losses}")
+
+    def saving(what: str, every: str, last: int) -> list[list[str]]:
+        later, trace = folder / "later", folder / f"{every}.json"
+        flags = ["--checkpoint-every", every, "--keep-checkpoints", "9", "--steps", str(last)]
+        paths: list[str | Path] = ["--init-from", out, "--out", later, "--trace", trace]
+        run = train(what, "visit.toml", 2, "--set=train.epochs=1000", *flags, *paths)
+        if run.result["test"]["loss"] != losses[0]:
+            raise BenchmarkError("the table changed as it was saved")
+        cells = checkpoint_rows(later, trace, run.peak_bytes / runs[1].peak_bytes)
+        shutil.rmtree(later)
+        return cells
+
+    checkpoints = ""
+    if steps * ids < rows:
+        percent = rows // 100 // ids
+        whole = saving("train through a checkpoint", f"{5 * steps}", 10 * steps - 1)[0]
+        changes = saving("save each hundredth", f"{percent}", 2 * percent + 1)[1]
+        checkpoints = checkpoint_table(whole, changes)
     shutil.rmtree(folder)
-    return runs
+    return runs, checkpoints
 
 
 def row(large: Run, small: Run) -> list[str]:
@@ -110,7 +131,7 @@ def row(large: Run, small: Run) -> list[str]:
 
 def measure_large_table(programs: Path, folder: Path, divisor: int) -> str:
     """Returns Markdown."""
-    small, large = (
+    (small, _), (large, checkpoints) = (
         measure_size(programs, folder / f"table-{rows}", rows // divisor, max(STEPS // divisor, 1))
         for rows in (SMALL_ROWS, LARGE_ROWS)
     )
@@ -132,4 +153,4 @@ def measure_large_table(programs: Path, folder: Path, divisor: int) -> str:
             "ratio",
         ],
         [row(*pair) for pair in zip(large, small, strict=True)],
-    )
+    ) + f"\n\n{checkpoints}"

@@ -63,7 +63,7 @@ def on_own_network(command: Command) -> Command:
 
     Every port there is free, nothing else's bytes are counted, and no process outlives the command.
     """
-    namespaces = ["--map-root-user", "--net", "--uts", "--pid", "--kill-child"]
+    namespaces = ["--map-root-user", "--net", "--uts", "--pid", "--mount-proc", "--kill-child"]
     setup = 'PATH=$PATH:/usr/sbin:/sbin && ip link set lo up && hostname localhost && exec "$@"'
     return ["unshare", *namespaces, "sh", "-c", setup, "sh", *command]
 

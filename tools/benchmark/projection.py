@@ -1,40 +1,44 @@
-"""Projects `sync` to many machines, from the CPU time and the bytes of a step on this one."""
+"""Projects three modes to many machines, from the CPU time and the bytes of steps on this one."""
 
-import json
-import sys
-from dataclasses import astuple, dataclass
-from statistics import median
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from math import log2
 
-from tools.benchmark.contenders import shardc_command
-from tools.benchmark.inputs import Inputs
-from tools.benchmark.process import Command, on_own_network, output_of
+from tools.benchmark.links import link_costs
 from tools.benchmark.report import hardware, table
-from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, FM, WARM_UP_STEPS, Task
+from tools.benchmark.step_costs import LINK_TASK, CostMeter, Costs, Shape, increase, milliseconds
+from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, FM, Task
 
+MODES = ("sync", "hybrid", "sharded")
 MACHINES = (32, 256)
 GIGABITS = 25
-ROUND_TRIP_SECONDS = 100e-6
-
-TASKS = (Task(DNN, 100), Task(FM, 600))
-# Its step is little but messages, so that what further servers add to it stands out.
-LINK_TASK = Task(FM, 1500, batch=4)
-LINK_SERVERS = 4
+HOP_SECONDS = 50e-6
+TASKS = (Task(DNN, 800), Task(FM, 1600))
+# Trainers and servers. In `sharded`, all are trainers.
+CHECKS = ((3, 1), (4, 4), (8, 8))
 
 
 @dataclass(frozen=True)
-class Costs:
-    """One step's costs. The servers' time is their total, and the bytes go both ways."""
+class Messages:
+    """The CPU seconds of a step that do not depend on the model."""
 
-    trainer_seconds: float
-    server_seconds: float
-    bytes: float
+    # At a trainer for each server, and at a server for each trainer.
+    trainer_link: float = 0
+    server_link: float = 0
+    # At each server, beside its links.
+    server: float = 0
+    # At a trainer, for each doubling of an all-reduce, and for each peer in the all-to-alls.
+    doubling: float = 0
+    peer: float = 0
 
 
 @dataclass(frozen=True)
 class Step:
     """A step's parts in seconds. None is assumed to overlap another."""
 
-    servers: int
+    shape: Shape
     trainer: float
     server: float
     network: float
@@ -43,99 +47,113 @@ class Step:
     def seconds(self) -> float:
         return self.trainer + self.server + self.network
 
-
-def increase(before: Costs, after: Costs, count: int) -> Costs:
-    """What each of `count` further steps or servers costs."""
-    pairs = zip(astuple(before), astuple(after), strict=True)
-    return Costs(*(max(late - early, 0) / count for early, late in pairs))
+    @property
+    def cpu_seconds(self) -> float:
+        return self.shape.trainers * self.trainer + self.shape.servers * self.server
 
 
-def project(step: Costs, link: Costs, trainers: int, servers: int) -> Step:
-    """`step` is of one trainer with one server, and `link` is what a further server adds."""
+@dataclass(frozen=True)
+class Model:
+    mode: str
+    # Measured with one and with two trainers, and one server if the mode has any.
+    one: Costs
+    two: Costs
+    messages: Messages
 
-    def at_a_server(whole: float, of_link: float) -> float:
-        return trainers * (whole + (servers - 1) * of_link) / servers
+    def step(self, trainers: int, servers: int) -> Step:
+        one, each, others = self.one, self.messages, trainers - 1
+        second = increase(one, self.two, 1)
+        doublings = 0 if self.mode == "sync" else log2(trainers)
+        # A collective's bytes for each trainer: 1 with two trainers, and nearly 2 with many.
+        spread = 0 if self.mode == "sync" else 2 * others / trainers
+        peers = others if self.mode == "sharded" else 0
+        trainer = one.trainer_seconds + doublings * each.doubling + peers * each.peer
+        first_messages = each.doubling + (each.peer if peers else 0)
+        trainer += spread * max(second.trainer_seconds - first_messages, 0)
+        sent = spread * max(self.two.bytes / 2 - one.bytes, 0)
+        hops = 2 * doublings + (4 if peers else 0)
+        server = 0.0
+        if servers:
+            trainer += (servers - 1) * each.trainer_link
+            work = one.server_seconds - each.server - each.server_link
+            work += others * (second.server_seconds - each.server_link)
+            server = work / servers + each.server + trainers * each.server_link
+            # A server's link is the busiest. A push and a pull go together, and a reply returns.
+            sent += trainers * one.bytes / servers
+            hops += 2
+        network = 8 * sent / (GIGABITS * 1e9) + hops * HOP_SECONDS
+        return Step(Shape(self.mode, trainers, servers), trainer, server, network)
 
-    return Step(
-        servers,
-        trainer=step.trainer_seconds + (servers - 1) * link.trainer_seconds,
-        server=at_a_server(step.server_seconds, link.server_seconds),
-        # A server's link is the busiest. One round trip pulls, and one pushes.
-        network=8 * at_a_server(step.bytes, link.bytes) / (GIGABITS * 1e9) + 2 * ROUND_TRIP_SECONDS,
+    def fastest(self, machines: int) -> Step:
+        counts = [0] if self.mode == "sharded" else range(1, machines + 1)
+        return min((self.step(machines, each) for each in counts), key=lambda step: step.seconds)
+
+
+def shape_of(mode: str, trainers: int, servers: int = 1) -> Shape:
+    return Shape(mode, trainers, 0 if mode == "sharded" else servers)
+
+
+def measure_messages(meter: CostMeter) -> Messages:
+    small = partial(meter.of, LINK_TASK)
+    trainer_link, server_link = link_costs(small)
+    # From 2 to 8 trainers are two doublings, and six further peers.
+    reducing, exchanging = (
+        increase(small(shape_of(mode, 2)), small(shape_of(mode, 8)), 1).trainer_seconds
+        for mode in ("hybrid", "sharded")
     )
+    server = max(small(Shape("sync", 1, 1)).server_seconds - server_link, 0)
+    return Messages(trainer_link, server_link, server, reducing / 2, max(exchanging - reducing, 0) / 6)
 
 
-def fastest(step: Costs, link: Costs, machines: int) -> Step:
-    choices = (project(step, link, machines, servers) for servers in range(1, machines + 1))
-    return min(choices, key=lambda choice: choice.seconds)
+def projected_rows(name: str, model: Model) -> Iterator[list[str]]:
+    for machines in MACHINES:
+        best = model.fastest(machines)
+        yield [
+            *(name, str(best.shape), *milliseconds(best.trainer, best.server, best.network)),
+            f"{round(machines * BATCH_PER_TRAINER / best.seconds, -4):,.0f}",
+            f"{model.fastest(1).seconds / best.seconds:.2f}",
+        ]
 
 
-def run_costs(inputs: Inputs, task: Task, servers: int, steps: int) -> Costs:
-    flags: Command = ["--mode", "sync", "--transport", "tcp", "--threads", 1, "--steps", steps]
-    roles: Command = [sys.executable, "-m", "tools.benchmark.role_costs", servers]
-    output = output_of(on_own_network([*roles, *shardc_command(inputs, task, 1), *flags]))
-    return Costs(**json.loads(output))
+def checked_row(meter: CostMeter, task: Task, model: Model) -> list[str]:
+    cells = []
+    for trainers, servers in CHECKS:
+        shape = shape_of(model.mode, trainers + (servers if model.mode == "sharded" else 0), servers)
+        projected = model.step(shape.trainers, shape.servers).cpu_seconds
+        cells.append(f"{meter.of(task, shape).total(shape) / projected:.2f}")
+    return [task.workload.name, f"`{model.mode}`", *cells]
 
 
-def step_costs(inputs: Inputs, task: Task, servers: int, rounds: int) -> Costs:
-    """A short run is taken from a long one, which leaves out what starting costs."""
-    print(f"costs of a step: {task.workload.name}, batch {task.batch}", file=sys.stderr)
-
-    def once() -> Costs:
-        short, long = (run_costs(inputs, task, servers, n) for n in (WARM_UP_STEPS, task.steps))
-        return increase(short, long, task.steps - WARM_UP_STEPS)
-
-    return Costs(*map(median, zip(*(astuple(once()) for _ in range(rounds)), strict=True)))
-
-
-def milliseconds(*seconds: float) -> list[str]:
-    return [f"{1000 * value:.2f}" for value in seconds]
-
-
-def costs_row(name: str, costs: Costs) -> list[str]:
-    return [name, *milliseconds(costs.trainer_seconds, costs.server_seconds), f"{costs.bytes:,.0f}"]
-
-
-def projected_row(name: str, step: Costs, link: Costs, machines: int) -> list[str]:
-    best = fastest(step, link, machines)
-    return [
-        name,
-        str(machines),
-        str(best.servers),
-        *milliseconds(best.trainer, best.server, best.network),
-        f"{round(machines * BATCH_PER_TRAINER / best.seconds, -4):,.0f}",
-        f"{project(step, link, 1, 1).seconds / best.seconds:.2f}",
-    ]
-
-
-def measure_projection(inputs: Inputs, rounds: int, divisor: int) -> str:
+def measure_projection(meter: CostMeter) -> str:
     """Returns Markdown."""
-    steps = {
-        task.workload.name: step_costs(inputs, task.shorter(divisor), 1, rounds) for task in TASKS
-    }
-    one, several = (
-        step_costs(inputs, LINK_TASK.shorter(divisor), servers, rounds)
-        for servers in (1, LINK_SERVERS)
-    )
-    link = increase(one, several, LINK_SERVERS - 1)
+    messages = measure_messages(meter)
+    steps, projected, checked = [], [], []
+    for task, mode in product(TASKS, MODES):
+        one, two = (meter.of(task, shape_of(mode, trainers)) for trainers in (1, 2))
+        model, name = Model(mode, one, two, messages), task.workload.name
+        times = [f"{1000 * a:.2f}, {1000 * b:.2f}" for a, b in (
+            (one.trainer_seconds, two.trainer_seconds), (one.server_seconds, two.server_seconds))]
+        steps.append([name, f"`{mode}`", *times, f"{one.bytes:,.0f}, {two.bytes:,.0f}"])
+        projected += projected_rows(name, model)
+        checked.append(checked_row(meter, task, model))
     paragraphs = [
-        f"A `sync` step of one trainer and one server over TCP, measured on {hardware()}. "
-        f"Medians of rounds: {rounds}.",
-        table(
-            ["a step of", "trainer's CPU, ms", "servers' CPU, ms", "bytes"],
-            [costs_row(*pair) for pair in {**steps, "each further server": link}.items()],
-        ),
+        f"Steps of one and of two trainers over TCP, measured on {hardware()}. "
+        f"Medians of rounds: {meter.rounds}.",
+        table(["workload", "mode", "a trainer's CPU, ms", "the server's, ms", "bytes"], steps),
+        f"A doubling of an all-reduce costs each trainer {1e6 * messages.doubling:.0f} µs, and a "
+        f"further peer in the all-to-alls {1e6 * messages.peer:.0f} µs.",
         "**A projection, not a measurement.** Every machine runs a trainer and some also a server, "
-        f"each on one such core. Links carry {GIGABITS} Gbit/s each way, a round trip takes "
-        f"{1e6 * ROUND_TRIP_SECONDS:.0f} µs, no machine lags, and nothing overlaps. Efficiency is "
+        f"each on one such core. Links carry {GIGABITS} Gbit/s each way, a message takes "
+        f"{1e6 * HOP_SECONDS:.0f} µs, no machine lags, and nothing overlaps. Efficiency is "
         "a machine's speed over that of one alone.",
         table(
             [
-                *("workload", "machines", "servers"),
-                *("trainer, ms", "server, ms", "network, ms"),
+                *("workload", "trainers + servers", "trainer, ms", "server, ms", "network, ms"),
                 *("examples/s", "efficiency"),
             ],
-            [projected_row(name, step, link, n) for name, step in steps.items() for n in MACHINES],
+            projected,
         ),
+        "The CPU time of all roles in real runs, divided by what the projection gives for them:",
+        table(["workload", "mode", *(f"{sum(each)} roles" for each in CHECKS)], checked),
     ]
     return "\n\n".join(paragraphs)

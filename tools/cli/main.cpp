@@ -240,15 +240,15 @@ static void addMembership(CLI::App &command, RunFlags &flags) {
       "--no-token", network.noToken,
       "Listen beyond loopback without SHARDC_TOKEN, for anyone who can reach the port");
   command.add_flag("--trust-network", network.trustNetwork,
-                   "In a job with TLS, let Gloo and NCCL send their values in clear");
+                   "Allow UCX, and Gloo and NCCL in a job with TLS, although they send in clear");
   command
       .add_option_function<std::string>(
           "--transport",
           [&](const std::string &name) {
             network.transport = parseEnum<TransportKind>(name, "transport", "--transport");
           },
-          "auto (the default): shared memory between roles on one host; or tcp")
-      ->check(CLI::IsMember({"auto", "tcp"}));
+          "auto (the default): shared memory between roles on one host; tcp; or ucx, for RDMA")
+      ->check(CLI::IsMember({"auto", "tcp", "ucx"}));
 }
 
 static void addRun(CLI::App &app, Flags &all) {
@@ -278,6 +278,8 @@ static void addRun(CLI::App &app, Flags &all) {
   addMembership(command, flags);
   addPath(command, "--trace", options.trace,
           "Write every role's ops to this file, for Chrome's trace viewer");
+  command.add_option("--metrics-endpoint", options.metricsEndpoint,
+                     "HOST:PORT of trainer 0's /metrics for Prometheus; other roles take the next ports");
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
 }
 

@@ -10,9 +10,11 @@ find_package(CLI11 REQUIRED)
 find_package(Gloo REQUIRED)
 find_package(hwy REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_library(SHARDC_ONNX_PROTO onnx_proto REQUIRED)
+find_path(SHARDC_ASIO_INCLUDE asio/io_context.hpp REQUIRED)
+# Only its headers: the library is loaded for `--transport ucx`.
+find_path(SHARDC_UCX_INCLUDE ucp/api/ucp.h REQUIRED)
 find_path(SHARDC_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 
 # Statically, since the shared library brings libxml2 and ICU for formats that are not read, and

@@ -47,6 +47,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${SHARDC_ARROW_OUTPUT})
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "llvm-19-dev, libzstd-dev, zlib1g-dev, libfmt-dev, \
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libucx0, llvm-19-dev, libzstd-dev, zlib1g-dev, libfmt-dev, \
 libprotobuf-dev, libonnx-dev, libtomlplusplus-dev, libxxhash-dev, pkgconf")
 include(CPack)

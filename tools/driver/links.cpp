@@ -112,7 +112,12 @@ void refuseClearTraffic(const ir::Module &plan, const NetworkOptions &network) {
 runtime::ChannelOptions linkOptionsFor(const NetworkOptions &network, const ir::Module &plan) {
   runtime::ChannelOptions links{.timeout = network.timeout,
                                 .startupTimeout = network.startupTimeout,
-                                .sharesMemory = network.transport == TransportKind::Auto};
+                                .sharesMemory = network.transport == TransportKind::Auto,
+ .usesUcx = network.transport == TransportKind::Ucx};
+  if (links.usesUcx && !network.trustNetwork)
+    throw badInput("--transport ucx", "UCX has neither the token nor TLS, so whoever reaches its "
+                                      "ports can read and change a role's memory")
+        .fix("give --trust-network if only this job's users can reach the machines");
   if (plan.cluster.mode == ir::Mode::Local)
     return links;
   refuseClearTraffic(plan, network);

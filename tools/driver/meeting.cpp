@@ -1,7 +1,7 @@
 #include "tools/driver/meeting.h"
 
 #include "ir/support/error.h"
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/sockets.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -34,7 +34,7 @@ std::vector<std::string> meetAt(const runtime::Endpoint &place, int rank, int si
                                 runtime::ChannelOptions links) try {
   // A channel knows only roles, so here the process of rank N is trainer N.
   links.self = Peer::trainer(rank);
-  links.sharesMemory = false;
+  links.sharesMemory = links.usesUcx = false;
   const runtime::Endpoint host = resolve(place, links.startupTimeout.value_or(links.timeout));
   std::map<Peer, runtime::Endpoint> endpoints;
   for (int other = 0; other < size; ++other)
@@ -43,7 +43,7 @@ std::vector<std::string> meetAt(const runtime::Endpoint &place, int rank, int si
       endpoints[links.peers.back()] = rank == 0 ? runtime::Endpoint{} : host;
     }
 
-  runtime::GrpcListener listener(rank == 0 ? host : reserveEndpointFacing(host), links.security);
+  runtime::Listener listener(rank == 0 ? host : reserveEndpointFacing(host), links.security);
   const auto channel = std::move(listener).open(links, endpoints);
   channel->connect();
   const std::string list = swapOwnEndpoint(*channel, links, reserveEndpointFacing(host).text());

@@ -73,8 +73,8 @@ struct CheckpointOptions {
 };
 
 /// `Auto` uses shared memory between roles on one host.
-enum class TransportKind : uint8_t { Auto, Tcp };
-constexpr auto namesOf(TransportKind) { return std::array{"auto", "tcp"}; }
+enum class TransportKind : uint8_t { Auto, Tcp, Ucx };
+constexpr auto namesOf(TransportKind) { return std::array{"auto", "tcp", "ucx"}; }
 
 struct NetworkOptions {
   /// HOST:PORT for each trainer and each server. By default they get free loopback ports.
@@ -87,7 +87,7 @@ struct NetworkOptions {
   /// The secret that admits a role. Roles need one to listen beyond loopback, unless `noToken`.
   std::string token;
   bool noToken = false;
-  /// Whether Gloo and NCCL may send values in clear in a job that has TLS.
+  /// Whether Gloo and NCCL may send values in clear in a job that has TLS, and UCX in any job.
   bool trustNetwork = false;
 };
 
@@ -107,6 +107,9 @@ struct TrainOptions {
   CheckpointOptions checkpoints;
   /// A new file for Chrome's trace viewer, or empty.
   std::string trace;
+  /// HOST:PORT of trainer 0's `/metrics`, or empty. The other trainers and then the servers take the
+  /// ports that follow.
+  std::string metricsEndpoint;
   NetworkOptions network;
   /// How often the job may go back to its last checkpoint after it loses a role.
   int maxRestarts = 0;

@@ -7,6 +7,19 @@ namespace shardc::tools {
 
 using namespace runtime;
 
+static std::optional<Endpoint> firstMetricsEndpoint(const std::string &text,
+                                                    const ir::Cluster &cluster) {
+  if (text.empty())
+    return std::nullopt;
+  Endpoint first = parseEndpoint(text);
+  const int roles = cluster.trainers + cluster.servers, highest = UINT16_MAX + 1 - roles;
+  if (first.port == 0 || first.port > highest)
+    throw badInput("--metrics-endpoint", "each role takes a port from {} on, and there {}",
+                   first.port, roles == 1 ? "is one role" : fmt::format("are {} roles", roles))
+        .fix(fmt::format("give a port from 1 to {}", highest));
+  return first;
+}
+
 void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
   const CheckpointOptions &checkpoints = options.checkpoints;
   setup.stepLimit = options.steps;
@@ -19,6 +32,7 @@ void applyOptions(TrainingSetup &setup, const TrainOptions &options) {
   setup.initFrom = checkpoints.initFrom;
   setup.takesNewFeatures = checkpoints.takesNewFeatures;
   setup.traceFile = options.trace;
+  setup.firstMetricsEndpoint = firstMetricsEndpoint(options.metricsEndpoint, setup.plan.cluster);
   setup.stopRequest = options.stop;
 }
 

@@ -170,6 +170,7 @@ static std::optional<RunResult> trainJob(Source source, TrainOptions options,
   if (membership) {
     launch.links.jobId = membership->jobId;
     launch.links.fingerprint = fingerprintOf(setup);
+    launch.links.fingerprint["--transport"] = launch.links.usesUcx ? "ucx" : "auto or tcp";
   }
   std::optional<RunFolder> folder;
   if (self == kChief && !checkpoints.out.empty())

@@ -60,7 +60,7 @@ static void onBusError(int signal, siginfo_t *info, void *) {
   dieOf(signal);
 }
 
-/// gRPC and other libraries abort, or use the null pointer, when they get no memory.
+/// Some libraries abort, or use the null pointer, when they get no memory.
 static void onCrashUnderLimit(int signal) {
   constexpr size_t kAmpleBytes = size_t{32} << 20;
   if (mapUntouched(kAmpleBytes) == MAP_FAILED)

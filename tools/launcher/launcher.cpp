@@ -1,7 +1,7 @@
 #include "tools/launcher/launcher.h"
 
 #include "runtime/kernels/comm/message.h"
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/keep_alive.h"
 #include "runtime/roles/topology.h"
 #include "tools/launcher/current_error.h"
@@ -158,7 +158,7 @@ void joinAs(Peer self, const LaunchOptions &options,
     std::unique_ptr<runtime::Channel> channel;
     bool hasJoined = false;
     try {
-      channel = runtime::GrpcListener(endpoints.at(self), links.security,
+      channel = runtime::Listener(endpoints.at(self), links.security,
                                       links.startupTimeout.value_or(links.timeout))
                     .open(links, endpoints);
       channel->connect();

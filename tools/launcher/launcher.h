@@ -48,7 +48,7 @@ struct RoleProgram {
   std::function<void(const std::string &)> onNews = [](const std::string &) {};
 };
 
-/// Runs each role in a process of its own, linked over gRPC, and returns what trainer 0 returned.
+/// Runs each role in a process of its own, links them, and returns what trainer 0 returned.
 /// If any role fails, or the job is asked to stop, it throws the first error that was no echo of
 /// another, unless it may restart all roles instead. No role outlives the call or the caller.
 ///

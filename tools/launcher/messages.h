@@ -60,7 +60,7 @@ struct Report {
 SHARDC_PACKED_FIELDS(runtime::Tls, cert, key, ca);
 SHARDC_PACKED_FIELDS(runtime::Security, token, tls, admitsAnyone);
 SHARDC_PACKED_FIELDS(runtime::ChannelOptions, self, peers, jobId, timeout, startupTimeout,
-                     generation, fingerprint, security, sharesMemory);
+                     generation, fingerprint, security, sharesMemory, usesUcx);
 SHARDC_PACKED_FIELDS(runtime::Endpoint, address, port);
 SHARDC_PACKED_FIELDS(tools::Briefing, links, roles, task);
 SHARDC_PACKED_FIELDS(tools::Assignment, self, peers, endpoint, generation, launcher,

@@ -1,6 +1,6 @@
 #include "tools/launcher/spawned_role.h"
 
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/in_process.h"
 #include "tools/launcher/current_error.h"
 #include "tools/launcher/inherited_file.h"
@@ -43,7 +43,7 @@ runtime::Channel &SpawnedRole::openChannel() {
     channel_ = runtime::InProcessNetwork().join(links);
     return *channel_;
   }
-  runtime::GrpcListener listener(assignment_.endpoint, links.security);
+  runtime::Listener listener(assignment_.endpoint, links.security);
   const std::vector<std::string> texts = swapEndpoints(listener.endpoint().text());
   std::map<runtime::Peer, runtime::Endpoint> endpoints;
   for (size_t i = 0; i < briefing_.roles.size(); ++i)
@@ -72,7 +72,7 @@ void SpawnedRole::live(Work work) noexcept {
   if (channel_ && report.error)
     channel_->abort(report.error->cause());
   channel_.reset();
-  // gRPC's threads may still run, so the destructors of static objects must not.
+  // Libraries' threads may still run, so the destructors of static objects must not.
   ::_exit(report.kind == Report::Kind::Failed ? report.error->exitStatus() : 0);
 }
 

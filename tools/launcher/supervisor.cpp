@@ -19,7 +19,7 @@ using runtime::kChief;
 using runtime::Seconds;
 using Clock = Report::Clock;
 
-/// Loading the plan and starting gRPC take a while on a busy machine, however short a step's
+/// Starting and loading the plan take a while on a busy machine, however short a step's
 /// timeout is.
 constexpr Seconds kLeastStartUpTime{10};
 /// How long to wait for the error behind an echo, or for last words.

@@ -8,11 +8,13 @@
 namespace shardc::runtime::comm {
 
 Kernel push(const KernelSite &site) {
-  return [packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
+  return [&channel = site.state.channel, packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
     packer.partition(call);
-    for (int server = 0; server < packer.route().servers; ++server)
-      packer.pack(call, server)
-          .send(Peer::server(server), packer.route().edge, packer.route().wire);
+    const Route &route = packer.route();
+    // The next step's pull follows, and takes the push along.
+    for (int server = 0; server < route.servers; ++server)
+      channel.sendAt(Pace::WithNext, Peer::server(server), route.edge,
+                     packer.pack(call, server).release(route.wire));
   };
 }
 

@@ -66,7 +66,7 @@ public:
 
   /// Waits until no peer needs anything more from this rank.
   virtual void close() = 0;
-  /// The traffic that this rank has sent, counted as for a ring algorithm.
+  /// The traffic that this rank has sent. NCCL's is counted as for a ring.
   virtual Traffic sent() const = 0;
 
   /// State that one communication kernel leaves for a later one.

@@ -8,11 +8,9 @@
 #include "runtime/net/collective/work_queue.h"
 #include "runtime/net/sockets.h"
 #include "runtime/net/wait_check.h"
+#include "runtime/net/collective/gloo_algorithms.h"
 
-#include <gloo/allgatherv.h>
-#include <gloo/allreduce.h>
 #include <gloo/alltoallv.h>
-#include <gloo/math.h>
 #include <gloo/transport/unbound_buffer.h>
 
 #include <algorithm>
@@ -94,9 +92,9 @@ public:
                         ir::DType dtype) override {
     return start(edge, [=, this] {
       if (dtype == ir::DType::F32)
-        allReduce(static_cast<float *>(values), count);
+        glooAllReduce(mesh_, static_cast<float *>(values), count);
       else
-        allReduce(static_cast<int64_t *>(values), count);
+        glooAllReduce(mesh_, static_cast<int64_t *>(values), count);
     });
   }
 
@@ -116,11 +114,7 @@ public:
     if (std::ranges::max(bytes) == 0)
       return;
     run(edge, [&] {
-      gloo::AllgathervOptions options(mesh_);
-      if (const int64_t ownBytes = bytes[setup_.rank]; ownBytes > 0)
-        options.setInput(static_cast<char *>(const_cast<void *>(own)), ownBytes);
-      options.setOutput(static_cast<char *>(all), {bytes.begin(), bytes.end()});
-      gloo::allgatherv(options);
+      glooAllGather(mesh_, static_cast<const char *>(own), static_cast<char *>(all), bytes);
     });
   }
 
@@ -211,16 +205,6 @@ private:
 
   void run(std::string_view edge, std::function<void()> work) {
     wait(start(edge, std::move(work)));
-  }
-
-  template <typename T> void allReduce(T *values, int64_t count) {
-    if (count == 0)
-      return;
-    gloo::AllreduceOptions options(mesh_);
-    options.setOutput(values, count);
-    options.setReduceFunction(
-        [](void *sum, const void *a, const void *b, size_t n) { gloo::sum<T>(sum, a, b, n); });
-    gloo::allreduce(options);
   }
 
   /// A link nearly always breaks because some role has ended, which the channel then reports.

@@ -1,44 +1,11 @@
 #!/usr/bin/env bash
 # Usage: namespaces_test.sh SHARDC
-# Three network namespaces stand for three machines on a switch. The switch is in a fourth, which
-# has no way out, and no process outlives it.
+# Three machines, with and without the token and TLS, under launchers, and cut off.
 set -euo pipefail
-self=$(realpath "${BASH_SOURCE[0]}")
-shardc=$(realpath "$1")
+# shellcheck source=tests/e2e/links/machines.sh
+source "$(dirname "${BASH_SOURCE[0]}")/machines.sh"
+make_machines 3
 
-if [[ ${2:-} != isolated ]]; then
-  PATH=$PATH:/usr/sbin
-  isolate=(unshare --map-root-user --net --pid --mount-proc --kill-child)
-  if ! why=$("${isolate[@]}" sh -c 'ip link add br0 type bridge && ip link add type veth' 2>&1); then
-    echo "skipped: this machine refuses to make network namespaces and links: $why"
-    exit 77
-  fi
-  scratch=$(mktemp -d)
-  trap 'rm -rf "$scratch"' EXIT
-  cd "$scratch"
-  timeout --signal KILL 280 "${isolate[@]}" "$self" "$shardc" isolated
-  exit
-fi
-
-trap '(($? == 0)) || { echo "failed: $BASH_COMMAND"; tail -v -n 8 ./*.log; }' EXIT
-ip link set lo up
-ip link add switch up type bridge
-machines=()
-
-on() { nsenter --target "${machines[$1]}" --net "${@:2}"; }
-
-for i in 0 1 2; do
-  unshare --net sleep 300 &
-  machines[i]=$!
-  while [[ /proc/$!/ns/net -ef /proc/self/ns/net ]]; do sleep 0.05; done
-  ip link add "port$i" up master switch type veth peer name eth0 netns "$!"
-  on "$i" ip address add "192.0.2.$((i + 1))/24" dev eth0
-  on "$i" ip link set eth0 up
-  on "$i" ip link set lo up
-done
-
-cp "$(dirname "$self")"/../../../samples/deepfm/{job.toml,*.pdmodel,*.csv} .
-sed -i 's/^epochs = .*/epochs = 1_000_000/' job.toml
 cp job.toml plain.toml
 printf '[comm]\ntls = { cert = "job.pem", key = "job.key", ca = "job.pem" }\n' >>job.toml
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=job \
@@ -121,7 +88,7 @@ until compgen -G 'cut/checkpoint-*/manifest.json' >/dev/null; do
   sleep 0.1
 done
 # The server's port answers a TLS handshake, with the job's certificate.
-on 2 openssl s_client -connect 192.0.2.1:7000 -alpn h2 </dev/null &>tls.log || true
+on 2 openssl s_client -connect 192.0.2.1:7000 </dev/null &>tls.log || true
 grep -qE '^subject=CN ?= ?job' tls.log
 ip link set port2 nomaster
 expect_all_to_exit 1

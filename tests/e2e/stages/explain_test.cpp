@@ -166,7 +166,16 @@ TEST(Recommendation, SaysWhyAModeCannotRunTheJob) {
       HasSubstr("staged cannot run it: the stage 'low' names 'none'"));
   EXPECT_THAT(adviceFor(threeTables(1, "", "[tables.wide]\nplacement = 'servers'"), {}),
               AllOf(HasSubstr("allreduce cannot run it: 'wide' is placed on the servers"),
-                    HasSubstr("2 trainers: sharded\n")));
+                    HasSubstr("2 trainers: hybrid\n")));
+}
+
+TEST(Recommendation, KeepsWithinTheMemoryThatIsGiven) {
+  const TempDir dir;
+  const ir::Module job =
+      tools::loadJob(threeTables(1, "", "[tables.other]\nrows = 10_000_000").write(dir));
+  EXPECT_THAT(tools::describeModes(passes::compareModes(job, syncCluster(4, 1), {}, 100 << 20)),
+              AllOf(HasSubstr("allreduce cannot run it: trainer 0 needs 305."),
+                    HasSubstr("4 trainers: sharded\n")));
 }
 
 } // namespace

@@ -28,10 +28,10 @@ program @model.forward(%id: i64[B]) {{
 // run with few rows.
 TEST(ExplainedMemory, IsWithinATenthOfWhatAFullHashedTableTook) {
   const passes::Process trainer = passes::Process::trainer(0), server = passes::Process::server(0);
-  EXPECT_NEAR(explainedMebibytes(1, "max_rows = 4_000_000", {}, trainer), 181, 18);
+  EXPECT_NEAR(explainedMebibytes(1, "max_rows = 4_000_000", {}, trainer), 211, 21);
   EXPECT_NEAR(
       explainedMebibytes(8, "max_rows = 4_000_000\nadmit_after = 2", syncCluster(1, 2), server),
-      280, 28);
+      341, 34);
 }
 
 TEST(ExplainedMemory, GivesATableOfOneVirtualShardToOneServer) {

@@ -77,8 +77,8 @@ Weights SteppedCluster::servedWeights() {
   const Control chief(*channels_.at(kChief), kChief, plan_.cluster);
   chief.broadcast(control::kSaveServer, 0);
   std::vector<std::string> records;
-  for (const control::ServerRecord &server : chief.replies(control::kSaveServer))
-    records.push_back(server.shards);
+  for (const control::Snapshotted &server : chief.replies(control::kSaveServer))
+    records.push_back(server.report.value());
   commitCheckpoint(dir_.path(), plan_, {}, {}, records);
   return weightsIn(dir_.path());
 }

@@ -35,11 +35,9 @@ public:
   std::map<int64_t, std::pair<float, float>> rows() const {
     std::map<int64_t, std::pair<float, float>> rows;
     for (const Shard &shard : shards)
-      shard.hashed()->index().forEachSortedRun([&](llvm::ArrayRef<runtime::IndexedRow> run) {
-        for (const runtime::IndexedRow &row : run)
-          rows[static_cast<int64_t>(row.id())] = {*shard.row(row.index()),
-                                                  *shard.rowState(row.index())};
-      });
+      for (const runtime::IndexedRow &row : shard.hashed()->index().list())
+        rows[static_cast<int64_t>(row.id())] = {*shard.row(row.index()),
+                                                *shard.rowState(row.index())};
     return rows;
   }
 
@@ -68,8 +66,7 @@ struct Eviction : Saving {
     std::vector<std::string> records;
     records.reserve(from.shards.size());
     for (const Shard &shard : from.shards)
-      records.push_back(
-          runtime::writeShards(run, step, fmt::format("s{}", records.size()), {&shard}));
+      records.push_back(writeShards(run, step, fmt::format("s{}", records.size()), {&shard}));
     commit(records, step);
     SpreadTable to(table(), servers);
     for (Shard &shard : to.shards)

@@ -17,12 +17,10 @@ Rows loadedOn(int servers, const Checkpoint &checkpoint, const ir::Parameter &ta
   for (int server = 0; server < servers; ++server) {
     Shard shard(table, server, servers, /*seed=*/1);
     checkpoint.load(shard);
-    shard.hashed()->index().forEachSortedRun([&](llvm::ArrayRef<runtime::IndexedRow> run) {
-      for (const runtime::IndexedRow &row : run) {
-        EXPECT_EQ(ir::rowPartitionOf(table).ownerOf(row.id(), servers), server);
-        rows[row.id()] = {shard.row(row.index()), shard.row(row.index()) + shard.rowStride()};
-      }
-    });
+    for (const runtime::IndexedRow &row : shard.hashed()->index().list()) {
+      EXPECT_EQ(ir::rowPartitionOf(table).ownerOf(row.id(), servers), server);
+      rows[row.id()] = {shard.row(row.index()), shard.row(row.index()) + shard.rowStride()};
+    }
   }
   return rows;
 }
@@ -38,7 +36,7 @@ struct HashedCheckpoint : Saving {
     for (const auto &[id, values] : llvm::reverse(rows))
       if (shard.hashed()->owns(id))
         std::ranges::copy(values, shard.row(shard.hashed()->add(id)));
-    return runtime::writeShards(run, step, fmt::format("server-{}", server), {&shard});
+    return writeShards(run, step, fmt::format("server-{}", server), {&shard});
   }
 
   Checkpoint savedBy(int servers) const {

@@ -53,7 +53,7 @@ TEST_F(Loading, FindsTheStateOfAWholeRowUnderItsId) {
     const Shard shard = zeroShard(plan.parameters[0], sliceOf(plan.parameters[0], server, 2));
     for (int64_t row = 0; row < shard.rows(); ++row)
       *shard.rowState(row) = static_cast<float>(10 + server + 2 * row);
-    records.push_back(runtime::writeShards(run, 1, fmt::format("s{}", server), {&shard}));
+    records.push_back(writeShards(run, 1, fmt::format("s{}", server), {&shard}));
   }
   commit(records, 1);
   const Shard shard =
@@ -153,9 +153,9 @@ TEST_F(Loading, NeverFallsBackToAnOlderCheckpoint) {
 }
 
 TEST_F(Loading, RefusesANewerVersion) {
-  dir.write("run/manifest.json", R"({"format": "shardc-checkpoint", "version": 4})");
+  dir.write("run/manifest.json", R"({"format": "shardc-checkpoint", "version": 5})");
   EXPECT_THAT(errorOf([&] { Checkpoint::open(run); }),
-              AllOf(HasSubstr("version 4"), HasSubstr("newer shardc")));
+              AllOf(HasSubstr("version 5"), HasSubstr("newer shardc")));
 }
 
 TEST_F(Loading, ExportsWeightsAloneInTheModelsShapes) {

@@ -22,8 +22,8 @@ std::set<std::string> namesIn(const std::string &folder) {
 TEST_F(Saving, WritesAFileForEachProcessThatHoldsSomething) {
   std::vector<std::string> records = writeFrom(2, 5);
   const Shard empty = zeroShard(plan.parameter("w"), {.count = 0});
-  records.push_back(runtime::writeShards(run, 5, "server-2", {&empty}));
-  records.push_back(runtime::writeShards(run, 5, "trainer-0", {}));
+  records.push_back(writeShards(run, 5, "server-2", {&empty}));
+  records.push_back(writeShards(run, 5, "trainer-0", {}));
   EXPECT_FALSE(runtime::hasCheckpoint(run));
   commit(records, 5);
   EXPECT_TRUE(runtime::hasCheckpoint(run));
@@ -55,10 +55,9 @@ TEST_F(Saving, RefusesATrainedWeightThatIsNotFinite) {
        {std::numeric_limits<float>::quiet_NaN(), -std::numeric_limits<float>::infinity()}) {
     const Shard shard = filledShard(plan.parameter("items"), {.count = 5});
     shard.row(4)[1] = bad;
-    EXPECT_THAT(
-        errorOf([&] { runtime::writeShards(run, 8, "server-0", {&shard}); }, Fault::Failure),
-        AllOf(HasSubstr("step 8"), HasSubstr("'items'"), HasSubstr("not finite")));
-    EXPECT_FALSE(fs::exists(run));
+    EXPECT_THAT(errorOf([&] { writeShards(run, 8, "server-0", {&shard}); }, Fault::Failure),
+                AllOf(HasSubstr("step 8"), HasSubstr("'items'"), HasSubstr("not finite")));
+    EXPECT_THAT(namesIn(run + "/checkpoint-8"), ElementsAre());
   }
 }
 
@@ -66,7 +65,7 @@ TEST_F(Saving, KeepsAFrozenWeightThatIsNotFinite) {
   plan.parameters = {{.name = "mask", .frozen = true}};
   Shard shard = zeroShard(plan.parameters[0], {.count = 1});
   *shard.row(0) = -std::numeric_limits<float>::infinity();
-  commit({runtime::writeShards(run, 1, "trainer-0", {&shard})}, 1);
+  commit({writeShards(run, 1, "trainer-0", {&shard})}, 1);
   *shard.row(0) = 0;
   Checkpoint::open(run).load(shard);
   EXPECT_EQ(*shard.row(0), -std::numeric_limits<float>::infinity());
@@ -96,7 +95,7 @@ TEST_F(Saving, CommitsOnlySlicesThatCoverEachParameterOnce) {
     std::vector<std::string> records;
     for (const ir::Slice slice : bad.slices) {
       const Shard shard = zeroShard(bad.saved, slice);
-      records.push_back(runtime::writeShards(run, 1, fmt::format("s{}", records.size()), {&shard}));
+      records.push_back(writeShards(run, 1, fmt::format("s{}", records.size()), {&shard}));
     }
     EXPECT_THAT(errorOf([&] { commit(records, 1); }, Fault::Failure), HasSubstr(bad.says));
   }
@@ -192,7 +191,7 @@ TEST_F(Saving, ShowsProgressAllThroughALongSaveAndLoad) {
   plan.parameters = {{.name = "w", .shape = {kElements}, .frozen = true}};
   Shard shard = zeroShard(plan.parameters[0], {.count = kElements});
   int calls = 0;
-  commit({runtime::writeShards(run, 1, "trainer-0", {&shard}, [&] { ++calls; })}, 1);
+  commit({writeShards(run, 1, "trainer-0", {&shard}, [&] { ++calls; })}, 1);
   EXPECT_GE(std::exchange(calls, 0), 4);
   Checkpoint::open(run).load(shard, [&] { ++calls; });
   EXPECT_GE(calls, 8) << "for the checksum, and for the copy";

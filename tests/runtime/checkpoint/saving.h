@@ -2,6 +2,7 @@
 
 #include "ir/forms/text_form.h"
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/checkpoint/shard_writer.h"
 #include "tests/support/testing.h"
 
 #include <deque>
@@ -45,6 +46,14 @@ inline ir::Slice sliceOf(const ir::Parameter &parameter, int64_t server, int64_t
   return {.first = first, .count = units * (server + 1) / servers - first};
 }
 
+inline std::string writeShards(const std::string &dir, int64_t step, const std::string &owner,
+                               llvm::ArrayRef<const Shard *> shards,
+                               const runtime::OnProgress &onProgress = {}) {
+  runtime::ShardWriter writer(dir, owner);
+  writer.begin(step, shards);
+  return writer.write(onProgress);
+}
+
 struct Saving : testing::Test {
   std::vector<std::string> writeFrom(int servers, int64_t step) {
     std::vector<std::string> records;
@@ -55,7 +64,7 @@ struct Saving : testing::Test {
       for (const ir::Parameter &parameter : plan.parameters)
         held.push_back(
             &shards.emplace_back(filledShard(parameter, sliceOf(parameter, server, servers))));
-      records.push_back(runtime::writeShards(run, step, fmt::format("server-{}", server), held));
+      records.push_back(writeShards(run, step, fmt::format("server-{}", server), held));
     }
     return records;
   }

@@ -26,7 +26,7 @@ TEST_F(Saving, NoReaderOfATableKeepsItsPages) {
   const Shard whole(table, 0, 1, /*seed=*/1);
   for (int64_t id = 0; id < kRows; ++id)
     *whole.row(whole.hashed()->add(id)) = static_cast<float>(id);
-  commit({runtime::writeShards(run, 1, "trainer-0", {&whole})}, 1);
+  commit({writeShards(run, 1, "trainer-0", {&whole})}, 1);
 
   const int64_t before = residentFileBytes();
   const Checkpoint checkpoint = Checkpoint::open(run);

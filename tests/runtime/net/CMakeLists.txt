@@ -1,1 +1,1 @@
-shardc_test(shardc_net PkgConfig::grpc)
+shardc_test(shardc_net)

@@ -1,12 +1,14 @@
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/in_process.h"
 #include "runtime/net/wire.h"
 #include "tests/runtime/net/helpers.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <future>
 #include <numeric>
 #include <span>
+#include <thread>
 
 namespace shardc::runtime {
 namespace {
@@ -17,6 +19,8 @@ using namespace test;
 class Contract : public ::testing::TestWithParam<std::string> {
 protected:
   Contract() {
+    if (GetParam().starts_with("Ucx"))
+      ::setenv("UCX_TLS", GetParam() == "UcxTcp" ? "tcp" : "sm", /*replace=*/1);
     if (GetParam() != "InProcess")
       for (const Peer peer : {kServer, kTrainer, kOther})
         endpoints_[peer] = listeners_.try_emplace(peer, Endpoint{}).first->second.endpoint();
@@ -27,7 +31,8 @@ protected:
                            .peers = std::move(peers),
                            .jobId = "job",
                            .timeout = timeout,
-                           .sharesMemory = GetParam() == "GrpcWithSharedMemory"};
+                           .sharesMemory = GetParam() == "SharedMemory" || (GetParam() == "Mixed" && self != kOther),
+ .usesUcx = GetParam().starts_with("Ucx")};
     return listeners_.empty() ? network_.join(options)
                               : std::move(listeners_.at(self)).open(options, endpoints_);
   }
@@ -61,7 +66,7 @@ protected:
 
 private:
   InProcessNetwork network_;
-  std::map<Peer, GrpcListener> listeners_;
+  std::map<Peer, Listener> listeners_;
   std::map<Peer, Endpoint> endpoints_;
 };
 
@@ -230,8 +235,37 @@ TEST_P(Contract, AChannelWithNoPeersOpensAndClosesButSendsNothing) {
               HasSubstr("after closing"));
 }
 
+TEST_P(Contract, ADeferredMessageKeepsItsPlaceAndNeedsNoFollower) {
+  start();
+  trainer->sendAt(Pace::WithNext, kServer, "a", trainer->allocate(1));
+  trainer->send(kServer, "a", trainer->allocate(2));
+  trainer->sendAt(Pace::WithNext, kServer, "a", trainer->allocate(3));
+  for (const size_t bytes : {1, 2, 3})
+    EXPECT_EQ(server->receive(kTrainer, "a").size(), bytes);
+}
+
+TEST_P(Contract, AWaitForAnyPeerWakesForEach) {
+  start();
+  constexpr int kRounds = 300;
+  const auto echo = [](Channel &channel) {
+    for (int round = 0; round < kRounds; ++round) {
+      channel.sendAt(Pace::WithNext, kServer, "ping", channel.allocate(3));
+      channel.receive(kServer, "pong");
+    }
+  };
+  const std::jthread first(echo, std::ref(*trainer)), second(echo, std::ref(*other));
+  for (int round = 0; round < 2 * kRounds; ++round) {
+    const Peer from = server->next(kTrainer, [](Peer, std::string_view) { return true; }).from;
+    server->send(from, "pong", server->receive(from, "ping"));
+  }
+  for (const LinkStatistics &link : server->statistics().links) {
+    EXPECT_EQ(link.received.bytes, 3 * kRounds);
+    EXPECT_EQ(link.sent.messages, kRounds);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Channel, Contract,
-                         ::testing::Values("InProcess", "Grpc", "GrpcWithSharedMemory"),
+                         ::testing::Values("InProcess", "Tcp", "SharedMemory", "Mixed", "UcxTcp", "UcxSharedMemory"),
                          [](const auto &info) { return info.param; });
 
 } // namespace

@@ -66,24 +66,31 @@ TEST(Blame, FollowsWaitsAndSurvivesACycle) {
 
 class Wire : public ::testing::Test {
 protected:
-  /// The chunks of a message that needs two.
-  std::vector<std::string> longMessage() {
-    splitter.push({.label = "edge", .payload = pool->allocate(kChunkBytes + 10)});
-    std::vector<std::string> chunks;
+  std::string allChunks() {
+    std::string bytes;
     while (const auto chunk = splitter.next())
-      chunks.push_back(chunk->head + std::string(chunk->body));
-    return chunks;
+      bytes += chunk->head + std::string(chunk->body);
+    return bytes;
   }
 
-  std::string refusal(const std::vector<std::string> &chunks) {
-    ChunkAssembler assembler;
-    assembler.acceptMessages(pool);
-    return errorOf(
-        [&] {
-          for (const std::string_view chunk : chunks)
-            assembler.add(chunk);
-        },
-        Fault::Failure);
+  /// Reads at most `step` bytes at a time.
+  std::vector<Frame> framesOf(std::string_view bytes, size_t step = SIZE_MAX, bool isLinked = true) {
+    FrameReader reader;
+    if (isLinked)
+      reader.acceptMessages(pool);
+    std::vector<Frame> frames;
+    while (!bytes.empty()) {
+      const size_t count = bytes.copy(reader.room().data(), std::min(reader.room().size(), step));
+      bytes.remove_prefix(count);
+      reader.took(count);
+      while (std::optional<Frame> frame = reader.next())
+        frames.push_back(std::move(*frame));
+    }
+    return frames;
+  }
+
+  std::string refusal(const std::string &bytes, bool isLinked = true) {
+    return errorOf([&] { framesOf(bytes, SIZE_MAX, isLinked); }, Fault::Failure);
   }
 
   std::shared_ptr<PayloadPool> pool = std::make_shared<PayloadPool>();
@@ -91,46 +98,57 @@ protected:
 };
 
 TEST_F(Wire, AProbeOvertakesALongMessageButAGoodbyeDoesNot) {
-  ChunkAssembler assembler;
-  assembler.acceptMessages(pool);
-  std::vector<FrameKind> arrived;
   splitter.push({.label = "edge", .payload = pool->allocate(3 * kChunkBytes)});
   splitter.push({.kind = FrameKind::Goodbye});
-  for (int sent = 0; const auto chunk = splitter.next(); ++sent) {
-    if (sent == 0)
-      splitter.push({.kind = FrameKind::Probe});
-    const std::string_view head = chunk->head;
-    if (const auto frame = assembler.add({head.substr(0, 5), "", head.substr(5), chunk->body}))
-      arrived.push_back(frame->kind);
-  }
+  const Chunk first = splitter.next().value();
+  splitter.push({.kind = FrameKind::Probe});
+  std::vector<FrameKind> arrived;
+  for (const Frame &frame : framesOf(first.head + std::string(first.body) + allChunks()))
+    arrived.push_back(frame.kind);
   EXPECT_THAT(arrived, ElementsAre(FrameKind::Probe, FrameKind::Message, FrameKind::Goodbye));
 }
 
+TEST_F(Wire, MessagesArriveWholeHoweverTheBytesAreCut) {
+  std::vector<std::string> texts;
+  for (const size_t size : {size_t{0}, size_t{1}, size_t{20'000}, kChunkBytes, kChunkBytes + 1}) {
+    std::string &text = texts.emplace_back(size, '\0');
+    std::ranges::generate(text, [count = 0]() mutable { return static_cast<char>(++count % 251); });
+    Payload payload = pool->allocate(size);
+    text.copy(reinterpret_cast<char *>(payload.data()), size);
+    splitter.push({.label = std::to_string(size), .payload = std::move(payload)});
+  }
+  const std::string bytes = allChunks();
+  for (const size_t step : {size_t{7}, size_t{16'384}, size_t{30'001}, SIZE_MAX}) {
+    const std::vector<Frame> frames = framesOf(bytes, step);
+    ASSERT_EQ(frames.size(), texts.size());
+    for (size_t index = 0; index < texts.size(); ++index) {
+      EXPECT_EQ(frames[index].label, std::to_string(texts[index].size()));
+      EXPECT_TRUE(frames[index].payload.text() == texts[index]) << step;
+    }
+  }
+}
+
 TEST_F(Wire, RefusesMalformedChunks) {
-  const std::vector<std::string> chunks = longMessage();
-  ASSERT_EQ(chunks.size(), 2U);
-  EXPECT_THAT(refusal({chunks[0].substr(0, 18)}), HasSubstr("cut short"));
-  EXPECT_THAT(refusal({std::string(16, 'x')}), HasSubstr("not one of ours"));
-  EXPECT_THAT(refusal({std::string(17, '\0')}), HasSubstr("has a payload"));
-  EXPECT_THAT(refusal({chunks[0], chunks[0]}), HasSubstr("out of turn"));
-  EXPECT_THAT(refusal({chunks[0], chunks[1] + "x"}), HasSubstr("longer"));
-  EXPECT_THAT(refusal({chunks[1]}), HasSubstr("longer"));
+  const std::string first =
+      rawFrame(FrameKind::Message, "a", kChunkBytes + 1) + std::string(kChunkBytes, 'x');
+  EXPECT_THAT(refusal(std::string(16, 'x')), HasSubstr("not one of ours"));
+  EXPECT_THAT(refusal(rawFrame(FrameKind::Hello, "", 1)), HasSubstr("has a payload"));
+  EXPECT_THAT(refusal(first + first), HasSubstr("out of turn"));
+  EXPECT_THAT(refusal(rawFrame(FrameKind::More, "")), HasSubstr("longer"));
 }
 
 TEST_F(Wire, RefusesAMessageBeforeTheHandshake) {
-  const std::string chunk = longMessage().front();
-  EXPECT_THAT(errorOf([&] { ChunkAssembler().add(std::string_view(chunk)); }, Fault::Failure),
+  EXPECT_THAT(refusal(rawFrame(FrameKind::Message, "a", 1), /*isLinked=*/false),
               HasSubstr("out of turn"));
 }
 
 TEST_F(Wire, RefusesSizesOverTheLimitsBeforeAllocating) {
-  EXPECT_THAT(refusal({rawFrame(FrameKind::Message, "a", kMaxMessageBytes + 1)}),
+  EXPECT_THAT(refusal(rawFrame(FrameKind::Message, "a", kMaxMessageBytes + 1)),
               HasSubstr("over the limit of 64"));
-  EXPECT_THAT(refusal({rawFrame(FrameKind::Message, std::string(kMaxLabelBytes + 1, 'a'))}),
+  EXPECT_THAT(refusal(rawFrame(FrameKind::Message, std::string(kMaxLabelBytes + 1, 'a'))),
               HasSubstr("a label of 4097 bytes"));
-  EXPECT_THAT(refusal({rawFrame(FrameKind::Proof, std::string(kMaxProofBytes + 1, 'a'))}),
+  EXPECT_THAT(refusal(rawFrame(FrameKind::Proof, std::string(kMaxProofBytes + 1, 'a'))),
               HasSubstr("a label of 1048577 bytes"));
-  EXPECT_THAT(refusal({longMessage().front() + "x"}), HasSubstr("a chunk of 1048577 bytes"));
 }
 
 TEST_F(Wire, HeartbeatsDoNotPileUp) {

@@ -1,4 +1,4 @@
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/in_process.h"
 #include "tests/runtime/net/helpers.h"
 #include "tests/support/deadlines.h"
@@ -41,7 +41,7 @@ private:
                                  .peers = std::move(peers),
                                  .timeout = deadline_,
                                  .startupTimeout = kLong,
-                                 .sharesMemory = transport_ == "GrpcWithSharedMemory"};
+                                 .sharesMemory = transport_ == "SharedMemory"};
     return listeners_.empty() ? network_.join(options)
                               : std::move(listeners_.at(self)).open(options, endpoints_);
   }
@@ -49,7 +49,7 @@ private:
   std::string transport_;
   Seconds deadline_;
   InProcessNetwork network_;
-  std::map<Peer, GrpcListener> listeners_;
+  std::map<Peer, Listener> listeners_;
   std::map<Peer, Endpoint> endpoints_;
 };
 
@@ -89,7 +89,7 @@ TEST_P(LongWork, ThatStopsAdvancingIsAFailureDespiteHeartbeats) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Channel, LongWork,
-                         ::testing::Values("InProcess", "Grpc", "GrpcWithSharedMemory"),
+                         ::testing::Values("InProcess", "Tcp", "SharedMemory"),
                          [](const auto &info) { return info.param; });
 
 TEST(InProcess, APeerThatWaitsForOthersToJoinIsNotLate) {

@@ -1,7 +1,8 @@
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/mailbox.h"
 #include "runtime/net/shared_memory.h"
 #include "tests/runtime/net/helpers.h"
+#include "runtime/net/shared_memory_transport.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -14,15 +15,15 @@ namespace {
 
 using namespace test;
 
-class GrpcNeighbours : public ::testing::Test {
+class Neighbours : public ::testing::Test {
 protected:
   void start(bool serverShares, bool trainerShares) {
     const auto optionsFor = [](Peer self, Peer peer, bool shares) {
       return ChannelOptions{
           .self = self, .peers = {peer}, .timeout = kLong, .sharesMemory = shares};
     };
-    GrpcListener listener({});
-    trainer = GrpcListener({}).open(optionsFor(kTrainer, kServer, trainerShares),
+    Listener listener({});
+    trainer = Listener({}).open(optionsFor(kTrainer, kServer, trainerShares),
                                     {{kServer, listener.endpoint()}});
     server =
         std::move(listener).open(optionsFor(kServer, kTrainer, serverShares), {{kTrainer, {}}});
@@ -49,7 +50,7 @@ protected:
   std::unique_ptr<Channel> server, trainer;
 };
 
-TEST_F(GrpcNeighbours, ReadInPlaceOnlyIfBothAgree) {
+TEST_F(Neighbours, ReadInPlaceOnlyIfBothAgree) {
   for (const bool serverShares : {false, true})
     for (const bool trainerShares : {false, true}) {
       start(serverShares, trainerShares);
@@ -57,7 +58,7 @@ TEST_F(GrpcNeighbours, ReadInPlaceOnlyIfBothAgree) {
     }
 }
 
-TEST_F(GrpcNeighbours, ReuseOneBufferWhileEachMessageIsDropped) {
+TEST_F(Neighbours, ReuseOneBufferWhileEachMessageIsDropped) {
   start(true, true);
   std::set<const std::byte *> buffers;
   for (size_t i = 0; i < 1000; ++i) {
@@ -78,7 +79,7 @@ TEST(SharedFile, IsNotMadeUnderALimitOnTheAddressSpace) {
   EXPECT_EQ(file, nullptr);
 }
 
-TEST_F(GrpcNeighbours, UseTheStreamUnderALimitOnFileSizes) {
+TEST_F(Neighbours, UseTheStreamUnderALimitOnFileSizes) {
   rlimit usual{};
   ASSERT_EQ(::getrlimit(RLIMIT_FSIZE, &usual), 0);
   const rlimit tight{.rlim_cur = kSharedHeapBytes, .rlim_max = usual.rlim_max};
@@ -130,20 +131,27 @@ TEST(SharedHeap, RefusesToBorrowWhatIsNoBuffer) {
                 HasSubstr("outside its shared memory"));
 }
 
+/// A stream that never carries anything.
+struct NoStream final : Transport {
+  void send(Peer, std::string_view, Payload, Pace) override {}
+  void post(Peer, Frame) override {}
+};
+
 TEST(SharedMemoryLink, AMalformedQueueIsAnErrorThatNamesThePeer) {
   const auto ours = SharedMemory::create({.self = kServer, .peers = {kTrainer}});
   const auto theirs = SharedMemory::create({.self = kTrainer, .peers = {kServer}});
   const std::string offer = theirs->offerTo(kServer), address = offer.substr(offer.find(' ') + 1);
   EXPECT_FALSE(ours->accept(kTrainer, "1 " + address)) << "it has only one queue";
 
-  Mailbox mailbox({kTrainer}, ours->doorbell());
-  mailbox.listenTo(kTrainer, ours->accept(kTrainer, offer));
-  mailbox.linkUp(kTrainer);
+  const auto mailbox = std::make_shared<Mailbox>(std::vector{kTrainer}, ours->doorbell());
+  SharedMemoryTransport transport({kTrainer}, ours, mailbox, [&](FrameReceiver &receiver) {
+    receiver.deliver(kTrainer, {.kind = FrameKind::Offer, .label = offer});
+    return std::make_unique<NoStream>();
+  });
   // The count of posted messages comes first in the queue, which follows the doorbell.
   std::ranges::fill_n(SharedFile::open(address)->data() + kSharedHeapBytes + 64, 8, std::byte{9});
-  EXPECT_THAT(
-      errorOf([&] { mailbox.take(kTrainer, "a", kLong, [](Peer, FrameKind) {}); }, Fault::Failure),
-      AllOf(HasSubstr("trainer 0"), HasSubstr("malformed")));
+  EXPECT_THAT(errorOf([&] { mailbox->take(kTrainer, "a", kLong, transport); }, Fault::Failure),
+              AllOf(HasSubstr("trainer 0"), HasSubstr("malformed")));
 }
 
 } // namespace

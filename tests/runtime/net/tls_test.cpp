@@ -1,4 +1,4 @@
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/tls.h"
 #include "tests/runtime/net/certificates.h"
 #include "tests/runtime/net/helpers.h"
@@ -8,9 +8,9 @@ namespace {
 
 using namespace test;
 
-class GrpcTls : public ::testing::Test {
+class MutualTls : public ::testing::Test {
 protected:
-  GrpcTls() {
+  MutualTls() {
     makeCertificate(folder, "ca");
     makeCertificate(folder, "member", "ca");
     makeCertificate(folder, "outsider");
@@ -23,14 +23,14 @@ protected:
   Tls outsider() const { return read("outsider.pem", "outsider.key", "outsider.pem"); }
 
   void startServer(std::optional<Tls> tls) {
-    GrpcListener listener({}, {.tls = std::move(tls)});
+    Listener listener({}, {.tls = std::move(tls)});
     address = listener.endpoint();
     server = std::move(listener).open({.self = kServer, .peers = {kTrainer}, .timeout = kLong},
                                       {{kTrainer, {}}});
   }
 
   std::unique_ptr<Channel> dial(std::optional<Tls> tls, Seconds timeout = kLong) const {
-    return GrpcListener({}, {.tls = std::move(tls)})
+    return Listener({}, {.tls = std::move(tls)})
         .open({.self = kTrainer, .peers = {kServer}, .timeout = timeout, .sharesMemory = false},
               {{kServer, address}});
   }
@@ -57,12 +57,12 @@ protected:
   std::unique_ptr<Channel> server;
 };
 
-TEST_F(GrpcTls, OneSelfSignedCertificateServesAJob) {
+TEST_F(MutualTls, OneSelfSignedCertificateServesAJob) {
   startServer(outsider());
   expectServes(outsider());
 }
 
-TEST_F(GrpcTls, ACallerNeedsACertificateFromTheAuthority) {
+TEST_F(MutualTls, ACallerNeedsACertificateFromTheAuthority) {
   startServer(member());
   Tls trusting = outsider();
   trusting.ca = member().ca;
@@ -71,7 +71,7 @@ TEST_F(GrpcTls, ACallerNeedsACertificateFromTheAuthority) {
   expectServes(member());
 }
 
-TEST_F(GrpcTls, SoDoesACallee) {
+TEST_F(MutualTls, SoDoesACallee) {
   for (const std::optional<Tls> &callee : {std::optional(outsider()), std::optional<Tls>()}) {
     startServer(callee);
     EXPECT_THAT(errorOf([&] { dial(member())->connect(); }, Fault::Failure),
@@ -80,7 +80,7 @@ TEST_F(GrpcTls, SoDoesACallee) {
   }
 }
 
-TEST_F(GrpcTls, FilesThatCannotWorkAreNamedBeforeAnyLink) {
+TEST_F(MutualTls, FilesThatCannotWorkAreNamedBeforeAnyLink) {
   makeCertificate(folder, "onlyserver", "ca", {"-addext", "extendedKeyUsage=serverAuth"});
   folder.write("huge.pem", std::string((1 << 20) + 1, '\n'));
   const auto refusal = [&](const char *cert, const char *key, const char *ca) {

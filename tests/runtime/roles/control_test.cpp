@@ -29,11 +29,11 @@ TEST_F(ControlMessages, AnOrderReachesOnlyItsPartyAndTheRepliesComeInRankOrder) 
   EXPECT_FALSE(channels.at(kSecond)->hasArrived(kChief, control::kSaveServer.edge));
   for (const Peer server : {Peer::server(1), kFirstServer}) {
     EXPECT_EQ(at(server).receive(control::kSaveServer), 7);
-    at(server).reply(control::kSaveServer, {.shards = server.name()});
+    at(server).reply(control::kSaveServer, {.report = server.name()});
   }
   EXPECT_THAT(at(kChief).replies(control::kSaveServer),
-              ElementsAre(testing::Field(&control::ServerRecord::shards, "server 0"),
-                          testing::Field(&control::ServerRecord::shards, "server 1")));
+              ElementsAre(testing::Field(&control::Snapshotted::report, "server 0"),
+                          testing::Field(&control::Snapshotted::report, "server 1")));
 }
 
 TEST_F(ControlMessages, ANoticeOfAllRolesComesFromServersAndTrainers) {

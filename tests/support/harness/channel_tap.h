@@ -23,9 +23,9 @@ public:
 
   Channel &inner() { return *inner_; }
 
-  void send(Peer to, std::string_view edge, Payload payload) override {
+  void sendAt(runtime::Pace pace, Peer to, std::string_view edge, Payload payload) override {
     if (!onSend || onSend(to, edge, payload))
-      inner_->send(to, edge, std::move(payload));
+      inner_->sendAt(pace, to, edge, std::move(payload));
   }
   Payload receive(Peer from, std::string_view edge) override {
     Payload payload = inner_->receive(from, edge);
@@ -56,7 +56,7 @@ public:
   std::string host() const override { return inner_->host(); }
   void close() override { inner_->close(); }
   void abort(std::string_view reason) noexcept override { inner_->abort(reason); }
-  runtime::Traffic sent() const override { return inner_->sent(); }
+  runtime::ChannelStatistics statistics() const override { return inner_->statistics(); }
 
 private:
   std::unique_ptr<Channel> inner_;

@@ -11,11 +11,12 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from unittest import mock
 
-from tools.benchmark import census, comparison, gpu, peers, process, projection, sequence, targets
+from tools.benchmark import census, comparison, gpu, peers, process, sequence, targets
 from tools.benchmark.contenders import CONTENDERS, Contender
 from tools.benchmark.inputs import Inputs, multislot_line
-from tools.benchmark.projection import Costs
+from tools.benchmark.projection import Messages, Model
 from tools.benchmark.rounds import Entry, run_rounds
+from tools.benchmark.step_costs import Costs, increase
 from tools.benchmark.workloads import DNN, FM, GRU, SIX_MODELS, TASKS, Task, parse_task
 
 MIB = 2**20
@@ -303,19 +304,27 @@ else:
 
 class Projection(unittest.TestCase):
     def test_an_increase_is_for_each_and_never_negative(self):
-        each = projection.increase(Costs(1, 5, 100), Costs(7, 4, 400), 3)
+        each = increase(Costs(1, 5, 100), Costs(7, 4, 400), 3)
         self.assertEqual(each, Costs(2, 0, 100))
 
-    def test_a_server_shares_the_work_but_has_a_link_to_every_trainer(self):
-        step, link = Costs(0.010, 0.002, 1_000_000), Costs(0.0001, 0.0002, 1000)
-        projected = projection.project(step, link, trainers=32, servers=8)
-        # For each trainer, all servers take 2 + 7 * 0.2 ms and 1,007,000 bytes. One server has the
-        # load of 4 trainers, which is 32,224,000 bits.
-        expected = 8, 0.0107, 0.0136, 32_224_000 / 25e9 + 0.0002
-        for actual, wanted in zip(astuple(projected), expected, strict=True):
+    def assert_parts(self, step, *expected):
+        for actual, wanted in zip(astuple(step)[1:], expected, strict=True):
             self.assertAlmostEqual(actual, wanted)
+
+    def test_a_server_shares_the_work_but_has_a_link_to_every_trainer(self):
+        one, two = Costs(0.010, 0.003, 1_000_000), Costs(0.010, 0.005, 2_000_000)
+        model = Model("sync", one, two, Messages(0.0001, 0.0002, 0.0003))
+        # The servers share 2.5 ms for the first trainer and 1.8 for each of 31 more. Each adds its
+        # own 0.3, and 32 links of 0.2. It has the bytes of 4 trainers.
+        self.assert_parts(model.step(32, 8), 0.0107, 0.0139875, 32e6 / 25e9 + 0.0001)
+
+    def test_sharded_pays_for_each_doubling_each_peer_and_what_leaves_a_trainer(self):
+        one, two = Costs(0.010, 0), Costs(0.0113, 0, 2_000_000)
+        model = Model("sharded", one, two, Messages(doubling=0.0001, peer=0.0002))
+        # Of 8 trainers, 7 / 8 leaves each, where half cost 1 ms and a million bytes.
+        self.assert_parts(model.step(8, 0), 0.01345, 0, 14e6 / 25e9 + 10 * 50e-6)
 
     def test_servers_are_added_until_their_links_cost_more_than_they_save(self):
         # 0.001 * servers + 32 * 0.002 / servers is least at 8.
-        best = projection.fastest(Costs(0.01, 0.002, 0), Costs(0.001, 0, 0), machines=32)
-        self.assertEqual(best.servers, 8)
+        best = Model("sync", Costs(0.01, 0.002), Costs(0.01, 0.004), Messages(0.001)).fastest(32)
+        self.assertEqual(best.shape.servers, 8)

@@ -10,7 +10,7 @@ cd "$scratch"
 
 cpack --config "$build/CPackConfig.cmake" -B "$scratch"
 depends=$(dpkg-deb --field shardc_*.deb Depends)
-[[ $depends == *libgrpc* && $depends == *libhwy* && $depends == *libgloo* ]]
+[[ $depends == *libssl* && $depends == *libhwy* && $depends == *libgloo* ]]
 dpkg-deb --extract shardc_*.deb root
 PATH=$scratch/root/usr/bin:$PATH
 samples=$scratch/root/usr/share/doc/shardc/samples

@@ -41,7 +41,7 @@ RUN_FLAGS = (
     *DEVICE_FLAGS,
     *("steps", "checkpoint_every", "keep_checkpoints", "resume", "init_from", "max_restarts"),
     *("new_features", "timeout", "startup_timeout", "transport", "trust_network", "no_token"),
-    *("server_endpoints", "trainer_endpoints", "trace"),
+    *("server_endpoints", "trainer_endpoints", "trace", "metrics_endpoint"),
 )
 # Each derives an input from the one that it names.
 DERIVING_KEYS = ("offsets_of", "negatives_of", "log_probability_of")

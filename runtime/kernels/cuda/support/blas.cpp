@@ -3,7 +3,7 @@
 
 #include "runtime/kernels/cuda/kernels/arguments.h"
 #include "runtime/kernels/cuda/support/handles.h"
-#include "runtime/kernels/cuda/support/shared_library.h"
+#include "ir/support/shared_library.h"
 
 #include <cublasLt.h>
 
@@ -16,7 +16,7 @@ namespace shardc::runtime::cuda {
 template <typename Handle> using BlasObject = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
 struct Blas::Library {
-  SharedLibrary library{"cuBLAS", fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)};
+  SharedLibrary library{"--device cuda", "cuBLAS", fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)};
   SHARDC_IMPORT(cublasLtGetStatusString);
   SHARDC_IMPORT(cublasLtCreate);
   SHARDC_IMPORT(cublasLtDestroy);

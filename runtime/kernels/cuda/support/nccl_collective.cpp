@@ -1,7 +1,7 @@
 // The communicator never blocks, so every wait is ours: it has a deadline, and polls for errors.
 #include "runtime/kernels/cuda/support/nccl_collective.h"
 
-#include "runtime/kernels/cuda/support/shared_library.h"
+#include "ir/support/shared_library.h"
 #include "runtime/kernels/cuda/support/watchdog.h"
 #include "runtime/net/collective/packed_exchanges.h"
 #include "runtime/net/collective/rendezvous.h"
@@ -21,7 +21,7 @@ namespace shardc::runtime::cuda {
 namespace {
 
 struct Nccl {
-  SharedLibrary library{"NCCL", fmt::format("libnccl.so.{}", NCCL_MAJOR)};
+  SharedLibrary library{"--device cuda", "NCCL", fmt::format("libnccl.so.{}", NCCL_MAJOR)};
   SHARDC_IMPORT(ncclGetErrorString);
   SHARDC_IMPORT(ncclGetLastError);
   SHARDC_IMPORT(ncclGetUniqueId);

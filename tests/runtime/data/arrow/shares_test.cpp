@@ -90,7 +90,7 @@ TEST(Share, ALargeRowGroupWaitsInAScratchFileThatLeavesNothing) {
   EXPECT_EQ(firstIds(dataset, 20, scratch.path()),
             firstIds(indexed(text.openText(numberedRows(0, 300'000))), 1, scratch.path("absent")));
   EXPECT_THAT(errorOf([&] { firstIds(dataset, 20, scratch.path("absent")); }, Fault::Failure),
-              HasSubstr("absent: error: cannot keep decoded rows here"));
+              HasSubstr("absent: error: cannot keep decoded rows for the shuffle here"));
 }
 
 } // namespace

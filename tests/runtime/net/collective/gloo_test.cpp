@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/ScopeExit.h>
 
+#include <atomic>
 #include <future>
 #include <numeric>
 #include <thread>
@@ -82,6 +83,38 @@ TEST_P(GlooRanks, GathersUnevenAndEmptyContributions) {
     EXPECT_EQ(all, (std::map<int, std::string>{{1, ""}, {2, "b"}, {5, "bcce"}}.at(size)));
   };
   EXPECT_THAT(onRanks(size, gather), kNoErrors);
+}
+
+TEST(Gloo, EveryAlgorithmIsRightForAnyCountOfRanksAndValues) {
+  for (const int size : {2, 3, 4, 6, 7, 12}) {
+    const auto work = [&](int rank, Collective &collective) {
+      for (const int64_t count : {1, 2, 5, 13, 1'001, 50'003}) {
+        std::vector<int64_t> own(count), sum(count), all(count * size), expected(count * size);
+        std::iota(own.begin(), own.end(), rank * count);
+        collective.allGatherSizes("all", own, all);
+        std::iota(expected.begin(), expected.end(), 0);
+        EXPECT_TRUE(all == expected) << count << " on " << size;
+        for (const int64_t value : expected)
+          sum[value % count] += value;
+        collective.wait(collective.startAllReduce("sum", own.data(), count, ir::DType::I64));
+        EXPECT_TRUE(own == sum) << count << " on " << size;
+      }
+    };
+    EXPECT_THAT(onRanks(size, work), kNoErrors);
+  }
+}
+
+TEST(Gloo, SmallCollectivesSendNLogNMessages) {
+  std::atomic<int64_t> messages = 0;
+  const auto work = [&](int, Collective &collective) {
+    std::vector<int64_t> values(1000), all(16);
+    collective.wait(collective.startAllReduce("sum", values.data(), 1000, ir::DType::I64));
+    collective.allGatherSizes("all", {1}, all);
+    messages += collective.sent().messages;
+  };
+  EXPECT_THAT(onRanks(16, work), kNoErrors);
+  // Each rank halves and doubles four times. A gather and a broadcast each take 15.
+  EXPECT_LE(messages, 16 * 8 + 2 * 15);
 }
 
 TEST(Gloo, SendsInOrderBetweenRanksThatTheChannelDoesNotLink) {

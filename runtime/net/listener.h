@@ -8,18 +8,18 @@
 
 namespace shardc::runtime {
 
-struct GrpcServer;
+struct BoundPort;
 
 /// A bound port. It comes before the channel, so that every role can bind a free port and only
 /// then learn where the others are.
-class GrpcListener {
+class Listener {
 public:
   /// Throws Fault::Failure if the port is taken, or if the host's name has no address after
   /// `patience`. Refuses to listen beyond loopback unless `security` has a token or admits anyone.
-  explicit GrpcListener(const Endpoint &endpoint, const Security &security = {},
+  explicit Listener(const Endpoint &endpoint, const Security &security = {},
                         Seconds patience = {});
-  GrpcListener(GrpcListener &&) noexcept;
-  ~GrpcListener();
+  Listener(Listener &&) noexcept;
+  ~Listener();
 
   /// The endpoint, with the port that was actually bound.
   const Endpoint &endpoint() const { return endpoint_; }
@@ -30,7 +30,7 @@ public:
                                 const std::map<Peer, Endpoint> &endpoints) &&;
 
 private:
-  std::unique_ptr<GrpcServer> server_;
+  std::unique_ptr<BoundPort> port_;
   Endpoint endpoint_;
 };
 

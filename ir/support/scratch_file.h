@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-namespace shardc::runtime {
+namespace shardc {
 
-/// Disk space for bytes that are written once and read once. The file has no name, so it goes with
+/// Disk space for bytes that are written once. The file has no name, so it goes with
 /// the process however that ends. Several threads may use it at once.
 class ScratchFile {
 public:
@@ -16,13 +16,16 @@ public:
     size_t size = 0, capacity = 0;
   };
 
-  /// An empty `folder` stands for the system's temporary one.
-  explicit ScratchFile(std::string folder);
+  /// An empty `folder` stands for the system's temporary one. `contents` and `otherFix` are for
+  /// errors.
+  ScratchFile(std::string folder, std::string contents, std::string otherFix = "");
   ScratchFile(const ScratchFile &) = delete;
   ScratchFile &operator=(const ScratchFile &) = delete;
   ~ScratchFile();
 
   Extent put(std::string_view bytes);
+  /// The extent may be any part of one that `put` gave.
+  void read(Extent extent, char *into) const;
   /// Reads the extent, whose space a later `put` may then use.
   void take(Extent extent, char *into);
 
@@ -30,7 +33,7 @@ private:
   Extent allocate(size_t size);
   [[noreturn]] void fail(std::string_view reason) const;
 
-  std::string folder_;
+  std::string folder_, contents_, otherFix_;
   int descriptor_ = -1;
   /// Guards the fields below.
   std::mutex mutex_;
@@ -39,4 +42,4 @@ private:
   std::multimap<size_t, int64_t> free_;
 };
 
-} // namespace shardc::runtime
+} // namespace shardc

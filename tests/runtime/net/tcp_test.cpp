@@ -1,16 +1,13 @@
-#include "runtime/net/grpc_channel.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/handshake.h"
 #include "runtime/net/wire.h"
 #include "tests/runtime/net/helpers.h"
+#include "tests/runtime/net/raw_call.h"
 
 #include <arpa/inet.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <list>
 #include <thread>
 
@@ -32,55 +29,10 @@ public:
   }
   ~PlainListener() { ::close(socket_); }
 
-  bool wasCalled() const {
-    pollfd watched{.fd = socket_, .events = POLLIN};
-    return ::poll(&watched, 1, 0) > 0;
-  }
-
   Endpoint endpoint;
 
 private:
   int socket_;
-};
-
-/// A gRPC call that writes whatever it is given.
-class RawCall {
-public:
-  explicit RawCall(const Endpoint &endpoint) {
-    grpc::ChannelArguments arguments;
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    grpc::GenericStub stub(grpc::CreateCustomChannel(
-        "ipv4:" + endpoint.text(), grpc::InsecureChannelCredentials(), arguments));
-    call_ = stub.PrepareCall(&context_, "/shardc.Channel/Link", &queue_);
-    call_->StartCall(this);
-    EXPECT_TRUE(finishStep());
-  }
-
-  void write(const std::string &bytes) {
-    const grpc::Slice slice(bytes);
-    call_->Write(grpc::ByteBuffer(&slice, 1), this);
-    finishStep();
-  }
-
-  std::string read() {
-    grpc::ByteBuffer buffer;
-    grpc::Slice slice;
-    call_->Read(&buffer, this);
-    if (!finishStep() || !buffer.DumpToSingleSlice(&slice).ok())
-      return "";
-    return {slice.begin(), slice.end()};
-  }
-
-private:
-  bool finishStep() {
-    void *tag = nullptr;
-    bool succeeded = false;
-    return queue_.Next(&tag, &succeeded) && succeeded;
-  }
-
-  grpc::CompletionQueue queue_;
-  grpc::ClientContext context_;
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
 };
 
 ChannelOptions optionsOf(Peer self, const std::string &jobId = "job", Seconds timeout = kLong) {
@@ -91,16 +43,16 @@ ChannelOptions optionsOf(Peer self, const std::string &jobId = "job", Seconds ti
           .sharesMemory = false};
 }
 
-class Grpc : public ::testing::Test {
+class Tcp : public ::testing::Test {
 protected:
   void startServer(const Endpoint &wanted = {}) {
-    GrpcListener listener(wanted);
+    Listener listener(wanted);
     address = listener.endpoint();
     server = std::move(listener).open(optionsOf(kServer), {{kTrainer, {}}});
   }
 
   std::unique_ptr<Channel> dial(ChannelOptions options = optionsOf(kTrainer)) const {
-    return GrpcListener({}).open(std::move(options), {{kServer, address}});
+    return Listener({}).open(std::move(options), {{kServer, address}});
   }
 
   void expectWorks(Channel &trainer) const {
@@ -121,15 +73,15 @@ Endpoint ownAddress() {
   return {.address = fmt::format("127.{}.{}.{}", 1 + (pid >> 16), (pid >> 8) & 255, pid & 255)};
 }
 
-TEST_F(Grpc, ATakenPortIsNamed) {
+TEST_F(Tcp, ATakenPortIsNamed) {
   const PlainListener stranger;
-  const GrpcListener anotherJob({});
+  const Listener anotherJob({});
   for (const Endpoint &taken : {stranger.endpoint, anotherJob.endpoint()})
     EXPECT_THAT(errorOf([&] { startServer(taken); }, Fault::Failure),
                 AllOf(HasSubstr(taken.text()), HasSubstr("in use")));
 }
 
-TEST_F(Grpc, APortCanBeUsedAgainAtOnce) {
+TEST_F(Tcp, APortCanBeUsedAgainAtOnce) {
   address = ownAddress();
   for (int run = 0; run < 3; ++run) {
     startServer(address);
@@ -137,8 +89,8 @@ TEST_F(Grpc, APortCanBeUsedAgainAtOnce) {
   }
 }
 
-TEST_F(Grpc, TheDiallerMayStartFirst) {
-  address = GrpcListener(ownAddress()).endpoint();
+TEST_F(Tcp, TheDiallerMayStartFirst) {
+  address = Listener(ownAddress()).endpoint();
   const auto trainer = dial(optionsOf(kTrainer, "job", kShort));
   EXPECT_THAT(errorOf([&] { trainer->connect(); }, Fault::Failure),
               HasSubstr("server 0 at " + address.text()));
@@ -146,27 +98,14 @@ TEST_F(Grpc, TheDiallerMayStartFirst) {
   expectWorks(*trainer);
 }
 
-TEST_F(Grpc, IgnoresProxyVariables) {
-  const PlainListener proxy;
-  const auto names = {"http_proxy",  "https_proxy", "all_proxy", "HTTP_PROXY",
-                      "HTTPS_PROXY", "ALL_PROXY",   "grpc_proxy"};
-  for (const char *name : names)
-    ::setenv(name, ("http://" + proxy.endpoint.text()).c_str(), 1);
-  for (const char *name : {"no_proxy", "no_grpc_proxy"})
-    ::unsetenv(name);
-  startServer();
-  expectWorks(*dial());
-  EXPECT_FALSE(proxy.wasCalled());
-}
-
-TEST_F(Grpc, TurnsAnotherJobAway) {
+TEST_F(Tcp, TurnsAnotherJobAway) {
   startServer();
   EXPECT_THAT(errorOf([&] { dial(optionsOf(kTrainer, "other"))->connect(); }, Fault::Failure),
               AllOf(HasSubstr(address.text()), HasSubstr("belongs to another job")));
   expectWorks(*dial());
 }
 
-TEST_F(Grpc, TurnsASecondCopyOfAPeerAway) {
+TEST_F(Tcp, TurnsASecondCopyOfAPeerAway) {
   startServer();
   const auto trainer = dial();
   trainer->connect();
@@ -175,44 +114,44 @@ TEST_F(Grpc, TurnsASecondCopyOfAPeerAway) {
   expectWorks(*trainer);
 }
 
-TEST_F(Grpc, StrangersDoNotHurtTheJob) {
+TEST_F(Tcp, StrangersDoNotHurtTheJob) {
   startServer();
   const RawCall silent(address);
   RawCall garbled(address), oversized(address);
   garbled.write("this is no frame of ours");
-  EXPECT_THAT(garbled.read(), HasSubstr("not one of ours"));
+  EXPECT_THAT(garbled.readFrame(), HasSubstr("not one of ours"));
   oversized.write(std::string(5 << 20, '\0'));
-  EXPECT_EQ(oversized.read(), "");
+  EXPECT_LT(oversized.readToEnd().size(), 100);
   expectWorks(*dial());
 }
 
-TEST_F(Grpc, AStrangerIsToldThatItsMessageIsOversized) {
+TEST_F(Tcp, AStrangerIsToldThatItsMessageIsOversized) {
   startServer();
   RawCall stranger(address);
   stranger.write(rawFrame(FrameKind::Message, "a", uint64_t{1} << 40));
-  EXPECT_THAT(stranger.read(), HasSubstr("over the limit"));
+  EXPECT_THAT(stranger.readFrame(), HasSubstr("over the limit"));
   expectWorks(*dial());
 }
 
-TEST_F(Grpc, SilentStrangersMakeRoomForAPeer) {
+TEST_F(Tcp, SilentStrangersMakeRoomForAPeer) {
   startServer();
   RawCall first(address);
   first.write("this is no frame of ours");
-  EXPECT_NE(first.read(), "");
+  EXPECT_NE(first.readFrame(), "");
   std::list<RawCall> crowd;
   for (int i = 0; i < 65; ++i)
     crowd.emplace_back(address);
-  EXPECT_EQ(first.read(), "");
+  EXPECT_EQ(first.readFrame(), "");
   expectWorks(*dial());
 }
 
-TEST_F(Grpc, AWrongTokenIsNamedAtBothEndsAndTheServerStaysUp) {
+TEST_F(Tcp, AWrongTokenIsNamedAtBothEndsAndTheServerStaysUp) {
   const Security right{.token = "right"};
-  GrpcListener listener({}, right);
+  Listener listener({}, right);
   address = listener.endpoint();
   server = std::move(listener).open(optionsOf(kServer, "job", kShort), {{kTrainer, {}}});
   const auto dialWith = [&](const Security &security) {
-    return GrpcListener({}, security).open(optionsOf(kTrainer), {{kServer, address}});
+    return Listener({}, security).open(optionsOf(kTrainer), {{kServer, address}});
   };
   EXPECT_THAT(errorOf([&] { dialWith({.token = "wrong"})->connect(); }, Fault::Failure),
               HasSubstr("turned trainer 0 away: the token is wrong"));
@@ -224,20 +163,20 @@ TEST_F(Grpc, AWrongTokenIsNamedAtBothEndsAndTheServerStaysUp) {
   EXPECT_EQ(receiveText(*trainer, kServer, "a"), "hello");
 }
 
-TEST_F(Grpc, ListeningBeyondLoopbackNeedsAToken) {
+TEST_F(Tcp, ListeningBeyondLoopbackNeedsAToken) {
   for (const char *text : {"0.0.0.0:0", "[::]:0", "192.0.2.1:0"})
     EXPECT_THAT(errorOf([&] { startServer(parseEndpoint(text)); }),
                 AllOf(HasSubstr("SHARDC_TOKEN"), HasSubstr("--no-token")));
 }
 
-TEST_F(Grpc, AHostMayBeNamed) {
+TEST_F(Tcp, AHostMayBeNamed) {
   startServer({.address = "localhost"});
   EXPECT_EQ(address.address, "localhost");
   EXPECT_EQ(server->host(), "127.0.0.1");
   expectWorks(*dial());
 }
 
-TEST_F(Grpc, GenerationsNeverMix) {
+TEST_F(Tcp, GenerationsNeverMix) {
   const auto inGeneration = [](Peer self, int64_t generation) {
     ChannelOptions options = optionsOf(self);
     options.generation = generation;
@@ -253,7 +192,7 @@ TEST_F(Grpc, GenerationsNeverMix) {
   EXPECT_THAT(errorOf([&] { server->connect(); }, Fault::Peer), HasSubstr("generation 0 is stale"));
 
   server.reset();
-  server = GrpcListener(address).open(inGeneration(kServer, 1), {{kTrainer, {}}});
+  server = Listener(address).open(inGeneration(kServer, 1), {{kTrainer, {}}});
   const auto stale = dial(inGeneration(kTrainer, 0));
   sendText(*stale, kServer, "a", "stale");
   EXPECT_THAT(errorOf([&] { stale->connect(); }, Fault::Peer), HasSubstr("stale"));
@@ -265,13 +204,13 @@ void linkAsTrainer(RawCall &call) {
   const ChannelOptions options = optionsOf(kTrainer);
   Caller caller(options, kServer);
   call.write(rawFrame(FrameKind::Hello, caller.hello().label));
-  call.write(rawFrame(FrameKind::Proof, caller.prove({.label = call.read().substr(16)}).label));
+  call.write(rawFrame(FrameKind::Proof, caller.prove({.label = call.readFrame().substr(16)}).label));
   call.write(rawFrame(FrameKind::Offer, ""));
   call.write(rawFrame(FrameKind::OfferReply, ""));
 }
 
-TEST_F(Grpc, APeerWithNoHeartbeatFailsAWaitThatProgressKeepsOpen) {
-  GrpcListener listener({});
+TEST_F(Tcp, APeerWithNoHeartbeatFailsAWaitThatProgressKeepsOpen) {
+  Listener listener({});
   RawCall peer(listener.endpoint());
   server = std::move(listener).open(optionsOf(kServer, "job", Seconds(2)), {{kTrainer, {}}});
   linkAsTrainer(peer);
@@ -286,14 +225,25 @@ TEST_F(Grpc, APeerWithNoHeartbeatFailsAWaitThatProgressKeepsOpen) {
   EXPECT_THAT(errorOf([&] { server->close(); }, Fault::Failure), HasSubstr("did not take"));
 }
 
-TEST_F(Grpc, AMalformedFrameFromAPeerIsAnError) {
+TEST_F(Tcp, ALinkThatIsCutInAMessageIsAnError) {
+  startServer();
+  std::optional<RawCall> peer(address);
+  linkAsTrainer(*peer);
+  server->connect();
+  peer->write(rawFrame(FrameKind::Message, "a", 10) + "half");
+  peer.reset();
+  EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "a"); }, Fault::Peer),
+              HasSubstr("trainer 0 vanished"));
+}
+
+TEST_F(Tcp, AMalformedFrameFromAPeerIsAnError) {
   startServer();
   RawCall peer(address);
   linkAsTrainer(peer);
   server->connect();
-  peer.write("short");
+  peer.write("this is no frame of ours");
   EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "a"); }, Fault::Failure),
-              AllOf(HasSubstr("trainer 0"), HasSubstr("cut short")));
+              AllOf(HasSubstr("trainer 0"), HasSubstr("not one of ours")));
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-#include "runtime/data/files/scratch_file.h"
+#include "ir/support/scratch_file.h"
 
 #include "ir/support/error.h"
 #include "ir/support/files.h"
@@ -12,9 +12,10 @@
 #include <cstdlib>
 #include <utility>
 
-namespace shardc::runtime {
+namespace shardc {
 
-ScratchFile::ScratchFile(std::string folder) : folder_(std::move(folder)) {
+ScratchFile::ScratchFile(std::string folder, std::string contents, std::string otherFix)
+    : folder_(std::move(folder)), contents_(std::move(contents)), otherFix_(std::move(otherFix)) {
   if (folder_.empty()) {
     llvm::SmallString<64> temporary;
     llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, temporary);
@@ -30,9 +31,8 @@ ScratchFile::ScratchFile(std::string folder) : folder_(std::move(folder)) {
 ScratchFile::~ScratchFile() { ::close(descriptor_); }
 
 void ScratchFile::fail(std::string_view reason) const {
-  throw failure(folder_, "cannot keep decoded rows here for the shuffle: {}", reason)
-      .fix("free some space, or name another folder with --out or TMPDIR; `shuffle = false` needs "
-           "none");
+  throw failure(folder_, "cannot keep {} here: {}", contents_, reason)
+      .fix("free some space, or name another folder with --out" + otherFix_);
 }
 
 ScratchFile::Extent ScratchFile::allocate(size_t size) {
@@ -61,12 +61,16 @@ ScratchFile::Extent ScratchFile::put(std::string_view bytes) {
   return extent;
 }
 
-void ScratchFile::take(Extent extent, char *into) {
+void ScratchFile::read(Extent extent, char *into) const {
   const ssize_t count = ::pread(descriptor_, into, extent.size, extent.offset);
   if (std::cmp_not_equal(count, extent.size))
     fail(count < 0 ? lastSystemError() : "the file is cut short");
+}
+
+void ScratchFile::take(Extent extent, char *into) {
+  read(extent, into);
   const std::scoped_lock lock(mutex_);
   free_.emplace(extent.capacity, extent.offset);
 }
 
-} // namespace shardc::runtime
+} // namespace shardc
