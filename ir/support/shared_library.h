@@ -12,7 +12,8 @@ namespace shardc {
 class SharedLibrary {
 public:
   SharedLibrary(std::string flag, std::string product, const std::string &file)
-      : flag_(std::move(flag)), product_(std::move(product)), handle_(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+      : flag_(std::move(flag)), product_(std::move(product)),
+        handle_(::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ == nullptr)
       throw badInput(flag_, "cannot load {}: {}", product_, ::dlerror())
           .fix(fmt::format("install {}, and add the folder that holds {} to LD_LIBRARY_PATH",

@@ -16,8 +16,7 @@ class Listener {
 public:
   /// Throws Fault::Failure if the port is taken, or if the host's name has no address after
   /// `patience`. Refuses to listen beyond loopback unless `security` has a token or admits anyone.
-  explicit Listener(const Endpoint &endpoint, const Security &security = {},
-                        Seconds patience = {});
+  explicit Listener(const Endpoint &endpoint, const Security &security = {}, Seconds patience = {});
   Listener(Listener &&) noexcept;
   ~Listener();
 

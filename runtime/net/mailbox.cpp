@@ -177,7 +177,8 @@ bool Mailbox::sleepUntil(Lock &lock, Seconds limit, Transport &transport,
 
 // Counts time slices instead of reading the clock, so that a job that is suspended as a whole
 // (Ctrl-Z) does not find every deadline passed when it resumes.
-bool Mailbox::waitFor(Lock &lock, Seconds limit, Transport &transport, llvm::function_ref<bool()> isDone) {
+bool Mailbox::waitFor(Lock &lock, Seconds limit, Transport &transport,
+                      llvm::function_ref<bool()> isDone) {
   constexpr Seconds kSlice{0.5};
   for (Seconds left = limit; left > Seconds::zero(); left -= kSlice)
     if (sleepUntil(lock, std::min(left, kSlice), transport, isDone))
@@ -200,7 +201,8 @@ bool Mailbox::waitWithDeadline(Lock &lock, Seconds timeout, Transport &transport
   return false;
 }
 
-void Mailbox::signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Transport &transport) {
+void Mailbox::signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind,
+                        Transport &transport) {
   unlocked(lock, [&] {
     for (const Peer peer : peers)
       transport.post(peer, {.kind = kind});
@@ -212,7 +214,8 @@ std::vector<Peer> Mailbox::awaitLinksUp(Seconds timeout, Seconds interval, Trans
   const auto isSettled = [&] { return failure_ || peersWhere(isPending).empty(); };
   Lock lock(mutex_);
   for (Seconds left = timeout;
-       !waitFor(lock, std::min(left, interval), transport, isSettled) && left > interval; left -= interval)
+       !waitFor(lock, std::min(left, interval), transport, isSettled) && left > interval;
+       left -= interval)
     signalAll(lock, peersWhere([](const Link &link) { return link.state == State::Up; }),
               FrameKind::Progress, transport);
   // A peer's failure is reported at the first receive, so that its earlier messages are still read.
@@ -253,8 +256,11 @@ Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Transpo
   };
   Lock lock(mutex_);
   await(
-      lock, {.awaited = from, .isWanted = isWanted, .sleep = {.from = from, .mask = Doorbell::maskOf(from, edge)}}, edge,
-      [&] { return findMessage(from, edge) != inbox.end(); }, timeout, transport);
+      lock,
+      {.awaited = from,
+       .isWanted = isWanted,
+       .sleep = {.from = from, .mask = Doorbell::maskOf(from, edge)}},
+      edge, [&] { return findMessage(from, edge) != inbox.end(); }, timeout, transport);
   const auto queued = findMessage(from, edge);
   Payload payload = std::move((*queued)->message);
   arrivals_.erase(*queued);
@@ -356,7 +362,8 @@ void Mailbox::probePeers(Lock &lock, Stall &stall, Transport &transport,
   for (auto &[peer, link] : links_)
     link.status.reset();
   signalAll(lock, peersWhere(owesAnswer), FrameKind::Probe, transport);
-  waitFor(lock, kProbeTime, transport, [&] { return isSettled() || peersWhere(owesAnswer).empty(); });
+  waitFor(lock, kProbeTime, transport,
+          [&] { return isSettled() || peersWhere(owesAnswer).empty(); });
   for (const auto &[peer, link] : links_)
     if (link.state == State::Up)
       stall.answers[peer.name()] = link.status;

@@ -101,13 +101,16 @@ private:
   /// Repeats `waitSlice` until it returns true, or `timeout` passes with no progress in the job.
   bool waitWithDeadline(Lock &lock, Seconds timeout, Transport &transport,
                         llvm::function_ref<bool(Seconds)> waitSlice);
-  static void signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind, Transport &transport);
+  static void signalAll(Lock &lock, const std::vector<Peer> &peers, FrameKind kind,
+                        Transport &transport);
   Inbox::iterator findMessage(Peer from, std::string_view edge);
   std::optional<Arrival> findOldest(Wanted isWanted) const;
-  /// Returns once `isThere`, which is asked only when a wanted message may have come. `edge` is only for the error, and empty if several would do.
-  void await(Lock &lock, Waiter waiter, std::string_view edge,
-             llvm::function_ref<bool()> isThere, Seconds timeout, Transport &transport);
-  void probePeers(Lock &lock, Stall &stall, Transport &transport, llvm::function_ref<bool()> isSettled);
+  /// Returns once `isThere`, which is asked only when a wanted message may have come. `edge` is
+  /// only for the error, and empty if several would do.
+  void await(Lock &lock, Waiter waiter, std::string_view edge, llvm::function_ref<bool()> isThere,
+             Seconds timeout, Transport &transport);
+  void probePeers(Lock &lock, Stall &stall, Transport &transport,
+                  llvm::function_ref<bool()> isSettled);
 
   mutable std::mutex mutex_;
   std::shared_ptr<Doorbell> doorbell_;
@@ -115,7 +118,7 @@ private:
   std::pmr::unsynchronized_pool_resource messagePool_;
   llvm::StringSet<> edges_;
   Arrivals arrivals_{&messagePool_}; ///< From all links, the oldest first.
-  std::map<Peer, Link> links_; ///< The keys never change.
+  std::map<Peer, Link> links_;       ///< The keys never change.
   std::optional<Error> failure_;
   std::vector<Waiter *> waiters_;
   bool isSupervising_ = false;

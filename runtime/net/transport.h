@@ -30,7 +30,7 @@ enum class FrameKind : uint8_t {
   RelayedProgress, ///< The long work of one of the sender's peers is advancing.
   Offer,           ///< Follows the handshake. The label locates the sender's shared memory, if any.
   OfferReply,      ///< Answers an Offer. The label is empty unless the sender has mapped it.
-  UcxAddress, ///< Follows the handshake, with UCX. All later frames go to that address.
+  UcxAddress,      ///< Follows the handshake, with UCX. All later frames go to that address.
 };
 
 inline constexpr FrameKind kLastFrameKind = FrameKind::UcxAddress;

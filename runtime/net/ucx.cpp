@@ -22,8 +22,8 @@ std::string netDevicesFor(const std::string &host) {
   std::error_code absent;
   for (const auto &card : std::filesystem::directory_iterator("/sys/class/infiniband", absent))
     for (const auto &port : std::filesystem::directory_iterator(card.path() / "ports", absent))
-      devices += fmt::format(",{}:{}", card.path().filename().string(),
-                             port.path().filename().string());
+      devices +=
+          fmt::format(",{}:{}", card.path().filename().string(), port.path().filename().string());
   return devices;
 }
 
@@ -96,27 +96,28 @@ class Worker::StreamPipe final : public Pipe {
 public:
   StreamPipe(Worker &owner, const std::string &address) : owner_(owner), ucp_(owner.ucp_) {
     // The link's socket tells of a peer's end, so the handler has nothing to add.
-    const ucp_ep_params_t wanted{
-        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
-        .address = reinterpret_cast<const ucp_address_t *>(address.data()),
-        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-        .err_handler = {.cb = [](void *, ucp_ep_h, ucs_status_t) {}}};
+    const ucp_ep_params_t wanted{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                               UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                                               UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                                 .address = reinterpret_cast<const ucp_address_t *>(address.data()),
+                                 .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                                 .err_handler = {.cb = [](void *, ucp_ep_h, ucs_status_t) {}}};
     ucp_.check(ucp_.ucp_ep_create(owner.worker_.get(), &wanted, &end_), "reach that address");
   }
 
   void readSome(asio::mutable_buffer buffer, Done done) override {
     read_ = std::move(done);
-    ucp_request_param_t request{
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-        .user_data = this};
+    ucp_request_param_t request{.op_attr_mask =
+                                    UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+                                .user_data = this};
     request.cb.recv_stream = [](void *own, ucs_status_t status, size_t bytes, void *pipe) {
       auto &self = *static_cast<StreamPipe *>(pipe);
       self.ucp_.ucp_request_free(own);
       self.finish(self.read_, status, bytes);
     };
     size_t bytes = 0;
-    void *const begun = ucp_.ucp_stream_recv_nbx(end_, buffer.data(), buffer.size(), &bytes, &request);
+    void *const begun =
+        ucp_.ucp_stream_recv_nbx(end_, buffer.data(), buffer.size(), &bytes, &request);
     if (!UCS_PTR_IS_PTR(begun))
       finish(read_, UCS_PTR_STATUS(begun), bytes);
     owner_.progressSoon();

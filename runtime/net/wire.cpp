@@ -78,7 +78,8 @@ void ChunkSplitter::push(Frame frame) {
 
 std::optional<Chunk> ChunkSplitter::next() {
   // The frames that open a link come first.
-  const bool mayOvertake = current_ || frames_.empty() || frames_.front().kind == FrameKind::Message;
+  const bool mayOvertake =
+      current_ || frames_.empty() || frames_.front().kind == FrameKind::Message;
   if (!urgent_.empty() && mayOvertake) {
     const Frame frame = popFront(urgent_);
     return Chunk{.head = encodeHead(frame.kind, frame.label, 0)};

@@ -18,7 +18,8 @@ MetricsEndpoint::MetricsEndpoint(const TrainingSetup &setup, Peer self, const Ch
                               .text = [this] { return text(); }});
   } catch (const Error &error) {
     throw badInput("--metrics-endpoint", "{} {}", self.name(), error.cause())
-        .fix("choose an address of this machine, and a port with a free one after it for each role");
+        .fix(
+            "choose an address of this machine, and a port with a free one after it for each role");
   }
 }
 

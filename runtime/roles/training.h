@@ -3,8 +3,8 @@
 #include "runtime/data/batch_reader.h"
 #include "runtime/executor/device.h"
 #include "runtime/metrics/events.h"
-#include "runtime/roles/stop_request.h"
 #include "runtime/net/endpoint.h"
+#include "runtime/roles/stop_request.h"
 
 #include <functional>
 #include <optional>

@@ -19,7 +19,8 @@ static bool announcesAHugeMessage(std::string_view bytes) {
   return false;
 }
 
-/// Each part is what one read gives. Every frame that they make goes to each reader that one could reach.
+/// Each part is what one read gives. Every frame that they make goes to each reader that one could
+/// reach.
 void fuzzOne(std::string_view input) {
   std::string stream;
   for (const std::string_view part : partsOf(input))

@@ -9,7 +9,9 @@ from tools.benchmark.report import mebibytes, table
 def checkpoint_rows(out: Path, trace: Path, memory_ratio: float) -> list[list[str]]:
     """A row for each checkpoint in the run's trace. Trainer 0's span is the longest of a step."""
     events = json.loads(trace.read_text())["traceEvents"]
-    spans = sorted((each for each in events if each["name"] == "checkpoint"), key=lambda each: each["dur"])
+    spans = sorted(
+        (each for each in events if each["name"] == "checkpoint"), key=lambda each: each["dur"]
+    )
     rows = []
     for step, span in sorted({each["args"]["step"]: each for each in spans}.items()):
         folder = out / f"checkpoint-{step}"

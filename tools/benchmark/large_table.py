@@ -135,13 +135,14 @@ def measure_large_table(programs: Path, folder: Path, divisor: int) -> str:
         measure_size(programs, folder / f"table-{rows}", rows // divisor, max(STEPS // divisor, 1))
         for rows in (SMALL_ROWS, LARGE_ROWS)
     )
-    return (
+    title = (
         f"A hashed table of {large[0].rows:,} rows of width {WIDTH} with Adagrad, and one trainer, "
         f"on {hardware()}. Ids, rows and state take {mebibytes(large[0].rows * ROW_BYTES)}. Memory "
         "is the largest process's peak RSS times the servers. A step has "
         f"{SLOTS * BATCH_PER_TRAINER:,} ids: all new while filling, and then drawn uniformly from "
-        f"the table. The targets are {MEMORY_TARGET} for memory and {STEP_TARGET} for a step.\n\n"
-    ) + table(
+        f"the table. The targets are {MEMORY_TARGET} for memory and {STEP_TARGET} for a step."
+    )
+    runs = table(
         [
             "run",
             "servers",
@@ -153,4 +154,5 @@ def measure_large_table(programs: Path, folder: Path, divisor: int) -> str:
             "ratio",
         ],
         [row(*pair) for pair in zip(large, small, strict=True)],
-    ) + f"\n\n{checkpoints}"
+    )
+    return f"{title}\n\n{runs}\n\n{checkpoints}"

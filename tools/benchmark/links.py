@@ -30,12 +30,14 @@ def link_table(meter: CostMeter) -> str:
         "shardc, the same messages": link_costs(partial(meter.of_messages, "shardc")),
         "shardc, a step of the FM": link_costs(partial(meter.of, LINK_TASK)),
     }
-    rows = []
+    rows: list[list[str]] = []
     for name, ends in costs.items():
         ratio = sum(ends) / sum(costs["bare sockets"])
         held = verdict(MOST_LINK_RATIO, ratio <= MOST_LINK_RATIO) if rows else ""
         rows.append([name, *(f"{1e6 * each:.1f}" for each in ends), f"{ratio:.2f}", held])
-    return table(["a further link", "trainer's CPU, µs", "server's CPU, µs", "÷ bare", "most"], rows)
+    return table(
+        ["a further link", "trainer's CPU, µs", "server's CPU, µs", "÷ bare", "most"], rows
+    )
 
 
 def allreduce_table(meter: CostMeter) -> str:
@@ -44,7 +46,12 @@ def allreduce_table(meter: CostMeter) -> str:
     ratio = totals[-1] / totals[0]
     held = verdict(MOST_ALLREDUCE_RATIO, ratio <= MOST_ALLREDUCE_RATIO)
     return table(
-        ["all trainers' CPU, ms", *(f"{each.trainers} trainers" for each in shapes), "16 ÷ 4", "most"],
+        [
+            "all trainers' CPU, ms",
+            *(f"{each.trainers} trainers" for each in shapes),
+            "16 ÷ 4",
+            "most",
+        ],
         [["an `allreduce` step", *milliseconds(*totals), f"{ratio:.1f}", held]],
     )
 

@@ -102,7 +102,9 @@ def measure_messages(meter: CostMeter) -> Messages:
         for mode in ("hybrid", "sharded")
     )
     server = max(small(Shape("sync", 1, 1)).server_seconds - server_link, 0)
-    return Messages(trainer_link, server_link, server, reducing / 2, max(exchanging - reducing, 0) / 6)
+    return Messages(
+        trainer_link, server_link, server, reducing / 2, max(exchanging - reducing, 0) / 6
+    )
 
 
 def projected_rows(name: str, model: Model) -> Iterator[list[str]]:
@@ -118,7 +120,9 @@ def projected_rows(name: str, model: Model) -> Iterator[list[str]]:
 def checked_row(meter: CostMeter, task: Task, model: Model) -> list[str]:
     cells = []
     for trainers, servers in CHECKS:
-        shape = shape_of(model.mode, trainers + (servers if model.mode == "sharded" else 0), servers)
+        shape = shape_of(
+            model.mode, trainers + (servers if model.mode == "sharded" else 0), servers
+        )
         projected = model.step(shape.trainers, shape.servers).cpu_seconds
         cells.append(f"{meter.of(task, shape).total(shape) / projected:.2f}")
     return [task.workload.name, f"`{model.mode}`", *cells]
@@ -127,12 +131,18 @@ def checked_row(meter: CostMeter, task: Task, model: Model) -> list[str]:
 def measure_projection(meter: CostMeter) -> str:
     """Returns Markdown."""
     messages = measure_messages(meter)
-    steps, projected, checked = [], [], []
+    steps, checked = [], []
+    projected: list[list[str]] = []
     for task, mode in product(TASKS, MODES):
         one, two = (meter.of(task, shape_of(mode, trainers)) for trainers in (1, 2))
         model, name = Model(mode, one, two, messages), task.workload.name
-        times = [f"{1000 * a:.2f}, {1000 * b:.2f}" for a, b in (
-            (one.trainer_seconds, two.trainer_seconds), (one.server_seconds, two.server_seconds))]
+        times = [
+            f"{1000 * a:.2f}, {1000 * b:.2f}"
+            for a, b in (
+                (one.trainer_seconds, two.trainer_seconds),
+                (one.server_seconds, two.server_seconds),
+            )
+        ]
         steps.append([name, f"`{mode}`", *times, f"{one.bytes:,.0f}, {two.bytes:,.0f}"])
         projected += projected_rows(name, model)
         checked.append(checked_row(meter, task, model))

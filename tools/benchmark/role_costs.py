@@ -68,8 +68,9 @@ def totals(pids: dict[str, list[int]]) -> dict[str, float]:
 
 
 def pids_of(job: subprocess.Popen[bytes], listing: Path) -> dict[str, list[int]]:
-    alone = [{"role": "trainer", "pid": job.pid}]
-    roles = json.loads(listing.read_text()) if listing.exists() else alone
+    if not listing.exists():
+        return {"trainer": [job.pid], "server": []}
+    roles = json.loads(listing.read_text())
     return {
         role: [each["pid"] for each in roles if each["role"] == role]
         for role in ("trainer", "server")

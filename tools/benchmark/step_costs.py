@@ -65,13 +65,16 @@ class CostMeter:
     def of_messages(self, kind: str, shape: Shape) -> Costs:
         """Of a request and a reply of 200 bytes on each link, and nothing else."""
         sizes = shape.trainers, shape.servers, 10_000 // self.divisor
-        return self.medians(on_own_network(on_one_core([self.inputs.programs / "link_costs", kind, *sizes])))
+        return self.medians(
+            on_own_network(on_one_core([self.inputs.programs / "link_costs", kind, *sizes]))
+        )
 
     def training(self, task: Task, shape: Shape) -> Command:
         job = self.inputs.job(replace(task, epochs=1_000_000), shape.trainers)
         files = self.inputs.csv_parts(task, shape.trainers)
         command: Command = [
-            *(self.inputs.programs / "shardc", "run", job, "--train", *files),
+            *(self.inputs.programs / "shardc", "run", job, "--train"),
+            *files,
             *('--set=data.shard="files"', "--input-workers", 0),
             *("--mode", shape.mode, "--trainers", shape.trainers),
             *(("--servers", shape.servers) if shape.servers else ()),

@@ -110,7 +110,7 @@ def main() -> None:
     arguments = parser.parse_args()
     is_plain = not (arguments.compile or arguments.fbgemm or arguments.ranks > 1)
     if arguments.cuda_graph and not (is_plain and arguments.device.startswith("cuda")):
-        parser.error("--cuda-graph needs --device cuda, and none of --compile, --fbgemm and --ranks")
+        parser.error("--cuda-graph needs --device cuda, without --compile, --fbgemm or --ranks")
     if arguments.ranks == 1:
         run_rank(0, arguments, "")
         return

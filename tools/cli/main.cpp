@@ -278,8 +278,9 @@ static void addRun(CLI::App &app, Flags &all) {
   addMembership(command, flags);
   addPath(command, "--trace", options.trace,
           "Write every role's ops to this file, for Chrome's trace viewer");
-  command.add_option("--metrics-endpoint", options.metricsEndpoint,
-                     "HOST:PORT of trainer 0's /metrics for Prometheus; other roles take the next ports");
+  command.add_option(
+      "--metrics-endpoint", options.metricsEndpoint,
+      "HOST:PORT of trainer 0's /metrics for Prometheus; other roles take the next ports");
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
 }
 

@@ -113,7 +113,7 @@ runtime::ChannelOptions linkOptionsFor(const NetworkOptions &network, const ir::
   runtime::ChannelOptions links{.timeout = network.timeout,
                                 .startupTimeout = network.startupTimeout,
                                 .sharesMemory = network.transport == TransportKind::Auto,
- .usesUcx = network.transport == TransportKind::Ucx};
+                                .usesUcx = network.transport == TransportKind::Ucx};
   if (links.usesUcx && !network.trustNetwork)
     throw badInput("--transport ucx", "UCX has neither the token nor TLS, so whoever reaches its "
                                       "ports can read and change a role's memory")

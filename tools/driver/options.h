@@ -107,8 +107,8 @@ struct TrainOptions {
   CheckpointOptions checkpoints;
   /// A new file for Chrome's trace viewer, or empty.
   std::string trace;
-  /// HOST:PORT of trainer 0's `/metrics`, or empty. The other trainers and then the servers take the
-  /// ports that follow.
+  /// HOST:PORT of trainer 0's `/metrics`, or empty. The other trainers and then the servers take
+  /// the ports that follow.
   std::string metricsEndpoint;
   NetworkOptions network;
   /// How often the job may go back to its last checkpoint after it loses a role.

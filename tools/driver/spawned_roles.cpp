@@ -35,8 +35,9 @@ struct RoleTask {
 
 /// The options that a role acts on.
 auto optionsOfRoles(auto &options) {
-  return std::tie(options.device, options.steps, options.checkpoints, options.trace, options.metricsEndpoint,
-                  options.network.timeout, options.network.trainerEndpoints);
+  return std::tie(options.device, options.steps, options.checkpoints, options.trace,
+                  options.metricsEndpoint, options.network.timeout,
+                  options.network.trainerEndpoints);
 }
 
 } // namespace

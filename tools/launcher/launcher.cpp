@@ -1,8 +1,8 @@
 #include "tools/launcher/launcher.h"
 
 #include "runtime/kernels/comm/message.h"
-#include "runtime/net/listener.h"
 #include "runtime/net/keep_alive.h"
+#include "runtime/net/listener.h"
 #include "runtime/roles/topology.h"
 #include "tools/launcher/current_error.h"
 #include "tools/launcher/inherited_file.h"
@@ -159,7 +159,7 @@ void joinAs(Peer self, const LaunchOptions &options,
     bool hasJoined = false;
     try {
       channel = runtime::Listener(endpoints.at(self), links.security,
-                                      links.startupTimeout.value_or(links.timeout))
+                                  links.startupTimeout.value_or(links.timeout))
                     .open(links, endpoints);
       channel->connect();
       hasJoined = true;

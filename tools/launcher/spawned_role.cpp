@@ -1,7 +1,7 @@
 #include "tools/launcher/spawned_role.h"
 
-#include "runtime/net/listener.h"
 #include "runtime/net/in_process.h"
+#include "runtime/net/listener.h"
 #include "tools/launcher/current_error.h"
 #include "tools/launcher/inherited_file.h"
 #include "tools/launcher/last_resort.h"

@@ -8,7 +8,8 @@
 namespace shardc::runtime::comm {
 
 Kernel push(const KernelSite &site) {
-  return [&channel = site.state.channel, packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
+  return [&channel = site.state.channel,
+          packer = PushPacker(site.op, site.state.channel)](const Call &call) mutable {
     packer.partition(call);
     const Route &route = packer.route();
     // The next step's pull follows, and takes the push along.

@@ -2,13 +2,13 @@
 
 #include "ir/support/error.h"
 #include "ir/support/system_limits.h"
+#include "runtime/net/collective/gloo_algorithms.h"
 #include "runtime/net/collective/gloo_mesh.h"
 #include "runtime/net/collective/packed_exchanges.h"
 #include "runtime/net/collective/rendezvous.h"
 #include "runtime/net/collective/work_queue.h"
 #include "runtime/net/sockets.h"
 #include "runtime/net/wait_check.h"
-#include "runtime/net/collective/gloo_algorithms.h"
 
 #include <gloo/alltoallv.h>
 #include <gloo/transport/unbound_buffer.h>

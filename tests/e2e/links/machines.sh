@@ -13,7 +13,7 @@ if [[ ${2:-} != isolated ]]; then
   fi
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
-  cd "$scratch"
+  cd "$scratch" || exit
   timeout --signal KILL 280 "${isolate[@]}" "$self" "$shardc" isolated
   exit
 fi

@@ -1,5 +1,5 @@
-#include "runtime/net/listener.h"
 #include "runtime/net/in_process.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/wire.h"
 #include "tests/runtime/net/helpers.h"
 
@@ -31,8 +31,9 @@ protected:
                            .peers = std::move(peers),
                            .jobId = "job",
                            .timeout = timeout,
-                           .sharesMemory = GetParam() == "SharedMemory" || (GetParam() == "Mixed" && self != kOther),
- .usesUcx = GetParam().starts_with("Ucx")};
+                           .sharesMemory = GetParam() == "SharedMemory" ||
+                                           (GetParam() == "Mixed" && self != kOther),
+                           .usesUcx = GetParam().starts_with("Ucx")};
     return listeners_.empty() ? network_.join(options)
                               : std::move(listeners_.at(self)).open(options, endpoints_);
   }
@@ -265,7 +266,8 @@ TEST_P(Contract, AWaitForAnyPeerWakesForEach) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Channel, Contract,
-                         ::testing::Values("InProcess", "Tcp", "SharedMemory", "Mixed", "UcxTcp", "UcxSharedMemory"),
+                         ::testing::Values("InProcess", "Tcp", "SharedMemory", "Mixed", "UcxTcp",
+                                           "UcxSharedMemory"),
                          [](const auto &info) { return info.param; });
 
 } // namespace

@@ -74,7 +74,8 @@ protected:
   }
 
   /// Reads at most `step` bytes at a time.
-  std::vector<Frame> framesOf(std::string_view bytes, size_t step = SIZE_MAX, bool isLinked = true) {
+  std::vector<Frame> framesOf(std::string_view bytes, size_t step = SIZE_MAX,
+                              bool isLinked = true) {
     FrameReader reader;
     if (isLinked)
       reader.acceptMessages(pool);

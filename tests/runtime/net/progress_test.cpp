@@ -1,5 +1,5 @@
-#include "runtime/net/listener.h"
 #include "runtime/net/in_process.h"
+#include "runtime/net/listener.h"
 #include "tests/runtime/net/helpers.h"
 #include "tests/support/deadlines.h"
 
@@ -88,8 +88,7 @@ TEST_P(LongWork, ThatStopsAdvancingIsAFailureDespiteHeartbeats) {
   EXPECT_THAT(waiting.get(), HasSubstr("no message 'saved' came from trainer 1"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Channel, LongWork,
-                         ::testing::Values("InProcess", "Tcp", "SharedMemory"),
+INSTANTIATE_TEST_SUITE_P(Channel, LongWork, ::testing::Values("InProcess", "Tcp", "SharedMemory"),
                          [](const auto &info) { return info.param; });
 
 TEST(InProcess, APeerThatWaitsForOthersToJoinIsNotLate) {

@@ -1,8 +1,8 @@
 #include "runtime/net/listener.h"
 #include "runtime/net/mailbox.h"
 #include "runtime/net/shared_memory.h"
-#include "tests/runtime/net/helpers.h"
 #include "runtime/net/shared_memory_transport.h"
+#include "tests/runtime/net/helpers.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -24,7 +24,7 @@ protected:
     };
     Listener listener({});
     trainer = Listener({}).open(optionsFor(kTrainer, kServer, trainerShares),
-                                    {{kServer, listener.endpoint()}});
+                                {{kServer, listener.endpoint()}});
     server =
         std::move(listener).open(optionsFor(kServer, kTrainer, serverShares), {{kTrainer, {}}});
     trainer->connect();

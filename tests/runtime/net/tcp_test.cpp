@@ -1,5 +1,5 @@
-#include "runtime/net/listener.h"
 #include "runtime/net/handshake.h"
+#include "runtime/net/listener.h"
 #include "runtime/net/wire.h"
 #include "tests/runtime/net/helpers.h"
 #include "tests/runtime/net/raw_call.h"
@@ -204,7 +204,8 @@ void linkAsTrainer(RawCall &call) {
   const ChannelOptions options = optionsOf(kTrainer);
   Caller caller(options, kServer);
   call.write(rawFrame(FrameKind::Hello, caller.hello().label));
-  call.write(rawFrame(FrameKind::Proof, caller.prove({.label = call.readFrame().substr(16)}).label));
+  call.write(
+      rawFrame(FrameKind::Proof, caller.prove({.label = call.readFrame().substr(16)}).label));
   call.write(rawFrame(FrameKind::Offer, ""));
   call.write(rawFrame(FrameKind::OfferReply, ""));
 }

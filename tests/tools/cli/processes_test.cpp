@@ -146,8 +146,8 @@ TEST_P(Processes, TwoJobsAtOnceNeitherCollideNorJoin) {
 TEST_P(Processes, ProxyVariablesChangeNothing) {
   const Listener proxy;
   Words variables{"no_proxy=", "NO_PROXY="};
-  for (const char *name : {"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY",
-                           "HTTPS_PROXY", "ALL_PROXY"})
+  for (const char *name :
+       {"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"})
     variables.push_back(fmt::format("{}=http://{}", name, proxy.endpoint()));
   const Words run{"run", referenceFile("deepfm"), "--json", "--out", dir.path("out")};
   const Finished finished = Command(run + inMode(2, 2), variables).wait();

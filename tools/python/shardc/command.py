@@ -17,7 +17,10 @@ from shardc.errors import Error, file_errors, suggest, warn
 Event = dict[str, Any]
 PathLike = str | os.PathLike[str]
 
-CLUSTER_FLAGS = ("mode", "trainers", "servers", "layout", "max_staleness", "geo_steps", "memory_per_role")
+CLUSTER_FLAGS = (
+    *("mode", "trainers", "servers", "layout"),
+    *("max_staleness", "geo_steps", "memory_per_role"),
+)
 DEVICE_FLAGS = ("threads", "input_workers", "device", "devices", "tf32", "precision")
 
 

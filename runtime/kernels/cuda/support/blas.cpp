@@ -1,9 +1,9 @@
 // cuBLAS is column-major, so it is asked for the transposed result: b' * a'.
 #include "runtime/kernels/cuda/support/blas.h"
 
+#include "ir/support/shared_library.h"
 #include "runtime/kernels/cuda/kernels/arguments.h"
 #include "runtime/kernels/cuda/support/handles.h"
-#include "ir/support/shared_library.h"
 
 #include <cublasLt.h>
 
@@ -16,7 +16,8 @@ namespace shardc::runtime::cuda {
 template <typename Handle> using BlasObject = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
 struct Blas::Library {
-  SharedLibrary library{"--device cuda", "cuBLAS", fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)};
+  SharedLibrary library{"--device cuda", "cuBLAS",
+                        fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR)};
   SHARDC_IMPORT(cublasLtGetStatusString);
   SHARDC_IMPORT(cublasLtCreate);
   SHARDC_IMPORT(cublasLtDestroy);
