@@ -59,9 +59,10 @@ struct Trial {
 static std::vector<std::map<std::string, size_t>> alternativesTo(std::vector<TableChoice> tables,
                                                                  BytesByRole limit) {
   constexpr size_t kMostCombinations = 729;
-  std::ranges::stable_sort(tables, std::greater(), [](const TableChoice &table) {
+  std::ranges::sort(tables, std::greater(), [](const TableChoice &table) {
     const BytesByRole bytes = table.options.back().bytes;
-    return table.options.size() > 1 ? bytes.trainer + bytes.server : -1;
+    return std::pair(table.options.size() > 1 ? bytes.trainer + bytes.server : -1,
+                     std::string_view(table.table));
   });
   size_t varied = 0, combinations = 1;
   while (varied < tables.size() && tables[varied].options.size() > 1 &&

@@ -9,8 +9,8 @@
 
 namespace shardc::runtime::checkpoint {
 
-static constexpr const char *kRestoreIt =
-    "restore it from a copy, or name an earlier checkpoint's folder";
+static constexpr const char *kRestoreIt = "restore it from a copy, or name the folder of an "
+                                          "earlier checkpoint that does not share this file";
 
 void SlotReader::copy(int64_t first, int64_t count, float *out) {
   for (const int64_t end = first + count; first < end;) {

@@ -61,6 +61,13 @@ static void readRows(const Contents &contents, const ir::Parameter &table,
     throw badInput(contents.folder, "'{}' has no row {}", table.name,
                    static_cast<int64_t>(rows.rbegin()->first))
         .fix(fmt::format("give ids from 0 to {}", table.rows() - 1));
+  if (!isSavedById(contents, table)) {
+    ProgressMeter meter({});
+    SlotReader weights = contents.slotReader(table.name, nullptr, meter);
+    for (auto &[id, row] : rows)
+      weights.copy(static_cast<int64_t>(id) * table.width(), table.width(), row.data());
+    return;
+  }
   for (RowReader row(contents, table); !row.isAtEnd(); row.advance())
     if (const auto found = rows.find(row.id()); found != rows.end())
       found->second = row.weights().vec();

@@ -25,10 +25,10 @@ public:
     const auto add = [&](const std::string &tensor, int64_t each, int64_t offset) {
       columns_.push_back({contents.reader<float>(slice, tensor, meter), each, offset});
     };
-    add(slice.weights, width, 0);
+    add(slice.weights, slice.unit, 0);
     for (int64_t slot = 1; slot < slots; ++slot)
       if (const auto found = slice.state.find(wanted.state[slot - 1]); found != slice.state.end())
-        add(found->second, width, slot * width);
+        add(found->second, slice.unit, slot * width);
     for (int64_t kind = 0; kind < std::ssize(wanted.rowState); ++kind)
       if (const auto found = slice.rowState.find(wanted.rowState[kind]);
           found != slice.rowState.end())
@@ -39,6 +39,12 @@ public:
     for (Column &column : columns_)
       std::ranges::copy(column.values.read(position * column.width, column.width),
                         row + column.offset);
+  }
+  /// For a dense shard, which may hold only some of a row's weights.
+  void copyPart(int64_t position, int64_t first, int64_t count, float *to) {
+    for (Column &column : columns_)
+      std::ranges::copy(column.values.read(position * column.width + first, count),
+                        to + column.offset);
   }
 
 private:
@@ -172,10 +178,17 @@ void loadChangedRows(const Contents &contents, const ir::Parameter &saved, const
     for (int64_t position = 0; position < slice->slice.count; ++position) {
       if (std::cmp_greater_equal(ids.at(position), saved.rows()))
         throw idsInDisorder(contents, saved.name);
-      const int64_t offset = static_cast<int64_t>(ids.at(position)) - own.first;
-      if (offset >= 0 && offset % own.stride == 0 && offset / own.stride < own.count)
+      const auto row = static_cast<int64_t>(ids.at(position));
+      // A model may now read all of what was a table. Its slice is then a run of elements.
+      const int64_t start = row * slice->unit, begin = std::max(start, own.first),
+                    end = std::min(start + slice->unit, own.first + own.count);
+      if (!shard.parameter().isTable && begin < end)
+        copier.copyPart(position, begin - start, end - begin, shard.row(0) + (begin - own.first));
+      if (const int64_t offset = row - own.first; shard.parameter().isTable && offset >= 0 &&
+                                                  offset % own.stride == 0 &&
+                                                  offset / own.stride < own.count)
         copier.copy(position, shard.row(offset / own.stride));
-      meter.add(shard.rowStride() * ir::sizeOf(ir::DType::F32));
+      meter.add(slice->unit * ir::sizeOf(ir::DType::F32));
     }
   }
 }

@@ -5,15 +5,17 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/FileSystem.h>
 #include <unistd.h>
+
+#include <utility>
 
 namespace shardc::runtime {
 
 using namespace checkpoint;
 
-// Together these bound what a reader does beyond reading the rows once.
 constexpr size_t kMostBases = 8;
-constexpr int64_t kRowsForAChange = 4, kRowsForAllChanges = 2;
+constexpr int64_t kRowsForAChange = 4;
 /// A smaller table is written whole, which costs less than keeping its bases.
 constexpr int64_t kLeastBytesToExtend = int64_t{1} << 20;
 
@@ -25,22 +27,36 @@ static int64_t mostChangesOf(const Shard &shard) {
   return isWorthIt ? rows / kRowsForAChange : 0;
 }
 
-std::set<std::string> ShardWriter::tablesToExtend(llvm::ArrayRef<const Shard *> shards) const {
-  std::map<std::string, int64_t> changesInBases;
-  for (const SavedFile &file : current_.files)
-    for (const SavedSlice &saved : file.slices)
-      changesInBases[saved.parameter] +=
-          saved.layer > 0 ? saved.slice.count + saved.removedCount : 0;
-  std::set<std::string> tables;
-  for (const Shard *shard : shards) {
-    const auto earlier = changesInBases.find(shard->parameter().name);
-    const RowChanges *changes = shard->journal().changes();
-    if (current_.files.size() <= kMostBases && earlier != changesInBases.end() &&
-        changes != nullptr &&
-        earlier->second + changes->size() <= shard->slice().count / kRowsForAllChanges)
-      tables.insert(earlier->first);
+static int64_t wholeBytesOf(const Shard &shard) {
+  int64_t words = 0;
+  if (const HashedRows *table = shard.hashed()) {
+    words = table->index().size() * (table->rows().keepsStamps() ? 2 : 1);
+    words +=
+        table->counters() != nullptr ? table->counters()->index().size() * kWordsInACounter : 0;
   }
-  return tables;
+  return ir::storedBytes(shard.parameter(), shard.slice().count) +
+         words * int64_t{sizeof(uint64_t)};
+}
+
+// A base keeps its stale parts too, which take disk and which every reader checks. So the bases and
+// what is written whole may be at most twice a whole checkpoint.
+std::set<std::string> ShardWriter::tablesToExtend(llvm::ArrayRef<const Shard *> shards) const {
+  std::set<std::string> tables;
+  int64_t allowance = 0;
+  for (const Shard *shard : shards) {
+    const bool extends = shard->journal().changes() != nullptr;
+    if (extends)
+      tables.insert(shard->parameter().name);
+    allowance += (extends ? 2 : 1) * wholeBytesOf(*shard);
+  }
+  size_t bases = 0;
+  for (const SavedFile &file : current_.files)
+    if (llvm::any_of(file.slices,
+                     [&](const SavedSlice &saved) { return tables.contains(saved.parameter); })) {
+      ++bases;
+      allowance -= file.digest.size;
+    }
+  return bases <= kMostBases && allowance >= 0 ? tables : std::set<std::string>();
 }
 
 std::vector<SavedFile> ShardWriter::linkBases(const std::set<std::string> &tables,
@@ -55,7 +71,9 @@ std::vector<SavedFile> ShardWriter::linkBases(const std::set<std::string> &table
     const std::string source = pathIn(from, file.name);
     if (file.name == owner_ + ".safetensors")
       file.name = fmt::format("{}.{}.safetensors", owner_, current_.step);
-    if (::link(source.c_str(), pathIn(to, file.name).c_str()) != 0) {
+    if (uint64_t size = 0; llvm::sys::fs::file_size(source, size) ||
+                           std::cmp_not_equal(size, file.digest.size) ||
+                           ::link(source.c_str(), pathIn(to, file.name).c_str()) != 0) {
       for (const SavedFile &linked : bases)
         ::unlink(pathIn(to, linked.name).c_str());
       return {};

@@ -24,7 +24,7 @@ public:
 
 private:
   std::set<std::string> tablesToExtend(llvm::ArrayRef<const Shard *> shards) const;
-  /// Empty if the links cannot be made.
+  /// Empty if a file is gone or cut short, or the links cannot be made.
   std::vector<checkpoint::SavedFile> linkBases(const std::set<std::string> &tables,
                                                int64_t step) const;
 

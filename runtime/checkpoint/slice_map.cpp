@@ -41,7 +41,7 @@ SliceMap::SliceMap(const ir::Parameter &parameter, std::vector<const SavedSlice 
   const auto isChange = [](const SavedSlice *saved) { return saved->layer > 0; };
   std::ranges::copy_if(slices_, std::back_inserter(changes_), isChange);
   std::erase_if(slices_, isChange);
-  std::ranges::stable_sort(changes_, std::greater(), &SavedSlice::layer);
+  std::ranges::sort(changes_, std::greater(), &SavedSlice::layer);
   // A slice of one unit fits any stride; all others must share theirs.
   for (const SavedSlice *saved : slices_)
     if (saved->slice.count > 1)

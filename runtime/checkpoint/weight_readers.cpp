@@ -102,7 +102,7 @@ void RowReader::advance() {
   passRemoved();
 }
 
-static bool isSavedById(const Contents &contents, const ir::Parameter &parameter) {
+bool isSavedById(const Contents &contents, const ir::Parameter &parameter) {
   return parameter.isHashed || !contents.maps.at(parameter.name).changes().empty();
 }
 

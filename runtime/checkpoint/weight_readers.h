@@ -64,6 +64,9 @@ private:
   std::vector<float> row_;
 };
 
+/// Whether only a RowReader gives all of its weights.
+bool isSavedById(const Contents &contents, const ir::Parameter &parameter);
+
 /// Visits all of a parameter's weights, in parts of a bounded size.
 void forEachChunk(const Contents &contents, const ir::Parameter &parameter,
                   llvm::function_ref<void(llvm::ArrayRef<float>)> visit);

@@ -272,8 +272,13 @@ void LinkLoop::onChallenge(Call &call, const Frame &challenge) {
 
 void LinkLoop::onLinkedFrame(Call &call, Frame frame) {
   if (frame.kind == FrameKind::UcxAddress && ucx_ && call.streams.size() == 1) {
-    addStream(call, ucx_->connect(frame.label));
-    bringUp(call);
+    try {
+      addStream(call, ucx_->connect(frame.label));
+      bringUp(call);
+    } catch (const Error &error) {
+      mailbox_->linkFailed(call.peer, error.note("", "the peer is " + describe(call.peer)));
+      hangUp(call);
+    }
     return;
   }
   const bool endsLink = frame.endsLink();
@@ -304,8 +309,11 @@ void LinkLoop::reportRefusal(const Call &call, const std::string &why) {
   const std::string who = claimed ? claimed->name() : "a caller";
   const std::string text = fmt::format("{} turned away {} from {}: {}", options_.self.name(), who,
                                        call.socket->ends().remote.text(), why);
-  if (claimed)
-    noteObstacle(*claimed, text);
+  // A caller that has not said who it is may be any peer that is still to call.
+  for (const auto &[peer, link] : links_)
+    if (claimed ? peer == *claimed
+                : peer > options_.self && !link.wasMet && lastObstacle(peer).empty())
+      noteObstacle(peer, text);
   if (reported_.size() < kMostRefusalsReported && reported_.insert(who + why).second)
     warn("", text);
 }

@@ -44,6 +44,7 @@ SharedLibrary loadUcx(const std::string &host) {
 
 struct Ucp {
   SharedLibrary library;
+  // NOLINTBEGIN(readability-identifier-naming): the names are UCX's.
   SHARDC_IMPORT(ucs_status_string);
   SHARDC_IMPORT(ucp_init_version);
   SHARDC_IMPORT(ucp_cleanup);
@@ -59,6 +60,7 @@ struct Ucp {
   SHARDC_IMPORT(ucp_stream_send_nbx);
   SHARDC_IMPORT(ucp_stream_recv_nbx);
   SHARDC_IMPORT(ucp_request_free);
+  // NOLINTEND(readability-identifier-naming)
 
   void check(ucs_status_t status, std::string_view what) const {
     if (status != UCS_OK)
@@ -102,7 +104,7 @@ public:
                                  .address = reinterpret_cast<const ucp_address_t *>(address.data()),
                                  .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                                  .err_handler = {.cb = [](void *, ucp_ep_h, ucs_status_t) {}}};
-    ucp_.check(ucp_.ucp_ep_create(owner.worker_.get(), &wanted, &end_), "reach that address");
+    ucp_.check(ucp_.ucp_ep_create(owner.worker_.get(), &wanted, &end_), "reach a peer");
   }
 
   void readSome(asio::mutable_buffer buffer, Done done) override {

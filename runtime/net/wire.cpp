@@ -38,6 +38,9 @@ bool isSignOfLife(FrameKind kind) {
 }
 
 void checkHeader(const Header &header) {
+  constexpr uint32_t kStartOfTls = 0x0316;
+  if ((header.kind & 0xffffU) == kStartOfTls)
+    throw protocolError("it speaks TLS, and this role has no [comm] tls");
   if (header.kind > static_cast<uint32_t>(kLastFrameKind))
     throw protocolError("a frame's header is not one of ours");
   const auto requireAtMost = [](std::string_view what, uint64_t bytes, size_t limit) {
@@ -112,7 +115,7 @@ void FrameReader::took(size_t bytes) {
 }
 
 std::optional<Frame> FrameReader::next() {
-  for (std::optional<Frame> frame;;) {
+  while (true) {
     const size_t copied = unread_.copy(missing_.data(), missing_.size());
     unread_.remove_prefix(copied);
     missing_ = missing_.drop_front(copied);
@@ -120,7 +123,7 @@ std::optional<Frame> FrameReader::next() {
       return std::nullopt;
     if (part_ == Part::Header)
       onHeader();
-    else if ((frame = part_ == Part::Label ? onLabel() : onBody()))
+    else if (std::optional<Frame> frame = part_ == Part::Label ? onLabel() : onBody())
       return frame;
   }
 }

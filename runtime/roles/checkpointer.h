@@ -35,6 +35,7 @@ public:
   bool isWriting() { return saver_.isWriting(); }
   /// Call it before the channel closes.
   void finish() { saver_.finish(); }
+  void salvage(const Error &error) { saver_.salvage(error); }
   /// Once every trainer has stopped: saves the last step that all have finished, if they can. No
   /// checkpoint is being written afterwards.
   Ending saveLast(llvm::ArrayRef<Standing> trainers, Account account);

@@ -8,6 +8,7 @@
 #include "runtime/roles/update_counts.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/FileSystem.h>
 
 #include <thread>
 
@@ -109,6 +110,23 @@ bool Saver::isWriting() {
   return background_.valid();
 }
 
+void Saver::salvage(const Error &error) try {
+  const auto isSettled = [&] {
+    return !llvm::sys::fs::exists(lastFolder_) || hasCheckpoint(lastFolder_);
+  };
+  // On trainer 0, the error may be the checkpoint's own.
+  if (error.fault() == Fault::Peer || (state_.self == kChief && !background_.valid()) ||
+      isSettled())
+    return;
+  finish();
+  state_.channel.supervise("the checkpoint", [&](Seconds slice) {
+    std::this_thread::sleep_for(slice);
+    return isSettled();
+  });
+} catch (const Error &problem) {
+  warn(lastFolder_, "this checkpoint was not finished: " + problem.cause());
+}
+
 std::string Saver::write() {
   return start_.keepAlive->during([&] {
     return writer_.write([&] {
@@ -122,8 +140,12 @@ std::string Saver::write() {
 control::Snapshotted Saver::snapshot(int64_t step, llvm::ArrayRef<const Shard *> shards) {
   finish();
   start_.keepAlive->during([&] { writer_.begin(step, shards); });
-  return {.report = isWorthAThread(shards) ? std::nullopt : std::optional(write()),
-          .updates = updatesCounted(state_)};
+  control::Snapshotted part{.updates = updatesCounted(state_)};
+  if (!isWorthAThread(shards))
+    part.report = write();
+  if (state_.self != kChief)
+    lastFolder_ = checkpointFolder(start_.outDir, step);
+  return part;
 }
 
 void Saver::writeAndReport() {
@@ -208,10 +230,12 @@ void Saver::saveAsTrainer(const TrainingSetup &setup, TrainingPosition position,
       onCommitted();
     });
   };
-  if (isWritten)
+  if (isWritten) {
     commit();
-  else
-    background_ = inBackground(std::move(commit));
+    return;
+  }
+  background_ = inBackground(std::move(commit));
+  lastFolder_ = checkpointFolder(start_.outDir, position.step);
 }
 
 } // namespace shardc::runtime

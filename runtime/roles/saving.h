@@ -31,6 +31,9 @@ public:
   /// checkpoint has failed.
   void finish();
   bool isWriting();
+  /// Call it before failing with this error. Unless a role is lost, it waits until a checkpoint
+  /// that is being written is committed.
+  void salvage(const Error &error);
 
 private:
   control::Snapshotted snapshot(int64_t step, llvm::ArrayRef<const Shard *> shards);
@@ -44,6 +47,8 @@ private:
   Control control_;
   ShardWriter writer_;
   std::optional<uint64_t> lineage_;
+  /// The folder of the last checkpoint for which this role has done its part, or is doing it.
+  std::string lastFolder_;
   std::atomic<bool> isAwaited_ = false, isGivenUp_ = false;
   std::future<void> background_;
 };

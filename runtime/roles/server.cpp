@@ -36,7 +36,12 @@ public:
     if (!start_.outDir.empty())
       listener_.emplace(setup_.stopRequest);
     control_.notify(control::kReady);
-    serve();
+    try {
+      serve();
+    } catch (const Error &error) {
+      saver_.salvage(error);
+      throw;
+    }
     const Ending ending = control_.receive(control::kStop);
     saver_.finish();
     gatherTrace(start_, setup_, state_.self, state_.channel);

@@ -123,6 +123,9 @@ private:
       if (failure_)
         stop.noteFailure();
       report(/*endsEpoch=*/false, /*isCutShort=*/true);
+    } catch (const Error &error) {
+      checkpointer_.salvage(error);
+      throw;
     }
     try {
       return agreeOnEnding(stop);

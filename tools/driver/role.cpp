@@ -11,13 +11,18 @@ static std::optional<Endpoint> firstMetricsEndpoint(const std::string &text,
                                                     const ir::Cluster &cluster) {
   if (text.empty())
     return std::nullopt;
-  Endpoint first = parseEndpoint(text);
-  const int roles = cluster.trainers + cluster.servers, highest = UINT16_MAX + 1 - roles;
-  if (first.port == 0 || first.port > highest)
-    throw badInput("--metrics-endpoint", "each role takes a port from {} on, and there {}",
-                   first.port, roles == 1 ? "is one role" : fmt::format("are {} roles", roles))
-        .fix(fmt::format("give a port from 1 to {}", highest));
-  return first;
+  const int highest = UINT16_MAX + 1 - cluster.trainers - cluster.servers;
+  try {
+    Endpoint first = parseEndpoint(text);
+    if (first.port == 0 || first.port > highest)
+      throw badInput("", "the roles take the ports from this one on, so {} cannot be it",
+                     first.port);
+    return first;
+  } catch (const Error &error) {
+    throw error.at("--metrics-endpoint")
+        .fix(fmt::format("write HOST:PORT, as in 127.0.0.1:9400, with a port from 1 to {}",
+                         highest));
+  }
 }
 
 void applyOptions(TrainingSetup &setup, const TrainOptions &options) {

@@ -27,7 +27,7 @@ public:
     void *const out =
         call.resizeResult(0, static_cast<int64_t>(header / sizeof(int64_t)) + count / 2 + 1).data;
     copyOnHost(out, lists_.data(), header);
-    uint32_t *const all = static_cast<uint32_t *>(out) + header / sizeof(uint32_t);
+    auto *const all = reinterpret_cast<uint32_t *>(static_cast<std::byte *>(out) + header);
     for (const auto [index, list] : llvm::enumerate(lists_)) {
       uint32_t *const keys = all + list.first;
       choosers_[index].forEach(

@@ -52,7 +52,7 @@ static void gatherAndBroadcast(const GlooContext &context, const char *own, char
     next = std::copy_n(&gathered[rank * padded], bytes[rank], next);
   gloo::BroadcastOptions broadcast(context);
   broadcast.setRoot(0);
-  broadcast.setOutput(all, std::accumulate(bytes.begin(), bytes.end(), size_t{0}));
+  broadcast.setOutput(all, std::accumulate(bytes.begin(), bytes.end(), int64_t{0}));
   gloo::broadcast(broadcast);
 }
 

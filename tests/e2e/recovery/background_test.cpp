@@ -80,6 +80,23 @@ TEST_F(Background, AKillWhileOneIsWrittenCostsNoBit) {
   EXPECT_TRUE(weightsIn(dir.path("killed")) == weightsIn(dir.path("calm")));
 }
 
+TEST_F(Background, ALossThatIsNotFiniteWaitsForTheOneBeingWritten) {
+  SmallJob spoilt = largeJob();
+  // Either trainer may get the row, in step 11.
+  for (const int row : {4010, 4390}) {
+    spoilt.rows = "item,user,label\n";
+    for (int index = 0; index < 6000; ++index)
+      spoilt.rows += fmt::format("{0},{0},{1}\n", index, index == row ? "1e30" : "1");
+    job = spoilt.write(dir);
+    for (const Words &cluster : {Words{}, onCluster(2, 2)}) {
+      EXPECT_THAT(Command(run("out", cluster) + Words{"--checkpoint-every", "10"}).wait().err,
+                  HasSubstr("step 11"));
+      EXPECT_TRUE(fs::exists(folder("out", 10) + "/manifest.json"));
+      fs::remove_all(dir.path("out"));
+    }
+  }
+}
+
 TEST_F(Background, AFullDiskIsNamedAndTheLastCheckpointStaysWhole) {
   outputOf(run("full", {}) + Words{"--steps", "5"});
   const Weights saved = weightsIn(dir.path("full"));

@@ -165,6 +165,7 @@ TEST(ShardedTables, LeaveEachOfFourTrainersUnderThreeTenths) {
     trainIn({.out = dir.path("run")}, job.write(dir), shardedCluster(4));
     // A trainer saves all that it holds.
     std::vector<double> bytes;
+    bytes.reserve(4);
     for (int trainer = 0; trainer < 4; ++trainer)
       bytes.push_back(static_cast<double>(std::filesystem::file_size(
           dir.path(fmt::format("run/checkpoint-11/trainer-{}.safetensors", trainer)))));

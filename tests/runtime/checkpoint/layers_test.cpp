@@ -181,6 +181,13 @@ TEST_P(Layers, IsWholeAgainIfTheLastCheckpointWasRemoved) {
   EXPECT_EQ(basesOfServer0(), 0);
 }
 
+TEST_P(Layers, IsWholeAgainIfTheLastCheckpointWasCutShort) {
+  saveNext();
+  fs::resize_file(newest() + "/server-0.safetensors", 100);
+  updateSome(10);
+  expectHolds(run, saveNext());
+}
+
 TEST_P(Layers, AMissingBaseIsNamed) {
   saveNext();
   updateSome(10);
@@ -194,6 +201,44 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values("state [sum]", "hashed init constant {value = 0} state [sum] row_state [mean]",
                     "hashed init constant {value = 0} state [sum] max_rows 4900",
                     "hashed init constant {value = 0} state [sum] admit_after 2 max_rows 4900"));
+
+class FixedLayers : public Layers {};
+INSTANTIATE_TEST_SUITE_P(Table, FixedLayers, testing::Values("state [sum]"));
+
+TEST_P(FixedLayers, LoadIntoDenseSlicesThatCutThroughRows) {
+  saveNext();
+  updateSome(1000);
+  const RowsById expected = saveNext();
+  ASSERT_EQ(basesOfServer0(), 1);
+  ir::Parameter dense = table();
+  dense.isTable = false;
+  std::array<std::vector<float>, 2> loaded, wanted;
+  for (int server = 0; server < 77; ++server) {
+    Shard shard = zeroShard(dense, sliceOf(dense, server, 77));
+    Checkpoint::open(run).load(shard);
+    for (const int slot : {0, 1})
+      llvm::append_range(loaded.at(slot), slotOf(shard, slot));
+  }
+  for (const auto &[id, row] : expected)
+    for (const int slot : {0, 1})
+      llvm::append_range(wanted.at(slot), llvm::ArrayRef(row).slice(slot * kWidth, kWidth));
+  EXPECT_TRUE(loaded == wanted);
+}
+
+TEST_P(FixedLayers, DoNotPileUpStaleCopiesOfWhatIsWrittenWhole) {
+  const ir::Parameter dense{.name = "w", .shape = {4 * kRows * kWidth}};
+  const Shard large = zeroShard(dense, ir::wholeSlice(dense));
+  uintmax_t whole = 0;
+  for (step = 1; step < 6; ++step) {
+    writers.front().begin(step, {&shards.front(), &large});
+    writers.front().write();
+    uintmax_t bytes = 0;
+    for (const auto &file : fs::directory_iterator(newest()))
+      bytes += file.file_size();
+    whole = step == 1 ? bytes : whole;
+    EXPECT_LE(bytes, 2 * whole);
+  }
+}
 
 // Step n moved item n - 1 and user 99 + n from 0 to n. Users expire after 30 steps.
 TEST(StoredCheckpoint, Version4OpensWithItsLayers) {

@@ -80,6 +80,15 @@ TEST_F(MutualTls, SoDoesACallee) {
   }
 }
 
+TEST_F(MutualTls, ACalleeWithoutItSaysWhyItsPeerNeverJoined) {
+  Listener listener({});
+  address = listener.endpoint();
+  server = std::move(listener).open({.self = kServer, .peers = {kTrainer}, .timeout = kShort},
+                                    {{kTrainer, {}}});
+  errorOf([&] { dial(member())->connect(); }, Fault::Failure);
+  EXPECT_THAT(errorOf([&] { server->connect(); }, Fault::Failure), HasSubstr("it speaks TLS"));
+}
+
 TEST_F(MutualTls, FilesThatCannotWorkAreNamedBeforeAnyLink) {
   makeCertificate(folder, "onlyserver", "ca", {"-addext", "extendedKeyUsage=serverAuth"});
   folder.write("huge.pem", std::string((1 << 20) + 1, '\n'));

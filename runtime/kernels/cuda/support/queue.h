@@ -61,7 +61,7 @@ public:
   }
   /// Values in the run's pinned batch are not copied.
   template <typename T> T *stageCopy(llvm::ArrayRef<T> values) {
-    if (std::byte *twin = uploads_[turn_].staging.twinOf(values.data()))
+    if (std::byte *twin = uploads_[turn_].staging.twinOf(static_cast<const void *>(values.data())))
       return reinterpret_cast<T *>(twin);
     return stage<T>(std::ssize(values), [&](T *host) { std::ranges::copy(values, host); });
   }

@@ -8,6 +8,7 @@
 
 namespace cub {
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): this is a header, whatever its suffix.
 struct DeviceRadixSort {
   // NOLINTBEGIN(readability-identifier-naming)
   static cudaError_t SortPairs(void *scratch, size_t &scratchBytes, const uint32_t *keys,

@@ -6,6 +6,7 @@
 
 namespace cub {
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): this is a header, whatever its suffix.
 struct DeviceSelect {
   /// Keeps the first key of each run of equal keys, with its value.
   // NOLINTNEXTLINE(readability-identifier-naming)
