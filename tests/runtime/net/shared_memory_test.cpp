@@ -38,6 +38,9 @@ protected:
     sender.send(to, "edge", sent.share());
     const Payload received = receiver.receive(from, "edge");
     EXPECT_EQ(received.text(), "a");
+    // Once a later message has come, no thread is still sending this one.
+    sendText(sender, to, "later", "");
+    receiver.receive(from, "later");
     *sent.data() = std::byte{'b'};
     return received.text() == "b";
   }
