@@ -56,7 +56,7 @@ public:
       threads.emplace_back([this, role, &network] { live(role, network); });
   }
 
-  std::optional<Error> error, stop;
+  std::optional<Error> error, stop, refusal;
   bool hasStruck = false, hasLostRole = false;
   RunResult result;
   std::map<Peer, int64_t> events;
@@ -93,6 +93,8 @@ private:
                                      .generation = number_}));
     tap(self, channel);
     TrainingSetup setup = setup_;
+    bool hasStarted = false;
+    setup.onStarted = [&] { hasStarted = true; };
     if (isOneOf(mishap_, {Kind::Stop}) && self == mishap_->role)
       setup.stopRequest = &request_;
     try {
@@ -104,6 +106,9 @@ private:
     } catch (const JobStopped &thrown) {
       keepRoot(stop, thrown);
     } catch (const Error &thrown) {
+      // A file that is changed before a trainer has checked it is refused, with nothing to save.
+      if (!hasStarted && thrown.fault() == Fault::BadInput)
+        keepRoot(refusal, thrown);
       keepRoot(error, thrown.place().empty() ? thrown.at(self.name()) : thrown);
       channel.abort(thrown.cause());
     } catch (const Killed &) {
@@ -260,6 +265,10 @@ Ending Simulation::run(const Schedule &schedule, const std::string &out) const {
     if (!generation.error && !generation.stop)
       return ending;
 
+    if (generation.refusal) {
+      generation.stop = generation.refusal;
+      generation.error.reset();
+    }
     const bool mayStop = isOneOf(
         mishap, {Kind::Stop, Kind::CutData, Kind::ReplaceData, Kind::BadLabel, Kind::BadId});
     const bool mayFail = generation.hasLostRole || isOneOf(mishap, {Kind::Stall, Kind::Oversleep});
