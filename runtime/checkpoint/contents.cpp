@@ -9,8 +9,9 @@
 
 namespace shardc::runtime::checkpoint {
 
-static constexpr const char *kRestoreIt = "restore it from a copy, or name the folder of an "
-                                          "earlier checkpoint that does not share this file";
+static constexpr const char *kRestoreIt =
+    "restore it from a copy, or move each checkpoint that has this file out of the run's folder to "
+    "fall back on an earlier one";
 
 void SlotReader::copy(int64_t first, int64_t count, float *out) {
   for (const int64_t end = first + count; first < end;) {

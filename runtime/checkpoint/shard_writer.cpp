@@ -59,6 +59,14 @@ std::set<std::string> ShardWriter::tablesToExtend(llvm::ArrayRef<const Shard *> 
   return bases <= kMostBases && allowance >= 0 ? tables : std::set<std::string>();
 }
 
+// Reading a base again would cost about as much as writing it anew.
+bool ShardWriter::isAsWritten(const std::string &path, const SavedFile &file) const {
+  llvm::sys::fs::file_status status;
+  return !llvm::sys::fs::status(path, status) &&
+         std::cmp_equal(status.getSize(), file.digest.size) &&
+         status.getLastModificationTime() == writtenAt_.lookup(file.digest.checksum);
+}
+
 std::vector<SavedFile> ShardWriter::linkBases(const std::set<std::string> &tables,
                                               int64_t step) const {
   const std::string from = checkpointFolder(dir_, current_.step), to = prepareFolder(dir_, step);
@@ -71,9 +79,7 @@ std::vector<SavedFile> ShardWriter::linkBases(const std::set<std::string> &table
     const std::string source = pathIn(from, file.name);
     if (file.name == owner_ + ".safetensors")
       file.name = fmt::format("{}.{}.safetensors", owner_, current_.step);
-    if (uint64_t size = 0; llvm::sys::fs::file_size(source, size) ||
-                           std::cmp_not_equal(size, file.digest.size) ||
-                           ::link(source.c_str(), pathIn(to, file.name).c_str()) != 0) {
+    if (!isAsWritten(source, file) || ::link(source.c_str(), pathIn(to, file.name).c_str()) != 0) {
       for (const SavedFile &linked : bases)
         ::unlink(pathIn(to, linked.name).c_str());
       return {};
@@ -120,6 +126,12 @@ std::string ShardWriter::write(const OnProgress &onProgress) {
         writeShardFile(folder, owner_ + ".safetensors", report.step, sorted, meter));
     for (SavedSlice &saved : report.files.back().slices)
       saved.layer = layers[saved.parameter];
+    if (report.files.size() == 1)
+      writtenAt_.clear();
+    llvm::sys::fs::file_status status;
+    if (const SavedFile &own = report.files.back();
+        !llvm::sys::fs::status(pathIn(folder, own.name), status))
+      writtenAt_[own.digest.checksum] = status.getLastModificationTime();
   }
   if (!report.files.empty())
     syncFolder(folder);

@@ -3,6 +3,9 @@
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/snapshot.h"
 
+#include <llvm/ADT/MapVector.h>
+#include <llvm/Support/Chrono.h>
+
 #include <deque>
 #include <set>
 
@@ -24,7 +27,8 @@ public:
 
 private:
   std::set<std::string> tablesToExtend(llvm::ArrayRef<const Shard *> shards) const;
-  /// Empty if a file is gone or cut short, or the links cannot be made.
+  bool isAsWritten(const std::string &path, const checkpoint::SavedFile &file) const;
+  /// Empty if a file is gone or has been written to since, or the links cannot be made.
   std::vector<checkpoint::SavedFile> linkBases(const std::set<std::string> &tables,
                                                int64_t step) const;
 
@@ -32,6 +36,8 @@ private:
   bool seesChanges_;
   /// The checkpoint that was begun last. Its own file joins the bases once it is written.
   checkpoint::SaveReport current_;
+  /// The time of the last change to each of those files, by its checksum.
+  llvm::MapVector<uint64_t, llvm::sys::TimePoint<>> writtenAt_;
   std::deque<checkpoint::Snapshot> snapshots_;
 };
 

@@ -3,6 +3,7 @@
 #include "tests/runtime/checkpoint/saving.h"
 
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <map>
 #include <numeric>
@@ -186,6 +187,20 @@ TEST_P(Layers, IsWholeAgainIfTheLastCheckpointWasCutShort) {
   fs::resize_file(newest() + "/server-0.safetensors", 100);
   updateSome(10);
   expectHolds(run, saveNext());
+}
+
+TEST_P(Layers, IsWholeAgainIfABaseWasWrittenTo) {
+  saveNext();
+  updateSome(10);
+  saveNext();
+  const std::string base = newest() + "/server-0.1.safetensors";
+  const fs::file_time_type written = fs::last_write_time(base);
+  std::fstream(base, std::ios::in | std::ios::out).seekp(-4, std::ios::end) << "oops";
+  // The file system's clock may not have ticked yet.
+  fs::last_write_time(base, written + std::chrono::seconds(1));
+  updateSome(10);
+  expectHolds(run, saveNext());
+  EXPECT_EQ(basesOfServer0(), 0);
 }
 
 TEST_P(Layers, AMissingBaseIsNamed) {
