@@ -53,6 +53,15 @@ void addRunOptions(Fingerprint &fingerprint, const runtime::TrainingSetup &setup
                                           : spellFlag(setup.checkpointEvery);
 }
 
+/// A server multiplies no matrices, so it agrees with any.
+void addArithmetic(Fingerprint &fingerprint, const DeviceOptions &device, runtime::Peer self) {
+  fingerprint["--precision"] = fingerprint["--tf32"] = "";
+  if (self.role == ir::Role::Server)
+    return;
+  fingerprint["--precision"] = nameOf(device.precision.value_or(runtime::Precision::F32));
+  fingerprint["--tf32"] = device.tf32 ? "given" : "not given";
+}
+
 void addJob(Fingerprint &fingerprint, const ir::Job &job) {
   // Each machine may keep its files somewhere else.
   constexpr std::array<std::string_view, 10> kPaths{
@@ -127,8 +136,12 @@ runtime::ChannelOptions linkOptionsFor(const NetworkOptions &network, const ir::
   return links;
 }
 
-Fingerprint fingerprintOf(const runtime::TrainingSetup &setup) {
+Fingerprint fingerprintOf(const runtime::TrainingSetup &setup, const TrainOptions &options,
+                          runtime::Peer self) {
   Fingerprint fingerprint;
+  fingerprint["--transport"] =
+      options.network.transport == TransportKind::Ucx ? "ucx" : "auto or tcp";
+  addArithmetic(fingerprint, options.device, self);
   addCluster(fingerprint, setup.plan.cluster);
   addRunOptions(fingerprint, setup);
   addJob(fingerprint, *setup.plan.job);

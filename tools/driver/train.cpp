@@ -169,8 +169,7 @@ static std::optional<RunResult> trainJob(Source source, TrainOptions options,
   LaunchOptions launch = launchOptionsFor(options, plan);
   if (membership) {
     launch.links.jobId = membership->jobId;
-    launch.links.fingerprint = fingerprintOf(setup);
-    launch.links.fingerprint["--transport"] = launch.links.usesUcx ? "ucx" : "auto or tcp";
+    launch.links.fingerprint = fingerprintOf(setup, options, self);
   }
   std::optional<RunFolder> folder;
   if (self == kChief && !checkpoints.out.empty())
