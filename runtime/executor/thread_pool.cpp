@@ -8,6 +8,9 @@
 
 namespace shardc::runtime {
 
+/// Handing a part over takes about as long as touching this many floats.
+constexpr int64_t kLeastCostOfAPart = int64_t{1} << 15;
+
 /// Returns the counter's value once it is no longer `old`.
 static int awaitChange(const std::atomic<int> &counter, int old) {
   using Clock = std::chrono::steady_clock;
@@ -41,10 +44,19 @@ void ThreadPool::stop() {
     worker.join();
 }
 
+int64_t ThreadPool::partsFor(int64_t cost) const {
+  return std::clamp<int64_t>(cost / kLeastCostOfAPart, 1, threads());
+}
+
+void ThreadPool::forEachPart(int64_t parts, llvm::function_ref<void(int64_t part)> body) {
+  split(parts, kLeastCostOfAPart, [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part)
+      body(part);
+  });
+}
+
 void ThreadPool::split(int64_t count, int64_t cost, Body body) {
-  // Handing a part over takes about as long as touching this many floats.
-  constexpr int64_t kLeastCostOfAPart = int64_t{1} << 15;
-  const int64_t parts = std::min({int64_t{threads()}, count, count * cost / kLeastCostOfAPart});
+  const int64_t parts = std::min(count, partsFor(count * cost));
   if (parts <= 1) {
     body(0, count);
     return;

@@ -28,6 +28,10 @@ public:
   /// touching `cost` floats. Whichever thread is free takes the next part. If several parts throw,
   /// the first part's error is passed on.
   void split(int64_t count, int64_t cost, Body body);
+  /// How many parts work of this cost is worth, from one to the number of threads.
+  int64_t partsFor(int64_t cost) const;
+  /// Like `split`, for work that is already cut into `partsFor` parts.
+  void forEachPart(int64_t parts, llvm::function_ref<void(int64_t part)> body);
 
 private:
   static constexpr int kStopping = -1;

@@ -81,32 +81,22 @@ void scatterAdd(const float *list, const int64_t *indices, int64_t count, const 
   moveRows<Move::ScatterAdd>(matrix, indices, count, const_cast<float *>(list));
 }
 
-HWY_FLATTEN void scatterAddIn(int64_t begin, int64_t end, const float *list, const int64_t *indices,
+HWY_FLATTEN void scatterAddAt(const int64_t *positions, const float *list, const int64_t *indices,
                               int64_t count, Rows matrix) {
-  constexpr int64_t kChunk = 2048;
-  std::array<int64_t, kChunk> chosen;
-  for (int64_t first = 0; first < count; first += kChunk) {
-    // Chosen without a branch, which no processor could predict.
-    int64_t found = 0;
-    for (int64_t index = first; index < std::min(count, first + kChunk); ++index) {
-      chosen[found] = index;
-      found += static_cast<int64_t>(static_cast<uint64_t>(indices[index] - begin) <
-                                    static_cast<uint64_t>(end - begin));
-    }
-    if (matrix.width == 1) {
-      for (const int64_t index : llvm::ArrayRef(chosen.data(), found))
-        matrix.data[indices[index] * matrix.stride] += list[index];
-      continue;
-    }
-    for (int64_t index = 0; index < found; ++index) {
-      // The list may come from another core's cache, which is as far away as memory.
-      prefetchAhead(list, matrix.width, matrix.width, chosen.data(), index, found);
-      const float *from = list + chosen[index] * matrix.width;
-      float *to = matrix.data + indices[chosen[index]] * matrix.stride;
-      forEachSpan(matrix.width, [&](auto span, int64_t i) HWY_ATTR {
-        span.store(hn::Add(span.load(to + i), span.load(from + i)), to + i);
-      });
-    }
+  if (matrix.width == 1) {
+    for (int64_t index = 0; index < count; ++index)
+      matrix.data[indices[index] * matrix.stride] += list[positions[index]];
+    return;
+  }
+  for (int64_t index = 0; index < count; ++index) {
+    // The list may come from another core's cache, which is as far away as memory.
+    prefetchAhead(list, matrix.width, matrix.width, positions, index, count);
+    prefetchAhead(matrix.data, matrix.stride, matrix.width, indices, index, count);
+    const float *from = list + positions[index] * matrix.width;
+    float *to = matrix.data + indices[index] * matrix.stride;
+    forEachSpan(matrix.width, [&](auto span, int64_t i) HWY_ATTR {
+      span.store(hn::Add(span.load(to + i), span.load(from + i)), to + i);
+    });
   }
 }
 
@@ -137,7 +127,7 @@ namespace shardc::runtime::simd {
 HWY_EXPORT(gather);
 HWY_EXPORT(scatter);
 HWY_EXPORT(scatterAdd);
-HWY_EXPORT(scatterAddIn);
+HWY_EXPORT(scatterAddAt);
 HWY_EXPORT(areAllWithin);
 
 bool areAllRows(llvm::ArrayRef<int64_t> indices, int64_t height) {
@@ -158,7 +148,26 @@ void scatterAddRows(const float *list, llvm::ArrayRef<int64_t> indices, const Ro
 
 void scatterAddRowsIn(int64_t begin, int64_t end, const float *list,
                       llvm::ArrayRef<int64_t> indices, const Rows &matrix) {
-  HWY_DYNAMIC_DISPATCH(scatterAddIn)(begin, end, list, indices.data(), std::ssize(indices), matrix);
+  constexpr int64_t kChunk = 2048;
+  std::array<int64_t, kChunk> positions, rows;
+  for (int64_t first = 0; first < std::ssize(indices); first += kChunk) {
+    // Chosen without a branch, which no processor could predict.
+    size_t found = 0;
+    for (int64_t index = first; index < std::min(std::ssize(indices), first + kChunk); ++index) {
+      const int64_t row = indices[index];
+      positions[found] = index;
+      rows[found] = row;
+      found += static_cast<size_t>(static_cast<uint64_t>(row - begin) <
+                                   static_cast<uint64_t>(end - begin));
+    }
+    scatterAddRowsAt({positions.data(), found}, list, {rows.data(), found}, matrix);
+  }
+}
+
+void scatterAddRowsAt(llvm::ArrayRef<int64_t> positions, const float *list,
+                      llvm::ArrayRef<int64_t> indices, const Rows &matrix) {
+  HWY_DYNAMIC_DISPATCH(scatterAddAt)(positions.data(), list, indices.data(), std::ssize(indices),
+                                     matrix);
 }
 
 } // namespace shardc::runtime::simd

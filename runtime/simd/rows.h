@@ -25,5 +25,8 @@ void scatterAddRows(const float *list, llvm::ArrayRef<int64_t> indices, const Ro
 /// The same, but only for the indices from `begin` up to `end`.
 void scatterAddRowsIn(int64_t begin, int64_t end, const float *list,
                       llvm::ArrayRef<int64_t> indices, const Rows &matrix);
+/// matrix[indices[i]] += list[positions[i]], in order.
+void scatterAddRowsAt(llvm::ArrayRef<int64_t> positions, const float *list,
+                      llvm::ArrayRef<int64_t> indices, const Rows &matrix);
 
 } // namespace shardc::runtime::simd

@@ -48,44 +48,32 @@ MessageWriter PushPacker::pack(const Call &call, int server, std::optional<int64
 void PushMerger::mergeIds() {
   // Finding an id costs about as much as touching this many floats.
   constexpr int64_t kCostOfAnId = 16;
-  int64_t ids = 0;
-  for (MergedSet &set : sets_) {
-    set.lists.clear();
+  for (RowMerge &set : sets_) {
+    set.reset();
     for (MessageReader &push : pushes_)
-      ids += std::ssize(set.lists.emplace_back(push.takeIds()));
-    set.ids = set.lists.front();
+      set.add(push.takeIds());
   }
-  if (pushes_.size() == 1 || sets_.empty())
+  if (pushes_.size() == 1)
     return;
-  pool_->split(route_.idSets, kCostOfAnId * ids / route_.idSets, [&](int64_t begin, int64_t end) {
-    for (int64_t set = begin; set < end; ++set)
-      findDistinct(sets_[set]);
+  int64_t cost = 0;
+  for (const Route::Item &item : route_.items)
+    for (size_t push = 0; item.isTable() && push < pushes_.size(); ++push)
+      cost += sets_[item.idSet].rowsOf(push) * (kCostOfAnId + item.parameter->width());
+  parts_ = pool_->partsFor(cost);
+  for (RowMerge &set : sets_)
+    set.split(parts_);
+  pool_->forEachPart(parts_, [&](int64_t part) {
+    for (RowMerge &set : sets_)
+      set.findDistinct(part);
   });
-}
-
-void PushMerger::findDistinct(MergedSet &set) const {
-  size_t most = 0;
-  for (const llvm::ArrayRef<int64_t> list : set.lists)
-    most += list.size();
-  set.room.resize(most);
-  set.inverse.resize(most);
-  set.index.reset(set.room.data(), static_cast<int64_t>(most));
-  // The first list's inverse indices are just 0, 1, 2 and so on, so those of the other lists
-  // overwrite them.
-  set.index.add(set.lists.front(), set.inverse.data());
-  if (set.index.count() != std::ssize(set.lists.front()))
-    throw pushes_.front().malformed();
-  int64_t *next = set.inverse.data();
-  for (const llvm::ArrayRef<int64_t> list : llvm::drop_begin(set.lists)) {
-    set.index.add(list, next);
-    next += list.size();
-  }
-  set.ids = llvm::ArrayRef(set.room).take_front(set.index.count());
+  for (RowMerge &set : sets_)
+    if (!set.join())
+      throw pushes_.front().malformed();
 }
 
 void PushMerger::widenAll(int server) {
   for (size_t push = 0; push < pushes_.size(); ++push) {
-    const auto rowsOf = [&](int set) { return std::ssize(sets_[set].lists[push]); };
+    const auto rowsOf = [&](int set) { return sets_[set].rowsOf(push); };
     pushes_[push].widen(*channel_, route_.wire, route_.floatsOn(server, rowsOf));
   }
 }
@@ -109,28 +97,10 @@ void PushMerger::takeTerms(int server) {
   for (Sum &sum : sums_)
     sum.terms.clear();
   for (size_t push = 0; push < pushes_.size(); ++push) {
-    const auto rowsOf = [&](int set) { return std::ssize(sets_[set].lists[push]); };
+    const auto rowsOf = [&](int set) { return sets_[set].rowsOf(push); };
     for (auto [item, sum] : llvm::zip_equal(route_.items, sums_))
       sum.terms.push_back(pushes_[push].take<float>(item.floatsOn(server, rowsOf)).data());
     pushes_[push].expectEnd();
-  }
-}
-
-void PushMerger::sumRows(const Sum &sum, const MergedSet &set, int64_t width,
-                         LoopPart::Range rows) {
-  const int64_t endOfFirst = std::clamp(std::ssize(set.lists.front()), rows.begin, rows.end);
-  if (rows.begin < endOfFirst)
-    std::copy_n(sum.terms.front() + rows.begin * width, (endOfFirst - rows.begin) * width,
-                sum.total + rows.begin * width);
-  std::fill(sum.total + endOfFirst * width, sum.total + rows.end * width, 0.0F);
-  llvm::ArrayRef<int64_t> inverse = set.inverse;
-  const simd::Rows total{.data = sum.total, .width = width};
-  for (const auto [list, term] : llvm::drop_begin(llvm::zip_equal(set.lists, sum.terms))) {
-    if (rows.size() == std::ssize(set.ids))
-      simd::scatterAddRows(term, inverse.take_front(list.size()), total);
-    else
-      simd::scatterAddRowsIn(rows.begin, rows.end, term, inverse.take_front(list.size()), total);
-    inverse = inverse.drop_front(list.size());
   }
 }
 
@@ -148,13 +118,17 @@ void PushMerger::sumDense(const Sum &sum, LoopPart::Range floats) {
 }
 
 // A thread takes all terms of its part of a sum, so the threads change no bit.
-void PushMerger::sumTerms(int server) const {
-  const int64_t floats = route_.floatsOn(server, [&](int set) { return mergedRows(set); });
-  splitLoops(*pool_, floats * std::ssize(pushes_), [&](LoopPart part) {
+void PushMerger::sumTerms(int server) {
+  pool_->forEachPart(parts_, [&](int64_t part) {
+    for (RowMerge &set : sets_)
+      set.listIds(part);
     for (const auto [item, sum] : llvm::zip_equal(route_.items, sums_))
       if (item.isTable())
-        sumRows(sum, sets_[item.idSet], item.parameter->width(), part.of(mergedRows(item.idSet)));
-      else if (!item.isCounter())
+        sets_[item.idSet].sum(part, sum.terms, item.parameter->width(), sum.total);
+  });
+  splitLoops(*pool_, route_.denseFloatsOn(server) * std::ssize(pushes_), [&](LoopPart part) {
+    for (const auto [item, sum] : llvm::zip_equal(route_.items, sums_))
+      if (!item.isTable() && !item.isCounter())
         sumDense(sum, part.ofFloats(item.slices[server].count));
   });
 }
@@ -176,7 +150,7 @@ void PushMerger::mergeIntoResults(const Call &call, const CommKernelState &state
     if (staysInPush)
       result.data = const_cast<float *>(sum.terms.front());
     if (item.isTable())
-      result.rowIds = const_cast<int64_t *>(sets_[item.idSet].ids.data());
+      result.rowIds = const_cast<int64_t *>(sets_[item.idSet].ids().data());
     sum.total = result.f32();
   }
   if (staysInPush)
@@ -191,12 +165,11 @@ MessageWriter PushMerger::mergeQueued(int server) {
   mergeIds();
   const auto rowsOf = [&](int set) { return mergedRows(set); };
   int64_t integers = 1 + countersOf(route_);
-  for (const MergedSet &set : sets_)
-    integers += 1 + std::ssize(set.ids);
+  for (const RowMerge &set : sets_)
+    integers += 1 + std::ssize(set.ids());
   MessageWriter message(*channel_, integers, route_.floatsOn(server, rowsOf));
   *message.claim<int64_t>(1) = pushes;
-  for (const MergedSet &set : sets_)
-    message.addIds(set.ids);
+  auto *ids = message.claim<int64_t>(integers - 1 - countersOf(route_));
   for (const Route::Item &item : route_.items)
     if (item.isCounter())
       *message.claim<int64_t>(1) = sumOfIntegers();
@@ -204,6 +177,10 @@ MessageWriter PushMerger::mergeQueued(int server) {
     sum.total = message.claim<float>(item.floatsOn(server, rowsOf));
   takeTerms(server);
   sumTerms(server);
+  for (const RowMerge &set : sets_) {
+    *ids++ = std::ssize(set.ids());
+    ids = std::ranges::copy(set.ids(), ids).out;
+  }
   pushes_.clear();
   return message;
 }

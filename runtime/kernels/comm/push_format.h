@@ -2,8 +2,8 @@
 
 #include "runtime/executor/kernel.h"
 #include "runtime/kernels/comm/route.h"
+#include "runtime/kernels/comm/row_merge.h"
 #include "runtime/kernels/common/loop_part.h"
-#include "runtime/params/distinct_index.h"
 
 #include <optional>
 
@@ -33,8 +33,8 @@ private:
 class PushMerger {
 public:
   PushMerger(Route route, Channel &channel, ThreadPool &pool)
-      : channel_(&channel), pool_(&pool), route_(std::move(route)), sets_(route_.idSets),
-        sums_(route_.items.size()) {}
+      : channel_(&channel), pool_(&pool), route_(std::move(route)),
+        sets_(route_.placements.begin(), route_.placements.end()), sums_(route_.items.size()) {}
 
   const Route &route() const { return route_; }
   void add(MessageReader push) { pushes_.push_back(std::move(push)); }
@@ -48,16 +48,6 @@ public:
   MessageWriter mergeQueued(int server);
 
 private:
-  struct MergedSet {
-    /// The ids of each push.
-    std::vector<llvm::ArrayRef<int64_t>> lists;
-    /// The distinct ids of all lists, starting with the first list.
-    llvm::ArrayRef<int64_t> ids;
-    /// The inverse indices into `ids` of all lists but the first, end to end.
-    std::vector<int64_t> inverse;
-    std::vector<int64_t> room;
-    DistinctIndex index;
-  };
   /// One item's floats in each push, and the place of their sum.
   struct Sum {
     std::vector<const float *> terms;
@@ -65,21 +55,21 @@ private:
   };
 
   void mergeIds();
-  void findDistinct(MergedSet &set) const;
   void widenAll(int server);
   int64_t agreedInteger();
-  int64_t mergedRows(int idSet) const { return std::ssize(sets_[idSet].ids); }
+  int64_t mergedRows(int idSet) const { return std::ssize(sets_[idSet].ids()); }
   /// Takes the floats, which end each push.
   void takeTerms(int server);
-  /// Needs two pushes or more.
-  void sumTerms(int server) const;
-  static void sumRows(const Sum &sum, const MergedSet &set, int64_t width, LoopPart::Range rows);
+  /// Completes the merged ids too. Needs two pushes or more.
+  void sumTerms(int server);
   static void sumDense(const Sum &sum, LoopPart::Range floats);
 
   Channel *channel_;
   ThreadPool *pool_;
   Route route_;
-  std::vector<MergedSet> sets_;
+  std::vector<RowMerge> sets_;
+  /// Of each set of ids.
+  int64_t parts_ = 1;
   std::vector<MessageReader> pushes_;
   /// For each item.
   std::vector<Sum> sums_;

@@ -4,6 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <numeric>
+
 namespace shardc::runtime::comm {
 
 Route::Route(const ir::OpView &op, ir::Direction direction)
@@ -42,13 +44,24 @@ int64_t Route::floatsOn(int server, RowsOfSet rowsOf) const {
 void PartitionedRows::partition(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement,
                                 int servers) {
   rows_ = rows;
-  positions_.resize(servers);
-  if (isWhole())
+  starts_.assign(servers + 1, 0);
+  if (isWhole()) {
+    starts_.back() = std::ssize(rows);
     return;
-  for (std::vector<int64_t> &positions : positions_)
-    positions.clear();
-  for (int64_t position = 0; position < std::ssize(rows); ++position)
-    positions_[placement.ownerOf(rows[position], servers)].push_back(position);
+  }
+  // A counting sort. Its divisions have a loop of their own, where no store waits for them.
+  owners_.resize(rows.size());
+  std::ranges::transform(rows, owners_.begin(),
+                         [=](int64_t id) { return placement.ownerOf(id, servers); });
+  int64_t *const ends = starts_.data() + 1;
+  for (const int32_t owner : owners_)
+    ++ends[owner];
+  std::exclusive_scan(ends, ends + servers, ends, int64_t{0});
+  positions_.resize(rows.size());
+  int64_t *const positions = positions_.data();
+  int64_t position = 0;
+  for (const int32_t owner : owners_)
+    positions[ends[owner]++] = position++;
 }
 
 void PartitionedRows::writeIds(int server, MessageWriter &message) const {
@@ -57,14 +70,14 @@ void PartitionedRows::writeIds(int server, MessageWriter &message) const {
     return;
   }
   *message.claim<int64_t>(1) = countOn(server);
-  std::ranges::transform(positions_[server], message.claim<int64_t>(countOn(server)),
+  std::ranges::transform(positionsOn(server), message.claim<int64_t>(countOn(server)),
                          [&](int64_t position) { return rows_[position]; });
 }
 
 void PartitionedRows::gather(int server, const simd::Rows &all, float *part) const {
   const simd::Plane rows{.data = all.data, .rowStride = all.stride};
   if (!isWhole())
-    simd::gatherRows(all, positions_[server], part);
+    simd::gatherRows(all, positionsOn(server), part);
   else if (all.stride == all.width)
     std::copy_n(all.data, countOn(server) * all.width, part);
   else
@@ -75,7 +88,7 @@ void PartitionedRows::scatter(int server, const float *part, int64_t width, floa
   if (isWhole())
     std::copy_n(part, countOn(server) * width, all);
   else
-    simd::scatterRows(part, positions_[server], {.data = all, .width = width});
+    simd::scatterRows(part, positionsOn(server), {.data = all, .width = width});
 }
 
 int64_t integersFor(llvm::ArrayRef<PartitionedRows> sets, int server) {

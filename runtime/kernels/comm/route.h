@@ -46,9 +46,7 @@ class PartitionedRows {
 public:
   void partition(llvm::ArrayRef<int64_t> rows, ir::RowPartition placement, int servers);
 
-  int64_t countOn(int server) const {
-    return isWhole() ? std::ssize(rows_) : std::ssize(positions_[server]);
-  }
+  int64_t countOn(int server) const { return starts_[server + 1] - starts_[server]; }
   /// Writes the count and the ids of the rows that this server owns.
   void writeIds(int server, MessageWriter &message) const;
   /// `gather` and `scatter` copy this server's rows between `all`, which has a row for each in the
@@ -57,11 +55,17 @@ public:
   void scatter(int server, const float *part, int64_t width, float *all) const;
 
 private:
-  bool isWhole() const { return positions_.size() == 1; }
+  bool isWhole() const { return starts_.size() == 2; }
+  llvm::ArrayRef<int64_t> positionsOn(int server) const {
+    return llvm::ArrayRef(positions_).slice(starts_[server], countOn(server));
+  }
 
   llvm::ArrayRef<int64_t> rows_;
-  /// For each server, where its rows are in the list. Left empty for a server that has them all.
-  std::vector<std::vector<int64_t>> positions_;
+  /// Where the rows are in the list, server after server. Unused if one server has them all.
+  std::vector<int64_t> positions_;
+  /// Where each server starts in `positions_`, and then the end.
+  std::vector<int64_t> starts_;
+  std::vector<int32_t> owners_;
 };
 
 /// The integers that the lists of ids for one server take in a message.
