@@ -17,10 +17,7 @@ public:
   LinkedChannel(ChannelOptions options, std::shared_ptr<Mailbox> mailbox,
                 std::unique_ptr<Transport> transport)
       : options_(std::move(options)), mailbox_(std::move(mailbox)),
-        transport_(std::move(transport)) {
-    for (const Peer peer : options_.peers)
-      sent_.try_emplace(peer);
-  }
+        transport_(std::move(transport)), sent_(options_.peers) {}
 
   ~LinkedChannel() override {
     const std::optional<Error> failure = mailbox_->firstFailure();
@@ -62,9 +59,15 @@ public:
     return mailbox_->take(from, edge, options_.timeout, *transport_);
   }
 
-  Arrival next(Peer awaited, Wanted isWanted) override {
+  Arrival next(Peer awaited, Senders senders, Wanted isWanted) override {
     requireLink(awaited);
-    return mailbox_->peek(awaited, isWanted, options_.timeout, *transport_);
+    return mailbox_->peek(awaited, senders, isWanted, options_.timeout, *transport_);
+  }
+
+  std::optional<Arrival> oldest(Wanted isWanted) override {
+    requireOpen();
+    transport_->catchUp(std::nullopt);
+    return mailbox_->oldest(isWanted);
   }
 
   bool hasArrived(Peer from, std::string_view edge) override {
@@ -172,7 +175,7 @@ private:
   std::shared_ptr<Mailbox> mailbox_;
   std::unique_ptr<Transport> transport_; ///< Null once closed or aborted.
   std::shared_ptr<PayloadPool> pool_ = std::make_shared<PayloadPool>();
-  std::map<Peer, Sent> sent_; ///< The keys never change.
+  PeerMap<Sent> sent_;
   std::atomic<std::chrono::steady_clock::time_point> lastProgress_{
       std::chrono::steady_clock::now()};
 };

@@ -84,6 +84,9 @@ struct Arrival {
 /// A filter on messages. Any thread may call it, but only while the call that received it waits.
 using Wanted = llvm::function_ref<bool(Peer from, std::string_view edge)>;
 
+/// Whose messages can end a wait. Waiting for one peer costs less, since no other wakes the thread.
+enum class Senders : uint8_t { OnlyAwaited, Any };
+
 /// Carries messages between one process and its peers. A message travels on a named edge, and is
 /// matched by peer and edge, in the order sent. Between `connect` and `close`, several threads may
 /// use it, each for edges of its own.
@@ -107,9 +110,11 @@ public:
     sendAt(Pace::Now, to, edge, std::move(payload));
   }
   virtual Payload receive(Peer from, std::string_view edge) = 0;
-  /// Waits for a message that is wanted, from any peer, and names the oldest without taking it.
+  /// Waits for a message that is wanted, and names the oldest without taking it.
   /// `awaited` is the peer whose message is most due, to be named if none comes.
-  virtual Arrival next(Peer awaited, Wanted isWanted) = 0;
+  virtual Arrival next(Peer awaited, Senders senders, Wanted isWanted) = 0;
+  /// Like `next` for any peer, but never waits.
+  virtual std::optional<Arrival> oldest(Wanted isWanted) = 0;
   /// Whether `receive` would return at once.
   virtual bool hasArrived(Peer from, std::string_view edge) = 0;
 

@@ -34,26 +34,43 @@ void FrameStream::onRead(size_t bytes) {
     startReading();
 }
 
-bool FrameStream::takeChunks() {
+void FrameStream::queue(Frame frame) {
+  // Up to here, a copy costs less than keeping the payload and writing it from where it lies.
+  constexpr size_t kMostPackedBytes = size_t{8} << 10;
+  if (frame.kind == FrameKind::Message && !isWriting() && splitter_.isEmpty() &&
+      packed_.size() + frame.payload.size() <= kMostPackedBytes)
+    appendWhole(frame, packed_);
+  else
+    splitter_.push(std::move(frame));
+}
+
+bool FrameStream::beginWrite() {
   // Asio gives a system call 16 buffers at most.
-  constexpr size_t kMostChunks = 8;
+  constexpr size_t kMostChunks = 7;
   size_t bytes = 0;
-  for (std::optional<Chunk> chunk;
-       chunks_.size() < kMostChunks && bytes < kChunkBytes && (chunk = splitter_.next());) {
+  for (std::optional<Chunk> chunk; !splitter_.isEmpty() && chunks_.size() < kMostChunks &&
+                                   bytes < kChunkBytes && (chunk = splitter_.next());) {
     bytes += chunk->body.size();
     chunks_.push_back(std::move(*chunk));
   }
-  buffers_.clear();
+  if (!packed_.empty())
+    buffers_.emplace_back(packed_.data(), packed_.size());
   for (const Chunk &chunk : chunks_) {
     buffers_.emplace_back(chunk.head.data(), chunk.head.size());
     if (!chunk.body.empty())
       buffers_.emplace_back(chunk.body.data(), chunk.body.size());
   }
-  return !chunks_.empty();
+  return isWriting();
+}
+
+void FrameStream::endWrite() {
+  packed_.clear();
+  chunks_.clear();
+  buffers_.clear();
 }
 
 void FrameStream::flush() {
-  while (canWrite_ && !isWriting() && takeChunks()) {
+  while (canWrite_ && !isWriting() && beginWrite()) {
     size_t written = pipe_->tryWrite(buffers_);
     for (asio::const_buffer &buffer : buffers_) {
       const size_t own = std::min(written, buffer.size());
@@ -62,13 +79,13 @@ void FrameStream::flush() {
     }
     std::erase_if(buffers_, [](const asio::const_buffer &buffer) { return buffer.size() == 0; });
     if (buffers_.empty()) {
-      chunks_.clear();
+      endWrite();
       continue;
     }
     // A failed write does not end the stream, since the peer's final frame may still be unread.
     pipe_->writeAll(buffers_, [self = shared_from_this()](const std::error_code &error, size_t) {
       self->canWrite_ = self->canWrite_ && !error;
-      self->chunks_.clear();
+      self->endWrite();
       self->flush();
     });
   }

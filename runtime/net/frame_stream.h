@@ -34,29 +34,32 @@ public:
   Activity takeActivity() { return std::exchange(activity_, {}); }
 
   /// Frames that are queued together share a system call.
-  void queue(Frame frame) { splitter_.push(std::move(frame)); }
+  void queue(Frame frame);
   void flush();
   void send(Frame frame) {
     queue(std::move(frame));
     flush();
   }
   /// Whether a write needs the event loop to go on.
-  bool isWriting() const { return !chunks_.empty(); }
+  bool isWriting() const { return !buffers_.empty(); }
   void hangUp();
 
 private:
   void onRead(size_t bytes);
-  bool takeChunks();
+  bool beginWrite();
+  void endWrite();
 
   std::shared_ptr<Pipe> pipe_;
   Handlers handlers_;
-  FrameReader reader_;
   Activity activity_;
+  /// Small messages, end to end, which go before all that `splitter_` has.
+  std::string packed_;
   ChunkSplitter splitter_;
   /// The write that is under way.
   std::vector<Chunk> chunks_;
   std::vector<asio::const_buffer> buffers_;
   bool isHungUp_ = false, canWrite_ = true, hasFailed_ = false;
+  FrameReader reader_;
 };
 
 } // namespace shardc::runtime

@@ -19,13 +19,13 @@ LinkLoop::LinkLoop(std::unique_ptr<BoundPort> port, ChannelOptions options,
                    const std::map<Peer, Endpoint> &endpoints, std::shared_ptr<Mailbox> mailbox,
                    FrameReceiver &receiver)
     : port_(std::move(port)), options_(std::move(options)), mailbox_(std::move(mailbox)),
-      receiver_(receiver), nextBeat_(port_->context) {
+      receiver_(receiver), links_(options_.peers), nextBeat_(port_->context) {
   if (options_.usesUcx)
     ucx_ = openUcx(port_->context, host());
   for (const Peer peer : options_.peers) {
     if (!endpoints.contains(peer))
       throw internalError("{} has no endpoint for {}", options_.self.name(), peer.name());
-    links_[peer].endpoint = endpoints.at(peer);
+    links_.at(peer).endpoint = endpoints.at(peer);
   }
   beat();
   for (const Peer peer : options_.peers)
@@ -61,7 +61,21 @@ void LinkLoop::catchUp(std::optional<Peer>) {
 
 void LinkLoop::sleep(Doorbell &doorbell, const Sleep &sleep) {
   const Doorbell::Absence absence(doorbell);
-  loop_->serve([&] { return doorbell.rings() != sleep.rings; }, sleep.deadline);
+  loop_->serve([&] { return doorbell.rings() != sleep.rings; }, sleep.deadline,
+               [&] { return sleep.from ? socketToWatch(*sleep.from) : nullptr; });
+}
+
+TcpPipe *LinkLoop::socketToWatch(Peer peer) {
+  // Large messages should flow on all links at once.
+  constexpr size_t kMostBytes = size_t{64} << 10;
+  const Link &link = links_.at(peer);
+  return link.recentBytes <= kMostBytes && !isWriting() ? link.socket : nullptr;
+}
+
+bool LinkLoop::isWriting() {
+  writing_.remove_if(
+      [](const Link *link) { return link->stream == nullptr || !link->stream->isWriting(); });
+  return !writing_.empty();
 }
 
 void LinkLoop::submit(Submission submission) {
@@ -81,16 +95,19 @@ bool LinkLoop::takeSubmissions() {
     const std::scoped_lock lock(mutex_);
     std::swap(submitted_, taken_);
   }
-  bool isWriting = false;
-  const auto flush = [&](FrameStream &stream) {
-    stream.flush();
-    isWriting = isWriting || stream.isWriting();
+  bool hasLeftWork = false;
+  const auto flush = [&](Link &link) {
+    link.stream->flush();
+    if (link.stream->isWriting()) {
+      writing_.insert(&link);
+      hasLeftWork = true;
+    }
   };
   for (auto &[link, frame, pace] : taken_) {
     if (link == nullptr) {
-      for (const Link *waiting : deferred_)
+      for (Link *waiting : deferred_)
         if (waiting->stream != nullptr)
-          flush(*waiting->stream);
+          flush(*waiting);
       deferred_.clear();
     } else if (link->stream == nullptr) {
       if (!link->isDown)
@@ -100,12 +117,12 @@ bool LinkLoop::takeSubmissions() {
       deferred_.push_back(link);
     } else {
       link->stream->queue(std::move(frame));
-      flush(*link->stream);
+      flush(*link);
       link->hasSent = true;
     }
   }
   taken_.clear();
-  return isWriting;
+  return hasLeftWork;
 }
 
 std::string LinkLoop::describe(Peer peer) const {
@@ -281,6 +298,8 @@ void LinkLoop::onLinkedFrame(Call &call, Frame frame) {
     }
     return;
   }
+  if (size_t &recent = links_.at(call.peer).recentBytes; frame.kind == FrameKind::Message)
+    recent = std::max(frame.payload.size(), recent - recent / 8);
   const bool endsLink = frame.endsLink();
   if (std::optional<Frame> reply = receiver_.deliver(call.peer, std::move(frame)))
     call.stream().send(std::move(*reply));
@@ -388,11 +407,13 @@ void LinkLoop::admit(Call &call) {
 void LinkLoop::bringUp(Call &call) {
   Link &link = links_.at(call.peer);
   link.stream = &call.stream();
+  link.socket = ucx_ || port_->security.tls ? nullptr : call.socket.get();
   link.stream->acceptMessages(pool_);
   link.stream->queue(receiver_.greet(call.peer));
   for (Frame &frame : std::exchange(link.untilUp, {}))
     link.stream->queue(std::move(frame));
   link.stream->flush();
+  writing_.insert(&link);
 }
 
 void LinkLoop::hangUp(Call &call) {
@@ -403,6 +424,7 @@ void LinkLoop::hangUp(Call &call) {
     return;
   Link &link = links_.at(call.peer);
   link.stream = nullptr;
+  link.socket = nullptr;
   link.isDown = true;
   mailbox_->linkDown(call.peer);
 }

@@ -8,6 +8,7 @@
 #include "runtime/net/ucx.h"
 
 #include <asio/steady_timer.hpp>
+#include <llvm/ADT/SetVector.h>
 
 #include <list>
 #include <map>
@@ -46,6 +47,10 @@ private:
   struct Link {
     Endpoint endpoint;
     FrameStream *stream = nullptr; ///< While the link is up.
+    /// The stream's socket, if a waiter may read it directly.
+    TcpPipe *socket = nullptr;
+    /// The largest of the last messages, fading with each. Large and small ones take turns.
+    size_t recentBytes = 0;
     bool wasMet = false, isDown = false;
     bool hasSent = false; ///< Since the last beat.
     std::vector<Frame> untilUp;
@@ -80,6 +85,9 @@ private:
   void submit(Submission submission);
   /// Returns whether a write is unfinished.
   bool takeSubmissions();
+  bool isWriting();
+  /// Null if a wait for this peer needs the whole event loop.
+  TcpPipe *socketToWatch(Peer peer);
 
   void accept();
   void onAccepted(std::shared_ptr<TcpPipe> socket);
@@ -111,7 +119,7 @@ private:
   FrameReceiver &receiver_;
   std::shared_ptr<PayloadPool> pool_ = std::make_shared<PayloadPool>();
   std::unique_ptr<UcxWorker> ucx_;
-  std::map<Peer, Link> links_; ///< The keys never change.
+  PeerMap<Link> links_;
   /// The oldest first.
   std::list<std::shared_ptr<Call>> calls_;
   std::set<std::string> reported_;
@@ -122,6 +130,8 @@ private:
   std::vector<Submission> submitted_, taken_;
   std::atomic<bool> hasDeferred_ = false;
   std::vector<Link *> deferred_;
+  /// The links whose last write may be unfinished.
+  llvm::SmallSetVector<Link *, 4> writing_;
   std::optional<EventLoop> loop_;
 };
 

@@ -33,10 +33,7 @@ Seconds Mailbox::progressInterval(Seconds timeout) {
 }
 
 Mailbox::Mailbox(const std::vector<Peer> &peers, std::shared_ptr<Doorbell> doorbell)
-    : doorbell_(std::move(doorbell)) {
-  for (const Peer peer : peers)
-    links_.try_emplace(peer, Link{.inbox = Inbox(&messagePool_)});
-}
+    : doorbell_(std::move(doorbell)), links_(peers, &messagePool_) {}
 
 void Mailbox::linkUp(Peer peer) {
   const Lock lock(mutex_);
@@ -244,6 +241,11 @@ std::optional<Arrival> Mailbox::findOldest(Wanted isWanted) const {
   return std::nullopt;
 }
 
+std::optional<Arrival> Mailbox::oldest(Wanted isWanted) const {
+  const Lock lock(mutex_);
+  return findOldest(isWanted);
+}
+
 bool Mailbox::has(Peer from, std::string_view edge) {
   const Lock lock(mutex_);
   return findMessage(from, edge) != links_.at(from).inbox.end();
@@ -255,26 +257,33 @@ Payload Mailbox::take(Peer from, std::string_view edge, Seconds timeout, Transpo
     return peer == from && label == edge;
   };
   Lock lock(mutex_);
-  await(
-      lock,
-      {.awaited = from,
-       .isWanted = isWanted,
-       .sleep = {.from = from, .mask = Doorbell::maskOf(from, edge)}},
-      edge, [&] { return findMessage(from, edge) != inbox.end(); }, timeout, transport);
-  const auto queued = findMessage(from, edge);
+  auto queued = inbox.end();
+  const auto isThere = [&] { return (queued = findMessage(from, edge)) != inbox.end(); };
+  if (!isThere())
+    await(lock,
+          {.awaited = from,
+           .isWanted = isWanted,
+           .sleep = {.from = from, .mask = Doorbell::maskOf(from, edge)},
+           .shouldLook = false},
+          edge, isThere, timeout, transport);
   Payload payload = std::move((*queued)->message);
   arrivals_.erase(*queued);
   inbox.erase(queued);
   return payload;
 }
 
-Arrival Mailbox::peek(Peer awaited, Wanted isWanted, Seconds timeout, Transport &transport) {
-  std::optional<Arrival> oldest;
+Arrival Mailbox::peek(Peer awaited, Senders senders, Wanted isWanted, Seconds timeout,
+                      Transport &transport) {
+  std::optional<Arrival> found;
   Lock lock(mutex_);
+  const auto from = senders == Senders::OnlyAwaited ? std::optional(awaited) : std::nullopt;
+  const auto counts = [&](Peer peer, std::string_view edge) {
+    return from.value_or(peer) == peer && isWanted(peer, edge);
+  };
   await(
-      lock, {.awaited = awaited, .isWanted = isWanted}, "",
-      [&] { return (oldest = findOldest(isWanted)).has_value(); }, timeout, transport);
-  return *oldest;
+      lock, {.awaited = awaited, .isWanted = counts, .sleep = {.from = from}}, "",
+      [&] { return (found = findOldest(counts)).has_value(); }, timeout, transport);
+  return *found;
 }
 
 void Mailbox::await(Lock &lock, Waiter waiter, std::string_view edge,

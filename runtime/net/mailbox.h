@@ -2,13 +2,13 @@
 
 #include "ir/support/error.h"
 #include "runtime/net/doorbell.h"
+#include "runtime/net/peer_map.h"
 #include "runtime/net/transport.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/ADT/StringSet.h>
 
 #include <list>
-#include <map>
 #include <memory_resource>
 #include <mutex>
 #include <optional>
@@ -49,9 +49,11 @@ public:
   std::vector<Peer> awaitLinksDown(Seconds timeout, Transport &transport);
 
   Payload take(Peer from, std::string_view edge, Seconds timeout, Transport &transport);
-  Arrival peek(Peer awaited, Wanted isWanted, Seconds timeout, Transport &transport);
+  Arrival peek(Peer awaited, Senders senders, Wanted isWanted, Seconds timeout,
+               Transport &transport);
   void supervise(std::string_view work, llvm::function_ref<bool(Seconds)> isDone, Seconds timeout,
                  Transport &transport);
+  std::optional<Arrival> oldest(Wanted isWanted) const;
   bool has(Peer from, std::string_view edge);
 
   /// It lacks what was sent.
@@ -82,6 +84,8 @@ private:
   enum class State : uint8_t { Pending, Up, SaidGoodbye, Failed };
 
   struct Link {
+    explicit Link(std::pmr::memory_resource *pool) : inbox(pool) {}
+
     State state = State::Pending;
     Inbox inbox;
     std::optional<std::string> status; ///< The peer's answer to the last probe.
@@ -118,7 +122,7 @@ private:
   std::pmr::unsynchronized_pool_resource messagePool_;
   llvm::StringSet<> edges_;
   Arrivals arrivals_{&messagePool_}; ///< From all links, the oldest first.
-  std::map<Peer, Link> links_;       ///< The keys never change.
+  PeerMap<Link> links_;
   std::optional<Error> failure_;
   std::vector<Waiter *> waiters_;
   bool isSupervising_ = false;

@@ -6,10 +6,6 @@
 
 namespace shardc::runtime {
 
-Payload::Payload(Payload &&other) noexcept
-    : source_(std::move(other.source_)), data_(std::exchange(other.data_, nullptr)),
-      size_(std::exchange(other.size_, 0)) {}
-
 Payload &Payload::operator=(Payload &&other) noexcept {
   Payload taken(std::move(other));
   std::swap(source_, taken.source_);
@@ -18,8 +14,8 @@ Payload &Payload::operator=(Payload &&other) noexcept {
   return *this;
 }
 
-Payload::~Payload() {
-  if (source_ && --BufferSource::holdersOf(data_) == 0)
+void Payload::release() {
+  if (--BufferSource::holdersOf(data_) == 0)
     source_->recycle(data_, size_);
 }
 

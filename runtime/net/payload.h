@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 namespace shardc::runtime {
 
@@ -12,9 +13,14 @@ class BufferSource;
 class Payload {
 public:
   Payload() = default;
-  Payload(Payload &&other) noexcept;
+  Payload(Payload &&other) noexcept
+      : source_(std::move(other.source_)), data_(std::exchange(other.data_, nullptr)),
+        size_(std::exchange(other.size_, 0)) {}
   Payload &operator=(Payload &&other) noexcept;
-  ~Payload();
+  ~Payload() {
+    if (source_)
+      release();
+  }
 
   /// Another handle, to send the same bytes to several peers. From then on nobody may write to
   /// them, not even a receiver.
@@ -26,6 +32,8 @@ public:
 
 private:
   friend class BufferSource;
+
+  void release();
 
   std::shared_ptr<BufferSource> source_;
   std::byte *data_ = nullptr;

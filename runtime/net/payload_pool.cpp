@@ -11,11 +11,10 @@
 namespace shardc::runtime {
 
 constexpr size_t kPage = 4096;
-constexpr size_t kMaxIdleBytes = size_t{256} << 20;
 
 /// Powers of two let messages whose size varies from step to step share buffers. Pages beyond the
 /// message are never touched, so they cost no memory.
-static size_t capacityFor(size_t bytes) {
+size_t PayloadPool::capacityFor(size_t bytes) {
   return bytes > kMaxIdleBytes ? llvm::alignTo(bytes, kPage)
                                : std::bit_ceil(std::max(bytes, BufferSource::kHeadBytes));
 }
@@ -34,14 +33,14 @@ static void freeBuffer(std::byte *buffer, size_t capacity) {
 }
 
 PayloadPool::~PayloadPool() {
-  for (const auto &[capacity, buffers] : idleByCapacity_)
-    for (std::byte *buffer : buffers)
-      freeBuffer(buffer, capacity);
+  for (size_t power = 0; power < idle_.size(); ++power)
+    for (std::byte *buffer : idle_[power])
+      freeBuffer(buffer, size_t{1} << power);
 }
 
 Payload PayloadPool::allocate(size_t bytes) {
   const size_t capacity = capacityFor(bytes);
-  std::byte *data = takeIdle(capacity);
+  std::byte *data = bytes > kMaxIdleBytes ? nullptr : takeIdle(capacity);
   if (data == nullptr && bytes <= PTRDIFF_MAX)
     data = newBuffer(capacity);
   if (data == nullptr)
@@ -53,31 +52,31 @@ Payload PayloadPool::allocate(size_t bytes) {
 
 std::byte *PayloadPool::takeIdle(size_t capacity) {
   const std::scoped_lock lock(mutex_);
-  const auto found = idleByCapacity_.find(capacity);
-  if (found == idleByCapacity_.end() || found->second.empty())
+  std::vector<std::byte *> &buffers = idle_[std::countr_zero(capacity)];
+  if (buffers.empty())
     return nullptr;
-  std::byte *data = found->second.back();
-  found->second.pop_back();
+  std::byte *data = buffers.back();
+  buffers.pop_back();
   idleBytes_ -= capacity;
   return data;
 }
 
 void PayloadPool::recycle(std::byte *buffer, size_t bytes) {
   const size_t capacity = capacityFor(bytes);
+  if (bytes > kMaxIdleBytes) {
+    freeBuffer(buffer, capacity);
+    return;
+  }
   const std::scoped_lock lock(mutex_);
-  idleByCapacity_[capacity].push_back(buffer);
+  idle_[std::countr_zero(capacity)].push_back(buffer);
   idleBytes_ += capacity;
   // The largest go first: they tend to be one-off transfers, such as initial weights.
-  while (idleBytes_ > kMaxIdleBytes) {
-    auto &[largest, buffers] = *idleByCapacity_.rbegin();
-    if (buffers.empty()) {
-      idleByCapacity_.erase(std::prev(idleByCapacity_.end()));
-      continue;
+  for (size_t power = idle_.size() - 1; idleBytes_ > kMaxIdleBytes; --power)
+    for (auto &buffers = idle_[power]; idleBytes_ > kMaxIdleBytes && !buffers.empty();
+         buffers.pop_back()) {
+      freeBuffer(buffers.back(), size_t{1} << power);
+      idleBytes_ -= size_t{1} << power;
     }
-    freeBuffer(buffers.back(), largest);
-    buffers.pop_back();
-    idleBytes_ -= largest;
-  }
 }
 
 } // namespace shardc::runtime

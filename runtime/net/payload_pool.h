@@ -2,7 +2,8 @@
 
 #include "runtime/net/buffer_source.h"
 
-#include <map>
+#include <array>
+#include <bit>
 #include <mutex>
 #include <vector>
 
@@ -16,11 +17,15 @@ public:
   Payload allocate(size_t bytes);
 
 private:
+  static constexpr size_t kMaxIdleBytes = size_t{256} << 20;
+
+  static size_t capacityFor(size_t bytes);
   std::byte *takeIdle(size_t capacity);
   void recycle(std::byte *buffer, size_t bytes) override;
 
   std::mutex mutex_;
-  std::map<size_t, std::vector<std::byte *>> idleByCapacity_;
+  /// By the logarithm of their capacity.
+  std::array<std::vector<std::byte *>, std::bit_width(kMaxIdleBytes)> idle_;
   size_t idleBytes_ = 0;
 };
 

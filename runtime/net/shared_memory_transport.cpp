@@ -10,9 +10,10 @@ SharedMemoryTransport::SharedMemoryTransport(const std::vector<Peer> &peers,
                                              std::shared_ptr<SharedMemory> memory,
                                              std::shared_ptr<Mailbox> mailbox,
                                              MakeStream makeStream)
-    : memory_(std::move(memory)), mailbox_(std::move(mailbox)), neighbours_(peers.size()) {
-  for (const Peer peer : peers)
-    links_[peer].peer = peer;
+    : memory_(std::move(memory)), mailbox_(std::move(mailbox)), links_(peers),
+      neighbours_(peers.size()) {
+  for (auto &[peer, link] : links_)
+    link.peer = peer;
   // Last, since the stream may deliver at once.
   stream_ = makeStream(*this);
 }

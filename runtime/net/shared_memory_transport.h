@@ -47,7 +47,7 @@ private:
 
   std::shared_ptr<SharedMemory> memory_;
   std::shared_ptr<Mailbox> mailbox_;
-  std::map<Peer, Link> links_; ///< The keys never change.
+  PeerMap<Link> links_;
   /// The first `neighbourCount_` are set.
   std::vector<Link *> neighbours_;
   std::atomic<size_t> neighbourCount_ = 0;

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 
 #include <limits>
+#include <utility>
 
 namespace shardc::runtime {
 
@@ -74,10 +75,38 @@ void TcpPipe::open(asio::ssl::stream_base::handshake_type end, Opened opened) {
 }
 
 void TcpPipe::readSome(asio::mutable_buffer buffer, Done done) {
-  if (tls_)
+  if (tls_) {
     tls_->async_read_some(buffer, std::move(done));
-  else
-    socket_.async_read_some(buffer, std::move(done));
+    return;
+  }
+  room_ = buffer;
+  onRead_ = std::move(done);
+  awaitBytes();
+}
+
+void TcpPipe::awaitBytes() {
+  if (!onRead_ || std::exchange(isAwaitingBytes_, true))
+    return;
+  socket_.async_wait(tcp::socket::wait_read, [self = shared_from_this()](const std::error_code &) {
+    self->readNow();
+    self->isAwaitingBytes_ = false;
+    self->awaitBytes();
+  });
+}
+
+bool TcpPipe::readNow() {
+  // A read that fills its room has probably left bytes behind. The limit gives other pipes a turn.
+  constexpr int kMostReads = 8;
+  int reads = 0;
+  for (bool mayHaveMore = true; mayHaveMore && onRead_ && reads < kMostReads; ++reads) {
+    std::error_code error;
+    const size_t bytes = socket_.read_some(room_, error);
+    if (error == asio::error::would_block)
+      break;
+    mayHaveMore = bytes == room_.size();
+    std::exchange(onRead_, {})(error, bytes);
+  }
+  return reads > 0;
 }
 
 void TcpPipe::writeAll(llvm::ArrayRef<asio::const_buffer> buffers, Done done) {
@@ -94,12 +123,20 @@ void TcpPipe::writeAll(llvm::ArrayRef<asio::const_buffer> buffers, Done done) {
 // An error comes again in the write of the rest.
 size_t TcpPipe::tryWrite(llvm::ArrayRef<asio::const_buffer> buffers) {
   std::error_code ignored;
-  return tls_ ? 0 : socket_.write_some(buffers, ignored);
+  if (tls_)
+    return 0;
+  // A lone buffer takes the cheaper `send` in place of `sendmsg`.
+  return buffers.size() == 1 ? socket_.write_some(buffers.front(), ignored)
+                             : socket_.write_some(buffers, ignored);
 }
 
 void TcpPipe::close() {
   std::error_code ignored;
   ignored = socket_.close(ignored);
+  if (onRead_)
+    asio::post(socket_.get_executor(), [done = std::exchange(onRead_, {})]() mutable {
+      done(asio::error::operation_aborted, 0);
+    });
 }
 
 /// The chain is verified, and the names in it are not: a scheduler picks a job's machines long

@@ -12,7 +12,7 @@ namespace shardc::runtime {
 
 bool isTlsError(const std::error_code &error);
 
-class TcpPipe final : public Pipe {
+class TcpPipe final : public Pipe, public std::enable_shared_from_this<TcpPipe> {
 public:
   using Opened = llvm::unique_function<void(const std::error_code &)>;
 
@@ -30,7 +30,13 @@ public:
   size_t tryWrite(llvm::ArrayRef<asio::const_buffer> buffers) override;
   void close() override;
 
+  /// For a pipe in clear: finishes the read that is under way, callback included, if bytes have
+  /// come. Returns whether it did.
+  bool readNow();
+  int descriptor() { return socket_.native_handle(); }
+
 private:
+  void awaitBytes();
   void connect(const std::vector<asio::ip::tcp::endpoint> &addresses, Opened opened);
   void open(asio::ssl::stream_base::handshake_type end, Opened opened);
 
@@ -38,6 +44,10 @@ private:
   asio::ip::tcp::resolver resolver_;
   std::optional<asio::ssl::stream<asio::ip::tcp::socket &>> tls_;
   Connection ends_;
+  /// The read that is under way in clear. Asio only tells when to try it, so that `readNow` may.
+  asio::mutable_buffer room_;
+  Done onRead_;
+  bool isAwaitingBytes_ = false;
 };
 
 /// A listening socket, and the certificates for all of a role's pipes.

@@ -18,12 +18,12 @@ struct Header {
 };
 static_assert(sizeof(Header) == 16);
 
-std::string encodeHead(FrameKind kind, std::string_view label, size_t payloadBytes) {
+void appendHead(FrameKind kind, std::string_view label, size_t payloadBytes, std::string &bytes) {
   Header header{};
   header.kind = static_cast<uint32_t>(kind);
   header.labelBytes = static_cast<uint32_t>(label.size());
   header.payloadBytes = payloadBytes;
-  return std::string(reinterpret_cast<const char *>(&header), sizeof header).append(label);
+  bytes.append(reinterpret_cast<const char *>(&header), sizeof header).append(label);
 }
 
 Frame popFront(std::deque<Frame> &frames) {
@@ -69,6 +69,11 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+void appendWhole(const Frame &frame, std::string &bytes) {
+  appendHead(frame.kind, frame.label, frame.payload.size(), bytes);
+  bytes.append(frame.payload.text());
+}
+
 void ChunkSplitter::push(Frame frame) {
   if (!isSignOfLife(frame.kind)) {
     frames_.push_back(std::move(frame));
@@ -83,17 +88,17 @@ std::optional<Chunk> ChunkSplitter::next() {
   // The frames that open a link come first.
   const bool mayOvertake =
       current_ || frames_.empty() || frames_.front().kind == FrameKind::Message;
+  Chunk chunk;
   if (!urgent_.empty() && mayOvertake) {
-    const Frame frame = popFront(urgent_);
-    return Chunk{.head = encodeHead(frame.kind, frame.label, 0)};
+    appendWhole(popFront(urgent_), chunk.head);
+    return chunk;
   }
 
-  Chunk chunk;
   if (current_) {
-    chunk.head = encodeHead(FrameKind::More, "", 0);
+    appendHead(FrameKind::More, "", 0, chunk.head);
   } else if (!frames_.empty()) {
     Frame frame = popFront(frames_);
-    chunk.head = encodeHead(frame.kind, frame.label, frame.payload.size());
+    appendHead(frame.kind, frame.label, frame.payload.size(), chunk.head);
     current_ = std::move(frame.payload);
     unsent_ = current_->text();
   } else {

@@ -12,7 +12,7 @@
 
 namespace shardc::runtime {
 
-inline constexpr int kWireVersion = 4;
+inline constexpr int kWireVersion = 5;
 /// The payload in each chunk of a message but the last. Signs of life can pass between two.
 inline constexpr size_t kChunkBytes = size_t{1} << 20;
 
@@ -23,11 +23,15 @@ struct Chunk {
   Payload owner; ///< Keeps `body` alive.
 };
 
+/// Appends a frame whose payload fits in one chunk.
+void appendWhole(const Frame &frame, std::string &bytes);
+
 /// Splits a link's outgoing frames into chunks.
 class ChunkSplitter {
 public:
   void push(Frame frame);
   std::optional<Chunk> next();
+  bool isEmpty() const { return !current_ && frames_.empty() && urgent_.empty(); }
 
 private:
   std::deque<Frame> frames_;
@@ -66,7 +70,6 @@ private:
   std::optional<Frame> onBody();
 
   std::shared_ptr<PayloadPool> pool_;
-  std::array<char, size_t{16} << 10> buffer_{};
   std::string_view unread_;
 
   std::array<char, 16> header_{};
@@ -77,6 +80,8 @@ private:
   std::optional<Frame> message_;
   /// What the message's later chunks will fill.
   llvm::MutableArrayRef<char> restOfMessage_;
+  /// Last, so that a small message touches one page.
+  std::array<char, size_t{16} << 10> buffer_{};
 };
 
 Error protocolError(std::string_view cause);

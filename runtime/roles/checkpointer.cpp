@@ -104,11 +104,12 @@ void Checkpointer::restore(int64_t step) {
 void Checkpointer::follow(std::string_view edge) {
   const std::array orders{edge, control::kSaveTrainer.edge, control::kCopyWeights.edge,
                           control::kRestoreWeights.edge};
-  const auto isOrder = [&](Peer from, std::string_view arrived) {
-    return from == kChief && llvm::is_contained(orders, arrived);
+  const auto isOrder = [&](Peer, std::string_view arrived) {
+    return llvm::is_contained(orders, arrived);
   };
   Channel &channel = process_.state().channel;
-  for (std::string_view order; (order = channel.next(kChief, isOrder).edge) != edge;) {
+  for (std::string_view order;
+       (order = channel.next(kChief, Senders::OnlyAwaited, isOrder).edge) != edge;) {
     const WaitCheck none;
     if (order == control::kSaveTrainer.edge)
       saver_.saveAsTrainer(setup_, control_.receive(control::kSaveTrainer), own_);

@@ -69,6 +69,8 @@ private:
             .maxStaleness =
                 first->is("serve_next_pull") ? first->get<int64_t>("max_staleness") : -1};
     }
+    answersOne_ =
+        llvm::any_of(llvm::make_second_range(handlers_), std::mem_fn(&Handler::answersOne));
   }
 
   void serve() {
@@ -85,7 +87,7 @@ private:
                       arrival.from.name(), arrival.edge)
             .fix("start every role from the same plan and the same version of shardc");
       handle(handler->second, arrival.from);
-      if (!handler->second.isPull)
+      if (answersOne_ && !handler->second.isPull)
         answerWaitingPulls();
     }
   }
@@ -138,7 +140,8 @@ private:
                  : from.role == ir::Role::Trainer && mayStart(handler->second, from, slowest);
     };
     try {
-      return state_.channel.next(awaited, isWork);
+      return state_.channel.next(awaited, answersOne_ ? Senders::Any : Senders::OnlyAwaited,
+                                 isWork);
     } catch (const Error &error) {
       throw error.at(
           fmt::format("{}, after step {}", state_.self.name(), state_.progress.stepsDone));
@@ -170,11 +173,18 @@ private:
   /// A trainer idles until its pull is answered, while a push that waits holds nobody up.
   void answerWaitingPulls() {
     const Peer slowest = slowestTrainer();
-    for (const auto &[edge, handler] : handlers_)
-      for (int index = 0; handler.isPull && index < setup_.plan.cluster.trainers; ++index)
-        if (const Peer trainer = Peer::trainer(index);
-            state_.channel.hasArrived(trainer, edge) && mayStart(handler, trainer, slowest))
-          handle(handler, trainer);
+    const auto isPull = [&](Peer from, std::string_view edge) {
+      const auto handler = handlers_.find(edge);
+      return handler != handlers_.end() && handler->second.isPull &&
+             from.role == ir::Role::Trainer && mayStart(handler->second, from, slowest);
+    };
+    // The limit keeps trainers that pull again at once from starving the pushes.
+    for (int left = setup_.plan.cluster.trainers; left > 0; --left) {
+      const std::optional<Arrival> pull = state_.channel.oldest(isPull);
+      if (!pull)
+        return;
+      handle(handlers_.find(pull->edge)->second, pull->from);
+    }
   }
 
   bool handleControl(std::string_view edge) {
@@ -219,6 +229,8 @@ private:
   BestWeights best_;
   Saver saver_{process_, start_};
   std::map<std::string, Handler, std::less<>> handlers_;
+  /// Whether any program answers one trainer. If none does, all work starts with trainer 0.
+  bool answersOne_ = false;
   std::optional<StopListener> listener_;
   std::optional<int64_t> lastStep_;
   /// Whether it is running a program that waits for all trainers.

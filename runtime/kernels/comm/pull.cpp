@@ -1,7 +1,7 @@
 // A request holds each set of ids. The reply holds the floats of each item, rows in the order
 // asked. Items that fill whole cache lines come first. Large dense slices are a message of their
 // own before the rows, which a server writes once for all trainers. The rows' marks, where a pull
-// asks for them, are the last message.
+// asks for them, are the last message. A server with nothing for a trainer does not reply.
 #include "runtime/executor/device.h"
 #include "runtime/kernels/comm/comm_kernels.h"
 #include "runtime/kernels/comm/route.h"
@@ -55,6 +55,12 @@ static std::vector<ReplyPart> partsOfReply(const Route &route, int server) {
   return parts;
 }
 
+/// Server 0 always replies, since that holds a trainer back until the others have pushed, or in
+/// `async` until it is within --max-staleness.
+static bool replies(const Route &route, int server, Route::RowsOfSet rowsOf) {
+  return server == 0 || route.floatsOn(server, rowsOf) > 0;
+}
+
 Kernel pullStart(const KernelSite &site) {
   const Route route(site.op, ir::Direction::Receive);
   return [&channel = site.state.channel, route,
@@ -83,18 +89,21 @@ public:
   }
 
   void operator()(const Call &call) {
-    for (int server = 0; server < route_.servers; ++server) {
+    const PartitionedSets &sets = *static_cast<const PartitionedSets *>(call.operand(0).data);
+    // The server that was asked last tends to answer last, so this thread wakes only once.
+    for (int server = route_.servers - 1; server >= 0; --server) {
+      if (!replies(route_, server, [&](int set) { return sets[set].countOn(server); }))
+        continue;
       lent_.clear();
       for (const ReplyPart &part : parts_[server])
-        unpack(call, server, part);
+        unpack(call, sets, server, part);
       if (!marked_.empty())
-        unpackMarks(call, server);
+        unpackMarks(call, sets, server);
     }
   }
 
 private:
-  void unpack(const Call &call, int server, const ReplyPart &part) {
-    const PartitionedSets &sets = *static_cast<const PartitionedSets *>(call.operand(0).data);
+  void unpack(const Call &call, const PartitionedSets &sets, int server, const ReplyPart &part) {
     const auto rowsOf = [&](int set) { return sets[set].countOn(server); };
     MessageReader reply(*channel_, Peer::server(server), route_.replyEdge);
     reply.widen(*channel_, route_.wire, part.floatsOn(route_, server, rowsOf));
@@ -116,8 +125,7 @@ private:
     reply.leaveWith(lent_);
   }
 
-  void unpackMarks(const Call &call, int server) {
-    const PartitionedSets &sets = *static_cast<const PartitionedSets *>(call.operand(0).data);
+  void unpackMarks(const Call &call, const PartitionedSets &sets, int server) {
     MessageReader reply(*channel_, Peer::server(server), route_.replyEdge);
     for (const auto [index, item] : llvm::enumerate(marked_)) {
       const PartitionedRows &rows = sets[item.idSet];
@@ -233,6 +241,8 @@ private:
   }
 
   void send(Peer trainer, int member, const std::optional<Payload> &forAll) {
+    if (!replies(route_, server_, [&](int set) { return std::ssize(ids_[member][set]); }))
+      return;
     // Narrowed before anything is sent, so that the trainer wakes once.
     Payload own = replies_.empty() ? Payload() : replies_[member].release(route_.wire);
     if (forAll)

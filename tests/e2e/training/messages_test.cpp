@@ -119,6 +119,20 @@ TEST(Messages, AsyncAlsoAcknowledgesEachPush) {
             expected);
 }
 
+TEST(Messages, AServerWithNothingForATrainerDoesNotReplyUnlessItIsTheFirst) {
+  // All ids are 2 or 5, whose rows are on the last of three servers.
+  SmallJob job = fourParametersJob();
+  job.rows = "id,label\n";
+  for (int row = 0; row < 6 * kStepsRun; ++row)
+    job.rows += row % 2 == 0 ? "2,1\n" : "5,0\n";
+  const Counts counts = messagesOf(job, hybridCluster(kThreeTrainers, 3));
+  EXPECT_EQ(counts.at("step.pull"), 3 * kThreeTrainers * kStepsRun);
+  EXPECT_EQ(counts.at("step.pull.reply"), 2 * kThreeTrainers * kStepsRun);
+  const TempDir dir;
+  EXPECT_EQ(train(job.write(dir), hybridCluster(kThreeTrainers, 3)).weights,
+            train(job.write(dir), hybridCluster(kThreeTrainers, 1)).weights);
+}
+
 TEST(Messages, GeoFetchesOnlyWhenItLacksRowsAndSendsFiveInAnExchange) {
   constexpr int kPeriod = 3, kExchanges = kStepsRun / kPeriod;
   Counts expected;

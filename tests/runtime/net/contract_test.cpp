@@ -4,6 +4,7 @@
 #include "tests/runtime/net/helpers.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <future>
 #include <numeric>
@@ -101,7 +102,8 @@ TEST_P(Contract, KeepsTheOrderOfABacklog) {
     sendText(*trainer, kServer, edgeOf(i), std::to_string(i));
   trainer->close();
   for (int i = 0; i < kMessages; ++i) {
-    const Arrival arrival = server->next(kTrainer, [](Peer, std::string_view) { return true; });
+    const Arrival arrival =
+        server->next(kTrainer, Senders::Any, [](Peer, std::string_view) { return true; });
     ASSERT_EQ(arrival.edge, edgeOf(i));
     ASSERT_EQ(receiveText(*server, kTrainer, arrival.edge), std::to_string(i));
   }
@@ -158,13 +160,15 @@ TEST_P(Contract, NextNamesTheOldestThatIsWantedAndLeavesIt) {
   start();
   sendText(*server, kTrainer, "z", "1");
   sendText(*server, kTrainer, "a", "2");
-  EXPECT_EQ(trainer->next(kServer, [](Peer, std::string_view edge) { return edge == "a"; }).edge,
-            "a");
-  EXPECT_EQ(trainer->next(kServer, anything).edge, "z");
+  EXPECT_EQ(
+      trainer->next(kServer, Senders::Any, [](Peer, std::string_view edge) { return edge == "a"; })
+          .edge,
+      "a");
+  EXPECT_EQ(trainer->next(kServer, Senders::Any, anything).edge, "z");
   EXPECT_TRUE(trainer->hasArrived(kServer, "z"));
   EXPECT_EQ(receiveText(*trainer, kServer, "z"), "1");
   EXPECT_FALSE(trainer->hasArrived(kServer, "z"));
-  EXPECT_EQ(trainer->next(kServer, anything).edge, "a");
+  EXPECT_EQ(trainer->next(kServer, Senders::Any, anything).edge, "a");
 }
 
 TEST_P(Contract, WaitingForAPeerThatHasFinishedFails) {
@@ -172,7 +176,7 @@ TEST_P(Contract, WaitingForAPeerThatHasFinishedFails) {
   trainer->close();
   EXPECT_THAT(errorOf([&] { server->receive(kTrainer, "push"); }, Fault::Failure),
               HasSubstr("trainer 0 finished without sending 'push'"));
-  EXPECT_THAT(errorOf([&] { server->next(kTrainer, anything); }, Fault::Failure),
+  EXPECT_THAT(errorOf([&] { server->next(kTrainer, Senders::Any, anything); }, Fault::Failure),
               HasSubstr("trainer 0 finished"));
 }
 
@@ -245,6 +249,51 @@ TEST_P(Contract, ADeferredMessageKeepsItsPlaceAndNeedsNoFollower) {
     EXPECT_EQ(server->receive(kTrainer, "a").size(), bytes);
 }
 
+TEST_P(Contract, KeepsTheOrderOfSmallAndLargeMessages) {
+  start();
+  const std::array<size_t, 9> sizes{1, 8000, 300, 0, 20'000, 2, size_t{9} << 20, 3, 8193};
+  for (const Pace pace : {Pace::WithNext, Pace::Now})
+    for (const size_t bytes : sizes)
+      trainer->sendAt(pace, kServer, "a", trainer->allocate(bytes));
+  for (size_t index = 0; index < 2 * sizes.size(); ++index)
+    EXPECT_EQ(server->receive(kTrainer, "a").size(), sizes[index % sizes.size()]);
+}
+
+TEST_P(Contract, NextCanPassOverAllButTheAwaitedPeer) {
+  start();
+  sendText(*other, kServer, "first", "");
+  EXPECT_EQ(server->next(kTrainer, Senders::Any, anything).edge, "first");
+  sendText(*trainer, kServer, "second", "");
+  EXPECT_EQ(server->next(kTrainer, Senders::OnlyAwaited, anything).edge, "second");
+}
+
+TEST_P(Contract, OldestNamesOnlyWhatHasArrived) {
+  start();
+  EXPECT_FALSE(server->oldest(anything));
+  for (const char *edge : {"a", "b", "c"})
+    sendText(*other, kServer, edge, "");
+  server->receive(kOther, "c");
+  EXPECT_EQ(server->oldest(anything).value().edge, "a");
+  EXPECT_EQ(server->oldest([](Peer, std::string_view edge) { return edge != "a"; }).value().edge,
+            "b");
+}
+
+TEST_P(Contract, ASteadyExchangeWithOnePeerDoesNotHideAnother) {
+  start();
+  const std::jthread echo([&] {
+    while (receiveText(*trainer, kServer, "ping") == "again")
+      sendText(*trainer, kServer, "pong", "");
+  });
+  for (int round = 0; !server->hasArrived(kOther, "news"); ++round) {
+    if (round == 10)
+      sendText(*other, kServer, "news", "");
+    sendText(*server, kTrainer, "ping", "again");
+    server->receive(kTrainer, "pong");
+  }
+  sendText(*server, kTrainer, "ping", "stop");
+  EXPECT_EQ(receiveText(*server, kOther, "news"), "");
+}
+
 TEST_P(Contract, AWaitForAnyPeerWakesForEach) {
   start();
   constexpr int kRounds = 300;
@@ -256,7 +305,8 @@ TEST_P(Contract, AWaitForAnyPeerWakesForEach) {
   };
   const std::jthread first(echo, std::ref(*trainer)), second(echo, std::ref(*other));
   for (int round = 0; round < 2 * kRounds; ++round) {
-    const Peer from = server->next(kTrainer, [](Peer, std::string_view) { return true; }).from;
+    const Peer from =
+        server->next(kTrainer, Senders::Any, [](Peer, std::string_view) { return true; }).from;
     server->send(from, "pong", server->receive(from, "ping"));
   }
   for (const LinkStatistics &link : server->statistics().links) {

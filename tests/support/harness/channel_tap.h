@@ -36,8 +36,11 @@ public:
 
   void connect() override { inner_->connect(); }
   Payload allocate(size_t bytes) override { return inner_->allocate(bytes); }
-  runtime::Arrival next(Peer awaited, runtime::Wanted isWanted) override {
-    return inner_->next(awaited, isWanted);
+  runtime::Arrival next(Peer awaited, runtime::Senders senders, runtime::Wanted isWanted) override {
+    return inner_->next(awaited, senders, isWanted);
+  }
+  std::optional<runtime::Arrival> oldest(runtime::Wanted isWanted) override {
+    return inner_->oldest(isWanted);
   }
   bool hasArrived(Peer from, std::string_view edge) override {
     return inner_->hasArrived(from, edge);
