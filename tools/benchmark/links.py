@@ -14,14 +14,23 @@ LINKS = 16
 # Large, so that the server's time goes to rows.
 ROWS_TASK = Task(FM, 50, batch=16384)
 
+CostsOf = Callable[[Shape], Costs]
 
-def link_costs(costs_of: Callable[[Shape], Costs]) -> tuple[float, float]:
-    """A trainer's CPU time for a further server, and a server's for a further trainer."""
-    one = costs_of(Shape("sync", 1, 1))
-    return (
-        increase(one, costs_of(Shape("sync", 1, LINKS)), LINKS - 1).trainer_seconds,
-        increase(one, costs_of(Shape("sync", LINKS, 1)), LINKS - 1).server_seconds,
-    )
+
+def trainer_link_cost(costs_of: CostsOf) -> float:
+    """A trainer's CPU time for a further server."""
+    one, many = (costs_of(Shape("sync", 1, servers)) for servers in (1, LINKS))
+    return increase(one, many, LINKS - 1).trainer_seconds
+
+
+def server_link_cost(costs_of: CostsOf) -> float:
+    """A server's CPU time for a further trainer."""
+    one, many = (costs_of(Shape("sync", trainers, 1)) for trainers in (1, LINKS))
+    return increase(one, many, LINKS - 1).server_seconds
+
+
+def link_costs(costs_of: CostsOf) -> tuple[float, float]:
+    return trainer_link_cost(costs_of), server_link_cost(costs_of)
 
 
 def link_table(meter: CostMeter) -> str:
@@ -57,12 +66,13 @@ def allreduce_table(meter: CostMeter) -> str:
 
 
 def thread_table(meter: CostMeter) -> str:
-    one, two = (meter.of(ROWS_TASK, Shape("sync", 2, 1, n)).first_thread_seconds for n in (1, 2))
-    held = verdict(LEAST_THREAD_RATIO, one / two >= LEAST_THREAD_RATIO)
-    return table(
-        ["a server's time, ms", "one thread", "two threads", "ratio", "least"],
-        [[str(ROWS_TASK), *milliseconds(one, two), f"{one / two:.2f}", held]],
-    )
+    rows = []
+    for kind in ("hashed", "fixed"):
+        shapes = (Shape("sync", 2, 1, cores, hashed=kind == "hashed") for cores in (1, 2))
+        one, two = (meter.of(ROWS_TASK, shape).first_thread_seconds for shape in shapes)
+        held = verdict(LEAST_THREAD_RATIO, one / two >= LEAST_THREAD_RATIO)
+        rows.append([f"{ROWS_TASK}, {kind}", *milliseconds(one, two), f"{one / two:.2f}", held])
+    return table(["a server's time, ms", "one thread", "two threads", "ratio", "least"], rows)
 
 
 def measure_links(meter: CostMeter) -> str:

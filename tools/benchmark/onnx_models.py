@@ -22,7 +22,7 @@ class Layers(Graph):
         self.sizes = sizes
         self.folder = folder
         self.random = random.Random(1)
-        self.ids = self.input("ids", INT64, workloads.SLOTS)
+        self.ids = self.input("ids", INT64, sizes.get("slots", workloads.SLOTS))
         self.dense = self.input("dense", FLOAT, workloads.DENSE_INPUTS)
 
     def uniform(self, name: str, shape: list[int], bound: float) -> str:

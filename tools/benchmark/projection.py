@@ -1,12 +1,12 @@
 """Projects three modes to many machines, from the CPU time and the bytes of steps on this one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from math import log2
 
-from tools.benchmark.links import link_costs
+from tools.benchmark.links import server_link_cost, trainer_link_cost
 from tools.benchmark.report import hardware, table
 from tools.benchmark.step_costs import LINK_TASK, CostMeter, Costs, Shape, increase, milliseconds
 from tools.benchmark.workloads import BATCH_PER_TRAINER, DNN, FM, Task
@@ -18,6 +18,9 @@ HOP_SECONDS = 50e-6
 TASKS = (Task(DNN, 800), Task(FM, 1600))
 # Trainers and servers. In `sharded`, all are trainers.
 CHECKS = ((3, 1), (4, 4), (8, 8))
+# A server pays for a link to each trainer, but for a trainer's rows only its share. So the step
+# that prices its links has one row.
+ONE_ROW_TASK = replace(LINK_TASK, workload=LINK_TASK.workload.resized(slots=1))
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Model:
     # Measured with one and with two trainers, and one server if the mode has any.
     one: Costs
     two: Costs
+    # Measured with one trainer and two servers, which makes both sides partition rows.
+    split: Costs
     messages: Messages
 
     def step(self, trainers: int, servers: int) -> Step:
@@ -77,6 +82,10 @@ class Model:
             trainer += (servers - 1) * each.trainer_link
             work = one.server_seconds - each.server - each.server_link
             work += others * (second.server_seconds - each.server_link)
+            if servers > 1:
+                splitting = increase(one, self.split, 1)
+                trainer += max(splitting.trainer_seconds - each.trainer_link, 0)
+                work += trainers * max(splitting.server_seconds - each.server - each.server_link, 0)
             server = work / servers + each.server + trainers * each.server_link
             # A server's link is the busiest. A push and a pull go together, and a reply returns.
             sent += trainers * one.bytes / servers
@@ -95,13 +104,14 @@ def shape_of(mode: str, trainers: int, servers: int = 1) -> Shape:
 
 def measure_messages(meter: CostMeter) -> Messages:
     small = partial(meter.of, LINK_TASK)
-    trainer_link, server_link = link_costs(small)
+    one_row = partial(meter.of, ONE_ROW_TASK)
+    trainer_link, server_link = trainer_link_cost(small), server_link_cost(one_row)
     # From 2 to 8 trainers are two doublings, and six further peers.
     reducing, exchanging = (
         increase(small(shape_of(mode, 2)), small(shape_of(mode, 8)), 1).trainer_seconds
         for mode in ("hybrid", "sharded")
     )
-    server = max(small(Shape("sync", 1, 1)).server_seconds - server_link, 0)
+    server = max(one_row(Shape("sync", 1, 1)).server_seconds - server_link, 0)
     return Messages(
         trainer_link, server_link, server, reducing / 2, max(exchanging - reducing, 0) / 6
     )
@@ -135,21 +145,21 @@ def measure_projection(meter: CostMeter) -> str:
     projected: list[list[str]] = []
     for task, mode in product(TASKS, MODES):
         one, two = (meter.of(task, shape_of(mode, trainers)) for trainers in (1, 2))
-        model, name = Model(mode, one, two, messages), task.workload.name
+        split = meter.of(task, shape_of(mode, 1, servers=2))
+        model, name = Model(mode, one, two, split, messages), task.workload.name
         times = [
-            f"{1000 * a:.2f}, {1000 * b:.2f}"
-            for a, b in (
-                (one.trainer_seconds, two.trainer_seconds),
-                (one.server_seconds, two.server_seconds),
-            )
+            ", ".join(milliseconds(*(each.trainer_seconds for each in (one, two, split)))),
+            ", ".join(milliseconds(*(each.server_seconds for each in (one, two, split)))),
         ]
         steps.append([name, f"`{mode}`", *times, f"{one.bytes:,.0f}, {two.bytes:,.0f}"])
         projected += projected_rows(name, model)
         checked.append(checked_row(meter, task, model))
     paragraphs = [
-        f"Steps of one and of two trainers over TCP, measured on {hardware()}. "
-        f"Medians of rounds: {meter.rounds}.",
-        table(["workload", "mode", "a trainer's CPU, ms", "the server's, ms", "bytes"], steps),
+        f"Steps over TCP of one trainer, of two, and of one with two servers, measured on "
+        f"{hardware()}. Medians of rounds: {meter.rounds}.",
+        table(["workload", "mode", "a trainer's CPU, ms", "all servers', ms", "bytes"], steps),
+        f"A link costs a trainer {1e6 * messages.trainer_link:.1f} µs and a server "
+        f"{1e6 * messages.server_link:.1f} µs. "
         f"A doubling of an all-reduce costs each trainer {1e6 * messages.doubling:.0f} µs, and a "
         f"further peer in the all-to-alls {1e6 * messages.peer:.0f} µs.",
         "**A projection, not a measurement.** Every machine runs a trainer and some also a server, "

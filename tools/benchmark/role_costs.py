@@ -80,6 +80,7 @@ def pids_of(job: subprocess.Popen[bytes], listing: Path) -> dict[str, list[int]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--servers-first", action="store_true", help="trainers get idle cores only")
+    parser.add_argument("--warm-up", type=int, default=WARM_UP_STEPS, help="steps to leave out")
     parser.add_argument("seconds", type=float)
     parser.add_argument("command", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
@@ -87,7 +88,7 @@ def main() -> None:
         flags = ["--out", out, "--metrics-endpoint", f"127.0.0.1:{FIRST_PORT}"]
         with subprocess.Popen([*arguments.command, *flags], stdout=subprocess.DEVNULL) as job:
             try:
-                await_step(job, WARM_UP_STEPS)
+                await_step(job, arguments.warm_up)
                 pids = pids_of(job, Path(out, "roles.json"))
                 for pid in pids["trainer"] if arguments.servers_first else ():
                     os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))

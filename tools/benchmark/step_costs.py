@@ -21,6 +21,8 @@ class Shape:
     servers: int = 0
     # If set, the roles share memory and this many cores. Else they use TCP on one core.
     sharing_cores: int = 0
+    # If set, the tables are hashed, and the first epoch, which makes their rows, is not counted.
+    hashed: bool = False
 
     def __str__(self) -> str:
         return f"`{self.mode}`, {self.trainers}" + (f" + {self.servers}" if self.servers else "")
@@ -58,6 +60,7 @@ class CostMeter:
             print(f"costs of a step: {task}, {shape}", file=sys.stderr)
             watcher: Command = [sys.executable, "-m", "tools.benchmark.role_costs"]
             watcher = [*watcher, "--servers-first"] if shape.sharing_cores else watcher
+            watcher = [*watcher, "--warm-up", task.steps] if shape.hashed else watcher
             command = [*watcher, str(SECONDS / self.divisor), *self.training(task, shape)]
             self.known[task, shape] = self.medians(on_own_network(command))
         return self.known[task, shape]
@@ -79,6 +82,9 @@ class CostMeter:
             *("--mode", shape.mode, "--trainers", shape.trainers),
             *(("--servers", shape.servers) if shape.servers else ()),
         ]
+        hashed = '{kind = "hashed", init = {kind = "normal", std = 0.01}}'
+        for name in task.workload.tables if shape.hashed else ():
+            command = [*command, f'--set=tables."{name}.weight"={hashed}']
         if shape.sharing_cores:
             return on_cores(shape.sharing_cores, [*command, "--threads", 1])
         return on_one_core([*command, "--transport", "tcp"])

@@ -36,7 +36,7 @@ class Workload:
         """The name, and the sizes that are not the usual ones, as `parse_task` reads them."""
         usual = TASKS[self.name].workload.sizes
         changed = ",".join(
-            f"{key}={size}" for key, size in self.sizes.items() if size != usual[key]
+            f"{key}={size}" for key, size in self.sizes.items() if size != usual.get(key)
         )
         return f"{self.name}:{changed}" if changed else self.name
 

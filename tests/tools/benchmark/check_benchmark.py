@@ -313,18 +313,26 @@ class Projection(unittest.TestCase):
 
     def test_a_server_shares_the_work_but_has_a_link_to_every_trainer(self):
         one, two = Costs(0.010, 0.003, 1_000_000), Costs(0.010, 0.005, 2_000_000)
-        model = Model("sync", one, two, Messages(0.0001, 0.0002, 0.0003))
+        model = Model("sync", one, two, one, Messages(0.0001, 0.0002, 0.0003))
         # The servers share 2.5 ms for the first trainer and 1.8 for each of 31 more. Each adds its
         # own 0.3, and 32 links of 0.2. It has the bytes of 4 trainers.
         self.assert_parts(model.step(32, 8), 0.0107, 0.0139875, 32e6 / 25e9 + 0.0001)
 
+    def test_partitioning_rows_costs_both_sides_once_there_are_two_servers(self):
+        one, two, split = Costs(0.010, 0.003), Costs(0.010, 0.005), Costs(0.0105, 0.0039)
+        model = Model("sync", one, two, split, Messages(0.0001, 0.0002, 0.0003))
+        self.assert_parts(model.step(1, 1), 0.010, 0.003, 0.0001)
+        # Beyond the second server and its link, each side took 0.4 ms for one trainer's rows.
+        self.assert_parts(model.step(32, 8), 0.0107 + 0.0004, 0.0139875 + 4 * 0.0004, 0.0001)
+
     def test_sharded_pays_for_each_doubling_each_peer_and_what_leaves_a_trainer(self):
         one, two = Costs(0.010, 0), Costs(0.0113, 0, 2_000_000)
-        model = Model("sharded", one, two, Messages(doubling=0.0001, peer=0.0002))
+        model = Model("sharded", one, two, one, Messages(doubling=0.0001, peer=0.0002))
         # Of 8 trainers, 7 / 8 leaves each, where half cost 1 ms and a million bytes.
         self.assert_parts(model.step(8, 0), 0.01345, 0, 14e6 / 25e9 + 10 * 50e-6)
 
     def test_servers_are_added_until_their_links_cost_more_than_they_save(self):
         # 0.001 * servers + 32 * 0.002 / servers is least at 8.
-        best = Model("sync", Costs(0.01, 0.002), Costs(0.01, 0.004), Messages(0.001)).fastest(32)
+        one = Costs(0.01, 0.002)
+        best = Model("sync", one, Costs(0.01, 0.004), one, Messages(0.001)).fastest(32)
         self.assertEqual(best.shape.servers, 8)
