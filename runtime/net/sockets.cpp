@@ -74,11 +74,16 @@ static int attachedSocket(int type, int (*attach)(int, const sockaddr *, socklen
   return -1;
 }
 
-bool isOwnHost(const std::string &host) try {
-  const int socket = attachedSocket(SOCK_STREAM, ::bind, resolve({.address = host}, {}));
-  return socket >= 0 && ::close(socket) == 0;
+/// A new socket that is bound to the endpoint and does not listen, or -1.
+static int boundSocket(const Endpoint &endpoint) try {
+  return attachedSocket(SOCK_STREAM, ::bind, resolve(endpoint, {}));
 } catch (const Error &) {
-  return false;
+  return -1;
+}
+
+bool isOwnHost(const std::string &host) {
+  const int socket = boundSocket({.address = host});
+  return socket >= 0 && ::close(socket) == 0;
 }
 
 std::string interfaceOf(const std::string &address) {
@@ -109,6 +114,17 @@ Endpoint reserveEndpointFacing(const Endpoint &remote) {
     throw failure("", "this machine has no address that reaches {}", remote.address)
         .fix("check that address, and the network between the machines");
   return *own;
+}
+
+ReservedPorts::ReservedPorts(const std::vector<Endpoint> &endpoints) {
+  for (const Endpoint &endpoint : endpoints)
+    if (const int socket = boundSocket(endpoint); socket >= 0)
+      sockets_.push_back(socket);
+}
+
+ReservedPorts::~ReservedPorts() {
+  for (const int socket : sockets_)
+    ::close(socket);
 }
 
 } // namespace shardc::runtime

@@ -33,4 +33,17 @@ std::string interfaceOf(const std::string &address);
 /// process lives, a listener may ask for that port, and the system gives it to nobody unasked.
 Endpoint reserveEndpointFacing(const Endpoint &remote);
 
+/// While it lives, the system gives these ports only to listeners that ask for them by number.
+/// An endpoint that cannot be held is skipped, since its listener will say why.
+class ReservedPorts {
+public:
+  explicit ReservedPorts(const std::vector<Endpoint> &endpoints);
+  ReservedPorts(const ReservedPorts &) = delete;
+  ReservedPorts &operator=(const ReservedPorts &) = delete;
+  ~ReservedPorts();
+
+private:
+  std::vector<int> sockets_;
+};
+
 } // namespace shardc::runtime

@@ -6,16 +6,23 @@
 
 namespace shardc::runtime {
 
+std::optional<Endpoint> metricsEndpointOf(const TrainingSetup &setup, Peer role) {
+  std::optional<Endpoint> endpoint = setup.firstMetricsEndpoint;
+  if (endpoint)
+    endpoint->port +=
+        role.index + (role.role == ir::Role::Server ? setup.plan.cluster.trainers : 0);
+  return endpoint;
+}
+
 MetricsEndpoint::MetricsEndpoint(const TrainingSetup &setup, Peer self, const Channel &channel)
     : self_(self), channel_(channel) {
-  if (!setup.firstMetricsEndpoint)
+  const std::optional<Endpoint> own = metricsEndpointOf(setup, self);
+  if (!own)
     return;
-  Endpoint own = *setup.firstMetricsEndpoint;
-  own.port += self.index + (self.role == ir::Role::Server ? setup.plan.cluster.trainers : 0);
   try {
-    server_.emplace(own, Page{.path = "/metrics",
-                              .contentType = "text/plain; version=0.0.4; charset=utf-8",
-                              .text = [this] { return text(); }});
+    server_.emplace(*own, Page{.path = "/metrics",
+                               .contentType = "text/plain; version=0.0.4; charset=utf-8",
+                               .text = [this] { return text(); }});
   } catch (const Error &error) {
     throw badInput("--metrics-endpoint", "{} {}", self.name(), error.cause())
         .fix(

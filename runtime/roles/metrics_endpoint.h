@@ -9,6 +9,9 @@
 
 namespace shardc::runtime {
 
+/// Where a role serves its counters, if the setup asks for that.
+std::optional<Endpoint> metricsEndpointOf(const TrainingSetup &setup, Peer role);
+
 /// Serves one role's counters to Prometheus while it lives, if the setup asks for that.
 class MetricsEndpoint {
 public:

@@ -3,6 +3,7 @@
 #include "runtime/metrics/trace.h"
 #include "runtime/metrics/training_log.h"
 #include "runtime/roles/data_agreement.h"
+#include "runtime/roles/metrics_endpoint.h"
 #include "runtime/roles/topology.h"
 #include "tools/driver/devices.h"
 #include "tools/driver/driver.h"
@@ -167,6 +168,9 @@ static std::optional<RunResult> trainJob(Source source, TrainOptions options,
   applyOptions(setup, options);
   setup.onEvent = emit;
   LaunchOptions launch = launchOptionsFor(options, plan);
+  for (const Peer role : launch.roles)
+    if (const std::optional<Endpoint> endpoint = metricsEndpointOf(setup, role))
+      launch.metricsEndpoints[role] = *endpoint;
   if (membership) {
     launch.links.jobId = membership->jobId;
     launch.links.fingerprint = fingerprintOf(setup, options, self);

@@ -3,6 +3,7 @@
 #include "runtime/kernels/comm/message.h"
 #include "runtime/net/keep_alive.h"
 #include "runtime/net/listener.h"
+#include "runtime/net/sockets.h"
 #include "runtime/roles/topology.h"
 #include "tools/launcher/current_error.h"
 #include "tools/launcher/inherited_file.h"
@@ -40,14 +41,30 @@ static std::map<Peer, Endpoint> chooseEndpoints(const LaunchOptions &options) {
   return endpoints;
 }
 
+/// The ports that these roles will ask for by number. Until then, the system could give one to a
+/// role that asks for any port, or that dials.
+static std::vector<Endpoint> namedEndpoints(llvm::ArrayRef<Peer> roles,
+                                            const std::map<Peer, Endpoint> &endpoints,
+                                            const LaunchOptions &options) {
+  std::vector<Endpoint> named;
+  for (const Peer role : roles) {
+    if (endpoints.at(role).port != 0)
+      named.push_back(endpoints.at(role));
+    if (options.metricsEndpoints.contains(role))
+      named.push_back(options.metricsEndpoints.at(role));
+  }
+  return named;
+}
+
 /// The launcher holds a socket for each role, and a role at most one for each other role.
-static void checkDescriptorLimit(size_t roles) {
+static void checkDescriptorLimit(size_t roles, size_t reservedPorts) {
   constexpr rlim_t kForAllElse = 64;
+  const rlim_t needed = roles + reservedPorts + kForAllElse;
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_cur < roles + kForAllElse)
-    throw failure("", "{} roles need {} open files, but the limit is {}", roles,
-                  roles + kForAllElse, limit.rlim_cur)
+  if (limit.rlim_cur < needed)
+    throw failure("", "{} roles need {} open files, but the limit is {}", roles, needed,
+                  limit.rlim_cur)
         .fix(fmt::format("use fewer roles, or raise `ulimit -{}n`",
                          limit.rlim_cur == limit.rlim_max ? "H" : "S"));
 }
@@ -89,7 +106,9 @@ std::string launch(const LaunchOptions &options, const RoleProgram &program) {
   const std::map<Peer, Endpoint> endpoints = chooseEndpoints(options);
   if (!endpoints.contains(kChief) || endpoints.size() != options.roles.size())
     throw internalError("a job needs {}, and each role only once", kChief.name());
-  checkDescriptorLimit(options.roles.size());
+  const std::vector<Endpoint> named = namedEndpoints(options.roles, endpoints, options);
+  checkDescriptorLimit(options.roles.size(), named.size());
+  const runtime::ReservedPorts reserved(named);
   const InheritedFile briefing = writeBriefing(options, endpoints, program.task);
   const auto countLauncher = [&](int change) {
     if (options.stop != nullptr)
@@ -147,7 +166,9 @@ void joinAs(Peer self, const LaunchOptions &options,
       throw badInput(endpoint.text(), "the other roles could not find {} on a free port",
                      role.name())
           .fix("give each role a fixed port");
-  checkDescriptorLimit(options.roles.size());
+  const std::vector<Endpoint> named = namedEndpoints(self, endpoints, options);
+  checkDescriptorLimit(options.roles.size(), named.size());
+  const runtime::ReservedPorts reserved(named);
 
   runtime::ChannelOptions links = options.links;
   links.self = self;

@@ -2,6 +2,7 @@
 
 #include "ir/support/error.h"
 #include "runtime/net/channel.h"
+#include "runtime/net/endpoint.h"
 #include "runtime/roles/stop_request.h"
 
 #include <functional>
@@ -16,6 +17,8 @@ struct LaunchOptions {
   std::vector<runtime::Peer> roles;
   /// Fixed addresses, as HOST:PORT. Every other role gets a free loopback port.
   std::map<runtime::Peer, std::string> endpoints;
+  /// Where roles will serve /metrics, so that no link takes those ports first.
+  std::map<runtime::Peer, runtime::Endpoint> metricsEndpoints;
   std::function<std::vector<runtime::Peer>(runtime::Peer)> peersOf;
   /// What the channels of all roles share. Each gets its own `self`, `peers` and `generation`.
   runtime::ChannelOptions links;
