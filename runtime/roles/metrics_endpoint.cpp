@@ -1,6 +1,7 @@
 #include "runtime/roles/metrics_endpoint.h"
 
 #include "runtime/net/collective/collective.h"
+#include "runtime/roles/topology.h"
 
 #include <llvm/Support/JSON.h>
 
@@ -9,8 +10,7 @@ namespace shardc::runtime {
 std::optional<Endpoint> metricsEndpointOf(const TrainingSetup &setup, Peer role) {
   std::optional<Endpoint> endpoint = setup.firstMetricsEndpoint;
   if (endpoint)
-    endpoint->port +=
-        role.index + (role.role == ir::Role::Server ? setup.plan.cluster.trainers : 0);
+    endpoint->port += numberOf(setup.plan.cluster, role);
   return endpoint;
 }
 

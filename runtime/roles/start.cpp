@@ -2,6 +2,7 @@
 
 #include "runtime/metrics/training_log.h"
 #include "runtime/roles/control.h"
+#include "runtime/roles/topology.h"
 #include "runtime/roles/update_counts.h"
 
 #include <llvm/ADT/STLExtras.h>
@@ -80,8 +81,7 @@ Start agreeOnStart(const TrainingSetup &setup, Peer self, Channel &channel) {
 }
 
 static std::string partOfTrace(const Trace &trace, const ir::Cluster &cluster, Peer self) {
-  const int track = self.index + (self.role == ir::Role::Server ? cluster.trainers : 0);
-  return trace.encode(self.name(), track);
+  return trace.encode(self.name(), numberOf(cluster, self));
 }
 
 void runFromStart(const TrainingSetup &setup, Peer self, Channel &channel,

@@ -10,6 +10,10 @@ std::vector<Peer> rolesOf(const ir::Cluster &cluster) {
   return roles;
 }
 
+int numberOf(const ir::Cluster &cluster, Peer role) {
+  return role.index + (role.role == ir::Role::Server ? cluster.trainers : 0);
+}
+
 std::vector<Peer> peersOf(const ir::Cluster &cluster, Peer self) {
   std::vector<Peer> peers = rolesOf(cluster);
   std::erase_if(peers, [&](Peer other) {

@@ -47,12 +47,12 @@ static ClusterOptions clusterOf(const TrainOptions &options, bool isWholeJob) {
   return isWholeJob ? withDevices(cluster, options.device) : cluster;
 }
 
-static LaunchOptions launchOptionsFor(const TrainOptions &options, const ir::Module &plan) {
-  const ir::Cluster &cluster = plan.cluster;
+static LaunchOptions launchOptionsFor(const TrainOptions &options, const TrainingSetup &setup) {
+  const ir::Cluster &cluster = setup.plan.cluster;
   const std::string &out = options.checkpoints.out;
   LaunchOptions launch{.roles = rolesOf(cluster),
                        .peersOf = [cluster](Peer self) { return peersOf(cluster, self); },
-                       .links = linkOptionsFor(options.network, plan),
+                       .links = linkOptionsFor(options.network, setup.plan),
                        .rolesFile = out.empty() ? "" : rolesFileIn(out),
                        .maxRestarts = options.maxRestarts,
                        .stop = options.stop,
@@ -61,6 +61,9 @@ static LaunchOptions launchOptionsFor(const TrainOptions &options, const ir::Mod
     launch.endpoints[Peer::trainer(static_cast<int>(index))] = endpoint;
   for (const auto [index, endpoint] : llvm::enumerate(options.network.serverEndpoints))
     launch.endpoints[Peer::server(static_cast<int>(index))] = endpoint;
+  for (const Peer role : launch.roles)
+    if (const std::optional<Endpoint> endpoint = metricsEndpointOf(setup, role))
+      launch.metricsEndpoints[role] = *endpoint;
   if (cluster.mode == ir::Mode::Local && !launch.endpoints.empty())
     throw badInput("--trainer-endpoints", "a local run listens on no port")
         .fix("leave this out, or give --servers N");
@@ -167,10 +170,7 @@ static std::optional<RunResult> trainJob(Source source, TrainOptions options,
       self.role == ir::Role::Trainer ? prepareTraining(plan) : TrainingSetup{.plan = plan};
   applyOptions(setup, options);
   setup.onEvent = emit;
-  LaunchOptions launch = launchOptionsFor(options, plan);
-  for (const Peer role : launch.roles)
-    if (const std::optional<Endpoint> endpoint = metricsEndpointOf(setup, role))
-      launch.metricsEndpoints[role] = *endpoint;
+  LaunchOptions launch = launchOptionsFor(options, setup);
   if (membership) {
     launch.links.jobId = membership->jobId;
     launch.links.fingerprint = fingerprintOf(setup, options, self);
