@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests of the IR, the passes, the kernels and the readers under AddressSanitizer and
-# UndefinedBehaviorSanitizer, and the in-process cluster, the input workers and the links under
-# ThreadSanitizer.
+# UndefinedBehaviorSanitizer, and the in-process cluster, the input workers, the links and the
+# collectives under ThreadSanitizer.
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 cd "$root"
@@ -16,4 +16,4 @@ run_suites() {
 }
 
 run_suites asan core forms job import passes kernels data
-run_suites tsan simulation arrow net
+run_suites tsan simulation arrow net collective

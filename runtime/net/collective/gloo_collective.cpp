@@ -14,6 +14,7 @@
 #include <gloo/transport/unbound_buffer.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -64,7 +65,8 @@ public:
     std::vector<std::string> addresses(setup_.size);
     // Runs on the queue's thread, so that Gloo's thread inherits its signal mask.
     const int64_t listening = queue_.add([&] {
-      mesh_ = std::make_shared<GlooMesh>(setup_.rank, setup_.size, host);
+      mesh_ = std::make_shared<GlooMesh>(setup_.rank, setup_.size, host,
+                                         std::bind_front(&WorkQueue::fail, &queue_));
       for (const int peer : peers()) {
         const std::vector<char> address = mesh_->addressFor(peer);
         addresses[peer].assign(address.begin(), address.end());

@@ -7,8 +7,10 @@
 #include <gloo/transport/tcp/address.h>
 #include <gloo/transport/tcp/device.h>
 #include <gloo/transport/unbound_buffer.h>
+#include <llvm/ADT/STLFunctionalExtras.h>
 
 #include <atomic>
+#include <condition_variable>
 #include <mutex>
 #include <set>
 
@@ -23,8 +25,8 @@ constexpr std::chrono::hours kNever{24 * 365};
 /// of their own. So all of them are made here, where they can be found again.
 class GlooMesh::Links final : public transport::Context {
 public:
-  explicit Links(std::shared_ptr<transport::Context> tcp)
-      : Context(tcp->rank, tcp->size), tcp_(std::move(tcp)) {}
+  Links(std::shared_ptr<transport::Context> tcp, OnBreak onBreak)
+      : Context(tcp->rank, tcp->size), tcp_(std::move(tcp)), onBreak_(std::move(onBreak)) {}
 
   std::unique_ptr<transport::Pair> &getPair(int peer) override { return tcp_->getPair(peer); }
   std::unique_ptr<transport::Pair> &createPair(int peer) override { return tcp_->createPair(peer); }
@@ -38,6 +40,7 @@ public:
   void abortWaits() {
     const std::scoped_lock lock(guard_);
     isAbandoned_ = true;
+    abandoned_.notify_all();
     for (transport::UnboundBuffer *buffer : live_) {
       buffer->abortWaitRecv();
       buffer->abortWaitSend();
@@ -49,11 +52,29 @@ public:
       throw gloo::IoException("this trainer has given up");
   }
 
+  /// Unwinding frees buffers that Gloo's thread uses until the links close. Closing them here
+  /// would make the other trainers blame this one, so an error waits for `abandon`.
+  void transfer(llvm::function_ref<void()> call) {
+    try {
+      requireOpen();
+      call();
+      // Gloo's algorithms would take an aborted wait for a finished one.
+      requireOpen();
+    } catch (...) {
+      onBreak_(std::current_exception());
+      std::unique_lock lock(guard_);
+      abandoned_.wait(lock, [&] { return isAbandoned_.load(); });
+      throw;
+    }
+  }
+
   std::atomic<int64_t> sentMessages = 0, sentBytes = 0;
 
 private:
   std::shared_ptr<transport::Context> tcp_;
+  OnBreak onBreak_;
   std::mutex guard_;
+  std::condition_variable abandoned_;
   std::set<transport::UnboundBuffer *> live_;
   std::atomic<bool> isAbandoned_ = false;
 };
@@ -64,17 +85,12 @@ public:
       : UnboundBuffer(tcp->ptr, tcp->size), links_(links), tcp_(std::move(tcp)) {}
   ~Buffer() override { links_.forget(*this); }
 
-  // Gloo's algorithms would take an aborted wait for a finished one.
   bool waitRecv(int *from, std::chrono::milliseconds) override {
-    links_.requireOpen();
-    tcp_->waitRecv(from, kNever);
-    links_.requireOpen();
+    links_.transfer([&] { tcp_->waitRecv(from, kNever); });
     return true;
   }
   bool waitSend(int *to, std::chrono::milliseconds) override {
-    links_.requireOpen();
-    tcp_->waitSend(to, kNever);
-    links_.requireOpen();
+    links_.transfer([&] { tcp_->waitSend(to, kNever); });
     return true;
   }
   void abortWaitRecv() override { tcp_->abortWaitRecv(); }
@@ -84,13 +100,13 @@ public:
     ++links_.sentMessages;
     links_.sentBytes +=
         static_cast<int64_t>(bytes == kUnspecifiedByteCount ? size - offset : bytes);
-    tcp_->send(to, slot, offset, bytes);
+    links_.transfer([&] { tcp_->send(to, slot, offset, bytes); });
   }
   void recv(int from, uint64_t slot, size_t offset, size_t bytes) override {
-    tcp_->recv(from, slot, offset, bytes);
+    links_.transfer([&] { tcp_->recv(from, slot, offset, bytes); });
   }
   void recv(std::vector<int> from, uint64_t slot, size_t offset, size_t bytes) override {
-    tcp_->recv(std::move(from), slot, offset, bytes);
+    links_.transfer([&] { tcp_->recv(std::move(from), slot, offset, bytes); });
   }
 
 private:
@@ -106,11 +122,12 @@ std::unique_ptr<transport::UnboundBuffer> GlooMesh::Links::createUnboundBuffer(v
   return buffer;
 }
 
-GlooMesh::GlooMesh(int ownRank, int ranks, const std::string &host) : Context(ownRank, ranks) {
+GlooMesh::GlooMesh(int ownRank, int ranks, const std::string &host, OnBreak onBreak)
+    : Context(ownRank, ranks) {
   device_ = transport::tcp::CreateDevice(host.c_str());
   std::shared_ptr<transport::Context> tcp = device_->createContext(rank, size);
   tcp->setTimeout(kNever);
-  transportContext_ = links_ = std::make_shared<Links>(std::move(tcp));
+  transportContext_ = links_ = std::make_shared<Links>(std::move(tcp), std::move(onBreak));
   for (int peer = 0; peer < size; ++peer)
     if (peer != rank)
       links_->createPair(peer);

@@ -26,6 +26,12 @@ bool WorkQueue::await(int64_t number, Seconds limit) {
   return finishedCount_ > number;
 }
 
+void WorkQueue::fail(std::exception_ptr error) {
+  const std::scoped_lock lock(mutex_);
+  error_ = std::move(error);
+  finished_.notify_one();
+}
+
 void WorkQueue::stop() {
   {
     const std::scoped_lock lock(mutex_);

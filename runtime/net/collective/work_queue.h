@@ -21,6 +21,8 @@ public:
   int64_t add(std::function<void()> task);
   /// Whether the task finished in time. Rethrows the exception of that task or of an earlier one.
   bool await(int64_t number, Seconds limit);
+  /// Lets `await` see the error that the running task will end with.
+  void fail(std::exception_ptr error);
   /// Waits for the running task, and drops the others.
   void stop();
 

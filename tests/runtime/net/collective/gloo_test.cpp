@@ -1,11 +1,15 @@
+#include "ir/core/collective_choice.h"
 #include "runtime/net/collective/gloo_collective.h"
 #include "runtime/net/collective/gloo_mesh.h"
 #include "runtime/net/collective/rendezvous.h"
 #include "runtime/net/in_process.h"
+#include "runtime/net/sockets.h"
 #include "tests/support/deadlines.h"
 #include "tests/support/testing.h"
 
 #include <llvm/ADT/ScopeExit.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <future>
@@ -148,6 +152,58 @@ TEST(Gloo, NamesThePeerThatFailed) {
     EXPECT_THAT(errors[rank], AllOf(HasSubstr("trainer 2"), HasSubstr("its disk is full")));
 }
 
+// The others give up while bytes still flow between them, which ThreadSanitizer watches.
+TEST(Gloo, NamesThePeerThatLeftInTheMidstOfAnyAlgorithm) {
+  constexpr int kRanks = 5, kLeaving = 3, kAlgorithms = 3;
+  for (const int64_t count : {int64_t{100}, kRanks * ir::kBytesForARing / 8})
+    for (int lastCall = 0; lastCall < 2 * kAlgorithms; ++lastCall) {
+      const auto work = [&](int rank, Collective &collective) {
+        std::vector<int64_t> own(count * kRanks), all(own.size());
+        const std::vector<int64_t> runs(kRanks, count);
+        for (int call = 0; rank != kLeaving || call <= lastCall; ++call)
+          if (call % kAlgorithms == 0)
+            collective.wait(collective.startAllReduce("sum", own.data(), count, ir::DType::I64));
+          else if (call % kAlgorithms == 1)
+            collective.allGatherSizes("all", {own.data(), static_cast<size_t>(count)}, all);
+          else
+            collective.allToAll("swap", Exchange{own.data(), all.data(), runs, runs, 8});
+        throw failure("", "its disk is full");
+      };
+      std::vector<std::string> errors = onRanks(kRanks, work);
+      errors.erase(errors.begin() + kLeaving);
+      EXPECT_THAT(errors, testing::Each(HasSubstr("trainer 3 failed: its disk is full")));
+    }
+}
+
+/// Cuts one of the connections that have both ends in this process.
+void cutALink() {
+  const std::vector<Connection> all = ownConnections();
+  for (int socket = 0; socket < sysconf(_SC_OPEN_MAX); ++socket)
+    if (const std::optional<Connection> link = connectionOf(socket))
+      for (const Connection &other : all)
+        if (other.own.text() == link->remote.text() && shutdown(socket, SHUT_RDWR) == 0)
+          return;
+  throw internalError("there is no link to cut");
+}
+
+TEST(Gloo, ALinkCutBetweenLivingRanksIsAnErrorOnAll) {
+  constexpr int kRanks = 4;
+  std::promise<void> cutting;
+  const std::shared_future<void> isCut = cutting.get_future();
+  const auto work = [&](int rank, Collective &collective) {
+    if (rank == 0) {
+      cutALink();
+      cutting.set_value();
+    }
+    isCut.wait_for(Seconds(60));
+    std::vector<int64_t> own(kRanks), all(kRanks);
+    const std::vector<int64_t> runs(kRanks, 1);
+    collective.allToAll("swap", Exchange{own.data(), all.data(), runs, runs, 8});
+  };
+  EXPECT_THAT(onRanks(kRanks, work),
+              testing::Each(HasSubstr("a link to another trainer broke in 'swap'")));
+}
+
 TEST(Gloo, NamesThePeerThatNeverJoins) {
   std::string error;
   EXPECT_TRUE(holdsWithSomeDeadline(3, [&](Seconds deadline) {
@@ -179,7 +235,7 @@ TEST(Gloo, RefusesAConnectionThatIsNotThePeers) {
 
   // Trainer 1 is played by hand: the socket that reaches trainer 0 is not the one that it names.
   const CollectiveSetup setup{.channel = *second, .rank = 1, .size = 2};
-  GlooMesh between(1, 2, "127.0.0.1");
+  GlooMesh between(1, 2, "127.0.0.1", [](const std::exception_ptr &) {});
   const std::vector<char> own = between.addressFor(0);
   const std::string theirs =
       swapTexts(setup, "collective.address", {{own.begin(), own.end()}, ""}).front();
