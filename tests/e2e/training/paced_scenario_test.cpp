@@ -54,7 +54,12 @@ TEST_P(PacedScenario, TheScheduleCountsExamplesInBatches) {
   SmallJob job = constantGradientJob("1,0\n1,0\n1,0\n",
                                      R"(schedule = { kind = "step", every = 2, factor = 0.5 })");
   job.train = "batch = 3\nepochs = 4";
-  EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(movedBy(3 * -0.3)));
+  // A merged push takes the rate of its first example, and a trainer has only four to merge.
+  const bool merges = GetParam().mode == ir::Mode::Async && !GetParam().maxStaleness;
+  std::vector<testing::Matcher<float>> outcomes;
+  for (int early = 6; early <= (merges ? 9 : 6); ++early)
+    outcomes.push_back(movedBy(-0.1F * early - 0.05F * (12 - early)));
+  EXPECT_THAT(weightsAfter(job).at("w"), ElementsAre(testing::AnyOfArray(outcomes)));
 }
 
 TEST_P(PacedScenario, AnEmptyShareIsNoStep) {
